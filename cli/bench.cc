@@ -1,0 +1,160 @@
+#include <algorithm>
+#include <chrono>
+
+#include "absl/strings/str_format.h"
+
+#include "cli/command.h"
+#include "cli/model_flags.h"
+#include "kernels/testing/fill.h"
+
+namespace temper {
+namespace {
+
+class Stopwatch {
+ public:
+  double milliseconds() const {
+    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
+        .count();
+  }
+
+ private:
+  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
+};
+
+double Median(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
+}
+
+// Times each launch. Every run launches the same steps in the same order.
+class StepTimer final : public KernelObserver {
+ public:
+  struct Row {
+    std::string node, op, kernel, shape;
+    std::vector<double> samples;
+  };
+
+  void StartRun() { next_ = 0; }
+  const std::vector<Row>& rows() const { return rows_; }
+
+  absl::Status BeforeLaunch(const KernelCall& /*call*/) override {
+    watch_ = {};
+    return absl::OkStatus();
+  }
+  void AfterLaunch(const KernelCall& call, const absl::Status& /*result*/) override {
+    const double milliseconds = watch_.milliseconds();
+    if (!next_) return;
+    if (*next_ == rows_.size()) {
+      rows_.push_back({std::string(call.graph.NameOf(call.node)), OpWithEpilogue(call.node),
+                       absl::StrCat(call.def.name, call.detail.empty() ? "" : " ", call.detail),
+                       call.outputs[0].type().ToString()});
+    }
+    rows_[(*next_)++].samples.push_back(milliseconds);
+  }
+
+ private:
+  static std::string OpWithEpilogue(const Node& node) {
+    constexpr std::array kActivations = {"", "+Relu", "+Clip", "+Tanh", "+Sigmoid"};
+    std::string op = node.op;
+    for (int i = 0; i < node.epilogue.addends; ++i) op += "+Add";
+    return op + kActivations[static_cast<size_t>(node.epilogue.activation.kind)];
+  }
+
+  Stopwatch watch_;
+  std::optional<size_t> next_;  // Nothing until the timed runs begin.
+  std::vector<Row> rows_;
+};
+
+// Random floats, and zeros for integers, which may be indices. An open dimension is 1.
+absl::Status FillMissingInputs(const Session& session, TensorMap& inputs) {
+  for (const Port& port : session.inputs()) {
+    if (inputs.contains(port.name)) continue;
+    if (!port.declared->dims)
+      return Invalid("input '", port.name, "' has no declared rank; give it with --input");
+    Dims dims;
+    for (const DeclaredDim& dim : *port.declared->dims) dims.push_back(dim.size < 0 ? 1 : dim.size);
+    ABSL_ASSIGN_OR_RETURN(const TensorType type,
+                          TensorType::Make(port.declared->dtype, std::move(dims)));
+    ABSL_ASSIGN_OR_RETURN(
+        inputs[port.name],
+        MakeFilled(type, {IsFloat(type.dtype()) ? FillRule::kUniform : FillRule::kZeros}));
+  }
+  return absl::OkStatus();
+}
+
+void AddTable(const std::vector<StepTimer::Row>& rows, Report& report) {
+  int width = 4;
+  for (const StepTimer::Row& row : rows) width = std::max(width, static_cast<int>(row.node.size()));
+  report.json["nodes"] = Json::array();
+  report.text = absl::StrFormat("%-*s  %-24s  %-22s  %9s  %s\n", width, "node", "operator",
+                                "output", "ms", "kernel");
+  for (const StepTimer::Row& row : rows) {
+    const double median = Median(row.samples);
+    absl::StrAppendFormat(&report.text, "%-*s  %-24s  %-22s  %9.3f  %s\n", width, row.node, row.op,
+                          row.shape, median, row.kernel);
+    report.json["nodes"].push_back({{"node", row.node},
+                                    {"op", row.op},
+                                    {"output", row.shape},
+                                    {"kernel", row.kernel},
+                                    {"median_ms", median}});
+  }
+}
+
+class BenchCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"bench", "Time a model, and show each node's kernel",
+            "temper bench resnet50.onnx --threads 2 --runs 50"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Required("MODEL", model_,
+                   "An .onnx or .onnxtxt file. Inputs that are not given are generated");
+    flags.Integer("--runs", runs_, 1, 1'000'000, "Timed runs, after one to warm up");
+    inputs_.Declare(flags);
+    runtime_.Declare(flags);
+  }
+
+  absl::StatusOr<Report> Run() override {
+    const auto timer = std::make_shared<StepTimer>();
+    ABSL_ASSIGN_OR_RETURN(const auto runtime, runtime_.MakeRuntime(timer));
+    const Stopwatch load;
+    ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Open(model_, runtime));
+    const double load_ms = load.milliseconds();
+    ABSL_ASSIGN_OR_RETURN(TensorMap inputs, inputs_.Read(*session));
+    ABSL_RETURN_IF_ERROR(InContext(FillMissingInputs(*session, inputs), model_));
+    ABSL_RETURN_IF_ERROR(InContext(session->Run(inputs).status(), model_));
+
+    std::vector<double> samples;
+    for (int64_t run = 0; run < runs_; ++run) {
+      timer->StartRun();
+      const Stopwatch watch;
+      ABSL_RETURN_IF_ERROR(InContext(session->Run(inputs).status(), model_));
+      samples.push_back(watch.milliseconds());
+    }
+    const size_t peak_bytes = runtime->memory_stats().peak_bytes;
+    Report report{.json = {{"median_ms", Median(samples)},
+                           {"load_ms", load_ms},
+                           {"peak_bytes", peak_bytes},
+                           {"runs", runs_},
+                           {"threads", runtime->threads()}}};
+    AddTable(timer->rows(), report);
+    absl::StrAppendFormat(
+        &report.text, "\nmedian %.3f ms over %d runs on %d threads; load %.1f ms; peak %.1f MiB\n",
+        Median(samples), runs_, runtime->threads(), load_ms,
+        static_cast<double>(peak_bytes) / (1 << 20));
+    return report;
+  }
+
+ private:
+  std::string model_;
+  int64_t runs_ = 20;
+  InputFlags inputs_;
+  RuntimeFlags runtime_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeBenchCommand() { return std::make_unique<BenchCommand>(); }
+
+}  // namespace temper

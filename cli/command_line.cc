@@ -1,0 +1,87 @@
+#include "cli/command_line.h"
+
+#include <CLI/CLI.hpp>
+
+namespace temper {
+namespace {
+
+CLI::IsMember OneOf(std::span<const std::string_view> choices) {
+  return CLI::IsMember(std::vector<std::string>(choices.begin(), choices.end()));
+}
+
+}  // namespace
+
+void Flags::Required(const std::string& name, std::string& value, const std::string& help) {
+  app_.add_option(name, value, help)->required();
+}
+
+void Flags::Required(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
+  app_.add_option(name, values, help)->required();
+}
+
+void Flags::Text(const std::string& name, std::string& value, const std::string& help) {
+  app_.add_option(name, value, help)->capture_default_str();
+}
+
+void Flags::Repeated(const std::string& name, std::vector<std::string>& values,
+                     const std::string& help) {
+  app_.add_option(name, values, help)->allow_extra_args(false);
+}
+
+void Flags::Choice(const std::string& name, std::string& value,
+                   std::span<const std::string_view> choices, const std::string& help) {
+  app_.add_option(name, value, help)->check(OneOf(choices))->capture_default_str();
+}
+
+void Flags::Choices(const std::string& name, std::vector<std::string>& values,
+                    std::span<const std::string_view> choices, const std::string& help) {
+  app_.add_option(name, values, help)->check(OneOf(choices));
+}
+
+void Flags::Integer(const std::string& name, int64_t& value, int64_t min, int64_t max,
+                    const std::string& help) {
+  app_.add_option(name, value, help)
+      ->check(CLI::Range(min, max).description(""))
+      ->capture_default_str();
+}
+
+void Flags::Real(const std::string& name, double& value, const std::string& help) {
+  app_.add_option(name, value, help)->check(CLI::NonNegativeNumber)->capture_default_str();
+}
+
+void Flags::Size(const std::string& name, uint64_t& bytes, const std::string& help) {
+  app_.add_option(name, bytes, help)
+      ->transform(CLI::AsSizeValue(/*kb_is_1000=*/false).description(""))
+      ->type_name("SIZE");
+}
+
+Selection ParseCommandLine(int argc, char** argv,
+                           std::span<const std::unique_ptr<Command>> commands) {
+  CLI::App app("An ONNX runtime, and the fuzzing harness that tries to break it.", "temper");
+  app.set_version_flag("--version", "temper " TEMPER_VERSION);
+  app.footer(
+      "Exit status: 0 clean, 1 a finding or mismatch, 2 bad usage or input, 3 the harness could "
+      "not run.\n\nExample:\n  temper fuzz --time 5m");
+  app.require_subcommand(0, 1);
+  Selection selection;
+  for (const std::unique_ptr<Command>& command : commands) {
+    const Command::Help help = command->help();
+    CLI::App& subcommand = *app.add_subcommand(std::string(help.name), std::string(help.summary));
+    subcommand.footer(absl::StrCat("Example:\n  ", help.example));
+    Flags flags(subcommand);
+    command->Declare(flags);
+    subcommand.add_flag("--json", selection.json, "Print one JSON document instead of text");
+    subcommand.callback([&] { selection.command = command.get(); });
+  }
+  try {
+    app.parse(argc, argv);
+    if (selection.command != nullptr) return selection;
+    std::cerr << app.help();
+    return {.exit = Exit::kBadInput};
+  } catch (const CLI::ParseError& error) {
+    return {.exit = app.exit(error) == 0 ? Exit::kClean : Exit::kBadInput};
+  }
+}
+
+}  // namespace temper

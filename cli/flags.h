@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace CLI {  // NOLINT(readability-identifier-naming): CLI11's name.
+class App;
+}
+
+namespace temper {
+
+// Declares a command's arguments. A name without dashes is positional. This keeps CLI11, which is
+// slow to compile, out of the commands.
+class Flags {
+ public:
+  explicit Flags(CLI::App& app) : app_(app) {}
+
+  void Required(const std::string& name, std::string& value, const std::string& help);
+  void Required(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  void Text(const std::string& name, std::string& value, const std::string& help);
+  // An option that may be repeated, with one value each time.
+  void Repeated(const std::string& name, std::vector<std::string>& values, const std::string& help);
+  void Choice(const std::string& name, std::string& value,
+              std::span<const std::string_view> choices, const std::string& help);
+  void Choices(const std::string& name, std::vector<std::string>& values,
+               std::span<const std::string_view> choices, const std::string& help);
+  void Integer(const std::string& name, int64_t& value, int64_t min, int64_t max,
+               const std::string& help);
+  void Real(const std::string& name, double& value, const std::string& help);
+  // Takes units, as in 512M or 2GiB.
+  void Size(const std::string& name, uint64_t& bytes, const std::string& help);
+
+ private:
+  CLI::App& app_;
+};
+
+}  // namespace temper

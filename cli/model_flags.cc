@@ -1,0 +1,60 @@
+#include "cli/model_flags.h"
+
+#include <array>
+#include <utility>
+
+#include "kernels/builtin.h"
+#include "repro/case/case.h"
+#include "repro/test_data.h"
+#include "runtime/onnx/model.h"
+#include "runtime/onnx/tensor_file.h"
+
+namespace temper {
+
+void RuntimeFlags::Declare(Flags& flags) {
+  flags.Integer("--threads", threads_, 0, kMaxThreads,
+                "Threads inside one kernel; 0 means one per core");
+  flags.Choice("--device", device_, std::array<std::string_view, 1>{"cpu"}, "Where kernels run");
+  flags.Choice("--engine", engine_, std::array<std::string_view, 1>{"inline"},
+               "How nodes are scheduled");
+  flags.Choice("--kernels", kernels_, CaseRuntime::kKernelNames,
+               "The fastest kernels, or the plain reference ones");
+  flags.Size("--memory-limit", memory_limit_, "Most memory for tensors and scratch, such as 512M");
+}
+
+absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
+    std::shared_ptr<KernelObserver> observer) const {
+  return Runtime::Create(BuiltinRegistry(), {.threads = static_cast<int>(threads_),
+                                             .memory_limit = memory_limit_,
+                                             .observer = std::move(observer)});
+}
+
+absl::StatusOr<std::shared_ptr<Session>> RuntimeFlags::Open(
+    const std::string& model, std::shared_ptr<Runtime> runtime) const {
+  ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model));
+  return InContext(Session::Compile(std::move(runtime), std::move(graph), session_options()),
+                   model);
+}
+
+void InputFlags::Declare(Flags& flags) {
+  flags.Repeated("--input", named_, "NAME=FILE, with a .npy or .pb file");
+  flags.Text("--inputs", folder_, "A folder with input_0.pb, input_1.pb, ...");
+}
+
+absl::StatusOr<TensorMap> InputFlags::Read(const Session& session) const {
+  ABSL_ASSIGN_OR_RETURN(TensorMap from_folder,
+                        folder_.empty() ? TensorMap() : ReadInputFolder(folder_, session.inputs()));
+  TensorMap inputs;
+  for (const std::string& argument : named_) {
+    const size_t equals = argument.find('=');
+    if (equals == std::string::npos)
+      return Invalid("--input is '", argument, "'; expected NAME=FILE");
+    ABSL_ASSIGN_OR_RETURN(Tensor tensor, ReadTensorFile(argument.substr(equals + 1)));
+    if (!inputs.emplace(argument.substr(0, equals), std::move(tensor)).second)
+      return Invalid("--input names '", argument.substr(0, equals), "' twice");
+  }
+  inputs.merge(from_folder);
+  return inputs;
+}
+
+}  // namespace temper

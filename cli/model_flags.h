@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "cli/flags.h"
+#include "runtime/session/session.h"
+
+namespace temper {
+
+// The flags that `run`, `check` and `bench` share.
+class RuntimeFlags {
+ public:
+  void Declare(Flags& flags);
+
+  absl::StatusOr<std::shared_ptr<Runtime>> MakeRuntime(
+      std::shared_ptr<KernelObserver> observer = nullptr) const;
+  SessionOptions session_options() const {
+    return {.kernels = kernels_ == "tuned" ? KernelTier::kTuned : KernelTier::kReference};
+  }
+  // Loads and compiles. Errors name the file.
+  absl::StatusOr<std::shared_ptr<Session>> Open(const std::string& model,
+                                                std::shared_ptr<Runtime> runtime) const;
+
+ private:
+  int64_t threads_ = 0;
+  std::string device_ = "cpu";
+  std::string engine_ = "inline";
+  std::string kernels_ = "tuned";
+  uint64_t memory_limit_ = 0;
+};
+
+// The flags that name input files.
+class InputFlags {
+ public:
+  void Declare(Flags& flags);
+  absl::StatusOr<TensorMap> Read(const Session& session) const;
+
+ private:
+  std::vector<std::string> named_;
+  std::string folder_;
+};
+
+}  // namespace temper

@@ -1,0 +1,81 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "absl/strings/str_join.h"
+
+#include "cli/command.h"
+#include "cli/model_flags.h"
+#include "runtime/onnx/tensor_file.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+constexpr int64_t kShownValues = 8;
+
+template <typename Number>
+void Show(const Port& port, const Tensor& tensor, const std::vector<Number>& first,
+          Report& report) {
+  absl::StrAppend(&report.text, port.name, ": ", tensor.type().ToString(), " = [",
+                  absl::StrJoin(first, ", "),
+                  tensor.elements() > kShownValues ? ", ...]\n" : "]\n");
+  report.json["outputs"].push_back({{"name", port.name},
+                                    {"type", Name(tensor.dtype())},
+                                    {"shape", tensor.dims()},
+                                    {"first_values", first}});
+}
+
+class RunCommand final : public Command {
+ public:
+  Help help() const override {
+    return {"run", "Run a model once",
+            "temper run model.onnx --input image=cat.npy --outputs results"};
+  }
+
+  void Declare(Flags& flags) override {
+    flags.Required("MODEL", model_, "An .onnx file, or ONNX text in an .onnxtxt file");
+    inputs_.Declare(flags);
+    flags.Text("--outputs", output_folder_, "A folder for output_0.pb, output_1.pb, ...");
+    runtime_.Declare(flags);
+  }
+
+  absl::StatusOr<Report> Run() override {
+    ABSL_ASSIGN_OR_RETURN(const auto runtime, runtime_.MakeRuntime());
+    ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Open(model_, runtime));
+    ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, inputs_.Read(*session));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                          InContext(session->Run(inputs), model_));
+
+    Report report{.json = {{"outputs", Json::array()}}};
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      const Port& port = session->outputs()[i];
+      ABSL_ASSIGN_OR_RETURN(const Tensor first,
+                            outputs[i].View({std::min(outputs[i].elements(), kShownValues)}));
+      if (IsFloat(first.dtype())) {
+        Show(port, outputs[i], ToDoubles(first), report);
+      } else if (first.dtype() == DType::kUint64) {
+        Show(port, outputs[i],
+             std::vector(first.data<uint64_t>().begin(), first.data<uint64_t>().end()), report);
+      } else {
+        Show(port, outputs[i], ToInt64s(first), report);
+      }
+      if (!output_folder_.empty())
+        ABSL_RETURN_IF_ERROR(WriteTensorFile(
+            std::filesystem::path(output_folder_) / absl::StrCat("output_", i, ".pb"), outputs[i],
+            port.name));
+    }
+    return report;
+  }
+
+ private:
+  std::string model_;
+  std::string output_folder_;
+  InputFlags inputs_;
+  RuntimeFlags runtime_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRunCommand() { return std::make_unique<RunCommand>(); }
+
+}  // namespace temper

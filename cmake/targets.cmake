@@ -1,0 +1,46 @@
+# Shared settings of every target, and the helpers that declare one.
+add_compile_options(-Wall -Wextra -Wshadow -Wthread-safety -Wno-missing-field-initializers
+                    "SHELL:-Xclang -fno-pch-timestamp" -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
+include_directories(${PROJECT_SOURCE_DIR})
+link_libraries(absl::any_invocable absl::cleanup absl::flat_hash_map absl::flat_hash_set
+               absl::inlined_vector absl::status_macros absl::statusor absl::str_format absl::strings absl::time)
+
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cc CONTENT "")
+
+# Declares a precompiled header that other targets share through their PCH argument.
+function(temper_pch name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LINK;OPTIONS")
+  add_library(pch_${name} OBJECT EXCLUDE_FROM_ALL ${PROJECT_BINARY_DIR}/empty.cc)
+  target_link_libraries(pch_${name} PUBLIC ${arg_LINK})
+  target_compile_options(pch_${name} PUBLIC ${arg_OPTIONS})
+  target_precompile_headers(pch_${name} PRIVATE
+    <algorithm> <any> <cmath> <filesystem> <functional> <map> <memory> <optional> <span> <variant>
+    <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>
+    <absl/functional/any_invocable.h> <absl/status/status_macros.h> <absl/status/statusor.h>
+    <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>
+    <absl/time/time.h> ${arg_HEADERS})
+endfunction()
+
+# temper_target(name [EXECUTABLE] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
+function(temper_target name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EXECUTABLE" "PCH;EXCLUDE" "SOURCES;LINK;OPTIONS")
+  file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
+  if(arg_EXCLUDE)
+    list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
+  endif()
+  if(arg_EXECUTABLE)
+    add_executable(${name} ${sources})
+  else()
+    add_library(${name} STATIC ${sources})
+  endif()
+  if(NOT arg_PCH)
+    set(arg_PCH base)
+  endif()
+  target_link_libraries(${name} PUBLIC ${arg_LINK} PRIVATE pch_${arg_PCH})
+  target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  target_precompile_headers(${name} REUSE_FROM pch_${arg_PCH})
+endfunction()
+
+temper_pch(base)
+temper_pch(protobuf HEADERS <onnx/onnx_pb.h> LINK ONNX::onnx protobuf::libprotobuf
+           OPTIONS ${TEMPER_PROTOBUF_OPTIONS})

@@ -1,0 +1,86 @@
+#include "fuzz/campaign/fuzzer_process.h"
+
+#include <algorithm>
+#include <csignal>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "absl/time/clock.h"
+
+namespace temper {
+namespace {
+
+constexpr int kCaseTimeoutSeconds = 60;
+constexpr int kMemoryLimitMegabytes = 4096;
+constexpr int kInterruptedStatus = 72;  // libFuzzer's own.
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<FuzzerProcess>> FuzzerProcess::Start(
+    const std::filesystem::path& program, const std::filesystem::path& corpus,
+    std::filesystem::path artifact, absl::Duration time, uint32_t seed) {
+  // libFuzzer stops once its clock, in whole seconds, is past the limit; 0 would mean never.
+  const int64_t seconds =
+      std::max<int64_t>(absl::ToInt64Seconds(time - absl::Milliseconds(500)), 1);
+  std::unique_ptr<FuzzerProcess> fuzzer(new FuzzerProcess);
+  ABSL_ASSIGN_OR_RETURN(
+      fuzzer->process_,
+      Process::Start(
+          {{program, std::filesystem::absolute(corpus), absl::StrCat("-max_total_time=", seconds),
+            absl::StrCat("-seed=", seed), absl::StrCat("-timeout=", kCaseTimeoutSeconds),
+            absl::StrCat("-report_slow_units=", kCaseTimeoutSeconds),
+            absl::StrCat("-rss_limit_mb=", kMemoryLimitMegabytes),
+            "-exact_artifact_path=" + artifact.string(), "-print_final_stats=1", "-print_funcs=0",
+            "-reload=30"}}));
+  fuzzer->artifact_ = std::move(artifact);
+  fuzzer->start_ = absl::Now();
+  fuzzer->time_ = absl::Seconds(seconds + 1);
+  return fuzzer;
+}
+
+bool FuzzerProcess::Poll() {
+  status_ = process_->Wait(absl::ZeroDuration());
+  elapsed_ = absl::Now() - start_;
+  log_ += process_->errors(log_.size());
+  for (size_t end = 0; (end = log_.find('\n', parsed_bytes_)) != std::string::npos;
+       parsed_bytes_ = end + 1) {
+    ReadLine(std::string_view(log_).substr(parsed_bytes_, end - parsed_bytes_));
+  }
+  // libFuzzer ignores its time limit while it loads a corpus. A hung case gets the time to time
+  // out.
+  if (elapsed_ > time_ + absl::Seconds(2 * kCaseTimeoutSeconds)) Stop();
+  return status_.has_value();
+}
+
+// "#512 NEW cov: 3021 ft: ..." while it runs, and a final count at the end.
+void FuzzerProcess::ReadLine(std::string_view line) {
+  if (!absl::ConsumePrefix(&line, "#") &&
+      !absl::ConsumePrefix(&line, "stat::number_of_executed_units:"))
+    return;
+  const std::vector<std::string_view> words =
+      absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
+  if (int64_t count = 0; !words.empty() && absl::SimpleAtoi(words[0], &count)) executions_ = count;
+  if (int64_t count = 0;
+      words.size() > 3 && words[2] == "cov:" && absl::SimpleAtoi(words[3], &count))
+    edges_ = count;
+}
+
+void FuzzerProcess::Stop() {
+  if (!std::exchange(stopped_, true)) process_->Signal(SIGINT);
+}
+
+absl::StatusOr<std::optional<Finding>> FuzzerProcess::Outcome() const {
+  std::optional<Finding> finding = FindInLog(log_);
+  if (finding || status_ == 0 ||
+      (stopped_ && (status_ == kInterruptedStatus || status_ == 128 + SIGINT)))
+    return finding;
+  constexpr size_t kShownBytes = 2000;
+  return absl::UnavailableError(
+      absl::StrCat("a fuzzer ended with status ", status_.value_or(-1), " and no report:\n",
+                   log_.substr(log_.size() - std::min(log_.size(), kShownBytes))));
+}
+
+}  // namespace temper

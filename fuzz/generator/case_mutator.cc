@@ -1,0 +1,162 @@
+#include "fuzz/generator/case_mutator.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "fuzz/generator/growth.h"
+#include "fuzz/generator/mistakes.h"
+#include "fuzz/generator/rewiring.h"
+#include "runtime/graph/structure.h"
+
+namespace temper {
+namespace {
+
+constexpr std::string_view kGraphName = "main";
+constexpr int kAttempts = 20;
+
+using Edit = bool (*)(GraphEditor&);
+
+// Keeps the edit only if it succeeds and leaves no cycle.
+bool Try(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
+  GraphEditor trial = editor;
+  if ((!edit(trial) && !trial.refused()) || !SortNodes(trial.graph).ok()) return false;
+  editor = std::move(trial);
+  return true;
+}
+
+Edit DrawGrowth(Random& random) {
+  return random.OneOf<Edit>(
+      {AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddChain, AddChain, AddTwin});
+}
+
+// libFuzzer favours small inputs, so small graphs lean towards growing.
+Edit DrawEdit(const GraphEditor& editor) {
+  Random& random = editor.random();
+  if (random.OneIn(2))
+    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(6, 22))
+               ? DrawGrowth(random)
+               : RemoveNode;
+  return random.OneOf<Edit>({AddNode, AddChain, RemoveNode, RedrawNode, RedrawNode, Reconnect,
+                             Reconnect, ToggleOutput, ToggleOutput, ChangeData, ChangeData,
+                             ChangeData, ChangeDeclaration});
+}
+
+CaseRuntime DrawRuntime(Random& random) {
+  using enum CaseRuntime::Guard;
+  return {.threads = random.OneOf({1, 1, 1, 1, 2, 3}),
+          .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,
+          .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff})};
+}
+
+// The inputs with each dimension that binds at run time one larger, if the graph is valid so.
+ByName<CaseTensor> LargerInputs(GraphEditor editor) {
+  ByName<CaseTensor> larger;
+  const std::vector<bool> pinned = editor.PinnedValues();
+  for (const Port& input : editor.graph.inputs) {
+    CaseTensor& source = editor.data.at(input.name);
+    if (!input.declared->dims || input.declared->FixedDims()) continue;
+    if (pinned[input.value] || source.literal.present()) return {};
+    // Only batches: growing another axis can make a window or an index invalid in ways that show
+    // only when the graph runs.
+    Dims dims = source.type.dims();
+    for (size_t axis = 1; axis < dims.size(); ++axis) {
+      if ((*input.declared->dims)[axis].size < 0) return {};
+    }
+    ++dims[0];
+    source.type = SmallType(source.type.dtype(), dims);
+    larger[input.name] = source;
+  }
+  const std::vector<Value> before = editor.graph.values;
+  if (larger.empty() || !editor.Analyse()) return {};
+  for (size_t id = 0; id < before.size(); ++id) {
+    if (!before[id].type) continue;
+    const Dims& old_dims = before[id].type->dims();
+    const Dims& new_dims = editor.TypeOf(static_cast<ValueId>(id)).dims();
+    const bool only_batch_grew =
+        old_dims == new_dims ||
+        (old_dims.size() == new_dims.size() && new_dims[0] > old_dims[0] &&
+         std::equal(old_dims.begin() + 1, old_dims.end(), new_dims.begin() + 1));
+    if (!only_batch_grew) return {};
+  }
+  return larger;
+}
+
+// Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.
+std::vector<Step> DrawSteps(const GraphEditor& editor) {
+  const std::string graph(kGraphName);
+  ByName<CaseTensor> larger =
+      editor.refused() || !editor.random().OneIn(2) ? ByName<CaseTensor>() : LargerInputs(editor);
+  if (larger.empty() && !editor.random().OneIn(10)) return {{.graph = graph}};
+  return {{.action = Step::Action::kCompile, .graph = graph, .as = "s"},
+          {.session = "s", .as = "r"},
+          {.action = Step::Action::kOverwrite, .result = "r"},
+          {.session = "s", .seed = 1, .inputs = std::move(larger)}};
+}
+
+Case Complete(GraphEditor editor, CaseRuntime runtime) {
+  Random& random = editor.random();
+  Case c{.runtime = runtime};
+  editor.Finish();
+  Step mistaken{.graph = std::string(kGraphName)};
+  GraphEditor broken = editor;
+  if (!editor.refused() && random.OneIn(25) && AddMistake(broken, mistaken) && !broken.refused()) {
+    c.steps = {std::move(mistaken)};
+    c.graphs.emplace(kGraphName, broken.Finish());
+    return c;
+  }
+  c.steps = DrawSteps(editor);
+  if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
+  c.graphs.emplace(kGraphName, CaseGraph{std::move(editor.graph), std::move(editor.data)});
+  return c;
+}
+
+}  // namespace
+
+CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
+    : runtime_(Runtime::Create(std::move(registry), {.threads = 1}).value()),
+      grammar_{BuiltinGenerators(), runtime_->environment()} {}
+
+Case CaseMutator::Generate(uint64_t seed) const {
+  Random random(seed);
+  const int opset = random.OneIn(3) ? static_cast<int>(random.Between(kMinOpset, kMaxOpset))
+                                    : random.OneOf({9, 13, 18, 22, 22});
+  GraphEditor editor({{.name = "g", .opset = opset}}, grammar_, random);
+  const auto nodes =
+      static_cast<size_t>(random.OneIn(10) ? random.Between(1, 28) : random.Between(4, 14));
+  while (editor.graph.nodes.size() < nodes && !editor.refused()) Try(editor, DrawGrowth(random));
+  return Complete(std::move(editor), DrawRuntime(random));
+}
+
+std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) const {
+  if (c.graphs.size() != 1 ||
+      std::ranges::any_of(c.steps, [](const Step& step) { return step.error.has_value(); }))
+    return std::nullopt;
+  GraphEditor editor(c.graphs.begin()->second, grammar_, random);
+  if (editor.graph.nodes.empty() || !editor.Analyse()) return std::nullopt;
+  return editor;
+}
+
+Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = random.OneIn(100) ? std::nullopt : Open(parent, random);
+  if (!editor) return Generate(random.Bits());
+  if (random.OneIn(16)) return Complete(*std::move(editor), DrawRuntime(random));
+  for (int attempt = 0; attempt < kAttempts && !Try(*editor, DrawEdit(*editor)); ++attempt) {
+  }
+  return Complete(*std::move(editor), parent.runtime);
+}
+
+Case CaseMutator::Cross(const Case& parent, const Case& donor, uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = Open(parent, random);
+  const std::optional<GraphEditor> source = Open(donor, random);
+  if (!editor || !source ||
+      !Try(*editor, [&](GraphEditor& trial) { return AddFrom(trial, *source); }))
+    return Mutate(parent, seed);
+  // The new nodes stand apart until one of them reads, or is read by, an old one.
+  if (!editor->refused()) Try(*editor, Reconnect);
+  return Complete(*std::move(editor), parent.runtime);
+}
+
+}  // namespace temper

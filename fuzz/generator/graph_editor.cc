@@ -1,0 +1,272 @@
+#include "fuzz/generator/graph_editor.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+
+#include "runtime/graph/structure.h"
+#include "runtime/onnx/schema.h"
+#include "runtime/op/resolve.h"
+
+namespace temper {
+namespace {
+
+bool Produces(const Node& node, ValueId id) { return std::ranges::count(node.outputs, id) > 0; }
+
+}  // namespace
+
+bool GraphEditor::Analyse() {
+  if (graph.nodes.size() > kMaxGeneratedNodes || !SortNodes(graph).ok() ||
+      !CheckSignatures(graph, grammar_->environment.registry).ok())
+    return false;
+  for (const Value& value : graph.values) {
+    if (int number = 0; absl::SimpleAtoi(value.name.substr(1), &number) && number < 1'000'000)
+      next_name_ = std::max(next_name_, number + 1);
+  }
+  for (const Port& input : graph.inputs) {
+    if (!data.contains(input.name)) {
+      const absl::StatusOr<TensorType> type =
+          TensorType::Make(input.declared->dtype, input.declared->FixedDims().value_or(Dims{-1}));
+      if (!type.ok()) return false;
+      data[input.name].type = *type;
+    }
+    graph.values[input.value].type = data[input.name].type;
+    if (TypeOf(input.value).elements() > kMaxGeneratedElements) return false;
+  }
+  return std::ranges::all_of(graph.nodes, [&](const Node& node) {
+    return FindGenerator(generators(), node.op) != nullptr &&
+           std::ranges::count(node.outputs, kNoValue) == 0 && Infer(node) &&
+           TypeOf(node.outputs[0]).elements() <= kMaxGeneratedElements;
+  });
+}
+
+CaseGraph GraphEditor::Finish() {
+  const Uses before(graph);
+  for (const Node& node : graph.nodes) {
+    const bool unread =
+        std::ranges::all_of(node.outputs, [&](ValueId id) { return before.count(id) == 0; });
+    // Now and then a node stays dead.
+    if (unread && (graph.outputs.empty() || refused_ || !random_->OneIn(30)))
+      SetOutput(node.outputs[0], true);
+  }
+  const Uses uses(graph);
+  std::erase_if(graph.inputs, [&](const Port& input) {
+    return uses.count(input.value) == 0 && data.erase(input.name) > 0;
+  });
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (uses.count(id) == 0) graph.values[id].constant = Tensor();
+  }
+  const bool fixed = std::ranges::all_of(
+      graph.inputs, [](const Port& input) { return input.declared->FixedDims().has_value(); });
+  for (Port& output : graph.outputs) {
+    const std::optional<TensorType>& type = graph.values[output.value].type;
+    output.declared.reset();
+    if (type) output.declared = fixed ? DeclaredType::Exactly(*type) : DeclaredType{type->dtype()};
+  }
+  return {graph, data};
+}
+
+std::vector<ValueId> GraphEditor::Activations() const {
+  std::vector<ValueId> ids;
+  for (const Port& input : graph.inputs) {
+    if (const CaseTensor& source = data.at(input.name);
+        !source.constant && !source.literal.present())
+      ids.push_back(input.value);
+  }
+  for (const Node& node : graph.nodes)
+    std::ranges::copy_if(node.outputs, std::back_inserter(ids),
+                         [&](ValueId id) { return graph.values[id].type.has_value(); });
+  return ids;
+}
+
+bool GraphEditor::IsPinnedInput(const Node& node, size_t input) const {
+  return input < 32 && (FindGenerator(generators(), node.op)->pinned_inputs >> input & 1) != 0;
+}
+
+std::vector<bool> GraphEditor::PinnedValues() const {
+  std::vector<bool> pinned(graph.values.size());
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    const bool feeds_pinned =
+        std::ranges::any_of(node.outputs, [&](ValueId id) { return pinned[id]; });
+    const OpDef& def = *grammar_->environment.registry.FindOp(node.op);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != kNoValue &&
+          (IsPinnedInput(node, i) || (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
+        pinned[node.inputs[i]] = true;
+    }
+  }
+  return pinned;
+}
+
+bool GraphEditor::Accepts(const Generator& generator, const TensorType& subject) const {
+  return generator.min_rank <= subject.rank() && subject.rank() <= generator.max_rank &&
+         (generator.is_source ? OnnxOutputDTypes : OnnxInputDTypes)(generator.op, graph.opset)
+             .contains(subject.dtype());
+}
+
+Fill GraphEditor::DrawFill() const {
+  using enum FillRule;
+  return {random_->OneIn(3) ? random_->OneOf({kTies, kTies, kWide, kWide, kSpecial, kSpecial,
+                                              kSpecial, kPositive, kZeros, kIota})
+                            : kUniform,
+          random_->Between(0, 999)};
+}
+
+ValueId GraphEditor::NewValue(char prefix) {
+  return graph.AddValue({.name = absl::StrCat(std::string_view(&prefix, 1), next_name_++)});
+}
+
+ValueId GraphEditor::AddInput(const TensorType& type, bool constant, std::optional<FillRule> rule) {
+  const ValueId id = NewValue(constant ? 'w' : 'x');
+  graph.values[id].type = type;
+  MakeInput(id);
+  CaseTensor& source = data[graph.values[id].name];
+  source.constant = constant;
+  // Special weights would make most of a result NaN, which checks little.
+  if (constant && !random_->OneIn(4)) source.fill.rule = FillRule::kUniform;
+  if (rule) source.fill.rule = *rule;
+  return id;
+}
+
+void GraphEditor::MakeInput(ValueId id) {
+  graph.inputs.push_back({graph.values[id].name, id, DeclaredType::Exactly(TypeOf(id))});
+  data[graph.values[id].name] = {TypeOf(id), DrawFill()};
+}
+
+void GraphEditor::SetOutput(ValueId id, bool is_output) {
+  std::erase_if(graph.outputs, [&](const Port& output) { return output.value == id; });
+  if (is_output) graph.outputs.push_back({graph.values[id].name, id});
+}
+
+// As a weight, or in one of the ways in which exporters make a value known late.
+ValueId GraphEditor::AddLiteral(const Tensor& literal) {
+  const int way = graph.nodes.size() + 6 < kMaxGeneratedNodes ? random_->Index(16) : 0;
+  if (way == 1 && graph.opset >= 13)
+    return Append({.op = "Constant", .attributes = {{"value", literal}}});
+  if (way == 2 || way == 3) {
+    const ValueId input = AddInput(literal.type(), false);
+    data[graph.values[input].name].literal = literal;
+    const bool computed = way == 3 && literal.type().rank() > 0 && graph.opset >= 4;
+    return computed
+               ? Append({.op = "Concat", .inputs = {input}, .attributes = {{"axis", int64_t{0}}}})
+               : input;
+  }
+  if (literal.dtype() == DType::kInt64 && literal.type().rank() == 1 && random_->OneIn(3)) {
+    for (const ValueId id : Activations()) {
+      if (std::ranges::equal(TypeOf(id).dims(), literal.data<int64_t>()))
+        return Append({.op = "Shape", .inputs = {id}});
+    }
+  }
+  const ValueId id = NewValue('c');
+  graph.values[id].type = literal.type();
+  graph.values[id].constant = literal;
+  return id;
+}
+
+ValueId GraphEditor::Materialise(const DraftInput& input, ValueId subject) {
+  switch (input.kind) {
+    case DraftInput::Kind::kAbsent:
+      return kNoValue;
+    case DraftInput::Kind::kSubject:
+      return subject;
+    case DraftInput::Kind::kLiteral:
+      return AddLiteral(input.literal);
+    case DraftInput::Kind::kWeight:
+      return AddInput(input.type, !random_->OneIn(12), input.rule);
+    case DraftInput::Kind::kOperand:
+      break;
+  }
+  std::vector<ValueId> same_type = Activations();
+  std::erase_if(same_type, [&](ValueId id) {
+    return TypeOf(id) != input.type || (id == subject && !random_->OneIn(4));
+  });
+  return same_type.empty() || random_->OneIn(4) ? AddInput(input.type, random_->OneIn(5))
+                                                : random_->Pick(same_type);
+}
+
+ValueId GraphEditor::Append(std::string_view op, const NodeDraft& draft, ValueId subject) {
+  if (refused_ || graph.nodes.size() >= kMaxGeneratedNodes) return kNoValue;
+  if (std::ranges::any_of(draft.inputs, [](const DraftInput& input) {
+        return input.type.elements() > kMaxGeneratedElements;
+      }))
+    return kNoValue;
+  const size_t nodes_before = graph.nodes.size();
+  Node node{.op = std::string(op), .attributes = draft.attributes};
+  for (const DraftInput& input : draft.inputs) node.inputs.push_back(Materialise(input, subject));
+  const ValueId result = Append(std::move(node), draft.outputs);
+  if (result == kNoValue && !refused_) graph.nodes.resize(nodes_before);
+  return result;
+}
+
+ValueId GraphEditor::Append(std::string_view op, ValueId subject) {
+  const Generator& generator = *FindGenerator(generators(), op);
+  if (subject == kNoValue || !Accepts(generator, TypeOf(subject))) return kNoValue;
+  NodeDraft draft = Draft(subject);
+  return generator.draw(draft) ? Append(op, draft, subject) : kNoValue;
+}
+
+ValueId GraphEditor::Append(Node node, int outputs) {
+  if (refused_ || graph.nodes.size() >= kMaxGeneratedNodes) return kNoValue;
+  node.outputs.clear();
+  for (int i = 0; i < outputs; ++i) node.outputs.push_back(NewValue('t'));
+  graph.nodes.push_back(node);
+  refused_ = !CheckSignatures({.opset = graph.opset, .values = graph.values, .nodes = {node}},
+                              grammar_->environment.registry)
+                  .ok() ||
+             !Infer(node);
+  if (refused_) return kNoValue;
+  if (std::ranges::any_of(node.outputs, [&](ValueId id) {
+        return TypeOf(id).elements() > kMaxGeneratedElements;
+      })) {
+    graph.nodes.pop_back();
+    return kNoValue;
+  }
+  for (size_t i = 1; i < node.outputs.size(); ++i) SetOutput(node.outputs[i], !random_->OneIn(4));
+  if (outputs > 1) SetOutput(node.outputs[0], !random_->OneIn(4));
+  return node.outputs[0];
+}
+
+Tensor GraphEditor::KnownValue(ValueId id, int depth) const {
+  constexpr int kMaxDepth = 3;
+  const Value& value = graph.values[id];
+  if (value.constant.present()) return value.constant;
+  if (const auto input = data.find(value.name); input != data.end()) return input->second.literal;
+  const auto producer =
+      std::ranges::find_if(graph.nodes, [&](const Node& node) { return Produces(node, id); });
+  if (producer == graph.nodes.end() || producer->outputs.size() > 1 || depth == kMaxDepth)
+    return {};
+
+  NodeContext context = ContextOf(graph, *producer);
+  std::vector<Tensor> inputs(context.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!context.has_input(i) ||
+        grammar_->environment.registry.FindOp(producer->op)->RoleOf(i) == Role::kTypeOnly)
+      continue;
+    inputs[i] = KnownValue(producer->inputs[i], depth + 1);
+    if (!inputs[i].present()) return {};
+    context.inputs[i].constant = &inputs[i];
+  }
+  const absl::StatusOr<std::vector<Tensor>> outputs =
+      Evaluate(graph, context, grammar_->environment);
+  return outputs.ok() ? outputs->front() : Tensor();
+}
+
+bool GraphEditor::Infer(const Node& node) {
+  const Registry& registry = grammar_->environment.registry;
+  NodeContext context = ContextOf(graph, node);
+  std::vector<Tensor> shapes(node.inputs.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (!context.has_input(i) || registry.FindOp(node.op)->RoleOf(i) != Role::kShape) continue;
+    shapes[i] = KnownValue(node.inputs[i]);
+    if (!shapes[i].present()) return false;
+    context.inputs[i].constant = &shapes[i];
+  }
+  const absl::StatusOr<Resolved> resolved = Resolve(graph, context, registry);
+  for (size_t i = 0; resolved.ok() && i < node.outputs.size(); ++i)
+    graph.values[node.outputs[i]].type = resolved->outputs[i];
+  return resolved.ok();
+}
+
+}  // namespace temper

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "kernels/testing/generator.h"
+#include "repro/case/case.h"
+
+namespace temper {
+
+inline constexpr size_t kMaxGeneratedNodes = 32;
+inline constexpr int64_t kMaxGeneratedElements = 6000;
+
+// What editing needs to know of the operators. It must outlive its editors.
+struct Grammar {
+  Generators generators;
+  Environment environment;
+};
+
+// Edits a case's graph while it keeps every value's type. Our resolver only names the types: a
+// generated node that it refuses stays in the graph, where the runner will report it.
+class GraphEditor {
+ public:
+  GraphEditor(CaseGraph source, const Grammar& grammar, Random& random)
+      : graph(std::move(source.graph)),
+        data(std::move(source.data)),
+        grammar_(&grammar),
+        random_(&random) {}
+
+  // Sorts the nodes and infers every type. Returns false for a graph that cannot be edited.
+  bool Analyse();
+  // Drops what nothing reads, and makes every result that nothing reads an output.
+  CaseGraph Finish();
+
+  Random& random() const { return *random_; }
+  const Generators& generators() const { return grammar_->generators; }
+  bool refused() const { return refused_; }
+
+  const TensorType& TypeOf(ValueId id) const { return graph.values[id].type.value(); }
+  // Node outputs and the inputs that are not weights.
+  std::vector<ValueId> Activations() const;
+  // By id: whether the value's elements decide that some node is valid.
+  std::vector<bool> PinnedValues() const;
+  bool IsPinnedInput(const Node& node, size_t input) const;
+  bool Accepts(const Generator& generator, const TensorType& subject) const;
+
+  Fill DrawFill() const;
+  ValueId AddInput(const TensorType& type, bool constant,
+                   std::optional<FillRule> rule = std::nullopt);
+  // Turns a value whose node is gone into an input of the graph.
+  void MakeInput(ValueId id);
+  void SetOutput(ValueId id, bool is_output);
+
+  NodeDraft Draft(ValueId subject) const { return {*random_, graph.opset, TypeOf(subject)}; }
+  // These append a node and return its first output, or kNoValue if none fits or it is too large.
+  ValueId Append(std::string_view op, const NodeDraft& draft, ValueId subject);
+  ValueId Append(std::string_view op, ValueId subject);
+  ValueId Append(Node node, int outputs = 1);
+
+  Graph graph;
+  ByName<CaseTensor> data;
+
+ private:
+  ValueId NewValue(char prefix);
+  ValueId Materialise(const DraftInput& input, ValueId subject);
+  ValueId AddLiteral(const Tensor& literal);
+  // The elements of a value that follows from literals and types alone.
+  Tensor KnownValue(ValueId id, int depth = 0) const;
+  bool Infer(const Node& node);
+
+  const Grammar* grammar_;
+  Random* random_;
+  int next_name_ = 0;
+  bool refused_ = false;
+};
+
+}  // namespace temper

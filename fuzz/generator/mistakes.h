@@ -1,0 +1,11 @@
+#pragma once
+
+#include "fuzz/generator/graph_editor.h"
+
+namespace temper {
+
+// Puts one mistake into the graph or into the step that runs it, and states the error that must
+// come. Returns false if the chosen mistake does not fit; the editor is then to be discarded.
+bool AddMistake(GraphEditor& editor, Step& run);
+
+}  // namespace temper

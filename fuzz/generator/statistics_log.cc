@@ -1,0 +1,60 @@
+#include "fuzz/generator/statistics_log.h"
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace temper {
+namespace {
+
+constexpr std::string_view kLinePrefix = "stat::";
+constexpr std::string_view kSizePrefix = "tensors_from/";
+constexpr int64_t kSizeStep = 16;
+constexpr int64_t kLargestSize = 1024;
+
+}  // namespace
+
+std::string FormatStatistics(const RunStatistics& statistics, const Registry& registry) {
+  std::string text;
+  const auto line = [&](std::string_view name, int64_t value) {
+    absl::StrAppend(&text, kLinePrefix, name, ": ", value, "\n");
+  };
+  std::map<int64_t, int64_t> sizes;
+  for (const auto& [elements, count] : statistics.tensor_sizes)
+    sizes[std::min(elements, kLargestSize) / kSizeStep * kSizeStep] += count;
+  for (const auto& [elements, count] : sizes) line(absl::StrCat(kSizePrefix, elements), count);
+  for (const std::string_view op : registry.OpNames()) {
+    for (const KernelDef& kernel : registry.KernelsFor(op)) {
+      const auto found = statistics.launches.find({op, kernel.name});
+      line(absl::StrCat(kLaunchesPrefix, op, "/", kernel.name),
+           found == statistics.launches.end() ? 0 : found->second);
+    }
+  }
+  line("graphs_compared", statistics.graphs_compared);
+  line("nodes_compared", statistics.nodes);
+  line("clean_errors", statistics.clean_errors);
+  return text;
+}
+
+void AddCounters(std::string_view log, Counters& counters) {
+  for (std::string_view line : absl::StrSplit(log, '\n')) {
+    if (!absl::ConsumePrefix(&line, kLinePrefix)) continue;
+    const std::pair<std::string, std::string_view> field = absl::StrSplit(line, ':');
+    if (int64_t value = 0; absl::SimpleAtoi(field.second, &value)) counters[field.first] += value;
+  }
+}
+
+int64_t MedianTensorElements(const Counters& counters) {
+  const auto count = [&](int64_t elements) {
+    const auto found = counters.find(absl::StrCat(kSizePrefix, elements));
+    return found == counters.end() ? 0 : found->second;
+  };
+  int64_t total = 0;
+  for (int64_t elements = 0; elements <= kLargestSize; elements += kSizeStep)
+    total += count(elements);
+  int64_t median = 0;
+  for (int64_t seen = count(0); 2 * seen < total; seen += count(median)) median += kSizeStep;
+  return median;
+}
+
+}  // namespace temper

@@ -1,0 +1,28 @@
+// Raw bytes into the case reader. What it accepts must survive being written and read.
+#include "repro/case/case.h"
+
+#include "fuzz/targets/libfuzzer.h"
+#include "kernels/builtin.h"
+#include "runtime/graph/structure.h"
+#include "runtime/op/resolve.h"
+
+namespace temper {
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  static const std::shared_ptr<const Registry> registry = BuiltinRegistry();
+  const absl::StatusOr<Case> c = ParseCase(InputText(data, size));
+  if (!c.ok()) return 0;
+  const std::string written = WriteCase(*c);
+  // The text syntax cannot express every broken graph, such as one whose operator has no name.
+  for (auto [name, entry] : c->graphs) {
+    if (!SortNodes(entry.graph).ok() || !CheckSignatures(entry.graph, *registry).ok()) return 0;
+  }
+  const absl::StatusOr<Case> reread = ParseCase(written);
+  if (!reread.ok())
+    Fail({"round-trip: unreadable case", absl::StrCat(reread.status().message(), "\n", written)});
+  if (WriteCase(*reread) != written)
+    Fail({"round-trip: changed case", absl::StrCat(written, "\n", WriteCase(*reread))});
+  return 0;
+}
+
+}  // namespace temper

@@ -1,0 +1,49 @@
+// Raw bytes into the model loaders. A model that loads is compiled and run within a small budget.
+#include "runtime/onnx/model.h"
+
+#include <utility>
+
+#include "fuzz/targets/libfuzzer.h"
+#include "kernels/builtin.h"
+#include "kernels/testing/fill.h"
+#include "runtime/engine/cpu_device.h"
+#include "runtime/session/session.h"
+#include "sanitizers/guarded_memory.h"
+
+namespace temper {
+namespace {
+
+constexpr size_t kMemoryLimit = 256 << 10;
+
+absl::Status CompileAndRun(Graph graph) {
+  static const std::shared_ptr<Runtime> runtime =
+      Runtime::Create(BuiltinRegistry(),
+                      {.threads = 1,
+                       .memory_limit = kMemoryLimit,
+                       .device = CpuDevice(std::make_shared<GuardedMemory>(GuardSide::kEnd))})
+          .value();
+  TensorMap inputs;
+  for (const Port& input : graph.inputs) {
+    Dims dims;
+    for (const DeclaredDim& dim : input.declared->dims.value_or(std::vector<DeclaredDim>()))
+      dims.push_back(dim.size < 0 ? 2 : dim.size);
+    ABSL_ASSIGN_OR_RETURN(const TensorType type,
+                          TensorType::Make(input.declared->dtype, std::move(dims)));
+    ABSL_ASSIGN_OR_RETURN(inputs[input.name], MakeFilled(type, {}, runtime->allocator().get()));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Session> session,
+                        Session::Compile(runtime, std::move(graph)));
+  return session->Run(inputs).status();
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  const std::string_view bytes = InputText(data, size);
+  absl::StatusOr<Graph> graph = bytes.starts_with('<') ? ParseModelText(bytes) : ParseModel(bytes);
+  const absl::Status status = graph.ok() ? CompileAndRun(*std::move(graph)) : graph.status();
+  if (absl::IsInternal(status)) Fail({"internal-error", std::string(status.message())});
+  return 0;
+}
+
+}  // namespace temper

@@ -1,0 +1,20 @@
+// Raw bytes into the .npy and .pb readers. What they accept must survive being written and read.
+#include "runtime/onnx/tensor_file.h"
+
+#include "fuzz/targets/libfuzzer.h"
+
+namespace temper {
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  if (const absl::StatusOr<Tensor> tensor = ParseNpy(InputText(data, size));
+      tensor.ok() && ParseNpy(SerializeNpy(*tensor).value()) != tensor) {
+    Fail({"round-trip: npy", tensor->type().ToString()});
+  }
+  if (const absl::StatusOr<Tensor> tensor = ParseTensorProto(InputText(data, size));
+      tensor.ok() && ParseTensorProto(SerializeTensorProto(*tensor).value()) != tensor) {
+    Fail({"round-trip: pb", tensor->type().ToString()});
+  }
+  return 0;
+}
+
+}  // namespace temper

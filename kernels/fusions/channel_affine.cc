@@ -1,0 +1,151 @@
+#include <cmath>
+#include <optional>
+
+#include "kernels/fusions/chain.h"
+#include "kernels/fusions/fusions.h"
+#include "kernels/ops/arithmetic/arithmetic.h"
+#include "kernels/ops/conv/conv.h"
+#include "kernels/ops/normalization/normalization.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+// y = x * scale + shift, for one channel.
+struct Affine {
+  double scale = 1;
+  double shift = 0;
+};
+using Affines = std::vector<Affine>;
+
+const Tensor& ConstantOf(const Chain& chain, ValueId id) {
+  return chain.graph().values[id].constant;
+}
+
+bool ParametersAreConstant(const Chain& chain, const Node& node) {
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                     [&](ValueId id) { return id == kNoValue || ConstantOf(chain, id).present(); });
+}
+
+bool IsFrozenBatchNorm(const Chain& chain, const Node& node) {
+  if (node.op != "BatchNormalization" || !ParametersAreConstant(chain, node)) return false;
+  const auto params = chain.ParamsOf<BatchNormParams>(node);
+  return !params.training && params.per_channel;
+}
+
+Affines BatchNormAffines(const Chain& chain, const Node& node) {
+  const double epsilon = chain.ParamsOf<BatchNormParams>(node).epsilon;
+  const auto input = [&](size_t i) { return ToDoubles(ConstantOf(chain, node.inputs[i])); };
+  const std::vector<double> scale = input(1), bias = input(2), mean = input(3), variance = input(4);
+  Affines affines(scale.size());
+  for (size_t c = 0; c < affines.size(); ++c) {
+    const double factor = scale[c] / std::sqrt(variance[c] + epsilon);
+    affines[c] = {factor, bias[c] - mean[c] * factor};
+  }
+  return affines;
+}
+
+// What the chain's next node does to each channel, if that is all it does.
+std::optional<Affines> NextAffines(const Chain& chain) {
+  const Node* node = chain.next();
+  if (node == nullptr) return std::nullopt;
+  const TensorType& type = chain.TypeOf(chain.result());
+  if (chain.TypeOf(node->outputs[0]) != type) return std::nullopt;
+  if (IsFrozenBatchNorm(chain, *node)) return BatchNormAffines(chain, *node);
+  if (node->op != "Mul" && node->op != "Add") return std::nullopt;
+
+  const Tensor& operand = ConstantOf(chain, node->inputs[chain.OtherInput()]);
+  const int64_t channels = chain.ParamsOf<ArithmeticParams>(*node).aligned[chain.OtherInput()][1];
+  if (!operand.present() || operand.elements() != channels) return std::nullopt;
+  const std::vector<double> values = ToDoubles(operand);
+  Affines affines(type.dim(1));
+  for (size_t c = 0; c < affines.size(); ++c)
+    (node->op == "Mul" ? affines[c].scale : affines[c].shift) = values[c % values.size()];
+  return affines;
+}
+
+// Multiplies without letting a non-zero product vanish, since 0 would turn an infinite input into
+// NaN.
+double Scale(double value, double factor, DType dtype) {
+  const double product = value * factor;
+  const double smallest = FormatOf(dtype).min_subnormal;
+  return value != 0 && factor != 0 && std::abs(product) < smallest
+             ? std::copysign(smallest, product)
+             : product;
+}
+
+// Maps an offset in the head's second input to the output channel that it feeds.
+std::function<size_t(size_t)> ChannelOfWeight(const Chain& chain) {
+  const TensorType& weights = chain.TypeOf(chain.head().inputs[1]);
+  const size_t per_row = weights.Extent(1, weights.rank());
+  if (chain.head().op != "ConvTranspose") return [=](size_t offset) { return offset / per_row; };
+  const size_t rows_per_group = weights.dim(0) / chain.ParamsOf<ConvParams>(chain.head()).groups;
+  const size_t per_group = weights.dim(1);
+  return [=](size_t offset) {
+    return offset / per_row / rows_per_group * per_group + offset % per_row / (per_row / per_group);
+  };
+}
+
+// Conv, ConvTranspose and BatchNormalization are all linear in input 1, and add input 2.
+absl::Status FoldInto(Chain& chain, const Affines& affines, Allocator& allocator) {
+  Node fused = chain.head();
+  const TensorType weight_type = chain.TypeOf(fused.inputs[1]);
+  const DType dtype = weight_type.dtype();
+  std::vector<double> weights = ToDoubles(ConstantOf(chain, fused.inputs[1]));
+  const std::function<size_t(size_t)> channel_of = ChannelOfWeight(chain);
+  for (size_t i = 0; i < weights.size(); ++i)
+    weights[i] = Scale(weights[i], affines[channel_of(i)].scale, dtype);
+  std::vector<double> bias = fused.input(2) == kNoValue
+                                 ? std::vector<double>(affines.size())
+                                 : ToDoubles(ConstantOf(chain, fused.input(2)));
+  for (size_t c = 0; c < bias.size(); ++c) bias[c] = bias[c] * affines[c].scale + affines[c].shift;
+
+  // With values that are not finite, the order of operations decides the result.
+  const auto finite = [max = FormatOf(dtype).max](double value) { return std::abs(value) <= max; };
+  if (!std::ranges::all_of(weights, finite) || !std::ranges::all_of(bias, finite))
+    return absl::OkStatus();
+
+  ABSL_ASSIGN_OR_RETURN(const TensorType bias_type, TensorType::Make(dtype, {std::ssize(bias)}));
+  ABSL_ASSIGN_OR_RETURN(Tensor new_weights, FromDoubles(weight_type, weights, &allocator));
+  ABSL_ASSIGN_OR_RETURN(Tensor new_bias, FromDoubles(bias_type, bias, &allocator));
+  const std::string name(chain.graph().NameOf(fused));
+  fused.inputs.resize(std::max<size_t>(fused.inputs.size(), 3));
+  fused.inputs[1] = chain.graph().AddConstant(name + "/folded_weights", std::move(new_weights));
+  fused.inputs[2] = chain.graph().AddConstant(name + "/folded_bias", std::move(new_bias));
+  chain.Replace(std::move(fused));
+  return absl::OkStatus();
+}
+
+bool CanLead(const Chain& chain) {
+  const Node& head = chain.head();
+  const bool convolution =
+      (head.op == "Conv" || head.op == "ConvTranspose") && ParametersAreConstant(chain, head);
+  if (!convolution && !IsFrozenBatchNorm(chain, head)) return false;
+  // Half-precision weights would lose too much by being rounded again.
+  const TensorType& output = chain.TypeOf(chain.result());
+  const DType dtype = chain.TypeOf(head.inputs[1]).dtype();
+  return SizeOf(dtype) >= sizeof(float) && output.dtype() == dtype && output.rank() >= 2 &&
+         !output.empty();
+}
+
+}  // namespace
+
+absl::Status FoldChannelAffines(Graph& graph, const Environment& environment) {
+  return Chain::ForEach(graph, environment.registry, [&](Chain& chain) {
+    if (!CanLead(chain)) return absl::OkStatus();
+    // Composed in double and applied once, so that long chains round no more than short ones.
+    Affines total;
+    while (const std::optional<Affines> next = NextAffines(chain)) {
+      total.resize(next->size());
+      for (size_t c = 0; c < total.size(); ++c) {
+        const Affine& step = (*next)[c];
+        total[c] = {Scale(total[c].scale, step.scale, DType::kFloat64),
+                    total[c].shift * step.scale + step.shift};
+      }
+      chain.Extend();
+    }
+    return chain.size() > 1 ? FoldInto(chain, total, environment.allocator) : absl::OkStatus();
+  });
+}
+
+}  // namespace temper

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+// TSan cannot see into the prebuilt oneDNN: it reports races in its internals that are not there,
+// and takes its locks as orderings that hide ours. So every call into it stands in a VendorScope,
+// and each launch declares what its JIT code reads and writes. Without TSan all this is empty.
+namespace temper {
+
+class VendorScope {
+ public:
+  VendorScope();
+  VendorScope(const VendorScope&) = delete;
+  VendorScope& operator=(const VendorScope&) = delete;
+  ~VendorScope();
+};
+
+// Inside a VendorScope, marks our own code that oneDNN calls back.
+class OwnCodeScope {
+ public:
+  OwnCodeScope();
+  OwnCodeScope(const OwnCodeScope&) = delete;
+  OwnCodeScope& operator=(const OwnCodeScope&) = delete;
+  ~OwnCodeScope();
+};
+
+void DeclareVendorRead(std::span<const std::byte> bytes);
+void DeclareVendorWrite(std::span<std::byte> bytes);
+
+}  // namespace temper

@@ -1,0 +1,21 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "runtime/graph/graph.h"
+
+namespace temper {
+
+struct ActivationParams {
+  // The function, with Clip's bounds as its attributes or defaults give them.
+  Activation base;
+  // The whole function, if it is known before the run and Clip's bounds are in order.
+  std::optional<Activation> fixed;
+};
+
+inline bool IsActivation(std::string_view op) {
+  return op == "Relu" || op == "Clip" || op == "Tanh" || op == "Sigmoid";
+}
+
+}  // namespace temper

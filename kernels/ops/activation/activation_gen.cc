@@ -1,0 +1,44 @@
+#include "kernels/testing/generator.h"
+
+namespace temper {
+namespace {
+
+bool DrawUnary(NodeDraft& draft) {
+  draft.AddSubject();
+  return true;
+}
+
+bool DrawClip(NodeDraft& draft) {
+  draft.AddSubject();
+  for (const bool is_min : {true, false}) {
+    // The ranges overlap, so min is sometimes above max.
+    const double bound = is_min ? draft.random.OneOf({0.0, 0.0, -1.0, -0.3, 2.0})
+                                : draft.random.OneOf({6.0, 6.0, 1.0, 0.4, 3.0});
+    const bool given = !draft.random.OneIn(5);
+    if (draft.opset < 11) {
+      if (given) draft.Set(is_min ? "min" : "max", static_cast<float>(bound));
+    } else if (given) {
+      draft.AddLiteral(SmallTensor(draft.subject.dtype(), {}, {bound}));
+    } else if (is_min) {
+      draft.AddAbsent();
+    }
+  }
+  return true;
+}
+
+// Polynomial approximations are good to a few units in the last place.
+ErrorBound BoundTanh(const BoundRequest& /*request*/) { return {.roundings = 8}; }
+ErrorBound BoundSigmoid(const BoundRequest& /*request*/) {
+  return {.roundings = 8, .flush_threshold = kExpFlushThreshold};
+}
+
+}  // namespace
+
+void RegisterActivationGen(Generators& generators) {
+  generators.push_back({.op = "Relu", .draw = DrawUnary, .frequency = 2});
+  generators.push_back({.op = "Clip", .draw = DrawClip});
+  generators.push_back({.op = "Tanh", .draw = DrawUnary, .bound = BoundTanh});
+  generators.push_back({.op = "Sigmoid", .draw = DrawUnary, .bound = BoundSigmoid});
+}
+
+}  // namespace temper

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "runtime/tensor/tensor_type.h"
+
+namespace temper {
+
+enum class Arithmetic : uint8_t { kAdd, kSub, kMul, kDiv };
+
+struct ArithmeticParams {
+  Arithmetic operation;
+  // Each input's shape at the output's rank, with ones where it is broadcast.
+  std::vector<Dims> aligned;
+};
+
+}  // namespace temper

@@ -1,0 +1,46 @@
+#include <algorithm>
+#include <bit>
+
+#include "kernels/common/simple_kernel.h"
+#include "runtime/op/registry.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+// Squeezes the bits below a double's precision into its last one, so that narrowing the double
+// gives the same result as rounding the integer directly.
+double RoundToOdd(uint64_t magnitude) {
+  const int excess = std::max(std::bit_width(magnitude) - 53, 0);
+  const uint64_t low_bits = (uint64_t{1} << excess) - 1;
+  return static_cast<double>((magnitude & ~low_bits) |
+                             ((magnitude & low_bits) != 0 ? low_bits + 1 : 0));
+}
+
+KernelOr PrepareCast(const KernelRequest& request) {
+  const DType from = request.type(0).dtype();
+  const DType to = request.output().dtype();
+  if (from == to) return CopyKernel(request);
+  const auto copy = [](const auto& args) {
+    std::ranges::copy(args.in[0], args.out[0].begin());
+    return absl::OkStatus();
+  };
+  if (!IsFloat(from) && !IsFloat(to)) return IntegerKernel(request, copy);
+  if (IsFloat(from) || SizeOf(from) < 8 || to == DType::kFloat64) return RealKernel(request, copy);
+
+  return SimpleKernel([from, to](const LaunchArgs& args) {
+    const auto* const x = reinterpret_cast<const uint64_t*>(args.inputs[0].bytes().data());
+    for (int64_t i = 0; i < args.inputs[0].elements(); ++i) {
+      const bool negative = from == DType::kInt64 && static_cast<int64_t>(x[i]) < 0;
+      const double value = negative ? -RoundToOdd(-x[i]) : RoundToOdd(x[i]);
+      Narrow<double>({&value, 1}, to, &args.outputs[0].mutable_bytes()[i * SizeOf(to)]);
+    }
+    return absl::OkStatus();
+  });
+}
+
+}  // namespace
+
+void RegisterCastRef(Registry& registry) { registry.AddReference("Cast", PrepareCast); }
+
+}  // namespace temper

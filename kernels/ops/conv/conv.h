@@ -1,0 +1,20 @@
+#pragma once
+
+#include <cstdint>
+
+#include "kernels/common/window.h"
+
+namespace temper {
+
+// Of Conv and ConvTranspose.
+struct ConvParams {
+  Window window;
+  int64_t groups;
+  int64_t batch;
+  // Channels per group, on the node's input and output side.
+  int64_t inputs_per_group;
+  int64_t outputs_per_group;
+  bool transposed;
+};
+
+}  // namespace temper

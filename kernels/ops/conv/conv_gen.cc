@@ -1,0 +1,88 @@
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/ops/conv/conv.h"
+#include "kernels/testing/generator.h"
+#include "kernels/testing/window_draft.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+// Keeps the reference kernel quick under sanitizers.
+constexpr int64_t kMultiplyBudget = 40'000;
+
+int64_t DrawGroups(Random& random, int64_t channels) {
+  if (channels == 0 || random.OneIn(2)) return 1;
+  if (random.OneIn(2)) return channels;
+  int64_t groups = random.Between(1, std::min<int64_t>(channels, 8));
+  while (channels % groups != 0) --groups;
+  return groups;
+}
+
+template <bool kTransposed>
+bool DrawConv(NodeDraft& draft) {
+  const TensorType& x = draft.subject;
+  if (kTransposed && x.Extent(2, x.rank()) == 0) return false;
+  const Dims kernel =
+      kTransposed ? DrawTransposedWindow(draft) : DrawWindow(draft, {.empty_windows = true});
+  const int64_t groups = DrawGroups(draft.random, x.dim(1));
+  int64_t multiplies_per_filter = std::max<int64_t>(x.elements(), 1);
+  for (const int64_t extent : kernel) multiplies_per_filter *= extent;
+  const bool depthwise = groups > 1 && groups == x.dim(1) && !draft.random.OneIn(4);
+  const int64_t filters =
+      depthwise
+          ? 1
+          : DrawWidth(draft.random, std::min(kMultiplyBudget / multiplies_per_filter, 80 / groups));
+
+  Dims weights = kTransposed ? Dims{x.dim(1), filters} : Dims{groups * filters, x.dim(1) / groups};
+  weights.insert(weights.end(), kernel.begin(), kernel.end());
+  draft.AddSubject();
+  draft.AddWeight(weights);
+  if (!draft.random.OneIn(3)) draft.AddWeight({groups * filters});
+  draft.SetOrDefault("group", groups, 1);
+  draft.SetOrDefault("kernel_shape", kernel, kernel);
+  return true;
+}
+
+ErrorBound BoundConv(const BoundRequest& request) {
+  const auto& params = request.params<ConvParams>();
+  const TensorType& w = request.inputs[1].type();
+  const int64_t taps = w.Extent(2, w.rank());
+  ErrorBound bound{static_cast<double>(params.inputs_per_group * taps + 3),
+                   request.OnAbsoluteInputs()};
+
+  // ONNX does not say whether padding is multiplied by the weights or skipped. That matters only
+  // for a weight that is not finite, and only in the channel that it feeds.
+  const bool has_padding =
+      params.transposed || std::ranges::any_of(params.window, [](const WindowAxis& axis) {
+        return axis.pad_begin + axis.pad_end > 0;
+      });
+  const std::vector<double> weights = ToDoubles(request.inputs[1]);
+  const int64_t plane = request.output.type().Extent(2, w.rank());
+  for (int64_t i = 0; has_padding && i < std::ssize(weights); ++i) {
+    if (std::isfinite(weights[i])) continue;
+    const int64_t row = i / taps / w.dim(1);
+    const int64_t channel =
+        params.transposed ? row / params.inputs_per_group * w.dim(1) + i / taps % w.dim(1) : row;
+    for (int64_t n = 0; n < params.batch; ++n) {
+      std::fill_n(bound.magnitudes.begin() + (n * request.output.dims()[1] + channel) * plane,
+                  plane, kUndefined);
+    }
+  }
+  return bound;
+}
+
+}  // namespace
+
+void RegisterConvGen(Generators& generators) {
+  generators.push_back(
+      {.op = "Conv", .draw = DrawConv<false>, .bound = BoundConv, .min_rank = 3, .frequency = 4});
+  generators.push_back({.op = "ConvTranspose",
+                        .draw = DrawConv<true>,
+                        .bound = BoundConv,
+                        .min_rank = 3,
+                        .frequency = 2});
+}
+
+}  // namespace temper

@@ -1,0 +1,62 @@
+#include "kernels/ops/pool/pool.h"
+
+#include <utility>
+
+#include "kernels/common/shapes.h"
+#include "runtime/op/registry.h"
+
+namespace temper {
+namespace {
+
+absl::StatusOr<Resolved> ResolvePool(const NodeContext& context) {
+  const TensorType& x = context.type(0);
+  ABSL_ASSIGN_OR_RETURN(Window window, ResolveWindow(context, context.Get<Dims>("kernel_shape")));
+  Dims dims = Collect(window, &WindowAxis::output, {x.dim(0), x.dim(1)});
+  return OneOutput(x.dtype(), std::move(dims),
+                   PoolParams{std::move(window), context.Flag("count_include_pad"),
+                              context.Flag("storage_order")});
+}
+
+absl::StatusOr<Resolved> ResolveMaxPool(const NodeContext& context) {
+  ABSL_ASSIGN_OR_RETURN(Resolved resolved, ResolvePool(context));
+  if (context.opset >= 8) resolved.outputs.push_back(resolved.outputs[0].With(DType::kInt64));
+  return resolved;
+}
+
+absl::StatusOr<Resolved> ResolveGlobalPool(const NodeContext& context) {
+  const TensorType& x = context.type(0);
+  ABSL_RETURN_IF_ERROR(RequireRank(x, "X", 2));
+  Window window;
+  for (int axis = 2; axis < x.rank(); ++axis)
+    window.push_back({.input = x.dim(axis), .kernel = x.dim(axis)});
+  Dims dims = Collect(window, &WindowAxis::output, {x.dim(0), x.dim(1)});
+  return OneOutput(x.dtype(), std::move(dims), PoolParams{std::move(window)});
+}
+
+std::vector<AttributeSpec> WindowAttributes(int dilations_since, AttributeSpec own) {
+  using enum AttributeKind;
+  return {{"auto_pad", kString},
+          {"ceil_mode", kInt, 10},
+          {"dilations", kInts, dilations_since},
+          {"kernel_shape", kInts, kMinOpset, kMaxOpset, Presence::kRequired},
+          {"pads", kInts},
+          {"strides", kInts},
+          own};
+}
+
+}  // namespace
+
+void RegisterPool(Registry& registry) {
+  registry.AddOp({"MaxPool",
+                  {{"X", kFloatTypes | DTypeSet{DType::kInt8, DType::kUint8}}},
+                  WindowAttributes(10, {"storage_order", AttributeKind::kInt, 8}),
+                  ResolveMaxPool,
+                  2});
+  registry.AddOp({"AveragePool",
+                  {{"X", kFloatTypes}},
+                  WindowAttributes(19, {"count_include_pad", AttributeKind::kInt, 7}),
+                  ResolvePool});
+  registry.AddOp({"GlobalAveragePool", {{"X", kFloatTypes}}, {}, ResolveGlobalPool});
+}
+
+}  // namespace temper

@@ -1,0 +1,55 @@
+#include "kernels/ops/pool/pool.h"
+#include "kernels/testing/generator.h"
+#include "kernels/testing/window_draft.h"
+
+namespace temper {
+namespace {
+
+// ONNX gives no value to a window that sees none of the input.
+bool DrawPool(NodeDraft& draft, int dilations_since) {
+  if (draft.subject.Extent(2, draft.subject.rank()) == 0) return false;
+  draft.AddSubject();
+  draft.Set("kernel_shape", DrawWindow(draft, {.dilations = draft.opset >= dilations_since,
+                                               .ceil_mode = draft.opset >= 10}));
+  return true;
+}
+
+bool DrawMaxPool(NodeDraft& draft) {
+  if (draft.opset >= 8 && draft.random.OneIn(3)) {
+    draft.outputs = 2;
+    draft.Flag("storage_order", 3);
+  }
+  return DrawPool(draft, 10);
+}
+
+bool DrawAveragePool(NodeDraft& draft) {
+  if (draft.opset >= 7) draft.Flag("count_include_pad", 2);
+  return DrawPool(draft, 19);
+}
+
+bool DrawGlobalPool(NodeDraft& draft) {
+  draft.AddSubject();
+  return true;
+}
+
+ErrorBound BoundAverage(const BoundRequest& request) {
+  double terms = 1;
+  for (const WindowAxis& axis : request.params<PoolParams>().window)
+    terms *= static_cast<double>(axis.kernel);
+  return {terms + 2, request.OnAbsoluteInputs()};
+}
+
+}  // namespace
+
+void RegisterPoolGen(Generators& generators) {
+  generators.push_back({.op = "MaxPool", .draw = DrawMaxPool, .min_rank = 3, .frequency = 2});
+  generators.push_back({.op = "AveragePool",
+                        .draw = DrawAveragePool,
+                        .bound = BoundAverage,
+                        .min_rank = 3,
+                        .frequency = 2});
+  generators.push_back(
+      {.op = "GlobalAveragePool", .draw = DrawGlobalPool, .bound = BoundAverage, .min_rank = 3});
+}
+
+}  // namespace temper

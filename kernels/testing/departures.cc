@@ -1,0 +1,28 @@
+#include "kernels/testing/departures.h"
+
+#include <array>
+#include <cmath>
+
+namespace temper {
+namespace {
+
+bool IsNan(double x) { return std::isnan(x); }
+bool IsNanOrMinusInfinity(double x) { return std::isnan(x) || (std::isinf(x) && x < 0); }
+
+bool IsNanOrPlusInfinity(double x) { return IsNanOrMinusInfinity(-x); }
+
+constexpr std::array kDepartures = {
+    // The x86 max and min instructions drop a NaN.
+    Departure{"onednn", "Relu", IsNan},
+    Departure{"onednn", "Clip", IsNan},
+    // Likewise, and the running maximum starts at the lowest finite value.
+    Departure{"onednn", "MaxPool", IsNanOrMinusInfinity},
+    // Its exp turns NaN into a number, so not all of such a row becomes NaN.
+    Departure{"onednn", "Softmax", IsNanOrPlusInfinity},
+};
+
+}  // namespace
+
+std::span<const Departure> Departures() { return kDepartures; }
+
+}  // namespace temper

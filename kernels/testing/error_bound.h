@@ -1,0 +1,58 @@
+#pragma once
+
+#include <limits>
+#include <span>
+#include <vector>
+
+#include "runtime/op/dispatch.h"
+
+namespace temper {
+
+// Marks an element whose value ONNX leaves open, or whose terms may overflow in some valid order
+// of evaluation.
+inline constexpr double kUndefined = std::numeric_limits<double>::infinity();
+
+// How far a kernel's first output may be from the reference's: for each element,
+// roundings * epsilon * magnitude, where epsilon is that of the accumulator (fp32 for the half
+// types). Further outputs must be exact.
+struct ErrorBound {
+  double roundings = 0;
+  // The sum of the absolute values of each element's terms. Empty means the element's own size.
+  std::vector<double> magnitudes;
+  // Results below this many of the accumulator's smallest normal number may become zero.
+  double flush_threshold = 1;
+};
+
+// Vector exp builds 2^(n-1) and doubles it, to reach the top of the range; that costs it the lowest
+// binade.
+inline constexpr double kExpFlushThreshold = 2;
+
+// A node with a floating-point output, and the inputs that it ran on.
+struct BoundRequest {
+  template <typename Params>
+  const Params& params() const {
+    return std::any_cast<const Params&>(resolved.params);
+  }
+
+  // The node's result in double on the absolute values of its inputs, with those that are not
+  // finite as 0. For an operator that is a sum of products, these are the magnitudes.
+  std::vector<double> OnAbsoluteInputs() const { return OnAbsoluteInputs(node); }
+  std::vector<double> OnAbsoluteInputs(const Node& variant) const;
+
+  const Graph& graph;
+  const Node& node;
+  const Resolved& resolved;
+  std::span<const Tensor> inputs;
+  const Tensor& output;
+  const Environment& environment;
+};
+
+// The type in which kernels may accumulate results of `dtype`.
+inline DType AccumulatorOf(DType dtype) {
+  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+}
+
+// The absolute values of the elements, with those that are not finite as 0.
+std::vector<double> FiniteMagnitudes(const Tensor& tensor);
+
+}  // namespace temper

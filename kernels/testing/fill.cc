@@ -1,0 +1,104 @@
+#include "kernels/testing/fill.h"
+
+#include <cmath>
+#include <limits>
+#include <vector>
+
+#include "kernels/testing/random.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+double SpecialReal(Random& random, const FloatFormat& format) {
+  constexpr double kInfinity = std::numeric_limits<double>::infinity();
+  const std::array<double, 6> values = {0,
+                                        format.min_subnormal,
+                                        format.min_normal / 2,
+                                        format.max,
+                                        kInfinity,
+                                        std::numeric_limits<double>::quiet_NaN()};
+  const uint64_t bits = random.Bits();
+  const double value = values[bits / 2 % values.size()];
+  return bits % 2 == 0 || std::isnan(value) ? value : -value;
+}
+
+double DrawReal(FillRule rule, size_t index, Random& random, const FloatFormat& format) {
+  const double unit = random.Unit();
+  switch (rule) {
+    case FillRule::kUniform:
+      break;
+    case FillRule::kPositive:
+      return 0.25 + 1.75 * unit;
+    case FillRule::kNonzero:
+      return std::copysign(0.25, unit - 0.5) + (unit - 0.5) * 3.5;
+    case FillRule::kTies:
+      return std::floor(unit * 5) - 2;
+    case FillRule::kWide:
+      return std::ldexp(2 * unit - 1, static_cast<int>(random.Bits() % 25) - 12);
+    case FillRule::kSpecial:
+      return random.Bits() % 16 == 0 ? SpecialReal(random, format) : 2 * unit - 1;
+    case FillRule::kZeros:
+      return 0;
+    case FillRule::kIota:
+      return static_cast<double>(index);
+  }
+  return 2 * unit - 1;
+}
+
+// In two's complement; narrowing wraps.
+uint64_t DrawInteger(FillRule rule, size_t index, Random& random, DType dtype) {
+  const uint64_t bits = random.Bits();
+  const uint64_t top_bit = uint64_t{1} << (8 * SizeOf(dtype) - 1);
+  const std::array<uint64_t, 4> extremes = {0, ~uint64_t{0}, top_bit, top_bit - 1};
+  switch (rule) {
+    case FillRule::kUniform:
+      break;
+    case FillRule::kPositive:
+      return bits % 9 + 1;
+    case FillRule::kNonzero:
+      return bits % 2 == 0 ? bits / 2 % 9 + 1 : ~(bits / 2 % 9);
+    case FillRule::kTies:
+      return bits % 3;
+    case FillRule::kWide:
+      return dtype == DType::kBool ? bits % 2 : bits;
+    case FillRule::kSpecial:
+      return bits % 4 == 0 ? extremes[bits / 4 % extremes.size()] : bits / 4 % 17;
+    case FillRule::kZeros:
+      return 0;
+    case FillRule::kIota:
+      return index;
+  }
+  if (dtype == DType::kBool) return bits % 2;
+  return bits % 17 - (kSignedTypes.contains(dtype) ? 8 : 0);
+}
+
+// In chunks, so that a large tensor needs no wide copy of itself.
+template <typename Draw>
+void FillWith(Tensor& tensor, const Draw& draw) {
+  std::array<decltype(draw(0)), 512> chunk;
+  const auto elements = static_cast<size_t>(tensor.elements());
+  for (size_t first = 0; first < elements; first += chunk.size()) {
+    const size_t count = std::min(chunk.size(), elements - first);
+    for (size_t i = 0; i < count; ++i) chunk[i] = draw(first + i);
+    Narrow<decltype(draw(0))>({chunk.data(), count}, tensor.dtype(),
+                              &tensor.mutable_bytes()[first * SizeOf(tensor.dtype())]);
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Tensor> MakeFilled(const TensorType& type, Fill fill, Allocator* allocator) {
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type, allocator));
+  Random random(fill.seed);
+  if (IsFloat(type.dtype())) {
+    const FloatFormat format = FormatOf(type.dtype());
+    FillWith(tensor, [&](size_t index) { return DrawReal(fill.rule, index, random, format); });
+  } else {
+    FillWith(tensor,
+             [&](size_t index) { return DrawInteger(fill.rule, index, random, type.dtype()); });
+  }
+  return tensor;
+}
+
+}  // namespace temper

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <optional>
+#include <string_view>
+
+#include "runtime/tensor/tensor.h"
+
+namespace temper {
+
+// Named ways to fill a tensor from a seed. Cases store only the name and the seed, so a rule never
+// changes once it exists. docs/cases.md describes them.
+enum class FillRule : uint8_t {
+  kUniform,
+  kPositive,
+  kNonzero,
+  kTies,
+  kWide,
+  kSpecial,
+  kZeros,
+  kIota
+};
+
+inline constexpr std::array<std::string_view, 8> kFillRuleNames = {
+    "uniform", "positive", "nonzero", "ties", "wide", "special", "zeros", "iota"};
+
+struct Fill {
+  bool operator==(const Fill&) const = default;
+
+  FillRule rule = FillRule::kUniform;
+  int64_t seed = 0;
+};
+
+absl::StatusOr<Tensor> MakeFilled(const TensorType& type, Fill fill,
+                                  Allocator* allocator = nullptr);
+
+}  // namespace temper

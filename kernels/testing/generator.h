@@ -1,0 +1,39 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+#include <vector>
+
+#include "kernels/testing/error_bound.h"
+#include "kernels/testing/node_draft.h"
+
+namespace temper {
+
+// All that the fuzzers need to know of an operator.
+struct Generator {
+  std::string_view op;
+  // Completes a node that is valid by ONNX's rules, or returns false if there is none for this
+  // subject. It never asks our own resolver, which would hide valid models that we refuse. The
+  // subject has a rank within the bounds below and an element type that ONNX allows.
+  bool (*draw)(NodeDraft&) = nullptr;
+  // Null if every kernel must give exactly the reference's values.
+  ErrorBound (*bound)(const BoundRequest&) = nullptr;
+  int min_rank = 0;
+  int max_rank = 5;
+  // Bit i is set if the values of input i decide whether the node is valid.
+  uint32_t pinned_inputs = 0;
+  // The node reads no subject; it yields a tensor of the subject's type.
+  bool is_source = false;
+  // Relative to other operators.
+  int frequency = 1;
+};
+
+using Generators = std::vector<Generator>;
+
+Generators BuiltinGenerators();
+const Generator* FindGenerator(const Generators& generators, std::string_view op);
+
+// Written by the build, from the files under ops/.
+void RegisterGenerators(Generators& table);
+
+}  // namespace temper

@@ -1,0 +1,94 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "runtime/base/status.h"
+
+namespace temper {
+
+// A TOML value that knows where it stands, so that every error gives the line and the key. This
+// keeps toml++, which is slow to compile, in one file.
+class TomlValue {
+ public:
+  static absl::StatusOr<TomlValue> Parse(std::string_view text);
+
+  // "line 3: runtime.threads: " and the message.
+  absl::Status Error(std::string_view message) const;
+  absl::Status Locate(const absl::Status& status) const {
+    return status.ok() ? status : Error(status.message());
+  }
+
+  const std::string& key() const { return key_; }
+  int line() const { return line_; }
+
+  absl::StatusOr<std::span<const TomlValue>> AsTable() const;
+  // Also refuses a key that is not in `keys`.
+  absl::Status RequireTable(std::initializer_list<std::string_view> keys) const;
+  absl::StatusOr<std::span<const TomlValue>> AsArray() const;
+  // Null if this is no table or has no such key.
+  const TomlValue* Find(std::string_view key) const;
+
+  // `T` is std::string, int64_t, double or bool.
+  template <typename T>
+  const T* If() const {
+    return std::get_if<T>(&scalar_);
+  }
+  template <typename T>
+  absl::StatusOr<T> As() const {
+    if (const T* value = If<T>()) return *value;
+    return Mismatch(Scalar(T()).index());
+  }
+  // The index of this string among `names`.
+  absl::StatusOr<size_t> AsChoice(std::span<const std::string_view> names) const;
+
+  // These leave `value` as it is if the key is absent.
+  template <typename T>
+  absl::Status Read(std::string_view key, T& value) const {
+    if (const TomlValue* entry = Find(key)) {
+      ABSL_ASSIGN_OR_RETURN(value, entry->As<T>());
+    }
+    return absl::OkStatus();
+  }
+  template <typename T>
+  absl::Status ReadList(std::string_view key, std::vector<T>& values) const {
+    const TomlValue* entry = Find(key);
+    if (entry == nullptr) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const auto items, entry->AsArray());
+    values.clear();
+    for (const TomlValue& item : items) {
+      ABSL_ASSIGN_OR_RETURN(values.emplace_back(), item.As<T>());
+    }
+    return absl::OkStatus();
+  }
+  template <typename Enum>
+  absl::Status ReadChoice(std::string_view key, std::span<const std::string_view> names,
+                          Enum& value) const {
+    if (const TomlValue* entry = Find(key)) {
+      ABSL_ASSIGN_OR_RETURN(const size_t index, entry->AsChoice(names));
+      value = static_cast<Enum>(index);
+    }
+    return absl::OkStatus();
+  }
+
+ private:
+  friend class TomlConverter;
+  struct Table {};
+  struct Array {};
+  using Scalar = std::variant<std::monostate, std::string, int64_t, double, bool, Table, Array>;
+
+  absl::Status Mismatch(size_t expected_kind) const;
+
+  std::string key_;
+  std::shared_ptr<const std::string> parent_path_;
+  int line_ = 1;
+  Scalar scalar_;
+  std::vector<TomlValue> children_;
+};
+
+}  // namespace temper

@@ -1,0 +1,63 @@
+#include "repro/oracles/onnx_check.h"
+
+#include <algorithm>
+
+namespace temper {
+namespace {
+
+bool Fits(const TensorType& type, const DeclaredType& declared) {
+  const auto fits = [](int64_t size, const DeclaredDim& dim) {
+    return dim.size < 0 || dim.size == size;
+  };
+  return type.dtype() == declared.dtype &&
+         (!declared.dims || std::ranges::equal(type.dims(), *declared.dims, fits));
+}
+
+}  // namespace
+
+absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& inputs) {
+  // Inference reads the elements of shapes and axes only. The rest would be copied for nothing.
+  constexpr int64_t kMaxShapeElements = 16;
+  Graph bound = graph;
+  bound.inputs.clear();
+  for (const Port& input : graph.inputs) {
+    if (const auto given = inputs.find(input.name); given != inputs.end()) {
+      bound.values[input.value].constant = given->second;
+    } else {
+      bound.inputs.push_back(input);
+    }
+  }
+  for (ValueId id = 0; Value& value : bound.values) {
+    if (value.constant.present() && (!kIndexTypes.contains(value.constant.dtype()) ||
+                                     value.constant.elements() > kMaxShapeElements)) {
+      bound.inputs.push_back({value.name, id, DeclaredType::Exactly(value.constant.type())});
+      value.constant = Tensor();
+    }
+    ++id;
+  }
+  return InferWithOnnx(bound);
+}
+
+std::optional<Finding> CheckShapes(const Graph& graph, const InferredTypes& inferred,
+                                   std::span<const Tensor> values) {
+  for (const Node& node : graph.nodes) {
+    for (const ValueId id : node.outputs) {
+      const auto found = id == kNoValue ? inferred.end() : inferred.find(graph.NameOf(id));
+      if (found == inferred.end() || Fits(values[id].type(), found->second)) continue;
+      return Finding{
+          "wrong-shape: " + node.op,
+          absl::StrCat(graph.Describe(node), ": output '", found->first, "' is ",
+                       values[id].type().ToString(), "; ONNX infers ", found->second.ToString())};
+    }
+  }
+  for (const Port& output : graph.outputs) {
+    if (!output.declared || Fits(values[output.value].type(), *output.declared)) continue;
+    return Finding{
+        "wrong-shape: graph output",
+        absl::StrCat("output '", output.name, "' is ", values[output.value].type().ToString(),
+                     "; the graph declares ", output.declared->ToString())};
+  }
+  return std::nullopt;
+}
+
+}  // namespace temper

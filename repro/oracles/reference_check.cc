@@ -1,0 +1,138 @@
+#include "repro/oracles/reference_check.h"
+
+#include <utility>
+
+#include "repro/oracles/tolerance.h"
+
+namespace temper {
+namespace {
+
+class Walk {
+ public:
+  Walk(const Graph& graph, const RunRecord& record, const Generators& generators,
+       const Environment& environment)
+      : graph_(graph),
+        record_(record),
+        generators_(generators),
+        environment_(environment),
+        tolerances_(graph.values.size()) {
+    for (const Value& value : graph.values) result_.values.push_back(value.constant);
+  }
+
+  absl::StatusOr<ReferenceResult> Run(const TensorMap& inputs, std::span<const Tensor> outputs) {
+    for (const Port& input : graph_.inputs) result_.values[input.value] = inputs.at(input.name);
+    for (const Node& node : graph_.nodes) {
+      ABSL_RETURN_IF_ERROR(Visit(node));
+      if (result_.finding) return std::move(result_);
+    }
+    CheckOutputs(outputs);
+    return std::move(result_);
+  }
+
+ private:
+  // What the optimised run made of a value of the original graph.
+  struct Outcome {
+    const Tensor* value = nullptr;              // If it can be seen.
+    const RunRecord::Computed* step = nullptr;  // The launch that computed or absorbed it.
+    bool fused = false;
+  };
+
+  Outcome OutcomeOf(ValueId id) const {
+    Outcome outcome;
+    ValueId last = id;
+    for (auto fate = record_.fates.find(last); fate != record_.fates.end();
+         fate = record_.fates.find(last)) {
+      outcome.fused = outcome.fused || fate->second.first == Fate::kFused;
+      last = fate->second.second;
+    }
+    if (const auto computed = record_.computed.find(last); computed != record_.computed.end())
+      outcome.step = &computed->second;
+    if (outcome.fused) return outcome;
+    if (last != id) {
+      outcome.value = &result_.values[last];
+    } else if (outcome.step != nullptr) {
+      outcome.value = &outcome.step->value;
+    }
+    return outcome;
+  }
+
+  absl::Status Visit(const Node& node) {
+    std::vector<Tensor> inputs;
+    std::vector<const Tolerance*> input_tolerances;
+    for (const ValueId id : node.inputs) {
+      inputs.push_back(id == kNoValue ? Tensor() : result_.values[id]);
+      input_tolerances.push_back(id == kNoValue ? nullptr : &tolerances_[id]);
+    }
+    ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> expected,
+                          Evaluate(graph_, ContextOf(node, graph_.opset, inputs), environment_));
+    const ReferenceStep step{graph_, node, inputs, input_tolerances, expected[0], environment_};
+    for (size_t i = 0; i < expected.size() && !result_.finding; ++i) {
+      const ValueId id = node.outputs[i];
+      if (id == kNoValue) continue;
+      const Outcome outcome = OutcomeOf(id);
+      // A value that was folded by the reference kernels, or is dead, needs no comparison.
+      result_.values[id] = outcome.value != nullptr ? *outcome.value : expected[i];
+      if (!outcome.fused && result_.values[id] == expected[i]) continue;
+
+      const std::string_view kernel = outcome.step != nullptr ? outcome.step->kernel : "none";
+      const bool has_tolerance = i == 0 && result_.values[id].type() == expected[i].type();
+      Tolerance tolerance = has_tolerance
+                                ? ToleranceOf(step, FindGenerator(generators_, node.op), kernel)
+                                : Tolerance();
+      if (outcome.fused) {
+        tolerances_[id] = std::move(tolerance);
+      } else if (const std::optional<Mismatch> mismatch =
+                     FindMismatch(expected[i], result_.values[id], tolerance)) {
+        Report(node, id, kernel, outcome, *mismatch);
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  void Report(const Node& node, ValueId id, std::string_view kernel, const Outcome& outcome,
+              const Mismatch& mismatch) {
+    // Of a fused step, the first operator is the one whose kernel ran.
+    const std::string_view op = outcome.step != nullptr ? outcome.step->op : node.op;
+    const std::string detail =
+        outcome.step != nullptr && !outcome.step->detail.empty() ? " " + outcome.step->detail : "";
+    result_.finding = {
+        absl::StrCat(mismatch.unwritten ? "unwritten-output: " : "wrong-value: ", op, " (", kernel,
+                     ")"),
+        absl::StrCat(graph_.Describe(node), op == node.op ? "" : absl::StrCat(", fused into ", op),
+                     ", kernel ", kernel, detail, ", output '", graph_.NameOf(id),
+                     "': ", mismatch.description)};
+  }
+
+  // The session must return the very values that its kernels computed.
+  void CheckOutputs(std::span<const Tensor> outputs) {
+    for (size_t i = 0; i < graph_.outputs.size() && !result_.finding; ++i) {
+      const Port& port = graph_.outputs[i];
+      const bool returned = i < outputs.size() && outputs[i].present();
+      if (const std::optional<Mismatch> mismatch =
+              returned ? FindMismatch(result_.values[port.value], outputs[i], {})
+                       : Mismatch{"it is missing"}) {
+        result_.finding = {"wrong-output",
+                           absl::StrCat("graph output '", port.name, "': ", mismatch->description)};
+      }
+    }
+  }
+
+  const Graph& graph_;
+  const RunRecord& record_;
+  const Generators& generators_;
+  const Environment& environment_;
+  std::vector<Tolerance> tolerances_;  // Of fused values.
+  ReferenceResult result_;
+};
+
+}  // namespace
+
+absl::StatusOr<ReferenceResult> CheckAgainstReference(const Graph& graph, const TensorMap& inputs,
+                                                      const RunRecord& record,
+                                                      std::span<const Tensor> outputs,
+                                                      const Generators& generators,
+                                                      const Environment& environment) {
+  return Walk(graph, record, generators, environment).Run(inputs, outputs);
+}
+
+}  // namespace temper

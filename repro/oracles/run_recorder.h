@@ -1,0 +1,66 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "absl/container/flat_hash_map.h"
+
+#include "runtime/op/kernel_observer.h"
+#include "sanitizers/fault_locator.h"
+#include "sanitizers/guarded_memory.h"
+
+namespace temper {
+
+// Outputs and scratch memory are filled with this before each launch. It is a NaN in every float
+// type, so stale reads spread as well.
+inline constexpr std::byte kMarker{0xff};
+
+// What one run did with the values of the original graph.
+struct RunRecord {
+  struct Computed {
+    Tensor value;  // A plain copy.
+    std::string_view op;
+    std::string_view kernel;
+    std::string detail;
+  };
+
+  absl::flat_hash_map<ValueId, Computed> computed;
+  absl::flat_hash_map<ValueId, std::pair<Fate, ValueId>>
+      fates;  // Of those that were replaced or fused.
+};
+
+// Launches with something to compute, by operator and kernel.
+using LaunchCounts = std::map<std::pair<std::string_view, std::string_view>, int64_t>;
+
+// Stands at the kernel seam: marks outputs, makes inputs read-only, locates faults and copies every
+// result. It serves one run at a time.
+class RunRecorder final : public KernelObserver {
+ public:
+  // `memory` is null without guard pages.
+  RunRecorder(std::shared_ptr<GuardedMemory> memory, LaunchCounts& launches)
+      : memory_(std::move(memory)), launches_(launches) {}
+
+  // What has been recorded since the last call.
+  RunRecord Take() { return std::exchange(record_, {}); }
+
+  void BeforePlan(const Graph& graph) override;
+  absl::Status BeforePrepare(const KernelCall& call) override;
+  void AfterPrepare(const KernelCall& call, const absl::Status& result) override;
+  absl::Status BeforeLaunch(const KernelCall& call) override;
+  void AfterLaunch(const KernelCall& call, const absl::Status& result) override;
+
+ private:
+  void Watch(const KernelCall& call);
+
+  const std::shared_ptr<GuardedMemory> memory_;
+  LaunchCounts& launches_;
+  RunRecord record_;
+  std::optional<FaultLocator> locator_;
+};
+
+}  // namespace temper

@@ -1,0 +1,167 @@
+#include "repro/oracles/tolerance.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+
+#include "kernels/testing/departures.h"
+#include "repro/oracles/run_recorder.h"
+#include "runtime/op/resolve.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+std::vector<double> EvaluateOn(const ReferenceStep& step, const std::vector<Tensor>& inputs) {
+  return ToDoubles(
+      Evaluate(step.graph, ContextOf(step.node, step.graph.opset, inputs), step.environment)
+          .value()[0]);
+}
+
+bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
+
+// Exempts the output elements that depend on an input element for which `marked` holds. They are
+// found by letting NaN spread through the reference.
+void ExemptDependents(const ReferenceStep& step, size_t input,
+                      absl::FunctionRef<bool(size_t, double)> marked,
+                      std::vector<double>& absolute) {
+  std::vector<double> probe = ToDoubles(step.inputs[input]);
+  for (size_t i = 0; i < probe.size(); ++i) probe[i] = marked(i, probe[i]) ? std::nan("") : 1;
+  if (std::ranges::none_of(probe, [](double x) { return std::isnan(x); })) return;
+  std::vector<Tensor> inputs(step.inputs.begin(), step.inputs.end());
+  for (Tensor& other : inputs) {
+    if (other.present() && IsFloat(other.dtype()))
+      other = FromDoubles(other.type(), std::vector<double>(other.elements(), 1)).value();
+  }
+  inputs[input] = FromDoubles(inputs[input].type(), probe).value();
+  const std::vector<double> spread = EvaluateOn(step, inputs);
+  for (size_t i = 0; i < spread.size(); ++i) {
+    if (std::isnan(spread[i])) absolute[i] = kUndefined;
+  }
+}
+
+// Adds how far the output moves when an uncertain input goes to either end of its tolerance.
+void AddPropagated(const ReferenceStep& step, size_t input, std::vector<double>& absolute) {
+  const std::vector<double>& slack = step.input_tolerances[input]->absolute;
+  const std::vector<double> centre = ToDoubles(step.output);
+  std::vector<double> movement(centre.size());
+  std::vector<Tensor> inputs(step.inputs.begin(), step.inputs.end());
+  for (const double sign : {-1.0, 1.0}) {
+    std::vector<double> shifted = ToDoubles(step.inputs[input]);
+    for (size_t i = 0; i < shifted.size(); ++i)
+      shifted[i] += slack[i] == kUndefined ? 0 : sign * slack[i];
+    inputs[input] = FromDoubles(step.inputs[input].type(), shifted).value();
+    const std::vector<double> moved = EvaluateOn(step, inputs);
+    for (size_t i = 0; i < moved.size(); ++i) {
+      if (Same(moved[i], centre[i])) continue;
+      const double distance = std::abs(moved[i] - centre[i]);
+      movement[i] = std::isnan(distance) ? kUndefined : std::max(movement[i], distance);
+    }
+  }
+  for (size_t i = 0; i < movement.size(); ++i) absolute[i] += movement[i];
+  ExemptDependents(step, input, [&](size_t i, double) { return slack[i] == kUndefined; }, absolute);
+}
+
+// The error of the node's own arithmetic.
+void AddRounding(const ReferenceStep& step, const ErrorBound& bound, Tolerance& tolerance) {
+  const FloatFormat stored = FormatOf(step.output.dtype());
+  const FloatFormat accumulator = FormatOf(AccumulatorOf(step.output.dtype()));
+  // A subnormal factor is off by a fixed amount rather than a relative one.
+  double input_sum = 0;
+  for (const Tensor& input : step.inputs) {
+    for (const double x : FiniteMagnitudes(input))
+      input_sum = std::min(input_sum + x, std::numeric_limits<double>::max());
+  }
+  tolerance.underflow += input_sum * accumulator.min_subnormal;
+  const double floor =
+      bound.flush_threshold * accumulator.min_normal + stored.min_subnormal + tolerance.underflow;
+
+  const std::vector<double> sizes = FiniteMagnitudes(step.output);
+  const std::vector<double>& magnitudes = bound.magnitudes.empty() ? sizes : bound.magnitudes;
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    double& absolute = tolerance.absolute[i];
+    absolute += tolerance.roundings * accumulator.epsilon * magnitudes[i] +
+                stored.epsilon * sizes[i] + floor;
+    const bool may_overflow = !(magnitudes[i] + absolute < stored.max) ||
+                              absolute >= accumulator.epsilon * accumulator.max;
+    if (may_overflow) absolute = kUndefined;
+  }
+}
+
+std::string Position(const Dims& dims, int64_t offset) {
+  Dims index(dims.size());
+  for (size_t axis = dims.size(); axis-- > 0; offset /= dims[axis])
+    index[axis] = offset % dims[axis];
+  return ToString(index);
+}
+
+}  // namespace
+
+Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
+                      std::string_view kernel) {
+  if (!IsFloat(step.output.dtype()) || step.output.elements() == 0) return {};
+  Tolerance tolerance{std::vector<double>(step.output.elements())};
+  for (size_t i = 0; i < step.inputs.size(); ++i) {
+    const Tolerance* inherited = step.input_tolerances[i];
+    if (inherited == nullptr || inherited->exact()) continue;
+    AddPropagated(step, i, tolerance.absolute);
+    tolerance.roundings += inherited->roundings;
+    tolerance.underflow += inherited->underflow;
+  }
+  ErrorBound bound;
+  if (generator != nullptr && generator->bound != nullptr) {
+    const Resolved resolved =
+        Resolve(step.graph, ContextOf(step.node, step.graph.opset, step.inputs),
+                step.environment.registry)
+            .value();
+    bound = generator->bound(
+        {step.graph, step.node, resolved, step.inputs, step.output, step.environment});
+  }
+  tolerance.roundings += bound.roundings;
+  if (tolerance.roundings > 0) AddRounding(step, bound, tolerance);
+
+  for (const Departure& departure : Departures()) {
+    if (departure.kernel != kernel || departure.op != step.node.op) continue;
+    ExemptDependents(
+        step, 0, [&](size_t, double x) { return departure.applies(x); }, tolerance.absolute);
+  }
+  if (std::ranges::all_of(tolerance.absolute, [](double absolute) { return absolute == 0; }))
+    return {};
+  return tolerance;
+}
+
+std::optional<Mismatch> FindMismatch(const Tensor& expected, const Tensor& actual,
+                                     const Tolerance& tolerance) {
+  if (expected == actual) return std::nullopt;
+  if (expected.type() != actual.type())
+    return Mismatch{
+        absl::StrCat("expected ", expected.type().ToString(), ", got ", actual.type().ToString())};
+  const size_t size = SizeOf(actual.dtype());
+  const bool is_float = IsFloat(actual.dtype());
+  // As bytes, because a bool that holds the marker is not a bool.
+  const auto numbers = [&](const Tensor& tensor) {
+    return ToDoubles(
+        tensor.dtype() == DType::kBool
+            ? Tensor::FromBytes(tensor.type().With(DType::kUint8), tensor.bytes()).value()
+            : tensor);
+  };
+  const std::vector<double> wanted = numbers(expected);
+  const std::vector<double> got = numbers(actual);
+  for (size_t i = 0; i < got.size(); ++i) {
+    const std::span<const std::byte> bytes = actual.bytes().subspan(i * size, size);
+    const double allowed = tolerance.exact() ? 0 : tolerance.absolute[i];
+    if (is_float ? Same(wanted[i], got[i]) || allowed == kUndefined ||
+                       std::abs(wanted[i] - got[i]) <= allowed
+                 : std::ranges::equal(bytes, expected.bytes().subspan(i * size, size)))
+      continue;
+    return Mismatch{absl::StrFormat("element %s of %s is %.9g; expected %.9g within %.3g",
+                                    Position(actual.dims(), static_cast<int64_t>(i)),
+                                    actual.type().ToString(), got[i], wanted[i], allowed),
+                    std::ranges::count(bytes, kMarker) == std::ssize(bytes) &&
+                        !kSignedTypes.contains(actual.dtype())};
+  }
+  return std::nullopt;
+}
+
+}  // namespace temper

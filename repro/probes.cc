@@ -1,0 +1,133 @@
+#include "repro/probes.h"
+
+#include <array>
+#include <limits>
+#include <thread>
+#include <vector>
+
+#include "kernels/builtin.h"
+#include "kernels/common/simple_kernel.h"
+
+namespace temper {
+namespace {
+
+// Hides a value from the optimiser, which would otherwise remove the bugs below.
+template <typename T>
+T Opaque(T value) {
+  const volatile T copy = value;
+  return copy;
+}
+
+Verdict HeapOverflow(bool faulty) {
+  std::vector<int> numbers(4);
+  Opaque(numbers.data())[faulty ? 4 : 3] = 1;
+  return std::nullopt;
+}
+
+Verdict SignedOverflow(bool faulty) {
+  Opaque(Opaque(std::numeric_limits<int>::max()) + (faulty ? 1 : 0));
+  return std::nullopt;
+}
+
+Verdict HeapLeak(bool faulty) {
+  // On a thread of its own, so that no stale pointer stays on a live stack.
+  std::jthread([faulty] {
+    const int* const number = Opaque(new int(0));
+    if (!faulty) delete number;
+  }).join();
+  return std::nullopt;
+}
+
+Verdict RunRelu(std::shared_ptr<Registry> registry) {
+  constexpr std::string_view kCase = R"(
+    format = 1
+    graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[40] x) => (y) { y = Relu (x) }'
+  )";
+  ABSL_ASSIGN_OR_RETURN(const Case c, ParseCase(kCase));
+  return CaseRunner(std::move(registry)).Run(c);
+}
+
+// The shipped oneDNN kernel, prepared for `extra` more elements than the node has.
+KernelOr PrepareJitRelu(const KernelRequest& request, int64_t extra) {
+  ABSL_ASSIGN_OR_RETURN(const TensorType type,
+                        TensorType::Make(DType::kFloat32, {request.output().elements() + extra}));
+  const Resolved resolved{{type}, request.resolved.params};
+  return BuiltinRegistry()->KernelsFor("Relu").front().prepare(
+      {{request.node, request.opset, {{&type}}}, resolved, request.allocator, request.pool});
+}
+
+// Two unordered launches of JIT code.
+Verdict JitRace(bool faulty) {
+  ABSL_ASSIGN_OR_RETURN(const auto runtime, Runtime::Create(BuiltinRegistry(), {.threads = 1}));
+  const Environment environment = runtime->environment();
+  ABSL_ASSIGN_OR_RETURN(const Tensor x, MakeFilled(SmallType(DType::kFloat32, {40}), {}));
+  ABSL_ASSIGN_OR_RETURN(Tensor first, x.Clone());
+  ABSL_ASSIGN_OR_RETURN(Tensor second, faulty ? first : x.Clone());
+  const Node node{.op = "Relu", .inputs = {0}, .outputs = {1}, .name = "probe"};
+  ABSL_ASSIGN_OR_RETURN(const PreparedKernel relu, Prepare({}, ContextOf(node, kMaxOpset, {&x, 1}),
+                                                           KernelTier::kTuned, environment));
+  const auto launch = [&](Tensor* y) {
+    TEMPER_CHECK(relu.kernel->Launch({{&x, 1}, {y, 1}, {}, environment.pool}).ok());
+  };
+  const std::jthread one(launch, &first);
+  const std::jthread other(launch, &second);
+  return std::nullopt;
+}
+
+enum class Bug : uint8_t { kNone, kOverrun, kWritesInput, kSkipsElement, kWrongValue, kLeaks };
+
+template <Bug kBug>
+KernelOr PrepareBuggyRelu(const KernelRequest& request) {
+  if (kBug == Bug::kOverrun) return PrepareJitRelu(request, 1);
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> relu,
+                        PrepareJitRelu(request, kBug == Bug::kSkipsElement ? -1 : 0));
+  return SimpleKernel([relu](const LaunchArgs& args) {
+    const absl::Status status = relu->Launch(args);
+    if (kBug == Bug::kWritesInput) Tensor(args.inputs[0]).mutable_data<float>()[0] = 0;
+    if (kBug == Bug::kWrongValue) args.outputs[0].mutable_data<float>()[0] += 1e-6F;
+    if (kBug == Bug::kLeaks) Opaque(new Tensor(args.outputs[0]));
+    return status;
+  });
+}
+
+template <Bug kBug>
+Verdict BuggyKernel(bool faulty) {
+  const std::shared_ptr<Registry> registry = BuiltinRegistry();
+  registry->AddKernel({"Relu", "probe", KernelTier::kTuned,
+                       faulty ? PrepareBuggyRelu<kBug> : PrepareBuggyRelu<Bug::kNone>});
+  return RunRelu(registry);
+}
+
+// The kernels and the reference agree on the shape, so only ONNX can object.
+Verdict WrongShape(bool faulty) {
+  const std::shared_ptr<Registry> registry = BuiltinRegistry();
+  OpDef relu = *registry->FindOp("Relu");
+  if (faulty) {
+    relu.resolve = [](const NodeContext& context) {
+      absl::StatusOr<Resolved> resolved = BuiltinRegistry()->FindOp("Relu")->resolve(context);
+      resolved->outputs[0] = SmallType(DType::kFloat32, {1, context.type(0).elements()});
+      return resolved;
+    };
+  }
+  registry->AddOp(relu);
+  return RunRelu(registry);
+}
+
+constexpr std::array kProbes = {
+    Probe{"address", "asan", "heap-buffer-overflow", HeapOverflow},
+    Probe{"undefined-behaviour", "asan", "undefined-behaviour", SignedOverflow},
+    Probe{"leak", "asan", "memory-leak", HeapLeak},
+    Probe{"guard-page", "asan", "memory-fault: Relu (probe)", BuggyKernel<Bug::kOverrun>},
+    Probe{"read-only-input", "asan", "memory-fault: Relu (probe)", BuggyKernel<Bug::kWritesInput>},
+    Probe{"marker", "asan", "unwritten-output: Relu (probe)", BuggyKernel<Bug::kSkipsElement>},
+    Probe{"reference", "asan", "wrong-value: Relu (probe)", BuggyKernel<Bug::kWrongValue>},
+    Probe{"onnx-checker", "asan", "wrong-shape: Relu", WrongShape},
+    Probe{"accounting", "asan", "leak: runtime memory", BuggyKernel<Bug::kLeaks>},
+    Probe{"race", "tsan", "data-race", JitRace},
+};
+
+}  // namespace
+
+std::span<const Probe> Probes() { return kProbes; }
+
+}  // namespace temper

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "repro/case_runner.h"
+#include "runtime/session/session.h"
+
+namespace temper {
+
+// Carries out the steps of one case, and holds the sessions and results that they name.
+class StepRunner {
+ public:
+  struct Bench {
+    std::shared_ptr<Runtime> runtime;
+    GuardedMemory* guarded;  // Null without guard pages.
+    RunRecorder& recorder;
+    const Generators& generators;
+    Environment reference;
+    RunStatistics& statistics;
+  };
+
+  StepRunner(const Case& c, Bench bench) : case_(c), bench_(std::move(bench)) {}
+
+  Verdict Run(const Step& step);
+
+ private:
+  struct Compiled {
+    const CaseGraph* source = nullptr;
+    Graph graph;  // The oracles' own copy, with its own weights.
+    absl::StatusOr<std::shared_ptr<Session>> session;
+    bool counted = false;
+  };
+
+  absl::StatusOr<Compiled> Compile(const CaseGraph& source) const;
+  Verdict RunSession(const Step& step, Compiled& compiled);
+  absl::StatusOr<TensorMap> MakeInputs(const Step& step, const Compiled& compiled) const;
+  const Tensor& Earlier(const std::string& from) const;
+  absl::StatusOr<Tensor> Make(const CaseTensor& tensor, int64_t seed) const;
+  Verdict Judge(const Step& step, const absl::Status& status, Graph& graph,
+                const TensorMap& inputs);
+  Verdict Check(const Step& step, Compiled& compiled, const TensorMap& inputs,
+                const std::vector<Tensor>& outputs);
+  void Overwrite(TensorMap& result) const;
+
+  const Case& case_;
+  const Bench bench_;
+  ByName<Compiled> sessions_;
+  ByName<TensorMap> results_;
+};
+
+}  // namespace temper

@@ -1,0 +1,98 @@
+#include "repro/test_data.h"
+
+#include <algorithm>
+#include <system_error>
+#include <utility>
+
+#include "repro/oracles/tolerance.h"
+#include "runtime/onnx/model.h"
+#include "runtime/onnx/tensor_file.h"
+
+namespace temper {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool Exists(const fs::path& path) {
+  std::error_code error;
+  return fs::exists(path, error);
+}
+
+absl::StatusOr<std::optional<std::string>> CheckDataSet(const fs::path& folder,
+                                                        const Session& session,
+                                                        Closeness closeness) {
+  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, ReadInputFolder(folder, session.inputs()));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
+                        InContext(session.Run(inputs), folder.string()));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const fs::path file = folder / absl::StrCat("output_", i, ".pb");
+    ABSL_ASSIGN_OR_RETURN(const Tensor expected, ReadTensorFile(file));
+    if (const std::optional<std::string> difference =
+            FindDifference(expected, outputs[i], closeness))
+      return absl::StrCat(file.string(), ": ", *difference);
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<fs::path>> FindTestFolders(const fs::path& root) {
+  std::vector<fs::path> folders;
+  std::error_code error;
+  for (fs::recursive_directory_iterator entry(root, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    if (entry->path().filename() == "model.onnx") folders.push_back(entry->path().parent_path());
+  }
+  if (error) return Invalid(root.string(), ": ", error.message());
+  if (folders.empty())
+    return Invalid(root.string(), ": there is no model.onnx in or below this folder");
+  std::ranges::sort(folders);
+  return folders;
+}
+
+absl::StatusOr<TensorMap> ReadInputFolder(const fs::path& folder, std::span<const Port> ports) {
+  if (!Exists(folder)) return Invalid(folder.string(), ": no such folder");
+  TensorMap inputs;
+  for (size_t i = 0; i < ports.size(); ++i) {
+    for (const char* extension : {".pb", ".npy"}) {
+      const fs::path file = folder / absl::StrCat("input_", i, extension);
+      if (!Exists(file) || inputs.contains(ports[i].name)) continue;
+      ABSL_ASSIGN_OR_RETURN(inputs[ports[i].name], ReadTensorFile(file));
+    }
+  }
+  return inputs;
+}
+
+std::optional<std::string> FindDifference(const Tensor& expected, const Tensor& actual,
+                                          Closeness closeness) {
+  Tolerance tolerance;
+  if (IsFloat(expected.dtype())) {
+    const double relative =
+        std::max(closeness.relative,
+                 SizeOf(expected.dtype()) == 2 ? 2 * FormatOf(expected.dtype()).epsilon : 0);
+    tolerance.absolute = FiniteMagnitudes(expected);
+    for (double& absolute : tolerance.absolute) absolute = absolute * relative + closeness.absolute;
+  }
+  const std::optional<Mismatch> mismatch = FindMismatch(expected, actual, tolerance);
+  return mismatch ? std::optional(mismatch->description) : std::nullopt;
+}
+
+absl::StatusOr<std::optional<std::string>> CheckTestFolder(const fs::path& folder,
+                                                           const std::shared_ptr<Runtime>& runtime,
+                                                           SessionOptions options,
+                                                           Closeness closeness) {
+  const fs::path model = folder / "model.onnx";
+  ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model));
+  ABSL_ASSIGN_OR_RETURN(
+      const std::shared_ptr<Session> session,
+      InContext(Session::Compile(runtime, std::move(graph), options), model.string()));
+  for (int set = 0;; ++set) {
+    const fs::path data = folder / absl::StrCat("test_data_set_", set);
+    if (set > 0 && !Exists(data)) return std::nullopt;
+    ABSL_ASSIGN_OR_RETURN(std::optional<std::string> difference,
+                          CheckDataSet(data, *session, closeness));
+    if (difference) return difference;
+  }
+}
+
+}  // namespace temper

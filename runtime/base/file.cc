@@ -1,0 +1,59 @@
+#include "runtime/base/file.h"
+
+#include <unistd.h>
+
+#include <cerrno>
+#include <fstream>
+#include <system_error>
+
+namespace temper {
+
+absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path) {
+  std::error_code error;
+  const uint64_t size = std::filesystem::file_size(path, error);
+  if (error) return Invalid(path.string(), ": ", error.message());
+  return size;
+}
+
+absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,
+                           std::span<std::byte> destination) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return Invalid(path.string(), ": ", std::generic_category().message(errno));
+  file.seekg(static_cast<std::streamoff>(offset));
+  file.read(reinterpret_cast<char*>(destination.data()), std::ssize(destination));
+  if (!file)
+    return Invalid(path.string(), ": cannot read ", destination.size(), " bytes at offset ",
+                   offset);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t max_bytes) {
+  ABSL_ASSIGN_OR_RETURN(const uint64_t size, FileSize(path));
+  if (size > max_bytes)
+    return Invalid(path.string(), ": has ", size, " bytes; the limit is ", max_bytes);
+  std::string contents(size, '\0');
+  ABSL_RETURN_IF_ERROR(ReadFileRange(path, 0, std::as_writable_bytes(std::span(contents))));
+  return contents;
+}
+
+absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents) {
+  std::error_code error;
+  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
+  if (!error) {
+    const std::filesystem::path partial = absl::StrCat(path.string(), ".partial", getpid());
+    std::ofstream file(partial, std::ios::binary);
+    file.write(contents.data(), std::ssize(contents));
+    file.close();
+    if (file) {
+      std::filesystem::rename(partial, path, error);
+    } else {
+      error.assign(errno, std::generic_category());
+    }
+    if (error) unlink(partial.c_str());
+  }
+  if (error)
+    return absl::UnavailableError(absl::StrCat(path.string(), ": cannot write: ", error.message()));
+  return absl::OkStatus();
+}
+
+}  // namespace temper

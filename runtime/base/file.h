@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <limits>
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "runtime/base/status.h"
+
+// File access. Every error names the file.
+namespace temper {
+
+absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path);
+
+// Fills `destination` from `offset` on. A file that ends early is an error.
+absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,
+                           std::span<std::byte> destination);
+
+// A file larger than `max_bytes` is refused before it is read.
+absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
+                                     size_t max_bytes = std::numeric_limits<size_t>::max());
+
+// Creates missing folders. Readers see the old contents or the new, never a part.
+absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents);
+
+}  // namespace temper

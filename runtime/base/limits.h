@@ -1,0 +1,29 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+// Every limit on input. docs/runtime.md repeats them for users.
+namespace temper {
+
+inline constexpr int kMinOpset = 1;
+inline constexpr int kMaxOpset = 27;
+
+inline constexpr int kMaxRank = 12;
+// Bounds the product of a shape's non-zero dimensions, so that any partial product, in bytes,
+// fits 64 bits with room to spare.
+inline constexpr int64_t kMaxElements = int64_t{1} << 40;
+
+inline constexpr int kMaxSpatialRank = 3;
+// Kernel extents, strides, dilations and pads.
+inline constexpr int64_t kMaxWindowParameter = int64_t{1} << 20;
+
+// Protobuf's own limit. Larger models keep their weights in external data.
+inline constexpr size_t kMaxProtobufBytes = (size_t{1} << 31) - 1;
+inline constexpr size_t kMaxCaseBytes = size_t{16} << 20;
+// Brackets in ONNX text, whose parser recurses.
+inline constexpr int kMaxTextNesting = 64;
+
+inline constexpr int kMaxThreads = 1024;
+
+}  // namespace temper

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "absl/status/status.h"
+#include "absl/status/status_macros.h"
+#include "absl/status/statusor.h"
+#include "absl/strings/str_cat.h"
+
+namespace temper {
+
+// The input breaks a rule of its format or of the API.
+template <typename... Pieces>
+absl::Status Invalid(const Pieces&... pieces) {
+  return absl::InvalidArgumentError(absl::StrCat(pieces...));
+}
+
+// The input may be valid, but Temper (or one kernel) does not handle it.
+template <typename... Pieces>
+absl::Status Unsupported(const Pieces&... pieces) {
+  return absl::UnimplementedError(absl::StrCat(pieces...));
+}
+
+// Puts "`context`: " before a failure's message, and keeps its code.
+absl::Status InContext(const absl::Status& status, std::string_view context);
+
+template <typename T>
+absl::StatusOr<T> InContext(absl::StatusOr<T> result, std::string_view context) {
+  if (!result.ok()) return InContext(result.status(), context);
+  return result;
+}
+
+}  // namespace temper

@@ -1,0 +1,72 @@
+#include "runtime/base/threading.h"
+
+#include <sched.h>
+
+#include <chrono>
+#include <condition_variable>
+#include <mutex>
+#include <system_error>
+#include <thread>
+#include <utility>
+
+namespace temper {
+namespace {
+
+class SystemThread final : public Thread {
+ public:
+  explicit SystemThread(absl::AnyInvocable<void()> body) : thread_(std::move(body)) {}
+
+ private:
+  std::jthread thread_;
+};
+
+class SystemMonitor final : public Monitor {
+ public:
+  void Lock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.lock(); }
+  void Unlock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.unlock(); }
+  void Wait(Site) override {
+    std::unique_lock lock(mutex_, std::adopt_lock);
+    changed_.wait(lock);
+    lock.release();  // The caller goes on holding the mutex.
+  }
+  void NotifyAll(Site) override { changed_.notify_all(); }
+
+ private:
+  std::mutex mutex_;
+  std::condition_variable changed_;
+};
+
+class StandardThreading final : public Threading {
+ public:
+  explicit StandardThreading(absl::Duration spin_time) : spin_time_(spin_time) {}
+
+  absl::StatusOr<std::unique_ptr<Thread>> Spawn(absl::AnyInvocable<void()> body) override {
+    try {
+      return std::make_unique<SystemThread>(std::move(body));
+    } catch (const std::system_error& error) {
+      return absl::ResourceExhaustedError(absl::StrCat("cannot start a thread: ", error.what()));
+    }
+  }
+  std::unique_ptr<Monitor> NewMonitor() override { return std::make_unique<SystemMonitor>(); }
+  void BeforeAtomic(const void*, Site) override {}
+  absl::Duration Now() override {
+    return absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
+  }
+  absl::Duration spin_time() const override { return spin_time_; }
+
+ private:
+  absl::Duration spin_time_;
+};
+
+}  // namespace
+
+std::shared_ptr<Threading> SystemThreading(absl::Duration spin_time) {
+  return std::make_shared<StandardThreading>(spin_time);
+}
+
+int AvailableCores() {
+  cpu_set_t allowed;
+  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+}
+
+}  // namespace temper

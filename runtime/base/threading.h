@@ -1,0 +1,91 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+#include <source_location>
+
+#include "absl/base/thread_annotations.h"
+#include "absl/functional/any_invocable.h"
+#include "absl/time/time.h"
+
+#include "runtime/base/status.h"
+
+// The thread seam. The runtime starts threads, locks, waits and reads the clock only through
+// `Threading`, so that a harness can take over every scheduling decision.
+namespace temper {
+
+using Site = std::source_location;
+
+// Joins when destroyed.
+class Thread {
+ public:
+  virtual ~Thread() = default;
+};
+
+// A mutex with one condition variable.
+class ABSL_LOCKABLE Monitor {
+ public:
+  virtual ~Monitor() = default;
+  virtual void Lock(Site site) ABSL_EXCLUSIVE_LOCK_FUNCTION() = 0;
+  virtual void Unlock(Site site) ABSL_UNLOCK_FUNCTION() = 0;
+  // May return spuriously.
+  virtual void Wait(Site site) ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) = 0;
+  virtual void NotifyAll(Site site) = 0;
+};
+
+// All methods are thread-safe. It must outlive what it made.
+class Threading {
+ public:
+  virtual ~Threading() = default;
+  virtual absl::StatusOr<std::unique_ptr<Thread>> Spawn(absl::AnyInvocable<void()> body) = 0;
+  virtual std::unique_ptr<Monitor> NewMonitor() = 0;
+  virtual void BeforeAtomic(const void* object, Site site) = 0;
+  // Monotonic, from an arbitrary origin.
+  virtual absl::Duration Now() = 0;
+  // How long a thread that expects news soon may poll before it sleeps.
+  virtual absl::Duration spin_time() const = 0;
+};
+
+// The default spin bridges the gap between two kernels of a model.
+std::shared_ptr<Threading> SystemThreading(absl::Duration spin_time = absl::Microseconds(500));
+
+// The cores that this process may run on.
+int AvailableCores();
+
+class ABSL_SCOPED_LOCKABLE MonitorLock {
+ public:
+  explicit MonitorLock(Monitor& monitor, Site site = Site::current())
+      ABSL_EXCLUSIVE_LOCK_FUNCTION(monitor)
+      : monitor_(monitor), site_(site) {
+    monitor_.Lock(site_);
+  }
+  MonitorLock(const MonitorLock&) = delete;
+  MonitorLock& operator=(const MonitorLock&) = delete;
+  ~MonitorLock() ABSL_UNLOCK_FUNCTION() { monitor_.Unlock(site_); }
+
+ private:
+  Monitor& monitor_;
+  Site site_;
+};
+
+// A sequentially consistent counter whose accesses the seam sees.
+class AtomicCounter {
+ public:
+  explicit AtomicCounter(Threading& threading) : threading_(threading) {}
+
+  int64_t Load(Site site = Site::current()) const {
+    threading_.BeforeAtomic(this, site);
+    return value_.load();
+  }
+  // Returns the value before the addition.
+  int64_t Add(int64_t amount, Site site = Site::current()) {
+    threading_.BeforeAtomic(this, site);
+    return value_.fetch_add(amount);
+  }
+
+ private:
+  Threading& threading_;
+  std::atomic<int64_t> value_ = 0;
+};
+
+}  // namespace temper

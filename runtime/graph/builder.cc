@@ -1,0 +1,54 @@
+#include "runtime/graph/builder.h"
+
+#include <utility>
+
+namespace temper {
+
+GraphBuilder::GraphBuilder(int opset, std::string name)
+    : graph_{.name = std::move(name), .opset = opset} {}
+
+GraphBuilder& GraphBuilder::AddInput(std::string_view name, DeclaredType type) {
+  graph_.inputs.push_back({std::string(name), Intern(name), std::move(type)});
+  return *this;
+}
+
+GraphBuilder& GraphBuilder::AddConstant(std::string_view name, Tensor tensor) {
+  const ValueId id = Intern(name);
+  if (id == kNoValue) return *this;  // Nothing can refer to it.
+  if (graph_.values[id].constant.present()) {
+    // A second definition, which verification refuses by name.
+    return AddNode("Constant", {}, {std::string(name)}, {{"value", std::move(tensor)}});
+  }
+  graph_.values[id].type = tensor.type();
+  graph_.values[id].constant = std::move(tensor);
+  return *this;
+}
+
+GraphBuilder& GraphBuilder::AddNode(std::string op, const std::vector<std::string>& inputs,
+                                    const std::vector<std::string>& outputs, Attributes attributes,
+                                    std::string name) {
+  Node node{.op = std::move(op), .attributes = std::move(attributes), .name = std::move(name)};
+  for (const std::string& input : inputs) node.inputs.push_back(Intern(input));
+  for (const std::string& output : outputs) node.outputs.push_back(Intern(output));
+  graph_.nodes.push_back(std::move(node));
+  return *this;
+}
+
+GraphBuilder& GraphBuilder::AddOutput(std::string_view name, std::optional<DeclaredType> type) {
+  graph_.outputs.push_back({std::string(name), Intern(name), std::move(type)});
+  return *this;
+}
+
+Graph GraphBuilder::Build() {
+  ids_.clear();
+  return std::exchange(graph_, {});
+}
+
+ValueId GraphBuilder::Intern(std::string_view name) {
+  if (name.empty()) return kNoValue;
+  const auto [entry, added] = ids_.try_emplace(name, kNoValue);
+  if (added) entry->second = graph_.AddValue({.name = std::string(name)});
+  return entry->second;
+}
+
+}  // namespace temper

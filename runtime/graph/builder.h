@@ -1,0 +1,37 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/container/flat_hash_map.h"
+
+#include "runtime/graph/graph.h"
+
+namespace temper {
+
+// Builds a graph from names, as ONNX does: a name may be used before it is defined, and "" leaves
+// out an optional input or output. Mistakes are reported when the graph is compiled.
+class GraphBuilder {
+ public:
+  explicit GraphBuilder(int opset, std::string name = "graph");
+
+  GraphBuilder& AddInput(std::string_view name, DeclaredType type);
+  // The graph shares the tensor's elements, which must not change afterwards.
+  GraphBuilder& AddConstant(std::string_view name, Tensor tensor);
+  GraphBuilder& AddNode(std::string op, const std::vector<std::string>& inputs,
+                        const std::vector<std::string>& outputs, Attributes attributes = {},
+                        std::string name = "");
+  GraphBuilder& AddOutput(std::string_view name, std::optional<DeclaredType> type = std::nullopt);
+
+  // Leaves the builder empty.
+  Graph Build();
+
+ private:
+  ValueId Intern(std::string_view name);
+
+  Graph graph_;
+  absl::flat_hash_map<std::string, ValueId> ids_;
+};
+
+}  // namespace temper

@@ -1,0 +1,113 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/graph/attribute.h"
+#include "runtime/tensor/layout.h"
+#include "runtime/tensor/tensor.h"
+
+namespace temper {
+
+// An index into Graph::values. Passes add values but never renumber them, so an id means the same
+// value in a plan as in the graph that the plan came from.
+using ValueId = int32_t;
+// An optional input or output that is left out.
+inline constexpr ValueId kNoValue = -1;
+
+// One dimension of an input or output as a model declares it.
+struct DeclaredDim {
+  int64_t size = -1;   // Negative if it binds at run time.
+  std::string symbol;  // Dimensions with one symbol must bind to one size.
+
+  bool operator==(const DeclaredDim&) const = default;
+};
+
+struct DeclaredType {
+  static DeclaredType Exactly(const TensorType& type);
+  // The sizes, if the rank and every dimension are fixed.
+  std::optional<Dims> FixedDims() const;
+  // "float[N,3]", with "?" for an unnamed dimension and "[*]" for any rank.
+  std::string ToString() const;
+  bool operator==(const DeclaredType&) const = default;
+
+  DType dtype = DType::kFloat32;
+  std::optional<std::vector<DeclaredDim>> dims;
+};
+
+// What the passes did with a value. Tools use it to relate a plan to its model.
+enum class Fate : uint8_t {
+  kUnchanged,
+  kReplaced,  // Equal to `successor`, which took over its uses.
+  kFused,     // Exists only inside the step that yields `successor`.
+};
+
+struct Value {
+  std::string name;
+  std::optional<TensorType> type;  // Known once inferred.
+  Tensor constant;                 // Present for weights and folded values.
+  Layout layout = Layout::kPlain;
+  Fate fate = Fate::kUnchanged;
+  ValueId successor = kNoValue;
+};
+
+struct Activation {
+  enum class Kind : uint8_t { kNone, kRelu, kClip, kTanh, kSigmoid };
+
+  Kind kind = Kind::kNone;
+  double low = 0;  // The bounds of kClip.
+  double high = 0;
+};
+
+// Work fused onto a node's only output: additions, then an activation.
+struct Epilogue {
+  bool empty() const { return addends == 0 && activation.kind == Activation::Kind::kNone; }
+
+  int addends = 0;  // How many of the node's last inputs are added, with broadcasting.
+  Activation activation;
+};
+
+struct Node {
+  // The inputs that belong to the operator itself.
+  size_t own_inputs() const { return inputs.size() - epilogue.addends; }
+  // kNoValue if the operator's input or output `index` is left out.
+  ValueId input(size_t index) const { return index < own_inputs() ? inputs[index] : kNoValue; }
+  ValueId output(size_t index) const { return index < outputs.size() ? outputs[index] : kNoValue; }
+
+  std::string op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  Attributes attributes;
+  std::string name;
+  Epilogue epilogue;
+};
+
+// An input or output of a graph.
+struct Port {
+  std::string name;
+  ValueId value = kNoValue;
+  std::optional<DeclaredType> declared;  // Inputs must have one.
+};
+
+struct Graph {
+  ValueId AddValue(Value value);
+  ValueId AddConstant(std::string value_name, Tensor tensor);
+  // For messages: "node 'conv1' (Conv)". A node with no name goes by its first output.
+  std::string Describe(const Node& node) const;
+  std::string_view NameOf(const Node& node) const;
+  // Empty for kNoValue.
+  std::string_view NameOf(ValueId id) const {
+    return id == kNoValue ? std::string_view() : values[id].name;
+  }
+
+  std::string name;
+  int opset = 0;
+  std::vector<Value> values;
+  std::vector<Node> nodes;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+}  // namespace temper

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <vector>
+
+#include "runtime/graph/graph.h"
+
+// The wiring of a graph, apart from what its operators mean.
+namespace temper {
+
+// Checks that every value in use has exactly one definition, and orders the nodes so that each
+// follows its inputs. Nodes already in order stay as they are. A cycle is an error.
+absl::Status SortNodes(Graph& graph);
+
+// Checks the same, and that the nodes are in order.
+absl::Status VerifyStructure(const Graph& graph);
+
+// Who reads and writes each value. It does not follow later edits of the graph.
+class Uses {
+ public:
+  static constexpr int kNoNode = -1;
+
+  explicit Uses(const Graph& graph);
+
+  // Reads by nodes and as a graph output.
+  int count(ValueId value) const { return entries_[value].count; }
+  int producer(ValueId value) const { return entries_[value].producer; }
+  // The node that reads `value`, if that is its one and only use.
+  int sole_reader(ValueId value) const {
+    return count(value) == 1 ? entries_[value].last_reader : kNoNode;
+  }
+  int last_reader(ValueId value) const { return entries_[value].last_reader; }
+
+ private:
+  struct Entry {
+    int count = 0;
+    int producer = kNoNode;
+    int last_reader = kNoNode;
+  };
+
+  std::vector<Entry> entries_;
+};
+
+// Removes the nodes whose entry in `erased` is true.
+void EraseNodes(Graph& graph, const std::vector<bool>& erased);
+
+}  // namespace temper

@@ -1,0 +1,70 @@
+#include "runtime/onnx/proto.h"
+
+namespace temper {
+namespace {
+
+constexpr int64_t kIrVersion = 10;
+
+void PortToProto(const Port& port, onnx::ValueInfoProto& proto) {
+  proto.set_name(port.name);
+  if (!port.declared) return;
+  onnx::TypeProto::Tensor& type = *proto.mutable_type()->mutable_tensor_type();
+  type.set_elem_type(static_cast<int32_t>(port.declared->dtype));
+  if (!port.declared->dims) return;
+  onnx::TensorShapeProto& shape = *type.mutable_shape();
+  for (const DeclaredDim& dim : *port.declared->dims) {
+    onnx::TensorShapeProto::Dimension& added = *shape.add_dim();
+    if (dim.size >= 0) added.set_dim_value(dim.size);
+    if (dim.size < 0 && !dim.symbol.empty()) added.set_dim_param(dim.symbol);
+  }
+}
+
+void AttributeToProto(const Attribute& attribute, onnx::AttributeProto& proto) {
+  using Proto = onnx::AttributeProto;
+  constexpr std::array kTypes = {Proto::INT,  Proto::FLOAT,  Proto::STRING,
+                                 Proto::INTS, Proto::FLOATS, Proto::TENSOR};
+  proto.set_type(kTypes[attribute.index()]);
+  if (const auto* value = std::get_if<int64_t>(&attribute)) proto.set_i(*value);
+  if (const auto* value = std::get_if<float>(&attribute)) proto.set_f(*value);
+  if (const auto* value = std::get_if<std::string>(&attribute)) proto.set_s(*value);
+  if (const auto* value = std::get_if<Dims>(&attribute))
+    proto.mutable_ints()->Add(value->begin(), value->end());
+  if (const auto* value = std::get_if<std::vector<float>>(&attribute))
+    proto.mutable_floats()->Add(value->begin(), value->end());
+  if (const auto* value = std::get_if<Tensor>(&attribute))
+    TensorToProto(*value, *proto.mutable_t());
+}
+
+void NodeToProto(const Graph& graph, const Node& node, onnx::NodeProto& proto) {
+  proto.set_op_type(node.op);
+  if (!node.name.empty()) proto.set_name(node.name);
+  for (const ValueId id : node.inputs) proto.add_input(graph.NameOf(id));
+  for (const ValueId id : node.outputs) proto.add_output(graph.NameOf(id));
+  for (const auto& [name, attribute] : node.attributes) {
+    onnx::AttributeProto& added = *proto.add_attribute();
+    added.set_name(name);
+    AttributeToProto(attribute, added);
+  }
+}
+
+}  // namespace
+
+onnx::ModelProto GraphToProto(const Graph& graph) {
+  onnx::ModelProto model;
+  model.set_ir_version(kIrVersion);
+  model.add_opset_import()->set_version(graph.opset);
+  onnx::GraphProto& proto = *model.mutable_graph();
+  proto.set_name(graph.name);
+  for (const Port& input : graph.inputs) PortToProto(input, *proto.add_input());
+  for (const Port& output : graph.outputs) PortToProto(output, *proto.add_output());
+  for (const Node& node : graph.nodes) NodeToProto(graph, node, *proto.add_node());
+  for (const Value& value : graph.values) {
+    if (!value.constant.present()) continue;
+    onnx::TensorProto& initializer = *proto.add_initializer();
+    initializer.set_name(value.name);
+    TensorToProto(value.constant, initializer);
+  }
+  return model;
+}
+
+}  // namespace temper

@@ -1,0 +1,82 @@
+#include "runtime/onnx/model.h"
+
+#include <onnx/defs/parser.h>
+
+#include <stdexcept>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
+
+#include "runtime/base/file.h"
+#include "runtime/base/limits.h"
+#include "runtime/onnx/proto.h"
+
+namespace temper {
+namespace {
+
+// Counts brackets outside strings and comments.
+absl::Status CheckNesting(std::string_view text) {
+  int depth = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (c == '#') i = std::min(text.find('\n', i), text.size());
+    if (c == '"') {
+      for (++i; i < text.size() && text[i] != '"'; ++i) i += text[i] == '\\' ? 1 : 0;
+    }
+    if (c == '(' || c == '[' || c == '{') ++depth;
+    if (c == ')' || c == ']' || c == '}') depth = std::max(depth - 1, 0);
+    if (depth > kMaxTextNesting)
+      return Invalid("brackets are nested more than ", kMaxTextNesting, " deep");
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxProtobufBytes));
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  const bool is_text = extension == ".onnxtxt" || extension == ".onnxtext" || extension == ".txt";
+  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
+  return InContext(is_text ? ParseModelText(contents, folder) : ParseModel(contents, folder),
+                   path.string());
+}
+
+absl::StatusOr<Graph> ParseModel(std::string_view bytes, const std::filesystem::path& folder) {
+  onnx::ModelProto model;
+  if (bytes.size() > kMaxProtobufBytes || !model.ParseFromString(bytes)) {
+    return Invalid(
+        "not an ONNX model: the protobuf is truncated or damaged (a text model needs the extension "
+        ".onnxtxt)");
+  }
+  return GraphFromProto(model, folder);
+}
+
+absl::StatusOr<Graph> ParseModelText(std::string_view text, const std::filesystem::path& folder) {
+  const std::string source(absl::StripPrefix(text, "\xEF\xBB\xBF"));  // A byte order mark.
+  if (absl::StripAsciiWhitespace(source).empty()) return Invalid("the model is empty");
+  if (source.find('\0') != std::string::npos)
+    return Invalid("the text has a NUL byte; expected UTF-8");
+  ABSL_RETURN_IF_ERROR(CheckNesting(source));
+  onnx::ModelProto model;
+  onnx::OnnxParser parser(source.c_str());
+  try {
+    const onnx::Common::Status status = parser.Parse(model);
+    if (!status.IsOK())
+      return Invalid(absl::StrReplaceAll(status.ErrorMessage(), {{"\r", ""}, {"\n", " "}}));
+  } catch (const std::exception&) {
+    return Invalid("a number before ", parser.GetCurrentPos(), " is malformed or out of range");
+  }
+  return GraphFromProto(model, folder);
+}
+
+absl::StatusOr<std::string> SerializeModel(const Graph& graph) {
+  const onnx::ModelProto model = GraphToProto(graph);
+  if (model.ByteSizeLong() > kMaxProtobufBytes)
+    return Invalid("the model has ", model.ByteSizeLong(), " bytes; the limit is ",
+                   kMaxProtobufBytes);
+  return model.SerializeAsString();
+}
+
+}  // namespace temper

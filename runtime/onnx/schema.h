@@ -1,0 +1,26 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+
+#include "runtime/graph/graph.h"
+
+// What libonnx says of operators and graphs: an opinion that is independent of our own.
+namespace temper {
+
+std::string OnnxVersion();
+
+// The element types that ONNX allows for an operator's first input or first output. Empty if the
+// operator does not exist in `opset`.
+DTypeSet OnnxInputDTypes(std::string_view op, int opset);
+DTypeSet OnnxOutputDTypes(std::string_view op, int opset);
+
+using InferredTypes = std::map<std::string, DeclaredType, std::less<>>;
+
+// Runs ONNX's checker and strict shape inference on a sorted graph, leaving its declared outputs
+// aside. Returns what they could infer of each node output, by name.
+absl::StatusOr<InferredTypes> InferWithOnnx(const Graph& graph);
+
+}  // namespace temper

@@ -1,0 +1,104 @@
+#include <algorithm>
+#include <cstring>
+#include <system_error>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+
+#include "runtime/base/file.h"
+#include "runtime/onnx/proto.h"
+
+namespace temper {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Types narrower than the field keep its low bytes; halves are stored as their bits.
+template <typename Field>
+absl::StatusOr<Tensor> FromField(const TensorType& type, const Field& field) {
+  if (field.size() != type.elements())
+    return Invalid(type.ToString(), " needs ", type.elements(), " values, got ", field.size());
+  const size_t size = SizeOf(type.dtype());
+  std::vector<std::byte> bytes(type.bytes());
+  for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * size], &field[i], size);
+  return Tensor::FromBytes(type, bytes);
+}
+
+absl::StatusOr<fs::path> LocateInside(const fs::path& folder, const std::string& location) {
+  if (folder.empty()) return Invalid("external data needs a model that is loaded from a file");
+  std::error_code error;
+  const fs::path root = fs::canonical(folder, error);
+  const fs::path file = error ? fs::path() : fs::weakly_canonical(root / location, error);
+  if (error) return Invalid("external data '", location, "': ", error.message());
+  if (location.find('\0') != std::string::npos ||
+      std::ranges::mismatch(root, file).in1 != root.end()) {
+    return Invalid("external data '", location, "' is outside the model's folder");
+  }
+  return file;
+}
+
+absl::StatusOr<Tensor> FromExternalData(const TensorType& type, const onnx::TensorProto& proto,
+                                        const fs::path& folder) {
+  std::string location;
+  uint64_t offset = 0;
+  uint64_t length = type.bytes();
+  for (const onnx::StringStringEntryProto& entry : proto.external_data()) {
+    if (entry.key() == "location") location = entry.value();
+    if (entry.key() != "offset" && entry.key() != "length") continue;
+    if (!absl::SimpleAtoi(entry.value(), entry.key() == "offset" ? &offset : &length)) {
+      return Invalid("the external data's ", entry.key(), " is '", entry.value(),
+                     "'; expected a number");
+    }
+  }
+  if (length != type.bytes())
+    return Invalid(type.ToString(), " needs ", type.bytes(), " bytes of data, got ", length);
+  ABSL_ASSIGN_OR_RETURN(const fs::path file, LocateInside(folder, location));
+  ABSL_ASSIGN_OR_RETURN(const uint64_t size, FileSize(file));
+  if (offset > size || length > size - offset)
+    return Invalid(file.string(), " has ", size, " bytes; expected ", length, " from offset ",
+                   offset);
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type));
+  ABSL_RETURN_IF_ERROR(ReadFileRange(file, offset, tensor.mutable_bytes()));
+  return type.dtype() == DType::kBool ? Tensor::FromBytes(type, tensor.bytes()) : tensor;
+}
+
+}  // namespace
+
+absl::StatusOr<DType> DTypeFromProto(int32_t data_type) {
+  if (const std::optional<DType> dtype = DTypeFromOnnx(data_type)) return *dtype;
+  if (data_type == onnx::TensorProto::UNDEFINED || !onnx::TensorProto::DataType_IsValid(data_type))
+    return Invalid(data_type, " is not an element type");
+  return Unsupported("element type ", onnx::TensorProto::DataType_Name(data_type),
+                     " is not supported");
+}
+
+absl::StatusOr<Tensor> TensorFromProto(const onnx::TensorProto& proto, const fs::path& folder) {
+  ABSL_ASSIGN_OR_RETURN(const DType dtype, DTypeFromProto(proto.data_type()));
+  ABSL_ASSIGN_OR_RETURN(const TensorType type,
+                        TensorType::Make(dtype, Dims(proto.dims().begin(), proto.dims().end())));
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL)
+    return FromExternalData(type, proto, folder);
+  if (proto.has_raw_data())
+    return Tensor::FromBytes(type, std::as_bytes(std::span(proto.raw_data())));
+  switch (dtype) {
+    case DType::kFloat32:
+      return FromField(type, proto.float_data());
+    case DType::kFloat64:
+      return FromField(type, proto.double_data());
+    case DType::kInt64:
+      return FromField(type, proto.int64_data());
+    case DType::kUint32:
+    case DType::kUint64:
+      return FromField(type, proto.uint64_data());
+    default:
+      return FromField(type, proto.int32_data());
+  }
+}
+
+void TensorToProto(const Tensor& tensor, onnx::TensorProto& proto) {
+  proto.set_data_type(static_cast<int32_t>(tensor.dtype()));
+  proto.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
+  proto.set_raw_data(AsText(tensor.bytes()));
+}
+
+}  // namespace temper

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/base/thread_pool.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/op/op_def.h"
+
+namespace temper {
+
+// One launch. Outputs and scratch start with unspecified contents and overlap no input.
+struct LaunchArgs {
+  std::span<const Tensor> inputs;  // Absent where left out or absorbed.
+  std::span<Tensor> outputs;       // Absent where left out. At least one has elements.
+  std::span<std::byte> scratch;
+  ThreadPool& pool;
+};
+
+// What a prepared kernel needs from the plan.
+struct KernelTraits {
+  enum class Input : uint8_t {
+    kPlain,
+    kInLayout,  // Arrives in `layout`.
+    kAbsorbed,  // A constant that the kernel copied, so the plan can free it.
+  };
+
+  Input input(size_t index) const { return index < inputs.size() ? inputs[index] : Input::kPlain; }
+
+  Layout layout = Layout::kPlain;  // Of the outputs.
+  std::vector<Input> inputs;
+  size_t scratch_bytes = 0;
+  std::string detail;  // The vendor's name for the implementation.
+};
+
+// Immutable once prepared: any thread may launch it, and several at once.
+class Kernel {
+ public:
+  virtual ~Kernel() = default;
+  virtual absl::Status Launch(const LaunchArgs& args) const = 0;
+
+  KernelTraits traits;
+};
+
+struct KernelRequest : NodeContext {
+  template <typename Params>
+  const Params& params() const {
+    return std::any_cast<const Params&>(resolved.params);
+  }
+  const TensorType& output(size_t index = 0) const { return resolved.outputs[index]; }
+
+  const Resolved& resolved;
+  Allocator& allocator;
+  ThreadPool& pool;
+};
+
+using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;
+
+enum class KernelTier : uint8_t { kTuned, kReference };
+
+struct KernelDef {
+  std::string_view op;
+  // "onednn", "native" or "reference". With `op` it identifies the kernel.
+  std::string_view name;
+  KernelTier tier;
+  // A tuned kernel declines a node by returning `Unsupported(reason)`.
+  KernelOr (*prepare)(const KernelRequest&);
+};
+
+}  // namespace temper

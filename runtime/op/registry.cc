@@ -1,0 +1,35 @@
+#include "runtime/op/registry.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace temper {
+
+void Registry::AddOp(OpDef def) {
+  const std::string_view name = def.name;
+  ops_.insert_or_assign(name, std::move(def));
+}
+
+void Registry::AddKernel(KernelDef def) {
+  std::vector<KernelDef>& kernels = kernels_[def.op];
+  kernels.insert(std::ranges::lower_bound(kernels, def.tier, {}, &KernelDef::tier), def);
+}
+
+const OpDef* Registry::FindOp(std::string_view name) const {
+  const auto found = ops_.find(name);
+  return found == ops_.end() ? nullptr : &found->second;
+}
+
+std::span<const KernelDef> Registry::KernelsFor(std::string_view op) const {
+  const auto found = kernels_.find(op);
+  return found == kernels_.end() ? std::span<const KernelDef>() : found->second;
+}
+
+std::vector<std::string_view> Registry::OpNames() const {
+  std::vector<std::string_view> names;
+  names.reserve(ops_.size());
+  for (const auto& [name, def] : ops_) names.push_back(name);
+  return names;
+}
+
+}  // namespace temper

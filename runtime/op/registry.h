@@ -1,0 +1,47 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "runtime/op/kernel.h"
+#include "runtime/op/op_def.h"
+
+namespace temper {
+
+struct Environment;
+
+// A rewrite of a sorted graph.
+struct Pass {
+  std::string_view name;
+  absl::Status (*run)(Graph&, const Environment&);
+};
+
+// The operators, kernels and fusions of a runtime. Names must outlive it. Fill it, then share it
+// as const.
+class Registry {
+ public:
+  void AddOp(OpDef def);
+  // A later kernel is tried before an earlier one of its tier, and tuned before reference.
+  void AddKernel(KernelDef def);
+  void AddReference(std::string_view op, KernelOr (*prepare)(const KernelRequest&)) {
+    AddKernel({op, "reference", KernelTier::kReference, prepare});
+  }
+  // Fusions run in this order, with all types inferred.
+  void AddFusion(Pass pass) { fusions_.push_back(pass); }
+
+  const OpDef* FindOp(std::string_view name) const;
+  // In the order in which to try them.
+  std::span<const KernelDef> KernelsFor(std::string_view op) const;
+  std::span<const Pass> fusions() const { return fusions_; }
+  std::vector<std::string_view> OpNames() const;
+
+ private:
+  std::map<std::string_view, OpDef> ops_;
+  std::map<std::string_view, std::vector<KernelDef>> kernels_;
+  std::vector<Pass> fusions_;
+};
+
+}  // namespace temper

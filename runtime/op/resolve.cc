@@ -1,0 +1,149 @@
+#include "runtime/op/resolve.h"
+
+#include <algorithm>
+#include <set>
+
+#include "absl/strings/str_join.h"
+
+namespace temper {
+namespace {
+
+const InputSpec* SpecOf(const OpDef& def, size_t input, int opset) {
+  if (def.inputs.empty()) return nullptr;
+  const InputSpec& spec = def.inputs[std::min(input, def.inputs.size() - 1)];
+  const bool covered = input < def.inputs.size() || spec.presence == Presence::kVariadic;
+  return covered && spec.since <= opset ? &spec : nullptr;
+}
+
+absl::Status CheckCounts(const OpDef& def, const Node& node, int opset) {
+  for (size_t i = 0; i < std::max(node.inputs.size(), def.inputs.size()); ++i) {
+    const InputSpec* spec = SpecOf(def, i, opset);
+    if (spec == nullptr && i < node.inputs.size()) {
+      return Invalid("expected at most ", i, " inputs in opset ", opset, ", got ",
+                     node.inputs.size());
+    }
+    if (spec != nullptr && spec->presence != Presence::kOptional && node.input(i) == kNoValue) {
+      return Invalid("input ", i, " (", spec->name, ") is missing");
+    }
+  }
+  if (node.output(0) == kNoValue) return Invalid("its first output is missing");
+  if (std::ssize(node.outputs) > def.max_outputs) {
+    return Invalid("expected at most ", def.max_outputs, " outputs, got ", node.outputs.size());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckAttributes(const OpDef& def, const Node& node, int opset) {
+  const auto current = [&](const AttributeSpec& spec) {
+    return spec.since <= opset && opset <= spec.until;
+  };
+  for (const auto& [name, attribute] : node.attributes) {
+    if (name == "consumed_inputs" && opset < 6) continue;  // An obsolete hint with no meaning.
+    const auto spec = std::ranges::find_if(
+        def.attributes, [&](const AttributeSpec& s) { return s.name == name && current(s); });
+    if (spec == def.attributes.end())
+      return Invalid("there is no attribute '", name, "' in opset ", opset);
+    if (KindOf(attribute) != spec->kind) {
+      return Invalid("attribute '", name, "' must be ", Name(spec->kind), ", got ",
+                     Name(KindOf(attribute)));
+    }
+    if (const auto* tensor = std::get_if<Tensor>(&attribute);
+        tensor != nullptr && !tensor->present()) {
+      return Invalid("attribute '", name, "' holds no tensor");
+    }
+  }
+  for (const AttributeSpec& spec : def.attributes) {
+    if (current(spec) && spec.presence == Presence::kRequired &&
+        !node.attributes.contains(spec.name)) {
+      return Invalid("attribute '", spec.name, "' is missing");
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckDTypes(const OpDef& def, const NodeContext& context) {
+  for (size_t i = 0; i < context.node.own_inputs(); ++i) {
+    if (!context.has_input(i)) continue;
+    const InputSpec& spec = *SpecOf(def, i, context.opset);
+    const bool follows_first =
+        spec.dtypes.empty() || (i > 0 && spec.presence == Presence::kVariadic);
+    const DTypeSet allowed = follows_first ? DTypeSet{context.type(0).dtype()} : spec.dtypes;
+    if (!allowed.contains(context.type(i).dtype())) {
+      return Invalid("input ", i, " (", spec.name, ") is ", context.type(i).ToString(),
+                     "; expected ", allowed.ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status CheckSignatures(const Graph& graph, const Registry& registry) {
+  if (graph.opset < kMinOpset || graph.opset > kMaxOpset) {
+    return Unsupported("opset ", graph.opset, " is not supported; expected ", kMinOpset, " to ",
+                       kMaxOpset);
+  }
+  std::set<std::string_view> seen;
+  std::vector<std::string> missing;
+  for (const Node& node : graph.nodes) {
+    const bool known = registry.FindOp(node.op) != nullptr && node.op != kReorderOp;
+    if (!known && seen.insert(node.op).second) missing.push_back(graph.Describe(node));
+  }
+  if (!missing.empty()) return Unsupported("unsupported operators: ", absl::StrJoin(missing, ", "));
+
+  for (const Node& node : graph.nodes) {
+    const OpDef& def = *registry.FindOp(node.op);
+    absl::Status status = CheckCounts(def, node, graph.opset);
+    status.Update(CheckAttributes(def, node, graph.opset));
+    if (graph.opset < def.since)
+      status = Invalid("the operator needs opset ", def.since, ", got ", graph.opset);
+    if (!node.epilogue.empty()) status = Invalid("only passes may set an epilogue");
+    if (!status.ok()) return InContext(status, graph.Describe(node));
+  }
+  return absl::OkStatus();
+}
+
+NodeContext ContextOf(const Graph& graph, const Node& node) {
+  NodeContext context{node, graph.opset, std::vector<Operand>(node.inputs.size())};
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == kNoValue) continue;
+    const Value& value = graph.values[node.inputs[i]];
+    context.inputs[i] = {value.type ? &*value.type : nullptr,
+                         value.constant.present() ? &value.constant : nullptr, value.layout};
+  }
+  return context;
+}
+
+bool CanResolve(const Graph& graph, const Node& node, const Registry& registry) {
+  const OpDef& def = *registry.FindOp(node.op);
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] == kNoValue) continue;
+    const Value& value = graph.values[node.inputs[i]];
+    if (!value.type || (def.RoleOf(i) == Role::kShape && !value.constant.present())) return false;
+  }
+  return true;
+}
+
+absl::StatusOr<Resolved> Resolve(const Graph& graph, const NodeContext& context,
+                                 const Registry& registry) {
+  const OpDef& def = *registry.FindOp(context.node.op);
+  const absl::Status dtypes = CheckDTypes(def, context);
+  absl::StatusOr<Resolved> resolved = dtypes.ok() ? def.resolve(context) : dtypes;
+  if (!resolved.ok()) return InContext(resolved.status(), graph.Describe(context.node));
+  if (resolved->outputs.size() < context.node.outputs.size()) {
+    return Invalid(graph.Describe(context.node), ": expected at most ", resolved->outputs.size(),
+                   " outputs, got ", context.node.outputs.size());
+  }
+  return resolved;
+}
+
+absl::Status InferTypes(Graph& graph, const Node& node, const Registry& registry) {
+  ABSL_ASSIGN_OR_RETURN(Resolved resolved, Resolve(graph, ContextOf(graph, node), registry));
+  for (size_t i = 0; i < node.outputs.size(); ++i) {
+    if (node.outputs[i] != kNoValue)
+      graph.values[node.outputs[i]].type = std::move(resolved.outputs[i]);
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace temper

@@ -1,0 +1,68 @@
+#include "runtime/session/inputs.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
+
+namespace temper {
+namespace {
+
+using SymbolSizes = std::map<std::string_view, int64_t>;
+
+// What is wrong with `type` as the input `port`, or nothing.
+std::string Mismatch(const DeclaredType& declared, const TensorType& type, SymbolSizes& symbols) {
+  if (type.dtype() != declared.dtype) return "has the wrong element type";
+  if (!declared.dims) return "";
+  if (type.dims().size() != declared.dims->size()) return "has the wrong rank";
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    const DeclaredDim& dim = (*declared.dims)[axis];
+    if (dim.size >= 0 && dim.size != type.dim(axis))
+      return absl::StrCat("has the wrong size on axis ", axis);
+    if (dim.size >= 0 || dim.symbol.empty()) continue;
+    const int64_t bound = symbols.try_emplace(dim.symbol, type.dim(axis)).first->second;
+    if (bound != type.dim(axis))
+      return absl::StrCat("makes ", dim.symbol, " both ", bound, " and ", type.dim(axis));
+  }
+  return "";
+}
+
+absl::Status Refusal(const std::vector<std::string>& problems, std::span<const Port> ports,
+                     const TensorMap& given) {
+  const auto expected = [](std::string* text, const Port& port) {
+    absl::StrAppend(text, port.name, ": ", port.declared->ToString());
+  };
+  const auto actual = [](std::string* text, const TensorMap::value_type& input) {
+    absl::StrAppend(text, input.first, ": ",
+                    input.second.present() ? input.second.type().ToString() : "no tensor");
+  };
+  return Invalid(absl::StrJoin(problems, ", "), "; expected (",
+                 absl::StrJoin(ports, ", ", expected), "), got (",
+                 absl::StrJoin(given, ", ", actual), ")");
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<Tensor>> BindInputs(std::span<const Port> ports,
+                                               const TensorMap& given) {
+  std::vector<Tensor> inputs;
+  std::vector<std::string> problems;
+  SymbolSizes symbols;
+  for (const Port& port : ports) {
+    const auto found = given.find(port.name);
+    const bool missing = found == given.end() || !found->second.present();
+    const std::string problem =
+        missing ? "is missing" : Mismatch(*port.declared, found->second.type(), symbols);
+    if (!problem.empty()) problems.push_back(absl::StrCat("input '", port.name, "' ", problem));
+    if (!missing) inputs.push_back(found->second);
+  }
+  if (inputs.size() != given.size()) {
+    for (const auto& [name, tensor] : given) {
+      if (std::ranges::find(ports, name, &Port::name) == ports.end())
+        problems.push_back(absl::StrCat("there is no input '", name, "'"));
+    }
+  }
+  if (!problems.empty()) return Refusal(problems, ports, given);
+  return inputs;
+}
+
+}  // namespace temper

@@ -1,0 +1,133 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <initializer_list>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <type_traits>
+
+#include "runtime/base/check.h"
+
+namespace temper {
+
+// Numbered as in ONNX.
+enum class DType : uint8_t {
+  kFloat32 = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kFloat64 = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+  kBFloat16 = 16,
+};
+
+inline constexpr std::array kAllDTypes = {
+    DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64, DType::kInt8,
+    DType::kInt16,   DType::kInt32,   DType::kInt64,    DType::kUint8,   DType::kUint16,
+    DType::kUint32,  DType::kUint64,  DType::kBool};
+
+using Float16 = _Float16;
+using BFloat16 = __bf16;
+
+// Calls `visit` with a zero of the C++ type that `dtype` names.
+template <typename Visitor>
+constexpr auto VisitDType(DType dtype, const Visitor& visit) {
+  switch (dtype) {
+    case DType::kFloat32:
+      return visit(float{});
+    case DType::kFloat16:
+      return visit(Float16{});
+    case DType::kBFloat16:
+      return visit(BFloat16{});
+    case DType::kFloat64:
+      return visit(double{});
+    case DType::kInt8:
+      return visit(int8_t{});
+    case DType::kInt16:
+      return visit(int16_t{});
+    case DType::kInt32:
+      return visit(int32_t{});
+    case DType::kInt64:
+      return visit(int64_t{});
+    case DType::kUint8:
+      return visit(uint8_t{});
+    case DType::kUint16:
+      return visit(uint16_t{});
+    case DType::kUint32:
+      return visit(uint32_t{});
+    case DType::kUint64:
+      return visit(uint64_t{});
+    case DType::kBool:
+      return visit(bool{});
+  }
+  CheckFailed("known DType", __FILE__, __LINE__);
+}
+
+template <typename T>
+consteval DType DTypeOf() {
+  for (const DType dtype : kAllDTypes) {
+    if (VisitDType(dtype, [](auto zero) { return std::is_same_v<decltype(zero), T>; }))
+      return dtype;
+  }
+  CheckFailed("T is an element type", __FILE__, __LINE__);
+}
+
+size_t SizeOf(DType dtype);
+// As ONNX text spells it: "float", "float16", "int64".
+std::string_view Name(DType dtype);
+std::optional<DType> DTypeFromName(std::string_view name);
+std::optional<DType> DTypeFromOnnx(int64_t number);
+
+class DTypeSet {
+ public:
+  constexpr DTypeSet() = default;
+  constexpr DTypeSet(std::initializer_list<DType> members) {
+    for (const DType dtype : members) bits_ |= Bit(dtype);
+  }
+
+  constexpr bool contains(DType dtype) const { return (bits_ & Bit(dtype)) != 0; }
+  constexpr bool empty() const { return bits_ == 0; }
+  constexpr DTypeSet operator|(DTypeSet other) const {
+    other.bits_ |= bits_;
+    return other;
+  }
+  std::string ToString() const;
+
+ private:
+  static constexpr uint32_t Bit(DType dtype) { return uint32_t{1} << static_cast<int>(dtype); }
+
+  uint32_t bits_ = 0;
+};
+
+inline constexpr DTypeSet kFloatTypes = {DType::kFloat32, DType::kFloat16, DType::kBFloat16,
+                                         DType::kFloat64};
+inline constexpr DTypeSet kSignedTypes = {DType::kInt8, DType::kInt16, DType::kInt32,
+                                          DType::kInt64};
+inline constexpr DTypeSet kUnsignedTypes = {DType::kUint8, DType::kUint16, DType::kUint32,
+                                            DType::kUint64};
+inline constexpr DTypeSet kIndexTypes = {DType::kInt32, DType::kInt64};
+inline constexpr DTypeSet kNumericTypes = kFloatTypes | kSignedTypes | kUnsignedTypes;
+inline constexpr DTypeSet kAnyDType = kNumericTypes | DTypeSet{DType::kBool};
+
+constexpr bool IsFloat(DType dtype) { return kFloatTypes.contains(dtype); }
+
+struct FloatFormat {
+  double epsilon;  // The gap between 1 and the next value.
+  double min_subnormal;
+  double min_normal;
+  double max;
+};
+
+// `dtype` must be a floating-point type.
+FloatFormat FormatOf(DType dtype);
+
+}  // namespace temper

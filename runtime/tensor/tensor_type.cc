@@ -1,0 +1,59 @@
+#include "runtime/tensor/tensor_type.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/str_join.h"
+
+#include "runtime/base/limits.h"
+
+namespace temper {
+
+std::string ToString(DimSpan dims) { return absl::StrCat("[", absl::StrJoin(dims, ","), "]"); }
+
+Dims RowMajorStrides(DimSpan dims) {
+  Dims strides(dims.size());
+  int64_t stride = 1;
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(dims[axis], 1);
+  }
+  return strides;
+}
+
+absl::StatusOr<TensorType> TensorType::Make(DType dtype, Dims dims) {
+  if (dims.size() > kMaxRank)
+    return Invalid("rank ", dims.size(), " is above the limit of ", kMaxRank);
+  int64_t product = 1;
+  for (const int64_t dim : dims) {
+    if (dim < 0) return Invalid("shape ", temper::ToString(dims), " has a negative dimension");
+    if (__builtin_mul_overflow(product, std::max<int64_t>(dim, 1), &product) ||
+        product > kMaxElements) {
+      return Invalid("shape ", temper::ToString(dims), " is too large: the size limit is ",
+                     kMaxElements, " elements");
+    }
+  }
+  TensorType type;
+  type.dtype_ = dtype;
+  type.elements_ = std::ranges::count(dims, 0) > 0 ? 0 : product;
+  type.dims_ = std::move(dims);
+  return type;
+}
+
+int64_t TensorType::Extent(int begin, int end) const {
+  int64_t product = 1;
+  for (int axis = begin; axis < end; ++axis) product *= dims_[axis];
+  return product;
+}
+
+TensorType TensorType::With(DType dtype) const {
+  TensorType type = *this;
+  type.dtype_ = dtype;
+  return type;
+}
+
+std::string TensorType::ToString() const {
+  return absl::StrCat(Name(dtype_), temper::ToString(dims_));
+}
+
+}  // namespace temper

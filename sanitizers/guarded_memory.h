@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <map>
+#include <mutex>
+
+#include "runtime/device/raw_memory.h"
+
+namespace temper {
+
+// Which end of each block touches an inaccessible page.
+enum class GuardSide : uint8_t { kEnd, kStart };
+
+// Gives every block pages of its own, so that overruns fault even in JIT code, which ASan cannot
+// see. The slack at the other end is poisoned for ASan. Thread-safe.
+class GuardedMemory final : public RawMemory {
+ public:
+  explicit GuardedMemory(GuardSide side) : side_(side) {}
+
+  absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t alignment) override;
+  void Free(std::byte* block, size_t bytes) override;
+  bool blocks_are_reusable() const override { return false; }
+  size_t capacity_bytes() const override;
+
+  // Applies to the whole block that holds `address`. Other addresses are ignored.
+  void SetWritable(const std::byte* address, bool writable);
+
+ private:
+  // The accessible pages of a block. A guard page lies on either side.
+  struct Pages {
+    size_t bytes;
+    bool writable;
+  };
+  using Blocks = std::map<std::byte*, Pages, std::less<>>;
+
+  Blocks::iterator Find(const std::byte* address);
+
+  const GuardSide side_;
+  std::mutex mutex_;
+  Blocks blocks_;
+};
+
+}  // namespace temper

@@ -1,0 +1,17 @@
+// The sanitizers' default options. ASAN_OPTIONS and its siblings still override them.
+
+// A refused allocation is an error that the runtime reports, and abort() gets a stack trace.
+#define TEMPER_COMMON_OPTIONS \
+  "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path='" TEMPER_SYMBOLIZER "'"
+
+// NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' names.
+extern "C" {
+
+// Short allocation stacks and a small quarantine: a case frees far less than 64 MB.
+const char* __asan_default_options() {
+  return TEMPER_COMMON_OPTIONS ":malloc_context_size=10:quarantine_size_mb=64";
+}
+const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+const char* __tsan_default_options() { return TEMPER_COMMON_OPTIONS ":halt_on_error=1"; }
+}
+// NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
