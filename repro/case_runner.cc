@@ -15,10 +15,8 @@ CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry)
 Verdict CaseRunner::Run(const Case& c) {
   ++statistics_.cases;
   std::shared_ptr<GuardedMemory> guarded;
-  if (c.runtime.guard != CaseRuntime::Guard::kOff) {
-    guarded = std::make_shared<GuardedMemory>(
-        c.runtime.guard == CaseRuntime::Guard::kEnd ? GuardSide::kEnd : GuardSide::kStart);
-  }
+  if (c.runtime.guard == CaseRuntime::Guard::kEnd) guarded = guarded_at_end_;
+  if (c.runtime.guard == CaseRuntime::Guard::kStart) guarded = guarded_at_start_;
   const auto recorder = std::make_shared<RunRecorder>(guarded, statistics_.launches);
   // No spinning: campaigns keep every core busy.
   ABSL_ASSIGN_OR_RETURN(

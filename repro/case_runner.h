@@ -28,6 +28,10 @@ class CaseRunner {
   const std::shared_ptr<const Registry> registry_;
   const Generators generators_;
   const std::shared_ptr<Runtime> reference_;  // For the oracles, apart from the runtime under test.
+  const std::shared_ptr<GuardedMemory> guarded_at_end_ =
+      std::make_shared<GuardedMemory>(GuardSide::kEnd);
+  const std::shared_ptr<GuardedMemory> guarded_at_start_ =
+      std::make_shared<GuardedMemory>(GuardSide::kStart);
   RunStatistics statistics_;
 };
 

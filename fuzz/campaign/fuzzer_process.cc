@@ -15,6 +15,7 @@ namespace {
 
 constexpr int kCaseTimeoutSeconds = 60;
 constexpr int kMemoryLimitMegabytes = 4096;
+constexpr absl::Duration kLoadingGrace = absl::Seconds(5);
 constexpr int kInterruptedStatus = 72;  // libFuzzer's own.
 
 }  // namespace
@@ -49,9 +50,8 @@ bool FuzzerProcess::Poll() {
        parsed_bytes_ = end + 1) {
     ReadLine(std::string_view(log_).substr(parsed_bytes_, end - parsed_bytes_));
   }
-  // libFuzzer ignores its time limit while it loads a corpus. A hung case gets the time to time
-  // out.
-  if (elapsed_ > time_ + absl::Seconds(2 * kCaseTimeoutSeconds)) Stop();
+  // libFuzzer ignores its time limit while it loads a corpus.
+  if (!loaded_ && elapsed_ > time_ + kLoadingGrace) Stop();
   return status_.has_value();
 }
 
@@ -63,6 +63,7 @@ void FuzzerProcess::ReadLine(std::string_view line) {
   const std::vector<std::string_view> words =
       absl::StrSplit(line, absl::ByAnyChar(" \t"), absl::SkipEmpty());
   if (int64_t count = 0; !words.empty() && absl::SimpleAtoi(words[0], &count)) executions_ = count;
+  loaded_ = loaded_ || (words.size() > 1 && words[1] == "INITED");
   if (int64_t count = 0;
       words.size() > 3 && words[2] == "cov:" && absl::SimpleAtoi(words[3], &count))
     edges_ = count;

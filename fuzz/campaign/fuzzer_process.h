@@ -42,6 +42,7 @@ class FuzzerProcess {
   absl::Time start_;
   absl::Duration time_;
   absl::Duration elapsed_;
+  bool loaded_ = false;
   bool stopped_ = false;
   std::optional<int> status_;
   std::string log_;

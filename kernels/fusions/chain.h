@@ -26,7 +26,7 @@ class Chain {
 
   // The node that could join, or null.
   const Node* next() const;
-  void Extend() { members_.push_back(uses_.sole_reader(result())); }
+  void Extend() { members_.push_back(static_cast<int>(next() - graph_.nodes.data())); }
   // The input of the two-input node `next()` that is not `result()`.
   size_t OtherInput() const { return next()->inputs[0] == result() ? 1 : 0; }
 

@@ -27,6 +27,11 @@ absl::Status CheckOperand(const TensorType& type) {
   return absl::OkStatus();
 }
 
+// A descriptor is a view, and JIT code would follow one that reaches past its tensor.
+void CheckFits(const Desc& desc, const TensorType& type) {
+  TEMPER_CHECK(desc.get_size() <= type.With(DType::kFloat32).bytes());
+}
+
 }  // namespace
 
 Desc StridedDesc(const Dims& dims, const Dims& strides) {
@@ -104,6 +109,7 @@ KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build) {
 
 Program::Slot ProgramBuilder::Plain(size_t input, Desc desc) {
   const TensorType& type = *request_.inputs[input].type;
+  CheckFits(desc, type);
   if (type.dtype() == DType::kFloat32) return {Slot::In::kInput, input, std::move(desc)};
   const size_t offset = Reserve(type.With(DType::kFloat32).bytes());
   program_->widenings_.push_back({input, offset});
@@ -129,6 +135,7 @@ absl::StatusOr<Program::Slot> ProgramBuilder::Packed(size_t input, const Desc& d
 
 absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, const Desc& desc,
                                                       const Desc& wanted) {
+  CheckFits(desc, constant.type());
   Tensor source = constant;
   {
     const OwnCodeScope own_code;
@@ -153,6 +160,7 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
 }
 
 Program::Slot ProgramBuilder::Output(Desc desc) {
+  CheckFits(desc, request_.output());
   if (request_.output().dtype() == DType::kFloat32) return {Slot::In::kOutput, 0, std::move(desc)};
   Slot wide = Temporary(std::move(desc));
   program_->wide_output_offset_ = wide.index;

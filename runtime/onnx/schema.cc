@@ -5,6 +5,8 @@
 #include <onnx/defs/schema.h>
 #include <onnx/shape_inference/implementation.h>
 
+#include "absl/strings/strip.h"
+
 #include "runtime/onnx/proto.h"
 
 namespace temper {
@@ -14,11 +16,20 @@ DTypeSet FirstDTypes(const std::vector<onnx::OpSchema::FormalParameter>& paramet
   DTypeSet allowed;
   if (parameters.empty()) return allowed;
   for (const std::string* name : parameters.front().GetTypes()) {
-    for (const DType dtype : kAllDTypes) {
-      if (*name == absl::StrCat("tensor(", Name(dtype), ")")) allowed = allowed | DTypeSet{dtype};
-    }
+    const std::optional<DType> dtype =
+        DTypeFromName(absl::StripSuffix(absl::StripPrefix(*name, "tensor("), ")"));
+    if (dtype) allowed = allowed | DTypeSet{*dtype};
   }
   return allowed;
+}
+
+// Some operators of the first opsets have no inference, which strict mode would blame on the
+// nodes that follow them.
+bool AllHaveInference(const Graph& graph) {
+  return std::ranges::all_of(graph.nodes, [&](const Node& node) {
+    const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(node.op, graph.opset);
+    return schema != nullptr && schema->has_type_and_shape_inference_function();
+  });
 }
 
 }  // namespace
@@ -42,7 +53,8 @@ absl::StatusOr<InferredTypes> InferWithOnnx(const Graph& graph) {
     onnx::checker::check_model(model);
     onnx::shape_inference::InferShapes(
         model, onnx::OpSchemaRegistry::Instance(),
-        onnx::ShapeInferenceOptions(/*check_type_val=*/true, /*strict_mode_val=*/1));
+        onnx::ShapeInferenceOptions(/*check_type_val=*/true,
+                                    /*strict_mode_val=*/AllHaveInference(graph) ? 1 : 0));
   } catch (const std::exception& error) {
     return Invalid(error.what());
   }

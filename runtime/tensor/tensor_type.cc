@@ -36,13 +36,13 @@ absl::StatusOr<TensorType> TensorType::Make(DType dtype, Dims dims) {
   TensorType type;
   type.dtype_ = dtype;
   type.elements_ = std::ranges::count(dims, 0) > 0 ? 0 : product;
-  type.dims_ = std::move(dims);
+  type.dims_ = std::make_shared<const Dims>(std::move(dims));
   return type;
 }
 
 int64_t TensorType::Extent(int begin, int end) const {
   int64_t product = 1;
-  for (int axis = begin; axis < end; ++axis) product *= dims_[axis];
+  for (int axis = begin; axis < end; ++axis) product *= dim(axis);
   return product;
 }
 
@@ -53,7 +53,7 @@ TensorType TensorType::With(DType dtype) const {
 }
 
 std::string TensorType::ToString() const {
-  return absl::StrCat(Name(dtype_), temper::ToString(dims_));
+  return absl::StrCat(Name(dtype_), temper::ToString(dims()));
 }
 
 }  // namespace temper

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
@@ -28,9 +29,9 @@ class TensorType {
   static absl::StatusOr<TensorType> Make(DType dtype, Dims dims);
 
   DType dtype() const { return dtype_; }
-  const Dims& dims() const { return dims_; }
-  int rank() const { return static_cast<int>(dims_.size()); }
-  int64_t dim(int axis) const { return dims_[axis]; }
+  const Dims& dims() const { return dims_ != nullptr ? *dims_ : kScalar; }
+  int rank() const { return static_cast<int>(dims().size()); }
+  int64_t dim(int axis) const { return dims()[axis]; }
   int64_t elements() const { return elements_; }
   size_t bytes() const { return static_cast<size_t>(elements_) * SizeOf(dtype_); }
   bool empty() const { return elements_ == 0; }
@@ -41,11 +42,16 @@ class TensorType {
   // "float[2,3]"
   std::string ToString() const;
 
-  bool operator==(const TensorType&) const = default;
+  bool operator==(const TensorType& other) const {
+    return dtype_ == other.dtype_ && dims() == other.dims();
+  }
 
  private:
+  static constexpr Dims kScalar = {};
+
   DType dtype_ = DType::kFloat32;
-  Dims dims_;
+  std::shared_ptr<const Dims>
+      dims_;  // Shared, so that copying a type or a tensor allocates nothing.
   int64_t elements_ = 1;
 };
 

@@ -8,18 +8,19 @@ namespace {
 
 constexpr dnnl::prop_kind kInference = dnnl::prop_kind::forward_inference;
 
-// The input as [batch, channels, inner, 1], in the layout that it has.
-dnnl::memory::desc ChannelDesc(const KernelRequest& request, ProgramBuilder& builder,
-                               int64_t channels, int64_t inner) {
-  builder.SetLayout(request.inputs[0].layout);
-  return DenseDesc({request.type(0).dim(0), channels, inner, 1}, request.inputs[0].layout);
+// The input as [batch, channels, inner, 1].
+dnnl::memory::desc ChannelDesc(const KernelRequest& request, int64_t channels, int64_t inner,
+                               Layout layout) {
+  return DenseDesc({request.type(0).dim(0), channels, inner, 1}, layout);
 }
 
 absl::Status BuildBatchNorm(const KernelRequest& request, ProgramBuilder& builder) {
   const auto& params = request.params<BatchNormParams>();
   if (params.training || !params.per_channel)
     return Unsupported("the statistics are not given per channel");
-  const dnnl::memory::desc data = ChannelDesc(request, builder, params.channels, params.inner);
+  builder.SetLayout(request.inputs[0].layout);
+  const dnnl::memory::desc data =
+      ChannelDesc(request, params.channels, params.inner, request.inputs[0].layout);
   const dnnl::memory::desc vector = DenseDesc({params.channels});
   Program::Arguments arguments = {
       {DNNL_ARG_SRC, builder.InLayout(0, data)},     {DNNL_ARG_SCALE, builder.Plain(1, vector)},
@@ -39,7 +40,11 @@ absl::Status BuildBatchNorm(const KernelRequest& request, ProgramBuilder& builde
 absl::Status BuildLrn(const KernelRequest& request, ProgramBuilder& builder) {
   const auto& params = request.params<LrnParams>();
   if (params.size % 2 == 0) return Unsupported("oneDNN's window is symmetric");
-  const dnnl::memory::desc data = ChannelDesc(request, builder, params.channels, params.inner);
+  // oneDNN's plain kernel slides one running sum over the channels, so a large value spoils every
+  // channel after it.
+  builder.SetLayout(Layout::kChannelsLast);
+  const dnnl::memory::desc data =
+      ChannelDesc(request, params.channels, params.inner, Layout::kChannelsLast);
   return builder.Add(
       dnnl::lrn_forward::primitive_desc(
           builder.engine(), kInference, dnnl::algorithm::lrn_across_channels, data, data,

@@ -1,0 +1,63 @@
+# A thin front for CMake that also installs the toolchain. `make help` lists the targets.
+CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
+TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
+INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+
+export PATH := $(TOOLCHAIN)/bin:$(PATH)
+export CMAKE_PREFIX_PATH := $(TOOLCHAIN)
+export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+export TEMPER_TIDY_CACHE := $(CACHE)/tidy
+
+BUILDS ?= release asan tsan
+TESTS ?= .
+ARGS ?=
+
+.NOTPARALLEL:
+.PHONY: all release asan tsan debug fuzz test bench planted lint format toolchain clean help
+
+all: $(BUILDS) ## Build everything
+
+release asan tsan debug: %: build/%/build.ninja ## Make one build; debug is for gdb
+	cmake --build build/$@
+
+fuzz: build/release/build.ninja build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
+	cmake --build build/release --target temper
+	cmake --build build/asan --target fuzz_targets temper_replay temper_probe
+	build/release/bin/temper fuzz $(ARGS)
+
+test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
+	set -e; for build in $(BUILDS); do \
+	  ctest --test-dir build/$$build --parallel --output-on-failure --no-tests=error -R '$(TESTS)'; \
+	done
+
+bench: release ## Time nine CNNs beside ONNX Runtime
+	build/release/bin/cnn_benchmark $(ARGS)
+
+planted: asan ## Show that each regression case fails with its planted defect
+	python ci/planted.py $(or $(ARGS),replay)
+
+lint: release asan ## Check formatting, layers, patches and clang-tidy
+	ci/lint.sh
+
+format: toolchain ## Format the sources
+	git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' | xargs -0 clang-format -i
+	ruff format ci
+
+toolchain: $(TOOLCHAIN)/.complete ## Install the compiler and libraries into the user's cache
+
+clean: ## Remove the builds
+	rm -rf build
+
+help: ## List these targets
+	@sed -nE 's/^([a-z ]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 26
+
+$(TOOLCHAIN)/.complete:
+	@test -n "$(INSTALLER)" || { echo "Temper's toolchain comes from conda-forge. Install micromamba," \
+	  "mamba or conda (https://mamba.readthedocs.io), and run make again." >&2; exit 1; }
+	rm -rf "$(TOOLCHAIN)"
+	$(INSTALLER) env create --yes --quiet --prefix "$(TOOLCHAIN)" --file environment.yml
+	touch "$@"
+
+# A new toolchain needs a fresh configuration.
+build/%/build.ninja: $(TOOLCHAIN)/.complete CMakePresets.json
+	cmake --preset $* --fresh

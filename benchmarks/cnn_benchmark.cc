@@ -1,0 +1,88 @@
+// Nine CNNs beside ONNX Runtime, in one process. The two take turns, so that a machine whose speed
+// drifts slows both alike.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <cmath>
+#include <iostream>
+#include <map>
+
+#include "absl/strings/str_format.h"
+#include "absl/time/clock.h"
+
+#include "kernels/builtin.h"
+#include "runtime/session/session.h"
+#include "tests/peer/cnns.h"
+#include "tests/peer/onnx_runtime.h"
+
+namespace temper {
+namespace {
+
+constexpr int kTurns = 7;
+constexpr int kRunsPerTurn = 3;
+
+// Our time over theirs, by thread count.
+using Ratios = std::map<int, std::vector<double>>;
+
+template <typename Runner>
+void TakeTurn(Runner& runner, const TensorMap& inputs, std::vector<double>& milliseconds) {
+  // Lets the other runtime's workers stop spinning. The first run then warms the caches.
+  absl::SleepFor(absl::Milliseconds(100));
+  for (int run = 0; run <= kRunsPerTurn; ++run) {
+    const absl::Time start = absl::Now();
+    TEMPER_CHECK(runner.Run(inputs).ok());
+    if (run > 0) milliseconds.push_back(absl::ToDoubleMilliseconds(absl::Now() - start));
+  }
+}
+
+double Median(std::vector<double> samples) {
+  std::ranges::sort(samples);
+  return samples[samples.size() / 2];
+}
+
+void Compare(benchmark::State& state, std::string_view model, int threads, Ratios* ratios) {
+  const Graph graph = LoadLightCnn(model);
+  const TensorMap inputs = RandomInputs(graph);
+  const auto ours =
+      Session::Compile(Runtime::Create(BuiltinRegistry(), {.threads = threads}).value(), graph)
+          .value();
+  const auto theirs = OnnxRuntimeSession::Compile(graph, threads).value();
+  std::vector<double> our_times;
+  std::vector<double> their_times;
+  for ([[maybe_unused]] const auto turn : state) {
+    TakeTurn(*ours, inputs, our_times);
+    TakeTurn(*theirs, inputs, their_times);
+    state.SetIterationTime(our_times.back() / 1000);
+  }
+  state.counters["temper_ms"] = Median(our_times);
+  state.counters["onnxruntime_ms"] = Median(their_times);
+  state.counters["ratio"] =
+      (*ratios)[threads].emplace_back(Median(our_times) / Median(their_times));
+}
+
+}  // namespace
+}  // namespace temper
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  temper::Ratios ratios;
+  for (const int threads : {1, 2}) {
+    for (const std::string_view model : temper::kLightCnns) {
+      benchmark::RegisterBenchmark(absl::StrCat(model, "/threads:", threads), temper::Compare,
+                                   model, threads, &ratios)
+          ->Iterations(temper::kTurns)
+          ->UseManualTime()
+          ->Unit(benchmark::kMillisecond);
+    }
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  for (const auto& [threads, values] : ratios) {
+    double log_sum = 0;
+    for (const double ratio : values) log_sum += std::log(ratio);
+    std::cerr << absl::StrFormat(
+        "Geometric mean of our time over ONNX Runtime's, %d threads: %.3f\n", threads,
+        std::exp(log_sum / static_cast<double>(values.size())));
+  }
+  return 0;
+}

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Every static check. `make lint` runs it with the toolchain on PATH and the builds made.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' |
+  xargs -0 clang-format --dry-run --Werror
+ruff check ci
+ruff format --check ci
+mypy --strict ci
+shellcheck .ci/run ci/*.sh
+python ci/layers.py
+python ci/planted.py apply
+python ci/tidy.py

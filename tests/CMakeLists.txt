@@ -1,0 +1,37 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+file(GLOB onnx_data ${CMAKE_PREFIX_PATH}/lib/python3*/site-packages/onnx/backend/test/data
+                    $ENV{CMAKE_PREFIX_PATH}/lib/python3*/site-packages/onnx/backend/test/data)
+find_path(TEMPER_ONNX_TEST_DATA light/light_resnet50.onnx PATHS ${onnx_data} REQUIRED
+          DOC "The onnx Python package's backend/test/data")
+
+temper_pch(gtest HEADERS <gmock/gmock.h> LINK GTest::gmock)
+target_compile_definitions(pch_gtest PUBLIC TEMPER_ONNX_TEST_DATA="${TEMPER_ONNX_TEST_DATA}")
+temper_target(temper_test_support SOURCES support/*.cc PCH gtest LINK temper_campaign)
+
+function(temper_tests name)
+  temper_target(${name} EXECUTABLE PCH gtest ${ARGN} temper_test_support GTest::gtest_main)
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
+                       PROPERTIES TIMEOUT 600)
+endfunction()
+
+temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc harness/*.cc LINK)
+
+file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/repro/cases/*.toml)
+foreach(case IN LISTS cases)
+  cmake_path(GET case STEM name)
+  add_test(NAME Case.${name} COMMAND temper_replay ${case})
+endforeach()
+
+# ONNX Runtime leaks under LSan, and the command drives the sanitizer builds from outside.
+if(NOT TEMPER_SANITIZER)
+  find_package(onnxruntime REQUIRED)
+  temper_target(temper_peer SOURCES peer/*.cc EXCLUDE "_test\\.cc$"
+                LINK temper_repro onnxruntime::onnxruntime)
+  set_source_files_properties(peer/cnns.cc PROPERTIES
+                              COMPILE_DEFINITIONS TEMPER_ONNX_TEST_DATA="${TEMPER_ONNX_TEST_DATA}")
+  temper_tests(temper_peer_tests SOURCES peer/*_test.cc LINK temper_peer)
+  temper_tests(temper_cli_tests SOURCES cli/*.cc LINK nlohmann_json::nlohmann_json)
+  add_dependencies(temper_cli_tests temper)
+endif()

@@ -1,0 +1,64 @@
+#include <set>
+
+#include "fuzz/generator/case_mutator.h"
+#include "fuzz/generator/model_pieces.h"
+#include "kernels/builtin.h"
+#include "repro/case_runner.h"
+#include "runtime/onnx/model.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+void ExpectSilence(CaseRunner& runner, const Case& c) {
+  const Verdict verdict = runner.Run(c);
+  ASSERT_THAT(verdict, IsOk()) << WriteCase(c);
+  ASSERT_FALSE(verdict->has_value()) << (*verdict)->details << "\n" << WriteCase(c);
+}
+
+TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
+  const CaseMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  Case current = mutator.Generate(0);
+  Case donor = current;
+  for (int seed = 1; seed <= 400; ++seed) {
+    if (seed % 7 == 0) donor = current;
+    current = ParseCase(WriteCase(seed % 5 == 0 ? mutator.Cross(current, donor, seed)
+                                                : mutator.Mutate(current, seed)))
+                  .value();
+    const size_t nodes = current.graphs.begin()->second.graph.nodes.size();
+    ASSERT_TRUE(nodes >= 1 && nodes <= kMaxGeneratedNodes) << nodes;
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, current));
+  }
+  EXPECT_GT(runner.statistics().graphs_compared, 360);
+  EXPECT_GT(runner.statistics().clean_errors, 3);
+}
+
+TEST(Mutator, DependsOnTheSeedAlone) {
+  const CaseMutator mutator(BuiltinRegistry());
+  const Case parent = mutator.Generate(3);
+  EXPECT_EQ(WriteCase(mutator.Mutate(parent, 4)),
+            WriteCase(CaseMutator(BuiltinRegistry()).Mutate(parent, 4)));
+  EXPECT_NE(WriteCase(mutator.Mutate(parent, 4)), WriteCase(mutator.Mutate(parent, 5)));
+}
+
+TEST(ModelPieces, AreSmallValidAndCoverTheModelsOperators) {
+  const CaseMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  std::set<std::string> ops;
+  const std::vector<Case> pieces =
+      CutIntoPieces(LoadModel(TEMPER_ONNX_TEST_DATA "/light/light_shufflenet.onnx").value(),
+                    mutator.grammar())
+          .value();
+  for (const Case& piece : pieces) {
+    EXPECT_LT(WriteCase(piece).size(), 4096);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, piece));
+    for (const Node& node : piece.graphs.begin()->second.graph.nodes) ops.insert(node.op);
+  }
+  EXPECT_THAT(
+      ops, ::testing::IsSupersetOf({"Conv", "BatchNormalization", "Relu", "MaxPool", "AveragePool",
+                                    "Reshape", "Transpose", "Concat", "Sum", "Gemm", "Softmax"}));
+}
+
+}  // namespace
+}  // namespace temper

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <array>
+#include <string_view>
+
+#include "runtime/session/inputs.h"
+
+namespace temper {
+
+// The onnx package's `light` models.
+inline constexpr std::array<std::string_view, 9> kLightCnns = {
+    "bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50",
+    "shufflenet",   "squeezenet",  "vgg19",        "zfnet512"};
+
+// One of those, with seeded random weights in place of its constant ones.
+Graph LoadLightCnn(std::string_view name);
+
+// MobileNet v1 at 224x224, with seeded random weights.
+Graph MobileNet(int64_t batch);
+
+TensorMap RandomInputs(const Graph& graph);
+
+}  // namespace temper

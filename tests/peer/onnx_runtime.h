@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "runtime/session/inputs.h"
+
+namespace temper {
+
+// A graph compiled by ONNX Runtime: a second opinion in tests, and the peer in benchmarks.
+class OnnxRuntimeSession {
+ public:
+  virtual ~OnnxRuntimeSession() = default;
+  static absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> Compile(const Graph& graph,
+                                                                     int threads);
+
+  virtual absl::StatusOr<std::vector<Tensor>> Run(const TensorMap& inputs) = 0;
+};
+
+}  // namespace temper

@@ -1,0 +1,124 @@
+#include <algorithm>
+
+#include "fuzz/generator/case_mutator.h"
+#include "kernels/builtin.h"
+#include "repro/test_data.h"
+#include "tests/peer/cnns.h"
+#include "tests/peer/onnx_runtime.h"
+#include "tests/support/helpers.h"
+#include "tests/support/single_node.h"
+
+namespace temper {
+namespace {
+
+double Largest(const Tensor& tensor) {
+  const std::vector<double> sizes = FiniteMagnitudes(tensor);
+  return sizes.empty() ? 0 : std::ranges::max(sizes);
+}
+
+void ExpectToMatchOnnxRuntime(const Graph& graph) {
+  const TensorMap inputs = RandomInputs(graph);
+  const std::vector<Tensor> expected =
+      OnnxRuntimeSession::Compile(graph, 2).value()->Run(inputs).value();
+  ASSERT_EQ(expected.size(), 1);
+  ASSERT_GT(
+      std::ranges::max(expected[0].data<float>()) - std::ranges::min(expected[0].data<float>()),
+      0.1 * Largest(expected[0]))
+      << "a flat output proves little";
+  for (const int threads : {1, 2}) {
+    const auto log = std::make_shared<KernelLog>();
+    const auto session =
+        Session::Compile(MakeRuntime({.threads = threads, .observer = log}), graph).value();
+    log->launches.clear();
+    EXPECT_EQ(FindDifference(expected[0], session->Run(inputs).value()[0],
+                             {.relative = 0, .absolute = 2e-5 * Largest(expected[0])}),
+              std::nullopt);
+    // Ours decline oneDNN's reference code, so this rules that out too.
+    for (const std::string& launch : log->launches)
+      EXPECT_TRUE(!launch.ends_with("reference") || launch.starts_with("Reshape")) << launch;
+  }
+}
+
+class LightCnn : public ::testing::TestWithParam<std::string_view> {};
+
+TEST_P(LightCnn, MatchesOnnxRuntimeOnTunedKernels) {
+  Graph graph = LoadLightCnn(GetParam());
+  // A softmax of large logits is one-hot, and hides errors in the others.
+  if (const Node last = graph.nodes.back(); last.op == "Softmax") {
+    graph.outputs = {{std::string(graph.NameOf(last.inputs[0])), last.inputs[0]}};
+    graph.nodes.pop_back();
+  }
+  ExpectToMatchOnnxRuntime(graph);
+}
+
+INSTANTIATE_TEST_SUITE_P(, LightCnn, ::testing::ValuesIn(kLightCnns),
+                         [](const auto& test) { return std::string(test.param); });
+
+TEST(MobileNet, MatchesOnnxRuntimeAtBatchForty) { ExpectToMatchOnnxRuntime(MobileNet(40)); }
+
+// Where ONNX Runtime 1.24 does not follow the specification, or the specification is silent.
+bool PeerDeparts(const Graph& graph) {
+  const NodeContext node{graph.nodes.back(), graph.opset};
+  // It fills the mask of old opsets with zeros.
+  if (node.node.op == "Dropout") return graph.opset < 12 && node.node.outputs.size() > 1;
+  if (node.node.op != "AveragePool" && node.node.op != "MaxPool") return false;
+  const auto kernel = node.Get<Dims>("kernel_shape");
+  // It counts the overhang of ceil_mode, and from opset 19 on not all padding in three dimensions.
+  if (node.Flag("count_include_pad") &&
+      (node.Flag("ceil_mode") || (kernel.size() == 3 && graph.opset >= 19)))
+    return true;
+  // Its SAME padding ignores dilations, and turns negative when windows leave gaps.
+  const Dims ones(kernel.size(), 1);
+  return node.Get<std::string>("auto_pad").starts_with("SAME") &&
+         (node.Get("dilations", ones) != ones ||
+          !std::ranges::equal(node.Get("strides", ones), kernel, std::less_equal()));
+}
+
+// The reference kernels share their resolvers with the tuned ones, so only another runtime can show
+// that both misread an attribute.
+class SecondOpinion : public ::testing::TestWithParam<std::string> {};
+
+TEST_P(SecondOpinion, ReferenceKernelAgreesWithOnnxRuntime) {
+  const CaseMutator mutator(BuiltinRegistry());
+  const auto runtime = MakeRuntime();
+  Random random(2);
+  int compared = 0;
+  for (int i = 0; i < 300; ++i) {
+    CaseGraph drawn = DrawSingleNode(GetParam(), mutator.grammar(), random);
+    TensorMap inputs;
+    bool comparable = !PeerDeparts(drawn.graph);
+    for (auto& [name, source] : drawn.data) {
+      // Runtimes may differ on special values, overflow and empty tensors; the oracles cover those.
+      if (source.fill.rule != FillRule::kNonzero)
+        source.fill.rule = source.fill.rule == FillRule::kPositive || GetParam() == "Cast"
+                               ? FillRule::kPositive
+                               : FillRule::kUniform;
+      inputs[name] =
+          source.literal.present() ? source.literal : MakeFilled(source.type, source.fill).value();
+      comparable = comparable && !source.type.empty() && SizeOf(source.type.dtype()) != 2;
+    }
+    const auto peer = comparable ? OnnxRuntimeSession::Compile(drawn.graph, 1) : Unsupported();
+    const absl::StatusOr<std::vector<Tensor>> expected =
+        peer.ok() ? (*peer)->Run(inputs) : peer.status();
+    if (!expected.ok()) continue;  // It lacks old opsets, and many types.
+    const std::vector<Tensor> actual =
+        Session::Compile(runtime, drawn.graph, {.kernels = KernelTier::kReference})
+            .value()
+            ->Run(inputs)
+            .value();
+    for (size_t output = 0; output < actual.size(); ++output) {
+      EXPECT_EQ(
+          FindDifference((*expected)[output], actual[output], {.relative = 1e-4, .absolute = 1e-4}),
+          std::nullopt)
+          << WriteCase({.graphs = {{"g", drawn}}});
+    }
+    ++compared;
+  }
+  EXPECT_GE(compared, 50);
+}
+
+INSTANTIATE_TEST_SUITE_P(, SecondOpinion, ::testing::ValuesIn(OperatorNames()),
+                         [](const auto& test) { return test.param; });
+
+}  // namespace
+}  // namespace temper

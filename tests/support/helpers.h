@@ -1,0 +1,74 @@
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <filesystem>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/session/session.h"
+
+namespace temper {
+
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+inline const absl::Status& StatusOf(const absl::Status& status) { return status; }
+template <typename T>
+const absl::Status& StatusOf(const absl::StatusOr<T>& result) {
+  return result.status();
+}
+
+// Matchers for a Status or StatusOr. The Abseil package is built without its own.
+// NOLINTBEGIN: the macros make the members.
+MATCHER_P2(StatusIs, code, text, "") {
+  *result_listener << StatusOf(arg);
+  return StatusOf(arg).code() == code && StatusOf(arg).message().find(text) != std::string::npos;
+}
+MATCHER_P(IsOkAndHolds, value, "") { return arg.ok() && *arg == value; }
+// NOLINTEND
+inline auto IsOk() { return StatusIs(absl::StatusCode::kOk, ""); }
+inline auto IsInvalid(const std::string& text) {
+  return StatusIs(absl::StatusCode::kInvalidArgument, text);
+}
+inline auto IsUnsupported(const std::string& text) {
+  return StatusIs(absl::StatusCode::kUnimplemented, text);
+}
+
+// A graph in ONNX text, with the model's header put in front.
+std::string ModelSource(std::string_view graph, int opset = 21);
+Graph ParseGraph(std::string_view graph, int opset = 21);
+
+Tensor Floats(Dims dims, const std::vector<double>& values);
+std::shared_ptr<Runtime> MakeRuntime(RuntimeOptions options = {.threads = 1});
+
+// Remembers what kernels were prepared and launched, as "Conv+2 onednn", where 2 counts the
+// additions and activation that were fused on.
+class KernelLog final : public KernelObserver {
+ public:
+  absl::Status BeforeLaunch(const KernelCall& call) override;
+  void AfterPrepare(const KernelCall& call, const absl::Status& result) override;
+
+  std::vector<std::string> launches;
+  int prepared = 0;
+};
+
+// Removed with its contents when the test ends.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  std::string operator/(std::string_view name) const { return path_ / name; }
+  // Returns the file's path.
+  std::string Write(std::string_view name, std::string_view contents) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+}  // namespace temper
