@@ -74,7 +74,7 @@ def build(defect: Defect, program: str) -> Path:
         # A defect may well leave a variable unused.
         compiler = [*commands[str(ROOT / file)][:-1], str(copy), "-Wno-error", "-w"]
         run_in_build(["ccache", *with_output(compiler, objects[-1])])
-    words = shlex.split(run_in_build(["ninja", "-t", "commands", "-s", program]))
+    words = shlex.split(run_in_build(["ninja", "-t", "commands", "-s", f"bin/{program}"]))
     link = [word for word in words if word not in (":", "&&")]
     link = [re.sub(r"--dependency-file=.*", "--dependency-file=/dev/null", word) for word in link]
     variant = defect.folder / program

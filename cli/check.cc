@@ -49,8 +49,7 @@ class CheckCommand final : public Command {
     } else if (!message.empty()) {
       status = "failed";
       report_.exit =
-          std::max(report_.exit,
-                   absl::IsInvalidArgument(result.status()) ? Exit::kBadInput : Exit::kFinding);
+          std::max(report_.exit, IsBadInput(result.status()) ? Exit::kBadInput : Exit::kFinding);
     }
     report_.json[status] = report_.json[status].get<int>() + 1;
     report_.json["results"].push_back(

@@ -2,6 +2,8 @@
 
 #include <CLI/CLI.hpp>
 
+#include "absl/strings/numbers.h"
+
 namespace temper {
 namespace {
 
@@ -47,7 +49,16 @@ void Flags::Integer(const std::string& name, int64_t& value, int64_t min, int64_
 }
 
 void Flags::Real(const std::string& name, double& value, const std::string& help) {
-  app_.add_option(name, value, help)->check(CLI::NonNegativeNumber)->capture_default_str();
+  app_.add_option(name, value, help)
+      ->check(CLI::Validator(
+          [](const std::string& text) {
+            double number = 0;
+            return absl::SimpleAtod(text, &number) && number >= 0
+                       ? ""
+                       : "expected a number that is not negative";
+          },
+          ""))
+      ->capture_default_str();
 }
 
 void Flags::Size(const std::string& name, uint64_t& bytes, const std::string& help) {
@@ -76,12 +87,17 @@ Selection ParseCommandLine(int argc, char** argv,
   }
   try {
     app.parse(argc, argv);
-    if (selection.command != nullptr) return selection;
-    std::cerr << app.help();
-    return {.exit = Exit::kBadInput};
+    if (selection.command == nullptr)
+      selection.usage = Invalid("a command is missing\n", app.help());
   } catch (const CLI::ParseError& error) {
-    return {.exit = app.exit(error) == 0 ? Exit::kClean : Exit::kBadInput};
+    selection = {.json = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc};
+    if (error.get_exit_code() == 0) {
+      app.exit(error);
+    } else {
+      selection.usage = Invalid(error.what(), "; see --help");
+    }
   }
+  return selection;
 }
 
 }  // namespace temper

@@ -2,16 +2,15 @@
 
 #include <memory>
 #include <span>
-#include <variant>
 
 #include "cli/command.h"
 
 namespace temper {
 
 struct Selection {
-  Command* command = nullptr;  // Null if help or a usage error was printed instead.
+  Command* command = nullptr;  // Null after a usage error, or if help was printed instead.
   bool json = false;
-  Exit exit = Exit::kClean;
+  absl::Status usage;
 };
 
 Selection ParseCommandLine(int argc, char** argv,

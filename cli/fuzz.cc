@@ -13,8 +13,8 @@
 namespace temper {
 namespace {
 
-volatile std::sig_atomic_t interrupted =
-    0;  // NOLINT(cppcoreguidelines-avoid-non-const-global-variables)
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): set by a signal.
+volatile std::sig_atomic_t interrupted = 0;
 
 // Rewrites one line on a terminal. In a log it adds a line now and then.
 class ProgressPrinter {

@@ -6,21 +6,19 @@
 namespace temper {
 namespace {
 
-Report ReportOf(const absl::Status& failure) {
-  const bool users_fault = absl::IsInvalidArgument(failure) || absl::IsUnimplemented(failure) ||
-                           absl::IsResourceExhausted(failure);
-  return {users_fault ? Exit::kBadInput : Exit::kBrokenHarness, {{"error", failure.message()}}};
-}
-
 Exit Main(int argc, char** argv) {
   const std::array commands = {MakeRunCommand(),  MakeCheckCommand(),  MakeBenchCommand(),
                                MakeFuzzCommand(), MakeReplayCommand(), MakeDoctorCommand()};
   const Selection selection = ParseCommandLine(argc, argv, commands);
-  if (selection.command == nullptr) return selection.exit;
+  if (selection.command == nullptr && selection.usage.ok()) return Exit::kClean;
 
-  const absl::StatusOr<Report> result = selection.command->Run();
+  const absl::StatusOr<Report> result =
+      selection.usage.ok() ? selection.command->Run() : selection.usage;
   if (!result.ok()) std::cerr << "temper: " << result.status().message() << "\n";
-  const Report report = result.ok() ? *result : ReportOf(result.status());
+  const Report report =
+      result.ok() ? *result
+                  : Report{IsBadInput(result.status()) ? Exit::kBadInput : Exit::kBrokenHarness,
+                           {{"error", result.status().message()}}};
   // Names in a model need not be UTF-8.
   std::cout << (selection.json
                     ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"

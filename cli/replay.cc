@@ -1,6 +1,7 @@
 #include "repro/replay.h"
 
 #include <algorithm>
+#include <iostream>
 
 #include "cli/command.h"
 #include "repro/builds.h"
@@ -26,8 +27,23 @@ class ReplayCommand final : public Command {
     Report report{.json = {{"results", Json::array()}}};
     bool inconclusive = false;
     for (const std::string& path : cases_) {
-      ABSL_ASSIGN_OR_RETURN(const ReplayResult result,
-                            Replay(path, sanitizer_, static_cast<int>(runs_)));
+      const absl::StatusOr<ReplayResult> replayed =
+          Replay(path, sanitizer_, static_cast<int>(runs_));
+      if (!replayed.ok()) {
+        // One bad case must not hide what the others found.
+        std::cerr << "temper: " << replayed.status().message() << "\n";
+        report.json["results"].push_back({{"case", path},
+                                          {"status", "error"},
+                                          {"error", replayed.status().message()},
+                                          {"runs", 0},
+                                          {"failures", 0},
+                                          {"signature", nullptr},
+                                          {"trace_hashes", Json::array()}});
+        report.exit = std::max(
+            report.exit, IsBadInput(replayed.status()) ? Exit::kBadInput : Exit::kBrokenHarness);
+        continue;
+      }
+      const ReplayResult& result = *replayed;
       std::string status = "passed";
       std::string detail = "\n";
       if (result.first) {
@@ -35,7 +51,7 @@ class ReplayCommand final : public Command {
         detail =
             absl::StrCat(" ", result.failures, " of ", runs_, " runs: ", result.first->signature,
                          "\n", result.first->details, "\n\n");
-        report.exit = Exit::kFinding;
+        report.exit = std::max(report.exit, Exit::kFinding);
       } else if (!result.cannot_reproduce.empty()) {
         status = "cannot reproduce here";
         detail = absl::StrCat(": ", result.cannot_reproduce, "\n");

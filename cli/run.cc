@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
 
 #include "absl/strings/str_join.h"
@@ -19,10 +20,15 @@ void Show(const Port& port, const Tensor& tensor, const std::vector<Number>& fir
   absl::StrAppend(&report.text, port.name, ": ", tensor.type().ToString(), " = [",
                   absl::StrJoin(first, ", "),
                   tensor.elements() > kShownValues ? ", ...]\n" : "]\n");
+  Json values = first;
+  for (size_t i = 0; i < first.size(); ++i) {
+    // JSON has no such numbers.
+    if (!std::isfinite(first[i])) values[i] = absl::StrCat(first[i]);
+  }
   report.json["outputs"].push_back({{"name", port.name},
                                     {"type", Name(tensor.dtype())},
                                     {"shape", tensor.dims()},
-                                    {"first_values", first}});
+                                    {"first_values", values}});
 }
 
 class RunCommand final : public Command {

@@ -11,7 +11,7 @@ absl::StatusOr<std::filesystem::path> FindProgram(std::string_view sanitizer,
                                                   std::string_view name) {
   std::error_code error;
   const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
-  const std::filesystem::path program =
+  std::filesystem::path program =
       self.parent_path().parent_path().parent_path() / sanitizer / "bin" / name;
   if (!std::filesystem::exists(program, error))
     return absl::UnavailableError(

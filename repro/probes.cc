@@ -82,7 +82,7 @@ KernelOr PrepareBuggyRelu(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> relu,
                         PrepareJitRelu(request, kBug == Bug::kSkipsElement ? -1 : 0));
   return SimpleKernel([relu](const LaunchArgs& args) {
-    const absl::Status status = relu->Launch(args);
+    absl::Status status = relu->Launch(args);
     if (kBug == Bug::kWritesInput) Tensor(args.inputs[0]).mutable_data<float>()[0] = 0;
     if (kBug == Bug::kWrongValue) args.outputs[0].mutable_data<float>()[0] += 1e-6F;
     if (kBug == Bug::kLeaks) Opaque(new Tensor(args.outputs[0]));

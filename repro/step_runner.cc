@@ -13,11 +13,6 @@
 namespace temper {
 namespace {
 
-bool IsCleanError(const absl::Status& status) {
-  return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ||
-         absl::IsResourceExhausted(status);
-}
-
 // The operator in a message such as "node 'y' (Conv): ...", for a signature.
 std::string_view OperatorIn(std::string_view message) {
   const size_t open = message.find("' (");
@@ -158,7 +153,7 @@ Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& g
     return Finding{"mistake-accepted", absl::StrCat("expected an error with '", *step.error,
                                                     "', but the step succeeded")};
   const std::string message(status.message());
-  if (!IsCleanError(status))
+  if (!IsBadInput(status))
     return Finding{absl::StrCat("internal-error: ", message.substr(0, message.find(':'))), message};
   if (step.error) {
     if (!absl::StrContains(message, *step.error))
@@ -167,9 +162,8 @@ Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& g
     ++bench_.statistics.clean_errors;
     return std::nullopt;
   }
-  const bool inputs_fit =
-      (inputs.empty() && step.omit.empty()) || BindInputs(graph.inputs, inputs).ok();
-  if (!absl::IsInvalidArgument(status) || !inputs_fit || !SortNodes(graph).ok() ||
+  // ONNX's checker alone cannot tell: it accepts many graphs that are wrong.
+  if (!case_.valid || absl::IsResourceExhausted(status) || !SortNodes(graph).ok() ||
       !AskOnnx(graph, inputs).ok())
     return status;
   return Finding{absl::StrCat("valid-graph-refused: ", OperatorIn(message)), message};

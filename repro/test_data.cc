@@ -18,9 +18,31 @@ bool Exists(const fs::path& path) {
   return fs::exists(path, error);
 }
 
+// A file for an input or output that the model lacks means that the folder is another model's.
+absl::Status RefuseSurplus(const fs::path& folder, std::string_view role, size_t count) {
+  const fs::path surplus = folder / absl::StrCat(role, "_", count, ".pb");
+  return Exists(surplus) ? Invalid(surplus.string(), ": the model has only ", count, " ", role, "s")
+                         : absl::OkStatus();
+}
+
+absl::StatusOr<std::vector<fs::path>> FindDataSets(const fs::path& folder) {
+  std::vector<fs::path> sets;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    if (entry->path().filename().string().starts_with("test_data_set_"))
+      sets.push_back(entry->path());
+  }
+  if (error || sets.empty())
+    return Invalid(folder.string(), ": ", error ? error.message() : "there is no test_data_set_0");
+  std::ranges::sort(sets);
+  return sets;
+}
+
 absl::StatusOr<std::optional<std::string>> CheckDataSet(const fs::path& folder,
                                                         const Session& session,
                                                         Closeness closeness) {
+  ABSL_RETURN_IF_ERROR(RefuseSurplus(folder, "output", session.outputs().size()));
   ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, ReadInputFolder(folder, session.inputs()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                         InContext(session.Run(inputs), folder.string()));
@@ -39,8 +61,9 @@ absl::StatusOr<std::optional<std::string>> CheckDataSet(const fs::path& folder,
 absl::StatusOr<std::vector<fs::path>> FindTestFolders(const fs::path& root) {
   std::vector<fs::path> folders;
   std::error_code error;
-  for (fs::recursive_directory_iterator entry(root, error); !error && entry != fs::end(entry);
-       entry.increment(error)) {
+  for (fs::recursive_directory_iterator entry(root, fs::directory_options::follow_directory_symlink,
+                                              error);
+       !error && entry != fs::end(entry); entry.increment(error)) {
     if (entry->path().filename() == "model.onnx") folders.push_back(entry->path().parent_path());
   }
   if (error) return Invalid(root.string(), ": ", error.message());
@@ -52,6 +75,7 @@ absl::StatusOr<std::vector<fs::path>> FindTestFolders(const fs::path& root) {
 
 absl::StatusOr<TensorMap> ReadInputFolder(const fs::path& folder, std::span<const Port> ports) {
   if (!Exists(folder)) return Invalid(folder.string(), ": no such folder");
+  ABSL_RETURN_IF_ERROR(RefuseSurplus(folder, "input", ports.size()));
   TensorMap inputs;
   for (size_t i = 0; i < ports.size(); ++i) {
     for (const char* extension : {".pb", ".npy"}) {
@@ -86,13 +110,13 @@ absl::StatusOr<std::optional<std::string>> CheckTestFolder(const fs::path& folde
   ABSL_ASSIGN_OR_RETURN(
       const std::shared_ptr<Session> session,
       InContext(Session::Compile(runtime, std::move(graph), options), model.string()));
-  for (int set = 0;; ++set) {
-    const fs::path data = folder / absl::StrCat("test_data_set_", set);
-    if (set > 0 && !Exists(data)) return std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<fs::path> sets, FindDataSets(folder));
+  for (const fs::path& data : sets) {
     ABSL_ASSIGN_OR_RETURN(std::optional<std::string> difference,
                           CheckDataSet(data, *session, closeness));
     if (difference) return difference;
   }
+  return std::nullopt;
 }
 
 }  // namespace temper

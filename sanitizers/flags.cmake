@@ -17,7 +17,9 @@ if(TEMPER_SANITIZER)
   add_link_options(${sanitize})
   add_compile_definitions(_GLIBCXX_ASSERTIONS)
   # Spelled out because -fsanitize=fuzzer-no-link would need precompiled headers of its own.
-  set(TEMPER_EDGE_COVERAGE -fsanitize-coverage=inline-8bit-counters,pc-table)
+  set(TEMPER_EDGE_COVERAGE
+      -fsanitize-coverage-ignorelist=${CMAKE_CURRENT_LIST_DIR}/coverage_ignorelist.txt
+      -fsanitize-coverage=inline-8bit-counters,pc-table)
   # Comparison tracing makes loops six times slower and helps only byte-level targets.
   set(TEMPER_PARSER_COVERAGE ${TEMPER_EDGE_COVERAGE},trace-cmp)
 endif()

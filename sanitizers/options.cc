@@ -7,9 +7,11 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' names.
 extern "C" {
 
-// Short allocation stacks and a small quarantine: a case frees far less than 64 MB.
+// For speed: short allocation stacks, a quarantine that holds a few cases, and no handing back of
+// pages that the next case needs again.
 const char* __asan_default_options() {
-  return TEMPER_COMMON_OPTIONS ":malloc_context_size=10:quarantine_size_mb=64";
+  return TEMPER_COMMON_OPTIONS
+      ":malloc_context_size=10:quarantine_size_mb=32:allocator_release_to_os_interval_ms=-1";
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() { return TEMPER_COMMON_OPTIONS ":halt_on_error=1"; }

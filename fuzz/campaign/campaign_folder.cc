@@ -46,8 +46,8 @@ absl::StatusOr<StoredFinding> CampaignFolder::Store(const Finding& finding, std:
     c->found = {finding.signature, std::string(sanitizer), OneDnnIsa(), LibraryVersions()};
     input = WriteCase(*c);
   }
-  const StoredFinding stored{id, finding.signature, std::string(target),
-                             folder / (c.ok() ? "case.toml" : "input.bin"), folder / "report.txt"};
+  StoredFinding stored{id, finding.signature, std::string(target),
+                       folder / (c.ok() ? "case.toml" : "input.bin"), folder / "report.txt"};
   const uint64_t kept_bytes = FileSize(stored.input).value_or(0);
   if (kept_bytes == 0 || (!input.empty() && input.size() < kept_bytes)) {
     ABSL_RETURN_IF_ERROR(WriteFile(stored.input, input));

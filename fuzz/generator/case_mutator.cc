@@ -34,7 +34,7 @@ Edit DrawGrowth(Random& random) {
 Edit DrawEdit(const GraphEditor& editor) {
   Random& random = editor.random();
   if (random.OneIn(2))
-    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(5, 18))
+    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(5, 16))
                ? DrawGrowth(random)
                : RemoveNode;
   return random.OneOf<Edit>({AddNode, AddChain, RemoveNode, RedrawNode, RedrawNode, Reconnect,
@@ -87,7 +87,7 @@ std::vector<Step> DrawSteps(const GraphEditor& editor) {
   const std::string graph(kGraphName);
   ByName<CaseTensor> larger =
       editor.refused() || !editor.random().OneIn(2) ? ByName<CaseTensor>() : LargerInputs(editor);
-  if (larger.empty() && !editor.random().OneIn(10)) return {{.graph = graph}};
+  if (larger.empty() && !editor.random().OneIn(16)) return {{.graph = graph}};
   return {{.action = Step::Action::kCompile, .graph = graph, .as = "s"},
           {.session = "s", .as = "r"},
           {.action = Step::Action::kOverwrite, .result = "r"},
@@ -105,6 +105,7 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
     c.graphs.emplace(kGraphName, broken.Finish());
     return c;
   }
+  c.valid = true;
   c.steps = DrawSteps(editor);
   if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
   c.graphs.emplace(kGraphName, CaseGraph{std::move(editor.graph), std::move(editor.data)});

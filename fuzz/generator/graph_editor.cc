@@ -21,6 +21,7 @@ bool GraphEditor::Analyse() {
       !CheckSignatures(graph, grammar_->environment.registry).ok())
     return false;
   for (const Value& value : graph.values) {
+    if (value.name.empty()) return false;
     if (int number = 0; absl::SimpleAtoi(value.name.substr(1), &number) && number < 1'000'000)
       next_name_ = std::max(next_name_, number + 1);
   }

@@ -10,7 +10,7 @@
 namespace temper {
 
 inline constexpr size_t kMaxGeneratedNodes = 32;
-inline constexpr int64_t kMaxGeneratedElements = 6000;
+inline constexpr int64_t kMaxGeneratedElements = 4000;
 
 // What editing needs to know of the operators. It must outlive its editors.
 struct Grammar {

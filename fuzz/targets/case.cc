@@ -8,6 +8,8 @@
 
 namespace temper {
 
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) { return SetDefaultFlags(argc, argv); }
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::shared_ptr<const Registry> registry = BuiltinRegistry();
   const absl::StatusOr<Case> c = ParseCase(InputText(data, size));

@@ -51,6 +51,16 @@ size_t Emit(const Case& c, uint8_t* destination, size_t capacity) {
 
 }  // namespace
 
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  return SetDefaultFlags(
+      argc, argv,
+      {// oneDNN's cache grows with most cases, which libFuzzer takes as a reason to scan for leaks
+       // each time. LeakSanitizer still runs when the process ends.
+       "-detect_leaks=0", "-purge_allocator_interval=-1",
+       // The plain schedule favours recent inputs, whose primitives are still cached.
+       "-entropic=0"});
+}
+
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   Target& target = TheTarget();

@@ -22,15 +22,15 @@ inline std::string_view InputText(const uint8_t* data, size_t size) {
   std::abort();
 }
 
-}  // namespace temper
-
-// Puts our defaults in front of the user's flags, which therefore win.
-// NOLINTNEXTLINE(misc-definitions-in-headers): each target is one file.
-extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  static std::string max_length = "-max_len=65536";
+// For LLVMFuzzerInitialize. The defaults go in front of the user's flags, which therefore win.
+inline int SetDefaultFlags(int* argc, char*** argv, const std::vector<std::string>& flags = {}) {
+  static std::vector<std::string> defaults = flags;
+  defaults.emplace_back("-max_len=65536");
   static std::vector<char*> arguments(*argv, *argv + *argc + 1);
-  arguments.insert(arguments.begin() + 1, max_length.data());
-  ++*argc;
+  for (std::string& flag : defaults) arguments.insert(arguments.begin() + 1, flag.data());
+  *argc += static_cast<int>(defaults.size());
   *argv = arguments.data();
   return 0;
 }
+
+}  // namespace temper

@@ -38,6 +38,8 @@ absl::Status CompileAndRun(Graph graph) {
 
 }  // namespace
 
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) { return SetDefaultFlags(argc, argv); }
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes = InputText(data, size);
   absl::StatusOr<Graph> graph = bytes.starts_with('<') ? ParseModelText(bytes) : ParseModel(bytes);

@@ -5,6 +5,8 @@
 
 namespace temper {
 
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) { return SetDefaultFlags(argc, argv); }
+
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const absl::StatusOr<Tensor> tensor = ParseNpy(InputText(data, size));
       tensor.ok() && ParseNpy(SerializeNpy(*tensor).value()) != tensor) {

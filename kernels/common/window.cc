@@ -141,14 +141,11 @@ Dims Collect(const Window& window, int64_t WindowAxis::* field, Dims prefix) {
 
 bool HasEmptyWindow(const Window& window) {
   return std::ranges::any_of(window, [](const WindowAxis& axis) {
-    const auto empty = [&](int64_t position) {
-      return axis.Taps(position).begin == axis.Taps(position).end;
-    };
     // A window that starts inside the input has its first tap.
     for (int64_t position = 0; position < axis.output && axis.Start(position) < 0; ++position) {
-      if (empty(position)) return true;
+      if (axis.Taps(position).empty()) return true;
     }
-    return axis.output > 0 && empty(axis.output - 1);
+    return axis.output > 0 && axis.Taps(axis.output - 1).empty();
   });
 }
 
@@ -157,16 +154,23 @@ void ForEachWindow(const Window& window, absl::FunctionRef<void(const WindowView
   for (const WindowAxis& axis : window) outputs *= axis.output;
   std::vector<Tap> taps;
   std::vector<Tap> outer_taps;
+  std::vector<int64_t> positions(window.size());
   for (int64_t output = 0; output < outputs; ++output) {
-    taps.assign(1, {0, 0});
     int64_t padded_size = 1;
-    int64_t inner_outputs = outputs;
-    for (const WindowAxis& axis : window) {
-      inner_outputs /= axis.output;
-      const int64_t position = output / inner_outputs % axis.output;
-      padded_size *= axis.Taps(position, -axis.pad_begin, axis.input + axis.pad_end).end;
-      const WindowAxis::Range range = axis.Taps(position);
-      const int64_t start = axis.Start(position);
+    // Settled first, so that the list never grows beyond the size of one input channel.
+    bool sees_input = true;
+    int64_t rest = output;
+    for (size_t i = window.size(); i-- > 0; rest /= window[i].output) {
+      const WindowAxis& axis = window[i];
+      positions[i] = rest % axis.output;
+      padded_size *= axis.Taps(positions[i], -axis.pad_begin, axis.input + axis.pad_end).end;
+      sees_input = sees_input && !axis.Taps(positions[i]).empty();
+    }
+    taps.assign(sees_input ? 1 : 0, {0, 0});
+    for (size_t i = 0; i < window.size(); ++i) {
+      const WindowAxis& axis = window[i];
+      const WindowAxis::Range range = axis.Taps(positions[i]);
+      const int64_t start = axis.Start(positions[i]);
       outer_taps.swap(taps);
       taps.clear();
       for (const Tap& outer : outer_taps) {

@@ -13,6 +13,8 @@ namespace temper {
 
 struct WindowAxis {
   struct Range {
+    bool empty() const { return begin == end; }
+
     int64_t begin;
     int64_t end;
   };

@@ -27,6 +27,13 @@ absl::Status CheckOperand(const TensorType& type) {
   return absl::OkStatus();
 }
 
+// Some implementations size their buffers by strides or padding, however small the tensors are.
+size_t ReasonableScratchBytes(const KernelRequest& request) {
+  size_t bytes = request.output().bytes();
+  for (const Operand& input : request.inputs) bytes += input.present() ? input.type->bytes() : 0;
+  return (64 * bytes + (size_t{16} << 20)) * request.pool.threads();
+}
+
 // A descriptor is a view, and JIT code would follow one that reaches past its tensor.
 void CheckFits(const Desc& desc, const TensorType& type) {
   TEMPER_CHECK(desc.get_size() <= type.With(DType::kFloat32).bytes());
@@ -101,6 +108,8 @@ KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build) {
     ProgramBuilder builder(request);
     ABSL_RETURN_IF_ERROR(build(request, builder));
     builder.program_->scratchpad_offset_ = builder.Reserve(builder.scratchpad_bytes_);
+    if (builder.program_->traits.scratch_bytes > ReasonableScratchBytes(request))
+      return Unsupported("oneDNN wants far more scratch memory than the operands take");
     return std::move(builder.program_);
   } catch (const dnnl::error& error) {
     return Unsupported("oneDNN refused: ", error.what());

@@ -15,6 +15,8 @@ constexpr std::array kDepartures = {
     // The x86 max and min instructions drop a NaN.
     Departure{"onednn", "Relu", IsNan},
     Departure{"onednn", "Clip", IsNan},
+    // Fused onto some transposed convolutions, it gives 0.
+    Departure{"onednn", "Sigmoid", IsNan},
     // Likewise, and the running maximum starts at the lowest finite value.
     Departure{"onednn", "MaxPool", IsNanOrMinusInfinity},
     // Its exp turns NaN into a number, so not all of such a row becomes NaN.

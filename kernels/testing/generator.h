@@ -22,6 +22,8 @@ struct Generator {
   int max_rank = 5;
   // Bit i is set if the values of input i decide whether the node is valid.
   uint32_t pinned_inputs = 0;
+  // It picks the larger or smaller of values, so it may give 0 for -0 or the other way round.
+  bool compares_values = false;
   // The node reads no subject; it yields a tensor of the subject's type.
   bool is_source = false;
   // Relative to other operators.

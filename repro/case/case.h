@@ -75,6 +75,9 @@ struct Found {
 
 struct Case {
   std::string title;
+  // The author vouches for the graphs and their data, so an unexpected error is the runtime's
+  // fault.
+  bool valid = false;
   CaseRuntime runtime;
   std::optional<Found> found;
   ByName<CaseGraph> graphs;

@@ -56,8 +56,12 @@ absl::Status ReadData(std::span<const TomlValue> entries, CaseGraph& graph) {
   for (const TomlValue& entry : entries) {
     const auto input = inputs.find(entry.key());
     if (input == inputs.end()) return entry.Error("the graph has no such input");
-    ABSL_ASSIGN_OR_RETURN(graph.data[entry.key()], ReadCaseTensor(entry, input->second));
-    if (!graph.data[entry.key()].from.empty()) return entry.Error("'from' belongs in a step");
+    ABSL_ASSIGN_OR_RETURN(const CaseTensor tensor, ReadCaseTensor(entry, input->second));
+    if (!tensor.from.empty()) return entry.Error("'from' belongs in a step");
+    if (!input->second->Admits(tensor.type))
+      return entry.Error(absl::StrCat("it is ", tensor.type.ToString(), ", but the graph declares ",
+                                      input->second->ToString()));
+    graph.data[entry.key()] = tensor;
   }
   return absl::OkStatus();
 }
@@ -104,12 +108,13 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
     return root.Find("format")->Error(
         absl::StrCat("this release reads format ", kCaseFormat, ", got ", format));
   ABSL_RETURN_IF_ERROR(root.RequireTable(
-      {"format", "title", "runtime", "found", "graphs", "data", "exact", "threads"}));
+      {"format", "title", "valid", "runtime", "found", "graphs", "data", "exact", "threads"}));
   if (root.Find("format") == nullptr)
     return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
 
   Case c;
   ABSL_RETURN_IF_ERROR(root.Read("title", c.title));
+  ABSL_RETURN_IF_ERROR(root.Read("valid", c.valid));
   if (const TomlValue* runtime = root.Find("runtime"))
     ABSL_RETURN_IF_ERROR(ReadRuntime(*runtime, c.runtime));
   if (const TomlValue* found = root.Find("found"))

@@ -147,6 +147,7 @@ std::string StepText(const Step& step, const Case& c, ByName<std::string>& sessi
 std::string WriteCase(const Case& c) {
   std::string text = Field("format", kCaseFormat) + "\n";
   if (!c.title.empty()) absl::StrAppend(&text, Field("title", Quoted(c.title)), "\n");
+  if (c.valid) absl::StrAppend(&text, Field("valid", "true"), "\n");
   absl::StrAppend(&text, Field("runtime", RuntimeText(c.runtime)), "\n");
   if (c.found) {
     const Fields fields = {Field("signature", Quoted(c.found->signature)),

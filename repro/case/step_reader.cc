@@ -81,6 +81,10 @@ class StepReader {
                                               : Lookup(table, "session", sessions_, step.session));
     ABSL_RETURN_IF_ERROR(table.Read("seed", step.seed));
     ABSL_RETURN_IF_ERROR(table.ReadList("omit", step.omit));
+    for (const std::string& name : step.omit) {
+      if (!interface->inputs.contains(name))
+        return table.Find("omit")->Error(absl::StrCat("the graph has no input '", name, "'"));
+    }
     // An input that the graph lacks is allowed, to test the error that it causes.
     ABSL_RETURN_IF_ERROR(ReadTensors(table.Find("inputs"), interface->inputs, true, step.inputs));
     ABSL_RETURN_IF_ERROR(ReadTensors(table.Find("expect"), interface->outputs, false, step.expect));

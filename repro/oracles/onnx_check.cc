@@ -1,19 +1,6 @@
 #include "repro/oracles/onnx_check.h"
 
-#include <algorithm>
-
 namespace temper {
-namespace {
-
-bool Fits(const TensorType& type, const DeclaredType& declared) {
-  const auto fits = [](int64_t size, const DeclaredDim& dim) {
-    return dim.size < 0 || dim.size == size;
-  };
-  return type.dtype() == declared.dtype &&
-         (!declared.dims || std::ranges::equal(type.dims(), *declared.dims, fits));
-}
-
-}  // namespace
 
 absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& inputs) {
   // Inference reads the elements of shapes and axes only. The rest would be copied for nothing.
@@ -43,7 +30,7 @@ std::optional<Finding> CheckShapes(const Graph& graph, const InferredTypes& infe
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs) {
       const auto found = id == kNoValue ? inferred.end() : inferred.find(graph.NameOf(id));
-      if (found == inferred.end() || Fits(values[id].type(), found->second)) continue;
+      if (found == inferred.end() || found->second.Admits(values[id].type())) continue;
       return Finding{
           "wrong-shape: " + node.op,
           absl::StrCat(graph.Describe(node), ": output '", found->first, "' is ",
@@ -51,7 +38,7 @@ std::optional<Finding> CheckShapes(const Graph& graph, const InferredTypes& infe
     }
   }
   for (const Port& output : graph.outputs) {
-    if (!output.declared || Fits(values[output.value].type(), *output.declared)) continue;
+    if (!output.declared || output.declared->Admits(values[output.value].type())) continue;
     return Finding{
         "wrong-shape: graph output",
         absl::StrCat("output '", output.name, "' is ", values[output.value].type().ToString(),

@@ -126,8 +126,10 @@ Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
     ExemptDependents(
         step, 0, [&](size_t, double x) { return departure.applies(x); }, tolerance.absolute);
   }
-  if (std::ranges::all_of(tolerance.absolute, [](double absolute) { return absolute == 0; }))
-    return {};
+  if (std::ranges::all_of(tolerance.absolute, [](double absolute) { return absolute == 0; })) {
+    return {.signed_zeros =
+                generator != nullptr && generator->bound == nullptr && !generator->compares_values};
+  }
   return tolerance;
 }
 
@@ -151,15 +153,17 @@ std::optional<Mismatch> FindMismatch(const Tensor& expected, const Tensor& actua
   for (size_t i = 0; i < got.size(); ++i) {
     const std::span<const std::byte> bytes = actual.bytes().subspan(i * size, size);
     const double allowed = tolerance.exact() ? 0 : tolerance.absolute[i];
-    if (is_float ? Same(wanted[i], got[i]) || allowed == kUndefined ||
-                       std::abs(wanted[i] - got[i]) <= allowed
-                 : std::ranges::equal(bytes, expected.bytes().subspan(i * size, size)))
-      continue;
+    if (std::ranges::equal(bytes, expected.bytes().subspan(i * size, size))) continue;
+    // The marker is a NaN, but no tolerance excuses an element that was never written.
+    const bool marked = std::ranges::count(bytes, kMarker) == std::ssize(bytes);
+    const bool flipped_zero = tolerance.signed_zeros && wanted[i] == 0 && got[i] == 0;
+    const bool close =
+        Same(wanted[i], got[i]) || allowed == kUndefined || std::abs(wanted[i] - got[i]) <= allowed;
+    if (is_float && close && !marked && !flipped_zero) continue;
     return Mismatch{absl::StrFormat("element %s of %s is %.9g; expected %.9g within %.3g",
                                     Position(actual.dims(), static_cast<int64_t>(i)),
                                     actual.type().ToString(), got[i], wanted[i], allowed),
-                    std::ranges::count(bytes, kMarker) == std::ssize(bytes) &&
-                        !kSignedTypes.contains(actual.dtype())};
+                    marked && !kSignedTypes.contains(actual.dtype())};
   }
   return std::nullopt;
 }

@@ -19,6 +19,7 @@ struct Tolerance {
   // result. So these two apply again to every node of the step.
   double roundings = 0;
   double underflow = 0;
+  bool signed_zeros = false;  // Whether 0 and -0 differ.
 };
 
 // A node as the reference ran it.

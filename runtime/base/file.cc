@@ -42,7 +42,7 @@ absl::Status WriteFile(const std::filesystem::path& path, std::string_view conte
   if (!error) {
     const std::filesystem::path partial = absl::StrCat(path.string(), ".partial", getpid());
     std::ofstream file(partial, std::ios::binary);
-    file.write(contents.data(), std::ssize(contents));
+    file << contents;
     file.close();
     if (file) {
       std::filesystem::rename(partial, path, error);
@@ -51,9 +51,11 @@ absl::Status WriteFile(const std::filesystem::path& path, std::string_view conte
     }
     if (error) unlink(partial.c_str());
   }
-  if (error)
-    return absl::UnavailableError(absl::StrCat(path.string(), ": cannot write: ", error.message()));
-  return absl::OkStatus();
+  if (!error) return absl::OkStatus();
+  // Anything else is a matter of the path that the caller chose.
+  const bool disks_fault = error == std::errc::no_space_on_device || error == std::errc::io_error;
+  return {disks_fault ? absl::StatusCode::kUnavailable : absl::StatusCode::kInvalidArgument,
+          absl::StrCat(path.string(), ": cannot write: ", error.message())};
 }
 
 }  // namespace temper

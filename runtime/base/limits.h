@@ -24,6 +24,10 @@ inline constexpr size_t kMaxCaseBytes = size_t{16} << 20;
 // Brackets in ONNX text, whose parser recurses.
 inline constexpr int kMaxTextNesting = 64;
 
+// Shapes, one after another, that depend on values which only the run yields. Each plans the rest
+// of the graph anew.
+inline constexpr int kMaxLateShapes = 100;
+
 inline constexpr int kMaxThreads = 1024;
 
 }  // namespace temper

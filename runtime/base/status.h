@@ -22,6 +22,12 @@ absl::Status Unsupported(const Pieces&... pieces) {
   return absl::UnimplementedError(absl::StrCat(pieces...));
 }
 
+// Whether a failure is down to what was asked for, rather than to a bug or the machine.
+inline bool IsBadInput(const absl::Status& status) {
+  return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ||
+         absl::IsResourceExhausted(status);
+}
+
 // Puts "`context`: " before a failure's message, and keeps its code.
 absl::Status InContext(const absl::Status& status, std::string_view context);
 

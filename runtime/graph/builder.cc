@@ -30,6 +30,8 @@ GraphBuilder& GraphBuilder::AddNode(std::string op, const std::vector<std::strin
   Node node{.op = std::move(op), .attributes = std::move(attributes), .name = std::move(name)};
   for (const std::string& input : inputs) node.inputs.push_back(Intern(input));
   for (const std::string& output : outputs) node.outputs.push_back(Intern(output));
+  // Passes know a node by its first output, so that one exists even if nobody wants it.
+  if (outputs.size() > 1 && outputs[0].empty()) node.outputs[0] = graph_.AddValue({});
   graph_.nodes.push_back(std::move(node));
   return *this;
 }

@@ -1,5 +1,6 @@
 #include "runtime/graph/graph.h"
 
+#include <algorithm>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -20,6 +21,13 @@ std::optional<Dims> DeclaredType::FixedDims() const {
     sizes.push_back(dim.size);
   }
   return sizes;
+}
+
+bool DeclaredType::Admits(const TensorType& type) const {
+  const auto fits = [](int64_t size, const DeclaredDim& dim) {
+    return dim.size < 0 || dim.size == size;
+  };
+  return type.dtype() == dtype && (!dims || std::ranges::equal(type.dims(), *dims, fits));
 }
 
 std::string DeclaredType::ToString() const {
@@ -45,7 +53,9 @@ ValueId Graph::AddConstant(std::string value_name, Tensor tensor) {
 }
 
 std::string_view Graph::NameOf(const Node& node) const {
-  return node.name.empty() ? NameOf(node.output(0)) : node.name;
+  std::string_view found = node.name;
+  for (size_t i = 0; found.empty() && i < node.outputs.size(); ++i) found = NameOf(node.outputs[i]);
+  return found;
 }
 
 std::string Graph::Describe(const Node& node) const {

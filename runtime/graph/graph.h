@@ -29,6 +29,8 @@ struct DeclaredType {
   static DeclaredType Exactly(const TensorType& type);
   // The sizes, if the rank and every dimension are fixed.
   std::optional<Dims> FixedDims() const;
+  // Whether `type` has this element type, rank and fixed sizes.
+  bool Admits(const TensorType& type) const;
   // "float[N,3]", with "?" for an unnamed dimension and "[*]" for any rank.
   std::string ToString() const;
   bool operator==(const DeclaredType&) const = default;
@@ -94,7 +96,7 @@ struct Port {
 struct Graph {
   ValueId AddValue(Value value);
   ValueId AddConstant(std::string value_name, Tensor tensor);
-  // For messages: "node 'conv1' (Conv)". A node with no name goes by its first output.
+  // For messages: "node 'conv1' (Conv)". A node with no name goes by its first named output.
   std::string Describe(const Node& node) const;
   std::string_view NameOf(const Node& node) const;
   // Empty for kNoValue.

@@ -28,7 +28,7 @@ absl::StatusOr<fs::path> LocateInside(const fs::path& folder, const std::string&
   if (folder.empty()) return Invalid("external data needs a model that is loaded from a file");
   std::error_code error;
   const fs::path root = fs::canonical(folder, error);
-  const fs::path file = error ? fs::path() : fs::canonical(root / location, error);
+  fs::path file = error ? fs::path() : fs::canonical(root / location, error);
   if (error) return Invalid("external data '", location, "': ", error.message());
   if (location.find('\0') != std::string::npos ||
       std::ranges::mismatch(root, file).in1 != root.end()) {

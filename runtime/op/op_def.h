@@ -34,7 +34,7 @@ struct NodeContext {
 
   bool has_attribute(std::string_view name) const { return node.attributes.contains(name); }
   template <typename T>
-  T Get(std::string_view name, T fallback = {}) const {
+  T Get(std::string_view name, const T& fallback = {}) const {
     const auto found = node.attributes.find(name);
     return found == node.attributes.end() ? fallback : std::get<T>(found->second);
   }

@@ -27,7 +27,7 @@ absl::Status Verify(const Graph& graph, const Registry& registry) {
 }  // namespace
 
 absl::Status VerifyAfter(std::string_view pass, const Graph& graph, const Registry& registry) {
-  const absl::Status status = Verify(graph, registry);
+  absl::Status status = Verify(graph, registry);
   if (status.ok()) return status;
   return absl::InternalError(absl::StrCat("pass '", pass, "' broke the graph: ", status.message()));
 }

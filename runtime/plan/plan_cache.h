@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <map>
 #include <memory>
 #include <string>
 #include <utility>
@@ -10,22 +11,27 @@
 
 namespace temper {
 
-// Keeps the plans used most recently. Thread-safe.
+struct PlanKey {
+  int stage = 0;       // How many plans of the run came before.
+  std::string inputs;  // The types, and the values that decide shapes, of all stages so far.
+};
+
+// Keeps the plans used most recently, `capacity` for each stage of a run. Thread-safe.
 class PlanCache {
  public:
   PlanCache(Threading& threading, size_t capacity)
       : capacity_(capacity), monitor_(threading.NewMonitor()) {}
 
   // Null if there is none.
-  std::shared_ptr<const Plan> Find(const std::string& key);
-  void Insert(std::string key, std::shared_ptr<const Plan> plan);
+  std::shared_ptr<const Plan> Find(const PlanKey& key);
+  void Insert(const PlanKey& key, std::shared_ptr<const Plan> plan);
 
  private:
   using Entries = std::list<std::pair<std::string, std::shared_ptr<const Plan>>>;
 
   const size_t capacity_;
   const std::unique_ptr<Monitor> monitor_;
-  Entries entries_ ABSL_GUARDED_BY(*monitor_);  // The most recent first.
+  std::map<int, Entries> stages_ ABSL_GUARDED_BY(*monitor_);  // The most recent first.
 };
 
 }  // namespace temper

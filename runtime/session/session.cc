@@ -79,7 +79,7 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const TensorMap& inputs) const 
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> values, BindInputs(inputs_, inputs));
   const Environment environment = runtime_->environment();
   const std::unique_ptr<Stream> stream = runtime_->device().NewStream();
-  std::string key;
+  PlanKey key;
   std::shared_ptr<const Plan> plan = fixed_plan_;
   if (plan == nullptr) {
     ABSL_ASSIGN_OR_RETURN(plan,
@@ -88,6 +88,11 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const TensorMap& inputs) const 
   for (;;) {
     ABSL_ASSIGN_OR_RETURN(values, Execute(*plan, std::move(values), *stream, environment));
     if (!plan->rest) break;
+    if (++key.stage > kMaxLateShapes) {
+      const Graph& rest = plan->rest->graph;
+      return Unsupported(rest.Describe(rest.nodes.front()), ": more than ", kMaxLateShapes,
+                         " shapes in a row depend on computed values");
+    }
     ABSL_ASSIGN_OR_RETURN(plan, PlanFor(plan->rest->graph, values, plan->rest->decides_shape, key));
   }
   ABSL_RETURN_IF_ERROR(DetachOutputs(plan->graph, values, environment.allocator));
@@ -97,12 +102,12 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const TensorMap& inputs) const 
 absl::StatusOr<std::shared_ptr<const Plan>> Session::PlanFor(const Graph& graph,
                                                              std::span<const Tensor> inputs,
                                                              const std::vector<bool>& decides_shape,
-                                                             std::string& key) const {
+                                                             PlanKey& key) const {
   for (size_t i = 0; i < inputs.size(); ++i) {
-    key += inputs[i].type().ToString();
-    if (decides_shape[i]) key += AsText(inputs[i].bytes());
+    key.inputs += inputs[i].type().ToString();
+    if (decides_shape[i]) key.inputs += AsText(inputs[i].bytes());
   }
-  key += ';';
+  key.inputs += ';';
   if (std::shared_ptr<const Plan> cached = plans_->Find(key)) return cached;
 
   const Environment environment = runtime_->environment();

@@ -12,6 +12,7 @@ namespace temper {
 
 class PlanCache;
 struct Plan;
+struct PlanKey;
 
 struct SessionOptions {
   KernelTier kernels = KernelTier::kTuned;
@@ -44,7 +45,7 @@ class Session {
   absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(const Graph& graph,
                                                       std::span<const Tensor> inputs,
                                                       const std::vector<bool>& decides_shape,
-                                                      std::string& key) const;
+                                                      PlanKey& key) const;
 
   const std::shared_ptr<Runtime> runtime_;
   const SessionOptions options_;

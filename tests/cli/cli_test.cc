@@ -68,7 +68,7 @@ TEST_F(Cli, EveryCommandHasHelpWithAnExample) {
   }
   EXPECT_EQ(Temper({}).status, 2);
   ExpectBadInput({"fuzz", "--time", "soon"}, "--time is 'soon'");
-  ExpectBadInput({"fuzz", "graf"}, "graf");
+  EXPECT_THAT(TemperJson({"fuzz", "graf"}, 2)["error"].get<std::string>(), HasSubstr("graf"));
 }
 
 TEST_F(Cli, RunWritesWhatCheckReads) {
@@ -81,7 +81,9 @@ TEST_F(Cli, RunWritesWhatCheckReads) {
   const Json good = TemperJson({"check", folder_ / ""}, 0);
   EXPECT_EQ(std::tuple(good["passed"], good["failed"], good["unsupported"]), std::tuple(1, 0, 1));
 
-  ASSERT_THAT(WriteTensorFile(data + "/input_0.pb", Floats({2}, {5, 2})), IsOk());
+  const std::string later = folder_ / "test/test_data_set_2";
+  fs::copy(data, later);
+  ASSERT_THAT(WriteTensorFile(later + "/input_0.pb", Floats({2}, {5, 2})), IsOk());
   EXPECT_EQ(TemperJson({"check", folder_ / "test"}, 1)["failed"], 1);
 }
 

@@ -1,3 +1,4 @@
+#include <bit>
 #include <cmath>
 
 #include "fuzz/campaign/time_plan.h"
@@ -16,7 +17,7 @@ KernelOr PrepareSpoiled(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> kernel,
                         BuiltinRegistry()->KernelsFor(request.node.op).front().prepare(request));
   const auto launch = [kernel](const LaunchArgs& args) {
-    const absl::Status status = kernel->Launch(args);
+    absl::Status status = kernel->Launch(args);
     float& last = args.outputs[0].mutable_data<float>().back();
     last = kSpoil(last);
     return status;
@@ -26,6 +27,8 @@ KernelOr PrepareSpoiled(const KernelRequest& request) {
 
 float Nudge(float x) { return x + 1e-4F; }
 float Keep(float x) { return x; }
+float Unsign(float x) { return std::abs(x); }
+float Unwrite(float /*x*/) { return std::bit_cast<float>(~uint32_t{0}); }
 
 std::string Judge(std::string_view graph, std::string_view rest,
                   const std::shared_ptr<Registry>& registry = BuiltinRegistry()) {
@@ -60,6 +63,18 @@ TEST(ReferenceCheck, ExemptsOnlyWhatDependsOnADeparture) {
               HasSubstr("wrong-value: Relu"));
 }
 
+TEST(ReferenceCheck, NoExemptionCoversAnUnwrittenElement) {
+  EXPECT_THAT(Judge("g (float[2] x) => (y) { y = Relu (x) }", "data.g.x.values = [1, nan]",
+                    Spoiled<Unwrite>("Relu")),
+              HasSubstr("unwritten-output"));
+}
+
+TEST(ReferenceCheck, DataMovementKeepsTheSignOfZero) {
+  EXPECT_THAT(Judge("g (float[2] x) => (y) { y = Transpose (x) }", "data.g.x.values = [1, -0.0]",
+                    Spoiled<Unsign>("Transpose")),
+              HasSubstr("wrong-value"));
+}
+
 TEST(CaseRunner, HoldsACaseToWhatItExpects) {
   constexpr std::string_view kGraph = "g (float[1] x) => (float[1] y) { y = Relu (x) }";
   const auto run = [](std::string_view keys) {
@@ -75,11 +90,13 @@ TEST(CaseRunner, HoldsACaseToWhatItExpects) {
 TEST(CaseRunner, TellsAnInvalidGraphFromAValidOneThatIsRefused) {
   EXPECT_THAT(Judge("g (float[2] x) => (y) { y = Softmax <axis = 3> (x) }", ""),
               HasSubstr("bad case: step 1: node 'y' (Softmax): axis 3"));
+  EXPECT_THAT(Judge("g (float[1,2,3] x, float[1,5,1] w) => (y) { y = Conv (x, w) }", ""),
+              HasSubstr("bad case: step 1: node 'y' (Conv)"));
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
   OpDef picky = *registry->FindOp("Relu");
   picky.inputs[0].dtypes = {DType::kFloat64};
   registry->AddOp(picky);
-  EXPECT_THAT(Judge("g (float[2] x) => (y) { y = Relu (x) }", "", registry),
+  EXPECT_THAT(Judge("g (float[2] x) => (y) { y = Relu (x) }", "valid = true", registry),
               HasSubstr("valid-graph-refused: Relu"));
 }
 

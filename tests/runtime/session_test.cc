@@ -55,6 +55,28 @@ TEST(Session, AShapeMayDependOnComputedValues) {
     EXPECT_EQ(run(dims).value()[0].dims(), dims);
 }
 
+// Each Reshape takes its shape from the one before.
+absl::Status RunLateShapesTwice(int count, const std::shared_ptr<KernelLog>& log) {
+  GraphBuilder builder(21);
+  const DeclaredType one = {DType::kInt64, {{{.size = 1}}}};
+  builder.AddInput("x", one).AddInput("v0", one).AddOutput(absl::StrCat("v", count));
+  for (int i = 0; i < count; ++i)
+    builder.AddNode("Reshape", {"x", absl::StrCat("v", i)}, {absl::StrCat("v", i + 1)});
+  const auto session =
+      Session::Compile(MakeRuntime({.observer = log}), builder.Build(), {.max_plans = 1}).value();
+  const TensorMap inputs = {{"x", IndexTensor({1})}, {"v0", IndexTensor({1})}};
+  ABSL_RETURN_IF_ERROR(session->Run(inputs).status());
+  return session->Run(inputs).status();
+}
+
+TEST(Session, CachesEveryStageOfLateShapesUpToTheLimit) {
+  const auto log = std::make_shared<KernelLog>();
+  EXPECT_THAT(RunLateShapesTwice(kMaxLateShapes, log), IsOk());
+  EXPECT_EQ(log->prepared, kMaxLateShapes);
+  EXPECT_THAT(RunLateShapesTwice(kMaxLateShapes + 1, log),
+              IsUnsupported("more than 100 shapes in a row"));
+}
+
 TEST(Session, OneSymbolBindsToOneSize) {
   const auto session =
       Session::Compile(MakeRuntime(),

@@ -19,13 +19,16 @@ absl::StatusOr<Resolved> ResolveBatchNorm(const NodeContext& context) {
   for (size_t i = 0; i < kNames.size(); ++i)
     ABSL_RETURN_IF_ERROR(RequireDims(context.type(i + 1), kNames[i], features));
 
-  const bool training =
-      context.opset >= 14 ? context.Flag("training_mode") : context.node.outputs.size() > 1;
+  const std::vector<ValueId>& outputs = context.node.outputs;
+  const bool wants_statistics =
+      std::any_of(outputs.begin() + 1, outputs.end(), [](ValueId id) { return id != kNoValue; });
+  const bool training = context.opset >= 14 ? context.Flag("training_mode") : wants_statistics;
+  if (wants_statistics && !training) return Invalid("only training_mode has more than one output");
   Resolved resolved{{x},
                     BatchNormParams{x.Extent(1, feature_end), x.Extent(feature_end, x.rank()),
                                     context.Float("epsilon", 1e-5F),
                                     context.Float("momentum", 0.9F), training, per_channel}};
-  if (training) resolved.outputs.resize(context.opset >= 14 ? 3 : 5, context.type(3));
+  resolved.outputs.resize(context.opset >= 14 ? 3 : 5, context.type(3));
   return resolved;
 }
 

@@ -8,19 +8,13 @@ namespace {
 
 constexpr dnnl::prop_kind kInference = dnnl::prop_kind::forward_inference;
 
-// The input as [batch, channels, inner, 1].
-dnnl::memory::desc ChannelDesc(const KernelRequest& request, int64_t channels, int64_t inner,
-                               Layout layout) {
-  return DenseDesc({request.type(0).dim(0), channels, inner, 1}, layout);
-}
-
 absl::Status BuildBatchNorm(const KernelRequest& request, ProgramBuilder& builder) {
   const auto& params = request.params<BatchNormParams>();
   if (params.training || !params.per_channel)
     return Unsupported("the statistics are not given per channel");
   builder.SetLayout(request.inputs[0].layout);
-  const dnnl::memory::desc data =
-      ChannelDesc(request, params.channels, params.inner, request.inputs[0].layout);
+  const dnnl::memory::desc data = DenseDesc(
+      {request.type(0).dim(0), params.channels, params.inner, 1}, request.inputs[0].layout);
   const dnnl::memory::desc vector = DenseDesc({params.channels});
   Program::Arguments arguments = {
       {DNNL_ARG_SRC, builder.InLayout(0, data)},     {DNNL_ARG_SCALE, builder.Plain(1, vector)},
@@ -37,22 +31,6 @@ absl::Status BuildBatchNorm(const KernelRequest& request, ProgramBuilder& builde
       std::move(arguments));
 }
 
-absl::Status BuildLrn(const KernelRequest& request, ProgramBuilder& builder) {
-  const auto& params = request.params<LrnParams>();
-  if (params.size % 2 == 0) return Unsupported("oneDNN's window is symmetric");
-  // oneDNN's plain kernel slides one running sum over the channels, so a large value spoils every
-  // channel after it.
-  builder.SetLayout(Layout::kChannelsLast);
-  const dnnl::memory::desc data =
-      ChannelDesc(request, params.channels, params.inner, Layout::kChannelsLast);
-  return builder.Add(
-      dnnl::lrn_forward::primitive_desc(
-          builder.engine(), kInference, dnnl::algorithm::lrn_across_channels, data, data,
-          params.size, static_cast<float>(params.alpha), static_cast<float>(params.beta),
-          static_cast<float>(params.bias), ProgramBuilder::Attributes()),
-      {{DNNL_ARG_SRC, builder.InLayout(0, data)}, {DNNL_ARG_DST, builder.Output(data)}});
-}
-
 absl::Status BuildSoftmax(const KernelRequest& request, ProgramBuilder& builder) {
   const auto& params = request.params<SoftmaxParams>();
   const dnnl::memory::desc data = DenseDesc({params.outer, params.extent, params.inner});
@@ -67,7 +45,6 @@ absl::Status BuildSoftmax(const KernelRequest& request, ProgramBuilder& builder)
 
 void RegisterNormalizationOnednn(Registry& registry) {
   AddOneDnnKernel<BuildBatchNorm>(registry, "BatchNormalization");
-  AddOneDnnKernel<BuildLrn>(registry, "LRN");
   AddOneDnnKernel<BuildSoftmax>(registry, "Softmax");
 }
 

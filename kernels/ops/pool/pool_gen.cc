@@ -42,7 +42,11 @@ ErrorBound BoundAverage(const BoundRequest& request) {
 }  // namespace
 
 void RegisterPoolGen(Generators& generators) {
-  generators.push_back({.op = "MaxPool", .draw = DrawMaxPool, .min_rank = 3, .frequency = 2});
+  generators.push_back({.op = "MaxPool",
+                        .draw = DrawMaxPool,
+                        .min_rank = 3,
+                        .compares_values = true,
+                        .frequency = 2});
   generators.push_back({.op = "AveragePool",
                         .draw = DrawAveragePool,
                         .bound = BoundAverage,
