@@ -34,12 +34,12 @@ Edit DrawGrowth(Random& random) {
 Edit DrawEdit(const GraphEditor& editor) {
   Random& random = editor.random();
   if (random.OneIn(2))
-    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(5, 16))
+    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(4, 14))
                ? DrawGrowth(random)
                : RemoveNode;
-  return random.OneOf<Edit>({AddNode, AddChain, RemoveNode, RedrawNode, RedrawNode, Reconnect,
-                             Reconnect, ToggleOutput, ToggleOutput, ChangeData, ChangeData,
-                             ChangeData, ChangeDeclaration});
+  return random.OneOf<Edit>({AddNode, AddChain, RemoveNode, RemoveNode, RedrawNode, RedrawNode,
+                             Reconnect, Reconnect, ToggleOutput, ToggleOutput, ChangeData,
+                             ChangeData, ChangeData, ChangeDeclaration});
 }
 
 CaseRuntime DrawRuntime(Random& random) {

@@ -104,7 +104,7 @@ bool AddChannelShuffle(GraphEditor& editor) {
 TensorType DrawType(Random& random, int min_rank, int max_rank) {
   const int rank =
       std::clamp(random.OneOf({0, 1, 2, 2, 3, 3, 4, 4, 4, 4, 4, 4, 4, 5}), min_rank, max_rank);
-  int64_t rest = random.OneIn(12) ? random.Between(1, 64) : random.Between(280, 520);
+  int64_t rest = random.OneIn(12) ? random.Between(1, 64) : random.Between(320, 580);
   Dims dims(rank, 1);
   if (rank >= 3) rest /= dims[0] = random.OneOf({1, 1, 1, 2, 3});
   if (rank >= 2) rest /= dims[1] = DrawWidth(random, rank == 2 ? rest : rest / 6);

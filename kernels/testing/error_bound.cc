@@ -12,6 +12,17 @@ std::vector<double> FiniteMagnitudes(const Tensor& tensor) {
   return values;
 }
 
+ErrorBound BoundExponential(const Tensor& output, double roundings, double argument_roundings) {
+  // Vector exp builds 2^(n-1) and doubles it, to reach the top of the range. That costs it the
+  // lowest binade.
+  ErrorBound bound{
+      .roundings = roundings, .magnitudes = FiniteMagnitudes(output), .flush_threshold = 2};
+  for (double& y : bound.magnitudes) {
+    if (y > 0) y *= 1 - std::log(y) * argument_roundings / roundings;
+  }
+  return bound;
+}
+
 std::vector<double> BoundRequest::OnAbsoluteInputs(const Node& variant) const {
   std::vector<Tensor> absolute(inputs.begin(), inputs.end());
   for (Tensor& input : absolute) {

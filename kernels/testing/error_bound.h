@@ -23,10 +23,6 @@ struct ErrorBound {
   double flush_threshold = 1;
 };
 
-// Vector exp builds 2^(n-1) and doubles it, to reach the top of the range; that costs it the lowest
-// binade.
-inline constexpr double kExpFlushThreshold = 2;
-
 // A node with a floating-point output, and the inputs that it ran on.
 struct BoundRequest {
   template <typename Params>
@@ -51,6 +47,10 @@ struct BoundRequest {
 inline DType AccumulatorOf(DType dtype) {
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
+
+// For an `output` that is an exponential. Each rounding of the argument, which is about -log(y),
+// moves the result by that many epsilons.
+ErrorBound BoundExponential(const Tensor& output, double roundings, double argument_roundings);
 
 // The absolute values of the elements, with those that are not finite as 0.
 std::vector<double> FiniteMagnitudes(const Tensor& tensor);

@@ -63,9 +63,9 @@ bool PeerDeparts(const Graph& graph) {
   if (node.node.op == "Dropout") return graph.opset < 12 && node.node.outputs.size() > 1;
   if (node.node.op != "AveragePool" && node.node.op != "MaxPool") return false;
   const auto kernel = node.Get<Dims>("kernel_shape");
-  // It counts the overhang of ceil_mode, and from opset 19 on not all padding in three dimensions.
+  // It counts the overhang of ceil_mode, and from opset 19 on not all padding of several axes.
   if (node.Flag("count_include_pad") &&
-      (node.Flag("ceil_mode") || (kernel.size() == 3 && graph.opset >= 19)))
+      (node.Flag("ceil_mode") || (kernel.size() > 1 && graph.opset >= 19)))
     return true;
   // Its SAME padding ignores dilations, and turns negative when windows leave gaps.
   const Dims ones(kernel.size(), 1);

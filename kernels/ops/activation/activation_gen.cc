@@ -28,8 +28,10 @@ bool DrawClip(NodeDraft& draft) {
 
 // Polynomial approximations are good to a few units in the last place.
 ErrorBound BoundTanh(const BoundRequest& /*request*/) { return {.roundings = 8}; }
-ErrorBound BoundSigmoid(const BoundRequest& /*request*/) {
-  return {.roundings = 8, .flush_threshold = kExpFlushThreshold};
+
+// Without fused multiply-add, reducing exp's argument rounds it once.
+ErrorBound BoundSigmoid(const BoundRequest& request) {
+  return BoundExponential(request.output, 8, 1);
 }
 
 }  // namespace

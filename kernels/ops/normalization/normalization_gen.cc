@@ -78,14 +78,10 @@ bool DrawSoftmax(NodeDraft& draft) {
   return true;
 }
 
-// Rounding x - max moves the result by that difference, which is about -log(y), times epsilon.
+// The argument is rounded in x - max, and again when exp reduces it without fused multiply-add.
 ErrorBound BoundSoftmax(const BoundRequest& request) {
-  const double roundings = static_cast<double>(request.params<SoftmaxParams>().extent) + 8;
-  ErrorBound bound{roundings, FiniteMagnitudes(request.output), kExpFlushThreshold};
-  for (double& y : bound.magnitudes) {
-    if (y > 0) y *= 1 - std::log(y) / roundings;
-  }
-  return bound;
+  return BoundExponential(request.output,
+                          static_cast<double>(request.params<SoftmaxParams>().extent) + 8, 2);
 }
 
 }  // namespace
