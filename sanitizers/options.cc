@@ -1,5 +1,8 @@
 // The sanitizers' default options. ASAN_OPTIONS and its siblings still override them.
 
+#include <cstddef>
+#include <cstdint>
+
 // A refused allocation is an error that the runtime reports, and abort() gets a stack trace.
 #define TEMPER_COMMON_OPTIONS \
   "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path='" TEMPER_SYMBOLIZER "'"
@@ -7,11 +10,16 @@
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' names.
 extern "C" {
 
-// For speed: short allocation stacks, a quarantine that holds a few cases, and no handing back of
-// pages that the next case needs again.
+// Null unless the program is a fuzz target.
+__attribute__((weak)) int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
+
+// A fuzzer spends half its time in ASan's allocator. So it records only the caller of each
+// allocation (a replay shows whole stacks), quarantines about one case's worth of memory, and keeps
+// the pages that the next case needs again.
 const char* __asan_default_options() {
+  if (LLVMFuzzerTestOneInput == nullptr) return TEMPER_COMMON_OPTIONS;
   return TEMPER_COMMON_OPTIONS
-      ":malloc_context_size=10:quarantine_size_mb=32:allocator_release_to_os_interval_ms=-1";
+      ":malloc_context_size=2:quarantine_size_mb=8:allocator_release_to_os_interval_ms=-1";
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() { return TEMPER_COMMON_OPTIONS ":halt_on_error=1"; }

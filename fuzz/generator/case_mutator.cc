@@ -34,7 +34,7 @@ Edit DrawGrowth(Random& random) {
 Edit DrawEdit(const GraphEditor& editor) {
   Random& random = editor.random();
   if (random.OneIn(2))
-    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(4, 14))
+    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(6, 17))
                ? DrawGrowth(random)
                : RemoveNode;
   return random.OneOf<Edit>({AddNode, AddChain, RemoveNode, RemoveNode, RedrawNode, RedrawNode,

@@ -13,7 +13,7 @@ namespace temper {
 namespace {
 
 // Making a primitive costs more than all else in a case, and a corpus needs thousands.
-constexpr int kCachedPrimitives = 4096;
+constexpr int kCachedPrimitives = 2048;
 
 struct Target {
   Target() { SetOneDnnCacheCapacity(kCachedPrimitives); }
@@ -35,6 +35,7 @@ struct Target {
   std::string parsed_text;
   absl::StatusOr<Case> parsed;
   std::string written_text;
+  Case last_valid;
 };
 
 Target& TheTarget() {
@@ -57,15 +58,19 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
       {// oneDNN's cache grows with most cases, which libFuzzer takes as a reason to scan for leaks
        // each time. LeakSanitizer still runs when the process ends.
        "-detect_leaks=0", "-purge_allocator_interval=-1",
-       // The plain schedule favours recent inputs, whose primitives are still cached.
-       "-entropic=0"});
+       // Recent inputs and long runs of edits find their primitives still cached.
+       "-entropic=0", "-mutate_depth=20"});
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   Target& target = TheTarget();
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  return Emit(parent.ok() ? target.mutator.Mutate(*parent, seed) : target.mutator.Generate(seed),
+  if (parent.ok() && parent->valid) target.last_valid = *parent;
+  // A case with a mistake cannot be edited, so the run of edits goes on from the one before it.
+  const bool has_mistake = parent.ok() && !parent->steps.empty() && parent->steps[0].error;
+  return Emit(parent.ok() ? target.mutator.Mutate(has_mistake ? target.last_valid : *parent, seed)
+                          : target.mutator.Generate(seed),
               data, max_size);
 }
 
