@@ -14,12 +14,12 @@ extern "C" {
 __attribute__((weak)) int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
 // A fuzzer spends half its time in ASan's allocator. So it records only the caller of each
-// allocation (a replay shows whole stacks), quarantines about one case's worth of memory, and keeps
-// the pages that the next case needs again.
+// allocation (a replay shows whole stacks), quarantines only the last few thousand blocks, and
+// keeps the pages that the next case needs again.
 const char* __asan_default_options() {
   if (LLVMFuzzerTestOneInput == nullptr) return TEMPER_COMMON_OPTIONS;
   return TEMPER_COMMON_OPTIONS
-      ":malloc_context_size=2:quarantine_size_mb=8:allocator_release_to_os_interval_ms=-1";
+      ":malloc_context_size=2:quarantine_size_mb=2:allocator_release_to_os_interval_ms=-1";
 }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 const char* __tsan_default_options() { return TEMPER_COMMON_OPTIONS ":halt_on_error=1"; }

@@ -35,7 +35,7 @@ absl::StatusOr<std::unique_ptr<FuzzerProcess>> FuzzerProcess::Start(
             absl::StrCat("-report_slow_units=", kCaseTimeoutSeconds),
             absl::StrCat("-rss_limit_mb=", kMemoryLimitMegabytes),
             "-exact_artifact_path=" + artifact.string(), "-print_final_stats=1", "-print_funcs=0",
-            "-reload=30"}}));
+            "-reload=120"}}));
   fuzzer->artifact_ = std::move(artifact);
   fuzzer->start_ = absl::Now();
   fuzzer->time_ = absl::Seconds(seconds + 1);

@@ -30,16 +30,17 @@ Edit DrawGrowth(Random& random) {
       {AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddChain, AddChain, AddTwin});
 }
 
-// libFuzzer favours small inputs, so small graphs lean towards growing.
+// Keeps graphs near a dozen nodes, which libFuzzer's choice of inputs would not.
+bool HasRoomToGrow(const GraphEditor& editor) {
+  return editor.random().OneIn(24) ||
+         std::ssize(editor.graph.nodes) < editor.random().Between(7, 13);
+}
+
 Edit DrawEdit(const GraphEditor& editor) {
   Random& random = editor.random();
-  if (random.OneIn(2))
-    return editor.graph.nodes.size() < static_cast<size_t>(random.Between(6, 17))
-               ? DrawGrowth(random)
-               : RemoveNode;
-  return random.OneOf<Edit>({AddNode, AddChain, RemoveNode, RemoveNode, RedrawNode, RedrawNode,
-                             Reconnect, Reconnect, ToggleOutput, ToggleOutput, ChangeData,
-                             ChangeData, ChangeData, ChangeDeclaration});
+  if (random.OneIn(2)) return HasRoomToGrow(editor) ? DrawGrowth(random) : RemoveNode;
+  return random.OneOf<Edit>({RedrawNode, RedrawNode, Reconnect, Reconnect, ToggleOutput,
+                             ToggleOutput, ChangeData, ChangeData, ChangeData, ChangeDeclaration});
 }
 
 CaseRuntime DrawRuntime(Random& random) {
@@ -152,7 +153,7 @@ Case CaseMutator::Cross(const Case& parent, const Case& donor, uint64_t seed) co
   Random random(seed);
   std::optional<GraphEditor> editor = Open(parent, random);
   const std::optional<GraphEditor> source = Open(donor, random);
-  if (!editor || !source ||
+  if (!editor || !source || !HasRoomToGrow(*editor) ||
       !Try(*editor, [&](GraphEditor& trial) { return AddFrom(trial, *source); }))
     return Mutate(parent, seed);
   // The new nodes stand apart until one of them reads, or is read by, an old one.

@@ -15,6 +15,10 @@ namespace {
 // Making a primitive costs more than all else in a case, and a corpus needs thousands.
 constexpr int kCachedPrimitives = 2048;
 
+// Writing and reading a case changes nothing, so most run without being read back. Reading one now
+// and then checks that, and drops the values that edits have left unused.
+constexpr int kReparseInterval = 6;
+
 struct Target {
   Target() { SetOneDnnCacheCapacity(kCachedPrimitives); }
   ~Target() { PrintStatistics(); }
@@ -36,6 +40,7 @@ struct Target {
   absl::StatusOr<Case> parsed;
   std::string written_text;
   Case last_valid;
+  int64_t emitted = 0;
 };
 
 Target& TheTarget() {
@@ -43,9 +48,14 @@ Target& TheTarget() {
   return target;
 }
 
-size_t Emit(const Case& c, uint8_t* destination, size_t capacity) {
-  const std::string& text = TheTarget().written_text = WriteCase(c);
+size_t Emit(Case c, uint8_t* destination, size_t capacity) {
+  Target& target = TheTarget();
+  const std::string& text = target.written_text = WriteCase(c);
   if (text.size() > capacity) return 0;
+  if (++target.emitted % kReparseInterval != 0) {
+    target.parsed_text = text;
+    target.parsed = std::move(c);
+  }
   std::ranges::copy(text, destination);
   return text.size();
 }

@@ -49,8 +49,7 @@ void NodeToProto(const Graph& graph, const Node& node, onnx::NodeProto& proto) {
 
 }  // namespace
 
-onnx::ModelProto GraphToProto(const Graph& graph) {
-  onnx::ModelProto model;
+void GraphToProto(const Graph& graph, onnx::ModelProto& model) {
   model.set_ir_version(kIrVersion);
   model.add_opset_import()->set_version(graph.opset);
   onnx::GraphProto& proto = *model.mutable_graph();
@@ -64,7 +63,6 @@ onnx::ModelProto GraphToProto(const Graph& graph) {
     initializer.set_name(value.name);
     TensorToProto(value.constant, initializer);
   }
-  return model;
 }
 
 }  // namespace temper

@@ -59,7 +59,8 @@ absl::StatusOr<Graph> ParseModelText(std::string_view text, const std::filesyste
   if (source.find('\0') != std::string::npos)
     return Invalid("the text has a NUL byte; expected UTF-8");
   ABSL_RETURN_IF_ERROR(CheckNesting(source));
-  onnx::ModelProto model;
+  google::protobuf::Arena arena;
+  auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   onnx::OnnxParser parser(source.c_str());
   try {
     const onnx::Common::Status status = parser.Parse(model);
@@ -72,7 +73,8 @@ absl::StatusOr<Graph> ParseModelText(std::string_view text, const std::filesyste
 }
 
 absl::StatusOr<std::string> SerializeModel(const Graph& graph) {
-  const onnx::ModelProto model = GraphToProto(graph);
+  onnx::ModelProto model;
+  GraphToProto(graph, model);
   if (model.ByteSizeLong() > kMaxProtobufBytes)
     return Invalid("the model has ", model.ByteSizeLong(), " bytes; the limit is ",
                    kMaxProtobufBytes);

@@ -19,6 +19,6 @@ void TensorToProto(const Tensor& tensor, onnx::TensorProto& proto);
 
 absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model,
                                      const std::filesystem::path& folder);
-onnx::ModelProto GraphToProto(const Graph& graph);
+void GraphToProto(const Graph& graph, onnx::ModelProto& model);
 
 }  // namespace temper

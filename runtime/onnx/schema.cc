@@ -47,7 +47,10 @@ DTypeSet OnnxOutputDTypes(std::string_view op, int opset) {
 }
 
 absl::StatusOr<InferredTypes> InferWithOnnx(const Graph& graph) {
-  onnx::ModelProto model = GraphToProto(graph);
+  // The fuzzer calls this for each case, and heap allocations are slow under ASan.
+  google::protobuf::Arena arena;
+  auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
+  GraphToProto(graph, model);
   model.mutable_graph()->clear_output();
   try {
     onnx::checker::check_model(model);

@@ -35,6 +35,14 @@ absl::StatusOr<Resolved> ResolveBroadcast(const NodeContext& context, Arithmetic
   return OneOutput(context.type(0).dtype(), std::move(dims), std::move(params));
 }
 
+absl::StatusOr<Resolved> ResolveSum(const NodeContext& context) {
+  for (size_t i = 1; context.opset < 8 && i < context.inputs.size(); ++i) {
+    ABSL_RETURN_IF_ERROR(
+        RequireDims(context.type(i), "before opset 8, an input", context.type(0).dims()));
+  }
+  return ResolveBroadcast(context, Arithmetic::kAdd);
+}
+
 template <Arithmetic kOperation>
 void AddBinary(Registry& registry, std::string_view name) {
   registry.AddOp({name,
@@ -53,10 +61,7 @@ void RegisterArithmetic(Registry& registry) {
   AddBinary<Arithmetic::kSub>(registry, "Sub");
   AddBinary<Arithmetic::kMul>(registry, "Mul");
   AddBinary<Arithmetic::kDiv>(registry, "Div");
-  registry.AddOp(
-      {"Sum", {{"data", kFloatTypes, Presence::kVariadic}}, {}, [](const NodeContext& context) {
-         return ResolveBroadcast(context, Arithmetic::kAdd);
-       }});
+  registry.AddOp({"Sum", {{"data", kFloatTypes, Presence::kVariadic}}, {}, ResolveSum});
 }
 
 }  // namespace temper
