@@ -45,7 +45,7 @@ Edit DrawEdit(const GraphEditor& editor) {
 
 CaseRuntime DrawRuntime(Random& random) {
   using enum CaseRuntime::Guard;
-  return {.threads = random.OneOf({1, 1, 1, 1, 2, 3}),
+  return {.threads = random.OneIn(5) ? random.OneOf({2, 3}) : 1,
           .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,
           .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff})};
 }

@@ -44,11 +44,18 @@ void ExemptDependents(const ReferenceStep& step, size_t input,
 // Adds how far the output moves when an uncertain input goes to either end of its tolerance.
 void AddPropagated(const ReferenceStep& step, size_t input, std::vector<double>& absolute) {
   const std::vector<double>& slack = step.input_tolerances[input]->absolute;
-  const std::vector<double> centre = ToDoubles(step.output);
-  std::vector<double> movement(centre.size());
   std::vector<Tensor> inputs(step.inputs.begin(), step.inputs.end());
+  // An infinite sum still has finite terms, which scaling may overflow. They are measured around 0.
+  std::vector<double> finite = ToDoubles(step.inputs[input]);
+  const auto is_special = [](double x) { return !std::isfinite(x); };
+  const bool has_specials = std::ranges::any_of(finite, is_special);
+  std::ranges::replace_if(finite, is_special, 0);
+  if (has_specials) inputs[input] = FromDoubles(step.inputs[input].type(), finite).value();
+  const std::vector<double> centre =
+      has_specials ? EvaluateOn(step, inputs) : ToDoubles(step.output);
+  std::vector<double> movement(centre.size());
   for (const double sign : {-1.0, 1.0}) {
-    std::vector<double> shifted = ToDoubles(step.inputs[input]);
+    std::vector<double> shifted = finite;
     for (size_t i = 0; i < shifted.size(); ++i)
       shifted[i] += slack[i] == kUndefined ? 0 : sign * slack[i];
     inputs[input] = FromDoubles(step.inputs[input].type(), shifted).value();
