@@ -10,10 +10,11 @@ export TEMPER_TIDY_CACHE := $(CACHE)/tidy
 
 BUILDS ?= release asan tsan
 TESTS ?= .
+BENCHMARKS ?= cnn engine
 ARGS ?=
 
 .NOTPARALLEL:
-.PHONY: all release asan tsan debug fuzz test bench planted lint format toolchain clean help
+.PHONY: all release asan tsan debug fuzz test bench determinism planted lint format toolchain clean help
 
 all: $(BUILDS) ## Build everything
 
@@ -30,10 +31,13 @@ test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	  ctest --test-dir build/$$build --parallel --output-on-failure --no-tests=error -R '$(TESTS)'; \
 	done
 
-bench: release ## Time nine CNNs beside ONNX Runtime
-	build/release/bin/cnn_benchmark $(ARGS)
+bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
+	set -e; for name in $(BENCHMARKS); do build/release/bin/$${name}_benchmark $(ARGS); done
 
-planted: asan ## Show that each regression case fails with its planted defect
+determinism: asan ## Show that generated workloads replay exactly
+	python ci/determinism.py $(ARGS)
+
+planted: asan tsan ## Show that each regression case fails with its planted defect
 	python ci/planted.py $(or $(ARGS),replay)
 
 lint: release asan ## Check formatting, layers, patches and clang-tidy

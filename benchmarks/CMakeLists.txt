@@ -1,2 +1,4 @@
 find_package(benchmark REQUIRED)
-temper_target(cnn_benchmark EXECUTABLE SOURCES cnn_benchmark.cc LINK temper_peer benchmark::benchmark)
+foreach(name cnn engine)
+  temper_target(${name}_benchmark EXECUTABLE SOURCES ${name}_benchmark.cc LINK temper_peer benchmark::benchmark)
+endforeach()

@@ -1,15 +1,13 @@
-// Nine CNNs beside ONNX Runtime, in one process. The two take turns, so that a machine whose speed
-// drifts slows both alike.
+// Nine CNNs beside ONNX Runtime.
 #include <benchmark/benchmark.h>
 
-#include <algorithm>
 #include <cmath>
 #include <iostream>
 #include <map>
 
 #include "absl/strings/str_format.h"
-#include "absl/time/clock.h"
 
+#include "benchmarks/turns.h"
 #include "kernels/builtin.h"
 #include "runtime/session/session.h"
 #include "tests/peer/cnns.h"
@@ -24,22 +22,6 @@ constexpr int kRunsPerTurn = 3;
 // Our time over theirs, by thread count.
 using Ratios = std::map<int, std::vector<double>>;
 
-template <typename Runner>
-void TakeTurn(Runner& runner, const TensorMap& inputs, std::vector<double>& milliseconds) {
-  // Lets the other runtime's workers stop spinning. The first run then warms the caches.
-  absl::SleepFor(absl::Milliseconds(100));
-  for (int run = 0; run <= kRunsPerTurn; ++run) {
-    const absl::Time start = absl::Now();
-    TEMPER_CHECK(runner.Run(inputs).ok());
-    if (run > 0) milliseconds.push_back(absl::ToDoubleMilliseconds(absl::Now() - start));
-  }
-}
-
-double Median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return samples[samples.size() / 2];
-}
-
 void Compare(benchmark::State& state, std::string_view model, int threads, Ratios* ratios) {
   const Graph graph = LoadLightCnn(model);
   const TensorMap inputs = RandomInputs(graph);
@@ -50,8 +32,8 @@ void Compare(benchmark::State& state, std::string_view model, int threads, Ratio
   std::vector<double> our_times;
   std::vector<double> their_times;
   for ([[maybe_unused]] const auto turn : state) {
-    TakeTurn(*ours, inputs, our_times);
-    TakeTurn(*theirs, inputs, their_times);
+    TakeTurn(*ours, inputs, kRunsPerTurn, our_times);
+    TakeTurn(*theirs, inputs, kRunsPerTurn, their_times);
     state.SetIterationTime(our_times.back() / 1000);
   }
   state.counters["temper_ms"] = Median(our_times);

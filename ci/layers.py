@@ -12,7 +12,7 @@ CONFINED = {
     r"onnx/|google/protobuf/": r"runtime/onnx/|tests/",
     r"oneapi/": r"kernels/onednn/|kernels/ops/.*_onednn\.cc",
     r"onnxruntime": r"tests/peer/",
-    r"(thread|mutex|condition_variable|atomic)$": r"runtime/base/threading\.|(?!runtime|kernels)",
+    r"(thread|mutex|condition_variable|atomic)$": r"runtime/base/(threading|process)\.|(?!runtime|kernels)",
 }
 
 

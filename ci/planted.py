@@ -1,6 +1,6 @@
 """Builds the planted defects of repro/planted/, and shows that the harness catches them.
 
-A variant costs one compilation and one link: the patched file's object goes in front of the ASan
+A variant costs one compilation and one link: the patched file's object goes in front of a sanitizer
 build's libraries, where it takes the place of the original. The working tree is never changed.
 """
 
@@ -20,13 +20,19 @@ from pathlib import Path
 
 from sources import ROOT
 
-BUILD = ROOT / "build" / "asan"
 CASES = ROOT / "repro" / "cases"
+# The last two are for cases that get the runtime through dlopen.
+REPLAY_PROGRAMS = ["temper_replay", "temper_replay.so", "temper_host"]
+# Without the scheduler, only a time limit shows a deadlock.
+HANG_SECONDS = 5
 
 
 @dataclass
 class Defect:
-    """A patch. Its header names each case that it breaks, in lines "Case: <name>"."""
+    """A patch. Its header names each case that it breaks, in lines "Case: <name>".
+
+    It may add "Sanitizer: tsan" and "Target: <name>", if asan and graph are not where to look.
+    """
 
     patch: Path
 
@@ -38,6 +44,14 @@ class Defect:
         return [CASES / f"{name}.toml" for name in self.find(r"^Case: (\S+)")]
 
     @property
+    def build(self) -> Path:
+        return ROOT / "build" / [*self.find(r"^Sanitizer: (\S+)"), "asan"][0]
+
+    @property
+    def target(self) -> str:
+        return [*self.find(r"^Target: (\S+)"), "graph"][0]
+
+    @property
     def files(self) -> list[str]:
         return self.find(r"^\+\+\+ b/(\S+)")
 
@@ -46,8 +60,8 @@ class Defect:
         return ROOT / "build" / "planted" / self.patch.stem
 
 
-def run_in_build(command: list[str]) -> str:
-    return subprocess.run(command, cwd=BUILD, check=True, stdout=subprocess.PIPE, text=True).stdout
+def run_in(build: Path, command: list[str]) -> str:
+    return subprocess.run(command, cwd=build, check=True, stdout=subprocess.PIPE, text=True).stdout
 
 
 def patch_copies(defect: Defect) -> None:
@@ -63,9 +77,9 @@ def with_output(command: list[str], output: Path) -> list[str]:
     return [*command[: at + 1], str(output), *command[at + 2 :]]
 
 
-def build(defect: Defect, program: str) -> Path:
+def build_variant(defect: Defect, programs: list[str]) -> None:
     patch_copies(defect)
-    entries = json.loads((BUILD / "compile_commands.json").read_text())
+    entries = json.loads((defect.build / "compile_commands.json").read_text())
     commands = {entry["file"]: shlex.split(entry["command"]) for entry in entries}
     objects = []
     for file in defect.files:
@@ -73,18 +87,23 @@ def build(defect: Defect, program: str) -> Path:
         objects.append(copy.with_suffix(".o"))
         # A defect may well leave a variable unused.
         compiler = [*commands[str(ROOT / file)][:-1], str(copy), "-Wno-error", "-w"]
-        run_in_build(["ccache", *with_output(compiler, objects[-1])])
-    words = shlex.split(run_in_build(["ninja", "-t", "commands", "-s", f"bin/{program}"]))
-    link = [word for word in words if word not in (":", "&&")]
-    link = [re.sub(r"--dependency-file=.*", "--dependency-file=/dev/null", word) for word in link]
-    variant = defect.folder / program
-    run_in_build([link[0], *map(str, objects), *with_output(link, variant)[1:]])
-    return variant
+        run_in(defect.build, ["ccache", *with_output(compiler, objects[-1])])
+    for program in programs:
+        words = shlex.split(
+            run_in(defect.build, ["ninja", "-t", "commands", "-s", f"bin/{program}"])
+        )
+        link = [word for word in words if word not in (":", "&&")]
+        link = [
+            re.sub(r"--dependency-file=.*", "--dependency-file=/dev/null", word) for word in link
+        ]
+        link = with_output(link, defect.folder / program)
+        patched = [] if program == "temper_host" else objects  # It holds none of the runtime.
+        run_in(defect.build, [link[0], *map(str, patched), *link[1:]])
 
 
 def reported(log: str) -> str | None:
     """The first line of a report of an oracle, a sanitizer or a failed check."""
-    marks = r"TEMPER FINDING: (.*)|ERROR: (\w+Sanitizer: \S+)|(runtime error: .*|CHECK failed: .*)"
+    marks = r"TEMPER FINDING: (.*)|(\w+Sanitizer: [\w -]+|libFuzzer: timeout|runtime error: .*|CHECK failed: .*)"
     found = re.search(marks, log)
     return next(filter(None, found.groups())) if found else None
 
@@ -97,24 +116,33 @@ def applies(defect: Defect) -> bool:
     return subprocess.run(["git", "apply", "--check", defect.patch], cwd=ROOT).returncode == 0
 
 
-def breaks_its_cases(defect: Defect) -> bool:
-    variant = build(defect, "temper_replay")
+def replay(folder: Path, case: Path) -> subprocess.CompletedProcess[str]:
+    command = [folder / "temper_replay", case]
+    return subprocess.run(command, capture_output=True, text=True, errors="replace")
+
+
+def breaks_its_cases(defect: Defect, runs: int) -> bool:
+    is_hosted = any("loaded" in case.read_text() for case in defect.cases)
+    build_variant(defect, REPLAY_PROGRAMS if is_hosted else REPLAY_PROGRAMS[:1])
     verdicts = []
     for case in defect.cases:
-        clean, planted = (
-            subprocess.run([program, case], capture_output=True, text=True, errors="replace")
-            for program in (BUILD / "bin" / "temper_replay", variant)
+        passes = replay(defect.build / "bin", case).returncode == 0
+        reports = [reported(replay(defect.folder, case).stderr) for _ in range(runs)]
+        failures = runs - reports.count(None)
+        verdicts.append(passes and failures == runs)
+        print(
+            f"{defect.patch.stem}: {case.stem} {'passes' if passes else 'FAILS'} without it;"
+            f" with it, {failures} of {runs} fail: {reports[0]}"
         )
-        failure = reported(planted.stderr)
-        verdicts.append(clean.returncode == 0 and failure is not None)
-        without = "passes" if clean.returncode == 0 else "FAILS"
-        print(f"{defect.patch.stem}: {case.stem} {without} without it; with it: {failure}")
     return all(verdicts)
 
 
-def is_found(defect: Defect, seconds: int, seed: int) -> bool:
-    variant = build(defect, "fuzz_graph")
+def is_found(defect: Defect, seconds: int, seed: int, free_running: bool) -> bool:
+    variant = defect.folder / f"fuzz_{defect.target}"
+    build_variant(defect, [variant.name, *REPLAY_PROGRAMS])
     flags = [f"-max_total_time={seconds}", f"-seed={seed}", "-exact_artifact_path=found.toml"]
+    if free_running:
+        flags += ["--free-running", f"-timeout={HANG_SECONDS}"]
     start = time.monotonic()
     run = subprocess.run([variant, *flags], cwd=defect.folder, capture_output=True, text=True)
     elapsed = time.monotonic() - start
@@ -123,8 +151,7 @@ def is_found(defect: Defect, seconds: int, seed: int) -> bool:
         print(f"{defect.patch.stem}: not found in {elapsed:.0f} s")
         return False
     # The same input must pass without the defect, or else the fuzzer found some other bug.
-    replay = [BUILD / "bin" / "temper_replay", defect.folder / "found.toml"]
-    is_this_one = subprocess.run(replay, capture_output=True).returncode == 0
+    is_this_one = replay(defect.build / "bin", defect.folder / "found.toml").returncode == 0
     outcome = "found" if is_this_one else "ANOTHER BUG was found"
     print(f"{defect.patch.stem}: {outcome} in {elapsed:.1f} s: {failure}")
     return is_this_one
@@ -140,14 +167,22 @@ def main() -> int:
     parser.add_argument("names", nargs="*", help="defects, without .patch; all by default")
     parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each")
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--free-running", action="store_true", help="fuzz with no scheduler")
+    parser.add_argument("--runs", type=int, default=1, help="how often to replay each case")
     arguments = parser.parse_args()
 
     patches = {path.stem: path for path in sorted((ROOT / "repro" / "planted").glob("*.patch"))}
     if unknown := set(arguments.names) - set(patches):
         parser.error(f"no such defect: {', '.join(sorted(unknown))}")
     defects = [Defect(patches[name]) for name in arguments.names or patches]
-    fuzz = partial(is_found, seconds=arguments.seconds, seed=arguments.seed)
-    check = {"apply": applies, "replay": breaks_its_cases}.get(arguments.action, fuzz)
+    fuzz = partial(
+        is_found,
+        seconds=arguments.seconds,
+        seed=arguments.seed,
+        free_running=arguments.free_running,
+    )
+    replays = partial(breaks_its_cases, runs=arguments.runs)
+    check = {"apply": applies, "replay": replays}.get(arguments.action, fuzz)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         passed = sum(pool.map(check, defects))
     print(f"planted defects, {arguments.action}: {passed} of {len(defects)} as expected")

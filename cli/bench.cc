@@ -26,33 +26,50 @@ double Median(std::vector<double> samples) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
-// Times each launch. Every run launches the same steps in the same order.
+// Times each launch, and lists the steps in the order of their plans.
 class StepTimer final : public KernelObserver {
  public:
   struct Row {
     std::string node, op, kernel, shape;
     std::vector<double> samples;
+    Stopwatch watch;
   };
 
-  void StartRun() { next_ = 0; }
-  const std::vector<Row>& rows() const { return rows_; }
+  // Between runs.
+  void StartRun() { plans_ = 0; }
+  std::vector<Row> rows() const {
+    std::vector<Row> all;
+    for (const std::vector<Row>& plan : rows_) all.insert(all.end(), plan.begin(), plan.end());
+    return all;
+  }
 
-  absl::Status BeforeLaunch(const KernelCall& /*call*/) override {
-    watch_ = {};
+  // A plan's steps may run at once, but each has a row of its own.
+  void BeforePlan(const Graph& graph) override {
+    if (plans_ && ++*plans_ > rows_.size()) rows_.emplace_back(graph.nodes.size());
+    graph_ = &graph;
+  }
+  absl::Status BeforeLaunch(const KernelCall& call) override {
+    if (Row* const row = RowOf(call)) row->watch = {};
     return absl::OkStatus();
   }
   void AfterLaunch(const KernelCall& call, const absl::Status& /*result*/) override {
-    const double milliseconds = watch_.milliseconds();
-    if (!next_) return;
-    if (*next_ == rows_.size()) {
-      rows_.push_back({std::string(call.graph.NameOf(call.node)), OpWithEpilogue(call.node),
-                       absl::StrCat(call.def.name, call.detail.empty() ? "" : " ", call.detail),
-                       call.outputs[0].type().ToString()});
-    }
-    rows_[(*next_)++].samples.push_back(milliseconds);
+    Row* const row = RowOf(call);
+    if (row == nullptr) return;
+    row->samples.push_back(row->watch.milliseconds());
+    if (row->samples.size() > 1) return;
+    row->node = call.graph.NameOf(call.node);
+    row->op = OpWithEpilogue(call.node);
+    row->kernel = absl::StrCat(call.def.name, call.detail.empty() ? "" : " ", call.detail);
+    row->shape = call.outputs[0].type().ToString();
   }
 
  private:
+  // Null while warming up, and for a constant that is being folded.
+  Row* RowOf(const KernelCall& call) {
+    if (plans_.value_or(0) == 0 || &call.graph != graph_) return nullptr;
+    return &rows_[*plans_ - 1][&call.node - graph_->nodes.data()];
+  }
+
   static std::string OpWithEpilogue(const Node& node) {
     constexpr std::array kActivations = {"", "+Relu", "+Clip", "+Tanh", "+Sigmoid"};
     std::string op = node.op;
@@ -60,9 +77,9 @@ class StepTimer final : public KernelObserver {
     return op + kActivations[static_cast<size_t>(node.epilogue.activation.kind)];
   }
 
-  Stopwatch watch_;
-  std::optional<size_t> next_;  // Nothing until the timed runs begin.
-  std::vector<Row> rows_;
+  std::optional<size_t> plans_;  // Begun in this run. Nothing until the timed runs begin.
+  const Graph* graph_ = nullptr;
+  std::vector<std::vector<Row>> rows_;
 };
 
 // Random floats, and zeros for integers, which may be indices. An open dimension is 1.

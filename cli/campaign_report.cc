@@ -44,6 +44,23 @@ void AddGraphStatistics(const TargetProgress& target, Json& json, std::string& t
     absl::StrAppendFormat(&text, "  %-19s %s\n", op, absl::StrJoin(kernels, ", "));
 }
 
+void AddScheduleStatistics(const TargetProgress& target, Json& json, std::string& text) {
+  Counters counters = target.counters;
+  const auto schedules = static_cast<double>(counters["distinct_schedules"]);
+  if (schedules == 0) return;
+  const double rate = schedules / absl::ToDoubleSeconds(target.time);
+  const double mean_points = static_cast<double>(counters["scheduling_points"]) / schedules;
+  json.update({{"distinct_schedules", counters["distinct_schedules"]},
+               {"schedules_per_core_second", rate},
+               {"mean_scheduling_points", mean_points},
+               {"child_processes", counters["child_processes"]}});
+  absl::StrAppendFormat(&text,
+                        "\n%s under %s: %.0f distinct schedules, %.0f a second per core, mean %.0f "
+                        "points; %d cases in a process of their own\n",
+                        target.target, target.sanitizer, schedules, rate, mean_points,
+                        counters["child_processes"]);
+}
+
 void AddFindings(const CampaignOptions& options, const CampaignProgress& progress, Report& report) {
   report.json["findings"] = Json::array();
   for (const StoredFinding& finding : progress.findings) {
@@ -56,7 +73,7 @@ void AddFindings(const CampaignOptions& options, const CampaignProgress& progres
     const std::string replay =
         finding.input.extension() == ".toml"
             ? "temper replay"
-            : FindProgram(options.sanitizer, "fuzz_" + finding.target).value_or("").string();
+            : FindProgram(finding.sanitizer, "fuzz_" + finding.target).value_or("").string();
     absl::StrAppend(&report.text, "\nFinding ", finding.id, ": ", finding.signature,
                     "\n  report: ", finding.report.string(), "\n  replay: ", replay, " ",
                     finding.input.string(), "\n");
@@ -73,7 +90,8 @@ std::string ProgressLine(const CampaignProgress& progress, absl::Duration planne
                                      absl::ToInt64Seconds(planned));
   for (const TargetProgress& target : progress.targets) {
     if (target.executions > 0)
-      absl::StrAppend(&line, " ", target.target, " ", target.executions, ",");
+      absl::StrAppend(&line, " ", target.target, "/", target.sanitizer, " ", target.executions,
+                      ",");
   }
   return absl::StrCat(line, " findings ", progress.findings.size());
 }
@@ -85,13 +103,14 @@ Report CampaignReport(const CampaignOptions& options, const CampaignProgress& pr
   for (const TargetProgress& target : progress.targets) {
     const double seconds = absl::ToDoubleSeconds(target.time);
     Json json = {{"target", target.target},
-                 {"sanitizer", options.sanitizer},
+                 {"sanitizer", target.sanitizer},
                  {"executions", target.executions},
                  {"seconds", seconds},
                  {"edges", target.edges}};
-    absl::StrAppendFormat(&table, "%-12s %-9s %11d %8.0f %7d\n", target.target, options.sanitizer,
+    absl::StrAppendFormat(&table, "%-12s %-9s %11d %8.0f %7d\n", target.target, target.sanitizer,
                           target.executions, seconds, target.edges);
     AddGraphStatistics(target, json, report.text);
+    AddScheduleStatistics(target, json, report.text);
     report.json["targets"].push_back(std::move(json));
   }
   report.text += table;

@@ -26,6 +26,10 @@ void Flags::Text(const std::string& name, std::string& value, const std::string&
   app_.add_option(name, value, help)->capture_default_str();
 }
 
+void Flags::Switch(const std::string& name, bool& value, const std::string& help) {
+  app_.add_flag(name, value, help);
+}
+
 void Flags::Repeated(const std::string& name, std::vector<std::string>& values,
                      const std::string& help) {
   app_.add_option(name, values, help)->allow_extra_args(false);

@@ -22,6 +22,7 @@ class Flags {
   void Required(const std::string& name, std::string& value, const std::string& help);
   void Required(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void Text(const std::string& name, std::string& value, const std::string& help);
+  void Switch(const std::string& name, bool& value, const std::string& help);
   // An option that may be repeated, with one value each time.
   void Repeated(const std::string& name, std::vector<std::string>& values, const std::string& help);
   void Choice(const std::string& name, std::string& value,

@@ -65,7 +65,8 @@ class FuzzCommand final : public Command {
     flags.Text("--dir", folder_, "Where the corpus and the findings are kept");
     flags.Integer("--seed", seed_, 0, std::numeric_limits<int32_t>::max(),
                   "The first process's seed; 0 picks one");
-    flags.Choice("--sanitizer", options_.sanitizer, kSanitizers, "The build to fuzz");
+    flags.Choice("--sanitizer", sanitizer_, std::array<std::string_view, 3>{"asan", "tsan", "both"},
+                 "The build to fuzz");
     flags.Repeated("--model", models_, "Seed the graph target with shrunken pieces of this model");
   }
 
@@ -73,6 +74,8 @@ class FuzzCommand final : public Command {
     ABSL_ASSIGN_OR_RETURN(options_.time, ParseTime(time_));
     options_.jobs = static_cast<int>(jobs_);
     options_.folder = folder_;
+    options_.sanitizers = {sanitizer_};
+    if (sanitizer_ == "both") options_.sanitizers.assign(kSanitizers.begin(), kSanitizers.end());
     options_.seed = static_cast<uint32_t>(seed_);
     options_.models.assign(models_.begin(), models_.end());
     for (const int signal : {SIGINT, SIGTERM}) std::signal(signal, [](int) { interrupted = 1; });
@@ -93,6 +96,7 @@ class FuzzCommand final : public Command {
 
  private:
   CampaignOptions options_;
+  std::string sanitizer_ = "asan";
   std::string time_ = "60s";
   int64_t jobs_ = AvailableCores();
   std::string folder_ = "campaign";

@@ -1,5 +1,6 @@
 #include "cli/model_flags.h"
 
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -13,10 +14,9 @@ namespace temper {
 
 void RuntimeFlags::Declare(Flags& flags) {
   flags.Integer("--threads", threads_, 0, kMaxThreads,
-                "Threads inside one kernel; 0 means one per core");
+                "Threads for kernels and branches; 0 means one per core");
   flags.Choice("--device", device_, std::array<std::string_view, 1>{"cpu"}, "Where kernels run");
-  flags.Choice("--engine", engine_, std::array<std::string_view, 1>{"inline"},
-               "How nodes are scheduled");
+  flags.Choice("--engine", engine_, kPlacementNames, "How nodes are scheduled");
   flags.Choice("--kernels", kernels_, CaseRuntime::kKernelNames,
                "The fastest kernels, or the plain reference ones");
   flags.Size("--memory-limit", memory_limit_, "Most memory for tensors and scratch, such as 512M");
@@ -24,7 +24,10 @@ void RuntimeFlags::Declare(Flags& flags) {
 
 absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
     std::shared_ptr<KernelObserver> observer) const {
+  const auto engine =
+      static_cast<Placement>(std::ranges::find(kPlacementNames, engine_) - kPlacementNames.begin());
   return Runtime::Create(BuiltinRegistry(), {.threads = static_cast<int>(threads_),
+                                             .engine = engine,
                                              .memory_limit = memory_limit_,
                                              .observer = std::move(observer)});
 }

@@ -27,7 +27,7 @@ class RuntimeFlags {
  private:
   int64_t threads_ = 0;
   std::string device_ = "cpu";
-  std::string engine_ = "inline";
+  std::string engine_ = "pooled";
   std::string kernels_ = "tuned";
   uint64_t memory_limit_ = 0;
 };

@@ -18,17 +18,23 @@ class ReplayCommand final : public Command {
 
   void Declare(Flags& flags) override {
     flags.Required("CASE", cases_, "A case file");
-    flags.Choice("--sanitizer", sanitizer_, kSanitizers,
+    flags.Choice("--sanitizer", options_.sanitizer, kSanitizers,
                  "The build to use; by default where the case was found, or asan");
-    flags.Integer("--runs", runs_, 1, 1'000'000, "Processes per case");
+    flags.Integer("--runs", options_.runs, 1, 1'000'000, "Processes per case");
+    flags.Integer(
+        "--schedules", options_.schedules, -1, 1'000'000,
+        "Seeded schedules to try after the case's own; -1 means 40, or 4 if each needs a process");
+    flags.Switch("--trace", options_.trace,
+                 "Print the interleaving that failed, or else the case's own");
+    flags.Switch("--free-running", options_.free_running,
+                 "Run threads in parallel, with no scheduler");
   }
 
   absl::StatusOr<Report> Run() override {
     Report report{.json = {{"results", Json::array()}}};
     bool inconclusive = false;
     for (const std::string& path : cases_) {
-      const absl::StatusOr<ReplayResult> replayed =
-          Replay(path, sanitizer_, static_cast<int>(runs_));
+      const absl::StatusOr<ReplayResult> replayed = Replay(path, options_);
       if (!replayed.ok()) {
         // One bad case must not hide what the others found.
         std::cerr << "temper: " << replayed.status().message() << "\n";
@@ -49,24 +55,27 @@ class ReplayCommand final : public Command {
       if (result.first) {
         status = "failed";
         detail =
-            absl::StrCat(" ", result.failures, " of ", runs_, " runs: ", result.first->signature,
-                         "\n", result.first->details, "\n\n");
+            absl::StrCat(" ", result.failures, " of ", options_.runs,
+                         " runs: ", result.first->signature, "\n", result.first->details, "\n\n");
+        if (!result.failed_schedule.empty())
+          absl::StrAppend(&detail, "It failed with schedule = ", result.failed_schedule, "\n");
         report.exit = std::max(report.exit, Exit::kFinding);
       } else if (!result.cannot_reproduce.empty()) {
         status = "cannot reproduce here";
         detail = absl::StrCat(": ", result.cannot_reproduce, "\n");
         inconclusive = true;
       }
-      absl::StrAppend(&report.text, path, " (", result.sanitizer, "): ", status, detail);
-      // A case with one thread makes no scheduling decisions, so it has no trace.
+      absl::StrAppend(&report.text, result.trace, path, " (", result.sanitizer, "): ", status,
+                      detail);
       report.json["results"].push_back(
           {{"case", path},
            {"sanitizer", result.sanitizer},
            {"status", status},
-           {"runs", runs_},
+           {"runs", options_.runs},
            {"failures", result.failures},
            {"signature", result.first ? Json(result.first->signature) : Json()},
-           {"trace_hashes", Json::array()}});
+           {"trace_hashes", result.trace_hashes}});
+      if (options_.trace) report.json["results"].back()["trace"] = result.trace;
     }
     if (inconclusive && report.exit == Exit::kClean) report.exit = Exit::kBrokenHarness;
     return report;
@@ -74,8 +83,7 @@ class ReplayCommand final : public Command {
 
  private:
   std::vector<std::string> cases_;
-  std::string sanitizer_;
-  int64_t runs_ = 1;
+  ReplayOptions options_;
 };
 
 }  // namespace

@@ -1,4 +1,6 @@
 # Shared settings of every target, and the helpers that declare one.
+# Position-independent, so that the libraries can go into a plug-in.
+add_compile_options(-fPIC -fno-semantic-interposition -fvisibility-inlines-hidden)
 add_compile_options(-Wall -Wextra -Wshadow -Wthread-safety -Wno-missing-field-initializers
                     "SHELL:-Xclang -fno-pch-timestamp" -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 include_directories(${PROJECT_SOURCE_DIR})
@@ -21,15 +23,17 @@ function(temper_pch name)
     <absl/time/time.h> ${arg_HEADERS})
 endfunction()
 
-# temper_target(name [EXECUTABLE] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
+# temper_target(name [EXECUTABLE|MODULE] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
 function(temper_target name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EXECUTABLE" "PCH;EXCLUDE" "SOURCES;LINK;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EXECUTABLE;MODULE" "PCH;EXCLUDE" "SOURCES;LINK;OPTIONS")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   if(arg_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
   endif()
   if(arg_EXECUTABLE)
     add_executable(${name} ${sources})
+  elseif(arg_MODULE)
+    add_library(${name} MODULE ${sources})
   else()
     add_library(${name} STATIC ${sources})
   endif()

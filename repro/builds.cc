@@ -7,12 +7,16 @@
 
 namespace temper {
 
+std::filesystem::path ProgramFolder() {
+  std::error_code error;
+  return std::filesystem::read_symlink("/proc/self/exe", error).parent_path();
+}
+
 absl::StatusOr<std::filesystem::path> FindProgram(std::string_view sanitizer,
                                                   std::string_view name) {
   std::error_code error;
-  const std::filesystem::path self = std::filesystem::read_symlink("/proc/self/exe", error);
   std::filesystem::path program =
-      self.parent_path().parent_path().parent_path() / sanitizer / "bin" / name;
+      ProgramFolder().parent_path().parent_path() / sanitizer / "bin" / name;
   if (!std::filesystem::exists(program, error))
     return absl::UnavailableError(
         absl::StrCat(program.string(), " is missing; run `make ", sanitizer, "`"));

@@ -2,38 +2,73 @@
 
 #include <utility>
 
+#include "absl/strings/ascii.h"
+#include "absl/strings/strip.h"
+
+#include "repro/child_process.h"
+#include "repro/replay_program.h"
 #include "repro/step_runner.h"
 #include "runtime/engine/cpu_device.h"
 
 namespace temper {
 
-CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry)
-    : registry_(std::move(registry)),
+CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
+                       std::function<void(const TraceEvent&)> listener)
+    : workshop_{std::move(registry), std::move(listener)},
       generators_(BuiltinGenerators()),
-      reference_(Runtime::Create(registry_, {.threads = 1}).value()) {}
+      reference_(Runtime::Create(workshop_.registry, {.threads = 1, .engine = Placement::kInline})
+                     .value()) {}
 
-Verdict CaseRunner::Run(const Case& c) {
+Verdict CaseRunner::Run(const Case& c, int other_schedules) {
   ++statistics_.cases;
-  std::shared_ptr<GuardedMemory> guarded;
-  if (c.runtime.guard == CaseRuntime::Guard::kEnd) guarded = guarded_at_end_;
-  if (c.runtime.guard == CaseRuntime::Guard::kStart) guarded = guarded_at_start_;
+  last_schedule_ = {};
+  if (!c.process) return c.IsWorkload() ? RunWorkload(c, other_schedules) : RunAgainstReference(c);
+  ++statistics_.child_processes;
+  const ChildOutcome outcome = RunInChildProcess(c, /*trace=*/false);
+  last_schedule_.hash = absl::StripAsciiWhitespace(absl::StripPrefix(outcome.output, kHashLine));
+  return outcome.verdict;
+}
+
+Verdict CaseRunner::RunWorkload(const Case& c, int other_schedules) {
+  const Schedule own = c.schedule.value_or(Schedule());
+  SerialRunner serial(workshop_.registry, c);
+  for (int index = 0; index <= other_schedules; ++index) {
+    Workload workload(c, index == 0 ? own : own.Other(index), workshop_);
+    workload.CreateMainRuntime();
+    workload.RunThreads();
+    if (Verdict verdict = workload.Finish(serial); !IsClean(verdict)) return verdict;
+    const Scheduler* const scheduler = workload.scheduler();
+    if (scheduler == nullptr) continue;
+    const Trace& trace = scheduler->trace();
+    if (index == 0) last_schedule_ = {HashText(trace.hash()), scheduler->switches()};
+    last_schedule_.orderings.insert(last_schedule_.orderings.end(), trace.orderings().begin(),
+                                    trace.orderings().end());
+    if (statistics_.trace_hashes.insert(trace.hash()).second)
+      statistics_.scheduling_points += scheduler->points();
+  }
+  return std::nullopt;
+}
+
+Verdict CaseRunner::RunAgainstReference(const Case& c) {
+  const std::shared_ptr<GuardedMemory> guarded = workshop_.Guarded(c.runtime.guard);
   const auto recorder = std::make_shared<RunRecorder>(guarded, statistics_.launches);
   // No spinning: campaigns keep every core busy.
   ABSL_ASSIGN_OR_RETURN(
       std::shared_ptr<Runtime> runtime,
-      Runtime::Create(registry_, {.threads = static_cast<int>(c.runtime.threads),
-                                  .memory_limit = static_cast<size_t>(c.runtime.memory_limit),
-                                  .threading = SystemThreading(absl::ZeroDuration()),
-                                  .device = guarded != nullptr ? CpuDevice(guarded) : CpuDevice(),
-                                  .observer = recorder}));
+      Runtime::Create(workshop_.registry,
+                      {.threads = static_cast<int>(c.runtime.threads),
+                       .engine = Placement::kInline,
+                       .workers = static_cast<int>(c.runtime.workers),
+                       .memory_limit = static_cast<size_t>(c.runtime.memory_limit),
+                       .threading = SystemThreading(absl::ZeroDuration()),
+                       .device = guarded != nullptr ? CpuDevice(guarded) : CpuDevice(),
+                       .observer = recorder}));
   {
     StepRunner steps(c, {runtime, guarded.get(), *recorder, generators_, reference_->environment(),
                          statistics_});
-    for (size_t index = 0; index < c.steps.size(); ++index) {
-      const std::string step = absl::StrCat("step ", index + 1);
-      ABSL_ASSIGN_OR_RETURN(std::optional<Finding> finding,
-                            InContext(steps.Run(c.steps[index]), step));
-      if (finding) return Finding{finding->signature, absl::StrCat(step, ": ", finding->details)};
+    for (int number = 0; const Step& step : c.threads[0]) {
+      Verdict verdict = At(absl::StrCat("step ", ++number), steps.Run(step));
+      if (!IsClean(verdict)) return verdict;
     }
   }
   if (const size_t live = runtime->memory_stats().live_bytes; live > 0) {

@@ -1,38 +1,49 @@
 #pragma once
 
+#include <functional>
 #include <memory>
-#include <optional>
+#include <vector>
 
 #include "kernels/testing/generator.h"
 #include "repro/case/case.h"
 #include "repro/run_statistics.h"
-#include "runtime/session/runtime.h"
-#include "sanitizers/finding.h"
+#include "repro/verdict.h"
+#include "repro/workload/workload.h"
 
 namespace temper {
 
-// Nothing, if the oracles stayed silent. An error means that the case itself is at fault: it holds
-// a graph that ONNX rejects, say, without expecting an error.
-using Verdict = absl::StatusOr<std::optional<Finding>>;
+// What the scheduler did with a case.
+struct ScheduleRecord {
+  // Under its own schedule. Of a case in a process of its own, only the hash is known.
+  std::string hash;
+  std::vector<Schedule::Switch> switches;
+  std::vector<uint32_t> orderings;  // Under all.
+};
 
-// Runs cases in this process, each on a runtime of its own, with every oracle on. A finding of a
-// sanitizer or a guard page ends the process instead of returning.
+// Runs cases, each on runtimes of its own, with every oracle on. A finding of a sanitizer, a guard
+// page or the scheduler ends the process instead of returning.
 class CaseRunner {
  public:
-  explicit CaseRunner(std::shared_ptr<const Registry> registry);
+  // `listener` sees the events of cases that run in this process.
+  explicit CaseRunner(std::shared_ptr<const Registry> registry,
+                      std::function<void(const TraceEvent&)> listener = nullptr);
 
-  Verdict Run(const Case& c);
+  // Under the case's own schedule and then, for a workload that needs no process, under others.
+  Verdict Run(const Case& c, int other_schedules = 0);
+
   const RunStatistics& statistics() const { return statistics_; }
+  // Of the last case. It is empty unless that ran under the scheduler.
+  const ScheduleRecord& last_schedule() const { return last_schedule_; }
 
  private:
-  const std::shared_ptr<const Registry> registry_;
+  Verdict RunAgainstReference(const Case& c);
+  Verdict RunWorkload(const Case& c, int other_schedules);
+
+  const Workshop workshop_;
   const Generators generators_;
   const std::shared_ptr<Runtime> reference_;  // For the oracles, apart from the runtime under test.
-  const std::shared_ptr<GuardedMemory> guarded_at_end_ =
-      std::make_shared<GuardedMemory>(GuardSide::kEnd);
-  const std::shared_ptr<GuardedMemory> guarded_at_start_ =
-      std::make_shared<GuardedMemory>(GuardSide::kStart);
   RunStatistics statistics_;
+  ScheduleRecord last_schedule_;
 };
 
 }  // namespace temper

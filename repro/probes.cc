@@ -7,6 +7,7 @@
 
 #include "kernels/builtin.h"
 #include "kernels/common/simple_kernel.h"
+#include "sanitizers/scheduler/scheduler.h"
 
 namespace temper {
 namespace {
@@ -41,7 +42,7 @@ Verdict HeapLeak(bool faulty) {
 Verdict RunRelu(std::shared_ptr<Registry> registry) {
   constexpr std::string_view kCase = R"(
     format = 1
-    graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[40] x) => (y) { y = Relu (x) }'
+    graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[400] x) => (y) { y = Relu (x) }'
   )";
   ABSL_ASSIGN_OR_RETURN(const Case c, ParseCase(kCase));
   return CaseRunner(std::move(registry)).Run(c);
@@ -52,15 +53,17 @@ KernelOr PrepareJitRelu(const KernelRequest& request, int64_t extra) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type,
                         TensorType::Make(DType::kFloat32, {request.output().elements() + extra}));
   const Resolved resolved{{type}, request.resolved.params};
-  return BuiltinRegistry()->KernelsFor("Relu").front().prepare(
-      {{request.node, request.opset, {{&type}}}, resolved, request.allocator, request.pool});
+  const std::shared_ptr<Registry> registry = BuiltinRegistry();
+  return std::ranges::find(registry->KernelsFor("Relu"), "onednn", &KernelDef::name)
+      ->prepare(
+          {{request.node, request.opset, {{&type}}}, resolved, request.allocator, request.pool});
 }
 
-// Two unordered launches of JIT code.
+// Two unordered launches of JIT code, although the scheduler runs one thread at a time.
 Verdict JitRace(bool faulty) {
   ABSL_ASSIGN_OR_RETURN(const auto runtime, Runtime::Create(BuiltinRegistry(), {.threads = 1}));
   const Environment environment = runtime->environment();
-  ABSL_ASSIGN_OR_RETURN(const Tensor x, MakeFilled(SmallType(DType::kFloat32, {40}), {}));
+  ABSL_ASSIGN_OR_RETURN(const Tensor x, MakeFilled(SmallType(DType::kFloat32, {400}), {}));
   ABSL_ASSIGN_OR_RETURN(Tensor first, x.Clone());
   ABSL_ASSIGN_OR_RETURN(Tensor second, faulty ? first : x.Clone());
   const Node node{.op = "Relu", .inputs = {0}, .outputs = {1}, .name = "probe"};
@@ -69,8 +72,17 @@ Verdict JitRace(bool faulty) {
   const auto launch = [&](Tensor* y) {
     TEMPER_CHECK(relu.kernel->Launch({{&x, 1}, {y, 1}, {}, environment.pool}).ok());
   };
-  const std::jthread one(launch, &first);
-  const std::jthread other(launch, &second);
+  Scheduler scheduler({});
+  const auto one = scheduler.Spawn("one", [&] { launch(&first); });
+  const auto other = scheduler.Spawn("other", [&] { launch(&second); });
+  return std::nullopt;
+}
+
+Verdict LostWakeUp(bool faulty) {
+  Scheduler scheduler({});
+  const std::unique_ptr<Monitor> monitor = scheduler.NewMonitor();
+  const MonitorLock lock(*monitor);
+  monitor->Wait(faulty ? absl::InfiniteDuration() : absl::Hours(1));
   return std::nullopt;
 }
 
@@ -123,6 +135,7 @@ constexpr std::array kProbes = {
     Probe{"reference", "asan", "wrong-value: Relu (probe)", BuggyKernel<Bug::kWrongValue>},
     Probe{"onnx-checker", "asan", "wrong-shape: Relu", WrongShape},
     Probe{"accounting", "asan", "leak: runtime memory", BuggyKernel<Bug::kLeaks>},
+    Probe{"scheduler", "asan", "deadlock", LostWakeUp},
     Probe{"race", "tsan", "data-race", JitRace},
 };
 

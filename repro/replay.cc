@@ -5,10 +5,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 #include "repro/builds.h"
 #include "repro/case/case.h"
 #include "repro/process.h"
+#include "repro/replay_program.h"
 
 namespace temper {
 namespace {
@@ -27,12 +30,29 @@ std::string Difference(const Found& found, const std::string& sanitizer, std::st
   return "";
 }
 
+// What the replay program's output says of the schedules that it ran.
+struct ScheduleLog {
+  explicit ScheduleLog(std::string_view output) {
+    for (std::string_view line : absl::StrSplit(output, '\n')) {
+      if (absl::ConsumePrefix(&line, kScheduleLine)) {
+        last = absl::StrSplit(line, absl::MaxSplits(": ", 1));
+      } else if (absl::ConsumePrefix(&line, kHashLine) && last.first == "0") {
+        own_hash = line;
+      }
+    }
+  }
+
+  std::pair<std::string, std::string> last;  // Its number and its text.
+  std::string own_hash;
+};
+
 }  // namespace
 
-absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path, std::string sanitizer,
-                                    int runs) {
+absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
+                                    const ReplayOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   const Found found = c.found.value_or(Found());
+  std::string sanitizer = options.sanitizer;
   if (sanitizer.empty()) sanitizer = found.sanitizer.empty() ? "asan" : found.sanitizer;
   if (std::ranges::count(kSanitizers, sanitizer) == 0)
     return Invalid(path.string(), ": found.sanitizer is '", sanitizer, "'; expected asan or tsan");
@@ -41,8 +61,14 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path, std::stri
   Invocation invocation{{program, path}};
   if (!found.isa.empty()) invocation.environment["ONEDNN_MAX_CPU_ISA"] = found.isa;
 
+  std::vector<std::string>& arguments = invocation.arguments;
+  if (options.free_running) arguments.emplace_back("--free-running");
+  if (options.schedules >= 0)
+    arguments.insert(arguments.end(), {"--schedules", absl::StrCat(options.schedules)});
+
   ReplayResult result{sanitizer};
-  for (int run = 0; run < runs; ++run) {
+  std::string traced = "0";
+  for (int64_t run = 0; run < options.runs; ++run) {
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
     std::optional<Finding> finding =
         process.status ? FindInLog(process.errors)
@@ -55,8 +81,16 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path, std::stri
       return absl::UnavailableError(absl::StrCat(program.string(), " ended with status ",
                                                  *process.status, ":\n", process.errors));
     result.cannot_reproduce = Difference(found, sanitizer, process.errors);
-    if (!finding) continue;
-    if (++result.failures == 1) result.first = std::move(finding);
+    const ScheduleLog log(process.output);
+    if (!log.own_hash.empty()) result.trace_hashes.push_back(log.own_hash);
+    if (!finding || ++result.failures > 1) continue;
+    result.first = std::move(finding);
+    std::tie(traced, result.failed_schedule) = log.last;
+  }
+  if (options.trace && c.IsWorkload() && !traced.empty()) {
+    arguments.insert(arguments.end(), {"--trace", "--only", traced});
+    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
+    result.trace = process.output;
   }
   if (result.failures > 0) result.cannot_reproduce.clear();
   return result;

@@ -1,25 +1,39 @@
 #pragma once
 
+#include <cstdint>
 #include <filesystem>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "runtime/base/status.h"
 #include "sanitizers/finding.h"
 
 namespace temper {
 
+struct ReplayOptions {
+  // Empty means the one under which the case was found, or else asan.
+  std::string sanitizer;
+  int64_t runs = 1;
+  // How many to try after a workload's own. Negative leaves it to the replay program.
+  int64_t schedules = -1;
+  bool trace = false;
+  bool free_running = false;
+};
+
 struct ReplayResult {
   std::string sanitizer;
   int failures = 0;
   std::optional<Finding> first;
+  std::string failed_schedule;            // Of `first`, as a case file states one.
+  std::vector<std::string> trace_hashes;  // Of the case's own schedule, per run.
+  std::string trace;                      // Of the schedule that failed, or else of the case's own.
   // Why clean runs prove nothing, if this machine differs from where the case was found.
   std::string cannot_reproduce;
 };
 
-// Runs a case `runs` times, each in a fresh process. An empty `sanitizer` means the one under which
-// it was found, or else asan.
-absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path, std::string sanitizer,
-                                    int runs);
+// Each run is a fresh process.
+absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
+                                    const ReplayOptions& options);
 
 }  // namespace temper

@@ -5,6 +5,8 @@
 #include <string>
 #include <string_view>
 
+#include "absl/container/flat_hash_set.h"
+
 #include "repro/oracles/run_recorder.h"
 
 namespace temper {
@@ -18,6 +20,10 @@ struct RunStatistics {
   std::map<int64_t, int64_t>
       tensor_sizes;  // Elements of node outputs in those graphs, and how often.
   LaunchCounts launches;
+
+  absl::flat_hash_set<uint64_t> trace_hashes;  // Of the workloads that ran under the scheduler.
+  int64_t scheduling_points = 0;               // Summed over one run with each of those.
+  int64_t child_processes = 0;
 };
 
 }  // namespace temper

@@ -3,11 +3,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
-
 #include "repro/oracles/onnx_check.h"
 #include "repro/oracles/reference_check.h"
-#include "repro/test_data.h"
 #include "runtime/graph/structure.h"
 
 namespace temper {
@@ -21,9 +18,6 @@ std::string_view OperatorIn(std::string_view message) {
   return message.substr(0, message.find(')'));
 }
 
-// Stated values are typed by people, to about six digits.
-constexpr Closeness kStatedCloseness = {.relative = 1e-5, .absolute = 0};
-
 void Count(const Graph& graph, std::span<const Tensor> values, RunStatistics& statistics) {
   ++statistics.graphs_compared;
   statistics.nodes += std::ssize(graph.nodes);
@@ -34,15 +28,11 @@ void Count(const Graph& graph, std::span<const Tensor> values, RunStatistics& st
 }  // namespace
 
 Verdict StepRunner::Run(const Step& step) {
-  if (step.action == Step::Action::kClose) {
-    sessions_.erase(step.session);
-    return std::nullopt;
-  }
   if (step.action == Step::Action::kOverwrite) {
-    Overwrite(results_.at(step.result));
+    Overwrite(results_.at(step.on.name));
     return std::nullopt;
   }
-  if (!step.session.empty()) return RunSession(step, sessions_.at(step.session));
+  if (step.graph.empty()) return RunSession(step, sessions_.at(step.on.name));
 
   ABSL_ASSIGN_OR_RETURN(Compiled compiled, Compile(case_.graphs.at(step.graph)));
   if (step.action == Step::Action::kRun && compiled.session.ok()) return RunSession(step, compiled);
@@ -53,75 +43,28 @@ Verdict StepRunner::Run(const Step& step) {
 }
 
 absl::StatusOr<StepRunner::Compiled> StepRunner::Compile(const CaseGraph& source) const {
-  Compiled compiled{&source, source.graph, nullptr};
-  Graph& graph = compiled.graph;
-  graph.inputs.clear();
-  for (const Port& input : source.graph.inputs) {
-    const auto data = source.data.find(input.name);
-    if (data == source.data.end() || !data->second.constant || input.value == kNoValue) {
-      graph.inputs.push_back(input);
-    } else {
-      ABSL_ASSIGN_OR_RETURN(graph.values[input.value].constant, Make(data->second, 0));
-    }
-  }
+  ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+  Compiled compiled{&source, graph, nullptr};
   // The runtime's weights lie in its own, guarded memory.
-  Graph tested = graph;
-  for (Value& value : tested.values) {
+  for (Value& value : graph.values) {
     ABSL_ASSIGN_OR_RETURN(value.constant, value.constant.Clone(bench_.runtime->allocator().get()));
   }
   compiled.session =
-      Session::Compile(bench_.runtime, std::move(tested), {.kernels = case_.runtime.kernels});
+      Session::Compile(bench_.runtime, std::move(graph), {.kernels = case_.runtime.kernels});
   return compiled;
 }
 
-const Tensor& StepRunner::Earlier(const std::string& from) const {
-  const size_t dot = from.find('.');
-  return results_.at(from.substr(0, dot)).at(from.substr(dot + 1));
-}
-
-absl::StatusOr<Tensor> StepRunner::Make(const CaseTensor& tensor, int64_t seed) const {
-  if (tensor.literal.present()) return tensor.literal;
-  if (!tensor.from.empty()) return Earlier(tensor.from).Clone();
-  if (std::cmp_greater(tensor.type.bytes(), case_.runtime.memory_limit))
-    return Invalid(tensor.type.ToString(), " is larger than runtime.memory_limit");
-  return MakeFilled(
-      tensor.type,
-      {tensor.fill.rule, static_cast<int64_t>(static_cast<uint64_t>(tensor.fill.seed) + seed)});
-}
-
-absl::StatusOr<TensorMap> StepRunner::MakeInputs(const Step& step, const Compiled& compiled) const {
-  ByName<CaseTensor> sources = step.inputs;
-  for (int64_t position = 0; const Port& input : compiled.graph.inputs) {
-    ++position;
-    if (const auto data = compiled.source->data.find(input.name);
-        data != compiled.source->data.end())
-      sources.insert(*data);
-    if (sources.contains(input.name) || std::ranges::count(step.omit, input.name) > 0) continue;
-    const std::optional<Dims> dims = input.declared->FixedDims();
-    if (!dims)
-      return Invalid("input '", input.name, "' has no fixed shape, so its data needs a 'shape'");
-    ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(input.declared->dtype, *dims));
-    sources.emplace(input.name, CaseTensor{std::move(type), {FillRule::kUniform, position}});
-  }
-  for (const std::string& name : step.omit) sources.erase(name);
-  TensorMap inputs;
-  for (const auto& [name, source] : sources) {
-    ABSL_ASSIGN_OR_RETURN(inputs[name],
-                          InContext(Make(source, step.seed), absl::StrCat("input '", name, "'")));
-  }
-  return inputs;
-}
-
 Verdict StepRunner::RunSession(const Step& step, Compiled& compiled) {
-  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, MakeInputs(step, compiled));
+  ABSL_ASSIGN_OR_RETURN(TensorMap inputs, data_.Inputs(step, *compiled.source));
   TensorMap given;
-  for (const auto& [name, tensor] : inputs) {
+  for (auto& [name, tensor] : inputs) {
     // A result that is fed back is passed as the very tensor that the runtime returned.
     const auto stated = step.inputs.find(name);
-    const std::string from = stated == step.inputs.end() ? "" : stated->second.from;
-    ABSL_ASSIGN_OR_RETURN(given[name], from.empty()
-                                           ? tensor.Clone(bench_.runtime->allocator().get())
-                                           : Earlier(from));
+    if (stated != step.inputs.end() && !stated->second.from.empty()) {
+      given[name] = std::exchange(tensor, tensor.Clone().value());
+    } else {
+      ABSL_ASSIGN_OR_RETURN(given[name], tensor.Clone(bench_.runtime->allocator().get()));
+    }
   }
   bench_.recorder.Take();
   const absl::StatusOr<std::vector<Tensor>> outputs = (*compiled.session)->Run(given);
@@ -149,18 +92,12 @@ Verdict StepRunner::RunSession(const Step& step, Compiled& compiled) {
 // Decides on a step that failed or was meant to.
 Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& graph,
                           const TensorMap& inputs) {
-  if (status.ok())
-    return Finding{"mistake-accepted", absl::StrCat("expected an error with '", *step.error,
-                                                    "', but the step succeeded")};
   const std::string message(status.message());
-  if (!IsBadInput(status))
+  if (!status.ok() && !IsBadInput(status))
     return Finding{absl::StrCat("internal-error: ", message.substr(0, message.find(':'))), message};
   if (step.error) {
-    if (!absl::StrContains(message, *step.error))
-      return Finding{"wrong-error",
-                     absl::StrCat("expected an error with '", *step.error, "', got: ", message)};
     ++bench_.statistics.clean_errors;
-    return std::nullopt;
+    return CheckStatedError(*step.error, status);
   }
   // ONNX's checker alone cannot tell: it accepts many graphs that are wrong.
   if (!case_.valid || absl::IsResourceExhausted(status) || !SortNodes(graph).ok() ||
@@ -182,17 +119,8 @@ Verdict StepRunner::Check(const Step& step, Compiled& compiled, const TensorMap&
   if (std::optional<Finding> finding = CheckShapes(graph, inferred, walk.values)) return finding;
   if (!std::exchange(compiled.counted, true)) Count(graph, walk.values, bench_.statistics);
 
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const auto stated = step.expect.find(graph.outputs[i].name);
-    if (stated == step.expect.end()) continue;
-    ABSL_ASSIGN_OR_RETURN(const Tensor expected, Make(stated->second, 0));
-    if (const std::optional<std::string> difference =
-            FindDifference(expected, outputs[i], kStatedCloseness)) {
-      return Finding{"unexpected-output",
-                     absl::StrCat("output '", stated->first, "': ", *difference)};
-    }
-  }
-  return std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data_.Expected(step));
+  return expected.empty() ? std::nullopt : CheckExpected(expected, ByPort(graph.outputs, outputs));
 }
 
 // Does what a caller may do with its own tensors.

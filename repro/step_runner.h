@@ -4,12 +4,16 @@
 #include <string>
 #include <vector>
 
-#include "repro/case_runner.h"
+#include "kernels/testing/generator.h"
+#include "repro/case_data.h"
+#include "repro/run_statistics.h"
+#include "repro/verdict.h"
 #include "runtime/session/session.h"
 
 namespace temper {
 
-// Carries out the steps of one case, and holds the sessions and results that they name.
+// Carries out the steps of a case that is no workload, and holds the sessions and results that they
+// name.
 class StepRunner {
  public:
   struct Bench {
@@ -35,9 +39,6 @@ class StepRunner {
 
   absl::StatusOr<Compiled> Compile(const CaseGraph& source) const;
   Verdict RunSession(const Step& step, Compiled& compiled);
-  absl::StatusOr<TensorMap> MakeInputs(const Step& step, const Compiled& compiled) const;
-  const Tensor& Earlier(const std::string& from) const;
-  absl::StatusOr<Tensor> Make(const CaseTensor& tensor, int64_t seed) const;
   Verdict Judge(const Step& step, const absl::Status& status, Graph& graph,
                 const TensorMap& inputs);
   Verdict Check(const Step& step, Compiled& compiled, const TensorMap& inputs,
@@ -48,6 +49,7 @@ class StepRunner {
   const Bench bench_;
   ByName<Compiled> sessions_;
   ByName<TensorMap> results_;
+  const CaseData data_{case_, results_};
 };
 
 }  // namespace temper

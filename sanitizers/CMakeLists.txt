@@ -1,7 +1,19 @@
-temper_target(temper_sanitizers SOURCES *.cc EXCLUDE "/options\\.cc$" LINK temper_runtime)
+temper_target(temper_sanitizers SOURCES *.cc scheduler/*.cc EXCLUDE "/options\\.cc$"
+              LINK temper_kernels)
+if(TEMPER_SANITIZER STREQUAL "tsan")
+  # TSan is told to ignore the scheduler, so instrumenting it would only cost time.
+  file(GLOB scheduler scheduler/*.cc)
+  set_source_files_properties(${scheduler} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()
 
 # Compiled into each program, because the sanitizers' weak defaults would win over an archive's.
 add_library(temper_sanitizer_options OBJECT options.cc)
 find_program(TEMPER_SYMBOLIZER llvm-symbolizer REQUIRED)
 target_compile_definitions(temper_sanitizer_options PRIVATE TEMPER_SYMBOLIZER="${TEMPER_SYMBOLIZER}")
 target_sources(temper_sanitizers INTERFACE $<TARGET_OBJECTS:temper_sanitizer_options>)
+
+if(BUILD_TESTING)
+  find_package(GTest REQUIRED)
+  temper_target(temper_gtest SOURCES gtest/*.cc LINK temper_sanitizers GTest::gtest)
+endif()

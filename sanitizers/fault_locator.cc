@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <limits>
 #include <mutex>
+#include <utility>
 
 #include "sanitizers/finding.h"
 
@@ -13,7 +14,9 @@ namespace {
 
 // A signal handler has no other way to its state.
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables)
-std::atomic<const KernelCall*> current_call = nullptr;
+thread_local const KernelCall* own_call = nullptr;
+// For a thread that only helps with a loop. With several calls at once it may be the wrong one.
+std::atomic<const KernelCall*> latest_call = nullptr;
 struct sigaction previous_action;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
@@ -63,7 +66,8 @@ std::string DescribeAddress(const KernelCall& call, const void* address) {
 
 // It allocates, which is safe enough here: the fault came from a kernel, and the process is ending.
 void OnFault(int signal, siginfo_t* info, void* context) {
-  if (const KernelCall* call = current_call.exchange(nullptr)) {
+  const KernelCall* const latest = latest_call.exchange(nullptr);
+  if (const KernelCall* call = own_call != nullptr ? std::exchange(own_call, nullptr) : latest) {
     Print({absl::StrCat("memory-fault: ", call->node.op, " (", call->def.name, ")"),
            absl::StrCat(call->graph.Describe(call->node), ", kernel ", call->def.name,
                         call->detail.empty() ? "" : " ", call->detail, ", touched memory ",
@@ -85,13 +89,17 @@ void InstallHandler() {
 
 }  // namespace
 
-FaultLocator::FaultLocator(const KernelCall& call) {
+void BeginLocatingFaults(const KernelCall& call) {
   // On first use, so that it stands in front of libFuzzer's handler.
   static std::once_flag installed;
   std::call_once(installed, InstallHandler);
-  current_call = &call;
+  own_call = &call;
+  latest_call.store(&call, std::memory_order_relaxed);
 }
 
-FaultLocator::~FaultLocator() { current_call = nullptr; }
+void EndLocatingFaults() {
+  const KernelCall* call = std::exchange(own_call, nullptr);
+  latest_call.compare_exchange_strong(call, nullptr, std::memory_order_relaxed);
+}
 
 }  // namespace temper

@@ -1,11 +1,17 @@
 // The sanitizers' default options. ASAN_OPTIONS and its siblings still override them.
 
+#include <unistd.h>
+
 #include <cstddef>
 #include <cstdint>
 
 // A refused allocation is an error that the runtime reports, and abort() gets a stack trace.
 #define TEMPER_COMMON_OPTIONS \
   "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path='" TEMPER_SYMBOLIZER "'"
+
+namespace {
+const pid_t kFirstProcess = getpid();
+}  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' names.
 extern "C" {
@@ -21,7 +27,12 @@ const char* __asan_default_options() {
   return TEMPER_COMMON_OPTIONS
       ":malloc_context_size=2:quarantine_size_mb=2:allocator_release_to_os_interval_ms=-1";
 }
+// A forked child has lost the threads that held the pointers.
+int __lsan_is_turned_off() { return getpid() != kFirstProcess ? 1 : 0; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
-const char* __tsan_default_options() { return TEMPER_COMMON_OPTIONS ":halt_on_error=1"; }
+// Cases fork, and exit with threads that wait, on purpose.
+const char* __tsan_default_options() {
+  return TEMPER_COMMON_OPTIONS ":halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0";
+}
 }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)

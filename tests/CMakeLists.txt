@@ -8,7 +8,7 @@ find_path(TEMPER_ONNX_TEST_DATA light/light_resnet50.onnx PATHS ${onnx_data} REQ
 
 temper_pch(gtest HEADERS <gmock/gmock.h> LINK GTest::gmock)
 target_compile_definitions(pch_gtest PUBLIC TEMPER_ONNX_TEST_DATA="${TEMPER_ONNX_TEST_DATA}")
-temper_target(temper_test_support SOURCES support/*.cc PCH gtest LINK temper_campaign)
+temper_target(temper_test_support SOURCES support/*.cc PCH gtest LINK temper_campaign temper_gtest)
 
 function(temper_tests name)
   temper_target(${name} EXECUTABLE PCH gtest ${ARGN} temper_test_support GTest::gtest_main)
@@ -17,6 +17,7 @@ function(temper_tests name)
 endfunction()
 
 temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc harness/*.cc LINK)
+add_dependencies(temper_tests temper_replay)
 
 file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/repro/cases/*.toml)
 foreach(case IN LISTS cases)

@@ -14,8 +14,11 @@
 namespace temper {
 namespace {
 
-// The loaders are small and quick to cover, so the graph target gets most of the time.
-int ShareOf(std::string_view target) { return target == "graph" ? 12 : 1; }
+// The loaders are small and quick to cover.
+int ShareOf(std::string_view target) {
+  if (!RunsCases(target)) return 1;
+  return target == "graph" ? 12 : 6;
+}
 
 class Campaign {
  public:
@@ -25,10 +28,12 @@ class Campaign {
     std::vector<int> shares;
     for (const std::string_view target : kFuzzTargets) {
       if (!options_.targets.empty() && std::ranges::count(options_.targets, target) == 0) continue;
-      ABSL_ASSIGN_OR_RETURN(programs_.emplace_back(),
-                            FindProgram(options_.sanitizer, absl::StrCat("fuzz_", target)));
-      ended_.targets.push_back({std::string(target)});
-      shares.push_back(ShareOf(target));
+      for (const std::string& sanitizer : options_.sanitizers) {
+        ABSL_ASSIGN_OR_RETURN(programs_.emplace_back(),
+                              FindProgram(sanitizer, absl::StrCat("fuzz_", target)));
+        ended_.targets.push_back({std::string(target), sanitizer});
+        shares.push_back(ShareOf(target));
+      }
     }
     for (const std::filesystem::path& model : options_.models)
       ABSL_RETURN_IF_ERROR(AddModelSeeds(model, folder_));
@@ -100,7 +105,7 @@ class Campaign {
     if (!finding) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(
         StoredFinding stored,
-        folder_.Store(*finding, target.target, options_.sanitizer, process.artifact()));
+        folder_.Store(*finding, target.target, target.sanitizer, process.artifact()));
     if (std::ranges::count(ended_.findings, stored.id, &StoredFinding::id) == 0)
       ended_.findings.push_back(std::move(stored));
     return absl::OkStatus();

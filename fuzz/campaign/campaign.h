@@ -16,12 +16,12 @@
 namespace temper {
 
 // The byte-level targets come first, because they get the short slices of time.
-inline constexpr std::array<std::string_view, 4> kFuzzTargets = {"model", "tensor_file", "case",
-                                                                 "graph"};
+inline constexpr std::array<std::string_view, 6> kFuzzTargets = {
+    "model", "tensor_file", "case", "teardown", "threading", "graph"};
 
 struct CampaignOptions {
   std::vector<std::string> targets;  // Empty means all.
-  std::string sanitizer = "asan";
+  std::vector<std::string> sanitizers = {"asan"};
   absl::Duration time = absl::Minutes(1);
   int jobs = 1;
   std::filesystem::path folder;
@@ -31,6 +31,7 @@ struct CampaignOptions {
 
 struct TargetProgress {
   std::string target;
+  std::string sanitizer;
   int64_t executions = 0;
   absl::Duration time;  // Summed over jobs.
   int64_t edges = 0;    // The most that one job has covered.

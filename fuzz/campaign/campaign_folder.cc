@@ -20,6 +20,10 @@ std::string ShortHash(std::string_view text) {
 
 }  // namespace
 
+bool RunsCases(std::string_view target) {
+  return target == "graph" || target == "threading" || target == "teardown";
+}
+
 absl::Status CampaignFolder::CreateCorpus(std::string_view target) const {
   std::error_code error;
   std::filesystem::create_directories(Corpus(target), error);
@@ -41,13 +45,17 @@ absl::StatusOr<StoredFinding> CampaignFolder::Store(const Finding& finding, std:
   const std::filesystem::path folder = root_ / "findings" / id;
   // A report at exit, such as a leak, comes with no input.
   std::string input = ReadFile(artifact).value_or("");
-  absl::StatusOr<Case> c = target == "graph" ? ParseCase(input) : absl::UnknownError("raw bytes");
+  absl::StatusOr<Case> c = RunsCases(target) ? ParseCase(input) : absl::UnknownError("raw bytes");
   if (c.ok()) {
     c->found = {finding.signature, std::string(sanitizer), OneDnnIsa(), LibraryVersions()};
     input = WriteCase(*c);
   }
-  StoredFinding stored{id, finding.signature, std::string(target),
-                       folder / (c.ok() ? "case.toml" : "input.bin"), folder / "report.txt"};
+  StoredFinding stored{id,
+                       finding.signature,
+                       std::string(target),
+                       std::string(sanitizer),
+                       folder / (c.ok() ? "case.toml" : "input.bin"),
+                       folder / "report.txt"};
   const uint64_t kept_bytes = FileSize(stored.input).value_or(0);
   if (kept_bytes == 0 || (!input.empty() && input.size() < kept_bytes)) {
     ABSL_RETURN_IF_ERROR(WriteFile(stored.input, input));

@@ -10,10 +10,14 @@
 
 namespace temper {
 
+// Whether the target's inputs are cases that it runs, rather than raw bytes.
+bool RunsCases(std::string_view target);
+
 struct StoredFinding {
   std::string id;
   std::string signature;
   std::string target;
+  std::string sanitizer;
   std::filesystem::path input;  // A case file for the graph target, raw bytes for the others.
   std::filesystem::path report;
 };

@@ -5,9 +5,9 @@
 #include <utility>
 
 #include "fuzz/generator/growth.h"
+#include "fuzz/generator/larger_inputs.h"
 #include "fuzz/generator/mistakes.h"
 #include "fuzz/generator/rewiring.h"
-#include "runtime/graph/structure.h"
 
 namespace temper {
 namespace {
@@ -16,14 +16,6 @@ constexpr std::string_view kGraphName = "main";
 constexpr int kAttempts = 20;
 
 using Edit = bool (*)(GraphEditor&);
-
-// Keeps the edit only if it succeeds and leaves no cycle.
-bool Try(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
-  GraphEditor trial = editor;
-  if ((!edit(trial) && !trial.refused()) || !SortNodes(trial.graph).ok()) return false;
-  editor = std::move(trial);
-  return true;
-}
 
 Edit DrawGrowth(Random& random) {
   return random.OneOf<Edit>(
@@ -50,39 +42,6 @@ CaseRuntime DrawRuntime(Random& random) {
           .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff})};
 }
 
-// The inputs with each dimension that binds at run time one larger, if the graph is valid so.
-ByName<CaseTensor> LargerInputs(GraphEditor editor) {
-  ByName<CaseTensor> larger;
-  const std::vector<bool> pinned = editor.PinnedValues();
-  for (const Port& input : editor.graph.inputs) {
-    CaseTensor& source = editor.data.at(input.name);
-    if (!input.declared->dims || input.declared->FixedDims()) continue;
-    if (pinned[input.value] || source.literal.present()) return {};
-    // Only batches: growing another axis can make a window or an index invalid in ways that show
-    // only when the graph runs.
-    Dims dims = source.type.dims();
-    for (size_t axis = 1; axis < dims.size(); ++axis) {
-      if ((*input.declared->dims)[axis].size < 0) return {};
-    }
-    ++dims[0];
-    source.type = SmallType(source.type.dtype(), dims);
-    larger[input.name] = source;
-  }
-  const std::vector<Value> before = editor.graph.values;
-  if (larger.empty() || !editor.Analyse()) return {};
-  for (size_t id = 0; id < before.size(); ++id) {
-    if (!before[id].type) continue;
-    const Dims& old_dims = before[id].type->dims();
-    const Dims& new_dims = editor.TypeOf(static_cast<ValueId>(id)).dims();
-    const bool only_batch_grew =
-        old_dims == new_dims ||
-        (old_dims.size() == new_dims.size() && new_dims[0] > old_dims[0] &&
-         std::equal(old_dims.begin() + 1, old_dims.end(), new_dims.begin() + 1));
-    if (!only_batch_grew) return {};
-  }
-  return larger;
-}
-
 // Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.
 std::vector<Step> DrawSteps(const GraphEditor& editor) {
   const std::string graph(kGraphName);
@@ -90,9 +49,9 @@ std::vector<Step> DrawSteps(const GraphEditor& editor) {
       editor.refused() || !editor.random().OneIn(2) ? ByName<CaseTensor>() : LargerInputs(editor);
   if (larger.empty() && !editor.random().OneIn(16)) return {{.graph = graph}};
   return {{.action = Step::Action::kCompile, .graph = graph, .as = "s"},
-          {.session = "s", .as = "r"},
-          {.action = Step::Action::kOverwrite, .result = "r"},
-          {.session = "s", .seed = 1, .inputs = std::move(larger)}};
+          {.on = {HandleKind::kSession, "s"}, .as = "r"},
+          {.action = Step::Action::kOverwrite, .on = {HandleKind::kResult, "r"}},
+          {.on = {HandleKind::kSession, "s"}, .seed = 1, .inputs = std::move(larger)}};
 }
 
 Case Complete(GraphEditor editor, CaseRuntime runtime) {
@@ -102,12 +61,12 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
   Step mistaken{.graph = std::string(kGraphName)};
   GraphEditor broken = editor;
   if (!editor.refused() && random.OneIn(25) && AddMistake(broken, mistaken) && !broken.refused()) {
-    c.steps = {std::move(mistaken)};
+    c.threads = {{std::move(mistaken)}};
     c.graphs.emplace(kGraphName, broken.Finish());
     return c;
   }
   c.valid = true;
-  c.steps = DrawSteps(editor);
+  c.threads = {DrawSteps(editor)};
   if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
   c.graphs.emplace(kGraphName, CaseGraph{std::move(editor.graph), std::move(editor.data)});
   return c;
@@ -116,7 +75,8 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
 }  // namespace
 
 CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
-    : runtime_(Runtime::Create(std::move(registry), {.threads = 1}).value()),
+    : runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
+                   .value()),
       grammar_{BuiltinGenerators(), runtime_->environment()} {}
 
 Case CaseMutator::Generate(uint64_t seed) const {
@@ -126,13 +86,14 @@ Case CaseMutator::Generate(uint64_t seed) const {
   GraphEditor editor({{.name = "g", .opset = opset}}, grammar_, random);
   const auto nodes =
       static_cast<size_t>(random.OneIn(10) ? random.Between(1, 28) : random.Between(4, 14));
-  while (editor.graph.nodes.size() < nodes && !editor.refused()) Try(editor, DrawGrowth(random));
+  while (editor.graph.nodes.size() < nodes && !editor.refused())
+    TryEdit(editor, DrawGrowth(random));
   return Complete(std::move(editor), DrawRuntime(random));
 }
 
 std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) const {
-  if (c.graphs.size() != 1 ||
-      std::ranges::any_of(c.steps, [](const Step& step) { return step.error.has_value(); }))
+  if (c.graphs.size() != 1 || c.IsWorkload() ||
+      std::ranges::any_of(c.threads[0], [](const Step& step) { return step.error.has_value(); }))
     return std::nullopt;
   GraphEditor editor(c.graphs.begin()->second, grammar_, random);
   if (editor.graph.nodes.empty() || !editor.Analyse()) return std::nullopt;
@@ -144,7 +105,7 @@ Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
   std::optional<GraphEditor> editor = random.OneIn(100) ? std::nullopt : Open(parent, random);
   if (!editor) return Generate(random.Bits());
   if (random.OneIn(16)) return Complete(*std::move(editor), DrawRuntime(random));
-  for (int attempt = 0; attempt < kAttempts && !Try(*editor, DrawEdit(*editor)); ++attempt) {
+  for (int attempt = 0; attempt < kAttempts && !TryEdit(*editor, DrawEdit(*editor)); ++attempt) {
   }
   return Complete(*std::move(editor), parent.runtime);
 }
@@ -154,10 +115,10 @@ Case CaseMutator::Cross(const Case& parent, const Case& donor, uint64_t seed) co
   std::optional<GraphEditor> editor = Open(parent, random);
   const std::optional<GraphEditor> source = Open(donor, random);
   if (!editor || !source || !HasRoomToGrow(*editor) ||
-      !Try(*editor, [&](GraphEditor& trial) { return AddFrom(trial, *source); }))
+      !TryEdit(*editor, [&](GraphEditor& trial) { return AddFrom(trial, *source); }))
     return Mutate(parent, seed);
   // The new nodes stand apart until one of them reads, or is read by, an old one.
-  if (!editor->refused()) Try(*editor, Reconnect);
+  if (!editor->refused()) TryEdit(*editor, Reconnect);
   return Complete(*std::move(editor), parent.runtime);
 }
 

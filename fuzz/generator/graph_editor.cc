@@ -270,4 +270,11 @@ bool GraphEditor::Infer(const Node& node) {
   return resolved.ok();
 }
 
+bool TryEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
+  GraphEditor trial = editor;
+  if ((!edit(trial) && !trial.refused()) || !SortNodes(trial.graph).ok()) return false;
+  editor = std::move(trial);
+  return true;
+}
+
 }  // namespace temper

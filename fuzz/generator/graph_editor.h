@@ -75,4 +75,7 @@ class GraphEditor {
   bool refused_ = false;
 };
 
+// Keeps the edit only if it succeeds and leaves no cycle.
+bool TryEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit);
+
 }  // namespace temper

@@ -45,7 +45,7 @@ class PieceCutter {
   Case Finish() {
     return {.title = "A shrunken piece of a model",
             .graphs = {{"main", editor_.Finish()}},
-            .steps = {{.graph = "main"}}};
+            .threads = {{{.graph = "main"}}}};
   }
 
  private:

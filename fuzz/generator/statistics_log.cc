@@ -19,6 +19,11 @@ std::string FormatStatistics(const RunStatistics& statistics, const Registry& re
   const auto line = [&](std::string_view name, int64_t value) {
     absl::StrAppend(&text, kLinePrefix, name, ": ", value, "\n");
   };
+  line("distinct_schedules", std::ssize(statistics.trace_hashes));
+  line("scheduling_points", statistics.scheduling_points);
+  line("child_processes", statistics.child_processes);
+  if (statistics.graphs_compared == 0) return text;
+
   std::map<int64_t, int64_t> sizes;
   for (const auto& [elements, count] : statistics.tensor_sizes)
     sizes[std::min(elements, kLargestSize) / kSizeStep * kSizeStep] += count;

@@ -8,7 +8,7 @@
 #include "repro/run_statistics.h"
 #include "runtime/op/registry.h"
 
-// How `fuzz_graph` tells a campaign, and a person, what it has checked: "name value" lines in its
+// How a target tells a campaign, and a person, what it has checked: "name value" lines in its
 // log, in the manner of libFuzzer's own "stat::" lines.
 namespace temper {
 

@@ -19,6 +19,7 @@ absl::Status CompileAndRun(Graph graph) {
   static const std::shared_ptr<Runtime> runtime =
       Runtime::Create(BuiltinRegistry(),
                       {.threads = 1,
+                       .engine = Placement::kInline,
                        .memory_limit = kMemoryLimit,
                        .device = CpuDevice(std::make_shared<GuardedMemory>(GuardSide::kEnd))})
           .value();

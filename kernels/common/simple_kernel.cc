@@ -86,6 +86,14 @@ KernelOr CopyKernel(const KernelRequest& /*request*/) {
   });
 }
 
+absl::Status RequireTinyFloats(const KernelRequest& request) {
+  constexpr int64_t kTinyElements = 64;
+  const TensorType& output = request.output();
+  if (output.dtype() == DType::kFloat32 && output.elements() <= kTinyElements)
+    return absl::OkStatus();
+  return Unsupported("the output is not a few floats");
+}
+
 KernelOr RealKernel(const KernelRequest& request,
                     std::function<absl::Status(const RealArgs&)> body) {
   return WideKernel<double>(request, std::move(body));

@@ -17,6 +17,9 @@ KernelOr SimpleKernel(std::function<absl::Status(const LaunchArgs&)> body,
 // A kernel whose output has the bytes of its first input.
 KernelOr CopyKernel(const KernelRequest& request);
 
+// Declines all but a float output so small that a call into oneDNN would cost more than the work.
+absl::Status RequireTinyFloats(const KernelRequest& request);
+
 // Plain operands, converted to a wide type. Absent ones are empty, and outputs start as zeros.
 template <typename Wide>
 struct WideArgs {

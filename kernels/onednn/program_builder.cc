@@ -9,6 +9,7 @@
 
 #include "kernels/common/shapes.h"
 #include "kernels/onednn/vendor_scope.h"
+#include "runtime/base/process.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
@@ -37,6 +38,12 @@ size_t ReasonableScratchBytes(const KernelRequest& request) {
 // A descriptor is a view, and JIT code would follow one that reaches past its tensor.
 void CheckFits(const Desc& desc, const TensorType& type) {
   TEMPER_CHECK(desc.get_size() <= type.With(DType::kFloat32).bytes());
+}
+
+// oneDNN makes statics when it is first asked for a kind of primitive.
+void NoteUse(const KernelRequest& request, std::string_view what) {
+  const VendorScope vendor;  // The hook's lock must not order our threads in TSan's eyes.
+  KeepExitHookAheadOf(absl::StrCat(request.node.op, " ", what));
 }
 
 }  // namespace
@@ -112,6 +119,7 @@ KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build) {
       return Unsupported("oneDNN wants far more scratch memory than the operands take");
     return std::move(builder.program_);
   } catch (const dnnl::error& error) {
+    NoteUse(request, "refused");
     return Unsupported("oneDNN refused: ", error.what());
   }
 }
@@ -145,6 +153,7 @@ absl::StatusOr<Program::Slot> ProgramBuilder::Packed(size_t input, const Desc& d
 absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, const Desc& desc,
                                                       const Desc& wanted) {
   CheckFits(desc, constant.type());
+  NoteUse(request_, "descriptor");
   Tensor source = constant;
   {
     const OwnCodeScope own_code;
@@ -159,8 +168,9 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
   }
   const dnnl::memory from(desc, engine(), source.mutable_bytes().data());
   const dnnl::memory to(wanted, engine(), program_->packed_.back().data.get());
-  ExecutePrimitive(dnnl::reorder(from, to), engine(), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}},
-                   request_.pool);
+  const dnnl::reorder reorder(from, to);
+  NoteUse(request_, "packing");
+  ExecutePrimitive(reorder, engine(), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, request_.pool);
   {
     const OwnCodeScope own_code;  // Freeing takes the allocator's lock.
     source = Tensor();
@@ -233,6 +243,7 @@ void ProgramBuilder::AddStage(const dnnl::primitive_desc_base& descriptor,
   scratchpad_bytes_ = std::max(scratchpad_bytes_, scratchpad.get_size());
   program_->stages_.push_back(
       {dnnl::primitive(descriptor.get()), std::move(arguments), std::move(scratchpad)});
+  NoteUse(request_, descriptor.impl_info_str());
 }
 
 size_t ProgramBuilder::Reserve(size_t bytes) {

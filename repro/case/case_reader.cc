@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "repro/case/case.h"
+#include "repro/case/settings_reader.h"
 #include "repro/case/step_reader.h"
 #include "repro/case/tensor_reader.h"
 #include "runtime/base/file.h"
@@ -10,39 +11,14 @@
 namespace temper {
 namespace {
 
-absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
-  ABSL_RETURN_IF_ERROR(
-      table.RequireTable({"threads", "kernels", "guard", "memory_limit", "engine", "device"}));
-  ABSL_RETURN_IF_ERROR(table.Read("threads", runtime.threads));
-  ABSL_RETURN_IF_ERROR(table.Read("memory_limit", runtime.memory_limit));
-  ABSL_RETURN_IF_ERROR(table.ReadChoice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
-  ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));
-  int only_choice = 0;
-  ABSL_RETURN_IF_ERROR(
-      table.ReadChoice("engine", std::array<std::string_view, 1>{"inline"}, only_choice));
-  ABSL_RETURN_IF_ERROR(
-      table.ReadChoice("device", std::array<std::string_view, 1>{"cpu"}, only_choice));
-  if (runtime.threads < 1 || runtime.threads > kMaxThreads)
-    return table.Find("threads")->Error(absl::StrCat("expected 1 to ", kMaxThreads));
-  if (runtime.memory_limit < 1)
-    return table.Find("memory_limit")->Error("expected a positive number of bytes");
-  return absl::OkStatus();
-}
-
-absl::Status ReadFound(const TomlValue& table, Found& found) {
-  ABSL_RETURN_IF_ERROR(table.RequireTable({"signature", "sanitizer", "isa", "libraries"}));
-  ABSL_RETURN_IF_ERROR(table.Read("signature", found.signature));
-  ABSL_RETURN_IF_ERROR(table.Read("sanitizer", found.sanitizer));
-  ABSL_RETURN_IF_ERROR(table.Read("isa", found.isa));
-  return table.Read("libraries", found.libraries);
-}
-
 absl::Status ReadGraphs(const TomlValue& root, ByName<CaseGraph>& graphs) {
   const TomlValue* table = root.Find("graphs");
-  if (table == nullptr) return root.Error("'graphs' is missing");
+  if (table == nullptr)
+    return root.Find("threads") != nullptr ? absl::OkStatus() : root.Error("'graphs' is missing");
   ABSL_ASSIGN_OR_RETURN(const auto entries, table->AsTable());
   if (entries.empty()) return table->Error("expected at least one graph");
   for (const TomlValue& entry : entries) {
+    if (entry.key().empty()) return entry.Error("a graph needs a name");
     ABSL_ASSIGN_OR_RETURN(const std::string text, entry.As<std::string>());
     absl::StatusOr<Graph> graph = ParseModelText(text);
     ABSL_RETURN_IF_ERROR(entry.Locate(graph.status()));
@@ -107,26 +83,30 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
   if (format != kCaseFormat)
     return root.Find("format")->Error(
         absl::StrCat("this release reads format ", kCaseFormat, ", got ", format));
-  ABSL_RETURN_IF_ERROR(root.RequireTable(
-      {"format", "title", "valid", "runtime", "found", "graphs", "data", "exact", "threads"}));
+  ABSL_RETURN_IF_ERROR(
+      root.RequireTable({"format", "title", "valid", "runtime", "faults", "schedule", "process",
+                         "found", "graphs", "data", "exact", "threads"}));
   if (root.Find("format") == nullptr)
     return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
 
   Case c;
   ABSL_RETURN_IF_ERROR(root.Read("title", c.title));
   ABSL_RETURN_IF_ERROR(root.Read("valid", c.valid));
-  if (const TomlValue* runtime = root.Find("runtime"))
-    ABSL_RETURN_IF_ERROR(ReadRuntime(*runtime, c.runtime));
-  if (const TomlValue* found = root.Find("found"))
-    ABSL_RETURN_IF_ERROR(ReadFound(*found, c.found.emplace()));
+  ABSL_RETURN_IF_ERROR(ReadSettings(root, c));
   ABSL_RETURN_IF_ERROR(ReadGraphs(root, c.graphs));
   ABSL_RETURN_IF_ERROR(ReadPerGraph(root.Find("data"), c.graphs, ReadData));
   ABSL_RETURN_IF_ERROR(ReadPerGraph(root.Find("exact"), c.graphs, ReadExact));
   if (const TomlValue* threads = root.Find("threads")) {
-    ABSL_ASSIGN_OR_RETURN(c.steps, ReadSteps(*threads, c.graphs));
+    ABSL_ASSIGN_OR_RETURN(c.threads, ReadThreads(*threads, c.graphs));
   } else {
-    for (const auto& [name, graph] : c.graphs) c.steps.push_back({.graph = name});
+    Steps& steps = c.threads.emplace_back();
+    for (const auto& [name, graph] : c.graphs) steps.push_back({.graph = name});
   }
+  c.ForEachStep([&](const Step& step) {
+    const bool needs_process =
+        step.action == Step::Action::kFork || step.action == Step::Action::kExit;
+    if (needs_process && !c.process) c.process.emplace();
+  });
   return c;
 }
 

@@ -104,59 +104,131 @@ Fields TensorFields(const ByName<CaseTensor>& tensors, const std::vector<Port>& 
   return fields;
 }
 
+template <typename Enum>
+std::string Choice(std::string_view key, std::span<const std::string_view> names, Enum value) {
+  return Field(key, Quoted(names[static_cast<size_t>(value)]));
+}
+
+std::string QuotedList(const std::vector<std::string>& names) {
+  Fields quoted;
+  for (const std::string& name : names) quoted.push_back(Quoted(name));
+  return List(quoted);
+}
+
 std::string RuntimeText(const CaseRuntime& runtime) {
   const CaseRuntime defaults;
-  Fields fields = {
-      Field("threads", runtime.threads),
-      Field("guard", Quoted(CaseRuntime::kGuardNames[static_cast<size_t>(runtime.guard)]))};
+  Fields fields = {Field("threads", runtime.threads)};
+  if (runtime.engine != defaults.engine)
+    fields.push_back(Choice("engine", kPlacementNames, runtime.engine));
+  if (runtime.workers != defaults.workers) fields.push_back(Field("workers", runtime.workers));
+  if (runtime.streams != defaults.streams) fields.push_back(Field("streams", runtime.streams));
+  fields.push_back(Choice("guard", CaseRuntime::kGuardNames, runtime.guard));
   if (runtime.kernels != defaults.kernels)
-    fields.push_back(
-        Field("kernels", Quoted(CaseRuntime::kKernelNames[static_cast<size_t>(runtime.kernels)])));
+    fields.push_back(Choice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   if (runtime.memory_limit != defaults.memory_limit)
     fields.push_back(Field("memory_limit", runtime.memory_limit));
   return Inline(fields);
 }
 
-// `sessions` tells which graph each open session runs.
-std::string StepText(const Step& step, const Case& c, ByName<std::string>& sessions) {
-  Fields fields = {Field("do", Quoted(Step::kActionNames[static_cast<size_t>(step.action)]))};
-  const bool names_graph = step.action == Step::Action::kCompile ||
-                           (step.action == Step::Action::kRun && step.session.empty());
-  if (names_graph) fields.push_back(Field("graph", Quoted(step.graph)));
-  if (!step.session.empty()) fields.push_back(Field("session", Quoted(step.session)));
-  if (!step.result.empty()) fields.push_back(Field("result", Quoted(step.result)));
-  if (!step.as.empty()) fields.push_back(Field("as", Quoted(step.as)));
-  if (step.action == Step::Action::kCompile && !step.error) sessions[step.as] = step.graph;
-  if (step.action == Step::Action::kRun) {
-    const Graph& graph = c.graphs.at(names_graph ? step.graph : sessions.at(step.session)).graph;
-    Fields omitted;
-    for (const std::string& name : step.omit) omitted.push_back(Quoted(name));
+std::string SettingsText(const Case& c) {
+  Fields lines = {Field("format", kCaseFormat)};
+  if (!c.title.empty()) lines.push_back(Field("title", Quoted(c.title)));
+  if (c.valid) lines.push_back(Field("valid", "true"));
+  lines.push_back(Field("runtime", RuntimeText(c.runtime)));
+  Fields faults;
+  for (const Fault& fault : c.faults) {
+    Fields fields = {Choice("at", Fault::kNames, fault.at), Field("nth", fault.nth)};
+    if (fault.onwards) fields.push_back(Field("onwards", "true"));
+    faults.push_back(Inline(fields));
+  }
+  if (!faults.empty()) lines.push_back(Field("faults", List(faults)));
+  if (c.schedule) lines.push_back(Field("schedule", c.schedule->ToString()));
+  if (c.process) {
+    lines.push_back(Field(
+        "process", Inline({Choice("library", CaseProcess::kLibraryNames, c.process->library),
+                           Choice("handles", CaseProcess::kHandlesNames, c.process->handles)})));
+  }
+  if (c.found) {
+    lines.insert(lines.end(), {"\n[found]", Field("signature", Quoted(c.found->signature)),
+                               Field("sanitizer", Quoted(c.found->sanitizer)),
+                               Field("isa", Quoted(c.found->isa)),
+                               Field("libraries", Quoted(c.found->libraries))});
+  }
+  return absl::StrJoin(lines, "\n") + "\n";
+}
+
+class StepWriter {
+ public:
+  explicit StepWriter(const Case& c) : case_(c) {
+    c.ForEachStep([&](const Step& step) {
+      if (step.action == Step::Action::kCompile) graph_of_session_[step.as] = step.graph;
+    });
+  }
+
+  // One step to a line.
+  std::string Text(const Steps& steps, const std::string& indent) const {
+    std::string text = "[\n";
+    for (const Step& step : steps) {
+      Fields fields = NameFields(step);
+      AddData(step, fields);
+      AddSettings(step, fields);
+      if (!step.steps.empty()) fields.push_back(Field("steps", Text(step.steps, indent + "  ")));
+      absl::StrAppend(&text, indent, "  ", Inline(fields), ",\n");
+    }
+    return absl::StrCat(text, indent, "]");
+  }
+
+ private:
+  static Fields NameFields(const Step& step) {
+    Fields fields = {Choice("do", Step::kActionNames, step.action)};
+    if (!step.graph.empty()) fields.push_back(Field("graph", Quoted(step.graph)));
+    const bool implied =
+        step.on.name == kMainRuntime && (!step.graph.empty() || step.action == Step::Action::kTask);
+    if (step.has_subject() && !implied)
+      fields.push_back(
+          Field(kHandleKindNames[static_cast<size_t>(step.on.kind)], Quoted(step.on.name)));
+    Fields args;
+    for (const auto& [input, tensor] : step.args) args.push_back(Field(input, Quoted(tensor)));
+    if (!args.empty()) fields.push_back(Field("args", Inline(args)));
+    if (!step.into.empty()) fields.push_back(Field("into", Quoted(step.into)));
+    if (!step.as.empty()) fields.push_back(Field("as", Quoted(step.as)));
+    return fields;
+  }
+
+  void AddData(const Step& step, Fields& fields) const {
+    const auto graph = [&]() -> const Graph& {
+      return case_.graphs.at(step.graph.empty() ? graph_of_session_.at(step.on.name) : step.graph)
+          .graph;
+    };
     if (step.seed != 0) fields.push_back(Field("seed", step.seed));
     if (!step.inputs.empty())
-      fields.push_back(Field("inputs", Inline(TensorFields(step.inputs, graph.inputs))));
-    if (!step.omit.empty()) fields.push_back(Field("omit", List(omitted)));
+      fields.push_back(Field("inputs", Inline(TensorFields(step.inputs, graph().inputs))));
+    if (!step.omit.empty()) fields.push_back(Field("omit", QuotedList(step.omit)));
     if (!step.expect.empty())
-      fields.push_back(Field("expect", Inline(TensorFields(step.expect, graph.outputs))));
+      fields.push_back(Field("expect", Inline(TensorFields(step.expect, graph().outputs))));
+    if (step.error) fields.push_back(Field("error", Quoted(*step.error)));
   }
-  if (step.error) fields.push_back(Field("error", Quoted(*step.error)));
-  return Inline(fields);
-}
+
+  static void AddSettings(const Step& step, Fields& fields) {
+    if (step.action == Step::Action::kCreate)
+      fields.push_back(Field("with", RuntimeText(step.with)));
+    if (step.timeout_us) fields.push_back(Field("timeout_us", *step.timeout_us));
+    if (step.drain) fields.push_back(Field("drain", "true"));
+    if (!step.reads.empty()) fields.push_back(Field("reads", QuotedList(step.reads)));
+    if (!step.writes.empty()) fields.push_back(Field("writes", QuotedList(step.writes)));
+    if (step.fail) fields.push_back(Field("fail", "true"));
+    if (step.stream != 0) fields.push_back(Field("stream", step.stream));
+  }
+
+  const Case& case_;
+  ByName<std::string> graph_of_session_;
+};
 
 }  // namespace
 
 std::string WriteCase(const Case& c) {
-  std::string text = Field("format", kCaseFormat) + "\n";
-  if (!c.title.empty()) absl::StrAppend(&text, Field("title", Quoted(c.title)), "\n");
-  if (c.valid) absl::StrAppend(&text, Field("valid", "true"), "\n");
-  absl::StrAppend(&text, Field("runtime", RuntimeText(c.runtime)), "\n");
-  if (c.found) {
-    const Fields fields = {Field("signature", Quoted(c.found->signature)),
-                           Field("sanitizer", Quoted(c.found->sanitizer)),
-                           Field("isa", Quoted(c.found->isa)),
-                           Field("libraries", Quoted(c.found->libraries))};
-    absl::StrAppend(&text, "\n[found]\n", absl::StrJoin(fields, "\n"), "\n");
-  }
-  text += "\n[graphs]\n";
+  std::string text = SettingsText(c);
+  if (!c.graphs.empty()) text += "\n[graphs]\n";
   std::string tables;
   for (const auto& [name, entry] : c.graphs) {
     const ModelText printed = PrintModelText(entry.graph);
@@ -168,10 +240,11 @@ std::string WriteCase(const Case& c) {
     for (const auto& [key, tensor] : printed.exact)
       absl::StrAppend(&tables, Field(key, Inline({LiteralField(tensor)})), "\n");
   }
-  absl::StrAppend(&text, tables, "\n[[threads]]\nsteps = [\n");
-  ByName<std::string> sessions;
-  for (const Step& step : c.steps) absl::StrAppend(&text, "  ", StepText(step, c, sessions), ",\n");
-  return text + "]\n";
+  text += tables;
+  const StepWriter writer(c);
+  for (const Steps& steps : c.threads)
+    absl::StrAppend(&text, "\n[[threads]]\nsteps = ", writer.Text(steps, ""), "\n");
+  return text;
 }
 
 }  // namespace temper

@@ -1,128 +1,126 @@
 #include "repro/case/step_reader.h"
 
+#include <algorithm>
+#include <limits>
 #include <utility>
 
-#include "repro/case/tensor_reader.h"
+#include "absl/strings/str_join.h"
+
+#include "repro/case/name_checker.h"
+#include "repro/case/settings_reader.h"
 
 namespace temper {
 namespace {
 
-// What steps may name of one graph.
-struct Interface {
-  ByName<std::optional<DeclaredType>> inputs;
-  ByName<std::optional<DeclaredType>> outputs;
-};
+using Action = Step::Action;
 
-class StepReader {
- public:
-  explicit StepReader(const ByName<CaseGraph>& graphs) {
-    for (const auto& [name, entry] : graphs) {
-      graphs_[name] = std::make_shared<Interface>(DeclaredTypes(entry.graph.inputs),
-                                                  DeclaredTypes(entry.graph.outputs));
-    }
+absl::Status CheckKeys(const TomlValue& table, Action action) {
+  switch (action) {
+    case Action::kCompile:
+      return table.RequireTable({"do", "graph", "runtime", "as", "error"});
+    case Action::kRun:
+      if (table.Find("graph") != nullptr)
+        return table.RequireTable(
+            {"do", "graph", "runtime", "as", "seed", "inputs", "omit", "expect", "error"});
+      [[fallthrough]];
+    case Action::kSubmit:
+      return table.RequireTable(
+          {"do", "session", "as", "seed", "inputs", "omit", "expect", "error"});
+    case Action::kOverwrite:
+      return table.RequireTable({"do", "result"});
+    case Action::kClose:
+      return table.RequireTable({"do", "session", "runtime", "drain"});
+    case Action::kCreate:
+      return table.RequireTable({"do", "with", "as"});
+    case Action::kWait:
+      return table.RequireTable({"do", "future", "timeout_us", "as", "error"});
+    case Action::kCancel:
+      return table.RequireTable({"do", "future"});
+    case Action::kDrop:
+      return table.RequireTable({"do", "runtime", "session", "result", "future", "tensor"});
+    case Action::kEager:
+      return table.RequireTable({"do", "graph", "runtime", "args", "seed", "inputs",
+                                 table.Find("into") != nullptr ? "into" : "as"});
+    case Action::kRead:
+      return table.RequireTable({"do", "tensor", "result"});
+    case Action::kTask:
+      return table.RequireTable(
+          {"do", "runtime", "reads", "writes", "fail", "stream", "steps", "as"});
+    case Action::kThread:
+    case Action::kFork:
+      return table.RequireTable({"do", "steps"});
+    case Action::kExit:
+      break;
   }
+  return table.RequireTable({"do"});
+}
 
-  absl::StatusOr<Step> Read(const TomlValue& table) {
-    Step step;
-    ABSL_RETURN_IF_ERROR(table.AsTable().status());
-    if (table.Find("do") == nullptr) return table.Error("'do' is missing");
-    ABSL_RETURN_IF_ERROR(table.ReadChoice("do", Step::kActionNames, step.action));
-    ABSL_RETURN_IF_ERROR(table.Read("as", step.as));
-    if (table.Find("error") != nullptr)
-      ABSL_RETURN_IF_ERROR(table.Read("error", step.error.emplace()));
-    switch (step.action) {
-      case Step::Action::kCompile:
-        ABSL_RETURN_IF_ERROR(ReadCompile(table, step));
-        break;
-      case Step::Action::kRun:
-        ABSL_RETURN_IF_ERROR(ReadRun(table, step));
-        break;
-      case Step::Action::kOverwrite:
-        ABSL_RETURN_IF_ERROR(table.RequireTable({"do", "result"}));
-        ABSL_RETURN_IF_ERROR(Lookup(table, "result", results_, step.result).status());
-        break;
-      case Step::Action::kClose:
-        ABSL_RETURN_IF_ERROR(table.RequireTable({"do", "session"}));
-        ABSL_RETURN_IF_ERROR(Lookup(table, "session", sessions_, step.session).status());
-        sessions_.erase(step.session);
-        break;
-    }
-    return step;
+absl::Status ReadSubject(const TomlValue& table, Step& step) {
+  std::vector<std::string_view> keys;
+  for (size_t kind = 0; kind < kHandleKindNames.size(); ++kind) {
+    if (table.Find(kHandleKindNames[kind]) == nullptr) continue;
+    step.on.kind = static_cast<HandleKind>(kind);
+    ABSL_RETURN_IF_ERROR(table.Read(keys.emplace_back(kHandleKindNames[kind]), step.on.name));
   }
+  if (keys.size() > 1)
+    return table.Error(absl::StrCat("expected one of '", absl::StrJoin(keys, "' and '"), "'"));
+  const bool needs_graph = step.action == Action::kCompile || step.action == Action::kEager;
+  const bool has_graph = table.Find("graph") != nullptr;
+  if (needs_graph && !has_graph) return table.Error("'graph' is missing");
+  if (keys.empty() && step.has_subject() && !has_graph && step.action != Action::kTask)
+    return table.Error(absl::StrCat("it is missing the name of what to ",
+                                    Step::kActionNames[static_cast<size_t>(step.action)]));
+  return absl::OkStatus();
+}
 
- private:
-  using Names = ByName<std::shared_ptr<const Interface>>;
+absl::StatusOr<Steps> ReadSteps(const TomlValue& owner);
 
-  static absl::StatusOr<std::shared_ptr<const Interface>> Lookup(const TomlValue& table,
-                                                                 std::string_view key,
-                                                                 const Names& names,
-                                                                 std::string& name) {
-    if (table.Find(key) == nullptr) return table.Error(absl::StrCat("'", key, "' is missing"));
-    ABSL_RETURN_IF_ERROR(table.Read(key, name));
-    const auto found = names.find(name);
-    if (found == names.end())
-      return table.Find(key)->Error(absl::StrCat("there is no ", key, " '", name, "'"));
-    return found->second;
-  }
-
-  absl::Status ReadCompile(const TomlValue& table, Step& step) {
-    ABSL_RETURN_IF_ERROR(table.RequireTable({"do", "graph", "as", "error"}));
-    ABSL_ASSIGN_OR_RETURN(auto interface, Lookup(table, "graph", graphs_, step.graph));
-    if (!step.error && !step.as.empty()) sessions_[step.as] = std::move(interface);
-    return absl::OkStatus();
-  }
-
-  absl::Status ReadRun(const TomlValue& table, Step& step) {
-    const bool compiles = table.Find("graph") != nullptr;
-    ABSL_RETURN_IF_ERROR(table.RequireTable(
-        {"do", compiles ? "graph" : "session", "as", "seed", "inputs", "omit", "expect", "error"}));
-    ABSL_ASSIGN_OR_RETURN(auto interface, compiles
-                                              ? Lookup(table, "graph", graphs_, step.graph)
-                                              : Lookup(table, "session", sessions_, step.session));
-    ABSL_RETURN_IF_ERROR(table.Read("seed", step.seed));
-    ABSL_RETURN_IF_ERROR(table.ReadList("omit", step.omit));
-    for (const std::string& name : step.omit) {
-      if (!interface->inputs.contains(name))
-        return table.Find("omit")->Error(absl::StrCat("the graph has no input '", name, "'"));
-    }
-    // An input that the graph lacks is allowed, to test the error that it causes.
-    ABSL_RETURN_IF_ERROR(ReadTensors(table.Find("inputs"), interface->inputs, true, step.inputs));
-    ABSL_RETURN_IF_ERROR(ReadTensors(table.Find("expect"), interface->outputs, false, step.expect));
-    if (!step.error && !step.as.empty()) results_[step.as] = std::move(interface);
-    return absl::OkStatus();
-  }
-
-  absl::Status ReadTensors(const TomlValue* table, const ByName<std::optional<DeclaredType>>& ports,
-                           bool allow_unknown, ByName<CaseTensor>& tensors) const {
-    if (table == nullptr) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(const auto entries, table->AsTable());
+// All but the tensors, whose types depend on what the names stand for.
+absl::StatusOr<Step> ReadStep(const TomlValue& table) {
+  Step step;
+  ABSL_RETURN_IF_ERROR(table.AsTable().status());
+  if (table.Find("do") == nullptr) return table.Error("'do' is missing");
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("do", Step::kActionNames, step.action));
+  ABSL_RETURN_IF_ERROR(CheckKeys(table, step.action));
+  ABSL_RETURN_IF_ERROR(ReadSubject(table, step));
+  ABSL_RETURN_IF_ERROR(table.Read("graph", step.graph));
+  ABSL_RETURN_IF_ERROR(table.Read("as", step.as));
+  ABSL_RETURN_IF_ERROR(table.Read("into", step.into));
+  ABSL_RETURN_IF_ERROR(table.Read("seed", step.seed));
+  ABSL_RETURN_IF_ERROR(table.Read("drain", step.drain));
+  ABSL_RETURN_IF_ERROR(table.Read("fail", step.fail));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("stream", 0, kMaxThreads, step.stream));
+  ABSL_RETURN_IF_ERROR(table.ReadList("omit", step.omit));
+  ABSL_RETURN_IF_ERROR(table.ReadList("reads", step.reads));
+  ABSL_RETURN_IF_ERROR(table.ReadList("writes", step.writes));
+  if (table.Find("error") != nullptr)
+    ABSL_RETURN_IF_ERROR(table.Read("error", step.error.emplace()));
+  if (table.Find("timeout_us") != nullptr)
+    ABSL_RETURN_IF_ERROR(table.ReadWithin("timeout_us", 0, std::numeric_limits<int32_t>::max(),
+                                          step.timeout_us.emplace()));
+  if (const TomlValue* with = table.Find("with"))
+    ABSL_RETURN_IF_ERROR(ReadRuntime(*with, step.with));
+  if (const TomlValue* args = table.Find("args")) {
+    ABSL_ASSIGN_OR_RETURN(const auto entries, args->AsTable());
     for (const TomlValue& entry : entries) {
-      const auto port = ports.find(entry.key());
-      if (port == ports.end() && (!allow_unknown || entry.Find("type") == nullptr))
-        return entry.Error("the graph has nothing of this name");
-      ABSL_ASSIGN_OR_RETURN(
-          CaseTensor tensor,
-          ReadCaseTensor(entry, port == ports.end() ? std::nullopt : port->second));
-      if (tensor.constant) return entry.Error("'constant' belongs under [data]");
-      if (!tensor.from.empty() && !IsResultOutput(tensor.from))
-        return entry.Error(absl::StrCat("'from' is '", tensor.from,
-                                        "'; expected <result>.<output> of an earlier run"));
-      tensors.emplace(entry.key(), std::move(tensor));
+      ABSL_ASSIGN_OR_RETURN(step.args[entry.key()], entry.As<std::string>());
     }
-    return absl::OkStatus();
   }
-
-  bool IsResultOutput(std::string_view name) const {
-    const size_t dot = name.find('.');
-    const auto result = results_.find(name.substr(0, dot));
-    return dot != std::string_view::npos && result != results_.end() &&
-           result->second->outputs.contains(name.substr(dot + 1));
+  if (table.Find("steps") != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(step.steps, ReadSteps(table));
   }
+  return step;
+}
 
-  Names graphs_;
-  Names sessions_;
-  Names results_;
-};
+absl::StatusOr<Steps> ReadSteps(const TomlValue& owner) {
+  if (owner.Find("steps") == nullptr) return owner.Error("'steps' is missing");
+  ABSL_ASSIGN_OR_RETURN(const auto items, owner.Find("steps")->AsArray());
+  Steps steps;
+  for (const TomlValue& item : items) {
+    ABSL_ASSIGN_OR_RETURN(steps.emplace_back(), ReadStep(item));
+  }
+  return steps;
+}
 
 }  // namespace
 
@@ -132,21 +130,26 @@ ByName<std::optional<DeclaredType>> DeclaredTypes(const std::vector<Port>& ports
   return types;
 }
 
-absl::StatusOr<std::vector<Step>> ReadSteps(const TomlValue& threads,
-                                            const ByName<CaseGraph>& graphs) {
+absl::StatusOr<std::vector<Steps>> ReadThreads(const TomlValue& threads,
+                                               const ByName<CaseGraph>& graphs) {
   ABSL_ASSIGN_OR_RETURN(const auto tables, threads.AsArray());
-  if (tables.size() != 1)
-    return threads.Error(absl::StrCat("expected one thread, got ", tables.size()));
-  ABSL_RETURN_IF_ERROR(tables[0].RequireTable({"steps"}));
-  if (tables[0].Find("steps") == nullptr) return tables[0].Error("'steps' is missing");
-  ABSL_ASSIGN_OR_RETURN(const auto items, tables[0].Find("steps")->AsArray());
-  if (items.empty()) return tables[0].Error("'steps' is empty, so the case would test nothing");
-  StepReader reader(graphs);
-  std::vector<Step> steps;
-  for (const TomlValue& item : items) {
-    ABSL_ASSIGN_OR_RETURN(steps.emplace_back(), reader.Read(item));
+  if (tables.empty() || tables.size() > kMaxCaseThreads)
+    return threads.Error(
+        absl::StrCat("expected 1 to ", kMaxCaseThreads, " threads, got ", tables.size()));
+  std::vector<Steps> all;
+  for (const TomlValue& table : tables) {
+    ABSL_RETURN_IF_ERROR(table.RequireTable({"steps"}));
+    ABSL_ASSIGN_OR_RETURN(all.emplace_back(), ReadSteps(table));
+    if (all.back().empty()) return table.Error("'steps' is empty, so it would test nothing");
   }
-  return steps;
+  NameChecker names(graphs);
+  std::vector<size_t> next(all.size());
+  for (const size_t thread : StepOrder(all)) {
+    const size_t index = next[thread]++;
+    ABSL_RETURN_IF_ERROR(names.Complete((*tables[thread].Find("steps")->AsArray())[index], thread,
+                                        all[thread][index]));
+  }
+  return all;
 }
 
 }  // namespace temper

@@ -5,9 +5,10 @@
 
 namespace temper {
 
-// Reads a case's `threads`. Every graph, session and result that a step names must exist by then.
-absl::StatusOr<std::vector<Step>> ReadSteps(const TomlValue& threads,
-                                            const ByName<CaseGraph>& graphs);
+// Reads a case's `threads`. Each name is defined once, by a step that can run before those that use
+// it.
+absl::StatusOr<std::vector<Steps>> ReadThreads(const TomlValue& threads,
+                                               const ByName<CaseGraph>& graphs);
 
 // The declared types of a graph's inputs or outputs, by name.
 ByName<std::optional<DeclaredType>> DeclaredTypes(const std::vector<Port>& ports);

@@ -141,6 +141,13 @@ const TomlValue* TomlValue::Find(std::string_view key) const {
   return found == children_.end() || found->key_ != key ? nullptr : &*found;
 }
 
+absl::Status TomlValue::ReadWithin(std::string_view key, int64_t min, int64_t max,
+                                   int64_t& value) const {
+  ABSL_RETURN_IF_ERROR(Read(key, value));
+  if (Find(key) == nullptr || (min <= value && value <= max)) return absl::OkStatus();
+  return Find(key)->Error(absl::StrCat("expected ", min, " to ", max));
+}
+
 absl::StatusOr<size_t> TomlValue::AsChoice(std::span<const std::string_view> names) const {
   ABSL_ASSIGN_OR_RETURN(const std::string name, As<std::string>());
   const auto found = std::ranges::find(names, name);

@@ -55,6 +55,7 @@ class TomlValue {
     }
     return absl::OkStatus();
   }
+  absl::Status ReadWithin(std::string_view key, int64_t min, int64_t max, int64_t& value) const;
   template <typename T>
   absl::Status ReadList(std::string_view key, std::vector<T>& values) const {
     const TomlValue* entry = Find(key);

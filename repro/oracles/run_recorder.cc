@@ -14,6 +14,11 @@ Tensor PlainCopy(const Tensor& tensor, Layout layout) {
 
 }  // namespace
 
+void Mark(const KernelCall& call) {
+  for (Tensor& output : call.outputs) std::ranges::fill(output.mutable_bytes(), kMarker);
+  std::ranges::fill(call.scratch, kMarker);
+}
+
 void RunRecorder::BeforePlan(const Graph& graph) {
   for (ValueId id = 0; const Value& value : graph.values) {
     if (value.successor != kNoValue) record_.fates[id] = {value.fate, value.successor};
@@ -25,7 +30,7 @@ void RunRecorder::Watch(const KernelCall& call) {
   for (const Tensor& input : call.inputs) {
     if (memory_ != nullptr && input.present()) memory_->SetWritable(input.bytes().data(), false);
   }
-  locator_.emplace(call);
+  BeginLocatingFaults(call);
 }
 
 absl::Status RunRecorder::BeforePrepare(const KernelCall& call) {
@@ -34,18 +39,17 @@ absl::Status RunRecorder::BeforePrepare(const KernelCall& call) {
 }
 
 void RunRecorder::AfterPrepare(const KernelCall& /*call*/, const absl::Status& /*result*/) {
-  locator_.reset();
+  EndLocatingFaults();
 }
 
 absl::Status RunRecorder::BeforeLaunch(const KernelCall& call) {
-  for (Tensor& output : call.outputs) std::ranges::fill(output.mutable_bytes(), kMarker);
-  std::ranges::fill(call.scratch, kMarker);
+  Mark(call);
   Watch(call);
   return absl::OkStatus();
 }
 
 void RunRecorder::AfterLaunch(const KernelCall& call, const absl::Status& result) {
-  locator_.reset();
+  EndLocatingFaults();
   if (!result.ok()) return;
   if (std::ranges::any_of(call.outputs,
                           [](const Tensor& output) { return !output.bytes().empty(); }))

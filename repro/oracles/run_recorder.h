@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <map>
 #include <memory>
-#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -19,6 +18,7 @@ namespace temper {
 // Outputs and scratch memory are filled with this before each launch. It is a NaN in every float
 // type, so stale reads spread as well.
 inline constexpr std::byte kMarker{0xff};
+void Mark(const KernelCall& call);
 
 // What one run did with the values of the original graph.
 struct RunRecord {
@@ -60,7 +60,6 @@ class RunRecorder final : public KernelObserver {
   const std::shared_ptr<GuardedMemory> memory_;
   LaunchCounts& launches_;
   RunRecord record_;
-  std::optional<FaultLocator> locator_;
 };
 
 }  // namespace temper

@@ -3,11 +3,9 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/base/limits.h"
-
 namespace temper {
 
-struct ThreadPool::Job {
+struct ThreadPool::Loop {
   void Drain() {
     for (int64_t index = next.Add(1); index < count; index = next.Add(1))
       task(static_cast<int>(index));
@@ -16,101 +14,180 @@ struct ThreadPool::Job {
   int count;
   absl::FunctionRef<void(int)> task;
   AtomicCounter next;
+  AtomicCounter
+      helpers;  // Changes only under the lock. It is atomic so that the owner can poll it.
+  bool owner_asleep = false;
 };
 
-ThreadPool::ThreadPool(std::shared_ptr<Threading> threading, int threads)
-    : threading_(std::move(threading)),
-      threads_(threads),
-      monitor_(threading_->NewMonitor()),
-      announcements_(*threading_),
-      helpers_(*threading_) {}
-
-absl::StatusOr<std::unique_ptr<ThreadPool>> ThreadPool::Create(std::shared_ptr<Threading> threading,
-                                                               int threads) {
-  if (threads < 1 || threads > kMaxThreads)
-    return Invalid("expected 1 to ", kMaxThreads, " threads, got ", threads);
-  std::unique_ptr<ThreadPool> pool(new ThreadPool(std::move(threading), threads));
-  for (int i = 1; i < threads; ++i) {
-    ABSL_ASSIGN_OR_RETURN(auto worker,
-                          pool->threading_->Spawn([self = pool.get()] { self->Work(); }));
-    pool->workers_.push_back(std::move(worker));
-  }
-  return pool;
+ThreadPool::Guest::Guest(ThreadPool& pool) : pool_(pool) {
+  pool_.Change([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { pool_.guests_.push_back(&seat_); });
 }
 
-ThreadPool::~ThreadPool() {
-  {
-    const MonitorLock lock(*monitor_);
-    stopping_ = true;
-    announcements_.Add(1);
+ThreadPool::Guest::~Guest() {
+  pool_.Change([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { std::erase(pool_.guests_, &seat_); });
+}
+
+void ThreadPool::Guest::Dismiss() {
+  // The guest may be gone as soon as the change is made, so nothing of it is read afterwards.
+  ThreadPool& pool = pool_;
+  pool.Change([&] { seat_.leaving = true; });
+}
+
+ThreadPool::ThreadPool(std::shared_ptr<Threading> threading, PoolSize size)
+    : threading_(std::move(threading)),
+      size_(size),
+      monitor_(threading_->NewMonitor()),
+      workers_(size.workers),
+      changes_(*threading_),
+      lifetime_(threading_->NewMonitor()) {
+  for (int rank = 0; rank < size.workers; ++rank) workers_[rank].rank = rank;
+}
+
+ThreadPool::~ThreadPool() { Join(); }
+
+absl::Status ThreadPool::Start() {
+  const MonitorLock lock(*lifetime_);
+  for (size_t rank = 0; rank < workers_.size() && !joined_; ++rank) {
+    ABSL_ASSIGN_OR_RETURN(auto thread,
+                          threading_->Spawn("worker", [this, rank] { Serve(workers_[rank]); }));
+    threads_.push_back(std::move(thread));
   }
-  monitor_->NotifyAll(Site::current());
-  workers_.clear();
+  return absl::OkStatus();
+}
+
+void ThreadPool::Stop() {
+  Change([&] {
+    for (Seat& worker : workers_) worker.leaving = true;
+  });
+}
+
+void ThreadPool::Join() {
+  const MonitorLock lock(*lifetime_);
+  if (std::exchange(joined_, true)) return;
+  Stop();
+  for (std::unique_ptr<Thread>& thread : threads_) {
+    if (!thread->is_current()) thread.reset();
+  }
+}
+
+void ThreadPool::Change(absl::FunctionRef<void()> change, Site site) {
+  bool wake = false;
+  {
+    const MonitorLock lock(*monitor_, site);
+    change();
+    for (Seat& worker : workers_) wake = wake || MustWake(worker);
+    for (Seat* guest : guests_) wake = wake || MustWake(*guest);
+  }
+  changes_.Add(1, site);
+  if (wake) monitor_->NotifyAll(site);
+}
+
+void ThreadPool::Enqueue(Seat& seat, Work work) {
+  Change([&] { seat.own.push_back(std::move(work)); });
+}
+
+bool ThreadPool::HasCore(const Seat& seat) const {
+  return seat.rank < 0 || seat.rank + std::ssize(guests_) < size_.cores;
+}
+
+bool ThreadPool::HasLoop(const Seat& seat) const {
+  return !loops_.empty() && !seat.leaving && HasCore(seat);
+}
+
+std::list<ThreadPool::Work>* ThreadPool::QueueFor(Seat& seat) {
+  if (!seat.own.empty()) return &seat.own;
+  if (seat.rank < 0) return nullptr;
+  // One worker always takes shared work, or else a stream of guests could starve it.
+  if (!shared_.own.empty() && (seat.rank == 0 || HasCore(seat))) return &shared_.own;
+  for (Seat* guest : guests_) {
+    if (!guest->own.empty() && HasCore(seat)) return &guest->own;
+  }
+  return nullptr;
+}
+
+bool ThreadPool::MustWake(Seat& seat) {
+  return seat.asleep && (seat.leaving || HasLoop(seat) || QueueFor(seat) != nullptr);
+}
+
+void ThreadPool::Serve(Seat& seat) {
+  for (bool may_spin = true;;) {
+    Loop* loop = nullptr;
+    Work work;
+    int64_t seen = 0;
+    {
+      const MonitorLock lock(*monitor_);
+      // Loops come first: their owners hold buffers, and others wait for their results.
+      if (HasLoop(seat)) {
+        loop = loops_.front();
+        loop->helpers.Add(1);
+      } else if (std::list<Work>* const queue = QueueFor(seat)) {
+        work = std::move(queue->front());
+        queue->pop_front();
+      } else if (seat.leaving) {
+        return;
+      } else if (may_spin && HasCore(seat)) {
+        seen = changes_.Load();
+      } else {
+        seat.asleep = true;
+        while (!MustWake(seat)) monitor_->Wait();
+        seat.asleep = false;
+        may_spin = true;
+        continue;
+      }
+    }
+    may_spin = true;
+    if (loop != nullptr) {
+      Help(*loop);
+    } else if (work != nullptr) {
+      work();
+    } else {
+      may_spin = SpinUntil([&] { return changes_.Load() != seen; });
+    }
+  }
 }
 
 void ThreadPool::ParallelFor(int count, absl::FunctionRef<void(int)> task) {
-  Job job{count, task, AtomicCounter(*threading_)};
-  const bool shared = count > 1 && threads_ > 1 && Offer(job);
-  job.Drain();
-  if (shared) Withdraw();
+  if (count < 2 || size_.cores < 2) {
+    for (int index = 0; index < count; ++index) task(index);
+    return;
+  }
+  Loop loop{count, task, AtomicCounter(*threading_), AtomicCounter(*threading_)};
+  Change([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { loops_.push_back(&loop); });
+  loop.Drain();
+  Withdraw(loop);
 }
 
 void ThreadPool::ParallelRanges(int64_t items, int64_t bytes_per_item,
                                 absl::FunctionRef<void(int64_t, int64_t)> range) {
   constexpr int64_t kBytesPerTask = 16 << 10;
   const int64_t tasks =
-      std::clamp<int64_t>(std::min(items, items * bytes_per_item / kBytesPerTask), 1, threads_);
+      std::clamp<int64_t>(std::min(items, items * bytes_per_item / kBytesPerTask), 1, threads());
   ParallelFor(static_cast<int>(tasks),
               [&](int task) { range(items * task / tasks, items * (task + 1) / tasks); });
 }
 
-bool ThreadPool::Offer(Job& job) {
-  {
-    const MonitorLock lock(*monitor_);
-    if (busy_) return false;
-    busy_ = true;
-    job_ = &job;
-    announcements_.Add(1);
-  }
-  monitor_->NotifyAll(Site::current());
-  return true;
-}
-
-// The job lives on its caller's stack, so every helper must have left it before the caller does.
-void ThreadPool::Withdraw() {
-  SpinUntil([&] { return helpers_.Load() == 0; });
+void ThreadPool::Help(Loop& loop) {
+  loop.Drain();
   const MonitorLock lock(*monitor_);
-  job_ = nullptr;
-  while (helpers_.Load() != 0) monitor_->Wait(Site::current());
-  busy_ = false;
+  std::erase(loops_, &loop);
+  if (loop.helpers.Add(-1) == 1 && loop.owner_asleep) monitor_->NotifyAll();
 }
 
-void ThreadPool::Work() {
-  for (int64_t seen = 0;;) {
-    SpinUntil([&] { return announcements_.Load() != seen; });
-    Job* job = nullptr;
-    {
-      const MonitorLock lock(*monitor_);
-      while (announcements_.Load() == seen) monitor_->Wait(Site::current());
-      if (stopping_) return;
-      seen = announcements_.Load();
-      if (job_ == nullptr) continue;
-      job = job_;
-      helpers_.Add(1);
-    }
-    job->Drain();
-    {
-      const MonitorLock lock(*monitor_);
-      helpers_.Add(-1);
-    }
-    monitor_->NotifyAll(Site::current());
-  }
+// The loop lives on its owner's stack, so every helper must have left it before the owner does.
+void ThreadPool::Withdraw(Loop& loop) {
+  SpinUntil([&] { return loop.helpers.Load() == 0; });
+  const MonitorLock lock(*monitor_);
+  std::erase(loops_, &loop);
+  loop.owner_asleep = true;
+  while (loop.helpers.Load() != 0) monitor_->Wait();
 }
 
-void ThreadPool::SpinUntil(absl::FunctionRef<bool()> done) {
+bool ThreadPool::SpinUntil(absl::FunctionRef<bool()> done) {
   const absl::Duration deadline = threading_->Now() + threading_->spin_time();
-  while (!done() && threading_->Now() < deadline) {
+  while (!done()) {
+    if (threading_->Now() >= deadline) return false;
   }
+  return true;
 }
 
 }  // namespace temper

@@ -15,6 +15,7 @@ namespace {
 class SystemThread final : public Thread {
  public:
   explicit SystemThread(absl::AnyInvocable<void()> body) : thread_(std::move(body)) {}
+  bool is_current() const override { return thread_.get_id() == std::this_thread::get_id(); }
 
  private:
   std::jthread thread_;
@@ -22,16 +23,29 @@ class SystemThread final : public Thread {
 
 class SystemMonitor final : public Monitor {
  public:
-  void Lock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.lock(); }
-  void Unlock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.unlock(); }
-  void Wait(Site) override {
-    std::unique_lock lock(mutex_, std::adopt_lock);
-    changed_.wait(lock);
-    lock.release();  // The caller goes on holding the mutex.
+  void Lock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    // Our locks are held for far less time than it takes to sleep and wake.
+    for (int attempt = 0; attempt < 64; ++attempt) {
+      if (mutex_.try_lock()) return;
+      __builtin_ia32_pause();
+    }
+    mutex_.lock();
   }
-  void NotifyAll(Site) override { changed_.notify_all(); }
+  void Unlock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS { mutex_.unlock(); }
 
  private:
+  void DoWait(absl::Duration deadline, Site) override {
+    std::unique_lock lock(mutex_, std::adopt_lock);
+    if (deadline == absl::InfiniteDuration()) {
+      changed_.wait(lock);
+    } else {
+      changed_.wait_until(
+          lock, std::chrono::steady_clock::time_point(absl::ToChronoNanoseconds(deadline)));
+    }
+    lock.release();  // The caller goes on holding the mutex.
+  }
+  void DoNotifyAll(Site) override { changed_.notify_all(); }
+
   std::mutex mutex_;
   std::condition_variable changed_;
 };
@@ -40,21 +54,24 @@ class StandardThreading final : public Threading {
  public:
   explicit StandardThreading(absl::Duration spin_time) : spin_time_(spin_time) {}
 
-  absl::StatusOr<std::unique_ptr<Thread>> Spawn(absl::AnyInvocable<void()> body) override {
-    try {
-      return std::make_unique<SystemThread>(std::move(body));
-    } catch (const std::system_error& error) {
-      return absl::ResourceExhaustedError(absl::StrCat("cannot start a thread: ", error.what()));
-    }
-  }
   std::unique_ptr<Monitor> NewMonitor() override { return std::make_unique<SystemMonitor>(); }
-  void BeforeAtomic(const void*, Site) override {}
+  int64_t NewAtomic() override { return 0; }
+  void BeforeAtomic(int64_t, bool, Site) override {}
   absl::Duration Now() override {
     return absl::FromChrono(std::chrono::steady_clock::now().time_since_epoch());
   }
   absl::Duration spin_time() const override { return spin_time_; }
 
  private:
+  absl::StatusOr<std::unique_ptr<Thread>> DoSpawn(std::string_view, absl::AnyInvocable<void()> body,
+                                                  Site) override {
+    try {
+      return std::make_unique<SystemThread>(std::move(body));
+    } catch (const std::system_error& error) {
+      return absl::ResourceExhaustedError(absl::StrCat("cannot start a thread: ", error.what()));
+    }
+  }
+
   absl::Duration spin_time_;
 };
 

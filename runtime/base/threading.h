@@ -20,6 +20,7 @@ using Site = std::source_location;
 class Thread {
  public:
   virtual ~Thread() = default;
+  virtual bool is_current() const = 0;
 };
 
 // A mutex with one condition variable.
@@ -28,22 +29,41 @@ class ABSL_LOCKABLE Monitor {
   virtual ~Monitor() = default;
   virtual void Lock(Site site) ABSL_EXCLUSIVE_LOCK_FUNCTION() = 0;
   virtual void Unlock(Site site) ABSL_UNLOCK_FUNCTION() = 0;
-  // May return spuriously.
-  virtual void Wait(Site site) ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) = 0;
-  virtual void NotifyAll(Site site) = 0;
+  // Returns when notified, when Threading::Now reaches `deadline`, or for no reason.
+  void Wait(absl::Duration deadline = absl::InfiniteDuration(), Site site = Site::current())
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) {
+    DoWait(deadline, site);
+  }
+  void NotifyAll(Site site = Site::current()) { DoNotifyAll(site); }
+
+ private:
+  virtual void DoWait(absl::Duration deadline, Site site) = 0;
+  virtual void DoNotifyAll(Site site) = 0;
 };
 
 // All methods are thread-safe. It must outlive what it made.
 class Threading {
  public:
   virtual ~Threading() = default;
-  virtual absl::StatusOr<std::unique_ptr<Thread>> Spawn(absl::AnyInvocable<void()> body) = 0;
+  // `role` names the thread in reports.
+  absl::StatusOr<std::unique_ptr<Thread>> Spawn(std::string_view role,
+                                                absl::AnyInvocable<void()> body,
+                                                Site site = Site::current()) {
+    return DoSpawn(role, std::move(body), site);
+  }
   virtual std::unique_ptr<Monitor> NewMonitor() = 0;
-  virtual void BeforeAtomic(const void* object, Site site) = 0;
+  // A name for an atomic that, unlike its address, is the same in every run.
+  virtual int64_t NewAtomic() = 0;
+  virtual void BeforeAtomic(int64_t atomic, bool writes, Site site) = 0;
   // Monotonic, from an arbitrary origin.
   virtual absl::Duration Now() = 0;
   // How long a thread that expects news soon may poll before it sleeps.
   virtual absl::Duration spin_time() const = 0;
+
+ private:
+  virtual absl::StatusOr<std::unique_ptr<Thread>> DoSpawn(std::string_view role,
+                                                          absl::AnyInvocable<void()> body,
+                                                          Site site) = 0;
 };
 
 // The default spin bridges the gap between two kernels of a model.
@@ -71,20 +91,22 @@ class ABSL_SCOPED_LOCKABLE MonitorLock {
 // A sequentially consistent counter whose accesses the seam sees.
 class AtomicCounter {
  public:
-  explicit AtomicCounter(Threading& threading) : threading_(threading) {}
+  explicit AtomicCounter(Threading& threading)
+      : threading_(threading), name_(threading.NewAtomic()) {}
 
   int64_t Load(Site site = Site::current()) const {
-    threading_.BeforeAtomic(this, site);
+    threading_.BeforeAtomic(name_, /*writes=*/false, site);
     return value_.load();
   }
   // Returns the value before the addition.
   int64_t Add(int64_t amount, Site site = Site::current()) {
-    threading_.BeforeAtomic(this, site);
+    threading_.BeforeAtomic(name_, /*writes=*/true, site);
     return value_.fetch_add(amount);
   }
 
  private:
   Threading& threading_;
+  const int64_t name_;
   std::atomic<int64_t> value_ = 0;
 };
 

@@ -17,6 +17,7 @@ Allocator::Allocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threadin
 Allocator::~Allocator() { Trim(); }
 
 absl::StatusOr<Buffer> Allocator::Allocate(size_t bytes, size_t alignment) {
+  ABSL_RETURN_IF_ERROR(fork_.status());
   const MonitorLock lock(*monitor_);
   ABSL_ASSIGN_OR_RETURN(const Block block, Acquire(bytes, alignment));
   stats_.live_bytes += block.bytes;
@@ -51,6 +52,7 @@ absl::StatusOr<Allocator::Block> Allocator::Acquire(size_t bytes, size_t alignme
 }
 
 void Allocator::Release(Block block) {
+  if (fork_.inherited()) return;
   const MonitorLock lock(*monitor_);
   stats_.live_bytes -= block.bytes;
   if (!memory_->blocks_are_reusable()) {
@@ -64,6 +66,7 @@ void Allocator::Release(Block block) {
 }
 
 void Allocator::Trim() {
+  if (fork_.inherited()) return;
   const MonitorLock lock(*monitor_);
   DropCache();
 }
@@ -78,6 +81,7 @@ void Allocator::DropCache() {
 }
 
 MemoryStats Allocator::stats() const {
+  if (fork_.inherited()) return {};
   const MonitorLock lock(*monitor_);
   return stats_;
 }

@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 
+#include "runtime/base/process.h"
 #include "runtime/base/threading.h"
 #include "runtime/device/raw_memory.h"
 #include "runtime/memory/buffer.h"
@@ -48,6 +49,7 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   const std::shared_ptr<RawMemory> memory_;
   const std::shared_ptr<Threading> threading_;
   const size_t limit_bytes_;
+  const ForkCheck fork_;
   const std::unique_ptr<Monitor> monitor_;
   std::multimap<size_t, std::byte*> cache_ ABSL_GUARDED_BY(*monitor_);
   MemoryStats stats_ ABSL_GUARDED_BY(*monitor_);

@@ -16,6 +16,31 @@ std::vector<Tensor> ConstantsOf(const NodeContext& context) {
   return constants;
 }
 
+absl::Status AllocateAndLaunch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
+                               std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                               const Environment& environment) {
+  const KernelTraits& traits = prepared.kernel->traits;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (node.outputs[i] == kNoValue) continue;
+    ABSL_ASSIGN_OR_RETURN(outputs[i],
+                          Tensor::Allocate(prepared.outputs[i], &environment.allocator));
+  }
+  Buffer scratch;
+  if (traits.scratch_bytes > 0) {
+    ABSL_ASSIGN_OR_RETURN(scratch,
+                          environment.allocator.Allocate(traits.scratch_bytes, kVectorAlignment));
+  }
+  const KernelCall call{graph,           node,         *prepared.def, inputs, outputs,
+                        scratch.bytes(), traits.detail};
+  ABSL_RETURN_IF_ERROR(environment.observer.BeforeLaunch(call));
+  const bool has_work =
+      std::ranges::any_of(outputs, [](const Tensor& output) { return !output.bytes().empty(); });
+  absl::Status status;
+  if (has_work) status = prepared.kernel->Launch({inputs, outputs, call.scratch, environment.pool});
+  environment.observer.AfterLaunch(call, status);
+  return status;
+}
+
 }  // namespace
 
 absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& context,
@@ -41,41 +66,11 @@ absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& co
   return InContext(failure, graph.Describe(context.node));
 }
 
-absl::StatusOr<LaunchBuffers> AllocateLaunch(const Graph& graph, const Node& node,
-                                             const PreparedKernel& prepared,
-                                             std::vector<Tensor> inputs, Allocator& allocator) {
-  LaunchBuffers buffers{std::move(inputs), std::vector<Tensor>(node.outputs.size())};
-  for (size_t i = 0; i < node.outputs.size(); ++i) {
-    if (node.outputs[i] == kNoValue) continue;
-    absl::StatusOr<Tensor> output = Tensor::Allocate(prepared.outputs[i], &allocator);
-    if (!output.ok()) return InContext(output.status(), graph.Describe(node));
-    buffers.outputs[i] = *std::move(output);
-  }
-  if (const size_t bytes = prepared.kernel->traits.scratch_bytes; bytes > 0) {
-    absl::StatusOr<Buffer> scratch = allocator.Allocate(bytes, kVectorAlignment);
-    if (!scratch.ok()) return InContext(scratch.status(), graph.Describe(node));
-    buffers.scratch = *std::move(scratch);
-  }
-  return buffers;
-}
-
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
-                    LaunchBuffers& buffers, const Environment& environment) {
-  const KernelCall call{graph,
-                        node,
-                        *prepared.def,
-                        buffers.inputs,
-                        buffers.outputs,
-                        buffers.scratch.bytes(),
-                        prepared.kernel->traits.detail};
-  absl::Status status = environment.observer.BeforeLaunch(call);
-  if (status.ok()) {
-    const bool has_work = std::ranges::any_of(
-        buffers.outputs, [](const Tensor& output) { return !output.bytes().empty(); });
-    if (has_work)
-      status = prepared.kernel->Launch({call.inputs, call.outputs, call.scratch, environment.pool});
-    environment.observer.AfterLaunch(call, status);
-  }
+                    std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                    const Environment& environment) {
+  const absl::Status status =
+      AllocateAndLaunch(graph, node, prepared, inputs, outputs, environment);
   return status.ok() ? status : InContext(status, graph.Describe(node));
 }
 
@@ -83,11 +78,10 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeConte
                                              const Environment& environment) {
   ABSL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
                         Prepare(graph, context, KernelTier::kReference, environment));
-  ABSL_ASSIGN_OR_RETURN(
-      LaunchBuffers buffers,
-      AllocateLaunch(graph, context.node, prepared, ConstantsOf(context), environment.allocator));
-  ABSL_RETURN_IF_ERROR(Launch(graph, context.node, prepared, buffers, environment));
-  return std::move(buffers.outputs);
+  std::vector<Tensor> outputs(context.node.outputs.size());
+  ABSL_RETURN_IF_ERROR(
+      Launch(graph, context.node, prepared, ConstantsOf(context), outputs, environment));
+  return outputs;
 }
 
 NodeContext ContextOf(const Node& node, int opset, std::span<const Tensor> inputs) {

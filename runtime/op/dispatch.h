@@ -28,19 +28,10 @@ struct PreparedKernel {
 absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& context,
                                        KernelTier tier, const Environment& environment);
 
-// The memory of one launch.
-struct LaunchBuffers {
-  std::vector<Tensor> inputs;
-  std::vector<Tensor> outputs;
-  Buffer scratch;
-};
-
-absl::StatusOr<LaunchBuffers> AllocateLaunch(const Graph& graph, const Node& node,
-                                             const PreparedKernel& prepared,
-                                             std::vector<Tensor> inputs, Allocator& allocator);
-
+// Allocates the outputs, one per output of the node, and the scratch memory.
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
-                    LaunchBuffers& buffers, const Environment& environment);
+                    std::span<const Tensor> inputs, std::span<Tensor> outputs,
+                    const Environment& environment);
 
 // Runs one node on its reference kernel. `graph` supplies names only.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeContext& context,

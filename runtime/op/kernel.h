@@ -63,7 +63,7 @@ enum class KernelTier : uint8_t { kTuned, kReference };
 
 struct KernelDef {
   std::string_view op;
-  // "onednn", "native" or "reference". With `op` it identifies the kernel.
+  // "onednn", "native", "tiny" or "reference". With `op` it identifies the kernel.
   std::string_view name;
   KernelTier tier;
   // A tuned kernel declines a node by returning `Unsupported(reason)`.

@@ -28,30 +28,37 @@ absl::Status CheckOutputDTypes(const Graph& graph) {
   return absl::OkStatus();
 }
 
-// Pairs each node with its kernel, and works out when each value can be freed.
-std::vector<Plan::Step> Schedule(Graph& graph, std::vector<PreparedKernel> kernels) {
-  std::vector<Plan::Step> steps(kernels.size());
-  std::vector<bool> needed(graph.values.size());
-  for (const Port& output : graph.outputs) needed[output.value] = true;
-  for (size_t index = steps.size(); index-- > 0;) {
-    Plan::Step& step = steps[index];
-    step.prepared = std::move(kernels[index]);
-    const auto use = [&](ValueId id) {
-      if (id == kNoValue || needed[id]) return;
-      needed[id] = true;
-      step.last_uses.push_back(id);
-    };
+// Pairs each node with its kernel, and gives each operand a slot.
+void AddSteps(Plan& plan, std::vector<PreparedKernel> kernels) {
+  Graph& graph = plan.graph;
+  plan.readers.resize(graph.values.size());
+  for (size_t index = 0; index < kernels.size(); ++index) {
     const Node& node = graph.nodes[index];
-    for (const ValueId id : node.outputs) use(id);
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (step.prepared.kernel->traits.input(i) != KernelTraits::Input::kAbsorbed)
-        use(node.inputs[i]);
+    const KernelTraits& traits = kernels[index].kernel->traits;
+    plan.steps.push_back({std::move(kernels[index]), plan.slots});
+    for (size_t i = 0; i < node.inputs.size(); ++i, ++plan.slots) {
+      if (node.inputs[i] != kNoValue && traits.input(i) != KernelTraits::Input::kAbsorbed)
+        plan.readers[node.inputs[i]].push_back(plan.slots);
+    }
+    plan.slots += static_cast<int>(node.outputs.size());
+  }
+  for (const Port& output : graph.outputs) plan.readers[output.value].push_back(plan.slots++);
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (plan.readers[id].empty()) graph.values[id].constant = Tensor();
+    if (graph.values[id].constant.present()) plan.constants.push_back(id);
+  }
+}
+
+std::vector<std::vector<int>> Producers(const Graph& graph) {
+  const Uses uses(graph);
+  std::vector<std::vector<int>> producers(graph.nodes.size());
+  for (size_t index = 0; index < producers.size(); ++index) {
+    for (const ValueId id : graph.nodes[index].inputs) {
+      if (id != kNoValue && uses.producer(id) != Uses::kNoNode)
+        producers[index].push_back(uses.producer(id));
     }
   }
-  for (size_t id = 0; id < needed.size(); ++id) {
-    if (!needed[id]) graph.values[id].constant = Tensor();
-  }
-  return steps;
+  return producers;
 }
 
 }  // namespace
@@ -72,10 +79,12 @@ absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& 
   ABSL_ASSIGN_OR_RETURN(std::vector<PreparedKernel> kernels,
                         PropagateLayouts(graph, tier, environment));
   ABSL_RETURN_IF_ERROR(VerifyAfter("layout propagation", graph, environment.registry));
-  std::vector<Plan::Step> steps = Schedule(graph, std::move(kernels));
+  Plan plan{.graph = std::move(graph), .rest = std::move(rest)};
+  AddSteps(plan, std::move(kernels));
+  plan.strands = FindStrands(Producers(plan.graph));
   // Weights that were folded or packed are garbage now, and runs need blocks of other sizes.
   environment.allocator.Trim();
-  return Plan{std::move(graph), std::move(steps), std::move(rest)};
+  return plan;
 }
 
 }  // namespace temper

@@ -4,8 +4,8 @@
 #include <span>
 #include <vector>
 
-#include "runtime/device/device.h"
 #include "runtime/op/dispatch.h"
+#include "runtime/plan/strands.h"
 
 namespace temper {
 
@@ -16,7 +16,7 @@ namespace temper {
 struct Plan {
   struct Step {
     PreparedKernel prepared;
-    std::vector<ValueId> last_uses;  // Values that no later step or output needs.
+    int first_slot = 0;  // In a frame: the inputs, then the outputs.
   };
   struct Rest {
     Graph graph;
@@ -25,7 +25,12 @@ struct Plan {
 
   Graph graph;
   std::vector<Step> steps;  // One per node.
+  std::vector<Strand> strands;
   std::optional<Rest> rest;
+
+  int slots = 0;                          // The graph's outputs come last.
+  std::vector<std::vector<int>> readers;  // By value: the slots that get it.
+  std::vector<ValueId> constants;         // Those with readers.
 };
 
 // The passes that are worth running before the input types are known.
@@ -33,10 +38,5 @@ absl::Status Simplify(Graph& graph, const Environment& environment);
 
 // Every input of `graph` must have its type.
 absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& environment);
-
-// Takes the inputs and gives the outputs in the graph's order. An output may share its elements
-// with an input, a constant or another output.
-absl::StatusOr<std::vector<Tensor>> Execute(const Plan& plan, std::vector<Tensor> inputs,
-                                            Stream& stream, const Environment& environment);
 
 }  // namespace temper

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <list>
 #include <map>
 #include <memory>
@@ -16,18 +17,37 @@ struct PlanKey {
   std::string inputs;  // The types, and the values that decide shapes, of all stages so far.
 };
 
-// Keeps the plans used most recently, `capacity` for each stage of a run. Thread-safe.
-class PlanCache {
+// Keeps the entries used most recently, `capacity` for each stage of a run. Thread-safe.
+template <typename T>
+class RecentCache {
  public:
-  PlanCache(Threading& threading, size_t capacity)
+  RecentCache(Threading& threading, size_t capacity)
       : capacity_(capacity), monitor_(threading.NewMonitor()) {}
 
   // Null if there is none.
-  std::shared_ptr<const Plan> Find(const PlanKey& key);
-  void Insert(const PlanKey& key, std::shared_ptr<const Plan> plan);
+  std::shared_ptr<const T> Find(const PlanKey& key) {
+    const MonitorLock lock(*monitor_);
+    Entries& entries = stages_[key.stage];
+    const auto found = std::ranges::find(entries, key.inputs, &Entry::first);
+    if (found == entries.end()) return nullptr;
+    entries.splice(entries.begin(), entries, found);
+    return found->second;
+  }
+
+  void Insert(const PlanKey& key, std::shared_ptr<const T> value) {
+    Entries evicted;  // Destroyed after the lock is released: freeing a plan takes other locks.
+    const MonitorLock lock(*monitor_);
+    Entries& entries = stages_[key.stage];
+    // Another thread may have built the same one meanwhile.
+    if (std::ranges::find(entries, key.inputs, &Entry::first) != entries.end()) return;
+    entries.emplace_front(key.inputs, std::move(value));
+    if (entries.size() > capacity_)
+      evicted.splice(evicted.begin(), entries, std::prev(entries.end()));
+  }
 
  private:
-  using Entries = std::list<std::pair<std::string, std::shared_ptr<const Plan>>>;
+  using Entry = std::pair<std::string, std::shared_ptr<const T>>;
+  using Entries = std::list<Entry>;
 
   const size_t capacity_;
   const std::unique_ptr<Monitor> monitor_;

@@ -2,15 +2,21 @@
 
 #include <memory>
 
-#include "runtime/device/device.h"
-#include "runtime/op/dispatch.h"
+#include "runtime/engine/engine.h"
+#include "runtime/session/facilities.h"
 
 namespace temper {
 
 struct RuntimeOptions {
-  // Threads inside one kernel, the caller included. 0 means one per available core. Results can
-  // differ in their last bits between counts.
+  // The parts into which a kernel divides its work. 0 means one per available core. Results can
+  // differ in their last bits between counts, and depend on no other option.
   int threads = 0;
+  Placement engine = Placement::kPooled;
+  // How many threads may be busy at once, with branches or inside kernels, callers that wait in Run
+  // included. 0 means `threads`.
+  int workers = 0;
+  // For the per-device engine: how many threads launch kernels.
+  int streams = 1;
   // Bytes of tensors, packed weights and scratch memory. 0 means the device's capacity.
   size_t memory_limit = 0;
 
@@ -20,27 +26,29 @@ struct RuntimeOptions {
   std::shared_ptr<KernelObserver> observer;
 };
 
-// Owns the threads and memory that its sessions share. Thread-safe. Sessions keep it alive.
+// Owns the threads and memory that its sessions share. Thread-safe. Sessions, futures and eager
+// tensors keep it working; when the last is dropped, on any thread, it is closed.
 class Runtime {
  public:
   static absl::StatusOr<std::shared_ptr<Runtime>> Create(std::shared_ptr<const Registry> registry,
                                                          RuntimeOptions options = {});
 
-  int threads() const { return pool_->threads(); }
-  MemoryStats memory_stats() const { return allocator_->stats(); }
+  // Closes the engine, and returns cached memory. Later work is refused; results stay valid.
+  void Close(Unfinished unfinished = Unfinished::kCancel);
 
-  const std::shared_ptr<Allocator>& allocator() const { return allocator_; }
-  Threading& threading() const { return *options_.threading; }
-  Device& device() const { return *options_.device; }
-  Environment environment() const { return {*registry_, *allocator_, *pool_, *options_.observer}; }
+  int threads() const { return engine_->pool().threads(); }
+  MemoryStats memory_stats() const { return allocator()->stats(); }
+
+  Engine& engine() const { return *engine_; }
+  const std::shared_ptr<const Facilities>& facilities() const { return facilities_; }
+  const std::shared_ptr<Allocator>& allocator() const { return facilities_->allocator; }
+  Environment environment() const { return facilities_->environment(); }
 
  private:
   Runtime() = default;
 
-  std::shared_ptr<const Registry> registry_;
-  RuntimeOptions options_;
-  std::shared_ptr<Allocator> allocator_;
-  std::unique_ptr<ThreadPool> pool_;  // Last, so that its threads end before the rest goes.
+  std::shared_ptr<const Facilities> facilities_;
+  std::shared_ptr<Engine> engine_;
 };
 
 }  // namespace temper

@@ -10,9 +10,7 @@
 
 namespace temper {
 
-class PlanCache;
-struct Plan;
-struct PlanKey;
+class Executable;
 
 struct SessionOptions {
   KernelTier kernels = KernelTier::kTuned;
@@ -21,7 +19,7 @@ struct SessionOptions {
   size_t max_plans = 16;
 };
 
-// A compiled graph. Thread-safe.
+// A compiled graph. Thread-safe. Dropping it leaves its runs to finish.
 class Session {
  public:
   // Validates and optimises the graph. If every input has a fixed shape, it prepares the kernels
@@ -33,28 +31,27 @@ class Session {
   // Returns the outputs in the graph's order. They are the caller's own: none shares its elements
   // with an input, a weight or another output.
   absl::StatusOr<std::vector<Tensor>> Run(const TensorMap& inputs) const;
+  // The same without waiting, unless the engine is inline. The inputs' elements must not change
+  // until the future is ready.
+  Future<std::vector<Tensor>> Submit(const TensorMap& inputs) const;
+
+  // Refuses later runs and cancels those in flight, without waiting. The weights are freed when
+  // those have ended.
+  void Close();
 
   std::span<const Port> inputs() const { return inputs_; }
   std::span<const Port> outputs() const { return outputs_; }
 
  private:
-  Session(std::shared_ptr<Runtime> runtime, const Graph& graph, SessionOptions options);
+  Session(std::shared_ptr<Runtime> runtime, const Graph& graph);
 
-  // Finds or builds the plan of `graph` for these inputs. `key` names the plans that led here, and
-  // is extended to name this one.
-  absl::StatusOr<std::shared_ptr<const Plan>> PlanFor(const Graph& graph,
-                                                      std::span<const Tensor> inputs,
-                                                      const std::vector<bool>& decides_shape,
-                                                      PlanKey& key) const;
+  absl::StatusOr<std::shared_ptr<const Executable>> Acquire() const;
 
   const std::shared_ptr<Runtime> runtime_;
-  const SessionOptions options_;
   const std::vector<Port> inputs_;
   const std::vector<Port> outputs_;
-  const std::unique_ptr<PlanCache> plans_;
-  // One of these two is set.
-  std::shared_ptr<const Plan> fixed_plan_;
-  Graph symbolic_graph_;
+  const std::unique_ptr<Monitor> monitor_;
+  std::shared_ptr<const Executable> executable_ ABSL_GUARDED_BY(*monitor_);  // Null once closed.
 };
 
 }  // namespace temper

@@ -124,6 +124,19 @@ TEST_F(Cli, ReplayCountsFailures) {
   EXPECT_EQ(failed["signature"], "mistake-accepted");
 }
 
+TEST_F(Cli, ReplayGivesOneTraceForAWorkload) {
+  const std::string file = WriteCaseFile("runtime.engine = 'pooled'");
+  const Json result =
+      TemperJson({"replay", file, "--runs", "2", "--schedules", "1", "--trace"}, 0)["results"][0];
+  ASSERT_EQ(result["trace_hashes"].size(), 2);
+  EXPECT_EQ(result["trace_hashes"][0], result["trace_hashes"][1]);
+  EXPECT_THAT(result["trace"].get<std::string>(),
+              ::testing::ContainsRegex(
+                  "worker 1 +lock monitor [0-9]+ +runtime/base/thread_pool.cc:[0-9]+"));
+  EXPECT_EQ(TemperJson({"replay", file, "--free-running"}, 0)["results"][0]["trace_hashes"],
+            Json::array());
+}
+
 TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {
   EXPECT_EQ(TemperJson({"replay", WriteCaseFile("found.libraries = 'oneDNN 1.0'")},
                        3)["results"][0]["status"],
@@ -135,9 +148,10 @@ TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {
 TEST_F(Cli, FuzzRunsEveryTarget) {
   const Json report = TemperJson(
       {"fuzz", "--time", "4s", "--seed", "1", "--dir", folder_ / "campaign", "--model", model_}, 0);
-  ASSERT_EQ(report["targets"].size(), 4);
+  ASSERT_EQ(report["targets"].size(), 6);
   for (const Json& target : report["targets"]) EXPECT_GT(target["executions"], 0) << target;
-  EXPECT_GT(report["targets"][3]["graphs_compared"], 0);
+  EXPECT_GT(report["targets"][4]["distinct_schedules"], 0);
+  EXPECT_GT(report["targets"][5]["graphs_compared"], 0);
   EXPECT_EQ(report["findings"], Json::array());
 }
 
@@ -181,7 +195,7 @@ TEST(FaultInJitCode, NamesTheNodeKernelAndBuffer) {
   EXPECT_THAT(
       result.errors,
       ::testing::ContainsRegex(
-          R"(node 'y' \(Relu\), kernel probe jit:.* past the end of input 0 \('x', float\[40\]\))"));
+          R"(node 'y' \(Relu\), kernel probe jit:.* past the end of input 0 \('x', float\[400\]\))"));
 }
 
 }  // namespace

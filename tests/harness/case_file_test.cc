@@ -63,7 +63,7 @@ TEST(CaseFile, AnyBitsAndNamesSurvive) {
                                          {"none", Dims()},
                                          {"s", "\\\"\t"}};
       ExpectRoundTrip(
-          {.title = "a\n\"b\"", .graphs = {{"g.1", entry}}, .steps = {{.graph = "g.1"}}});
+          {.title = "a\n\"b\"", .graphs = {{"g.1", entry}}, .threads = {{{.graph = "g.1"}}}});
     }
   }
 }

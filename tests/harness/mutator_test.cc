@@ -10,12 +10,6 @@
 namespace temper {
 namespace {
 
-void ExpectSilence(CaseRunner& runner, const Case& c) {
-  const Verdict verdict = runner.Run(c);
-  ASSERT_THAT(verdict, IsOk()) << WriteCase(c);
-  ASSERT_FALSE(verdict->has_value()) << (*verdict)->details << "\n" << WriteCase(c);
-}
-
 TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
   const CaseMutator mutator(BuiltinRegistry());
   CaseRunner runner(BuiltinRegistry());

@@ -18,10 +18,8 @@ TEST_P(Operator, PassesEveryOracleOnGeneratedNodes) {
   for (int i = 0; i < 100; ++i) {
     const Case c{.runtime = {.threads = 1 + i % 2},
                  .graphs = {{"g", DrawSingleNode(GetParam(), mutator.grammar(), random)}},
-                 .steps = {{.graph = "g"}}};
-    const Verdict verdict = runner.Run(c);
-    ASSERT_THAT(verdict, IsOk()) << WriteCase(c);
-    ASSERT_FALSE(verdict->has_value()) << (*verdict)->details << "\n" << WriteCase(c);
+                 .threads = {{{.graph = "g"}}}};
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
   }
 }
 

@@ -1,8 +1,10 @@
 #include <algorithm>
+#include <thread>
 
 #include "fuzz/generator/case_mutator.h"
 #include "kernels/builtin.h"
 #include "repro/test_data.h"
+#include "runtime/session/eager.h"
 #include "tests/peer/cnns.h"
 #include "tests/peer/onnx_runtime.h"
 #include "tests/support/helpers.h"
@@ -55,6 +57,53 @@ INSTANTIATE_TEST_SUITE_P(, LightCnn, ::testing::ValuesIn(kLightCnns),
                          [](const auto& test) { return std::string(test.param); });
 
 TEST(MobileNet, MatchesOnnxRuntimeAtBatchForty) { ExpectToMatchOnnxRuntime(MobileNet(40)); }
+
+// Compiles on a thread that then ends, and runs on two others at once, as a graph and eagerly.
+void ExpectToMatchOnOtherThreads(std::string_view text, DType dtype = DType::kFloat32) {
+  const Graph graph = ParseGraph(text);
+  TensorMap inputs;
+  for (const Port& port : graph.inputs)
+    inputs[port.name] =
+        MakeFilled(SmallType(dtype, *port.declared->FixedDims()), {FillRule::kPositive, port.value})
+            .value();
+  const Tensor expected = OnnxRuntimeSession::Compile(graph, 2).value()->Run(inputs).value()[0];
+  const auto runtime = MakeRuntime({.threads = 2});
+  const auto eager = Eager::Create(runtime, {.opset = graph.opset}).value();
+  std::vector<EagerTensor> operands;
+  for (const Port& port : graph.inputs)
+    operands.push_back(eager->Upload(inputs[port.name]).value());
+  const auto issue = [&] {
+    return eager->Apply(graph.nodes[0].op, operands, graph.nodes[0].attributes).value();
+  };
+  std::shared_ptr<Session> session;
+  std::jthread([&] {
+    session = Session::Compile(runtime, graph).value();
+    issue();
+  }).join();
+  const auto run = [&] {
+    const Closeness closeness = {.relative = 1e-4, .absolute = 1e-5};
+    EXPECT_EQ(FindDifference(expected, session->Run(inputs).value()[0], closeness), std::nullopt);
+    EXPECT_EQ(FindDifference(expected, issue().Read().value(), closeness), std::nullopt);
+  };
+  const std::jthread one(run);
+  const std::jthread other(run);
+}
+
+TEST(LargeKernels, MatchOnnxRuntimeOnThreadsThatDidNotPrepareThem) {
+  constexpr std::string_view kWindow =
+      R"( <kernel_shape = [3, 3], strides = [2, 2], auto_pad = "SAME_UPPER"> (x) })";
+  ExpectToMatchOnOtherThreads(absl::StrCat(
+      "g (float[32,64,112,112] x) => (float[32,64,56,56] y) { y = AveragePool", kWindow));
+  ExpectToMatchOnOtherThreads(
+      absl::StrCat("g (float16[32,64,112,112] x) => (float16[32,64,56,56] y) { y = MaxPool",
+                   kWindow),
+      DType::kFloat16);
+  ExpectToMatchOnOtherThreads(
+      "g (float[1,3,4,27,27] x, float[3] s, float[3] b, float[3] m, float[3] v) => "
+      "(float[1,3,4,27,27] y) { y = BatchNormalization (x, s, b, m, v) }");
+  ExpectToMatchOnOtherThreads(
+      "g (float[2,64,56,56] x, float[64,64,3,3] w) => (float[2,64,54,54] y) { y = Conv (x, w) }");
+}
 
 // Where ONNX Runtime 1.24 does not follow the specification, or the specification is silent.
 bool PeerDeparts(const Graph& graph) {

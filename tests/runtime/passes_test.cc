@@ -30,13 +30,13 @@ std::vector<std::string> Launches(std::string_view text) {
 TEST(Passes, FoldConstantsAndShapes) {
   EXPECT_THAT(Launches("g (float[2,3] x, float[2,3] w) => (y) { s = Shape (x) z = ConstantOfShape "
                        "(s) t = Tanh (w) u = Add (t, z) y = Mul (x, u) }"),
-              ElementsAre("Mul onednn"));
+              ElementsAre("Mul tiny"));
 }
 
 TEST(Passes, RemoveDeadRepeatedAndIdentityNodes) {
   EXPECT_THAT(Launches("g (float[4] x) => (y) { dead = Sigmoid (x) i = Identity (x) d, mask = "
                        "Dropout (x) a = Tanh (i) b = Tanh (d) y = Add (a, b) }"),
-              ElementsAre("Tanh onednn", "Add onednn"));
+              ElementsAre("Tanh tiny", "Add tiny"));
 }
 
 TEST(Passes, KeepNodesThatDifferInAnAttribute) {

@@ -36,11 +36,12 @@ TEST(Allocator, GrowingSizesDoNotPileUpInTheCache) {
 }
 
 TEST(ThreadPool, RunsEachTaskOnceForConcurrentAndNestedCallers) {
-  const auto pool = ThreadPool::Create(SystemThreading(absl::Microseconds(5)), 3).value();
+  ThreadPool pool(SystemThreading(absl::Microseconds(5)), {.threads = 3, .cores = 3, .workers = 2});
+  ASSERT_THAT(pool.Start(), IsOk());
   const auto count = [&](std::vector<int>* runs) {
     for (int round = 0; round < 200; ++round) {
-      pool->ParallelFor(4, [&](int outer) {
-        pool->ParallelFor(2, [&](int inner) { ++(*runs)[2 * outer + inner]; });
+      pool.ParallelFor(4, [&](int outer) {
+        pool.ParallelFor(2, [&](int inner) { ++(*runs)[2 * outer + inner]; });
       });
     }
   };
@@ -52,10 +53,6 @@ TEST(ThreadPool, RunsEachTaskOnceForConcurrentAndNestedCallers) {
   }
   EXPECT_THAT(first, ::testing::Each(200));
   EXPECT_THAT(second, ::testing::Each(200));
-}
-
-TEST(ThreadPool, RefusesAThreadCountOutOfRange) {
-  EXPECT_THAT(ThreadPool::Create(SystemThreading(), -1), IsInvalid("expected 1 to 1024 threads"));
 }
 
 }  // namespace

@@ -26,10 +26,17 @@ std::shared_ptr<Runtime> MakeRuntime(RuntimeOptions options) {
   return Runtime::Create(BuiltinRegistry(), std::move(options)).value();
 }
 
+void ExpectSilence(CaseRunner& runner, const Case& c) {
+  const Verdict verdict = runner.Run(c);
+  ASSERT_THAT(verdict, IsOk()) << WriteCase(c);
+  ASSERT_FALSE(verdict->has_value()) << (*verdict)->details << "\n" << WriteCase(c);
+}
+
 absl::Status KernelLog::BeforeLaunch(const KernelCall& call) {
   const Epilogue& epilogue = call.node.epilogue;
   const int fused =
       epilogue.addends + (epilogue.activation.kind == Activation::Kind::kNone ? 0 : 1);
+  const std::scoped_lock lock(mutex_);
   launches.push_back(
       absl::StrCat(call.node.op, fused > 0 ? absl::StrCat("+", fused) : "", " ", call.def.name));
   return absl::OkStatus();

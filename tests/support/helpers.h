@@ -4,10 +4,12 @@
 
 #include <filesystem>
 #include <memory>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "repro/case_runner.h"
 #include "runtime/session/session.h"
 
 namespace temper {
@@ -44,6 +46,8 @@ Graph ParseGraph(std::string_view graph, int opset = 21);
 Tensor Floats(Dims dims, const std::vector<double>& values);
 std::shared_ptr<Runtime> MakeRuntime(RuntimeOptions options = {.threads = 1});
 
+void ExpectSilence(CaseRunner& runner, const Case& c);
+
 // Remembers what kernels were prepared and launched, as "Conv+2 onednn", where 2 counts the
 // additions and activation that were fused on.
 class KernelLog final : public KernelObserver {
@@ -53,6 +57,9 @@ class KernelLog final : public KernelObserver {
 
   std::vector<std::string> launches;
   int prepared = 0;
+
+ private:
+  std::mutex mutex_;  // Branches launch at once.
 };
 
 // Removed with its contents when the test ends.

@@ -1,0 +1,90 @@
+// What the engine costs: per node on a chain of tiny operators, beside ONNX Runtime; and on nine
+// CNNs, the default engine beside the inline one.
+#include <benchmark/benchmark.h>
+
+#include "benchmarks/turns.h"
+#include "kernels/builtin.h"
+#include "runtime/graph/builder.h"
+#include "runtime/session/session.h"
+#include "tests/peer/cnns.h"
+#include "tests/peer/onnx_runtime.h"
+
+namespace temper {
+namespace {
+
+constexpr int kChainNodes = 1000;
+
+// Neither runtime fuses or folds any of it.
+Graph TinyChain() {
+  const DeclaredType type{DType::kFloat32, {{{.size = 4}}}};
+  GraphBuilder builder(/*opset=*/21);
+  builder.AddInput("v0", type)
+      .AddConstant("c", Tensor::From<float>({4}, {0.5, 0.6, 0.7, 0.8}).value());
+  for (int i = 0; i < kChainNodes; ++i) {
+    constexpr std::array kOps = {"Add", "Relu", "Mul", "Sub"};
+    std::vector<std::string> inputs = {absl::StrCat("v", i), "c"};
+    if (i % 4 == 1) inputs.pop_back();
+    builder.AddNode(kOps[i % 4], inputs, {absl::StrCat("v", i + 1)});
+  }
+  return builder.AddOutput(absl::StrCat("v", kChainNodes), type).Build();
+}
+
+std::shared_ptr<Session> Compile(const Graph& graph, RuntimeOptions options) {
+  return Session::Compile(Runtime::Create(BuiltinRegistry(), std::move(options)).value(), graph)
+      .value();
+}
+
+// Returns the two medians, in milliseconds.
+std::pair<double, double> Race(benchmark::State& state, auto& ours, auto& rival,
+                               const TensorMap& inputs, int runs) {
+  std::vector<double> our_times;
+  std::vector<double> rival_times;
+  for ([[maybe_unused]] const auto turn : state) {
+    TakeTurn(ours, inputs, runs, our_times);
+    TakeTurn(rival, inputs, runs, rival_times);
+    state.SetIterationTime(our_times.back() / 1000);
+  }
+  state.counters["ratio"] = Median(our_times) / Median(rival_times);
+  return {Median(our_times), Median(rival_times)};
+}
+
+void ChainBesideOnnxRuntime(benchmark::State& state, Placement engine) {
+  const Graph graph = TinyChain();
+  const auto [ours, theirs] =
+      Race(state, *Compile(graph, {.threads = 1, .engine = engine}),
+           *OnnxRuntimeSession::Compile(graph, 1).value(), RandomInputs(graph), 200);
+  state.counters["temper_ns_per_node"] = ours * 1e6 / kChainNodes;
+  state.counters["onnxruntime_ns_per_node"] = theirs * 1e6 / kChainNodes;
+}
+
+void DefaultBesideInline(benchmark::State& state, std::string_view model, int threads) {
+  const Graph graph = LoadLightCnn(model);
+  std::tie(state.counters["default_ms"], state.counters["inline_ms"]) = Race(
+      state, *Compile(graph, {.threads = threads}),
+      *Compile(graph, {.threads = threads, .engine = Placement::kInline}), RandomInputs(graph), 3);
+}
+
+void Register(const std::string& name, auto function, auto... arguments) {
+  benchmark::RegisterBenchmark(name, function, arguments...)
+      ->Iterations(9)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
+}
+
+}  // namespace
+}  // namespace temper
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  for (int engine = 0; const std::string_view name : temper::kPlacementNames)
+    temper::Register(absl::StrCat("chain/", name), temper::ChainBesideOnnxRuntime,
+                     static_cast<temper::Placement>(engine++));
+  for (const int threads : {1, 2}) {
+    for (const std::string_view model : temper::kLightCnns)
+      temper::Register(absl::StrCat(model, "/threads:", threads), temper::DefaultBesideInline,
+                       model, threads);
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  return 0;
+}

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "fuzz/generator/graph_editor.h"
+
+namespace temper {
+
+// A small graph for threads to share. Most have branches that can run at once; some give back the
+// type that they take, as an update in place needs; and some fail when they run, on several
+// branches.
+CaseGraph DrawWorkloadGraph(const Grammar& grammar, Random& random);
+
+}  // namespace temper

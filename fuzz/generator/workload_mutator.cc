@@ -1,0 +1,132 @@
+#include "fuzz/generator/workload_mutator.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "fuzz/generator/schedule_mutator.h"
+#include "fuzz/generator/script.h"
+#include "fuzz/generator/workload_graphs.h"
+
+namespace temper {
+namespace {
+
+using enum Step::Action;
+
+// A child process costs as much as thirty other cases.
+constexpr int kProcessOneIn = 50;
+
+ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entries,
+                        ActionWeights weights = {}) {
+  for (const auto& [action, weight] : entries) weights[static_cast<size_t>(action)] = weight;
+  return weights;
+}
+
+// Each case leaves some features out, so that the others meet more often.
+ActionWeights SwitchSomeOff(ActionWeights weights, Random& random) {
+  if (random.OneIn(2)) weights = WeightsOf({{kEager, 0}}, weights);
+  if (random.OneIn(2)) weights = WeightsOf({{kTask, 0}}, weights);
+  for (const Step::Action action : {kRun, kSubmit, kCancel, kClose, kDrop, kCreate}) {
+    if (random.OneIn(4)) weights = WeightsOf({{action, 0}}, weights);
+  }
+  return weights;
+}
+
+std::vector<Fault> DrawFaults(Random& random) {
+  using enum Fault::At;
+  if (!random.OneIn(4)) return {};
+  return {{random.OneOf({kLaunch, kLaunch, kLaunch, kLaunch, kPrepare, kAlloc, kThread}),
+           random.Between(1, random.OneOf({3, 12})), random.OneIn(2)}};
+}
+
+}  // namespace
+
+WorkloadMutator::WorkloadMutator(std::shared_ptr<const Registry> registry, Focus focus)
+    : focus_(focus),
+      runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
+                   .value()),
+      grammar_{BuiltinGenerators(), runtime_->environment()} {}
+
+ActionWeights WorkloadMutator::Weights() const {
+  const ActionWeights work = WeightsOf({{kCompile, 2},
+                                        {kRun, 10},
+                                        {kSubmit, 12},
+                                        {kWait, 8},
+                                        {kCancel, 3},
+                                        {kEager, 5},
+                                        {kRead, 6},
+                                        {kTask, 12},
+                                        {kThread, 1},
+                                        {kClose, 1},
+                                        {kDrop, 1}});
+  return focus_ == Focus::kThreading
+             ? work
+             : WeightsOf({{kClose, 8}, {kDrop, 12}, {kCreate, 3}, {kWait, 4}}, work);
+}
+
+Case WorkloadMutator::Generate(uint64_t seed) const {
+  Random random(seed);
+  Case c{.valid = true,
+         .runtime = DrawWorkloadRuntime(random),
+         .faults = DrawFaults(random),
+         .schedule = DrawSchedule(random)};
+  ActionWeights weights = SwitchSomeOff(Weights(), random);
+  for (int graphs = random.OneOf({0, 1, 1, 1, 2}); graphs > 0; --graphs)
+    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, random);
+  if (c.graphs.empty()) weights = WeightsOf({{kTask, 12}}, weights);
+
+  Script script(c, grammar_, random);
+  script.Append(WeightsOf({{c.graphs.empty() ? kTask : kCompile, 1}}), 1);
+  script.Append(weights, static_cast<int>(random.Between(4, 12)));
+  if (focus_ == Focus::kTeardown && random.OneIn(2)) script.DropEverything();
+  c.threads = script.Threads();
+  if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) AddProcess(c, random);
+  return c;
+}
+
+void WorkloadMutator::AddProcess(Case& c, Random& random) const {
+  using enum CaseProcess::Library;
+  using enum CaseProcess::Handles;
+  c.process = {random.OneOf({kLinked, kLinked, kLinked, kLoaded, kUnloaded}),
+               random.OneOf({kLocal, kLocal, kStatic, kEarlyStatic})};
+  if (c.process->library != kUnloaded && random.OneIn(5)) c.process->handles = kLeaked;
+  Script script(c, grammar_, random);
+  script.Append(WeightsOf({{kSubmit, 3}, {kEager, 1}, {kTask, 1}}), random.Index(4));
+  if (random.OneIn(4)) script.Insert(WeightsOf({{kFork, 1000}}, Weights()));
+  if (random.OneIn(3)) script.Insert(WeightsOf({{kExit, 2}, {kTask, 1}}));
+  c.threads = script.Threads();
+}
+
+Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
+                             uint64_t seed) const {
+  Random random(seed);
+  if (!parent.valid || !parent.schedule || parent.process || random.OneIn(12))
+    return Generate(random.Bits());
+  Case c = parent;
+  c.found.reset();
+  if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) {
+    AddProcess(c, random);
+    return c;
+  }
+  if (random.OneIn(2)) {
+    c.schedule = MutateSchedule(*parent.schedule, record, random);
+    return c;
+  }
+  c.schedule = DrawSchedule(random);
+  if (random.OneIn(4)) {
+    random.OneIn(2) ? void(c.runtime = DrawWorkloadRuntime(random))
+                    : void(c.faults = DrawFaults(random));
+    return c;
+  }
+  Script script(c, grammar_, random);
+  if (random.OneIn(4)) {
+    script.MoveOne();
+  } else if (script.size() > static_cast<size_t>(random.Between(5, 20))) {
+    script.RemoveOne();
+  } else {
+    script.Insert(Weights());
+  }
+  c.threads = script.Threads();
+  return c.threads.size() < 2 ? Generate(random.Bits()) : c;
+}
+
+}  // namespace temper

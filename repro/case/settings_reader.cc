@@ -1,0 +1,93 @@
+#include "repro/case/settings_reader.h"
+
+#include <limits>
+
+#include "runtime/base/limits.h"
+
+namespace temper {
+namespace {
+
+constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+
+absl::Status ReadFaults(const TomlValue& list, std::vector<Fault>& faults) {
+  ABSL_ASSIGN_OR_RETURN(const auto tables, list.AsArray());
+  for (const TomlValue& table : tables) {
+    Fault& fault = faults.emplace_back();
+    ABSL_RETURN_IF_ERROR(table.RequireTable({"at", "nth", "onwards"}));
+    if (table.Find("at") == nullptr) return table.Error("'at' is missing");
+    ABSL_RETURN_IF_ERROR(table.ReadChoice("at", Fault::kNames, fault.at));
+    ABSL_RETURN_IF_ERROR(table.ReadWithin("nth", 1, kNoLimit, fault.nth));
+    ABSL_RETURN_IF_ERROR(table.Read("onwards", fault.onwards));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadSchedule(const TomlValue& table, Schedule& schedule) {
+  ABSL_RETURN_IF_ERROR(table.RequireTable({"strategy", "seed", "switches"}));
+  const TomlValue* const switches = table.Find("switches");
+  if (switches != nullptr) schedule.strategy = Schedule::Strategy::kStay;
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("strategy", Schedule::kStrategyNames, schedule.strategy));
+  ABSL_RETURN_IF_ERROR(table.Read("seed", schedule.seed));
+  if (switches == nullptr) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const auto items, switches->AsArray());
+  for (int64_t previous = 0; const TomlValue& item : items) {
+    ABSL_ASSIGN_OR_RETURN(const auto pair, item.AsArray());
+    if (pair.size() != 2) return item.Error("expected [point, thread]");
+    ABSL_ASSIGN_OR_RETURN(const int64_t point, pair[0].As<int64_t>());
+    ABSL_ASSIGN_OR_RETURN(const int64_t thread, pair[1].As<int64_t>());
+    if (point <= std::exchange(previous, point) || point > std::numeric_limits<int32_t>::max())
+      return item.Error("expected points that rise from 1, below 2^31");
+    schedule.switches.push_back({point, thread});
+  }
+  return absl::OkStatus();
+}
+
+absl::Status ReadProcess(const TomlValue& table, CaseProcess& process) {
+  ABSL_RETURN_IF_ERROR(table.RequireTable({"library", "handles"}));
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("library", CaseProcess::kLibraryNames, process.library));
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("handles", CaseProcess::kHandlesNames, process.handles));
+  if (process.library == CaseProcess::Library::kUnloaded &&
+      process.handles == CaseProcess::Handles::kLeaked)
+    return table.Error("handles that outlive an unloaded library are a leak of the case's own");
+  return absl::OkStatus();
+}
+
+absl::Status ReadFound(const TomlValue& table, Found& found) {
+  ABSL_RETURN_IF_ERROR(table.RequireTable({"signature", "sanitizer", "isa", "libraries"}));
+  ABSL_RETURN_IF_ERROR(table.Read("signature", found.signature));
+  ABSL_RETURN_IF_ERROR(table.Read("sanitizer", found.sanitizer));
+  ABSL_RETURN_IF_ERROR(table.Read("isa", found.isa));
+  return table.Read("libraries", found.libraries);
+}
+
+}  // namespace
+
+absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
+  ABSL_RETURN_IF_ERROR(table.RequireTable(
+      {"threads", "engine", "workers", "streams", "kernels", "guard", "memory_limit", "device"}));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("threads", 1, kMaxThreads, runtime.threads));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("workers", 0, kMaxThreads, runtime.workers));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("streams", 1, kMaxThreads, runtime.streams));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("memory_limit", 1, kNoLimit, runtime.memory_limit));
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("engine", kPlacementNames, runtime.engine));
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));
+  int only_choice = 0;
+  return table.ReadChoice("device", std::array<std::string_view, 1>{"cpu"}, only_choice);
+}
+
+absl::Status ReadSettings(const TomlValue& root, Case& c) {
+  if (const TomlValue* table = root.Find("runtime"))
+    ABSL_RETURN_IF_ERROR(ReadRuntime(*table, c.runtime));
+  if (const TomlValue* list = root.Find("faults"))
+    ABSL_RETURN_IF_ERROR(ReadFaults(*list, c.faults));
+  if (const TomlValue* table = root.Find("schedule"))
+    ABSL_RETURN_IF_ERROR(ReadSchedule(*table, c.schedule.emplace()));
+  if (const TomlValue* table = root.Find("process"))
+    ABSL_RETURN_IF_ERROR(ReadProcess(*table, c.process.emplace()));
+  if (const TomlValue* table = root.Find("found"))
+    ABSL_RETURN_IF_ERROR(ReadFound(*table, c.found.emplace()));
+  return absl::OkStatus();
+}
+
+}  // namespace temper

@@ -1,0 +1,130 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "absl/functional/function_ref.h"
+
+#include "kernels/testing/fill.h"
+#include "runtime/engine/engine.h"
+#include "runtime/op/kernel.h"
+
+// What the threads of a case do.
+namespace temper {
+
+inline constexpr size_t kMaxCaseThreads = 16;
+// The runtime that a case's `runtime` table describes.
+inline constexpr std::string_view kMainRuntime = "main";
+
+template <typename T>
+using ByName = std::map<std::string, T, std::less<>>;
+
+// Where a tensor's elements come from: `literal` if present, else `from` if set, else `fill`.
+struct CaseTensor {
+  std::string from_result() const { return from.substr(0, from.find('.')); }
+  std::string from_output() const { return from.substr(from.find('.') + 1); }
+
+  TensorType type;
+  Fill fill;
+  Tensor literal;
+  std::string from;       // "<result>.<output>" of an earlier run.
+  bool constant = false;  // The graph input becomes a weight.
+};
+
+struct CaseRuntime {
+  enum class Guard : uint8_t { kEnd, kStart, kOff };
+  static constexpr std::array<std::string_view, 3> kGuardNames = {"end", "start", "off"};
+  static constexpr std::array<std::string_view, 2> kKernelNames = {"tuned", "reference"};
+  static constexpr int64_t kAmpleMemory = int64_t{256} << 20;
+
+  int64_t threads = 1;
+  Placement engine = Placement::kInline;
+  int64_t workers = 0;
+  int64_t streams = 1;
+  KernelTier kernels = KernelTier::kTuned;
+  Guard guard = Guard::kEnd;
+  int64_t memory_limit = kAmpleMemory;
+};
+
+// What a name stands for. A step refers to it under the key that names its kind.
+enum class HandleKind : uint8_t { kRuntime, kSession, kResult, kFuture, kTensor };
+inline constexpr std::array<std::string_view, 5> kHandleKindNames = {"runtime", "session", "result",
+                                                                     "future", "tensor"};
+
+struct Subject {
+  HandleKind kind = HandleKind::kRuntime;
+  std::string name = std::string(kMainRuntime);
+};
+
+// docs/cases.md says which members each action uses.
+struct Step {
+  enum class Action : uint8_t {
+    kCompile,
+    kRun,
+    kOverwrite,
+    kClose,
+    kCreate,
+    kSubmit,
+    kWait,
+    kCancel,
+    kDrop,
+    kEager,
+    kRead,
+    kTask,
+    kThread,
+    kFork,
+    kExit
+  };
+  static constexpr std::array<std::string_view, 15> kActionNames = {
+      "compile", "run",   "overwrite", "close", "create", "submit", "wait", "cancel",
+      "drop",    "eager", "read",      "task",  "thread", "fork",   "exit"};
+
+  bool has_subject() const { return action != Action::kCreate && action < Action::kThread; }
+  // Whether the names that its nested steps define end with them.
+  bool is_scope() const { return action == Action::kTask || action == Action::kFork; }
+  // What `as` names.
+  HandleKind defined_kind() const;
+
+  Action action = Action::kRun;
+  std::string graph;  // A run that names one compiles it for itself.
+  Subject on;
+  std::string as;
+  int64_t seed = 0;  // Added to the seed of each filled input.
+  ByName<CaseTensor> inputs;
+  std::vector<std::string> omit;
+  ByName<CaseTensor> expect;
+  std::optional<std::string> error;  // The step must fail cleanly, with this in its message.
+
+  CaseRuntime with;          // To create.
+  ByName<std::string> args;  // Eager tensors, by the graph input that they feed.
+  std::string into;          // The eager tensor to update in place.
+  std::optional<int64_t> timeout_us;
+  bool drain = false;
+  std::vector<std::string> reads;  // A task's variables.
+  std::vector<std::string> writes;
+  bool fail = false;
+  int64_t stream = 0;
+  std::vector<Step> steps;  // Of a task, thread or fork.
+};
+
+using Steps = std::vector<Step>;
+
+// Visits the steps, and those nested in them, in order.
+void ForEachStep(std::span<const Step> steps, absl::FunctionRef<void(const Step&)> visit);
+
+// The names that a step, with those nested in it, needs from outside and leaves for later steps.
+std::vector<std::string> NamesUsed(const Step& step);
+std::vector<Subject> NamesDefined(const Step& step);
+
+// An order in which the threads could take their steps, each after the names that it uses are
+// defined: the thread of each step in turn. Steps that would wait for ever come last.
+std::vector<size_t> StepOrder(std::span<const Steps> threads);
+
+}  // namespace temper

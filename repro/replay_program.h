@@ -1,0 +1,16 @@
+#pragma once
+
+#include <span>
+#include <string_view>
+
+namespace temper {
+
+// What begins the lines of the program's standard output that `temper replay` reads.
+inline constexpr std::string_view kScheduleLine = "schedule ";
+inline constexpr std::string_view kHashLine = "trace hash: ";
+
+// The body of temper_replay, which runs case files in this process. Returns its exit status: 0
+// clean, 1 a finding, 2 a bad case, 3 a broken set-up.
+int ReplayProgram(std::span<char* const> arguments);
+
+}  // namespace temper

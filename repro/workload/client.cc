@@ -1,0 +1,214 @@
+#include "repro/workload/client.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <cstdlib>
+#include <iostream>
+#include <utility>
+
+#include "absl/strings/match.h"
+
+#include "runtime/base/process.h"
+
+namespace temper {
+namespace {
+
+using Action = Step::Action;
+
+constexpr int kChildSeconds = 20;  // For a hang that the scheduler cannot see.
+
+void Close(const Step& step, Handle& handle) {
+  handle.history->ending.Set();
+  if (step.on.kind == HandleKind::kSession) {
+    static_cast<SessionHandle&>(handle).session->Close();
+  } else {
+    static_cast<RuntimeHandle&>(handle).runtime->Close(step.drain ? Unfinished::kDrain
+                                                                  : Unfinished::kCancel);
+  }
+  handle.history->ended.Set();
+}
+
+void Cancel(FutureHandle& handle) {
+  handle.history->ending.Set();
+  if (handle.task != nullptr) handle.history->runtime().cancelled_task.Set();
+  handle.future.Cancel();
+}
+
+void Overwrite(ResultHandle& result) {
+  for (auto& [name, tensor] : result.tensors)
+    std::ranges::fill(tensor.mutable_bytes(), std::byte{1});
+  result.snapshot = Snapshot(result.tensors);
+}
+
+std::optional<Finding> CheckUnchanged(const ResultHandle& result) {
+  for (const auto& [name, tensor] : result.tensors) {
+    if (auto finding = CheckSameBits("changed-result", name, result.snapshot.at(name), tensor))
+      return finding;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+void ExitUnlessClean(const Verdict& verdict) {
+  if (IsClean(verdict)) return;
+  if (verdict.ok()) Print(**verdict);
+  if (!verdict.ok()) std::cerr << verdict.status().message() << "\n";
+  _exit(verdict.ok() ? 1 : 2);
+}
+
+void Client::Run(const Steps& steps) {
+  // Once the process is exiting, the statics that further steps would need are going.
+  for (size_t index = 0; index < steps.size() && !workload_.exiting(); ++index) {
+    const Step& step = steps[index];
+    place_ = absl::StrCat(name_, ", step ", index + 1);
+    Defined defined = Take(step);
+    if (!defined.ok()) workload_.journal().Report(InContext(defined.status(), place_));
+    if (step.as.empty()) continue;
+    std::shared_ptr<Handle> handle = std::move(defined).value_or(nullptr);
+    if (own_) {
+      (*own_)[step.as] = std::move(handle);
+    } else {
+      workload_.table().Define(step.as, std::move(handle));
+    }
+  }
+}
+
+std::shared_ptr<Handle> Client::Find(std::string_view name) {
+  return own_ ? (*own_)[std::string(name)] : workload_.table().Get(name);
+}
+
+Client::Defined Client::Take(const Step& step) {
+  if (step.action == Action::kDrop) {
+    Drop(step);
+    return nullptr;
+  }
+  const std::shared_ptr<Handle> subject = step.has_subject() ? Find(step.on.name) : nullptr;
+  if (step.has_subject() && subject == nullptr) return nullptr;
+  switch (step.action) {
+    case Action::kCreate:
+      return CreateRuntime(step.with);
+    case Action::kCompile:
+      return Compile(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kRun:
+    case Action::kSubmit: {
+      ABSL_ASSIGN_OR_RETURN(
+          const std::shared_ptr<Handle> session,
+          step.graph.empty() ? subject : Compile(step, static_cast<RuntimeHandle&>(*subject)));
+      return session == nullptr ? nullptr
+                                : RunOrSubmit(step, static_cast<SessionHandle&>(*session));
+    }
+    case Action::kWait:
+      return Wait(step, static_cast<FutureHandle&>(*subject));
+    case Action::kEager:
+      return IssueGraph(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kTask:
+      return SubmitTask(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kRead:
+      if (step.on.kind == HandleKind::kTensor) Read(static_cast<TensorHandle&>(*subject));
+      if (step.on.kind == HandleKind::kResult)
+        Report(CheckUnchanged(static_cast<ResultHandle&>(*subject)));
+      break;
+    case Action::kOverwrite:
+      Overwrite(static_cast<ResultHandle&>(*subject));
+      break;
+    case Action::kCancel:
+      Cancel(static_cast<FutureHandle&>(*subject));
+      break;
+    case Action::kClose:
+      Close(step, *subject);
+      break;
+    case Action::kThread:
+      workload_.threading()
+          .Spawn("client", [&] { Client(workload_, place_).Run(step.steps); })
+          .value()
+          .reset();
+      break;
+    case Action::kFork:
+      Fork(step);
+      break;
+    case Action::kExit:
+      Exit();
+      break;
+    case Action::kDrop:
+      break;
+  }
+  return nullptr;
+}
+
+std::shared_ptr<RuntimeHandle> Client::CreateRuntime(const CaseRuntime& settings) {
+  const auto handle = std::make_shared<RuntimeHandle>();
+  handle->history = std::make_shared<History>(settings);
+  absl::StatusOr<std::shared_ptr<Runtime>> runtime = workload_.NewRuntime(settings);
+  if (!runtime.ok()) {
+    if (!IsExcused(runtime.status(), *handle->history))
+      Report(Finding{"unexpected-error: create", runtime.status().ToString()});
+    return nullptr;
+  }
+  handle->runtime = *std::move(runtime);
+  workload_.test_case().ForEachStep([&](const Step& step) {
+    for (const std::vector<std::string>* names : {&step.reads, &step.writes}) {
+      for (const std::string& name : *names) {
+        if (!handle->variables.contains(name))
+          handle->variables[name] =
+              std::make_shared<Variable>(handle->runtime->engine().NewResource());
+      }
+    }
+    if (step.action != Action::kEager) return;
+    const int opset = workload_.test_case().graphs.at(step.graph).graph.opset;
+    if (!handle->eager.contains(opset))
+      handle->eager[opset] =
+          Eager::Create(handle->runtime, {.opset = opset, .kernels = settings.kernels}).value();
+  });
+  return handle;
+}
+
+void Client::Drop(const Step& step) {
+  if (own_) {
+    own_->erase(step.on.name);
+  } else {
+    workload_.table().Take(step.on.name);
+  }
+}
+
+void Client::Fork(const Step& step) {
+  for (const std::string& name : NamesUsed(step)) Find(name);
+  pid_t child = -1;
+  workload_.journal().UnderLock([&] { child = fork(); });
+  TEMPER_CHECK(child >= 0);
+  if (child == 0) {
+    alarm(kChildSeconds);
+    workload_.forked().Set();
+    if (workload_.scheduler() != nullptr) workload_.scheduler()->ForgetOtherThreads();
+    Client heir(workload_, place_ + ", forked", workload_.table().TakeAllWithoutLocks());
+    heir.Run(step.steps);
+    heir.own_->clear();
+    heir.Exit();
+    _exit(0);  // The parent was exiting already.
+  }
+  if (int status = 0; waitpid(child, &status, 0) != child || status != 0)
+    Report(Finding{"forked-child-failed", absl::StrCat("its wait status is ", status)});
+}
+
+void Client::Exit() {
+  if (workload_.exiting().Set()) return;
+  ExitUnlessClean(workload_.VerifyInFlight());
+  std::exit(0);
+}
+
+bool Client::IsExcused(const absl::Status& status, History& history) const {
+  const auto says = [&](std::string_view text) {
+    return absl::StrContains(status.message(), text);
+  };
+  const bool ending = workload_.exiting() || history.MayBeEnded();
+  if (FaultInjector::Caused(status)) return true;
+  if (absl::IsCancelled(status)) return ending;
+  if (absl::IsResourceExhausted(status))
+    return history.settings.memory_limit < CaseRuntime::kAmpleMemory && says("memory_limit");
+  return absl::IsFailedPrecondition(status) &&
+         ((ending && (says("is closed") || says("is exiting"))) ||
+          (workload_.forked() && says("fork")) || (TaskScope::InAny() && says("may not wait")));
+}
+
+}  // namespace temper

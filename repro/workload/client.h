@@ -1,0 +1,88 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "repro/workload/workload.h"
+
+namespace temper {
+
+// Takes steps on one thread. It judges each status at once, and leaves values to the journal. A
+// step that uses a name with no handle is skipped.
+class Client {
+ public:
+  // With `own` it sees those names alone, as a task or a forked child does. Otherwise it shares the
+  // workload's.
+  Client(Workload& workload, std::string name, std::optional<Handles> own = std::nullopt,
+         std::shared_ptr<void> hold = nullptr)
+      : workload_(workload),
+        name_(std::move(name)),
+        place_(name_),
+        hold_(std::move(hold)),
+        own_(std::move(own)) {}
+
+  void Run(const Steps& steps);
+
+  // Null if it failed.
+  std::shared_ptr<RuntimeHandle> CreateRuntime(const CaseRuntime& settings);
+  void WaitIfFuture(std::string_view name);
+
+ private:
+  // Each of these returns what `as` is to name.
+  using Defined = absl::StatusOr<std::shared_ptr<Handle>>;
+
+  // client.cc: names, and the lives of runtimes, threads and the process.
+  Defined Take(const Step& step);
+  std::shared_ptr<Handle> Find(std::string_view name);
+  template <typename Kind>
+  std::shared_ptr<Kind> FindAs(std::string_view name) {
+    return std::static_pointer_cast<Kind>(Find(name));
+  }
+  void Drop(const Step& step);
+  void Fork(const Step& step);
+  void Exit();
+  // Whether something that the case does accounts for an error that serial execution would not
+  // give.
+  bool IsExcused(const absl::Status& status, History& history) const;
+  void Report(std::optional<Finding> finding) {
+    workload_.journal().Report(At(place_, std::move(finding)));
+  }
+  void CheckLater(int64_t order, Journal::Check check) {
+    workload_.journal().Add(order, place_, std::move(check));
+  }
+
+  // client_sessions.cc
+  Defined Compile(const Step& step, const RuntimeHandle& runtime);
+  Defined RunOrSubmit(const Step& step, const SessionHandle& session);
+  // Nothing if a result that it needs is gone.
+  std::optional<ByName<TensorMap>> ResultsFor(const Step& step);
+  std::shared_ptr<Handle> SettleRun(std::shared_ptr<const RunRequest> run, History& history,
+                                    const absl::StatusOr<std::vector<Tensor>>& outputs);
+  void SettleError(const Step& step, const absl::Status& status, History& history,
+                   std::function<absl::Status(SerialRunner&)> serially);
+  std::shared_ptr<Handle> Wait(const Step& step, FutureHandle& future);
+
+  // client_eager.cc
+  Defined IssueGraph(const Step& step, const RuntimeHandle& runtime);
+  std::vector<std::shared_ptr<TensorHandle>> IssueNode(
+      const Node& node, int opset, const RuntimeHandle& runtime,
+      const std::vector<std::shared_ptr<TensorHandle>>& inputs,
+      const std::shared_ptr<TensorHandle>& target);
+  void Read(const TensorHandle& tensor);
+
+  // client_tasks.cc
+  Defined SubmitTask(const Step& step, const RuntimeHandle& runtime);
+  void SettleTask(const FutureHandle& future, const absl::Status& status);
+
+  Workload& workload_;
+  const std::string name_;
+  std::string place_;           // "thread 2, step 3"
+  std::shared_ptr<void> hold_;  // Released after the handles.
+  std::optional<Handles> own_;
+};
+
+// Prints what is wrong and ends the process at once, unless the verdict is clean.
+void ExitUnlessClean(const Verdict& verdict);
+
+}  // namespace temper

@@ -1,0 +1,155 @@
+// The steps that compile and run graphs.
+#include <utility>
+
+#include "absl/strings/match.h"
+
+#include "repro/workload/client.h"
+#include "runtime/base/process.h"
+
+namespace temper {
+namespace {
+
+absl::StatusOr<std::vector<Tensor>> RunSerially(const RunRequest& run, const CaseRuntime& settings,
+                                                SerialRunner& serial) {
+  ABSL_ASSIGN_OR_RETURN(const auto session, serial.Compile(run.source, settings));
+  return session->Run(run.inputs);
+}
+
+Verdict CompareWithSerial(const RunRequest& run, const TensorMap& outputs,
+                          const CaseRuntime& settings, SerialRunner& serial) {
+  const absl::StatusOr<std::vector<Tensor>> expected = RunSerially(run, settings, serial);
+  if (!expected.ok())
+    return Finding{"error-lost", absl::StrCat("it succeeded, but serial execution gives ",
+                                              expected.status().ToString())};
+  for (const auto& [name, tensor] : ByPort(run.source.graph.outputs, *expected)) {
+    if (auto finding = CheckSameBits("differs-from-serial: run",
+                                     absl::StrCat("output '", name, "'"), tensor, outputs.at(name)))
+      return finding;
+  }
+  return CheckExpected(run.expected, outputs);
+}
+
+}  // namespace
+
+Client::Defined Client::Compile(const Step& step, const RuntimeHandle& runtime) {
+  const auto handle = std::make_shared<SessionHandle>();
+  const CaseRuntime& settings = runtime.history->settings;
+  const CaseGraph& source = workload_.test_case().graphs.at(step.graph);
+  handle->history = std::make_shared<History>(settings, runtime.history);
+  handle->source = &source;
+  ABSL_ASSIGN_OR_RETURN(Graph graph, CaseData(workload_.test_case(), {}).WithWeights(source));
+  const bool must_be_refused = runtime.history->IsEnded();
+  auto session = Session::Compile(runtime.runtime, std::move(graph), {.kernels = settings.kernels});
+  if (!session.ok()) {
+    SettleError(step, session.status(), *runtime.history,
+                [&](SerialRunner& serial) { return serial.Compile(source, settings).status(); });
+    return nullptr;
+  }
+  if (must_be_refused) Report(Finding{"use-after-close", "a closed runtime compiled a graph"});
+  if (step.error && step.action == Step::Action::kCompile)
+    Report(CheckStatedError(*step.error, session.status()));
+  handle->session = *std::move(session);
+  return handle;
+}
+
+std::optional<ByName<TensorMap>> Client::ResultsFor(const Step& step) {
+  ByName<TensorMap> results;
+  for (const ByName<CaseTensor>* tensors : {&step.inputs, &step.expect}) {
+    for (const auto& [name, tensor] : *tensors) {
+      if (tensor.from.empty()) continue;
+      const auto result = FindAs<ResultHandle>(tensor.from_result());
+      if (result == nullptr) return std::nullopt;
+      results[tensor.from_result()] = result->tensors;
+    }
+  }
+  return results;
+}
+
+Client::Defined Client::RunOrSubmit(const Step& step, const SessionHandle& session) {
+  const std::optional<ByName<TensorMap>> results = ResultsFor(step);
+  if (!results) return nullptr;
+  const CaseData data(workload_.test_case(), *results);
+  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, data.Inputs(step, *session.source));
+  ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data.Expected(step));
+  auto run = std::make_shared<const RunRequest>(step, *session.source, Snapshot(inputs),
+                                                Snapshot(expected), session.history->IsEnded());
+  if (step.action == Step::Action::kRun)
+    return SettleRun(std::move(run), *session.history, session.session->Run(inputs));
+  const auto handle = std::make_shared<FutureHandle>(session.session->Submit(inputs));
+  handle->history = std::make_shared<History>(session.history->settings, session.history);
+  handle->run = std::move(run);
+  return handle;
+}
+
+std::shared_ptr<Handle> Client::SettleRun(std::shared_ptr<const RunRequest> run, History& history,
+                                          const absl::StatusOr<std::vector<Tensor>>& outputs) {
+  const CaseRuntime& settings = history.settings;
+  if (!outputs.ok()) {
+    SettleError(run->step, outputs.status(), history, [run, &settings](SerialRunner& serial) {
+      return RunSerially(*run, settings, serial).status();
+    });
+    return nullptr;
+  }
+  if (run->must_be_refused)
+    Report(Finding{"use-after-close", "a run succeeded after its session or runtime was closed"});
+  if (run->step.error) Report(CheckStatedError(*run->step.error, outputs.status()));
+  const auto result = std::make_shared<ResultHandle>();
+  result->tensors = ByPort(run->source.graph.outputs, *outputs);
+  result->snapshot = Snapshot(result->tensors);
+  CheckLater(Journal::kAnyTime,
+             [request = std::move(run), seen = result->snapshot, &settings](SerialRunner& serial) {
+               return CompareWithSerial(*request, seen, settings, serial);
+             });
+  return result;
+}
+
+void Client::SettleError(const Step& step, const absl::Status& status, History& history,
+                         std::function<absl::Status(SerialRunner&)> serially) {
+  if (IsExcused(status, history)) return;
+  if (step.error) return Report(CheckStatedError(*step.error, status));
+  CheckLater(Journal::kAnyTime,
+             [&step, failure = Failure(status), redo = std::move(serially),
+              valid = workload_.test_case().valid](SerialRunner& serial) -> Verdict {
+               if (!IsBadInput(failure.status()) || redo(serial).ok()) {
+                 return Finding{absl::StrCat("unexpected-error: ",
+                                             Step::kActionNames[static_cast<size_t>(step.action)]),
+                                failure.status().ToString()};
+               }
+               return valid ? Verdict(std::nullopt) : failure.status();
+             });
+}
+
+std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
+  const absl::Duration timeout =
+      step.timeout_us ? absl::Microseconds(*step.timeout_us) : absl::InfiniteDuration();
+  const absl::Duration start = workload_.threading().Now();
+  const absl::Status status = future.future.Wait(timeout);
+  if (absl::IsDeadlineExceeded(status)) {
+    if (workload_.threading().Now() - start < timeout)
+      Report(Finding{"early-timeout", status.ToString()});
+    return nullptr;
+  }
+  const bool refused =
+      absl::StrContains(status.message(), workload_.forked() ? "fork" : "may not wait");
+  if (refused && IsExcused(status, *future.history)) return nullptr;
+
+  std::optional<Finding> changed;
+  workload_.journal().UnderLock([&] {
+    if (!future.first_outcome) future.first_outcome = status.ToString();
+    if (*future.first_outcome != status.ToString())
+      changed = {"completed-twice",
+                 absl::StrCat("first ", *future.first_outcome, ", then ", status.ToString())};
+  });
+  Report(changed);
+  if (step.error && !IsExcused(status, *future.history))
+    Report(CheckStatedError(*step.error, status));
+  if (future.task != nullptr) SettleTask(future, status);
+  if (future.task != nullptr || (step.error && !status.ok())) return nullptr;
+  return SettleRun(future.run, *future.history, future.future.Get());
+}
+
+void Client::WaitIfFuture(std::string_view name) {
+  if (const auto future = std::dynamic_pointer_cast<FutureHandle>(Find(name))) Wait({}, *future);
+}
+
+}  // namespace temper

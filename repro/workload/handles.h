@@ -1,0 +1,112 @@
+#pragma once
+
+#include <atomic>
+#include <map>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "repro/case/case.h"
+#include "runtime/session/eager.h"
+#include "runtime/session/session.h"
+
+// What the names in a workload stand for: objects of the runtime, with what the oracles know of
+// them.
+namespace temper {
+
+// Set once. It orders nothing in TSan's eyes.
+class Flag {
+ public:
+  // Returns whether it was set already.
+  bool Set() { return set_.exchange(true, std::memory_order_relaxed); }
+  explicit operator bool() const { return set_.load(std::memory_order_relaxed); }
+
+ private:
+  std::atomic<bool> set_ = false;
+};
+
+// What steps have done to a runtime, session or future. It owns nothing of the runtime's.
+struct History {
+  // These two ask the owners as well.
+  bool MayBeEnded() const { return ending || (owner != nullptr && owner->MayBeEnded()); }
+  bool IsEnded() const { return ended || (owner != nullptr && owner->IsEnded()); }
+  History& runtime() { return owner != nullptr ? owner->runtime() : *this; }
+
+  const CaseRuntime& settings;
+  const std::shared_ptr<History> owner;
+  Flag ending;          // A close or cancel has begun,
+  Flag ended;           // and a close has returned.
+  Flag cancelled_task;  // Of a runtime. Other tasks may inherit that.
+};
+
+// What tasks read and write.
+struct Variable {
+  std::shared_ptr<Resource> resource;
+  uint64_t value = 0;  // Guarded by nothing but `resource`.
+  uint64_t serial_value = 0;
+  bool serial_failed = false;
+};
+
+struct TaskRecord {
+  int executions = 0;
+  std::vector<uint64_t> seen;
+  bool fails_serially = false;
+};
+
+// An eager tensor as serial execution has it.
+struct SerialCell {
+  Tensor value;
+  bool failed = false;
+  bool seen_to_fail = false;
+};
+
+// A run that has been asked for.
+struct RunRequest {
+  const Step& step;
+  const CaseGraph& source;
+  TensorMap inputs;
+  TensorMap expected;
+  bool must_be_refused;
+};
+
+struct Handle {
+  virtual ~Handle() = default;
+
+  std::shared_ptr<History> history;
+};
+
+struct RuntimeHandle final : Handle {
+  std::shared_ptr<Runtime> runtime;
+  std::map<int, std::shared_ptr<Eager>> eager;  // By opset.
+  ByName<std::shared_ptr<Variable>> variables;
+};
+
+struct SessionHandle final : Handle {
+  std::shared_ptr<Session> session;
+  const CaseGraph* source = nullptr;
+};
+
+struct ResultHandle final : Handle {
+  TensorMap tensors;
+  TensorMap snapshot;
+};
+
+struct FutureHandle final : Handle {
+  explicit FutureHandle(Future<std::vector<Tensor>> outcome) : future(std::move(outcome)) {}
+
+  Future<std::vector<Tensor>> future;  // A task's has no value.
+  // One of these two is set.
+  std::shared_ptr<const RunRequest> run;
+  std::shared_ptr<TaskRecord> task;
+  std::optional<std::string> first_outcome;  // Guarded by the journal's lock.
+};
+
+struct TensorHandle final : Handle {
+  EagerTensor tensor;
+  std::shared_ptr<SerialCell> cell;
+};
+
+// Null for a name that was dropped, or whose step failed or was skipped.
+using Handles = ByName<std::shared_ptr<Handle>>;
+
+}  // namespace temper

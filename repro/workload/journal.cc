@@ -1,0 +1,40 @@
+#include "repro/workload/journal.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sanitizers/unobserved.h"
+
+namespace temper {
+
+void Journal::UnderLock(absl::FunctionRef<void()> action) {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  action();
+}
+
+void Journal::Add(int64_t order, std::string place, Check check) {
+  UnderLock([&] { entries_.push_back({order, std::move(place), std::move(check)}); });
+}
+
+void Journal::Report(Verdict verdict) {
+  if (IsClean(verdict)) return;
+  UnderLock([&] {
+    if (IsClean(first_)) first_ = std::move(verdict);
+  });
+}
+
+Verdict Journal::Verify(SerialRunner& serial, bool in_flight) {
+  Verdict verdict = std::nullopt;
+  UnderLock([&] {
+    verdict = first_;
+    std::ranges::stable_sort(entries_, {}, &Entry::order);
+    for (const Entry& entry : entries_) {
+      if (IsClean(verdict) && (!in_flight || entry.order == kAnyTime))
+        verdict = At(entry.place, entry.check(serial));
+    }
+  });
+  return verdict;
+}
+
+}  // namespace temper

@@ -1,0 +1,68 @@
+#include "repro/workload/serial_runner.h"
+
+#include <utility>
+
+#include "repro/test_data.h"
+#include "runtime/graph/builder.h"
+
+namespace temper {
+
+absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
+                                                               const CaseRuntime& settings) {
+  std::shared_ptr<Runtime>& runtime = runtimes_[settings.threads];
+  if (runtime == nullptr) {
+    const auto limit =
+        static_cast<size_t>(std::max(settings.memory_limit, CaseRuntime::kAmpleMemory));
+    ABSL_ASSIGN_OR_RETURN(runtime,
+                          Runtime::Create(registry_, {.threads = static_cast<int>(settings.threads),
+                                                      .engine = Placement::kInline,
+                                                      .workers = 1,
+                                                      .memory_limit = limit}));
+  }
+  return Session::Compile(runtime, std::move(graph), {.kernels = settings.kernels});
+}
+
+absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(const CaseGraph& source,
+                                                               const CaseRuntime& settings) {
+  std::shared_ptr<Session>& session = sessions_[{&source, settings.threads, settings.kernels}];
+  if (session == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+    ABSL_ASSIGN_OR_RETURN(session, Compile(std::move(graph), settings));
+  }
+  return session;
+}
+
+absl::StatusOr<std::vector<Tensor>> SerialRunner::RunNode(const Node& node, int opset,
+                                                          std::span<const Tensor> inputs,
+                                                          const CaseRuntime& settings) {
+  GraphBuilder builder(opset);
+  TensorMap given;
+  std::string key = absl::StrCat(node.op, " ", opset, " ", node.outputs.size(), " ",
+                                 Fingerprint(node.attributes));
+  std::vector<std::string> input_names(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].present()) continue;
+    given[input_names[i] = absl::StrCat("x", i)] = inputs[i];
+    absl::StrAppend(&key, input_names[i], inputs[i].type().ToString());
+    builder.AddInput(input_names[i], DeclaredType::Exactly(inputs[i].type()));
+  }
+  std::vector<std::string> output_names;
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    builder.AddOutput(output_names.emplace_back(absl::StrCat("y", i)));
+  builder.AddNode(node.op, input_names, output_names, node.attributes);
+  std::shared_ptr<Session>& session = node_sessions_[{key, settings.threads, settings.kernels}];
+  if (session == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(session, Compile(builder.Build(), settings));
+  }
+  return session->Run(given);
+}
+
+std::optional<Finding> CheckSameBits(std::string_view signature, std::string_view what,
+                                     const Tensor& expected, const Tensor& actual) {
+  if (expected == actual) return std::nullopt;
+  const std::optional<std::string> difference = FindDifference(expected, actual, {0, 0});
+  return Finding{std::string(signature),
+                 absl::StrCat(what, ": ", difference.value_or("some bits differ"))};
+}
+
+}  // namespace temper

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <tuple>
+
+#include "repro/case_data.h"
+#include "runtime/session/session.h"
+
+namespace temper {
+
+// Gives the results that a workload must match bit for bit: those of the same kernels and the same
+// division of loops, on one thread, with no fault and ample memory.
+class SerialRunner {
+ public:
+  SerialRunner(std::shared_ptr<const Registry> registry, const Case& c)
+      : registry_(std::move(registry)), data_(c, no_results_) {}
+
+  absl::StatusOr<std::shared_ptr<Session>> Compile(const CaseGraph& source,
+                                                   const CaseRuntime& settings);
+  // As a graph of its own, with no constant input. An absent input is left out.
+  absl::StatusOr<std::vector<Tensor>> RunNode(const Node& node, int opset,
+                                              std::span<const Tensor> inputs,
+                                              const CaseRuntime& settings);
+
+ private:
+  absl::StatusOr<std::shared_ptr<Session>> Compile(Graph graph, const CaseRuntime& settings);
+
+  const std::shared_ptr<const Registry> registry_;
+  const ByName<TensorMap> no_results_;
+  const CaseData data_;
+  std::map<int64_t, std::shared_ptr<Runtime>> runtimes_;  // By thread count.
+  std::map<std::tuple<const CaseGraph*, int64_t, KernelTier>, std::shared_ptr<Session>> sessions_;
+  std::map<std::tuple<std::string, int64_t, KernelTier>, std::shared_ptr<Session>> node_sessions_;
+};
+
+// `what` names the tensor in the finding.
+std::optional<Finding> CheckSameBits(std::string_view signature, std::string_view what,
+                                     const Tensor& expected, const Tensor& actual);
+
+}  // namespace temper

@@ -1,0 +1,64 @@
+#include "runtime/engine/engine.h"
+
+#include <utility>
+
+#include "runtime/base/limits.h"
+#include "runtime/engine/engine_core.h"
+
+namespace temper {
+
+absl::StatusOr<std::shared_ptr<Engine>> Engine::Create(std::shared_ptr<Threading> threading,
+                                                       EngineOptions options) {
+  for (const auto& [count, what] :
+       {std::pair(options.threads, "threads"), std::pair(options.workers, "workers"),
+        std::pair(options.streams, "streams")}) {
+    if (count < 1 || count > kMaxThreads)
+      return Invalid("expected 1 to ", kMaxThreads, " ", what, ", got ", count);
+  }
+  auto core = std::make_shared<EngineCore>(std::move(threading), options);
+  ABSL_RETURN_IF_ERROR(Enrol(core));
+  std::shared_ptr<Engine> engine(new Engine(std::move(core)));
+  ABSL_RETURN_IF_ERROR(engine->pool().Start());
+  return engine;
+}
+
+Engine::~Engine() {
+  if (core_->fork().inherited()) return;
+  Close();
+  if (TaskScope::InAny()) {
+    Abandon(*core_);
+  } else {
+    Withdraw(*core_);
+  }
+}
+
+std::shared_ptr<Resource> Engine::NewResource() const { return core_->NewResource(); }
+
+Completion Engine::Submit(Task task, const JobGroup& group) {
+  // First, since an inline task may drop every other owner.
+  std::shared_ptr<Engine> self = shared_from_this();
+  absl::StatusOr<std::shared_ptr<Job>> job = core_->Submit(std::move(task), group);
+  return job.ok() ? Completion(std::move(self), *std::move(job)) : Completion(job.status());
+}
+
+absl::Status Engine::Run(absl::AnyInvocable<absl::Status(TaskContext&)> work,
+                         const JobGroup& group) {
+  const std::shared_ptr<Engine> self = shared_from_this();
+  return core_->Run(std::move(work), group);
+}
+
+void Engine::CancelGroup(const JobGroup& group, std::string_view reason) {
+  if (!core_->fork().inherited()) core_->CancelGroup(group, reason);
+}
+
+void Engine::Close(Unfinished unfinished) {
+  if (core_->fork().inherited()) return;
+  core_->Refuse(unfinished);
+  if (!TaskScope::InAny()) core_->AwaitAndJoin();
+}
+
+absl::Status Engine::fork_status() const { return core_->fork().status(); }
+
+ThreadPool& Engine::pool() const { return core_->pool(); }
+
+}  // namespace temper

@@ -1,0 +1,269 @@
+#include "runtime/engine/engine_core.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "runtime/base/check.h"
+
+namespace temper {
+namespace {
+
+PoolSize SizeFor(const EngineOptions& options) {
+  int workers = options.workers;
+  if (options.placement == Placement::kInline) --workers;
+  if (options.placement == Placement::kPerDevice) workers = std::max(workers, options.streams);
+  return {.threads = options.threads, .cores = options.workers, .workers = workers};
+}
+
+size_t PartsToSplit(const EngineOptions& options, const Job& job) {
+  if (!job.nested && options.placement == Placement::kPerDevice) return 1;
+  if (!job.nested && options.placement == Placement::kPooled && options.workers > 1) return 2;
+  return std::numeric_limits<size_t>::max();
+}
+
+absl::Status RefuseToWait() {
+  return absl::FailedPreconditionError(
+      "a task may not wait for another, which might need its thread; order the two through a "
+      "resource");
+}
+
+}  // namespace
+
+absl::Status TaskContext::Check() const {
+  return job_.stopping.Load() == 0 ? absl::OkStatus() : core_.FailureOf(job_);
+}
+
+std::shared_ptr<Resource> TaskContext::NewResource() const { return core_.NewResource(); }
+
+int64_t TaskContext::sequence() const { return job_.sequence; }
+
+EngineCore::EngineCore(std::shared_ptr<Threading> threading, EngineOptions options)
+    : threading_(std::move(threading)),
+      options_(options),
+      monitor_(threading_->NewMonitor()),
+      pool_(threading_, SizeFor(options)) {}
+
+std::shared_ptr<Resource> EngineCore::NewResource() const {
+  return std::make_shared<Resource>(weak_from_this());
+}
+
+absl::Status EngineCore::Validate(const Task& task) const {
+  if (task.work == nullptr) return Invalid("a task needs work");
+  const auto ours = [&](const std::shared_ptr<Resource>& resource) {
+    return resource != nullptr && resource->BelongsTo(this);
+  };
+  if (!std::ranges::all_of(task.reads, ours) || !std::ranges::all_of(task.writes, ours))
+    return Invalid("a resource or tensor belongs to another runtime, or to none");
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::shared_ptr<Job>> EngineCore::Admit(const JobGroup& group, bool nested) {
+  if (closed_) return absl::FailedPreconditionError("the runtime is closed");
+  std::shared_ptr<Job> job(new Job{++admitted_, group, nested, AtomicCounter(*threading_)});
+  job->entry = jobs_.insert(jobs_.end(), job);
+  return job;
+}
+
+void EngineCore::Add(Task task, const std::shared_ptr<Job>& job, TaskList& ready) {
+  ++job->unfinished_tasks;
+  Resource::Enter(std::move(task), job, ready);
+}
+
+absl::StatusOr<std::shared_ptr<Job>> EngineCore::Submit(Task task, const JobGroup& group) {
+  ABSL_RETURN_IF_ERROR(fork_.status());
+  ABSL_RETURN_IF_ERROR(Validate(task));
+  std::shared_ptr<Job> job;
+  TaskList ready;
+  {
+    const MonitorLock lock(*monitor_);
+    ABSL_ASSIGN_OR_RETURN(job, Admit(group, /*nested=*/false));
+    Add(std::move(task), job, ready);
+    Place(ready);
+  }
+  ExecuteAll(std::move(ready));
+  return job;
+}
+
+absl::Status EngineCore::Run(absl::AnyInvocable<absl::Status(TaskContext&)> work,
+                             const JobGroup& group) {
+  ABSL_RETURN_IF_ERROR(fork_.status());
+  Task task{.work = std::move(work)};
+  ABSL_RETURN_IF_ERROR(Validate(task));
+  const bool nested = TaskScope::InAny();
+  std::optional<ThreadPool::Guest> guest;
+  if (!nested) guest.emplace(pool_);
+  const bool serves = guest && options_.placement == Placement::kPooled;
+  std::shared_ptr<Job> job;
+  TaskList ready;
+  {
+    const MonitorLock lock(*monitor_);
+    ABSL_ASSIGN_OR_RETURN(job, Admit(group, nested));
+    if (serves) job->guest = &*guest;
+    Add(std::move(task), job, ready);
+  }
+  ExecuteAll(std::move(ready));
+  if (serves) guest->Serve();
+  guest.reset();
+  return Wait(*job, absl::InfiniteDuration());
+}
+
+void EngineCore::Place(TaskList& ready) {
+  if (options_.placement == Placement::kInline) return;
+  for (std::shared_ptr<PendingTask>& task : std::exchange(ready, {})) {
+    ThreadPool::Guest* const guest = task->job->guest;
+    const auto stream = static_cast<int>(task->stream % options_.streams);
+    ThreadPool::Work work = [this, owned = std::move(task)] { Execute(*owned); };
+    if (options_.placement == Placement::kPerDevice) {
+      pool_.PostTo(stream, std::move(work));
+    } else if (guest != nullptr) {
+      guest->Post(std::move(work));
+    } else {
+      pool_.Post(std::move(work));
+    }
+  }
+}
+
+void EngineCore::ExecuteAll(TaskList ready) {
+  while (!ready.empty()) {
+    for (const std::shared_ptr<PendingTask>& task : std::exchange(ready, {}))
+      std::ranges::move(Execute(*task), std::back_inserter(ready));
+  }
+}
+
+TaskList EngineCore::Execute(PendingTask& task) noexcept {
+  const TaskScope scope(*this);
+  Job& job = *task.job;
+  Failure failure;
+  {
+    const MonitorLock lock(*monitor_);
+    failure = job.failure ? job.failure : Resource::FailureFor(task);
+    ++job.running_tasks;
+    ++executing_;
+  }
+  std::vector<Task> next;
+  if (!failure) failure = Failure(Perform(task, next));
+  task.work = nullptr;  // Outside the lock: what it holds may be anything, even our Engine.
+
+  TaskList ready;
+  const MonitorLock lock(*monitor_);
+  --job.running_tasks;
+  --executing_;
+  for (Task& added : next) Add(std::move(added), task.job, ready);
+  Finish(task, failure, ready);
+  Place(ready);
+  return ready;
+}
+
+absl::Status EngineCore::Perform(PendingTask& task, std::vector<Task>& next) {
+  TaskContext context(*this, *task.job, PartsToSplit(options_, *task.job));
+  ABSL_RETURN_IF_ERROR(task.work(context));
+  if (task.job->nested && !context.next_.empty()) return RefuseToWait();
+  for (const Task& added : context.next_) ABSL_RETURN_IF_ERROR(Validate(added));
+  next = std::move(context.next_);
+  return absl::OkStatus();
+}
+
+void EngineCore::Finish(const PendingTask& task, const Failure& failure, TaskList& ready) {
+  Job& job = *task.job;
+  Resource::Leave(task, failure, ready);
+  if (failure && !job.failure) {
+    job.failure = failure;
+    job.stopping.Add(1);
+  }
+  if (--job.unfinished_tasks == 0) jobs_.erase(job.entry);
+  CompleteIfDue(job);
+  if (!closed_) return;
+  monitor_->NotifyAll();
+  if (jobs_.empty()) pool_.Stop();
+}
+
+// A cancelled job does not wait for its turn. Its tasks keep their places, but will not run.
+void EngineCore::CompleteIfDue(Job& job) {
+  const bool due = job.unfinished_tasks == 0 || (job.cancelled && job.running_tasks == 0);
+  if (due && !job.completed) Complete(job);
+}
+
+void EngineCore::Complete(Job& job) {
+  TEMPER_CHECK(!job.completed);
+  job.completed = true;
+  if (job.guest != nullptr) std::exchange(job.guest, nullptr)->Dismiss();
+  if (job.awaited) monitor_->NotifyAll();
+}
+
+absl::Status EngineCore::Wait(Job& job, absl::Duration timeout) {
+  const absl::Duration deadline = threading_->Now() + timeout;
+  const MonitorLock lock(*monitor_);
+  while (!job.completed) {
+    if (TaskScope::InAny()) return RefuseToWait();
+    if (threading_->Now() >= deadline) {
+      return absl::DeadlineExceededError(
+          absl::StrCat("the work is still unfinished after ", absl::FormatDuration(timeout)));
+    }
+    job.awaited = true;
+    monitor_->Wait(deadline);
+  }
+  return job.failure.status();
+}
+
+bool EngineCore::IsCompleted(const Job& job) const {
+  const MonitorLock lock(*monitor_);
+  return job.completed;
+}
+
+absl::Status EngineCore::FailureOf(const Job& job) const {
+  const MonitorLock lock(*monitor_);
+  return job.failure.status();
+}
+
+void EngineCore::Cancel(Job& job) {
+  const MonitorLock lock(*monitor_);
+  CancelLocked(job, "the work was cancelled");
+}
+
+void EngineCore::CancelGroup(const JobGroup& group, std::string_view reason) {
+  const MonitorLock lock(*monitor_);
+  for (const std::shared_ptr<Job>& job : jobs_) {
+    if (!job->group.owner_before(group) && !group.owner_before(job->group))
+      CancelLocked(*job, reason);
+  }
+}
+
+void EngineCore::CancelLocked(Job& job, std::string_view reason) {
+  if (job.completed) return;
+  job.failure.Update(Failure(absl::CancelledError(reason)));
+  job.cancelled = true;
+  job.stopping.Add(1);
+  CompleteIfDue(job);
+}
+
+void EngineCore::Refuse(Unfinished unfinished) {
+  const MonitorLock lock(*monitor_);
+  closed_ = true;
+  if (jobs_.empty()) pool_.Stop();
+  if (unfinished == Unfinished::kDrain) return;
+  for (const std::shared_ptr<Job>& job : jobs_) CancelLocked(*job, "the runtime was closed");
+}
+
+void EngineCore::AwaitAndJoin() {
+  // Only exit gets here inside a task. That task never finishes, and nor do those behind it.
+  const int own_tasks = TaskScope::DepthIn(*this);
+  {
+    const MonitorLock lock(*monitor_);
+    while (own_tasks > 0 ? executing_ > own_tasks : !jobs_.empty()) monitor_->Wait();
+  }
+  pool_.Join();
+}
+
+bool EngineCore::ShutDown() {
+  Refuse(Unfinished::kCancel);
+  AwaitAndJoin();
+  return TaskScope::DepthIn(*this) == 0;
+}
+
+bool EngineCore::IsIdle() const {
+  const MonitorLock lock(*monitor_);
+  return jobs_.empty();
+}
+
+}  // namespace temper

@@ -1,0 +1,83 @@
+#pragma once
+
+#include <list>
+#include <memory>
+#include <string_view>
+
+#include "runtime/base/process.h"
+#include "runtime/engine/dependencies.h"
+#include "runtime/engine/engine.h"
+
+namespace temper {
+
+// The engine's lock guards all but the first four members.
+struct Job {
+  int64_t sequence;
+  const JobGroup group;
+  const bool nested;       // Run from inside another task.
+  AtomicCounter stopping;  // Non-zero once there is a failure, for tasks to poll.
+
+  Failure failure;
+  int unfinished_tasks = 0;
+  int running_tasks = 0;
+  bool cancelled = false;
+  bool completed = false;
+  bool awaited = false;
+  ThreadPool::Guest* guest = nullptr;  // A caller that serves the job's tasks until it completes.
+  std::list<std::shared_ptr<Job>>::iterator entry;
+};
+
+// The part of an engine that its tasks and workers use. It outlives an Engine that is dropped
+// inside a task.
+class EngineCore final : public ThreadOwner, public std::enable_shared_from_this<EngineCore> {
+ public:
+  EngineCore(std::shared_ptr<Threading> threading, EngineOptions options);
+
+  std::shared_ptr<Resource> NewResource() const;
+  absl::StatusOr<std::shared_ptr<Job>> Submit(Task task, const JobGroup& group);
+  absl::Status Run(absl::AnyInvocable<absl::Status(TaskContext&)> work, const JobGroup& group);
+
+  absl::Status Wait(Job& job, absl::Duration timeout);
+  bool IsCompleted(const Job& job) const;
+  absl::Status FailureOf(const Job& job) const;
+  void Cancel(Job& job);
+  void CancelGroup(const JobGroup& group, std::string_view reason);
+
+  void Refuse(Unfinished unfinished);
+  void AwaitAndJoin();
+  bool ShutDown() override;
+  bool IsIdle() const override;
+
+  const ForkCheck& fork() const { return fork_; }
+  ThreadPool& pool() { return pool_; }
+
+ private:
+  absl::Status Validate(const Task& task) const;
+  absl::StatusOr<std::shared_ptr<Job>> Admit(const JobGroup& group, bool nested)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void Add(Task task, const std::shared_ptr<Job>& job, TaskList& ready)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  // Hands the tasks to workers. With the inline placement it leaves them for the caller.
+  void Place(TaskList& ready) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void ExecuteAll(TaskList ready);
+  // Returns the tasks that this thread is to run next.
+  TaskList Execute(PendingTask& task) noexcept;
+  absl::Status Perform(PendingTask& task, std::vector<Task>& next);
+  void Finish(const PendingTask& task, const Failure& failure, TaskList& ready)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void CancelLocked(Job& job, std::string_view reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void CompleteIfDue(Job& job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void Complete(Job& job) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+
+  const std::shared_ptr<Threading> threading_;
+  const EngineOptions options_;
+  const ForkCheck fork_;
+  const std::unique_ptr<Monitor> monitor_;  // Taken before the pool's, never after.
+  std::list<std::shared_ptr<Job>> jobs_ ABSL_GUARDED_BY(*monitor_);  // With unfinished tasks.
+  int64_t admitted_ ABSL_GUARDED_BY(*monitor_) = 0;
+  int executing_ ABSL_GUARDED_BY(*monitor_) = 0;
+  bool closed_ ABSL_GUARDED_BY(*monitor_) = false;
+  ThreadPool pool_;  // Last, so that its threads end before the rest goes.
+};
+
+}  // namespace temper

@@ -1,0 +1,168 @@
+#include "runtime/session/eager.h"
+
+#include <utility>
+
+#include "runtime/graph/builder.h"
+#include "runtime/session/run.h"
+
+namespace temper {
+namespace {
+
+// An input as compiling sees it. `elements` is present if they decide a shape.
+struct Argument {
+  const TensorType* type = nullptr;
+  Tensor elements;
+};
+
+}  // namespace
+
+// Tasks own cells rather than EagerTensors, so that they do not keep the runtime open.
+struct EagerTensor::Cell {
+  const TensorType type;
+  const std::shared_ptr<Resource> resource;
+  Tensor value;  // Guarded by `resource`.
+};
+
+// Compiles each operator as a graph of one node, and keeps the recent ones.
+class Eager::Operators {
+ public:
+  Operators(const Runtime& runtime, EagerOptions options)
+      : runtime_(runtime),
+        options_(options),
+        cache_(*runtime.facilities()->threading, options.max_operators) {}
+
+  absl::StatusOr<std::shared_ptr<const Executable>> Get(const EagerCall& call,
+                                                        std::span<const Argument> arguments) {
+    PlanKey key{.inputs = absl::StrCat(call.op, "/", call.outputs.size(), "(")};
+    for (const Argument& argument : arguments) {
+      absl::StrAppend(&key.inputs, argument.type != nullptr ? argument.type->ToString() : "",
+                      AsText(argument.elements.bytes()), ",");
+    }
+    absl::StrAppend(&key.inputs, ")", Fingerprint(call.attributes));
+    std::shared_ptr<const Executable> executable = cache_.Find(key);
+    if (executable != nullptr) return executable;
+    ABSL_RETURN_IF_ERROR(runtime_.engine().Run([&](TaskContext&) -> absl::Status {
+      ABSL_ASSIGN_OR_RETURN(executable,
+                            Executable::Compile(runtime_.facilities(), GraphOf(call, arguments),
+                                                options_.kernels, 0));
+      return absl::OkStatus();
+    }));
+    cache_.Insert(key, executable);
+    return executable;
+  }
+
+ private:
+  Graph GraphOf(const EagerCall& call, std::span<const Argument> arguments) const {
+    GraphBuilder builder(options_.opset);
+    std::vector<std::string> inputs(arguments.size());
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (arguments[i].type == nullptr) continue;
+      inputs[i] = absl::StrCat("input ", i);
+      if (arguments[i].elements.present()) {
+        builder.AddConstant(inputs[i], arguments[i].elements);
+      } else {
+        builder.AddInput(inputs[i], DeclaredType::Exactly(*arguments[i].type));
+      }
+    }
+    std::vector<std::string> outputs;
+    while (outputs.size() < call.outputs.size())
+      builder.AddOutput(outputs.emplace_back(absl::StrCat("output ", outputs.size())));
+    return builder.AddNode(call.op, inputs, outputs, call.attributes, "eager").Build();
+  }
+
+  const Runtime& runtime_;
+  const EagerOptions options_;
+  RecentCache<Executable> cache_;
+};
+
+EagerTensor::EagerTensor(std::shared_ptr<Runtime> runtime, TensorType type)
+    : runtime_(std::move(runtime)),
+      cell_(std::make_shared<Cell>(std::move(type), runtime_->engine().NewResource())) {}
+
+const TensorType& EagerTensor::type() const {
+  static const TensorType absent;
+  return present() ? cell_->type : absent;
+}
+
+Future<Tensor> EagerTensor::Fetch() const {
+  if (!present()) return Future<Tensor>(Invalid("the tensor is absent"));
+  const auto copy = std::make_shared<Tensor>();
+  const auto work = [cell = cell_, copy](TaskContext&) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(*copy, cell->value.Clone());
+    return absl::OkStatus();
+  };
+  return {runtime_->engine().Submit({.reads = {cell_->resource}, .work = work}), copy};
+}
+
+Eager::Eager(std::shared_ptr<Runtime> runtime, EagerOptions options)
+    : runtime_(std::move(runtime)), operators_(std::make_unique<Operators>(*runtime_, options)) {}
+
+Eager::~Eager() = default;
+
+absl::StatusOr<std::shared_ptr<Eager>> Eager::Create(std::shared_ptr<Runtime> runtime,
+                                                     EagerOptions options) {
+  if (runtime == nullptr) return Invalid("eager mode needs a runtime");
+  return std::shared_ptr<Eager>(new Eager(std::move(runtime), options));
+}
+
+absl::StatusOr<EagerTensor> Eager::Upload(const Tensor& tensor) const {
+  if (!tensor.present()) return EagerTensor();
+  const EagerTensor uploaded(runtime_, tensor.type());
+  ABSL_ASSIGN_OR_RETURN(uploaded.cell_->value, tensor.Clone(runtime_->allocator().get()));
+  return uploaded;
+}
+
+absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
+  using Cells = std::vector<std::shared_ptr<EagerTensor::Cell>>;
+  ABSL_RETURN_IF_ERROR(runtime_->engine().fork_status());
+  const OpDef* const def = runtime_->facilities()->registry->FindOp(call.op);
+  Task task;
+  Cells sources;
+  std::vector<Argument> arguments(call.inputs.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    const EagerTensor& input = call.inputs[i];
+    if (!input.present()) continue;
+    arguments[i].type = &input.type();
+    task.reads.push_back(input.cell_->resource);
+    if (def != nullptr && def->RoleOf(i) == Role::kShape) {
+      ABSL_ASSIGN_OR_RETURN(arguments[i].elements, input.Read());
+    } else {
+      sources.push_back(input.cell_);
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+                        operators_->Get(call, arguments));
+
+  Cells targets;
+  for (size_t i = 0; i < call.outputs.size(); ++i) {
+    const TensorType& type = executable->OutputType(i);
+    EagerTensor& output = call.outputs[i];
+    if (!output.present()) output = EagerTensor(runtime_, type);
+    if (output.type() != type) {
+      return Invalid(call.op, ": output ", i, " is ", type.ToString(), ", so it cannot update ",
+                     output.type().ToString(), " in place");
+    }
+    task.writes.push_back(targets.emplace_back(output.cell_)->resource);
+  }
+  task.work = [executable, sources, targets](TaskContext& context) -> absl::Status {
+    std::vector<Tensor> inputs;
+    inputs.reserve(sources.size());
+    for (const auto& cell : sources) inputs.push_back(cell->value);
+    ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> results,
+                          RunInTask(executable, std::move(inputs), context));
+    for (size_t i = 0; i < targets.size(); ++i) targets[i]->value = std::move(results[i]);
+    return absl::OkStatus();
+  };
+  const Completion completion = runtime_->engine().Submit(std::move(task));
+  if (completion.sequence() == 0) return completion.Wait();
+  return Issued{std::move(call.outputs), completion};
+}
+
+absl::StatusOr<EagerTensor> Eager::Apply(std::string op, std::vector<EagerTensor> inputs,
+                                         Attributes attributes) const {
+  ABSL_ASSIGN_OR_RETURN(Issued issued,
+                        Issue({std::move(op), std::move(inputs), std::move(attributes)}));
+  return std::move(issued.outputs[0]);
+}
+
+}  // namespace temper

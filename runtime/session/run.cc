@@ -1,0 +1,116 @@
+#include "runtime/session/run.h"
+
+#include <optional>
+#include <ranges>
+#include <utility>
+
+#include "absl/container/flat_hash_set.h"
+
+#include "runtime/plan/frame.h"
+
+namespace temper {
+namespace {
+
+// Copies each output that the last plan did not compute, or that it returns twice.
+absl::Status DetachOutputs(const Graph& graph, std::vector<Tensor>& outputs, Allocator& allocator) {
+  absl::flat_hash_set<ValueId> shared;
+  for (const Port& input : graph.inputs) shared.insert(input.value);
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const ValueId id = graph.outputs[i].value;
+    if (graph.values[id].constant.present() || !shared.insert(id).second) {
+      ABSL_ASSIGN_OR_RETURN(outputs[i], outputs[i].Clone(&allocator));
+    }
+  }
+  return absl::OkStatus();
+}
+
+// One run, through each of its plans in turn.
+class Run : public std::enable_shared_from_this<Run> {
+ public:
+  Run(std::shared_ptr<const Executable> executable, std::vector<Tensor> inputs,
+      std::shared_ptr<std::vector<Tensor>> outputs, bool may_split)
+      : executable_(std::move(executable)),
+        environment_(executable_->facilities().environment()),
+        values_(std::move(inputs)),
+        outputs_(std::move(outputs)),
+        may_split_(may_split) {}
+
+  // Goes on until the run has ended, or until further tasks have the next plan's steps.
+  absl::Status Advance(TaskContext& context) {
+    for (;;) {
+      const Plan* const previous = frame_ ? &frame_->plan() : nullptr;
+      if (frame_) values_ = frame_->TakeOutputs();
+      if (frame_ && !previous->rest) break;
+      ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan,
+                            executable_->NextPlan(previous, values_, key_));
+      frame_.emplace(plan, std::move(values_));
+      environment_.observer.BeforePlan(plan->graph);
+      if (may_split_ && context.ShouldSplit(plan->strands.size())) {
+        Split(context);
+        return absl::OkStatus();
+      }
+      ABSL_RETURN_IF_ERROR(
+          RunSteps(std::views::iota(0, static_cast<int>(plan->steps.size())), context));
+    }
+    ABSL_RETURN_IF_ERROR(DetachOutputs(frame_->plan().graph, values_, environment_.allocator));
+    *outputs_ = std::move(values_);
+    return absl::OkStatus();
+  }
+
+ private:
+  // Each strand becomes a task that writes one resource, and a last task reads them all.
+  void Split(TaskContext& context) {
+    const auto first_stream = static_cast<uint32_t>(context.sequence());
+    std::vector<std::shared_ptr<Resource>> finished;
+    for (const Strand& strand : frame_->plan().strands) {
+      Task task{.writes = {finished.emplace_back(context.NewResource())},
+                .work = [self = shared_from_this(),
+                         &strand](TaskContext& own) { return self->RunSteps(strand.steps, own); },
+                .stream = first_stream + strand.branch};
+      for (const int earlier : strand.after) task.reads.push_back(finished[earlier]);
+      context.Then(std::move(task));
+    }
+    context.Then(
+        {.reads = std::move(finished),
+         .work = [self = shared_from_this()](TaskContext& own) { return self->Advance(own); },
+         .stream = first_stream});
+  }
+
+  absl::Status RunSteps(const auto& steps, const TaskContext& context) {
+    const std::unique_ptr<Stream> stream = executable_->facilities().device->NewStream();
+    stream->Enqueue([&]() -> absl::Status {
+      for (const int step : steps) {
+        ABSL_RETURN_IF_ERROR(context.Check());
+        ABSL_RETURN_IF_ERROR(frame_->RunStep(step, environment_));
+      }
+      return absl::OkStatus();
+    });
+    return stream->Record()->Wait();
+  }
+
+  const std::shared_ptr<const Executable> executable_;
+  const Environment environment_;
+  std::vector<Tensor> values_;  // Between two plans.
+  const std::shared_ptr<std::vector<Tensor>> outputs_;
+  const bool may_split_;
+  PlanKey key_;
+  std::optional<Frame> frame_;
+};
+
+}  // namespace
+
+absl::Status RunAsJob(std::shared_ptr<const Executable> executable, std::vector<Tensor> inputs,
+                      std::shared_ptr<std::vector<Tensor>> outputs, TaskContext& context) {
+  return std::make_shared<Run>(std::move(executable), std::move(inputs), std::move(outputs), true)
+      ->Advance(context);
+}
+
+absl::StatusOr<std::vector<Tensor>> RunInTask(std::shared_ptr<const Executable> executable,
+                                              std::vector<Tensor> inputs, TaskContext& context) {
+  const auto outputs = std::make_shared<std::vector<Tensor>>();
+  ABSL_RETURN_IF_ERROR(
+      Run(std::move(executable), std::move(inputs), outputs, false).Advance(context));
+  return std::move(*outputs);
+}
+
+}  // namespace temper

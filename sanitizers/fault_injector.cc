@@ -1,0 +1,29 @@
+#include "sanitizers/fault_injector.h"
+
+#include "absl/strings/match.h"
+
+namespace temper {
+namespace {
+
+constexpr std::string_view kMark = "injected fault";
+
+}  // namespace
+
+bool FaultInjector::Caused(const absl::Status& status) {
+  return absl::StrContains(status.message(), kMark);
+}
+
+absl::Status FaultInjector::Pass(Fault::At at) {
+  if (!armed()) return absl::OkStatus();
+  const auto seam = static_cast<size_t>(at);
+  const int64_t call = calls_[seam].fetch_add(1, std::memory_order_relaxed) + 1;
+  for (const Fault& fault : faults_) {
+    if (fault.at != at || (fault.onwards ? call < fault.nth : call != fault.nth)) continue;
+    const bool shortage = at == Fault::At::kAlloc || at == Fault::At::kThread;
+    return {shortage ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
+            absl::StrCat(kMark, " at ", Fault::kNames[seam], " ", call)};
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace temper

@@ -1,0 +1,57 @@
+#include "sanitizers/gtest/under_schedules.h"
+
+#include <gtest/gtest.h>
+
+#include <cerrno>
+#include <cstdlib>
+#include <iostream>
+
+#include "absl/strings/numbers.h"
+
+#include "runtime/base/process.h"
+#include "sanitizers/last_words.h"
+#include "sanitizers/scheduler/scheduler.h"
+
+namespace temper {
+namespace {
+
+void PrintHowToReplay(int64_t index) {
+  const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
+  std::cerr << "Schedule " << index
+            << " failed. To replay it with a trace:\n  TEMPER_SCHEDULE=" << index << " "
+            << program_invocation_name << " --gtest_filter=" << test.test_suite_name() << "."
+            << test.name() << "\n";
+}
+
+int FailuresSoFar() {
+  const testing::TestResult& result =
+      *testing::UnitTest::GetInstance()->current_test_info()->result();
+  int failures = 0;
+  for (int part = 0; part < result.total_part_count(); ++part)
+    failures += result.GetTestPartResult(part).failed() ? 1 : 0;
+  return failures;
+}
+
+}  // namespace
+
+void UnderSchedules(int count, absl::FunctionRef<void(const std::shared_ptr<Threading>&)> body) {
+  ASSERT_GT(count, 0) << "no schedule would run";
+  int64_t first = 0;
+  std::function<void(const TraceEvent&)> listener;
+  if (const char* const chosen = std::getenv("TEMPER_SCHEDULE")) {
+    ASSERT_TRUE(absl::SimpleAtoi(chosen, &first)) << "TEMPER_SCHEDULE must be a number";
+    count = 1;
+    listener = [](const TraceEvent& event) { std::cerr << event.ToString() << "\n"; };
+  }
+  const int earlier_failures = FailuresSoFar();
+  for (int64_t index = first; index - first < count; ++index) {
+    const LastWords last_words([index] { PrintHowToReplay(index); });
+    const auto scheduler = std::make_shared<Scheduler>(Schedule::Seeded(index), listener);
+    body(scheduler);
+    JoinAbandonedThreads();
+    scheduler->Finish();
+    if (FailuresSoFar() > earlier_failures) return PrintHowToReplay(index);
+  }
+}
+
+}  // namespace temper

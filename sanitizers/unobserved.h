@@ -1,0 +1,11 @@
+#pragma once
+
+#include "kernels/onednn/vendor_scope.h"
+
+namespace temper {
+
+// Hides the harness's own bookkeeping from TSan, as vendor code is hidden. Otherwise its locks and
+// hand-overs would order the threads under test, and no race of theirs could be seen.
+using Unobserved = VendorScope;
+
+}  // namespace temper

@@ -1,0 +1,200 @@
+#include "runtime/engine/engine.h"
+
+#include "runtime/base/process.h"
+#include "runtime/plan/strands.h"
+#include "sanitizers/gtest/under_schedules.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+using Seam = std::shared_ptr<Threading>;
+using absl::StatusCode;
+
+auto Work(std::function<void()> body, const absl::Status& result = absl::OkStatus()) {
+  return [action = std::move(body), outcome = Failure(result)](TaskContext&) {
+    action();
+    return outcome.status();
+  };
+}
+
+// Blocks until it has been opened `count` times.
+class Gate {
+ public:
+  explicit Gate(Threading& threading, int count = 1)
+      : monitor_(threading.NewMonitor()), closed_(count) {}
+  void Open() {
+    const MonitorLock lock(*monitor_);
+    --closed_;
+    monitor_->NotifyAll();
+  }
+  void Pass() {
+    const MonitorLock lock(*monitor_);
+    while (closed_ > 0) monitor_->Wait();
+  }
+
+ private:
+  const std::unique_ptr<Monitor> monitor_;
+  int closed_;
+};
+
+class EveryEngine : public ::testing::TestWithParam<Placement> {
+ protected:
+  static std::shared_ptr<Engine> Make(const Seam& threading) {
+    return Engine::Create(threading, {.placement = GetParam(), .workers = 2, .streams = 2}).value();
+  }
+};
+
+TEST_P(EveryEngine, ReadersSeeTheWriteBeforeThemAndNotTheOneAfter) {
+  UnderSchedules(20, [](const Seam& threading) {
+    const auto engine = Make(threading);
+    const auto resource = engine->NewResource();
+    int value = 0;
+    std::array<int, 2> seen = {};
+    engine->Submit({.writes = {resource}, .work = Work([&] { value = 1; })});
+    for (uint32_t i = 0; i < 2; ++i)
+      engine->Submit({.reads = {resource}, .work = Work([&, i] { seen[i] = value; }), .stream = i});
+    const Completion last = engine->Submit(
+        {.reads = {resource}, .writes = {resource, resource}, .work = Work([&] { value = 2; })});
+    ASSERT_THAT(last.Wait(), IsOk());
+    EXPECT_THAT(seen, ElementsAre(1, 1));
+  });
+}
+
+TEST_P(EveryEngine, AnErrorReachesDependantsAndStaysWhileOtherWorkGoesOn) {
+  UnderSchedules(10, [](const Seam& threading) {
+    const auto engine = Make(threading);
+    const auto source = engine->NewResource();
+    const auto bad = engine->NewResource();
+    const auto derived = engine->NewResource();
+    const auto never = [] { ADD_FAILURE() << "a dependant of a failed task ran"; };
+    engine->Submit({.reads = {source}, .writes = {bad}, .work = Work([] {}, Invalid("first"))});
+    engine->Submit({.reads = {bad}, .writes = {derived}, .work = Work(never)});
+    for (int i = 0; i < 2; ++i)
+      EXPECT_THAT(engine->Submit({.writes = {derived}, .work = Work(never)}).Wait(),
+                  IsInvalid("first"));
+    EXPECT_THAT(engine->Submit({.writes = {source}, .work = Work([] {})}).Wait(), IsOk());
+  });
+}
+
+TEST_P(EveryEngine, DrainingFinishesWorkAndRefusesMore) {
+  UnderSchedules(10, [](const Seam& threading) {
+    const auto engine = Make(threading);
+    const auto resource = engine->NewResource();
+    int count = 0;
+    for (int i = 0; i < 3; ++i)
+      engine->Submit({.writes = {resource}, .work = Work([&] { ++count; })});
+    engine->Close(Unfinished::kDrain);
+    EXPECT_EQ(count, 3);
+    EXPECT_THAT(engine->Submit({.work = Work([] {})}).Wait(),
+                StatusIs(StatusCode::kFailedPrecondition, "closed"));
+  });
+}
+
+TEST_P(EveryEngine, MayBeDroppedByItsOwnTask) {
+  UnderSchedules(20, [](const Seam& threading) {
+    Gate dropped(*threading);
+    auto engine = Make(threading);
+    engine->Submit({.work = Work([&, owner = engine]() mutable {
+                      owner.reset();
+                      dropped.Open();
+                    })});
+    engine.reset();
+    dropped.Pass();
+    JoinAbandonedThreads();
+  });
+}
+
+TEST_P(EveryEngine, RefusesAResourceOfAnotherEngine) {
+  const auto engine = Make(SystemThreading());
+  EXPECT_THAT(
+      engine->Submit({.reads = {Make(SystemThreading())->NewResource()}, .work = Work([] {})})
+          .Wait(),
+      IsInvalid("another runtime"));
+}
+
+INSTANTIATE_TEST_SUITE_P(
+    , EveryEngine, ::testing::Values(Placement::kInline, Placement::kPooled, Placement::kPerDevice),
+    [](const auto& test) { return absl::StrCat(static_cast<int>(test.param)); });
+
+TEST(Future, TimesOutAndIsCancelledWithoutWaitingForItsTurn) {
+  UnderSchedules(10, [](const Seam& threading) {
+    Gate gate(*threading);
+    const auto engine = Engine::Create(threading, {}).value();
+    const Completion blocker = engine->Submit({.work = Work([&] { gate.Pass(); })});
+    const Completion queued =
+        engine->Submit({.work = Work([] { ADD_FAILURE() << "it was cancelled"; })});
+    const absl::Duration start = threading->Now();
+    EXPECT_THAT(queued.Wait(absl::Hours(1)), StatusIs(StatusCode::kDeadlineExceeded, "1h"));
+    EXPECT_GE(threading->Now() - start, absl::Hours(1));
+    queued.Cancel();
+    EXPECT_TRUE(queued.ready());
+    gate.Open();
+    EXPECT_THAT(blocker.Wait(), IsOk());
+    blocker.Cancel();
+    EXPECT_THAT(blocker.Wait(), IsOk());
+    EXPECT_THAT(queued.Wait(), StatusIs(StatusCode::kCancelled, "cancelled"));
+  });
+}
+
+TEST(Engine, RefusesCountsOutOfRange) {
+  EXPECT_THAT(Engine::Create(SystemThreading(), {.threads = -1}),
+              IsInvalid("expected 1 to 1024 threads"));
+  EXPECT_THAT(Engine::Create(SystemThreading(), {.streams = 0}),
+              IsInvalid("expected 1 to 1024 streams"));
+}
+
+// Holds each launch until two have begun, and counts how many are ever in progress.
+class Rendezvous final : public KernelObserver {
+ public:
+  explicit Rendezvous(Threading& threading) : gate_(threading, 2), inside_(threading) {}
+  absl::Status BeforeLaunch(const KernelCall&) override {
+    EXPECT_LT(inside_.Add(1), 2);
+    gate_.Open();
+    gate_.Pass();
+    return absl::OkStatus();
+  }
+  void AfterLaunch(const KernelCall&, const absl::Status&) override { inside_.Add(-1); }
+
+ private:
+  Gate gate_;
+  AtomicCounter inside_;
+};
+
+TEST(Branches, RunAtOnceButOnNoMoreThreadsThanThereAreCores) {
+  const Graph graph =
+      ParseGraph("g (float[2] x) => (a, b, c) { a = Relu (x)\n b = Tanh (x)\n c = Sigmoid (x) }");
+  for (const Placement engine : {Placement::kPooled, Placement::kPerDevice}) {
+    UnderSchedules(20, [&](const Seam& threading) {
+      const auto runtime = MakeRuntime({.threads = 2,
+                                        .engine = engine,
+                                        .streams = 2,
+                                        .threading = threading,
+                                        .observer = std::make_shared<Rendezvous>(*threading)});
+      EXPECT_THAT(Session::Compile(runtime, graph).value()->Run({{"x", Floats({2}, {1, 2})}}),
+                  IsOk());
+    });
+  }
+}
+
+TEST(Submit, AFutureKeepsItsWorkGoingWhenAllElseIsDropped) {
+  const Graph graph = ParseGraph("g (float[2] x) => (y) { y = Relu (x) }");
+  UnderSchedules(10, [&](const Seam& threading) {
+    const auto future = Session::Compile(MakeRuntime({.threads = 1, .threading = threading}), graph)
+                            .value()
+                            ->Submit({{"x", Floats({2}, {-1, 2})}});
+    EXPECT_THAT(future.Get().value(), ElementsAre(Floats({2}, {0, 2})));
+  });
+}
+
+TEST(Strands, SplitAtBranchesButNotAtSkipConnections) {
+  EXPECT_EQ(FindStrands({{}, {0}, {1}, {0, 2}, {3}}).size(), 1);
+  const std::vector<Strand> diamond = FindStrands({{}, {0}, {0}, {1}, {2, 3}, {4}});
+  ASSERT_EQ(diamond.size(), 4);
+  EXPECT_THAT(diamond[1].steps, ElementsAre(1, 3));
+  EXPECT_THAT(diamond[3].steps, ElementsAre(4, 5));
+  EXPECT_THAT(diamond[3].after, ::testing::UnorderedElementsAre(1, 2));
+}
+
+}  // namespace
+}  // namespace temper
