@@ -10,11 +10,11 @@ export TEMPER_TIDY_CACHE := $(CACHE)/tidy
 
 BUILDS ?= release asan tsan
 TESTS ?= .
-BENCHMARKS ?= cnn engine
+BENCHMARKS ?= cnn engine memory
 ARGS ?=
 
 .NOTPARALLEL:
-.PHONY: all release asan tsan debug fuzz test bench determinism planted lint format toolchain clean help
+.PHONY: all release asan tsan debug fuzz test bench determinism sweep planted lint format toolchain clean help
 
 all: $(BUILDS) ## Build everything
 
@@ -36,6 +36,9 @@ bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 
 determinism: asan ## Show that generated workloads replay exactly
 	python ci/determinism.py $(ARGS)
+
+sweep: asan ## Make every call through a seam fail in turn, in each regression case
+	python ci/sweep.py
 
 planted: asan tsan ## Show that each regression case fails with its planted defect
 	python ci/planted.py $(or $(ARGS),replay)

@@ -1,4 +1,4 @@
 find_package(benchmark REQUIRED)
-foreach(name cnn engine)
+foreach(name cnn engine memory)
   temper_target(${name}_benchmark EXECUTABLE SOURCES ${name}_benchmark.cc LINK temper_peer benchmark::benchmark)
 endforeach()

@@ -2,9 +2,9 @@
 // CNNs, the default engine beside the inline one.
 #include <benchmark/benchmark.h>
 
+#include "benchmarks/tiny_chain.h"
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
-#include "runtime/graph/builder.h"
 #include "runtime/session/session.h"
 #include "tests/peer/cnns.h"
 #include "tests/peer/onnx_runtime.h"
@@ -13,21 +13,6 @@ namespace temper {
 namespace {
 
 constexpr int kChainNodes = 1000;
-
-// Neither runtime fuses or folds any of it.
-Graph TinyChain() {
-  const DeclaredType type{DType::kFloat32, {{{.size = 4}}}};
-  GraphBuilder builder(/*opset=*/21);
-  builder.AddInput("v0", type)
-      .AddConstant("c", Tensor::From<float>({4}, {0.5, 0.6, 0.7, 0.8}).value());
-  for (int i = 0; i < kChainNodes; ++i) {
-    constexpr std::array kOps = {"Add", "Relu", "Mul", "Sub"};
-    std::vector<std::string> inputs = {absl::StrCat("v", i), "c"};
-    if (i % 4 == 1) inputs.pop_back();
-    builder.AddNode(kOps[i % 4], inputs, {absl::StrCat("v", i + 1)});
-  }
-  return builder.AddOutput(absl::StrCat("v", kChainNodes), type).Build();
-}
 
 std::shared_ptr<Session> Compile(const Graph& graph, RuntimeOptions options) {
   return Session::Compile(Runtime::Create(BuiltinRegistry(), std::move(options)).value(), graph)
@@ -49,7 +34,7 @@ std::pair<double, double> Race(benchmark::State& state, auto& ours, auto& rival,
 }
 
 void ChainBesideOnnxRuntime(benchmark::State& state, Placement engine) {
-  const Graph graph = TinyChain();
+  const Graph graph = TinyChain(kChainNodes);
   const auto [ours, theirs] =
       Race(state, *Compile(graph, {.threads = 1, .engine = engine}),
            *OnnxRuntimeSession::Compile(graph, 1).value(), RandomInputs(graph), 200);

@@ -6,6 +6,7 @@
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "kernels/testing/fill.h"
+#include "runtime/plan/plan.h"
 
 namespace temper {
 namespace {
@@ -44,9 +45,9 @@ class StepTimer final : public KernelObserver {
   }
 
   // A plan's steps may run at once, but each has a row of its own.
-  void BeforePlan(const Graph& graph) override {
-    if (plans_ && ++*plans_ > rows_.size()) rows_.emplace_back(graph.nodes.size());
-    graph_ = &graph;
+  void BeforePlan(const Plan& plan) override {
+    if (plans_ && ++*plans_ > rows_.size()) rows_.emplace_back(plan.steps.size());
+    graph_ = &plan.graph;
   }
   absl::Status BeforeLaunch(const KernelCall& call) override {
     if (Row* const row = RowOf(call)) row->watch = {};

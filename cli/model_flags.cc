@@ -19,7 +19,10 @@ void RuntimeFlags::Declare(Flags& flags) {
   flags.Choice("--engine", engine_, kPlacementNames, "How nodes are scheduled");
   flags.Choice("--kernels", kernels_, CaseRuntime::kKernelNames,
                "The fastest kernels, or the plain reference ones");
-  flags.Size("--memory-limit", memory_limit_, "Most memory for tensors and scratch, such as 512M");
+  flags.Size("--memory-limit", memory_limit_,
+             "Most memory for weights, tensors and scratch, such as 512M");
+  flags.Real("--memory-fraction", memory_fraction_,
+             "Without a limit: the share of free memory to use at most");
 }
 
 absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
@@ -29,12 +32,13 @@ absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
   return Runtime::Create(BuiltinRegistry(), {.threads = static_cast<int>(threads_),
                                              .engine = engine,
                                              .memory_limit = memory_limit_,
+                                             .memory_fraction = memory_fraction_,
                                              .observer = std::move(observer)});
 }
 
 absl::StatusOr<std::shared_ptr<Session>> RuntimeFlags::Open(
     const std::string& model, std::shared_ptr<Runtime> runtime) const {
-  ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model));
+  ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model, runtime->allocator().get()));
   return InContext(Session::Compile(std::move(runtime), std::move(graph), session_options()),
                    model);
 }

@@ -30,6 +30,7 @@ class RuntimeFlags {
   std::string engine_ = "pooled";
   std::string kernels_ = "tuned";
   uint64_t memory_limit_ = 0;
+  double memory_fraction_ = Budget().fraction;
 };
 
 // The flags that name input files.

@@ -26,6 +26,8 @@ class ReplayCommand final : public Command {
         "Seeded schedules to try after the case's own; -1 means 40, or 4 if each needs a process");
     flags.Switch("--trace", options_.trace,
                  "Print the interleaving that failed, or else the case's own");
+    flags.Switch("--sweep", options_.sweep,
+                 "Make each allocation, thread start, preparation and launch fail in turn");
     flags.Switch("--free-running", options_.free_running,
                  "Run threads in parallel, with no scheduler");
   }
@@ -57,8 +59,8 @@ class ReplayCommand final : public Command {
         detail =
             absl::StrCat(" ", result.failures, " of ", options_.runs,
                          " runs: ", result.first->signature, "\n", result.first->details, "\n\n");
-        if (!result.failed_schedule.empty())
-          absl::StrAppend(&detail, "It failed with schedule = ", result.failed_schedule, "\n");
+        if (!result.failed_with.empty())
+          absl::StrAppend(&detail, "It failed with ", result.failed_with, "\n");
         report.exit = std::max(report.exit, Exit::kFinding);
       } else if (!result.cannot_reproduce.empty()) {
         status = "cannot reproduce here";
@@ -75,6 +77,11 @@ class ReplayCommand final : public Command {
            {"failures", result.failures},
            {"signature", result.first ? Json(result.first->signature) : Json()},
            {"trace_hashes", result.trace_hashes}});
+      for (size_t seam = 0; seam < result.positions.size() && options_.sweep; ++seam) {
+        report.json["results"].back()["positions"][Fault::kNames[seam]] = result.positions[seam];
+        absl::StrAppend(&report.text, "  ", Fault::kNames[seam], ": ", result.positions[seam],
+                        " positions\n");
+      }
       if (options_.trace) report.json["results"].back()["trace"] = result.trace;
     }
     if (inconclusive && report.exit == Exit::kClean) report.exit = Exit::kBrokenHarness;

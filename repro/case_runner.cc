@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "absl/strings/ascii.h"
+#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 #include "repro/child_process.h"
@@ -16,8 +16,11 @@ CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
                        std::function<void(const TraceEvent&)> listener)
     : workshop_{std::move(registry), std::move(listener)},
       generators_(BuiltinGenerators()),
-      reference_(Runtime::Create(workshop_.registry, {.threads = 1, .engine = Placement::kInline})
-                     .value()) {}
+      reference_(
+          Runtime::Create(workshop_.registry, {.threads = 1,
+                                               .engine = Placement::kInline,
+                                               .device = CpuDevice(SystemMemory(/*pooled=*/false))})
+              .value()) {}
 
 Verdict CaseRunner::Run(const Case& c, int other_schedules) {
   ++statistics_.cases;
@@ -25,7 +28,10 @@ Verdict CaseRunner::Run(const Case& c, int other_schedules) {
   if (!c.process) return c.IsWorkload() ? RunWorkload(c, other_schedules) : RunAgainstReference(c);
   ++statistics_.child_processes;
   const ChildOutcome outcome = RunInChildProcess(c, /*trace=*/false);
-  last_schedule_.hash = absl::StripAsciiWhitespace(absl::StripPrefix(outcome.output, kHashLine));
+  for (std::string_view line : absl::StrSplit(outcome.output, '\n')) {
+    if (absl::ConsumePrefix(&line, kHashLine)) last_schedule_.hash = line;
+    if (absl::ConsumePrefix(&line, kCallsLine)) last_schedule_.calls = ParseCalls(line);
+  }
   return outcome.verdict;
 }
 
@@ -38,9 +44,11 @@ Verdict CaseRunner::RunWorkload(const Case& c, int other_schedules) {
     workload.RunThreads();
     if (Verdict verdict = workload.Finish(serial); !IsClean(verdict)) return verdict;
     const Scheduler* const scheduler = workload.scheduler();
+    if (index == 0) last_schedule_.calls = workload.faults().calls();
     if (scheduler == nullptr) continue;
     const Trace& trace = scheduler->trace();
-    if (index == 0) last_schedule_ = {HashText(trace.hash()), scheduler->switches()};
+    if (index == 0)
+      last_schedule_ = {HashText(trace.hash()), scheduler->switches(), last_schedule_.calls};
     last_schedule_.orderings.insert(last_schedule_.orderings.end(), trace.orderings().begin(),
                                     trace.orderings().end());
     if (statistics_.trace_hashes.insert(trace.hash()).second)
@@ -74,7 +82,8 @@ Verdict CaseRunner::RunAgainstReference(const Case& c) {
   if (const size_t live = runtime->memory_stats().live_bytes; live > 0) {
     return Finding{
         "leak: runtime memory",
-        absl::StrCat(live, " bytes are live after every session and tensor was dropped")};
+        absl::StrCat(live, " bytes are live after every session and tensor was dropped\n",
+                     runtime->allocator()->DescribeLive())};
   }
   return std::nullopt;
 }

@@ -14,9 +14,10 @@ namespace temper {
 
 // What the scheduler did with a case.
 struct ScheduleRecord {
-  // Under its own schedule. Of a case in a process of its own, only the hash is known.
+  // Under its own schedule. Of a case in a process of its own, the switches are not known.
   std::string hash;
   std::vector<Schedule::Switch> switches;
+  CallCounts calls = {};
   std::vector<uint32_t> orderings;  // Under all.
 };
 

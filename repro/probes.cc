@@ -7,6 +7,7 @@
 
 #include "kernels/builtin.h"
 #include "kernels/common/simple_kernel.h"
+#include "runtime/memory/system_memory.h"
 #include "sanitizers/scheduler/scheduler.h"
 
 namespace temper {
@@ -36,6 +37,19 @@ Verdict HeapLeak(bool faulty) {
     const int* const number = Opaque(new int(0));
     if (!faulty) delete number;
   }).join();
+  return std::nullopt;
+}
+
+enum class Misuse : uint8_t { kOverrun, kStaleUse };
+
+template <Misuse kMisuse>
+Verdict MisusePool(bool faulty) {
+  ABSL_ASSIGN_OR_RETURN(const auto pool, Allocator::Create(SystemMemory(), SystemThreading()));
+  ABSL_ASSIGN_OR_RETURN(Buffer first, pool->Allocate(64, 1));
+  volatile std::byte* const data = first.data.get();
+  if (faulty && kMisuse == Misuse::kStaleUse) first = {};
+  ABSL_ASSIGN_OR_RETURN(const Buffer neighbour, pool->Allocate(64, 1));
+  data[faulty && kMisuse == Misuse::kOverrun ? 64 : 63] = std::byte{1};
   return std::nullopt;
 }
 
@@ -129,6 +143,8 @@ constexpr std::array kProbes = {
     Probe{"address", "asan", "heap-buffer-overflow", HeapOverflow},
     Probe{"undefined-behaviour", "asan", "undefined-behaviour", SignedOverflow},
     Probe{"leak", "asan", "memory-leak", HeapLeak},
+    Probe{"pool-overrun", "asan", "use-after-poison", MisusePool<Misuse::kOverrun>},
+    Probe{"pool-quarantine", "asan", "use-after-poison", MisusePool<Misuse::kStaleUse>},
     Probe{"guard-page", "asan", "memory-fault: Relu (probe)", BuggyKernel<Bug::kOverrun>},
     Probe{"read-only-input", "asan", "memory-fault: Relu (probe)", BuggyKernel<Bug::kWritesInput>},
     Probe{"marker", "asan", "unwritten-output: Relu (probe)", BuggyKernel<Bug::kSkipsElement>},

@@ -36,6 +36,11 @@ struct ScheduleLog {
     for (std::string_view line : absl::StrSplit(output, '\n')) {
       if (absl::ConsumePrefix(&line, kScheduleLine)) {
         last = absl::StrSplit(line, absl::MaxSplits(": ", 1));
+        setting = "schedule = " + last.second;
+      } else if (line.starts_with(kFaultsLine)) {
+        setting = line;
+      } else if (absl::ConsumePrefix(&line, kPositionsLine)) {
+        positions = ParseCalls(line);
       } else if (absl::ConsumePrefix(&line, kHashLine) && last.first == "0") {
         own_hash = line;
       }
@@ -43,7 +48,9 @@ struct ScheduleLog {
   }
 
   std::pair<std::string, std::string> last;  // Its number and its text.
+  std::string setting;                       // Of the last run.
   std::string own_hash;
+  CallCounts positions = {};
 };
 
 }  // namespace
@@ -63,13 +70,16 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
 
   std::vector<std::string>& arguments = invocation.arguments;
   if (options.free_running) arguments.emplace_back("--free-running");
+  if (options.sweep) arguments.emplace_back("--sweep");
   if (options.schedules >= 0)
     arguments.insert(arguments.end(), {"--schedules", absl::StrCat(options.schedules)});
 
   ReplayResult result{sanitizer};
   std::string traced = "0";
   for (int64_t run = 0; run < options.runs; ++run) {
-    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
+    ABSL_ASSIGN_OR_RETURN(
+        const ProcessResult process,
+        RunProcess(invocation, options.sweep ? absl::InfiniteDuration() : kTimeLimit));
     std::optional<Finding> finding =
         process.status ? FindInLog(process.errors)
                        : Finding{"timeout", absl::StrCat("still running after ",
@@ -83,11 +93,13 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
     result.cannot_reproduce = Difference(found, sanitizer, process.errors);
     const ScheduleLog log(process.output);
     if (!log.own_hash.empty()) result.trace_hashes.push_back(log.own_hash);
+    result.positions = log.positions;
     if (!finding || ++result.failures > 1) continue;
     result.first = std::move(finding);
-    std::tie(traced, result.failed_schedule) = log.last;
+    traced = log.last.first;
+    result.failed_with = log.setting;
   }
-  if (options.trace && c.IsWorkload() && !traced.empty()) {
+  if (options.trace && !options.sweep && c.IsWorkload() && !traced.empty()) {
     arguments.insert(arguments.end(), {"--trace", "--only", traced});
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
     result.trace = process.output;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/base/status.h"
+#include "sanitizers/fault_injector.h"
 #include "sanitizers/finding.h"
 
 namespace temper {
@@ -19,13 +20,15 @@ struct ReplayOptions {
   int64_t schedules = -1;
   bool trace = false;
   bool free_running = false;
+  bool sweep = false;
 };
 
 struct ReplayResult {
   std::string sanitizer;
   int failures = 0;
   std::optional<Finding> first;
-  std::string failed_schedule;            // Of `first`, as a case file states one.
+  std::string failed_with;    // The schedule or faults of `first`, as a case file states them.
+  CallCounts positions = {};  // That a sweep tried.
   std::vector<std::string> trace_hashes;  // Of the case's own schedule, per run.
   std::string trace;                      // Of the schedule that failed, or else of the case's own.
   // Why clean runs prove nothing, if this machine differs from where the case was found.

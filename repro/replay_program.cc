@@ -1,13 +1,16 @@
 #include "repro/replay_program.h"
 
 #include <iostream>
+#include <sstream>
 
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_join.h"
 
 #include "kernels/builtin.h"
 #include "kernels/onednn/version.h"
 #include "repro/case_runner.h"
 #include "repro/child_process.h"
+#include "repro/sweep.h"
 #include "repro/workload/process_ending.h"
 #include "sanitizers/last_words.h"
 #include "sanitizers/unobserved.h"
@@ -20,6 +23,7 @@ constexpr std::string_view kUsage = R"(usage: temper_replay [OPTION]... CASE...
   --only N        run just the Nth schedule; 0 is the case's own
   --trace         print every scheduling event
   --free-running  let threads run in parallel, with no scheduler
+  --sweep         make each allocation, thread start, kernel preparation and launch fail in turn
 )";
 
 struct Options {
@@ -27,6 +31,7 @@ struct Options {
   std::optional<int64_t> only;
   bool trace = false;
   bool free_running = false;
+  bool sweep = false;
   bool here = false;  // This is the child process of the one case.
   std::vector<std::string> cases;
 };
@@ -43,6 +48,8 @@ std::optional<Options> ParseOptions(std::span<char* const> arguments) {
       options.trace = true;
     } else if (argument == "--free-running") {
       options.free_running = true;
+    } else if (argument == "--sweep") {
+      options.sweep = true;
     } else if (argument == "--here") {
       options.here = true;
     } else if (argument.starts_with("--")) {
@@ -64,6 +71,7 @@ class TracePrinter {
     trace_->Add(event);
     if (verbose_) std::cout << event.ToString() << '\n' << std::flush;
   }
+  void Forget() { trace_.reset(); }
   void PrintHash() {
     const Unobserved unobserved;
     if (trace_) std::cout << kHashLine << HashText(trace_->hash()) << '\n' << std::flush;
@@ -76,8 +84,20 @@ class TracePrinter {
   const LastWords last_words_{[this] { PrintHash(); }};
 };
 
+Verdict RunSweep(Case c, CaseRunner& runner, TracePrinter& printer) {
+  const SweepResult result = Sweep(std::move(c), runner, [&](const Case& variant) {
+    printer.Forget();
+    std::cout << kFaultsLine << "= " << FaultsText(variant.faults) << " and guard = \""
+              << CaseRuntime::kGuardNames[static_cast<size_t>(variant.runtime.guard)] << "\"\n"
+              << std::flush;
+  });
+  std::cout << kPositionsLine << absl::StrJoin(result.positions, " ") << '\n';
+  return result.verdict;
+}
+
 // A stated schedule goes stale as the code changes, so a fixed series of others follows it.
 Verdict RunSchedules(Case c, const Options& options, CaseRunner& runner, TracePrinter& printer) {
+  if (options.sweep) return RunSweep(std::move(c), runner, printer);
   if (!c.IsWorkload()) return runner.Run(c);
   const Schedule own =
       options.free_running ? Schedule{Schedule::Strategy::kFree} : c.schedule.value_or(Schedule());
@@ -92,7 +112,10 @@ Verdict RunSchedules(Case c, const Options& options, CaseRunner& runner, TracePr
     printer.PrintHash();
     verdict = outcome.verdict;
   }
-  return verdict;
+  // So does the position of a fault.
+  if (!IsClean(verdict) || c.faults.empty() || options.only || options.schedules) return verdict;
+  c.schedule = own;
+  return RunSweep(std::move(c), runner, printer);
 }
 
 int Conclude(const Verdict& verdict) {
@@ -110,13 +133,23 @@ int RunHere(const Options& options) {
   if (!c.ok()) return Conclude(c.status());
   if (!c->process) return Conclude(Invalid("--here is for a case with a 'process' table"));
   const auto printer = std::make_shared<TracePrinter>(options.trace);
-  RunToTheEndOfThisProcess(*std::move(c),
-                           {BuiltinRegistry(), std::bind_front(&TracePrinter::Add, printer)},
-                           std::bind_front(&TracePrinter::PrintHash, printer));
+  RunToTheEndOfThisProcess(
+      *std::move(c), {BuiltinRegistry(), std::bind_front(&TracePrinter::Add, printer)},
+      [printer](const CallCounts& calls) {
+        printer->PrintHash();
+        std::cout << kCallsLine << absl::StrJoin(calls, " ") << '\n' << std::flush;
+      });
   return 0;
 }
 
 }  // namespace
+
+CallCounts ParseCalls(std::string_view numbers) {
+  CallCounts counts = {};
+  std::istringstream stream{std::string(numbers)};
+  for (int64_t& count : counts) stream >> count;
+  return counts;
+}
 
 int ReplayProgram(std::span<char* const> arguments) {
   const std::optional<Options> options = ParseOptions(arguments);

@@ -109,12 +109,14 @@ Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& g
 Verdict StepRunner::Check(const Step& step, Compiled& compiled, const TensorMap& inputs,
                           const std::vector<Tensor>& outputs) {
   Graph& graph = compiled.graph;
+  const RunRecord record = bench_.recorder.Take();
+  if (record.bad_plan) return record.bad_plan;
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
   ABSL_ASSIGN_OR_RETURN(const InferredTypes inferred,
                         InContext(AskOnnx(graph, inputs), "ONNX rejects the graph"));
-  ABSL_ASSIGN_OR_RETURN(const ReferenceResult walk,
-                        CheckAgainstReference(graph, inputs, bench_.recorder.Take(), outputs,
-                                              bench_.generators, bench_.reference));
+  ABSL_ASSIGN_OR_RETURN(
+      const ReferenceResult walk,
+      CheckAgainstReference(graph, inputs, record, outputs, bench_.generators, bench_.reference));
   if (walk.finding) return walk.finding;
   if (std::optional<Finding> finding = CheckShapes(graph, inferred, walk.values)) return finding;
   if (!std::exchange(compiled.counted, true)) Count(graph, walk.values, bench_.statistics);

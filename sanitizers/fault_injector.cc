@@ -1,5 +1,7 @@
 #include "sanitizers/fault_injector.h"
 
+#include <algorithm>
+
 #include "absl/strings/match.h"
 
 namespace temper {
@@ -11,6 +13,12 @@ constexpr std::string_view kMark = "injected fault";
 
 bool FaultInjector::Caused(const absl::Status& status) {
   return absl::StrContains(status.message(), kMark);
+}
+
+CallCounts FaultInjector::calls() const {
+  CallCounts counts;
+  std::ranges::copy(calls_, counts.begin());
+  return counts;
 }
 
 absl::Status FaultInjector::Pass(Fault::At at) {

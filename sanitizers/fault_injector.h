@@ -21,6 +21,8 @@ struct Fault {
   bool onwards = false;  // Every later call fails too.
 };
 
+using CallCounts = std::array<int64_t, Fault::kNames.size()>;  // By seam.
+
 // Counts the calls through each seam, and fails the chosen ones. Thread-safe, yet it orders nothing
 // in TSan's eyes.
 class FaultInjector {
@@ -31,7 +33,7 @@ class FaultInjector {
   static bool Caused(const absl::Status& status);
 
   absl::Status Pass(Fault::At at);
-  int64_t calls(Fault::At at) const { return calls_[static_cast<size_t>(at)].load(); }
+  CallCounts calls() const;
   // From now on, every call passes uncounted.
   void Disarm() { armed_.store(false, std::memory_order_relaxed); }
   bool armed() const { return armed_.load(std::memory_order_relaxed); }

@@ -70,7 +70,7 @@ void GuardedMemory::Free(std::byte* block, size_t /*bytes*/) {
   blocks_.erase(found);
 }
 
-size_t GuardedMemory::capacity_bytes() const { return SystemMemory()->capacity_bytes(); }
+absl::StatusOr<MemoryInfo> GuardedMemory::Info() const { return SystemMemory()->Info(); }
 
 void GuardedMemory::SetWritable(const std::byte* address, bool writable) {
   const std::scoped_lock lock(mutex_);

@@ -24,7 +24,7 @@ class GuardedMemory final : public RawMemory {
   absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t alignment) override;
   void Free(std::byte* block, size_t bytes) override;
   bool blocks_are_reusable() const override { return false; }
-  size_t capacity_bytes() const override;
+  absl::StatusOr<MemoryInfo> Info() const override;
 
   // Applies to the whole block that holds `address`. Other addresses are ignored.
   void SetWritable(const std::byte* address, bool writable);

@@ -28,9 +28,15 @@ class CountedThread final : public Thread {
 
 absl::StatusOr<std::byte*> WatchedMemory::Allocate(size_t bytes, size_t alignment) {
   ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kAlloc));
+  if (!CanHold(held_bytes_.load(kUnordered) + bytes))
+    return absl::ResourceExhaustedError(
+        absl::StrCat("the device refused ", bytes, " bytes of memory"));
   ABSL_ASSIGN_OR_RETURN(std::byte* const block, inner_->Allocate(bytes, alignment));
   held_blocks_.fetch_add(1, kUnordered);
-  held_bytes_.fetch_add(static_cast<int64_t>(bytes), kUnordered);
+  const int64_t held =
+      held_bytes_.fetch_add(static_cast<int64_t>(bytes), kUnordered) + static_cast<int64_t>(bytes);
+  // One pool calls it, under its lock.
+  if (held > peak_bytes_.load(kUnordered)) peak_bytes_.store(held, kUnordered);
   return block;
 }
 

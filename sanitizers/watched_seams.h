@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 
 #include "runtime/base/threading.h"
 #include "runtime/device/raw_memory.h"
@@ -12,20 +13,26 @@ namespace temper {
 
 class WatchedMemory final : public RawMemory {
  public:
-  WatchedMemory(std::shared_ptr<RawMemory> inner, std::shared_ptr<FaultInjector> faults)
-      : inner_(std::move(inner)), faults_(std::move(faults)) {}
+  // With `bounds` it stands for a device of that size, and refuses more than is free there.
+  WatchedMemory(std::shared_ptr<RawMemory> inner, std::shared_ptr<FaultInjector> faults,
+                std::optional<MemoryInfo> bounds = std::nullopt)
+      : inner_(std::move(inner)), faults_(std::move(faults)), bounds_(bounds) {}
 
   int64_t held_blocks() const { return held_blocks_.load(); }
   int64_t held_bytes() const { return held_bytes_.load(); }
+  int64_t peak_bytes() const { return peak_bytes_.load(); }
+  bool CanHold(size_t bytes) const { return !bounds_ || bytes <= bounds_->free_bytes; }
 
   absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t alignment) override;
   void Free(std::byte* block, size_t bytes) override;
   bool blocks_are_reusable() const override { return inner_->blocks_are_reusable(); }
-  size_t capacity_bytes() const override { return inner_->capacity_bytes(); }
+  absl::StatusOr<MemoryInfo> Info() const override { return bounds_ ? *bounds_ : inner_->Info(); }
 
  private:
   const std::shared_ptr<RawMemory> inner_;
   const std::shared_ptr<FaultInjector> faults_;
+  const std::optional<MemoryInfo> bounds_;
+  std::atomic<int64_t> peak_bytes_ = 0;
   std::atomic<int64_t> held_blocks_ = 0;
   std::atomic<int64_t> held_bytes_ = 0;
 };

@@ -16,8 +16,8 @@
 namespace temper {
 
 // The byte-level targets come first, because they get the short slices of time.
-inline constexpr std::array<std::string_view, 6> kFuzzTargets = {
-    "model", "tensor_file", "case", "teardown", "threading", "graph"};
+inline constexpr std::array<std::string_view, 7> kFuzzTargets = {
+    "model", "tensor_file", "case", "memory", "teardown", "threading", "graph"};
 
 struct CampaignOptions {
   std::vector<std::string> targets;  // Empty means all.

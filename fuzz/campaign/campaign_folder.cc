@@ -21,7 +21,7 @@ std::string ShortHash(std::string_view text) {
 }  // namespace
 
 bool RunsCases(std::string_view target) {
-  return target == "graph" || target == "threading" || target == "teardown";
+  return target == "graph" || target == "threading" || target == "teardown" || target == "memory";
 }
 
 absl::Status CampaignFolder::CreateCorpus(std::string_view target) const {

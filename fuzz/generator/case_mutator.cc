@@ -39,7 +39,7 @@ CaseRuntime DrawRuntime(Random& random) {
   using enum CaseRuntime::Guard;
   return {.threads = random.OneIn(5) ? random.OneOf({2, 3}) : 1,
           .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,
-          .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff})};
+          .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff, kOff})};
 }
 
 // Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.

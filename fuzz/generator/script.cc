@@ -14,7 +14,7 @@ Script::Script(const Case& c, const Grammar& grammar, Random& random)
       random_(random),
       threads_(c.threads.size() < 2 ? random.OneOf<size_t>({2, 2, 2, 3, 3, 4}) : c.threads.size()) {
   std::vector<size_t> next(c.threads.size());
-  for (const size_t thread : StepOrder(c.threads))
+  for (const size_t thread : TurnOrder(c.threads))
     lines_.push_back({thread, c.threads[thread][next[thread]++]});
 }
 

@@ -91,11 +91,11 @@ bool StepDrawer::Fill(Step& step, const ActionWeights& weights, int depth) {
       step.drain = random_.OneIn(2);
       return DrawSubject(step, {kRuntime}) != nullptr;
     case Action::kDrop:
-      return DrawSubject(step, {kRuntime, kSession, kResult, kFuture, kTensor}) != nullptr;
+      return DrawSubject(step, {kRuntime, kSession, kResult, kFuture, kTensor, kBuffer}) != nullptr;
     case Action::kEager:
       return FillEager(step);
     case Action::kRead:
-      return DrawSubject(step, {kTensor, kResult}) != nullptr;
+      return DrawSubject(step, {kTensor, kResult, kBuffer}) != nullptr;
     case Action::kTask:
       DrawSubject(step, {kRuntime});
       step.reads = DrawVariables(random_);
@@ -105,6 +105,19 @@ bool StepDrawer::Fill(Step& step, const ActionWeights& weights, int depth) {
       if (!random_.OneIn(3)) Name(step);
       if (depth < kMaxDepth && random_.OneIn(3)) FillNested(step, weights, depth);
       return true;
+    case Action::kAlloc:
+      // Around a power of two, where the pool's rounding and its choice of chunk change.
+      step.bytes =
+          std::max<int64_t>((int64_t{1} << random_.Between(0, random_.OneOf({10, 14, 18, 22}))) +
+                                random_.OneOf({-65, -64, -1, 0, 0, 1, 64, 1000}),
+                            0);
+      step.alignment = random_.OneOf({1, 4, 8, 64});
+      if (random_.OneIn(8)) step.count = random_.Between(2, 6);
+      if (step.count > 1) step.growth = random_.Between(0, step.bytes);
+      if (!random_.OneIn(8)) Name(step);
+      [[fallthrough]];
+    case Action::kTrim:
+      return DrawSubject(step, {kRuntime}) != nullptr;
     case Action::kThread:
     case Action::kFork:
       if (depth == 0) FillNested(step, weights, depth);
@@ -189,7 +202,7 @@ void StepDrawer::FillNested(Step& step, ActionWeights weights, int depth) {
 }
 
 void StepDrawer::Name(Step& step) {
-  constexpr std::array kPrefixes = {"rt", "s", "r", "f", "t"};
+  constexpr std::array kPrefixes = {"rt", "s", "r", "f", "t", "b"};
   step.as = absl::StrCat(kPrefixes[static_cast<size_t>(step.defined_kind())], next_number_++);
 }
 

@@ -25,17 +25,22 @@ ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entr
 ActionWeights SwitchSomeOff(ActionWeights weights, Random& random) {
   if (random.OneIn(2)) weights = WeightsOf({{kEager, 0}}, weights);
   if (random.OneIn(2)) weights = WeightsOf({{kTask, 0}}, weights);
-  for (const Step::Action action : {kRun, kSubmit, kCancel, kClose, kDrop, kCreate}) {
+  for (const Step::Action action : {kAlloc, kRun, kSubmit, kCancel, kClose, kDrop, kCreate}) {
     if (random.OneIn(4)) weights = WeightsOf({{action, 0}}, weights);
   }
   return weights;
 }
 
-std::vector<Fault> DrawFaults(Random& random) {
-  using enum Fault::At;
-  if (!random.OneIn(4)) return {};
-  return {{random.OneOf({kLaunch, kLaunch, kLaunch, kLaunch, kPrepare, kAlloc, kThread}),
-           random.Between(1, random.OneOf({3, 12})), random.OneIn(2)}};
+// From a few tensors' worth to a few graphs' worth, in bytes or as a fraction of a small device.
+void TightenBudget(CaseRuntime& runtime, Random& random) {
+  const int64_t bytes = random.Between(512, 1024) << random.Between(1, 10);
+  if (random.OneIn(3)) {
+    runtime.device_free = bytes;
+    runtime.device_total = bytes + random.Between(0, bytes);
+    if (!random.OneIn(3)) runtime.memory_fraction = random.OneOf({0.5, 0.92, 1.0});
+  } else {
+    runtime.memory_limit = bytes;
+  }
 }
 
 }  // namespace
@@ -58,25 +63,50 @@ ActionWeights WorkloadMutator::Weights() const {
                                         {kThread, 1},
                                         {kClose, 1},
                                         {kDrop, 1}});
+  if (focus_ == Focus::kMemory)
+    return WeightsOf(
+        {{kCompile, 5}, {kAlloc, 16}, {kTrim, 2}, {kDrop, 10}, {kTask, 1}, {kEager, 2}}, work);
   return focus_ == Focus::kThreading
              ? work
              : WeightsOf({{kClose, 8}, {kDrop, 12}, {kCreate, 3}, {kWait, 4}}, work);
 }
 
+CaseRuntime WorkloadMutator::DrawRuntime(Random& random) const {
+  CaseRuntime runtime = DrawWorkloadRuntime(random);
+  if (focus_ == Focus::kMemory && !random.OneIn(3)) TightenBudget(runtime, random);
+  return runtime;
+}
+
+std::vector<Fault> WorkloadMutator::DrawFaults(Random& random) const {
+  using enum Fault::At;
+  const Fault::At favourite = focus_ == Focus::kMemory ? kAlloc : kLaunch;
+  std::vector<Fault> faults(focus_ == Focus::kMemory ? random.OneOf({0, 0, 1, 1, 2})
+                                                     : random.OneOf({0, 0, 0, 1}));
+  for (Fault& fault : faults) {
+    fault = {random.OneIn(2) ? favourite
+                             : random.OneOf({kLaunch, kLaunch, kPrepare, kAlloc, kAlloc, kThread}),
+             random.Between(1, random.OneOf({3, 12})), random.OneIn(2)};
+  }
+  return faults;
+}
+
 Case WorkloadMutator::Generate(uint64_t seed) const {
   Random random(seed);
   Case c{.valid = true,
-         .runtime = DrawWorkloadRuntime(random),
+         .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
   ActionWeights weights = SwitchSomeOff(Weights(), random);
-  for (int graphs = random.OneOf({0, 1, 1, 1, 2}); graphs > 0; --graphs)
-    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, random);
-  if (c.graphs.empty()) weights = WeightsOf({{kTask, 12}}, weights);
+  const bool memory = focus_ == Focus::kMemory;
+  for (int graphs = memory ? random.OneOf({0, 1, 2, 2, 3}) : random.OneOf({0, 1, 1, 1, 2});
+       graphs > 0; --graphs)
+    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, memory ? 12 : 6, random);
+  const Step::Action graphless = memory ? kAlloc : kTask;
+  if (c.graphs.empty()) weights = WeightsOf({{graphless, 16}}, weights);
 
   Script script(c, grammar_, random);
-  script.Append(WeightsOf({{c.graphs.empty() ? kTask : kCompile, 1}}), 1);
-  script.Append(weights, static_cast<int>(random.Between(4, 12)));
+  script.Append(WeightsOf({{c.graphs.empty() ? graphless : kCompile, 1}}), memory ? 2 : 1);
+  script.Append(weights, static_cast<int>(random.Between(4, memory && c.graphs.empty() ? 40 : 12)));
   if (focus_ == Focus::kTeardown && random.OneIn(2)) script.DropEverything();
   c.threads = script.Threads();
   if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) AddProcess(c, random);
@@ -113,8 +143,7 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   }
   c.schedule = DrawSchedule(random);
   if (random.OneIn(4)) {
-    random.OneIn(2) ? void(c.runtime = DrawWorkloadRuntime(random))
-                    : void(c.faults = DrawFaults(random));
+    random.OneIn(2) ? void(c.runtime = DrawRuntime(random)) : void(c.faults = DrawFaults(random));
     return c;
   }
   Script script(c, grammar_, random);

@@ -9,7 +9,7 @@
 namespace temper {
 
 // What a target's workloads dwell on.
-enum class Focus : uint8_t { kThreading, kTeardown };
+enum class Focus : uint8_t { kThreading, kTeardown, kMemory };
 
 // Makes cases in which 2 to 4 threads share runtimes. Results depend on the arguments alone.
 class WorkloadMutator {
@@ -23,6 +23,8 @@ class WorkloadMutator {
 
  private:
   ActionWeights Weights() const;
+  CaseRuntime DrawRuntime(Random& random) const;
+  std::vector<Fault> DrawFaults(Random& random) const;
   void AddProcess(Case& c, Random& random) const;
 
   const Focus focus_;

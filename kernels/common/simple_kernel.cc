@@ -80,10 +80,14 @@ KernelOr SimpleKernel(std::function<absl::Status(const LaunchArgs&)> body, Kerne
 }
 
 KernelOr CopyKernel(const KernelRequest& /*request*/) {
-  return SimpleKernel([](const LaunchArgs& args) {
-    std::ranges::copy(args.inputs[0].bytes(), args.outputs[0].mutable_bytes().begin());
-    return absl::OkStatus();
-  });
+  return SimpleKernel(
+      [](const LaunchArgs& args) {
+        const std::span<std::byte> output = args.outputs[0].mutable_bytes();
+        if (output.data() != args.inputs[0].bytes().data())
+          std::ranges::copy(args.inputs[0].bytes(), output.begin());
+        return absl::OkStatus();
+      },
+      {.sharing = KernelTraits::Sharing::kView});
 }
 
 absl::Status RequireTinyFloats(const KernelRequest& request) {

@@ -43,6 +43,12 @@ class ProgramBuilder {
   // The layout of the output, and of inputs read with `InLayout`. Plain unless set.
   void SetLayout(Layout layout) { program_->traits.layout = layout; }
 
+  // For a primitive that oneDNN documents as working in place on this input.
+  void AllowInPlace(size_t input) {
+    program_->traits.sharing = KernelTraits::Sharing::kInPlace;
+    program_->traits.shared_input = input;
+  }
+
   Slot Plain(size_t input, dnnl::memory::desc desc);
   Slot InLayout(size_t input, dnnl::memory::desc desc);
   // A plain input in the format `wanted`. A constant is rearranged now, others on each launch.

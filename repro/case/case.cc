@@ -9,7 +9,8 @@ bool Case::IsWorkload() const {
     return step.action <= Step::Action::kOverwrite;
   };
   return threads.size() != 1 || runtime.engine != Placement::kInline || !faults.empty() ||
-         schedule || process || !std::ranges::all_of(threads[0], only_runs_graphs);
+         schedule || process || runtime.device_total != 0 ||
+         !std::ranges::all_of(threads[0], only_runs_graphs);
 }
 
 void Case::ForEachStep(absl::FunctionRef<void(const Step&)> visit) const {

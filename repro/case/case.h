@@ -69,5 +69,7 @@ absl::StatusOr<Case> LoadCase(const std::filesystem::path& path);
 
 // ParseCase gives the same case back, bit for bit.
 std::string WriteCase(const Case& c);
+// The value of `faults`.
+std::string FaultsText(std::span<const Fault> faults);
 
 }  // namespace temper

@@ -127,6 +127,12 @@ std::string RuntimeText(const CaseRuntime& runtime) {
     fields.push_back(Choice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   if (runtime.memory_limit != defaults.memory_limit)
     fields.push_back(Field("memory_limit", runtime.memory_limit));
+  if (runtime.memory_fraction != 0)
+    fields.push_back(
+        Field("memory_fraction", ShortestDecimal(runtime.memory_fraction, DType::kFloat64)));
+  if (runtime.device_total != 0)
+    fields.push_back(Field("device_memory", Inline({Field("total", runtime.device_total),
+                                                    Field("free", runtime.device_free)})));
   return Inline(fields);
 }
 
@@ -135,13 +141,7 @@ std::string SettingsText(const Case& c) {
   if (!c.title.empty()) lines.push_back(Field("title", Quoted(c.title)));
   if (c.valid) lines.push_back(Field("valid", "true"));
   lines.push_back(Field("runtime", RuntimeText(c.runtime)));
-  Fields faults;
-  for (const Fault& fault : c.faults) {
-    Fields fields = {Choice("at", Fault::kNames, fault.at), Field("nth", fault.nth)};
-    if (fault.onwards) fields.push_back(Field("onwards", "true"));
-    faults.push_back(Inline(fields));
-  }
-  if (!faults.empty()) lines.push_back(Field("faults", List(faults)));
+  if (!c.faults.empty()) lines.push_back(Field("faults", FaultsText(c.faults)));
   if (c.schedule) lines.push_back(Field("schedule", c.schedule->ToString()));
   if (c.process) {
     lines.push_back(Field(
@@ -182,8 +182,7 @@ class StepWriter {
   static Fields NameFields(const Step& step) {
     Fields fields = {Choice("do", Step::kActionNames, step.action)};
     if (!step.graph.empty()) fields.push_back(Field("graph", Quoted(step.graph)));
-    const bool implied =
-        step.on.name == kMainRuntime && (!step.graph.empty() || step.action == Step::Action::kTask);
+    const bool implied = step.on.name == kMainRuntime && step.implies_runtime();
     if (step.has_subject() && !implied)
       fields.push_back(
           Field(kHandleKindNames[static_cast<size_t>(step.on.kind)], Quoted(step.on.name)));
@@ -218,6 +217,11 @@ class StepWriter {
     if (!step.writes.empty()) fields.push_back(Field("writes", QuotedList(step.writes)));
     if (step.fail) fields.push_back(Field("fail", "true"));
     if (step.stream != 0) fields.push_back(Field("stream", step.stream));
+    if (step.action == Step::Action::kAlloc) fields.push_back(Field("bytes", step.bytes));
+    if (step.alignment != 1) fields.push_back(Field("alignment", step.alignment));
+    if (step.count != 1) fields.push_back(Field("count", step.count));
+    if (step.growth != 0) fields.push_back(Field("growth", step.growth));
+    if (step.max_reserved) fields.push_back(Field("max_reserved", *step.max_reserved));
   }
 
   const Case& case_;
@@ -225,6 +229,16 @@ class StepWriter {
 };
 
 }  // namespace
+
+std::string FaultsText(std::span<const Fault> faults) {
+  Fields tables;
+  for (const Fault& fault : faults) {
+    Fields fields = {Choice("at", Fault::kNames, fault.at), Field("nth", fault.nth)};
+    if (fault.onwards) fields.push_back(Field("onwards", "true"));
+    tables.push_back(Inline(fields));
+  }
+  return List(tables);
+}
 
 std::string WriteCase(const Case& c) {
   std::string text = SettingsText(c);

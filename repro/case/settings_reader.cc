@@ -60,11 +60,32 @@ absl::Status ReadFound(const TomlValue& table, Found& found) {
   return table.Read("libraries", found.libraries);
 }
 
+absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
+  if (const TomlValue* device = table.Find("device_memory")) {
+    ABSL_RETURN_IF_ERROR(device->RequireTable({"total", "free"}));
+    if (device->Find("total") == nullptr) return device->Error("'total' is missing");
+    ABSL_RETURN_IF_ERROR(device->ReadWithin("total", 1, int64_t{1} << 50, runtime.device_total));
+    runtime.device_free = runtime.device_total;
+    ABSL_RETURN_IF_ERROR(device->ReadWithin("free", 1, runtime.device_total, runtime.device_free));
+  }
+  const TomlValue* const fraction = table.Find("memory_fraction");
+  if (fraction == nullptr) return absl::OkStatus();
+  const int64_t* const whole = fraction->If<int64_t>();
+  ABSL_ASSIGN_OR_RETURN(runtime.memory_fraction,
+                        whole != nullptr ? static_cast<double>(*whole) : fraction->As<double>());
+  if (!(runtime.memory_fraction > 0) || runtime.memory_fraction > 1)
+    return fraction->Error("expected more than 0 and at most 1");
+  if (runtime.device_total == 0 || table.Find("memory_limit") != nullptr)
+    return fraction->Error("it needs 'device_memory', and stands in place of 'memory_limit'");
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
-  ABSL_RETURN_IF_ERROR(table.RequireTable(
-      {"threads", "engine", "workers", "streams", "kernels", "guard", "memory_limit", "device"}));
+  ABSL_RETURN_IF_ERROR(
+      table.RequireTable({"threads", "engine", "workers", "streams", "kernels", "guard",
+                          "memory_limit", "memory_fraction", "device", "device_memory"}));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("threads", 1, kMaxThreads, runtime.threads));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("workers", 0, kMaxThreads, runtime.workers));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("streams", 1, kMaxThreads, runtime.streams));
@@ -72,6 +93,7 @@ absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
   ABSL_RETURN_IF_ERROR(table.ReadChoice("engine", kPlacementNames, runtime.engine));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));
+  ABSL_RETURN_IF_ERROR(ReadDeviceMemory(table, runtime));
   int only_choice = 0;
   return table.ReadChoice("device", std::array<std::string_view, 1>{"cpu"}, only_choice);
 }

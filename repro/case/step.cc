@@ -15,6 +15,8 @@ HandleKind Step::defined_kind() const {
       return HandleKind::kFuture;
     case Action::kEager:
       return HandleKind::kTensor;
+    case Action::kAlloc:
+      return HandleKind::kBuffer;
     default:
       return HandleKind::kResult;
   }
@@ -52,7 +54,7 @@ std::vector<Subject> NamesDefined(const Step& step) {
   return defined;
 }
 
-std::vector<size_t> StepOrder(std::span<const Steps> threads) {
+std::vector<size_t> TurnOrder(std::span<const Steps> threads) {
   struct Cursor {
     size_t next = 0;
     std::optional<std::vector<std::string>> missing;

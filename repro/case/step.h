@@ -44,6 +44,16 @@ struct CaseRuntime {
   static constexpr std::array<std::string_view, 2> kKernelNames = {"tuned", "reference"};
   static constexpr int64_t kAmpleMemory = int64_t{256} << 20;
 
+  int64_t limit_bytes() const {
+    return memory_fraction == 0
+               ? memory_limit
+               : static_cast<int64_t>(memory_fraction * static_cast<double>(device_free));
+  }
+  // Whether a shortage of memory is to be expected.
+  bool is_tight() const {
+    return limit_bytes() < kAmpleMemory || (device_total != 0 && device_free < kAmpleMemory);
+  }
+
   int64_t threads = 1;
   Placement engine = Placement::kInline;
   int64_t workers = 0;
@@ -51,12 +61,16 @@ struct CaseRuntime {
   KernelTier kernels = KernelTier::kTuned;
   Guard guard = Guard::kEnd;
   int64_t memory_limit = kAmpleMemory;
+  // If set, the host stands for a device with so much memory, and so much of it free.
+  int64_t device_total = 0;
+  int64_t device_free = 0;
+  double memory_fraction = 0;  // If set, of `device_free`, in place of `memory_limit`.
 };
 
 // What a name stands for. A step refers to it under the key that names its kind.
-enum class HandleKind : uint8_t { kRuntime, kSession, kResult, kFuture, kTensor };
-inline constexpr std::array<std::string_view, 5> kHandleKindNames = {"runtime", "session", "result",
-                                                                     "future", "tensor"};
+enum class HandleKind : uint8_t { kRuntime, kSession, kResult, kFuture, kTensor, kBuffer };
+inline constexpr std::array<std::string_view, 6> kHandleKindNames = {
+    "runtime", "session", "result", "future", "tensor", "buffer"};
 
 struct Subject {
   HandleKind kind = HandleKind::kRuntime;
@@ -78,15 +92,21 @@ struct Step {
     kEager,
     kRead,
     kTask,
+    kAlloc,
+    kTrim,
     kThread,
     kFork,
     kExit
   };
-  static constexpr std::array<std::string_view, 15> kActionNames = {
-      "compile", "run",   "overwrite", "close", "create", "submit", "wait", "cancel",
-      "drop",    "eager", "read",      "task",  "thread", "fork",   "exit"};
+  static constexpr std::array<std::string_view, 17> kActionNames = {
+      "compile", "run",  "overwrite", "close", "create", "submit", "wait", "cancel", "drop",
+      "eager",   "read", "task",      "alloc", "trim",   "thread", "fork", "exit"};
 
   bool has_subject() const { return action != Action::kCreate && action < Action::kThread; }
+  // Whether it acts on the main runtime unless it names another.
+  bool implies_runtime() const {
+    return !graph.empty() || (action >= Action::kTask && action <= Action::kTrim);
+  }
   // Whether the names that its nested steps define end with them.
   bool is_scope() const { return action == Action::kTask || action == Action::kFork; }
   // What `as` names.
@@ -111,6 +131,13 @@ struct Step {
   std::vector<std::string> writes;
   bool fail = false;
   int64_t stream = 0;
+  // To allocate `count` blocks in turn, each `growth` larger than the one before, and keep the
+  // last.
+  int64_t bytes = 0;
+  int64_t alignment = 1;
+  int64_t count = 1;
+  int64_t growth = 0;
+  std::optional<int64_t> max_reserved;
   std::vector<Step> steps;  // Of a task, thread or fork.
 };
 
@@ -125,6 +152,6 @@ std::vector<Subject> NamesDefined(const Step& step);
 
 // An order in which the threads could take their steps, each after the names that it uses are
 // defined: the thread of each step in turn. Steps that would wait for ever come last.
-std::vector<size_t> StepOrder(std::span<const Steps> threads);
+std::vector<size_t> TurnOrder(std::span<const Steps> threads);
 
 }  // namespace temper

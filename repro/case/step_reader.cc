@@ -1,6 +1,7 @@
 #include "repro/case/step_reader.h"
 
 #include <algorithm>
+#include <bit>
 #include <limits>
 #include <utility>
 
@@ -37,15 +38,21 @@ absl::Status CheckKeys(const TomlValue& table, Action action) {
     case Action::kCancel:
       return table.RequireTable({"do", "future"});
     case Action::kDrop:
-      return table.RequireTable({"do", "runtime", "session", "result", "future", "tensor"});
+      return table.RequireTable(
+          {"do", "runtime", "session", "result", "future", "tensor", "buffer"});
     case Action::kEager:
       return table.RequireTable({"do", "graph", "runtime", "args", "seed", "inputs",
                                  table.Find("into") != nullptr ? "into" : "as"});
     case Action::kRead:
-      return table.RequireTable({"do", "tensor", "result"});
+      return table.RequireTable({"do", "tensor", "result", "buffer"});
     case Action::kTask:
       return table.RequireTable(
           {"do", "runtime", "reads", "writes", "fail", "stream", "steps", "as"});
+    case Action::kAlloc:
+      return table.RequireTable({"do", "runtime", "bytes", "alignment", "count", "growth",
+                                 "max_reserved", "as", "error"});
+    case Action::kTrim:
+      return table.RequireTable({"do", "runtime"});
     case Action::kThread:
     case Action::kFork:
       return table.RequireTable({"do", "steps"});
@@ -67,10 +74,24 @@ absl::Status ReadSubject(const TomlValue& table, Step& step) {
   const bool needs_graph = step.action == Action::kCompile || step.action == Action::kEager;
   const bool has_graph = table.Find("graph") != nullptr;
   if (needs_graph && !has_graph) return table.Error("'graph' is missing");
-  if (keys.empty() && step.has_subject() && !has_graph && step.action != Action::kTask)
+  if (keys.empty() && step.has_subject() && !has_graph && !step.implies_runtime())
     return table.Error(absl::StrCat("it is missing the name of what to ",
                                     Step::kActionNames[static_cast<size_t>(step.action)]));
   return absl::OkStatus();
+}
+
+absl::Status ReadAllocation(const TomlValue& table, Step& step) {
+  constexpr int64_t kMaxBytes = int64_t{1} << 40;
+  constexpr int64_t kMaxCount = 100'000;
+  if (table.Find("bytes") == nullptr) return table.Error("'bytes' is missing");
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("bytes", 0, kMaxBytes, step.bytes));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("count", 1, kMaxCount, step.count));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("growth", 0, kMaxBytes, step.growth));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("alignment", 1, kVectorAlignment, step.alignment));
+  if (!std::has_single_bit(static_cast<uint64_t>(step.alignment)))
+    return table.Find("alignment")->Error("expected a power of two");
+  if (table.Find("max_reserved") == nullptr) return absl::OkStatus();
+  return table.ReadWithin("max_reserved", 0, kMaxBytes, step.max_reserved.emplace());
 }
 
 absl::StatusOr<Steps> ReadSteps(const TomlValue& owner);
@@ -98,6 +119,7 @@ absl::StatusOr<Step> ReadStep(const TomlValue& table) {
   if (table.Find("timeout_us") != nullptr)
     ABSL_RETURN_IF_ERROR(table.ReadWithin("timeout_us", 0, std::numeric_limits<int32_t>::max(),
                                           step.timeout_us.emplace()));
+  if (step.action == Action::kAlloc) ABSL_RETURN_IF_ERROR(ReadAllocation(table, step));
   if (const TomlValue* with = table.Find("with"))
     ABSL_RETURN_IF_ERROR(ReadRuntime(*with, step.with));
   if (const TomlValue* args = table.Find("args")) {
@@ -144,7 +166,7 @@ absl::StatusOr<std::vector<Steps>> ReadThreads(const TomlValue& threads,
   }
   NameChecker names(graphs);
   std::vector<size_t> next(all.size());
-  for (const size_t thread : StepOrder(all)) {
+  for (const size_t thread : TurnOrder(all)) {
     const size_t index = next[thread]++;
     ABSL_RETURN_IF_ERROR(names.Complete((*tables[thread].Find("steps")->AsArray())[index], thread,
                                         all[thread][index]));

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "repro/oracles/plan_check.h"
+
 namespace temper {
 namespace {
 
@@ -15,12 +17,19 @@ Tensor PlainCopy(const Tensor& tensor, Layout layout) {
 }  // namespace
 
 void Mark(const KernelCall& call) {
-  for (Tensor& output : call.outputs) std::ranges::fill(output.mutable_bytes(), kMarker);
+  for (Tensor& output : call.outputs) {
+    const auto shares = [&](const Tensor& input) {
+      return input.bytes().data() == output.bytes().data();
+    };
+    if (std::ranges::none_of(call.inputs, shares))
+      std::ranges::fill(output.mutable_bytes(), kMarker);
+  }
   std::ranges::fill(call.scratch, kMarker);
 }
 
-void RunRecorder::BeforePlan(const Graph& graph) {
-  for (ValueId id = 0; const Value& value : graph.values) {
+void RunRecorder::BeforePlan(const Plan& plan) {
+  if (!record_.bad_plan) record_.bad_plan = CheckPlan(plan);
+  for (ValueId id = 0; const Value& value : plan.graph.values) {
     if (value.successor != kNoValue) record_.fates[id] = {value.fate, value.successor};
     ++id;
   }

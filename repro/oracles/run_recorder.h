@@ -11,12 +11,13 @@
 
 #include "runtime/op/kernel_observer.h"
 #include "sanitizers/fault_locator.h"
+#include "sanitizers/finding.h"
 #include "sanitizers/guarded_memory.h"
 
 namespace temper {
 
-// Outputs and scratch memory are filled with this before each launch. It is a NaN in every float
-// type, so stale reads spread as well.
+// Outputs and scratch memory are filled with this before each launch, unless they lie over an
+// input. It is a NaN in every float type, so stale reads spread as well.
 inline constexpr std::byte kMarker{0xff};
 void Mark(const KernelCall& call);
 
@@ -32,6 +33,7 @@ struct RunRecord {
   absl::flat_hash_map<ValueId, Computed> computed;
   absl::flat_hash_map<ValueId, std::pair<Fate, ValueId>>
       fates;  // Of those that were replaced or fused.
+  std::optional<Finding> bad_plan;
 };
 
 // Launches with something to compute, by operator and kernel.
@@ -48,7 +50,7 @@ class RunRecorder final : public KernelObserver {
   // What has been recorded since the last call.
   RunRecord Take() { return std::exchange(record_, {}); }
 
-  void BeforePlan(const Graph& graph) override;
+  void BeforePlan(const Plan& plan) override;
   absl::Status BeforePrepare(const KernelCall& call) override;
   void AfterPrepare(const KernelCall& call, const absl::Status& result) override;
   absl::Status BeforeLaunch(const KernelCall& call) override;

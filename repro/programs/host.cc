@@ -29,6 +29,7 @@ int main(int argc, char** argv) {
   int status = 0;
   std::jthread([&] { status = LoadAndRun(argc, argv, module); }).join();
   if (status != 0) return status;
+  reinterpret_cast<void (*)()>(dlsym(module, "TemperTakeOver"))();
   dlclose(module);
   if (dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD) == nullptr) return 0;
   std::cerr << "dlclose left the module loaded\n";

@@ -19,18 +19,20 @@ using Action = Step::Action;
 constexpr int kChildSeconds = 20;  // For a hang that the scheduler cannot see.
 
 void Close(const Step& step, Handle& handle) {
-  handle.history->ending.Set();
+  handle.history->closing.Set();
+  if (!step.drain || step.on.kind == HandleKind::kSession) handle.history->cancelling.Set();
   if (step.on.kind == HandleKind::kSession) {
     static_cast<SessionHandle&>(handle).session->Close();
   } else {
     static_cast<RuntimeHandle&>(handle).runtime->Close(step.drain ? Unfinished::kDrain
                                                                   : Unfinished::kCancel);
+    if (!TaskScope::InAny()) handle.history->quiet.Set();
   }
-  handle.history->ended.Set();
+  handle.history->closed.Set();
 }
 
 void Cancel(FutureHandle& handle) {
-  handle.history->ending.Set();
+  handle.history->cancelling.Set();
   if (handle.task != nullptr) handle.history->runtime().cancelled_task.Set();
   handle.future.Cancel();
 }
@@ -105,7 +107,14 @@ Client::Defined Client::Take(const Step& step) {
       return IssueGraph(step, static_cast<RuntimeHandle&>(*subject));
     case Action::kTask:
       return SubmitTask(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kAlloc:
+      return Allocate(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kTrim:
+      static_cast<RuntimeHandle&>(*subject).runtime->allocator()->Trim();
+      break;
     case Action::kRead:
+      if (step.on.kind == HandleKind::kBuffer)
+        Report(static_cast<BufferHandle&>(*subject).CheckContents());
       if (step.on.kind == HandleKind::kTensor) Read(static_cast<TensorHandle&>(*subject));
       if (step.on.kind == HandleKind::kResult)
         Report(CheckUnchanged(static_cast<ResultHandle&>(*subject)));
@@ -140,7 +149,7 @@ Client::Defined Client::Take(const Step& step) {
 std::shared_ptr<RuntimeHandle> Client::CreateRuntime(const CaseRuntime& settings) {
   const auto handle = std::make_shared<RuntimeHandle>();
   handle->history = std::make_shared<History>(settings);
-  absl::StatusOr<std::shared_ptr<Runtime>> runtime = workload_.NewRuntime(settings);
+  absl::StatusOr<std::shared_ptr<Runtime>> runtime = workload_.NewRuntime(*handle->history);
   if (!runtime.ok()) {
     if (!IsExcused(runtime.status(), *handle->history))
       Report(Finding{"unexpected-error: create", runtime.status().ToString()});
@@ -201,11 +210,11 @@ bool Client::IsExcused(const absl::Status& status, History& history) const {
   const auto says = [&](std::string_view text) {
     return absl::StrContains(status.message(), text);
   };
-  const bool ending = workload_.exiting() || history.MayBeEnded();
-  if (FaultInjector::Caused(status)) return true;
-  if (absl::IsCancelled(status)) return ending;
+  const bool ending = workload_.exiting() || history.Has(&History::closing);
+  if (FaultInjector::Caused(status)) return !after_faults_;
+  if (absl::IsCancelled(status)) return workload_.exiting() || history.Has(&History::cancelling);
   if (absl::IsResourceExhausted(status))
-    return history.settings.memory_limit < CaseRuntime::kAmpleMemory && says("memory_limit");
+    return history.settings.is_tight() && says("requested") && says("memory_limit");
   return absl::IsFailedPrecondition(status) &&
          ((ending && (says("is closed") || says("is exiting"))) ||
           (workload_.forked() && says("fork")) || (TaskScope::InAny() && says("may not wait")));

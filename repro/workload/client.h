@@ -26,7 +26,9 @@ class Client {
 
   // Null if it failed.
   std::shared_ptr<RuntimeHandle> CreateRuntime(const CaseRuntime& settings);
-  void WaitIfFuture(std::string_view name);
+  void WaitForAll();
+  // Once faults have ended: runs each graph that the case runs, and excuses no injected error.
+  void RunAgain();
 
  private:
   // Each of these returns what `as` is to name.
@@ -59,6 +61,7 @@ class Client {
   std::optional<ByName<TensorMap>> ResultsFor(const Step& step);
   std::shared_ptr<Handle> SettleRun(std::shared_ptr<const RunRequest> run, History& history,
                                     const absl::StatusOr<std::vector<Tensor>>& outputs);
+  void CheckStated(const Step& step, const absl::Status& status, History& history);
   void SettleError(const Step& step, const absl::Status& status, History& history,
                    std::function<absl::Status(SerialRunner&)> serially);
   std::shared_ptr<Handle> Wait(const Step& step, FutureHandle& future);
@@ -71,6 +74,9 @@ class Client {
       const std::shared_ptr<TensorHandle>& target);
   void Read(const TensorHandle& tensor);
 
+  // client_memory.cc
+  std::shared_ptr<Handle> Allocate(const Step& step, const RuntimeHandle& runtime);
+
   // client_tasks.cc
   Defined SubmitTask(const Step& step, const RuntimeHandle& runtime);
   void SettleTask(const FutureHandle& future, const absl::Status& status);
@@ -80,6 +86,7 @@ class Client {
   std::string place_;           // "thread 2, step 3"
   std::shared_ptr<void> hold_;  // Released after the handles.
   std::optional<Handles> own_;
+  bool after_faults_ = false;
 };
 
 // Prints what is wrong and ends the process at once, unless the verdict is clean.

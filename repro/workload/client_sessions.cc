@@ -1,4 +1,5 @@
 // The steps that compile and run graphs.
+#include <set>
 #include <utility>
 
 #include "absl/strings/match.h"
@@ -29,6 +30,13 @@ Verdict CompareWithSerial(const RunRequest& run, const TensorMap& outputs,
   return CheckExpected(run.expected, outputs);
 }
 
+std::shared_ptr<ResultHandle> ResultOf(const RunRequest& run, const std::vector<Tensor>& outputs) {
+  auto result = std::make_shared<ResultHandle>();
+  result->tensors = ByPort(run.source.graph.outputs, outputs);
+  result->snapshot = Snapshot(result->tensors);
+  return result;
+}
+
 }  // namespace
 
 Client::Defined Client::Compile(const Step& step, const RuntimeHandle& runtime) {
@@ -38,6 +46,16 @@ Client::Defined Client::Compile(const Step& step, const RuntimeHandle& runtime) 
   handle->history = std::make_shared<History>(settings, runtime.history);
   handle->source = &source;
   ABSL_ASSIGN_OR_RETURN(Graph graph, CaseData(workload_.test_case(), {}).WithWeights(source));
+  // As loading does, so that the weights count in the budget and get guard pages.
+  for (Value& value : graph.values) {
+    absl::StatusOr<Tensor> weight = value.constant.Clone(runtime.runtime->allocator().get());
+    if (!weight.ok()) {
+      SettleError(step, weight.status(), *runtime.history,
+                  [](SerialRunner&) { return absl::OkStatus(); });
+      return nullptr;
+    }
+    value.constant = *std::move(weight);
+  }
   const bool must_be_refused = runtime.history->IsEnded();
   auto session = Session::Compile(runtime.runtime, std::move(graph), {.kernels = settings.kernels});
   if (!session.ok()) {
@@ -93,9 +111,7 @@ std::shared_ptr<Handle> Client::SettleRun(std::shared_ptr<const RunRequest> run,
   if (run->must_be_refused)
     Report(Finding{"use-after-close", "a run succeeded after its session or runtime was closed"});
   if (run->step.error) Report(CheckStatedError(*run->step.error, outputs.status()));
-  const auto result = std::make_shared<ResultHandle>();
-  result->tensors = ByPort(run->source.graph.outputs, *outputs);
-  result->snapshot = Snapshot(result->tensors);
+  const std::shared_ptr<ResultHandle> result = ResultOf(*run, *outputs);
   CheckLater(Journal::kAnyTime,
              [request = std::move(run), seen = result->snapshot, &settings](SerialRunner& serial) {
                return CompareWithSerial(*request, seen, settings, serial);
@@ -103,10 +119,18 @@ std::shared_ptr<Handle> Client::SettleRun(std::shared_ptr<const RunRequest> run,
   return result;
 }
 
+void Client::CheckStated(const Step& step, const absl::Status& status, History& history) {
+  // Another error may come first if a fault, a shortage or another thread can cause one.
+  const bool may_differ = FaultInjector::Caused(status) || absl::IsResourceExhausted(status) ||
+                          workload_.exiting() || workload_.test_case().threads.size() > 1;
+  if (step.error && !(may_differ && IsExcused(status, history)))
+    Report(CheckStatedError(*step.error, status));
+}
+
 void Client::SettleError(const Step& step, const absl::Status& status, History& history,
                          std::function<absl::Status(SerialRunner&)> serially) {
-  if (IsExcused(status, history)) return;
-  if (step.error) return Report(CheckStatedError(*step.error, status));
+  CheckStated(step, status, history);
+  if (step.error || IsExcused(status, history)) return;
   CheckLater(Journal::kAnyTime,
              [&step, failure = Failure(status), redo = std::move(serially),
               valid = workload_.test_case().valid](SerialRunner& serial) -> Verdict {
@@ -122,6 +146,8 @@ void Client::SettleError(const Step& step, const absl::Status& status, History& 
 std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
   const absl::Duration timeout =
       step.timeout_us ? absl::Microseconds(*step.timeout_us) : absl::InfiniteDuration();
+  if (future.history->runtime().quiet && !future.future.ready())
+    Report(Finding{"unfinished-future", "it is not ready although its runtime has been closed"});
   const absl::Duration start = workload_.threading().Now();
   const absl::Status status = future.future.Wait(timeout);
   if (absl::IsDeadlineExceeded(status)) {
@@ -129,27 +155,60 @@ std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
       Report(Finding{"early-timeout", status.ToString()});
     return nullptr;
   }
-  const bool refused =
-      absl::StrContains(status.message(), workload_.forked() ? "fork" : "may not wait");
-  if (refused && IsExcused(status, *future.history)) return nullptr;
+  const bool refused = absl::StrContains(status.message(), "fork") ||
+                       absl::StrContains(status.message(), "may not wait");
+  if (refused && IsExcused(status, *future.history)) {
+    CheckStated(step, status, *future.history);
+    return nullptr;
+  }
 
   std::optional<Finding> changed;
+  bool first = false;
   workload_.journal().UnderLock([&] {
-    if (!future.first_outcome) future.first_outcome = status.ToString();
+    first = !future.first_outcome;
+    if (first) future.first_outcome = status.ToString();
     if (*future.first_outcome != status.ToString())
       changed = {"completed-twice",
                  absl::StrCat("first ", *future.first_outcome, ", then ", status.ToString())};
   });
   Report(changed);
-  if (step.error && !IsExcused(status, *future.history))
-    Report(CheckStatedError(*step.error, status));
+  CheckStated(step, status, *future.history);
   if (future.task != nullptr) SettleTask(future, status);
-  if (future.task != nullptr || (step.error && !status.ok())) return nullptr;
-  return SettleRun(future.run, *future.history, future.future.Get());
+  if (future.task != nullptr || (!status.ok() && (step.error || !first))) return nullptr;
+  // By a later wait, the owner of an earlier result may have changed the elements.
+  return first ? SettleRun(future.run, *future.history, future.future.Get())
+               : ResultOf(*future.run, *future.future.Get());
 }
 
-void Client::WaitIfFuture(std::string_view name) {
-  if (const auto future = std::dynamic_pointer_cast<FutureHandle>(Find(name))) Wait({}, *future);
+void Client::RunAgain() {
+  after_faults_ = true;
+  const auto runtime = FindAs<RuntimeHandle>(kMainRuntime);
+  ByName<const Step*> compiles;
+  std::set<std::string> repeated;
+  for (const Steps& steps : workload_.test_case().threads) {
+    for (const Step& step : steps) {
+      if (step.action == Step::Action::kCompile) compiles[step.as] = &step;
+    }
+  }
+  for (const Steps& steps : workload_.test_case().threads) {
+    for (const Step& step : steps) {
+      const bool runs = step.action == Step::Action::kRun || step.action == Step::Action::kSubmit;
+      if (!runs || (step.graph.empty() && !compiles.contains(step.on.name))) continue;
+      if (step.error || !repeated.insert(step.graph + step.on.name).second) continue;
+      // The session itself if it has survived, or else a new one.
+      Defined session = step.graph.empty() ? Find(step.on.name) : nullptr;
+      if (*session == nullptr && runtime != nullptr)
+        session = Compile(step.graph.empty() ? *compiles[step.on.name] : step, *runtime);
+      if (!session.ok() || *session == nullptr) continue;
+      const auto outcome =
+          RunOrSubmit(step, static_cast<SessionHandle&>(**session)).value_or(nullptr);
+      if (const auto future = std::dynamic_pointer_cast<FutureHandle>(outcome)) Wait({}, *future);
+    }
+  }
+}
+
+void Client::WaitForAll() {
+  for (const std::shared_ptr<FutureHandle>& future : workload_.table().Futures()) Wait({}, *future);
 }
 
 }  // namespace temper

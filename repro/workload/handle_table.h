@@ -18,7 +18,8 @@ class HandleTable {
   std::shared_ptr<Handle> Get(std::string_view name);
   std::shared_ptr<Handle> Take(std::string_view name);
 
-  std::vector<std::string> names() const;
+  // The futures that have a name now.
+  std::vector<std::shared_ptr<FutureHandle>> Futures();
   void Clear();
   // For a forked child, where no other thread is left to give up a lock.
   Handles TakeAllWithoutLocks();

@@ -7,6 +7,8 @@
 #include <vector>
 
 #include "repro/case/case.h"
+#include "repro/workload/journal.h"
+#include "repro/workload/memory_audit.h"
 #include "runtime/session/eager.h"
 #include "runtime/session/session.h"
 
@@ -27,16 +29,21 @@ class Flag {
 
 // What steps have done to a runtime, session or future. It owns nothing of the runtime's.
 struct History {
-  // These two ask the owners as well.
-  bool MayBeEnded() const { return ending || (owner != nullptr && owner->MayBeEnded()); }
-  bool IsEnded() const { return ended || (owner != nullptr && owner->IsEnded()); }
+  // Whether it is set here, or on an owner.
+  bool Has(Flag History::* flag) const {
+    return this->*flag || (owner != nullptr && owner->Has(flag));
+  }
+  bool IsEnded() const { return Has(&History::closed); }
   History& runtime() { return owner != nullptr ? owner->runtime() : *this; }
 
   const CaseRuntime& settings;
   const std::shared_ptr<History> owner;
-  Flag ending;          // A close or cancel has begun,
-  Flag ended;           // and a close has returned.
-  Flag cancelled_task;  // Of a runtime. Other tasks may inherit that.
+  Flag closing;
+  Flag cancelling;  // A cancel has begun, or a close that does not drain.
+  Flag closed;
+  Flag quiet;                    // Of a runtime: a close that waits has returned.
+  Flag cancelled_task;           // Of a runtime. Other tasks may inherit that.
+  MemoryAudit* audit = nullptr;  // Of a runtime.
 };
 
 // What tasks read and write.
@@ -104,6 +111,15 @@ struct FutureHandle final : Handle {
 struct TensorHandle final : Handle {
   EagerTensor tensor;
   std::shared_ptr<SerialCell> cell;
+};
+
+struct BufferHandle final : Handle {
+  ~BufferHandle() override;
+  std::optional<Finding> CheckContents() const;
+
+  Journal* journal = nullptr;
+  Buffer buffer;
+  std::byte pattern = {};
 };
 
 // Null for a name that was dropped, or whose step failed or was skipped.

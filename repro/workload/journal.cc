@@ -26,14 +26,18 @@ void Journal::Report(Verdict verdict) {
 
 Verdict Journal::Verify(SerialRunner& serial, bool in_flight) {
   Verdict verdict = std::nullopt;
+  std::vector<Entry> entries;
+  const Unobserved unobserved;
+  // Not checked under the lock, since a check may come to a scheduling point.
   UnderLock([&] {
     verdict = first_;
-    std::ranges::stable_sort(entries_, {}, &Entry::order);
-    for (const Entry& entry : entries_) {
-      if (IsClean(verdict) && (!in_flight || entry.order == kAnyTime))
-        verdict = At(entry.place, entry.check(serial));
-    }
+    entries = std::exchange(entries_, {});
   });
+  std::ranges::stable_sort(entries, {}, &Entry::order);
+  for (const Entry& entry : entries) {
+    if (IsClean(verdict) && (!in_flight || entry.order == kAnyTime))
+      verdict = At(entry.place, entry.check(serial));
+  }
   return verdict;
 }
 

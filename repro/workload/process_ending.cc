@@ -15,18 +15,24 @@ using Holder = CaseProcess::Handles;
 // The first static that the case makes, and so the last to be destroyed.
 class Aftermath {
  public:
-  Aftermath(Case c, Workshop workshop, std::function<void()> at_last)
+  Aftermath(Case c, Workshop workshop, std::function<void(const CallCounts&)> at_last)
       : state_(new State{std::move(c), std::move(workshop), std::move(at_last)}) {}
   Aftermath(const Aftermath&) = delete;
   Aftermath& operator=(const Aftermath&) = delete;
 
   ~Aftermath() {
     if (getpid() != process_) return;
-    // A worker that calls exit cannot be joined.
-    if (!TaskScope::InAny()) ExitUnlessClean(workload().FindLeftThreads());
+    // A worker that calls exit cannot be joined, and its task cannot finish.
+    if (!TaskScope::InAny()) {
+      ExitUnlessClean(workload().FindLeftThreads());
+      for (const std::shared_ptr<FutureHandle>& handle : workload().table().Futures()) {
+        if (!handle->future.ready())
+          ExitUnlessClean(Finding{"unfinished-future", "the exit hook left it so"});
+      }
+    }
     const bool all_dropped = returned_ && holder() != Holder::kLeaked;
     if (all_dropped) ExitUnlessClean(workload().FindLeftMemory());
-    state_->at_last();
+    state_->at_last(workload().faults().calls());
     // Otherwise other threads, or leaked handles, still refer to it.
     if (all_dropped) delete state_;
   }
@@ -42,7 +48,7 @@ class Aftermath {
   struct State {
     Case c;
     Workshop workshop;
-    std::function<void()> at_last;
+    std::function<void(const CallCounts&)> at_last;
     Workload workload{c, c.schedule.value_or(Schedule()), workshop};
   };
 
@@ -67,7 +73,8 @@ struct StaticHolder {
 
 }  // namespace
 
-void RunToTheEndOfThisProcess(Case c, Workshop workshop, std::function<void()> at_last) {
+void RunToTheEndOfThisProcess(Case c, Workshop workshop,
+                              std::function<void(const CallCounts&)> at_last) {
   static Aftermath aftermath(std::move(c), std::move(workshop), std::move(at_last));
   Workload& workload = aftermath.workload();
   static const StaticHolder before_the_runtime{aftermath, Holder::kEarlyStatic};

@@ -3,7 +3,9 @@
 #include <utility>
 
 #include "repro/test_data.h"
+#include "runtime/engine/cpu_device.h"
 #include "runtime/graph/builder.h"
+#include "sanitizers/unobserved.h"
 
 namespace temper {
 
@@ -11,13 +13,15 @@ absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
                                                                const CaseRuntime& settings) {
   std::shared_ptr<Runtime>& runtime = runtimes_[settings.threads];
   if (runtime == nullptr) {
+    const Observed observed;  // It may join the workers of an abandoned runtime.
     const auto limit =
         static_cast<size_t>(std::max(settings.memory_limit, CaseRuntime::kAmpleMemory));
-    ABSL_ASSIGN_OR_RETURN(runtime,
-                          Runtime::Create(registry_, {.threads = static_cast<int>(settings.threads),
-                                                      .engine = Placement::kInline,
-                                                      .workers = 1,
-                                                      .memory_limit = limit}));
+    ABSL_ASSIGN_OR_RETURN(
+        runtime, Runtime::Create(registry_, {.threads = static_cast<int>(settings.threads),
+                                             .engine = Placement::kInline,
+                                             .workers = 1,
+                                             .memory_limit = limit,
+                                             .device = CpuDevice(SystemMemory(/*pooled=*/false))}));
   }
   return Session::Compile(runtime, std::move(graph), {.kernels = settings.kernels});
 }

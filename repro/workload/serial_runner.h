@@ -10,7 +10,8 @@
 namespace temper {
 
 // Gives the results that a workload must match bit for bit: those of the same kernels and the same
-// division of loops, on one thread, with no fault and ample memory.
+// division of loops, on one thread, with no fault, no pool and no memory plan. Use it while
+// Unobserved.
 class SerialRunner {
  public:
   SerialRunner(std::shared_ptr<const Registry> registry, const Case& c)

@@ -2,18 +2,26 @@
 
 #include <utility>
 
+#include "repro/oracles/plan_check.h"
 #include "repro/oracles/run_recorder.h"
 #include "repro/workload/client.h"
 #include "runtime/base/process.h"
 #include "runtime/engine/cpu_device.h"
+#include "sanitizers/unobserved.h"
 
 namespace temper {
 namespace {
 
-// Injects faults at the kernel seam, marks outputs and locates memory faults.
+// Checks plans, injects faults at the kernel seam, marks outputs and locates memory faults.
 class KernelWatch final : public KernelObserver {
  public:
-  explicit KernelWatch(std::shared_ptr<FaultInjector> faults) : faults_(std::move(faults)) {}
+  KernelWatch(std::shared_ptr<FaultInjector> faults, Journal& journal)
+      : faults_(std::move(faults)), journal_(journal) {}
+
+  void BeforePlan(const Plan& plan) override {
+    const Unobserved unobserved;
+    journal_.Report(CheckPlan(plan));
+  }
 
   absl::Status BeforePrepare(const KernelCall& call) override {
     ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kPrepare));
@@ -32,6 +40,7 @@ class KernelWatch final : public KernelObserver {
 
  private:
   const std::shared_ptr<FaultInjector> faults_;
+  Journal& journal_;
 };
 
 std::shared_ptr<Scheduler> SchedulerFor(const Schedule& schedule, const Workshop& workshop) {
@@ -48,25 +57,31 @@ Workload::Workload(const Case& c, const Schedule& schedule, const Workshop& work
       threading_(scheduler_ != nullptr ? scheduler_ : SystemThreading(absl::Microseconds(5))),
       faults_(std::make_shared<FaultInjector>(c.faults)),
       runtime_threading_(std::make_shared<WatchedThreading>(threading_, faults_)),
-      table_(c, *threading_) {
-  for (size_t guard = 0; guard < memories_.size(); ++guard) {
-    const std::shared_ptr<RawMemory> guarded =
-        workshop.Guarded(static_cast<CaseRuntime::Guard>(guard));
-    memories_[guard] =
-        std::make_shared<WatchedMemory>(guarded != nullptr ? guarded : SystemMemory(), faults_);
-  }
-}
+      table_(c, *threading_) {}
 
-absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(const CaseRuntime& settings) const {
-  return Runtime::Create(workshop_.registry,
-                         {.threads = static_cast<int>(settings.threads),
-                          .engine = settings.engine,
-                          .workers = static_cast<int>(settings.workers),
-                          .streams = static_cast<int>(settings.streams),
-                          .memory_limit = static_cast<size_t>(settings.memory_limit),
-                          .threading = runtime_threading_,
-                          .device = CpuDevice(memories_[static_cast<size_t>(settings.guard)]),
-                          .observer = std::make_shared<KernelWatch>(faults_)});
+absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) {
+  const CaseRuntime& settings = history.settings;
+  const std::shared_ptr<RawMemory> guarded = workshop_.Guarded(settings.guard);
+  std::optional<MemoryInfo> bounds;
+  if (settings.device_total != 0)
+    bounds = {static_cast<size_t>(settings.device_total),
+              static_cast<size_t>(settings.device_free)};
+  const auto memory = std::make_shared<WatchedMemory>(guarded != nullptr ? guarded : SystemMemory(),
+                                                      faults_, bounds);
+  RuntimeOptions options = {.threads = static_cast<int>(settings.threads),
+                            .engine = settings.engine,
+                            .workers = static_cast<int>(settings.workers),
+                            .streams = static_cast<int>(settings.streams),
+                            .threading = runtime_threading_,
+                            .device = CpuDevice(memory),
+                            .observer = std::make_shared<KernelWatch>(faults_, journal_)};
+  if (settings.memory_fraction == 0) options.memory_limit = settings.memory_limit;
+  if (settings.memory_fraction != 0) options.memory_fraction = settings.memory_fraction;
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
+                        Runtime::Create(workshop_.registry, std::move(options)));
+  journal_.UnderLock(
+      [&] { history.audit = &audits_.emplace_back(settings, memory, runtime->allocator()); });
+  return runtime;
 }
 
 void Workload::CreateMainRuntime() {
@@ -93,14 +108,24 @@ std::shared_ptr<void> Workload::HoldOpen() {
   return {nullptr, [add](void*) { add(-1); }};
 }
 
+void Workload::AwaitHolds() {
+  const MonitorLock lock(*holds_monitor_);
+  while (holds_ > 0) holds_monitor_->Wait();
+}
+
 Verdict Workload::Finish(SerialRunner& serial) {
-  for (const std::string& name : table_.names()) Client(*this, "at the end").WaitIfFuture(name);
+  Client(*this, "at the end").WaitForAll();
+  faults_->Disarm();
+  if (!case_.faults.empty()) Client(*this, "after the faults").RunAgain();
+
+  std::shared_ptr<Allocator> pool;
+  if (const auto main = std::static_pointer_cast<RuntimeHandle>(table_.Get(kMainRuntime)))
+    pool = main->runtime->allocator();
   table_.Clear();
-  {
-    const MonitorLock lock(*holds_monitor_);
-    while (holds_ > 0) holds_monitor_->Wait();
-  }
+  AwaitHolds();
   JoinAbandonedThreads();
+  if (pool != nullptr)
+    journal_.Report(audits_.front().CheckRecovered(*std::exchange(pool, nullptr)));
   if (scheduler_ != nullptr) scheduler_->Finish();
   if (Verdict verdict = journal_.Verify(serial, /*in_flight=*/false); !IsClean(verdict))
     return verdict;
@@ -120,11 +145,9 @@ std::optional<Finding> Workload::FindLeftThreads() const {
 }
 
 std::optional<Finding> Workload::FindLeftMemory() const {
-  for (const std::shared_ptr<WatchedMemory>& memory : memories_) {
-    if (memory->held_blocks() == 0) continue;
-    return Finding{"leak: runtime memory",
-                   absl::StrCat(memory->held_bytes(), " bytes in ", memory->held_blocks(),
-                                " blocks are held after every handle was dropped")};
+  for (const MemoryAudit& audit : audits_) {
+    if (std::optional<Finding> finding = audit.CheckBudget()) return finding;
+    if (std::optional<Finding> finding = audit.CheckEmpty()) return finding;
   }
   return std::nullopt;
 }

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <array>
 #include <functional>
+#include <list>
 #include <memory>
 
 #include "repro/workload/handle_table.h"
@@ -44,7 +44,8 @@ class Workload {
   std::optional<Finding> FindLeftThreads() const;
   std::optional<Finding> FindLeftMemory() const;
 
-  absl::StatusOr<std::shared_ptr<Runtime>> NewRuntime(const CaseRuntime& settings) const;
+  // With the settings of `history`, whose audit it sets.
+  absl::StatusOr<std::shared_ptr<Runtime>> NewRuntime(History& history);
 
   // A task with steps may keep a runtime working after every name is dropped. Finish waits until
   // the task has let go of this.
@@ -64,13 +65,15 @@ class Workload {
   Flag& forked() { return forked_; }
 
  private:
+  void AwaitHolds();
+
   const Case& case_;
   const Workshop& workshop_;
   const std::shared_ptr<Scheduler> scheduler_;
   const std::shared_ptr<Threading> threading_;
   const std::shared_ptr<FaultInjector> faults_;
   const std::shared_ptr<WatchedThreading> runtime_threading_;
-  std::array<std::shared_ptr<WatchedMemory>, CaseRuntime::kGuardNames.size()> memories_;
+  std::list<MemoryAudit> audits_;  // Guarded by the journal's lock.
   Journal journal_;
   Flag exiting_;
   Flag forked_;

@@ -44,6 +44,7 @@ ProcessState& State() {
     pthread_atfork([] { state->mutex.lock(); }, [] { state->mutex.unlock(); },
                    [] {
                      ++forks;
+                     innermost_task = nullptr;
                      state->mutex.unlock();
                    });
     return std::atexit(OnExit) == 0;

@@ -6,6 +6,11 @@
 
 namespace temper {
 
+struct MemoryInfo {
+  size_t total_bytes = 0;
+  size_t free_bytes = 0;
+};
+
 // The memory seam: where a device's bytes come from. Thread-safe.
 class RawMemory {
  public:
@@ -15,9 +20,9 @@ class RawMemory {
   virtual absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t alignment) = 0;
   // `bytes` is what was asked for.
   virtual void Free(std::byte* block, size_t bytes) = 0;
-  // Whether a freed block may be kept and handed out for another request.
+  // Whether a freed block may be kept for another request, and a block be divided.
   virtual bool blocks_are_reusable() const = 0;
-  virtual size_t capacity_bytes() const = 0;
+  virtual absl::StatusOr<MemoryInfo> Info() const = 0;
 };
 
 }  // namespace temper

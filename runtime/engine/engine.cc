@@ -34,7 +34,7 @@ Engine::~Engine() {
 
 std::shared_ptr<Resource> Engine::NewResource() const { return core_->NewResource(); }
 
-Completion Engine::Submit(Task task, const JobGroup& group) {
+Completion Engine::Submit(Task task, const std::shared_ptr<JobGroup>& group) {
   // First, since an inline task may drop every other owner.
   std::shared_ptr<Engine> self = shared_from_this();
   absl::StatusOr<std::shared_ptr<Job>> job = core_->Submit(std::move(task), group);
@@ -42,13 +42,13 @@ Completion Engine::Submit(Task task, const JobGroup& group) {
 }
 
 absl::Status Engine::Run(absl::AnyInvocable<absl::Status(TaskContext&)> work,
-                         const JobGroup& group) {
+                         const std::shared_ptr<JobGroup>& group) {
   const std::shared_ptr<Engine> self = shared_from_this();
   return core_->Run(std::move(work), group);
 }
 
-void Engine::CancelGroup(const JobGroup& group, std::string_view reason) {
-  if (!core_->fork().inherited()) core_->CancelGroup(group, reason);
+void Engine::CloseGroup(JobGroup& group) {
+  if (!core_->fork().inherited()) core_->CloseGroup(group);
 }
 
 void Engine::Close(Unfinished unfinished) {
@@ -58,6 +58,12 @@ void Engine::Close(Unfinished unfinished) {
 }
 
 absl::Status Engine::fork_status() const { return core_->fork().status(); }
+
+int Engine::parallel_tasks() const {
+  const EngineOptions& options = core_->options();
+  if (options.placement == Placement::kInline) return 1;
+  return options.placement == Placement::kPooled ? options.workers : options.streams;
+}
 
 ThreadPool& Engine::pool() const { return core_->pool(); }
 

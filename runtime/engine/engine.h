@@ -30,8 +30,11 @@ struct EngineOptions {
 // What becomes of unfinished work when its engine is closed.
 enum class Unfinished : uint8_t { kCancel, kDrain };
 
-// Any shared object by which CancelGroup is to find jobs.
-using JobGroup = std::weak_ptr<const void>;
+// Jobs of one engine that can be ended together.
+struct JobGroup {
+  const std::string_view name;  // For errors, such as "the session".
+  bool closed = false;          // Guarded by the engine's lock.
+};
 
 class EngineCore;
 
@@ -47,11 +50,13 @@ class Engine : public std::enable_shared_from_this<Engine> {
 
   std::shared_ptr<Resource> NewResource() const;
 
-  Completion Submit(Task task, const JobGroup& group = {});
+  Completion Submit(Task task, const std::shared_ptr<JobGroup>& group = nullptr);
   // Runs `work` as a job that starts on this thread, and returns when it has completed. Inside
   // another task it may not add tasks, since it could not wait for them.
-  absl::Status Run(absl::AnyInvocable<absl::Status(TaskContext&)> work, const JobGroup& group = {});
-  void CancelGroup(const JobGroup& group, std::string_view reason);
+  absl::Status Run(absl::AnyInvocable<absl::Status(TaskContext&)> work,
+                   const std::shared_ptr<JobGroup>& group = nullptr);
+  // Cancels its jobs, and refuses later ones.
+  void CloseGroup(JobGroup& group);
 
   // Refuses new jobs, waits for the unfinished ones and joins the workers. Inside a task it does
   // not wait. It may be called again, and by several threads.
@@ -60,6 +65,8 @@ class Engine : public std::enable_shared_from_this<Engine> {
   // An error in a child of the process that made the engine.
   absl::Status fork_status() const;
   ThreadPool& pool() const;
+  // How many tasks that one task has split off may run at once.
+  int parallel_tasks() const;
 
  private:
   friend class Completion;

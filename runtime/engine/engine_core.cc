@@ -58,8 +58,11 @@ absl::Status EngineCore::Validate(const Task& task) const {
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Job>> EngineCore::Admit(const JobGroup& group, bool nested) {
+absl::StatusOr<std::shared_ptr<Job>> EngineCore::Admit(const std::shared_ptr<JobGroup>& group,
+                                                       bool nested) {
   if (closed_) return absl::FailedPreconditionError("the runtime is closed");
+  if (group != nullptr && group->closed)
+    return absl::FailedPreconditionError(absl::StrCat(group->name, " is closed"));
   std::shared_ptr<Job> job(new Job{++admitted_, group, nested, AtomicCounter(*threading_)});
   job->entry = jobs_.insert(jobs_.end(), job);
   return job;
@@ -70,7 +73,8 @@ void EngineCore::Add(Task task, const std::shared_ptr<Job>& job, TaskList& ready
   Resource::Enter(std::move(task), job, ready);
 }
 
-absl::StatusOr<std::shared_ptr<Job>> EngineCore::Submit(Task task, const JobGroup& group) {
+absl::StatusOr<std::shared_ptr<Job>> EngineCore::Submit(Task task,
+                                                        const std::shared_ptr<JobGroup>& group) {
   ABSL_RETURN_IF_ERROR(fork_.status());
   ABSL_RETURN_IF_ERROR(Validate(task));
   std::shared_ptr<Job> job;
@@ -86,7 +90,7 @@ absl::StatusOr<std::shared_ptr<Job>> EngineCore::Submit(Task task, const JobGrou
 }
 
 absl::Status EngineCore::Run(absl::AnyInvocable<absl::Status(TaskContext&)> work,
-                             const JobGroup& group) {
+                             const std::shared_ptr<JobGroup>& group) {
   ABSL_RETURN_IF_ERROR(fork_.status());
   Task task{.work = std::move(work)};
   ABSL_RETURN_IF_ERROR(Validate(task));
@@ -221,11 +225,11 @@ void EngineCore::Cancel(Job& job) {
   CancelLocked(job, "the work was cancelled");
 }
 
-void EngineCore::CancelGroup(const JobGroup& group, std::string_view reason) {
+void EngineCore::CloseGroup(JobGroup& group) {
   const MonitorLock lock(*monitor_);
+  group.closed = true;
   for (const std::shared_ptr<Job>& job : jobs_) {
-    if (!job->group.owner_before(group) && !group.owner_before(job->group))
-      CancelLocked(*job, reason);
+    if (job->group.get() == &group) CancelLocked(*job, absl::StrCat(group.name, " was closed"));
   }
 }
 

@@ -13,7 +13,7 @@ namespace temper {
 // The engine's lock guards all but the first four members.
 struct Job {
   int64_t sequence;
-  const JobGroup group;
+  const std::shared_ptr<JobGroup> group;
   const bool nested;       // Run from inside another task.
   AtomicCounter stopping;  // Non-zero once there is a failure, for tasks to poll.
 
@@ -34,26 +34,28 @@ class EngineCore final : public ThreadOwner, public std::enable_shared_from_this
   EngineCore(std::shared_ptr<Threading> threading, EngineOptions options);
 
   std::shared_ptr<Resource> NewResource() const;
-  absl::StatusOr<std::shared_ptr<Job>> Submit(Task task, const JobGroup& group);
-  absl::Status Run(absl::AnyInvocable<absl::Status(TaskContext&)> work, const JobGroup& group);
+  absl::StatusOr<std::shared_ptr<Job>> Submit(Task task, const std::shared_ptr<JobGroup>& group);
+  absl::Status Run(absl::AnyInvocable<absl::Status(TaskContext&)> work,
+                   const std::shared_ptr<JobGroup>& group);
 
   absl::Status Wait(Job& job, absl::Duration timeout);
   bool IsCompleted(const Job& job) const;
   absl::Status FailureOf(const Job& job) const;
   void Cancel(Job& job);
-  void CancelGroup(const JobGroup& group, std::string_view reason);
+  void CloseGroup(JobGroup& group);
 
   void Refuse(Unfinished unfinished);
   void AwaitAndJoin();
   bool ShutDown() override;
   bool IsIdle() const override;
 
+  const EngineOptions& options() const { return options_; }
   const ForkCheck& fork() const { return fork_; }
   ThreadPool& pool() { return pool_; }
 
  private:
   absl::Status Validate(const Task& task) const;
-  absl::StatusOr<std::shared_ptr<Job>> Admit(const JobGroup& group, bool nested)
+  absl::StatusOr<std::shared_ptr<Job>> Admit(const std::shared_ptr<JobGroup>& group, bool nested)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
   void Add(Task task, const std::shared_ptr<Job>& job, TaskList& ready)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);

@@ -15,7 +15,8 @@ class TaskContext;
 struct Job;
 
 // Runs after every earlier task that writes what it reads or writes, or reads what it writes. If it
-// fails or is cancelled, the error stays on what it writes, and fails every later user of that.
+// fails, or is cancelled before it has done its work, the error stays on what it writes, and fails
+// every later user of that.
 struct Task {
   std::vector<std::shared_ptr<Resource>> reads;
   std::vector<std::shared_ptr<Resource>> writes;

@@ -1,18 +1,21 @@
 #include "runtime/memory/system_memory.h"
 
 #include <sys/mman.h>
-#include <unistd.h>
 
 #include <cstdlib>
+#include <fstream>
 
 namespace temper {
 namespace {
 
 constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr int kLongestLine = 80;
 
 class Heap final : public RawMemory {
  public:
+  explicit Heap(bool pooled) : pooled_(pooled) {}
+
   absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t /*alignment*/) override {
     const bool huge = bytes >= kHugePageBytes;
     void* block = nullptr;
@@ -25,15 +28,26 @@ class Heap final : public RawMemory {
     return static_cast<std::byte*>(block);
   }
   void Free(std::byte* block, size_t /*bytes*/) override { std::free(block); }
-  bool blocks_are_reusable() const override { return true; }
-  size_t capacity_bytes() const override {
-    return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) *
-           static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  bool blocks_are_reusable() const override { return pooled_; }
+
+  // The kernel's estimate of what is available counts the page cache, which it would give up.
+  absl::StatusOr<MemoryInfo> Info() const override {
+    std::ifstream file("/proc/meminfo");
+    MemoryInfo info;
+    std::string name;
+    for (size_t kilobytes = 0; file >> name >> kilobytes; file.ignore(kLongestLine, '\n')) {
+      if (name == "MemTotal:") info.total_bytes = kilobytes << 10;
+      if (name == "MemAvailable:") return MemoryInfo{info.total_bytes, kilobytes << 10};
+    }
+    return absl::UnavailableError("/proc/meminfo does not say how much is free; set memory_limit");
   }
+
+ private:
+  const bool pooled_;
 };
 
 }  // namespace
 
-std::shared_ptr<RawMemory> SystemMemory() { return std::make_shared<Heap>(); }
+std::shared_ptr<RawMemory> SystemMemory(bool pooled) { return std::make_shared<Heap>(pooled); }
 
 }  // namespace temper

@@ -12,7 +12,7 @@ namespace {
 bool IsDefaultDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
 
 absl::StatusOr<Attribute> AttributeFromProto(const onnx::AttributeProto& proto,
-                                             const std::filesystem::path& folder) {
+                                             const WeightOptions& weights) {
   switch (proto.type()) {
     case onnx::AttributeProto::INT:
       return Attribute(proto.i());
@@ -25,7 +25,7 @@ absl::StatusOr<Attribute> AttributeFromProto(const onnx::AttributeProto& proto,
     case onnx::AttributeProto::FLOATS:
       return Attribute(std::vector<float>(proto.floats().begin(), proto.floats().end()));
     case onnx::AttributeProto::TENSOR:
-      return TensorFromProto(proto.t(), folder);
+      return TensorFromProto(proto.t(), weights);
     case onnx::AttributeProto::UNDEFINED:
       return Invalid("it has no type");
     default:
@@ -34,11 +34,11 @@ absl::StatusOr<Attribute> AttributeFromProto(const onnx::AttributeProto& proto,
   }
 }
 
-absl::Status AddNode(const onnx::NodeProto& node, const std::filesystem::path& folder,
+absl::Status AddNode(const onnx::NodeProto& node, const WeightOptions& weights,
                      GraphBuilder& builder) {
   Attributes attributes;
   for (const onnx::AttributeProto& proto : node.attribute()) {
-    absl::StatusOr<Attribute> attribute = AttributeFromProto(proto, folder);
+    absl::StatusOr<Attribute> attribute = AttributeFromProto(proto, weights);
     if (attribute.ok() && attributes.contains(proto.name()))
       attribute = Invalid("it is given twice");
     if (!attribute.ok()) {
@@ -87,8 +87,7 @@ absl::StatusOr<DeclaredType> DeclaredTypeFromProto(const onnx::TypeProto& proto)
   return type;
 }
 
-absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model,
-                                     const std::filesystem::path& folder) {
+absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model, const WeightOptions& weights) {
   if (!model.has_graph()) return Invalid("the model has no graph; is the file truncated?");
   const onnx::GraphProto& graph = model.graph();
   if (graph.sparse_initializer_size() > 0)
@@ -99,7 +98,7 @@ absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model,
   absl::flat_hash_set<std::string_view> constants;
   for (const onnx::TensorProto& proto : graph.initializer()) {
     ABSL_ASSIGN_OR_RETURN(Tensor tensor,
-                          InContext(TensorFromProto(proto, folder),
+                          InContext(TensorFromProto(proto, weights),
                                     absl::StrCat("initializer '", proto.name(), "'")));
     builder.AddConstant(proto.name(), std::move(tensor));
     constants.insert(proto.name());
@@ -111,7 +110,7 @@ absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model,
     builder.AddInput(input.name(), std::move(type));
   }
   for (const onnx::NodeProto& node : graph.node())
-    ABSL_RETURN_IF_ERROR(AddNode(node, folder, builder));
+    ABSL_RETURN_IF_ERROR(AddNode(node, weights, builder));
   for (const onnx::ValueInfoProto& output : graph.output()) {
     std::optional<DeclaredType> type;
     if (output.type().value_case() != onnx::TypeProto::VALUE_NOT_SET) {

@@ -34,26 +34,26 @@ absl::Status CheckNesting(std::string_view text) {
 
 }  // namespace
 
-absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path) {
+absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path, Allocator* allocator) {
   ABSL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxProtobufBytes));
   const std::string extension = absl::AsciiStrToLower(path.extension().string());
   const bool is_text = extension == ".onnxtxt" || extension == ".onnxtext" || extension == ".txt";
-  const std::filesystem::path folder = path.has_parent_path() ? path.parent_path() : ".";
-  return InContext(is_text ? ParseModelText(contents, folder) : ParseModel(contents, folder),
+  const WeightOptions weights = {path.has_parent_path() ? path.parent_path() : ".", allocator};
+  return InContext(is_text ? ParseModelText(contents, weights) : ParseModel(contents, weights),
                    path.string());
 }
 
-absl::StatusOr<Graph> ParseModel(std::string_view bytes, const std::filesystem::path& folder) {
+absl::StatusOr<Graph> ParseModel(std::string_view bytes, const WeightOptions& weights) {
   onnx::ModelProto model;
   if (bytes.size() > kMaxProtobufBytes || !model.ParseFromString(bytes)) {
     return Invalid(
         "not an ONNX model: the protobuf is truncated or damaged (a text model needs the extension "
         ".onnxtxt)");
   }
-  return GraphFromProto(model, folder);
+  return GraphFromProto(model, weights);
 }
 
-absl::StatusOr<Graph> ParseModelText(std::string_view text, const std::filesystem::path& folder) {
+absl::StatusOr<Graph> ParseModelText(std::string_view text, const WeightOptions& weights) {
   const std::string source(absl::StripPrefix(text, "\xEF\xBB\xBF"));  // A byte order mark.
   if (absl::StripAsciiWhitespace(source).empty()) return Invalid("the model is empty");
   if (source.find('\0') != std::string::npos)
@@ -69,7 +69,7 @@ absl::StatusOr<Graph> ParseModelText(std::string_view text, const std::filesyste
   } catch (const std::exception&) {
     return Invalid("a number before ", parser.GetCurrentPos(), " is malformed or out of range");
   }
-  return GraphFromProto(model, folder);
+  return GraphFromProto(model, weights);
 }
 
 absl::StatusOr<std::string> SerializeModel(const Graph& graph) {

@@ -10,14 +10,17 @@
 // that has an initializer is a constant.
 namespace temper {
 
+struct WeightOptions {
+  std::filesystem::path folder;    // Where external data lies. Without one it is refused.
+  Allocator* allocator = nullptr;  // A runtime's, to count the weights in its budget.
+};
+
 // A file named *.onnxtxt, *.onnxtext or *.txt holds ONNX's text syntax, any other a protobuf.
 // External data must lie inside the file's folder. Errors name the file.
-absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path);
+absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path, Allocator* allocator = nullptr);
 
-// With no `folder`, external data is refused.
-absl::StatusOr<Graph> ParseModel(std::string_view bytes, const std::filesystem::path& folder = {});
-absl::StatusOr<Graph> ParseModelText(std::string_view text,
-                                     const std::filesystem::path& folder = {});
+absl::StatusOr<Graph> ParseModel(std::string_view bytes, const WeightOptions& weights = {});
+absl::StatusOr<Graph> ParseModelText(std::string_view text, const WeightOptions& weights = {});
 
 // The graph as a protobuf, with its weights inside.
 absl::StatusOr<std::string> SerializeModel(const Graph& graph);

@@ -2,9 +2,7 @@
 
 #include <onnx/onnx_pb.h>
 
-#include <filesystem>
-
-#include "runtime/graph/graph.h"
+#include "runtime/onnx/model.h"
 
 // Conversions to and from protobuf messages. Only this folder includes protobuf's headers.
 namespace temper {
@@ -12,13 +10,11 @@ namespace temper {
 absl::StatusOr<DType> DTypeFromProto(int32_t data_type);
 absl::StatusOr<DeclaredType> DeclaredTypeFromProto(const onnx::TypeProto& proto);
 
-// With an empty `folder`, external data is refused.
 absl::StatusOr<Tensor> TensorFromProto(const onnx::TensorProto& proto,
-                                       const std::filesystem::path& folder);
+                                       const WeightOptions& weights);
 void TensorToProto(const Tensor& tensor, onnx::TensorProto& proto);
 
-absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model,
-                                     const std::filesystem::path& folder);
+absl::StatusOr<Graph> GraphFromProto(const onnx::ModelProto& model, const WeightOptions& weights);
 void GraphToProto(const Graph& graph, onnx::ModelProto& model);
 
 }  // namespace temper

@@ -15,13 +15,13 @@ namespace fs = std::filesystem;
 
 // Types narrower than the field keep its low bytes; halves are stored as their bits.
 template <typename Field>
-absl::StatusOr<Tensor> FromField(const TensorType& type, const Field& field) {
+absl::StatusOr<Tensor> FromField(const TensorType& type, const Field& field, Allocator* allocator) {
   if (field.size() != type.elements())
     return Invalid(type.ToString(), " needs ", type.elements(), " values, got ", field.size());
   const size_t size = SizeOf(type.dtype());
   std::vector<std::byte> bytes(type.bytes());
   for (int i = 0; i < field.size(); ++i) std::memcpy(&bytes[i * size], &field[i], size);
-  return Tensor::FromBytes(type, bytes);
+  return Tensor::FromBytes(type, bytes, allocator);
 }
 
 absl::StatusOr<fs::path> LocateInside(const fs::path& folder, const std::string& location) {
@@ -38,7 +38,7 @@ absl::StatusOr<fs::path> LocateInside(const fs::path& folder, const std::string&
 }
 
 absl::StatusOr<Tensor> FromExternalData(const TensorType& type, const onnx::TensorProto& proto,
-                                        const fs::path& folder) {
+                                        const WeightOptions& weights) {
   std::string location;
   uint64_t offset = 0;
   uint64_t length = type.bytes();
@@ -52,14 +52,15 @@ absl::StatusOr<Tensor> FromExternalData(const TensorType& type, const onnx::Tens
   }
   if (length != type.bytes())
     return Invalid(type.ToString(), " needs ", type.bytes(), " bytes of data, got ", length);
-  ABSL_ASSIGN_OR_RETURN(const fs::path file, LocateInside(folder, location));
+  ABSL_ASSIGN_OR_RETURN(const fs::path file, LocateInside(weights.folder, location));
   ABSL_ASSIGN_OR_RETURN(const uint64_t size, FileSize(file));
   if (offset > size || length > size - offset)
     return Invalid(file.string(), " has ", size, " bytes; expected ", length, " from offset ",
                    offset);
-  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type));
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type, weights.allocator));
   ABSL_RETURN_IF_ERROR(ReadFileRange(file, offset, tensor.mutable_bytes()));
-  return type.dtype() == DType::kBool ? Tensor::FromBytes(type, tensor.bytes()) : tensor;
+  return type.dtype() == DType::kBool ? Tensor::FromBytes(type, tensor.bytes(), weights.allocator)
+                                      : tensor;
 }
 
 }  // namespace
@@ -72,26 +73,27 @@ absl::StatusOr<DType> DTypeFromProto(int32_t data_type) {
                      " is not supported");
 }
 
-absl::StatusOr<Tensor> TensorFromProto(const onnx::TensorProto& proto, const fs::path& folder) {
+absl::StatusOr<Tensor> TensorFromProto(const onnx::TensorProto& proto,
+                                       const WeightOptions& weights) {
   ABSL_ASSIGN_OR_RETURN(const DType dtype, DTypeFromProto(proto.data_type()));
   ABSL_ASSIGN_OR_RETURN(const TensorType type,
                         TensorType::Make(dtype, Dims(proto.dims().begin(), proto.dims().end())));
   if (proto.data_location() == onnx::TensorProto::EXTERNAL)
-    return FromExternalData(type, proto, folder);
+    return FromExternalData(type, proto, weights);
   if (proto.has_raw_data())
-    return Tensor::FromBytes(type, std::as_bytes(std::span(proto.raw_data())));
+    return Tensor::FromBytes(type, std::as_bytes(std::span(proto.raw_data())), weights.allocator);
   switch (dtype) {
     case DType::kFloat32:
-      return FromField(type, proto.float_data());
+      return FromField(type, proto.float_data(), weights.allocator);
     case DType::kFloat64:
-      return FromField(type, proto.double_data());
+      return FromField(type, proto.double_data(), weights.allocator);
     case DType::kInt64:
-      return FromField(type, proto.int64_data());
+      return FromField(type, proto.int64_data(), weights.allocator);
     case DType::kUint32:
     case DType::kUint64:
-      return FromField(type, proto.uint64_data());
+      return FromField(type, proto.uint64_data(), weights.allocator);
     default:
-      return FromField(type, proto.int32_data());
+      return FromField(type, proto.int32_data(), weights.allocator);
   }
 }
 

@@ -17,16 +17,15 @@ std::vector<Tensor> ConstantsOf(const NodeContext& context) {
 }
 
 absl::Status AllocateAndLaunch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
-                               std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                               const Environment& environment) {
+                               const LaunchBuffers& buffers, const Environment& environment) {
+  const auto& [inputs, outputs, scratch] = buffers;
   const KernelTraits& traits = prepared.kernel->traits;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    if (node.outputs[i] == kNoValue) continue;
+    if (node.outputs[i] == kNoValue || outputs[i].present()) continue;
     ABSL_ASSIGN_OR_RETURN(outputs[i],
                           Tensor::Allocate(prepared.outputs[i], &environment.allocator));
   }
-  Buffer scratch;
-  if (traits.scratch_bytes > 0) {
+  if (scratch.size < traits.scratch_bytes) {
     ABSL_ASSIGN_OR_RETURN(scratch,
                           environment.allocator.Allocate(traits.scratch_bytes, kVectorAlignment));
   }
@@ -67,10 +66,8 @@ absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& co
 }
 
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
-                    std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                    const Environment& environment) {
-  const absl::Status status =
-      AllocateAndLaunch(graph, node, prepared, inputs, outputs, environment);
+                    const LaunchBuffers& buffers, const Environment& environment) {
+  const absl::Status status = AllocateAndLaunch(graph, node, prepared, buffers, environment);
   return status.ok() ? status : InContext(status, graph.Describe(node));
 }
 
@@ -79,8 +76,9 @@ absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeConte
   ABSL_ASSIGN_OR_RETURN(const PreparedKernel prepared,
                         Prepare(graph, context, KernelTier::kReference, environment));
   std::vector<Tensor> outputs(context.node.outputs.size());
+  Buffer scratch;
   ABSL_RETURN_IF_ERROR(
-      Launch(graph, context.node, prepared, ConstantsOf(context), outputs, environment));
+      Launch(graph, context.node, prepared, {ConstantsOf(context), outputs, scratch}, environment));
   return outputs;
 }
 

@@ -16,6 +16,7 @@ struct Environment {
   Allocator& allocator;
   ThreadPool& pool;
   KernelObserver& observer;
+  int parallel_steps = 1;  // How many steps of one run may be in progress at once.
 };
 
 struct PreparedKernel {
@@ -28,10 +29,16 @@ struct PreparedKernel {
 absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& context,
                                        KernelTier tier, const Environment& environment);
 
-// Allocates the outputs, one per output of the node, and the scratch memory.
+// The memory of one launch, with an entry for each input and output of the node.
+struct LaunchBuffers {
+  std::span<const Tensor> inputs;
+  std::span<Tensor> outputs;
+  Buffer& scratch;
+};
+
+// Allocates the outputs and the scratch memory that are not there yet.
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
-                    std::span<const Tensor> inputs, std::span<Tensor> outputs,
-                    const Environment& environment);
+                    const LaunchBuffers& buffers, const Environment& environment);
 
 // Runs one node on its reference kernel. `graph` supplies names only.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeContext& context,

@@ -12,7 +12,8 @@
 
 namespace temper {
 
-// One launch. Outputs and scratch start with unspecified contents and overlap no input.
+// One launch. Outputs and scratch start with unspecified contents. They overlap no input, but as
+// KernelTraits::sharing allows.
 struct LaunchArgs {
   std::span<const Tensor> inputs;  // Absent where left out or absorbed.
   std::span<Tensor> outputs;       // Absent where left out. At least one has elements.
@@ -28,11 +29,20 @@ struct KernelTraits {
     kAbsorbed,  // A constant that the kernel copied, so the plan can free it.
   };
 
+  // Whether the first output may be given the very bytes of `shared_input`.
+  enum class Sharing : uint8_t {
+    kNone,
+    kInPlace,  // The kernel reads each element before it writes that element.
+    kView,     // The output has the same bytes, so the kernel then has nothing to do.
+  };
+
   Input input(size_t index) const { return index < inputs.size() ? inputs[index] : Input::kPlain; }
 
   Layout layout = Layout::kPlain;  // Of the outputs.
   std::vector<Input> inputs;
   size_t scratch_bytes = 0;
+  Sharing sharing = Sharing::kNone;
+  size_t shared_input = 0;
   std::string detail;  // The vendor's name for the implementation.
 };
 

@@ -7,6 +7,8 @@
 
 namespace temper {
 
+struct Plan;
+
 // Valid from a Before call to the end of its After call.
 struct KernelCall {
   const Graph& graph;
@@ -24,8 +26,8 @@ class KernelObserver {
  public:
   virtual ~KernelObserver() = default;
 
-  // A run is about to execute this optimised graph.
-  virtual void BeforePlan(const Graph& /*graph*/) {}
+  // A run is about to execute this plan.
+  virtual void BeforePlan(const Plan& /*plan*/) {}
   virtual absl::Status BeforePrepare(const KernelCall& /*call*/) { return absl::OkStatus(); }
   virtual void AfterPrepare(const KernelCall& /*call*/, const absl::Status& /*result*/) {}
   virtual absl::Status BeforeLaunch(const KernelCall& /*call*/) { return absl::OkStatus(); }

@@ -1,3 +1,4 @@
+#include <numeric>
 #include <utility>
 
 #include "runtime/graph/structure.h"
@@ -7,6 +8,8 @@
 
 namespace temper {
 namespace {
+
+constexpr size_t kSmallArenaBytes = size_t{64} << 10;
 
 constexpr Pass kFolding = {"constant folding", FoldConstants};
 constexpr Pass kCommonSubexpressions = {"common subexpressions", EliminateCommonSubexpressions};
@@ -61,6 +64,30 @@ std::vector<std::vector<int>> Producers(const Graph& graph) {
   return producers;
 }
 
+// Decides which steps may run at once, and then where their values lie.
+void Arrange(Plan& plan, const Environment& environment) {
+  const int steps = static_cast<int>(plan.steps.size());
+  const std::vector<std::vector<int>> producers = Producers(plan.graph);
+  if (environment.parallel_steps > 1) {
+    plan.strands = FindStrands(producers);
+  } else if (steps > 0) {
+    plan.strands = {{.steps = std::vector<int>(steps)}};
+    std::iota(plan.strands[0].steps.begin(), plan.strands[0].steps.end(), 0);
+  }
+  if (!environment.allocator.is_pooled()) {
+    plan.memory = Unplanned(plan);
+    return;
+  }
+  plan.memory = PlanMemory(plan, StepOrder(steps));
+  if (plan.strands.size() <= 1) return;
+  // An arena has room for all branches at once. With many more branches than threads, blocks that
+  // are taken as they are needed come to less.
+  MemoryPlan parallel = PlanMemory(plan, StepOrder(producers, plan.strands));
+  const bool is_frugal = parallel.arena_bytes <=
+                         plan.memory.arena_bytes * environment.parallel_steps + kSmallArenaBytes;
+  plan.memory = is_frugal ? std::move(parallel) : Unplanned(plan);
+}
+
 }  // namespace
 
 absl::Status Simplify(Graph& graph, const Environment& environment) {
@@ -81,7 +108,7 @@ absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& 
   ABSL_RETURN_IF_ERROR(VerifyAfter("layout propagation", graph, environment.registry));
   Plan plan{.graph = std::move(graph), .rest = std::move(rest)};
   AddSteps(plan, std::move(kernels));
-  plan.strands = FindStrands(Producers(plan.graph));
+  Arrange(plan, environment);
   // Weights that were folded or packed are garbage now, and runs need blocks of other sizes.
   environment.allocator.Trim();
   return plan;

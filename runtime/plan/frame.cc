@@ -4,11 +4,19 @@
 
 namespace temper {
 
-Frame::Frame(std::shared_ptr<const Plan> plan, std::vector<Tensor> inputs)
-    : plan_(std::move(plan)), slots_(plan_->slots) {
-  const Graph& graph = plan_->graph;
-  for (size_t i = 0; i < inputs.size(); ++i) Deliver(graph.inputs[i].value, std::move(inputs[i]));
-  for (const ValueId id : plan_->constants) Deliver(id, graph.values[id].constant);
+Frame::Frame(std::shared_ptr<const Plan> plan, Arena arena)
+    : plan_(std::move(plan)), arena_(std::move(arena)), slots_(plan_->slots) {}
+
+absl::StatusOr<Frame> Frame::Make(std::shared_ptr<const Plan> plan, std::vector<Tensor> inputs,
+                                  Allocator& allocator) {
+  ABSL_ASSIGN_OR_RETURN(Arena arena, InContext(Arena::Allocate(plan->memory.arena_bytes, allocator),
+                                               "the run's intermediate values"));
+  Frame frame(std::move(plan), std::move(arena));
+  const Graph& graph = frame.plan().graph;
+  for (size_t i = 0; i < inputs.size(); ++i)
+    frame.Deliver(graph.inputs[i].value, std::move(inputs[i]));
+  for (const ValueId id : frame.plan().constants) frame.Deliver(id, graph.values[id].constant);
+  return frame;
 }
 
 void Frame::Deliver(ValueId id, Tensor tensor) {
@@ -21,9 +29,23 @@ void Frame::Deliver(ValueId id, Tensor tensor) {
 absl::Status Frame::RunStep(int index, const Environment& environment) {
   const Node& node = plan_->graph.nodes[index];
   const Plan::Step& step = plan_->steps[index];
+  const KernelTraits& traits = step.prepared.kernel->traits;
   const std::span<Tensor> inputs(&slots_[step.first_slot], node.inputs.size());
   const std::span<Tensor> outputs(inputs.end(), node.outputs.size());
-  ABSL_RETURN_IF_ERROR(Launch(plan_->graph, node, step.prepared, inputs, outputs, environment));
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    if (node.outputs[i] == kNoValue) continue;
+    const TensorType& type = step.prepared.outputs[i];
+    const Home& home = plan_->memory.values[node.outputs[i]];
+    if (home.kind == Home::Kind::kArena)
+      outputs[i] = Tensor(type, arena_.Lend(home.offset, type.bytes()));
+    if (home.kind == Home::Kind::kInput)
+      outputs[i] = Tensor(type, inputs[traits.shared_input].buffer());
+  }
+  Buffer scratch;
+  if (const Home& home = plan_->memory.scratch[index]; home.kind == Home::Kind::kArena)
+    scratch = arena_.Lend(home.offset, traits.scratch_bytes);
+  ABSL_RETURN_IF_ERROR(
+      Launch(plan_->graph, node, step.prepared, {inputs, outputs, scratch}, environment));
   for (Tensor& input : inputs) input = Tensor();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs[i] != kNoValue) Deliver(node.outputs[i], std::move(outputs[i]));
@@ -32,6 +54,7 @@ absl::Status Frame::RunStep(int index, const Environment& environment) {
 }
 
 std::vector<Tensor> Frame::TakeOutputs() {
+  arena_ = {};
   return {std::make_move_iterator(slots_.end() - std::ssize(plan_->graph.outputs)),
           std::make_move_iterator(slots_.end())};
 }

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "runtime/op/dispatch.h"
-#include "runtime/plan/strands.h"
+#include "runtime/plan/memory_plan.h"
 
 namespace temper {
 
@@ -26,6 +26,7 @@ struct Plan {
   Graph graph;
   std::vector<Step> steps;  // One per node.
   std::vector<Strand> strands;
+  MemoryPlan memory;
   std::optional<Rest> rest;
 
   int slots = 0;                          // The graph's outputs come last.

@@ -118,6 +118,7 @@ absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
   const OpDef* const def = runtime_->facilities()->registry->FindOp(call.op);
   Task task;
   Cells sources;
+  std::vector<std::pair<std::shared_ptr<EagerTensor::Cell>, Tensor>> shapes;
   std::vector<Argument> arguments(call.inputs.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const EagerTensor& input = call.inputs[i];
@@ -126,6 +127,7 @@ absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
     task.reads.push_back(input.cell_->resource);
     if (def != nullptr && def->RoleOf(i) == Role::kShape) {
       ABSL_ASSIGN_OR_RETURN(arguments[i].elements, input.Read());
+      shapes.emplace_back(input.cell_, arguments[i].elements);
     } else {
       sources.push_back(input.cell_);
     }
@@ -144,7 +146,12 @@ absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
     }
     task.writes.push_back(targets.emplace_back(output.cell_)->resource);
   }
-  task.work = [executable, sources, targets](TaskContext& context) -> absl::Status {
+  task.work = [executable, sources, shapes, targets](TaskContext& context) -> absl::Status {
+    for (const auto& [cell, elements] : shapes) {
+      if (cell->value != elements)
+        return absl::AbortedError(
+            "another thread updated an input that decides a shape while the operator was issued");
+    }
     std::vector<Tensor> inputs;
     inputs.reserve(sources.size());
     for (const auto& cell : sources) inputs.push_back(cell->value);

@@ -10,7 +10,9 @@ namespace temper {
 // What tasks need of a runtime. They own this rather than the runtime, so that dropping the runtime
 // ends them instead of waiting for them to let go.
 struct Facilities {
-  Environment environment() const { return {*registry, *allocator, pool, *observer}; }
+  Environment environment() const {
+    return {*registry, *allocator, pool, *observer, parallel_steps};
+  }
 
   std::shared_ptr<const Registry> registry;
   std::shared_ptr<Threading> threading;
@@ -18,6 +20,7 @@ struct Facilities {
   std::shared_ptr<KernelObserver> observer;
   std::shared_ptr<Allocator> allocator;
   ThreadPool& pool;  // The engine's, which outlives its tasks.
+  int parallel_steps;
 };
 
 }  // namespace temper

@@ -43,8 +43,8 @@ class Run : public std::enable_shared_from_this<Run> {
       if (frame_ && !previous->rest) break;
       ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Plan> plan,
                             executable_->NextPlan(previous, values_, key_));
-      frame_.emplace(plan, std::move(values_));
-      environment_.observer.BeforePlan(plan->graph);
+      ABSL_ASSIGN_OR_RETURN(frame_, Frame::Make(plan, std::move(values_), environment_.allocator));
+      environment_.observer.BeforePlan(*plan);
       if (may_split_ && context.ShouldSplit(plan->strands.size())) {
         Split(context);
         return absl::OkStatus();

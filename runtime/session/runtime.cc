@@ -19,11 +19,13 @@ absl::StatusOr<std::shared_ptr<Runtime>> Runtime::Create(std::shared_ptr<const R
   ABSL_ASSIGN_OR_RETURN(runtime->engine_,
                         Engine::Create(options.threading, {options.engine, options.threads,
                                                            options.workers, options.streams}));
-  auto allocator = std::make_shared<Allocator>(options.device->memory(), options.threading,
-                                               options.memory_limit);
+  ABSL_ASSIGN_OR_RETURN(auto allocator,
+                        Allocator::Create(options.device->memory(), options.threading,
+                                          {options.memory_limit, options.memory_fraction}));
   runtime->facilities_ = std::make_shared<const Facilities>(
       std::move(registry), std::move(options.threading), std::move(options.device),
-      std::move(options.observer), std::move(allocator), runtime->engine_->pool());
+      std::move(options.observer), std::move(allocator), runtime->engine_->pool(),
+      runtime->engine_->parallel_tasks());
   return runtime;
 }
 

@@ -17,8 +17,10 @@ struct RuntimeOptions {
   int workers = 0;
   // For the per-device engine: how many threads launch kernels.
   int streams = 1;
-  // Bytes of tensors, packed weights and scratch memory. 0 means the device's capacity.
+  // The most bytes to take from the device, for tensors, weights, scratch memory and cached blocks
+  // together. 0 means `memory_fraction` of what is free when the runtime is made.
   size_t memory_limit = 0;
+  double memory_fraction = Budget().fraction;
 
   // The seams. Null selects the production one.
   std::shared_ptr<Threading> threading;

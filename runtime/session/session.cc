@@ -53,9 +53,8 @@ absl::StatusOr<std::vector<Tensor>> Session::Run(const TensorMap& inputs) const 
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable, Acquire());
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> values, BindInputs(inputs_, inputs));
   const auto outputs = std::make_shared<std::vector<Tensor>>();
-  const JobGroup group = executable;
   ABSL_RETURN_IF_ERROR(
-      runtime_->engine().Run(RunWork(std::move(executable), std::move(values), outputs), group));
+      runtime_->engine().Run(RunWork(std::move(executable), std::move(values), outputs), runs_));
   return std::move(*outputs);
 }
 
@@ -65,19 +64,16 @@ Future<std::vector<Tensor>> Session::Submit(const TensorMap& inputs) const {
   absl::StatusOr<std::vector<Tensor>> values = BindInputs(inputs_, inputs);
   if (!values.ok()) return Future<std::vector<Tensor>>(values.status());
   const auto outputs = std::make_shared<std::vector<Tensor>>();
-  const JobGroup group = *executable;
   Task task{.work = RunWork(*std::move(executable), *std::move(values), outputs)};
-  return {runtime_->engine().Submit(std::move(task), group), outputs};
+  return {runtime_->engine().Submit(std::move(task), runs_), outputs};
 }
 
 void Session::Close() {
   if (!runtime_->engine().fork_status().ok()) return;
-  std::shared_ptr<const Executable> executable;
-  {
-    const MonitorLock lock(*monitor_);
-    executable = std::move(executable_);
-  }
-  if (executable != nullptr) runtime_->engine().CancelGroup(executable, "the session was closed");
+  runtime_->engine().CloseGroup(*runs_);
+  std::shared_ptr<const Executable> dropped;  // After the lock is released.
+  const MonitorLock lock(*monitor_);
+  dropped = std::move(executable_);
 }
 
 }  // namespace temper

@@ -50,6 +50,7 @@ class Session {
   const std::shared_ptr<Runtime> runtime_;
   const std::vector<Port> inputs_;
   const std::vector<Port> outputs_;
+  const std::shared_ptr<JobGroup> runs_ = std::make_shared<JobGroup>("the session");
   const std::unique_ptr<Monitor> monitor_;
   std::shared_ptr<const Executable> executable_ ABSL_GUARDED_BY(*monitor_);  // Null once closed.
 };

@@ -13,11 +13,12 @@ absl::StatusOr<Tensor> Tensor::Allocate(TensorType type, Allocator* allocator) {
   return Tensor(std::move(type), std::move(buffer));
 }
 
-absl::StatusOr<Tensor> Tensor::FromBytes(TensorType type, std::span<const std::byte> bytes) {
+absl::StatusOr<Tensor> Tensor::FromBytes(TensorType type, std::span<const std::byte> bytes,
+                                         Allocator* allocator) {
   if (bytes.size() != type.bytes()) {
     return Invalid(type.ToString(), " needs ", type.bytes(), " bytes of data, got ", bytes.size());
   }
-  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Allocate(std::move(type)));
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, Allocate(std::move(type), allocator));
   std::ranges::copy(bytes, tensor.mutable_bytes().begin());
   if (tensor.dtype() == DType::kBool) {
     for (std::byte& byte : tensor.mutable_bytes()) byte = std::min(byte, std::byte{1});

@@ -19,11 +19,16 @@ class Tensor {
  public:
   // Stands for an optional operand that is absent.
   Tensor() = default;
+  // Shares `buffer`, which must have exactly the type's size.
+  Tensor(TensorType type, Buffer buffer) : type_(std::move(type)), buffer_(std::move(buffer)) {
+    TEMPER_CHECK(buffer_.size == type_.bytes());
+  }
 
   // Uninitialised elements, on the heap or from `allocator`.
   static absl::StatusOr<Tensor> Allocate(TensorType type, Allocator* allocator = nullptr);
   // Copies `bytes`, which must fill `type` exactly. Any non-zero byte of a bool becomes true.
-  static absl::StatusOr<Tensor> FromBytes(TensorType type, std::span<const std::byte> bytes);
+  static absl::StatusOr<Tensor> FromBytes(TensorType type, std::span<const std::byte> bytes,
+                                          Allocator* allocator = nullptr);
   template <typename T>
   static absl::StatusOr<Tensor> From(Dims dims, std::span<const T> values) {
     ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(DTypeOf<T>(), std::move(dims)));
@@ -44,6 +49,7 @@ class Tensor {
   const Dims& dims() const { return type_.dims(); }
   int64_t elements() const { return type_.elements(); }
 
+  const Buffer& buffer() const { return buffer_; }
   std::span<const std::byte> bytes() const { return buffer_.bytes(); }
   std::span<std::byte> mutable_bytes() { return buffer_.bytes(); }
 
@@ -63,8 +69,6 @@ class Tensor {
   bool operator==(const Tensor& other) const;
 
  private:
-  Tensor(TensorType type, Buffer buffer) : type_(std::move(type)), buffer_(std::move(buffer)) {}
-
   TensorType type_;
   Buffer buffer_;
 };

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <iostream>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
 
 #include "runtime/base/process.h"
@@ -47,7 +48,9 @@ void UnderSchedules(int count, absl::FunctionRef<void(const std::shared_ptr<Thre
   for (int64_t index = first; index - first < count; ++index) {
     const LastWords last_words([index] { PrintHowToReplay(index); });
     const auto scheduler = std::make_shared<Scheduler>(Schedule::Seeded(index), listener);
+    absl::Cleanup on_exception = [index] { PrintHowToReplay(index); };
     body(scheduler);
+    std::move(on_exception).Cancel();
     JoinAbandonedThreads();
     scheduler->Finish();
     if (FailuresSoFar() > earlier_failures) return PrintHowToReplay(index);

@@ -22,6 +22,6 @@ OneCore::OneCore() {
   sched_setaffinity(0, sizeof(current), &current);
 }
 
-void OneCore::Release() { sched_setaffinity(0, sizeof(allowed_), &allowed_); }
+OneCore::~OneCore() { sched_setaffinity(0, sizeof(allowed_), &allowed_); }
 
 }  // namespace temper

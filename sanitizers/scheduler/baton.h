@@ -23,7 +23,7 @@ class Baton {
 class OneCore {
  public:
   OneCore();
-  void Release();
+  ~OneCore();
 
  private:
   cpu_set_t allowed_ = {};

@@ -15,7 +15,7 @@ namespace temper {
 namespace {
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a thread's own identity.
-thread_local int own_number = 0;
+thread_local int own_number = -1;
 
 }  // namespace
 
@@ -129,9 +129,11 @@ class Scheduler::ControlledThread final : public Thread {
 
 Scheduler::Scheduler(Schedule schedule, std::function<void(const TraceEvent&)> listener)
     : chooser_(std::move(schedule)), listener_(std::move(listener)) {
-  own_number = 0;
+  ActAsThreadZero();
   threads_.emplace_back(0, "main");
 }
+
+void Scheduler::ActAsThreadZero() { own_number = 0; }
 
 void Scheduler::Finish() {
   const Unobserved unobserved;
@@ -139,7 +141,7 @@ void Scheduler::Finish() {
     return thread.number != 0 && thread.is != Is::kJoined && thread.is != Is::kGone;
   };
   if (std::ranges::any_of(threads_, left)) Stuck("leaked-thread");
-  core_.Release();
+  core_.reset();
 }
 
 void Scheduler::ForgetOtherThreads() {

@@ -4,6 +4,7 @@
 #include <deque>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,8 @@ class Scheduler final : public Threading {
   // `listener` sees each event as it happens.
   explicit Scheduler(Schedule schedule, std::function<void(const TraceEvent&)> listener = nullptr);
 
+  // For a thread that goes on where thread 0 has ended.
+  static void ActAsThreadZero();
   // On thread 0, at the end. A thread that has not been joined by then is a finding.
   void Finish();
   // In a forked child, which has only the calling thread.
@@ -85,7 +88,7 @@ class Scheduler final : public Threading {
 
   Chooser chooser_;
   const std::function<void(const TraceEvent&)> listener_;
-  OneCore core_;
+  std::optional<OneCore> core_{std::in_place};
   std::deque<ThreadState> threads_;
   int current_ = 0;
   int64_t ordinals_ = 0;

@@ -137,6 +137,13 @@ TEST_F(Cli, ReplayGivesOneTraceForAWorkload) {
             Json::array());
 }
 
+TEST_F(Cli, ReplaySweepsEverySeam) {
+  const Json positions =
+      TemperJson({"replay", WriteCaseFile("runtime.engine = 'pooled'"), "--sweep"},
+                 0)["results"][0]["positions"];
+  for (const std::string_view seam : Fault::kNames) EXPECT_GT(positions[seam], 0) << seam;
+}
+
 TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {
   EXPECT_EQ(TemperJson({"replay", WriteCaseFile("found.libraries = 'oneDNN 1.0'")},
                        3)["results"][0]["status"],
@@ -148,10 +155,10 @@ TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {
 TEST_F(Cli, FuzzRunsEveryTarget) {
   const Json report = TemperJson(
       {"fuzz", "--time", "4s", "--seed", "1", "--dir", folder_ / "campaign", "--model", model_}, 0);
-  ASSERT_EQ(report["targets"].size(), 6);
+  ASSERT_EQ(report["targets"].size(), 7);
   for (const Json& target : report["targets"]) EXPECT_GT(target["executions"], 0) << target;
   EXPECT_GT(report["targets"][4]["distinct_schedules"], 0);
-  EXPECT_GT(report["targets"][5]["graphs_compared"], 0);
+  EXPECT_GT(report["targets"][6]["graphs_compared"], 0);
   EXPECT_EQ(report["findings"], Json::array());
 }
 

@@ -38,7 +38,8 @@ TEST_P(Workloads, PassOnThreadsThatRunFree) {
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(, Workloads, ::testing::Values(Focus::kThreading, Focus::kTeardown),
+INSTANTIATE_TEST_SUITE_P(, Workloads,
+                         ::testing::Values(Focus::kThreading, Focus::kTeardown, Focus::kMemory),
                          [](const auto& test) {
                            return absl::StrCat(static_cast<int>(test.param));
                          });

@@ -12,6 +12,9 @@ class Peer final : public OnnxRuntimeSession {
   Peer(const std::string& model, int threads)
       : session_(environment_, model.data(), model.size(), Options(threads)),
         output_names_(session_.GetOutputNames()) {}
+  Peer(const std::filesystem::path& file, int threads)
+      : session_(environment_, file.c_str(), Options(threads)),
+        output_names_(session_.GetOutputNames()) {}
 
   absl::StatusOr<std::vector<Tensor>> Run(const TensorMap& inputs) override try {
     const Ort::MemoryInfo memory = Ort::MemoryInfo::CreateCpu(OrtArenaAllocator, OrtMemTypeDefault);
@@ -69,6 +72,11 @@ absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> OnnxRuntimeSession::Compile(
   } catch (const Ort::Exception& error) {
     return Unsupported(error.what());
   }
+}
+
+std::unique_ptr<OnnxRuntimeSession> OnnxRuntimeSession::Load(const std::filesystem::path& file,
+                                                             int threads) {
+  return std::make_unique<Peer>(file, threads);
 }
 
 }  // namespace temper

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <vector>
 
@@ -13,6 +14,8 @@ class OnnxRuntimeSession {
   virtual ~OnnxRuntimeSession() = default;
   static absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> Compile(const Graph& graph,
                                                                      int threads);
+  // Throws if it fails.
+  static std::unique_ptr<OnnxRuntimeSession> Load(const std::filesystem::path& file, int threads);
 
   virtual absl::StatusOr<std::vector<Tensor>> Run(const TensorMap& inputs) = 0;
 };

@@ -187,6 +187,37 @@ TEST(Submit, AFutureKeepsItsWorkGoingWhenAllElseIsDropped) {
   });
 }
 
+// Counts launches.
+class Counter final : public KernelObserver {
+ public:
+  explicit Counter(Threading& threading) : launches(threading) {}
+  absl::Status BeforeLaunch(const KernelCall&) override {
+    launches.Add(1);
+    return absl::OkStatus();
+  }
+
+  AtomicCounter launches;
+};
+
+TEST(Close, LetsNoRunSlipPast) {
+  const Graph graph =
+      ParseGraph("g (float[2] x) => (y) { a = Relu (x)\n b = Tanh (a)\n y = Sigmoid (b) }");
+  UnderSchedules(100, [&](const Seam& threading) {
+    const auto counter = std::make_shared<Counter>(*threading);
+    const auto runtime = MakeRuntime(
+        {.threads = 1, .engine = Placement::kInline, .threading = threading, .observer = counter});
+    const auto session = Session::Compile(runtime, graph).value();
+    auto runner =
+        threading
+            ->Spawn("runner", [&] { session->Run({{"x", Floats({2}, {1, 2})}}).IgnoreError(); })
+            .value();
+    session->Close();
+    const int64_t before = counter->launches.Load();
+    runner.reset();
+    EXPECT_LE(counter->launches.Load(), before + 1) << "only a step that had begun may go on";
+  });
+}
+
 TEST(Strands, SplitAtBranchesButNotAtSkipConnections) {
   EXPECT_EQ(FindStrands({{}, {0}, {1}, {0, 2}, {3}}).size(), 1);
   const std::vector<Strand> diamond = FindStrands({{}, {0}, {0}, {1}, {2, 3}, {4}});

@@ -8,6 +8,7 @@ absl::Status BuildActivation(const KernelRequest& request, ProgramBuilder& build
   const std::optional<Activation>& activation = request.params<ActivationParams>().fixed;
   if (!activation) return Unsupported("the bounds are not constant or not in order");
   builder.SetLayout(request.inputs[0].layout);
+  builder.AllowInPlace(0);
   const Eltwise eltwise(*activation);
   const dnnl::memory::desc flat = DenseDesc({request.output().elements()});
   return builder.Add(

@@ -11,12 +11,14 @@ KernelOr PrepareTiny(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireTinyFloats(request));
   const std::optional<Activation>& fixed = request.params<ActivationParams>().fixed;
   if (!fixed) return Unsupported("the bounds are not constant or not in order");
-  return SimpleKernel([activation = *fixed](const LaunchArgs& args) {
-    std::ranges::transform(args.inputs[0].data<float>(),
-                           args.outputs[0].mutable_data<float>().begin(),
-                           [&](float x) { return static_cast<float>(Activate(activation, x)); });
-    return absl::OkStatus();
-  });
+  return SimpleKernel(
+      [activation = *fixed](const LaunchArgs& args) {
+        std::ranges::transform(
+            args.inputs[0].data<float>(), args.outputs[0].mutable_data<float>().begin(),
+            [&](float x) { return static_cast<float>(Activate(activation, x)); });
+        return absl::OkStatus();
+      },
+      {.sharing = KernelTraits::Sharing::kInPlace});
 }
 
 }  // namespace

@@ -29,6 +29,7 @@ absl::Status BuildBinary(const KernelRequest& request, ProgramBuilder& builder) 
 
   const Layout layout = ChooseLayout(request);
   builder.SetLayout(layout);
+  builder.AllowInPlace(first);
   const bool broadcast = !HasOutputShape(request, second);
   const dnnl::memory::desc whole = broadcast ? DenseDesc(request.output().dims(), layout)
                                              : DenseDesc({request.output().elements()});

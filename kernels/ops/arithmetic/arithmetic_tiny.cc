@@ -14,14 +14,17 @@ KernelOr PrepareTiny(const KernelRequest& request) {
     if (input.type->elements() != 1 && input.type->elements() != request.output().elements())
       return Unsupported("an operand is broadcast");
   }
-  return SimpleKernel([](const LaunchArgs& args) {
-    const std::span<const float> a = args.inputs[0].data<float>();
-    const std::span<const float> b = args.inputs[1].data<float>();
-    const std::span<float> y = args.outputs[0].mutable_data<float>();
-    for (size_t i = 0; i < y.size(); ++i)
-      y[i] = Operation()(a[a.size() == 1 ? 0 : i], b[b.size() == 1 ? 0 : i]);
-    return absl::OkStatus();
-  });
+  const size_t whole = request.type(0).elements() == request.output().elements() ? 0 : 1;
+  return SimpleKernel(
+      [](const LaunchArgs& args) {
+        const std::span<const float> a = args.inputs[0].data<float>();
+        const std::span<const float> b = args.inputs[1].data<float>();
+        const std::span<float> y = args.outputs[0].mutable_data<float>();
+        for (size_t i = 0; i < y.size(); ++i)
+          y[i] = Operation()(a[a.size() == 1 ? 0 : i], b[b.size() == 1 ? 0 : i]);
+        return absl::OkStatus();
+      },
+      {.sharing = KernelTraits::Sharing::kInPlace, .shared_input = whole});
 }
 
 }  // namespace

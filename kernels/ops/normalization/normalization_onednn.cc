@@ -13,6 +13,7 @@ absl::Status BuildBatchNorm(const KernelRequest& request, ProgramBuilder& builde
   if (params.training || !params.per_channel)
     return Unsupported("the statistics are not given per channel");
   builder.SetLayout(request.inputs[0].layout);
+  builder.AllowInPlace(0);
   const dnnl::memory::desc data = DenseDesc(
       {request.type(0).dim(0), params.channels, params.inner, 1}, request.inputs[0].layout);
   const dnnl::memory::desc vector = DenseDesc({params.channels});

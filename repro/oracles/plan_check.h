@@ -1,0 +1,19 @@
+#pragma once
+
+#include <optional>
+
+#include "runtime/plan/plan.h"
+#include "sanitizers/finding.h"
+
+namespace temper {
+
+// Verifies a plan's strands and memory by brute force, with none of the planner's reasoning: every
+// value is written before it is read, and whatever shares bytes is used strictly in turn, in every
+// order that the strands allow. It takes time quadratic in the steps.
+std::optional<Finding> CheckPlan(const Plan& plan);
+
+// The largest sum of intermediate values and scratch memory that are live at one step, if values
+// that share storage count once. No arena can be smaller.
+size_t LowerBoundBytes(const Plan& plan);
+
+}  // namespace temper

@@ -1,0 +1,77 @@
+#include "repro/workload/memory_audit.h"
+
+#include <utility>
+
+namespace temper {
+
+MemoryAudit::MemoryAudit(const CaseRuntime& settings, std::shared_ptr<WatchedMemory> device,
+                         std::weak_ptr<Allocator> pool)
+    : limit_bytes_(settings.limit_bytes()), device_(std::move(device)), pool_(std::move(pool)) {}
+
+std::optional<Finding> MemoryAudit::Add(const Buffer& buffer, size_t bytes, size_t alignment) {
+  const std::byte* const data = buffer.data.get();
+  if (data == nullptr || buffer.size != bytes || reinterpret_cast<uintptr_t>(data) % alignment != 0)
+    return Finding{"allocator: wrong block",
+                   absl::StrCat("expected ", bytes, " bytes aligned to ", alignment)};
+  if (bytes == 0) return std::nullopt;
+  const auto next = buffers_.lower_bound(data);
+  if ((next != buffers_.end() && next->first < data + bytes) ||
+      (next != buffers_.begin() && std::prev(next)->first + std::prev(next)->second > data))
+    return Finding{"allocator: overlap",
+                   absl::StrCat("a block of ", bytes, " bytes overlaps a live one")};
+  buffers_.emplace(data, bytes);
+  return std::nullopt;
+}
+
+void MemoryAudit::Remove(const Buffer& buffer) {
+  if (buffer.size > 0) buffers_.erase(buffer.data.get());
+}
+
+std::optional<Finding> MemoryAudit::CheckBudget() const {
+  if (std::cmp_less_equal(device_->peak_bytes(), limit_bytes_)) return std::nullopt;
+  return Finding{"allocator: over budget", absl::StrCat("it held ", device_->peak_bytes(),
+                                                        " bytes under a limit of ", limit_bytes_)};
+}
+
+std::optional<Finding> MemoryAudit::CheckStats(const MemoryStats& stats, size_t held_bytes) const {
+  if (stats.limit_bytes == limit_bytes_ && held_bytes <= stats.live_bytes &&
+      stats.live_bytes <= stats.peak_bytes &&
+      stats.live_bytes + stats.largest_free_bytes <= stats.reserved_bytes &&
+      stats.reserved_bytes <= limit_bytes_)
+    return std::nullopt;
+  return Finding{
+      "allocator: accounting",
+      absl::StrCat("it reports ", stats.live_bytes, " live, ", stats.peak_bytes, " at the peak, ",
+                   stats.reserved_bytes, " reserved, ", stats.largest_free_bytes,
+                   " in the largest free block and a limit of ", stats.limit_bytes,
+                   "; expected at least ", held_bytes, " live and a limit of ", limit_bytes_)};
+}
+
+std::optional<Finding> MemoryAudit::CheckEmpty() const {
+  const std::shared_ptr<Allocator> pool = pool_.lock();
+  if (pool == nullptr && device_->held_blocks() == 0) return std::nullopt;
+  return Finding{"leak: runtime memory", absl::StrCat("the pool holds ", device_->held_bytes(),
+                                                      " bytes after every handle was dropped\n",
+                                                      pool != nullptr ? pool->DescribeLive() : "")};
+}
+
+std::optional<Finding> MemoryAudit::CheckRecovered(Allocator& pool) const {
+  const MemoryStats stats = pool.stats();
+  if (stats.live_bytes > 0)
+    return Finding{"leak: runtime memory",
+                   absl::StrCat(stats.live_bytes, " bytes are still live\n", pool.DescribeLive())};
+  if (std::cmp_not_equal(stats.reserved_bytes, device_->held_bytes())) {
+    return Finding{"allocator: accounting",
+                   absl::StrCat("it reports ", stats.reserved_bytes, " bytes reserved, and holds ",
+                                device_->held_bytes())};
+  }
+  // An ample budget would take long to poison, and proves nothing more.
+  constexpr size_t kLargestTried = size_t{1} << 20;
+  if (limit_bytes_ > kLargestTried || !device_->CanHold(limit_bytes_)) return std::nullopt;
+  const absl::Status all =
+      pool.Allocate(limit_bytes_ / kVectorAlignment * kVectorAlignment, 1).status();
+  if (all.ok() || limit_bytes_ < kVectorAlignment) return std::nullopt;
+  return Finding{"allocator: budget lost", absl::StrCat("with nothing live: ", all.message())};
+}
+
+}  // namespace temper

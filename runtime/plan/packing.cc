@@ -1,0 +1,121 @@
+#include "runtime/plan/packing.h"
+
+#include <algorithm>
+#include <limits>
+#include <numeric>
+
+#include "runtime/memory/allocator.h"
+#include "runtime/memory/poison.h"
+
+namespace temper {
+namespace {
+
+constexpr int kMaxSpanSteps = 512;
+constexpr size_t kMaxNeighbours = 1024;
+// Keeps sums of sizes far from overflow. No machine has a pool that large.
+constexpr size_t kMaxPlacedBytes = size_t{1} << 46;
+
+size_t Footprint(const Lifetime& lifetime) {
+  return AlignUp(std::max<size_t>(lifetime.bytes, 1)) + kRedZoneBytes;
+}
+
+// No packing of those that were placed can be smaller.
+size_t BusiestStepBytes(std::span<const Lifetime> lifetimes, const Packing& packing, int steps) {
+  std::vector<size_t> live(steps + 1);
+  for (size_t i = 0; i < lifetimes.size(); ++i) {
+    if (!packing.offsets[i]) continue;
+    live[lifetimes[i].first] += Footprint(lifetimes[i]);
+    live[lifetimes[i].last + 1] -= Footprint(lifetimes[i]);
+  }
+  std::partial_sum(live.begin(), live.end(), live.begin());
+  return std::ranges::max(live);
+}
+
+// Places each lifetime in the tightest gap among the earlier ones that it conflicts with.
+class Packer {
+ public:
+  Packer(std::span<const Lifetime> lifetimes, const StepOrder& order, int steps)
+      : lifetimes_(lifetimes), order_(order), beginning_at_(steps), alive_at_(steps) {
+    packing_.offsets.resize(lifetimes.size());
+  }
+
+  Packing Run(std::span<const int> sequence) && {
+    for (const int index : sequence) Place(index);
+    return std::move(packing_);
+  }
+
+ private:
+  // For two whose spans overlap.
+  bool EndsBefore(const Lifetime& a, const Lifetime& b) const {
+    return a.one_strand && order_.EndsBefore(a.last, b.first);
+  }
+
+  void Place(int index) {
+    const Lifetime& lifetime = lifetimes_[index];
+    const int begin = order_.earliest(lifetime.first);
+    const int end = order_.latest(lifetime.last) + 1;
+    if (end - begin > kMaxSpanSteps || lifetime.bytes > kMaxPlacedBytes) return;
+    taken_.clear();
+    size_t neighbours = 0;
+    for (int step = begin; step < end; ++step) {
+      const std::vector<int>& others = step == begin ? alive_at_[step] : beginning_at_[step];
+      if ((neighbours += others.size()) > kMaxNeighbours) return;
+      for (const int other : others) {
+        const size_t offset = *packing_.offsets[other];
+        if (!EndsBefore(lifetime, lifetimes_[other]) && !EndsBefore(lifetimes_[other], lifetime))
+          taken_.emplace_back(offset, offset + Footprint(lifetimes_[other]));
+      }
+    }
+    const size_t offset = TightestGap(Footprint(lifetime));
+    packing_.offsets[index] = offset;
+    packing_.bytes = std::max(packing_.bytes, offset + Footprint(lifetime));
+    beginning_at_[begin].push_back(index);
+    for (int step = begin; step < end; ++step) alive_at_[step].push_back(index);
+  }
+
+  size_t TightestGap(size_t bytes) {
+    std::ranges::sort(taken_);
+    std::optional<size_t> best;
+    size_t best_gap = std::numeric_limits<size_t>::max();
+    size_t top = 0;
+    for (const auto& [begin, end] : taken_) {
+      if (begin >= top + bytes && begin - top < best_gap) {
+        best = top;
+        best_gap = begin - top;
+      }
+      top = std::max(top, end);
+    }
+    return best.value_or(top);
+  }
+
+  const std::span<const Lifetime> lifetimes_;
+  const StepOrder& order_;
+  Packing packing_;
+  // By step: the placed lifetimes whose spans begin there, and those whose spans cover it.
+  std::vector<std::vector<int>> beginning_at_;
+  std::vector<std::vector<int>> alive_at_;
+  std::vector<std::pair<size_t, size_t>> taken_;
+};
+
+}  // namespace
+
+Packing Pack(std::span<const Lifetime> lifetimes, const StepOrder& order, int steps) {
+  std::vector<int> sequence(lifetimes.size());
+  std::iota(sequence.begin(), sequence.end(), 0);
+  std::ranges::stable_sort(sequence, std::greater(),
+                           [&](int index) { return lifetimes[index].bytes; });
+  Packing best = Packer(lifetimes, order, steps).Run(sequence);
+  const size_t bound = BusiestStepBytes(lifetimes, best, steps);
+  if (best.bytes <= bound + bound / 50) return best;
+  // Largest first mostly meets the bound. Where many are of like size, the long-lived must go
+  // first.
+  std::ranges::stable_sort(sequence, std::greater(), [&](int index) {
+    const Lifetime& lifetime = lifetimes[index];
+    return static_cast<double>(lifetime.bytes) *
+           (order.latest(lifetime.last) - order.earliest(lifetime.first) + 1);
+  });
+  Packing other = Packer(lifetimes, order, steps).Run(sequence);
+  return other.bytes < best.bytes ? other : best;
+}
+
+}  // namespace temper

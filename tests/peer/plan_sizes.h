@@ -1,0 +1,25 @@
+#pragma once
+
+#include "repro/oracles/plan_check.h"
+
+namespace temper {
+
+// Notes the memory plan of the last run.
+class PlanSizes final : public KernelObserver {
+ public:
+  void BeforePlan(const Plan& plan) override {
+    finding = CheckPlan(plan);
+    arena_bytes = plan.memory.arena_bytes;
+    lower_bound_bytes = LowerBoundBytes(plan);
+  }
+
+  double ratio() const {
+    return static_cast<double>(arena_bytes) / static_cast<double>(lower_bound_bytes);
+  }
+
+  std::optional<Finding> finding;
+  size_t arena_bytes = 0;
+  size_t lower_bound_bytes = 0;
+};
+
+}  // namespace temper

@@ -1,0 +1,97 @@
+#include "fuzz/generator/workload_graphs.h"
+#include "kernels/builtin.h"
+#include "repro/case_data.h"
+#include "repro/oracles/plan_check.h"
+#include "runtime/graph/builder.h"
+#include "runtime/graph/structure.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+class Planner : public ::testing::Test {
+ protected:
+  Plan Build(Graph graph, int parallel_steps) const {
+    TEMPER_CHECK(SortNodes(graph).ok());
+    for (const Node& node : graph.nodes) {
+      for (const ValueId id : node.outputs) graph.values[id].type.reset();
+    }
+    for (const Port& input : graph.inputs) {
+      if (!graph.values[input.value].type)
+        graph.values[input.value].type =
+            SmallType(input.declared->dtype, *input.declared->FixedDims());
+    }
+    Environment environment = runtime_->environment();
+    environment.parallel_steps = parallel_steps;
+    return BuildPlan(std::move(graph), KernelTier::kTuned, environment).value();
+  }
+  Plan Build(std::string_view text, int parallel_steps = 1) const {
+    return Build(ParseGraph(text), parallel_steps);
+  }
+
+  static Home& HomeOf(Plan& plan, std::string_view name) {
+    return plan.memory.values[std::ranges::find(plan.graph.values, name, &Value::name) -
+                              plan.graph.values.begin()];
+  }
+
+  static constexpr std::string_view kTwoBranches =
+      "g (float[8,16] x) => (y) { a = Softmax (x)\n b = Softmax (a)\n c = Softmax <axis = 0> (x)\n "
+      "d = Softmax (c)\n y = Add (b, d) }";
+  const std::shared_ptr<Runtime> runtime_ = MakeRuntime();
+};
+
+TEST_F(Planner, WorksInPlaceAndThroughViewsButSparesInputsAndOutputs) {
+  Plan plan = Build(
+      "g (float[8,16] x) => (y) { v = Flatten <axis = 0> (x)\n a = Tanh (v)\n w = Flatten <axis = "
+      "2> (a)\n b = Relu (w)\n y = Sigmoid (b) }");
+  using enum Home::Kind;
+  for (const auto& [name, kind] :
+       {std::pair("v", kInput), {"a", kArena}, {"w", kInput}, {"b", kInput}, {"y", kPool}})
+    EXPECT_EQ(HomeOf(plan, name).kind, kind) << name;
+}
+
+TEST_F(Planner, ReusesMemoryAcrossBranchesOnlyIfTheyRunInTurn) {
+  Plan serial = Build(kTwoBranches, 1);
+  Plan parallel = Build(kTwoBranches, 2);
+  EXPECT_EQ(HomeOf(serial, "a").offset, HomeOf(serial, "c").offset);
+  EXPECT_NE(HomeOf(parallel, "a").offset, HomeOf(parallel, "c").offset);
+  EXPECT_EQ(CheckPlan(serial), std::nullopt);
+  serial.strands = parallel.strands;
+  EXPECT_EQ(CheckPlan(serial).value().signature, "bad-plan: live buffer reused");
+}
+
+TEST_F(Planner, TheCheckerSeesAMissingEdgeAndAnOverwrittenOperand) {
+  Plan plan = Build(kTwoBranches, 2);
+  plan.strands.back().after.pop_back();
+  EXPECT_EQ(CheckPlan(plan).value().signature, "bad-plan: order");
+  plan = Build("g (float[8,16] x) => (y) { a = Softmax (x)\n b = Relu (a)\n y = Sub (a, b) }");
+  HomeOf(plan, "b").kind = Home::Kind::kInput;
+  EXPECT_EQ(CheckPlan(plan).value().signature, "bad-plan: live buffer reused");
+}
+
+TEST_F(Planner, GeneratedGraphsPassTheChecker) {
+  const Grammar grammar{BuiltinGenerators(), runtime_->environment()};
+  Random random(1);
+  for (int i = 0; i < 200; ++i) {
+    const CaseGraph source = DrawWorkloadGraph(grammar, 24, random);
+    const Case c{.graphs = {{"g", source}}, .threads = {{{.graph = "g"}}}};
+    const std::optional<Finding> finding =
+        CheckPlan(Build(CaseData(c, {}).WithWeights(source).value(), 1 + i % 2));
+    ASSERT_FALSE(finding) << finding->details << "\n" << WriteCase(c);
+  }
+}
+
+TEST_F(Planner, LeavesToThePoolWhatLivesTooLongToPlace) {
+  GraphBuilder builder(21);
+  builder.AddInput("x", {DType::kFloat32, {{{.size = 2}}}}).AddNode("Add", {"x", "x"}, {"v0"});
+  for (int i = 0; i < 600; ++i)
+    builder.AddNode("Relu", {absl::StrCat("v", i)}, {absl::StrCat("v", i + 1)});
+  const Graph graph = builder.AddNode("Add", {"v0", "v600"}, {"y"}).AddOutput("y").Build();
+  Plan plan = Build(graph, 1);
+  EXPECT_EQ(HomeOf(plan, "v0").kind, Home::Kind::kPool);
+  EXPECT_THAT(Session::Compile(runtime_, graph).value()->Run({{"x", Floats({2}, {-1, 1})}}).value(),
+              ElementsAre(Floats({2}, {-2, 4})));
+}
+
+}  // namespace
+}  // namespace temper
