@@ -11,6 +11,12 @@
 #include "runtime/engine/cpu_device.h"
 
 namespace temper {
+namespace {
+
+constexpr int kMaxSchedules = 10;
+constexpr int64_t kTypicalPoints = 250;  // What a free run counts for.
+
+}  // namespace
 
 CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
                        std::function<void(const TraceEvent&)> listener)
@@ -22,10 +28,10 @@ CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
                                                .device = CpuDevice(SystemMemory(/*pooled=*/false))})
               .value()) {}
 
-Verdict CaseRunner::Run(const Case& c, int other_schedules) {
+Verdict CaseRunner::Run(const Case& c, int64_t points) {
   ++statistics_.cases;
   last_schedule_ = {};
-  if (!c.process) return c.IsWorkload() ? RunWorkload(c, other_schedules) : RunAgainstReference(c);
+  if (!c.process) return c.IsWorkload() ? RunWorkload(c, points) : RunAgainstReference(c);
   ++statistics_.child_processes;
   const ChildOutcome outcome = RunInChildProcess(c, /*trace=*/false);
   for (std::string_view line : absl::StrSplit(outcome.output, '\n')) {
@@ -35,16 +41,17 @@ Verdict CaseRunner::Run(const Case& c, int other_schedules) {
   return outcome.verdict;
 }
 
-Verdict CaseRunner::RunWorkload(const Case& c, int other_schedules) {
+Verdict CaseRunner::RunWorkload(const Case& c, int64_t points) {
   const Schedule own = c.schedule.value_or(Schedule());
   SerialRunner serial(workshop_.registry, c);
-  for (int index = 0; index <= other_schedules; ++index) {
+  for (int index = 0; index == 0 || (index < kMaxSchedules && points > 0); ++index) {
     Workload workload(c, index == 0 ? own : own.Other(index), workshop_);
     workload.CreateMainRuntime();
     workload.RunThreads();
     if (Verdict verdict = workload.Finish(serial); !IsClean(verdict)) return verdict;
     const Scheduler* const scheduler = workload.scheduler();
     if (index == 0) last_schedule_.calls = workload.faults().calls();
+    points -= scheduler != nullptr ? scheduler->points() : kTypicalPoints;
     if (scheduler == nullptr) continue;
     const Trace& trace = scheduler->trace();
     if (index == 0)

@@ -29,8 +29,9 @@ class CaseRunner {
   explicit CaseRunner(std::shared_ptr<const Registry> registry,
                       std::function<void(const TraceEvent&)> listener = nullptr);
 
-  // Under the case's own schedule and then, for a workload that needs no process, under others.
-  Verdict Run(const Case& c, int other_schedules = 0);
+  // Under the case's own schedule and then, for a workload that needs no process, under a few
+  // others, until `points` scheduling points have passed.
+  Verdict Run(const Case& c, int64_t points = 0);
 
   const RunStatistics& statistics() const { return statistics_; }
   // Of the last case. It is empty unless that ran under the scheduler.
@@ -38,7 +39,7 @@ class CaseRunner {
 
  private:
   Verdict RunAgainstReference(const Case& c);
-  Verdict RunWorkload(const Case& c, int other_schedules);
+  Verdict RunWorkload(const Case& c, int64_t points);
 
   const Workshop workshop_;
   const Generators generators_;

@@ -17,6 +17,7 @@ namespace temper {
 namespace {
 
 constexpr absl::Duration kTimeLimit = absl::Minutes(5);
+constexpr absl::Duration kSweepTimeLimit = absl::Hours(1);
 
 std::string Difference(const Found& found, const std::string& sanitizer, std::string_view log) {
   if (!found.sanitizer.empty() && found.sanitizer != sanitizer)
@@ -39,6 +40,7 @@ struct ScheduleLog {
         setting = "schedule = " + last.second;
       } else if (line.starts_with(kFaultsLine)) {
         setting = line;
+        last = {};
       } else if (absl::ConsumePrefix(&line, kPositionsLine)) {
         positions = ParseCalls(line);
       } else if (absl::ConsumePrefix(&line, kHashLine) && last.first == "0") {
@@ -57,6 +59,10 @@ struct ScheduleLog {
 
 absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
                                     const ReplayOptions& options) {
+  if (options.sweep && (options.trace || options.free_running || options.schedules >= 0))
+    return Invalid(
+        "--sweep uses the case's own schedule, so it excludes --trace, --free-running and "
+        "--schedules");
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   const Found found = c.found.value_or(Found());
   std::string sanitizer = options.sanitizer;
@@ -74,16 +80,15 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
   if (options.schedules >= 0)
     arguments.insert(arguments.end(), {"--schedules", absl::StrCat(options.schedules)});
 
+  const absl::Duration limit = options.sweep || !c.faults.empty() ? kSweepTimeLimit : kTimeLimit;
   ReplayResult result{sanitizer};
   std::string traced = "0";
   for (int64_t run = 0; run < options.runs; ++run) {
-    ABSL_ASSIGN_OR_RETURN(
-        const ProcessResult process,
-        RunProcess(invocation, options.sweep ? absl::InfiniteDuration() : kTimeLimit));
+    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, limit));
     std::optional<Finding> finding =
-        process.status ? FindInLog(process.errors)
-                       : Finding{"timeout", absl::StrCat("still running after ",
-                                                         absl::FormatDuration(kTimeLimit))};
+        process.status
+            ? FindInLog(process.errors)
+            : Finding{"timeout", absl::StrCat("still running after ", absl::FormatDuration(limit))};
     if (process.status == 2)
       return Invalid(
           absl::StripAsciiWhitespace(process.errors.substr(process.errors.find('\n') + 1)));
@@ -99,7 +104,7 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
     traced = log.last.first;
     result.failed_with = log.setting;
   }
-  if (options.trace && !options.sweep && c.IsWorkload() && !traced.empty()) {
+  if (options.trace && c.IsWorkload() && !traced.empty()) {
     arguments.insert(arguments.end(), {"--trace", "--only", traced});
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
     result.trace = process.output;

@@ -5,12 +5,10 @@
 namespace temper {
 namespace {
 
-void Prepare(Steps& steps, CaseRuntime::Guard guard) {
+void ForEach(Steps& steps, absl::FunctionRef<void(Step&)> edit) {
   for (Step& step : steps) {
-    step.with.guard = guard;
-    // The case may state an error that only its own faults give.
-    if (step.error && FaultInjector::Caused(absl::UnknownError(*step.error))) step.error.reset();
-    Prepare(step.steps, guard);
+    edit(step);
+    ForEach(step.steps, edit);
   }
 }
 
@@ -23,10 +21,15 @@ SweepResult Sweep(Case c, CaseRunner& runner, absl::FunctionRef<void(const Case&
     announce(c);
     return IsClean(result.verdict = runner.Run(c));
   };
+  if (!c.faults.empty()) {
+    // Its stated errors may be those of its own faults. Serial execution now tells which must come.
+    for (Steps& steps : c.threads) ForEach(steps, [](Step& step) { step.error.reset(); });
+    c.valid = true;
+  }
   if (!c.schedule) c.schedule.emplace();
   for (const CaseRuntime::Guard guard : {CaseRuntime::Guard::kEnd, CaseRuntime::Guard::kOff}) {
     c.runtime.guard = guard;
-    for (Steps& steps : c.threads) Prepare(steps, guard);
+    for (Steps& steps : c.threads) ForEach(steps, [&](Step& step) { step.with.guard = guard; });
     if (!passes({})) return result;
     const CallCounts calls = runner.last_schedule().calls;
     for (size_t seam = 0; seam < calls.size(); ++seam) {

@@ -8,9 +8,10 @@
 
 namespace temper {
 
-Script::Script(const Case& c, const Grammar& grammar, Random& random)
+Script::Script(const Case& c, const Grammar& grammar, int max_nodes, Random& random)
     : case_(c),
       grammar_(grammar),
+      max_nodes_(max_nodes),
       random_(random),
       threads_(c.threads.size() < 2 ? random.OneOf<size_t>({2, 2, 2, 3, 3, 4}) : c.threads.size()) {
   std::vector<size_t> next(c.threads.size());
@@ -44,10 +45,24 @@ size_t Script::DrawThread() const {
   return lines_.size() < threads_ ? lines_.size() : random_.Index(threads_);
 }
 
+bool Script::CanAfford(const Step& step) const {
+  const auto nodes_of = [&](const Step& whole) {
+    size_t nodes = 0;
+    ForEachStep({&whole, 1}, [&](const Step& part) {
+      if (!part.graph.empty()) nodes += case_.graphs.at(part.graph).graph.nodes.size();
+    });
+    return nodes;
+  };
+  size_t spent = 0;
+  for (const Line& line : lines_) spent += nodes_of(line.step);
+  return spent == 0 || nodes_of(step) == 0 || spent + nodes_of(step) <= max_nodes_;
+}
+
 void Script::Append(const ActionWeights& weights, int count) {
   StepDrawer drawer = DrawerAfter(lines_.size());
   for (; count > 0; --count) {
     Step step = drawer.Draw(weights).value_or(Step{.action = Step::Action::kTask});
+    if (!CanAfford(step)) step = {.action = Step::Action::kTask};
     drawer.Learn(step);
     lines_.push_back({DrawThread(), std::move(step)});
   }
@@ -55,7 +70,7 @@ void Script::Append(const ActionWeights& weights, int count) {
 
 void Script::Insert(const ActionWeights& weights) {
   const int position = std::max(random_.Index(lines_.size() + 1), random_.Index(lines_.size() + 1));
-  if (std::optional<Step> step = DrawerAfter(position).Draw(weights))
+  if (std::optional<Step> step = DrawerAfter(position).Draw(weights); step && CanAfford(*step))
     lines_.insert(lines_.begin() + position, {DrawThread(), *std::move(step)});
 }
 

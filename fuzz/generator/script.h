@@ -10,8 +10,10 @@ namespace temper {
 // so however the steps are dealt to threads, none waits for ever.
 class Script {
  public:
-  // Starts with the steps of `c`, which must outlive it.
-  Script(const Case& c, const Grammar& grammar, Random& random);
+  // Starts with the steps of `c`, which must outlive it. It adds no step that would make the case
+  // compile more than `max_nodes` nodes in all, but for the first. Compiling takes most of a case's
+  // time, and feedback favours cases that do much of it.
+  Script(const Case& c, const Grammar& grammar, int max_nodes, Random& random);
 
   size_t size() const { return lines_.size(); }
   // Leaves out threads that have no step.
@@ -34,9 +36,11 @@ class Script {
   // It knows the names of the first `lines`.
   StepDrawer DrawerAfter(size_t lines) const;
   size_t DrawThread() const;
+  bool CanAfford(const Step& step) const;
 
   const Case& case_;
   const Grammar& grammar_;
+  const size_t max_nodes_;
   Random& random_;
   const size_t threads_;
   std::vector<Line> lines_;

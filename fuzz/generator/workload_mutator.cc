@@ -100,13 +100,14 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
   const bool memory = focus_ == Focus::kMemory;
   for (int graphs = memory ? random.OneOf({0, 1, 2, 2, 3}) : random.OneOf({0, 1, 1, 1, 2});
        graphs > 0; --graphs)
-    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, memory ? 12 : 6, random);
+    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, max_nodes() / 2, random);
   const Step::Action graphless = memory ? kAlloc : kTask;
   if (c.graphs.empty()) weights = WeightsOf({{graphless, 16}}, weights);
 
-  Script script(c, grammar_, random);
+  Script script(c, grammar_, max_nodes(), random);
   script.Append(WeightsOf({{c.graphs.empty() ? graphless : kCompile, 1}}), memory ? 2 : 1);
-  script.Append(weights, static_cast<int>(random.Between(4, memory && c.graphs.empty() ? 40 : 12)));
+  script.Append(weights,
+                static_cast<int>(random.Between(3, memory && c.graphs.empty() ? 40 : max_steps())));
   if (focus_ == Focus::kTeardown && random.OneIn(2)) script.DropEverything();
   c.threads = script.Threads();
   if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) AddProcess(c, random);
@@ -119,7 +120,7 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
   c.process = {random.OneOf({kLinked, kLinked, kLinked, kLoaded, kUnloaded}),
                random.OneOf({kLocal, kLocal, kStatic, kEarlyStatic})};
   if (c.process->library != kUnloaded && random.OneIn(5)) c.process->handles = kLeaked;
-  Script script(c, grammar_, random);
+  Script script(c, grammar_, max_nodes(), random);
   script.Append(WeightsOf({{kSubmit, 3}, {kEager, 1}, {kTask, 1}}), random.Index(4));
   if (random.OneIn(4)) script.Insert(WeightsOf({{kFork, 1000}}, Weights()));
   if (random.OneIn(3)) script.Insert(WeightsOf({{kExit, 2}, {kTask, 1}}));
@@ -146,10 +147,10 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
     random.OneIn(2) ? void(c.runtime = DrawRuntime(random)) : void(c.faults = DrawFaults(random));
     return c;
   }
-  Script script(c, grammar_, random);
+  Script script(c, grammar_, max_nodes(), random);
   if (random.OneIn(4)) {
     script.MoveOne();
-  } else if (script.size() > static_cast<size_t>(random.Between(5, 20))) {
+  } else if (script.size() > static_cast<size_t>(random.Between(3, max_steps()))) {
     script.RemoveOne();
   } else {
     script.Insert(Weights());

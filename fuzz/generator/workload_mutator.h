@@ -22,6 +22,8 @@ class WorkloadMutator {
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
 
  private:
+  int max_steps() const { return focus_ == Focus::kThreading ? 10 : 16; }
+  int max_nodes() const { return focus_ == Focus::kMemory ? 24 : 10; }
   ActionWeights Weights() const;
   CaseRuntime DrawRuntime(Random& random) const;
   std::vector<Fault> DrawFaults(Random& random) const;

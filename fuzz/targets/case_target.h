@@ -53,7 +53,7 @@ class CaseTarget {
   // Ends the process on a finding. Returns whether the input was a sound case.
   bool Run(std::string_view text) {
     const absl::StatusOr<Case>& c = Parse(text);
-    const Verdict verdict = c.ok() ? runner_.Run(*c, kOtherSchedules) : c.status();
+    const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
     if (IsClean(verdict)) return true;
     // A faulty case from elsewhere is skipped. One of our own making is a bug in the generator.
     if (!verdict.ok() && (text.empty() || text != written_text_)) return false;
@@ -63,9 +63,9 @@ class CaseTarget {
   }
 
  private:
-  // They share the cost of making, reading and serially running a workload. A replay begins with
-  // the same ones.
-  static constexpr int kOtherSchedules = 3;
+  // Several schedules share the cost of making, reading and serially running a workload, and a
+  // short one gets more of them. A replay begins with the same ones.
+  static constexpr int kPointsPerInput = 1000;
   // Making a primitive costs more than all else in a case, and a corpus needs thousands.
   static constexpr int kCachedPrimitives = 2048;
   // Writing and reading a case changes nothing, so most run without being read back. Reading one

@@ -47,20 +47,29 @@ class WorkloadTarget : public CaseTarget {
     return Emit(std::move(c), data, max_size);
   }
 
-  void Test(std::string_view text) {
-    if (!Run(text)) return;
+  // Returns whether the input may join the corpus.
+  bool Test(std::string_view text) {
+    const RunStatistics& statistics = runner().statistics();
+    const int64_t schedules_before = std::ssize(statistics.trace_hashes);
+    const int64_t points_before = statistics.scheduling_points;
+    if (!Run(text)) return true;
     last_run_ = text;
-    if (!sample_folder_.empty() && runner().statistics().cases % kSampleInterval == 0)
+    if (!sample_folder_.empty() && statistics.cases % kSampleInterval == 0)
       TEMPER_CHECK(
           WriteFile(sample_folder_ / (runner().last_schedule().hash + ".toml"), text).ok());
     for (const uint32_t ordering : runner().last_schedule().orderings)
       ordering_counters[ordering % ordering_counters.size()] = 1;
+    const int64_t schedules = std::ssize(statistics.trace_hashes) - schedules_before;
+    return statistics.scheduling_points - points_before <= schedules * max_kept_points_;
   }
 
  private:
   static constexpr int kSampleInterval = 8;
 
   const WorkloadMutator mutator_{registry(), TargetFocus()};
+  // A long run reaches the most orderings, so the corpus would fill with them, although a given
+  // ordering is likelier to come up in a short one.
+  const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 250 : 1000;
   std::string last_run_;
   bool free_running_ = false;
   std::filesystem::path sample_folder_;
@@ -80,8 +89,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  WorkloadTarget::Instance().Test(InputText(data, size));
-  return 0;
+  return WorkloadTarget::Instance().Test(InputText(data, size)) ? 0 : -1;
 }
 // NOLINTEND(misc-definitions-in-headers)
 

@@ -8,6 +8,7 @@ namespace temper {
 namespace {
 
 constexpr int64_t kNoLimit = std::numeric_limits<int64_t>::max();
+constexpr int64_t kMaxBytes = int64_t{1} << 50;
 
 absl::Status ReadFaults(const TomlValue& list, std::vector<Fault>& faults) {
   ABSL_ASSIGN_OR_RETURN(const auto tables, list.AsArray());
@@ -64,7 +65,7 @@ absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
   if (const TomlValue* device = table.Find("device_memory")) {
     ABSL_RETURN_IF_ERROR(device->RequireTable({"total", "free"}));
     if (device->Find("total") == nullptr) return device->Error("'total' is missing");
-    ABSL_RETURN_IF_ERROR(device->ReadWithin("total", 1, int64_t{1} << 50, runtime.device_total));
+    ABSL_RETURN_IF_ERROR(device->ReadWithin("total", 1, kMaxBytes, runtime.device_total));
     runtime.device_free = runtime.device_total;
     ABSL_RETURN_IF_ERROR(device->ReadWithin("free", 1, runtime.device_total, runtime.device_free));
   }
@@ -89,7 +90,7 @@ absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
   ABSL_RETURN_IF_ERROR(table.ReadWithin("threads", 1, kMaxThreads, runtime.threads));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("workers", 0, kMaxThreads, runtime.workers));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("streams", 1, kMaxThreads, runtime.streams));
-  ABSL_RETURN_IF_ERROR(table.ReadWithin("memory_limit", 1, kNoLimit, runtime.memory_limit));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("memory_limit", 1, kMaxBytes, runtime.memory_limit));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("engine", kPlacementNames, runtime.engine));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));

@@ -155,7 +155,9 @@ class Checker {
 
 }  // namespace
 
-std::optional<Finding> CheckPlan(const Plan& plan) { return Checker(plan).Run(); }
+std::optional<Finding> CheckPlan(const Plan& plan) {
+  return plan.steps.size() > kMaxCheckedSteps ? std::nullopt : Checker(plan).Run();
+}
 
 size_t LowerBoundBytes(const Plan& plan) {
   const Census census(plan);

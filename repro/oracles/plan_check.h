@@ -7,9 +7,11 @@
 
 namespace temper {
 
+inline constexpr size_t kMaxCheckedSteps = 2000;
+
 // Verifies a plan's strands and memory by brute force, with none of the planner's reasoning: every
 // value is written before it is read, and whatever shares bytes is used strictly in turn, in every
-// order that the strands allow. It takes time quadratic in the steps.
+// order that the strands allow. It takes quadratic time, so it passes longer plans unchecked.
 std::optional<Finding> CheckPlan(const Plan& plan);
 
 // The largest sum of intermediate values and scratch memory that are live at one step, if values

@@ -213,8 +213,13 @@ bool Client::IsExcused(const absl::Status& status, History& history) const {
   const bool ending = workload_.exiting() || history.Has(&History::closing);
   if (FaultInjector::Caused(status)) return !after_faults_;
   if (absl::IsCancelled(status)) return workload_.exiting() || history.Has(&History::cancelling);
-  if (absl::IsResourceExhausted(status))
-    return history.settings.is_tight() && says("requested") && says("memory_limit");
+  if (absl::IsResourceExhausted(status)) {
+    // Whoever writes a case with one thread and no fault can tell which steps will be short of
+    // memory.
+    const Case& c = workload_.test_case();
+    const bool foreseeable = !c.valid && c.threads.size() == 1 && c.faults.empty();
+    return !foreseeable && history.settings.is_tight() && says("requested") && says("memory_limit");
+  }
   return absl::IsFailedPrecondition(status) &&
          ((ending && (says("is closed") || says("is exiting"))) ||
           (workload_.forked() && says("fork")) || (TaskScope::InAny() && says("may not wait")));

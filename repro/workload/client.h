@@ -76,6 +76,7 @@ class Client {
 
   // client_memory.cc
   std::shared_ptr<Handle> Allocate(const Step& step, const RuntimeHandle& runtime);
+  std::shared_ptr<Handle> AllocateOne(const Step& step, size_t bytes, const RuntimeHandle& runtime);
 
   // client_tasks.cc
   Defined SubmitTask(const Step& step, const RuntimeHandle& runtime);

@@ -28,43 +28,63 @@ std::optional<Finding> BufferHandle::CheckContents() const {
 
 BufferHandle::~BufferHandle() {
   journal->Report(CheckContents());
-  journal->UnderLock([&] { history->audit->Remove(buffer); });
+  journal->UnderLock([&] {
+    history->audit->Begin();
+    history->audit->Remove(buffer);
+  });
+  buffer = {};
+  journal->UnderLock([&] { history->audit->End(); });
 }
 
 std::shared_ptr<Handle> Client::Allocate(const Step& step, const RuntimeHandle& runtime) {
+  std::shared_ptr<Handle> handle;
+  for (int64_t round = 0; round < step.count && (round == 0 || handle != nullptr); ++round) {
+    handle.reset();
+    handle = AllocateOne(step, step.bytes + round * step.growth, runtime);
+  }
+  return handle;
+}
+
+std::shared_ptr<Handle> Client::AllocateOne(const Step& step, size_t bytes,
+                                            const RuntimeHandle& runtime) {
   MemoryAudit& audit = *runtime.history->audit;
   Allocator& pool = *runtime.runtime->allocator();
-  std::shared_ptr<BufferHandle> handle;
-  for (int64_t round = 0; round < step.count; ++round) {
-    handle.reset();
-    const auto bytes = static_cast<size_t>(step.bytes + round * step.growth);
-    absl::StatusOr<Buffer> buffer = pool.Allocate(bytes, step.alignment);
-    if (step.error && !FaultInjector::Caused(buffer.status()))
-      Report(CheckStatedError(*step.error, buffer.status()));
-    if (!buffer.ok()) {
-      if (!step.error && !IsExcused(buffer.status(), *runtime.history))
-        Report(Finding{"unexpected-error: alloc", buffer.status().ToString()});
-      return nullptr;
-    }
-    std::optional<Finding> finding;
-    workload_.journal().UnderLock([&] { finding = audit.Add(*buffer, bytes, step.alignment); });
-    Report(finding);
-    handle = std::make_shared<BufferHandle>();
-    handle->history = runtime.history;
-    handle->journal = &workload_.journal();
-    handle->buffer = *std::move(buffer);
-    handle->pattern = static_cast<std::byte>(std::hash<std::string>()(place_));
-    for (const std::span<std::byte> end : Ends(handle->buffer))
-      std::ranges::fill(end, handle->pattern);
-
-    const MemoryStats stats = pool.stats();
-    Report(audit.CheckStats(stats, bytes));
-    if (step.max_reserved && std::cmp_greater(stats.reserved_bytes, *step.max_reserved)) {
-      Report(
-          Finding{"allocator: reserves too much",
-                  absl::StrCat(stats.reserved_bytes, " bytes, with a block of ", bytes, " live")});
-    }
+  int64_t ticket = 0;
+  workload_.journal().UnderLock([&] { ticket = audit.Begin(); });
+  absl::StatusOr<Buffer> buffer = pool.Allocate(bytes, step.alignment);
+  const MemoryStats stats = pool.stats();
+  std::optional<Finding> finding;
+  std::optional<size_t> live_bytes;  // If the model knows them.
+  bool must_fit = false;
+  workload_.journal().UnderLock([&] {
+    if (buffer.ok()) finding = audit.Add(*buffer, bytes, step.alignment);
+    if (workload_.test_case().graphs.empty()) live_bytes = audit.HeldIfAlone(ticket);
+    must_fit = live_bytes && audit.MustFit(bytes);
+    audit.End();
+  });
+  Report(finding);
+  CheckStated(step, buffer.status(), *runtime.history);
+  if (!workload_.forked())
+    Report(audit.CheckStats(stats, live_bytes.value_or(buffer.ok() ? bytes : 0),
+                            live_bytes.has_value()));
+  if (step.max_reserved && std::cmp_greater(stats.reserved_bytes, *step.max_reserved))
+    Report(Finding{"allocator: reserves too much",
+                   absl::StrCat(stats.reserved_bytes, " bytes, for a block of ", bytes)});
+  if (!buffer.ok()) {
+    const bool needless = must_fit && absl::IsResourceExhausted(buffer.status()) &&
+                          !FaultInjector::Caused(buffer.status());
+    if (needless || (!step.error && bytes <= stats.limit_bytes &&
+                     !IsExcused(buffer.status(), *runtime.history)))
+      Report(Finding{"unexpected-error: alloc", buffer.status().ToString()});
+    return nullptr;
   }
+  const auto handle = std::make_shared<BufferHandle>();
+  handle->history = runtime.history;
+  handle->journal = &workload_.journal();
+  handle->buffer = *std::move(buffer);
+  handle->pattern = static_cast<std::byte>(std::hash<std::string>()(place_));
+  for (const std::span<std::byte> end : Ends(handle->buffer))
+    std::ranges::fill(end, handle->pattern);
   return handle;
 }
 

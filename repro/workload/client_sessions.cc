@@ -131,16 +131,17 @@ void Client::SettleError(const Step& step, const absl::Status& status, History& 
                          std::function<absl::Status(SerialRunner&)> serially) {
   CheckStated(step, status, history);
   if (step.error || IsExcused(status, history)) return;
-  CheckLater(Journal::kAnyTime,
-             [&step, failure = Failure(status), redo = std::move(serially),
-              valid = workload_.test_case().valid](SerialRunner& serial) -> Verdict {
-               if (!IsBadInput(failure.status()) || redo(serial).ok()) {
-                 return Finding{absl::StrCat("unexpected-error: ",
-                                             Step::kActionNames[static_cast<size_t>(step.action)]),
-                                failure.status().ToString()};
-               }
-               return valid ? Verdict(std::nullopt) : failure.status();
-             });
+  CheckLater(
+      Journal::kAnyTime,
+      [&step, failure = Failure(status), redo = std::move(serially),
+       valid = workload_.test_case().valid || after_faults_](SerialRunner& serial) -> Verdict {
+        if (!IsBadInput(failure.status()) || redo(serial).ok()) {
+          return Finding{absl::StrCat("unexpected-error: ",
+                                      Step::kActionNames[static_cast<size_t>(step.action)]),
+                         failure.status().ToString()};
+        }
+        return valid ? Verdict(std::nullopt) : failure.status();
+      });
 }
 
 std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
@@ -182,7 +183,8 @@ std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
 
 void Client::RunAgain() {
   after_faults_ = true;
-  const auto runtime = FindAs<RuntimeHandle>(kMainRuntime);
+  std::shared_ptr<RuntimeHandle> runtime = FindAs<RuntimeHandle>(kMainRuntime);
+  if (runtime == nullptr) runtime = CreateRuntime(workload_.test_case().runtime);
   ByName<const Step*> compiles;
   std::set<std::string> repeated;
   for (const Steps& steps : workload_.test_case().threads) {
@@ -193,6 +195,13 @@ void Client::RunAgain() {
   for (const Steps& steps : workload_.test_case().threads) {
     for (const Step& step : steps) {
       const bool runs = step.action == Step::Action::kRun || step.action == Step::Action::kSubmit;
+      // Results and tensors that a step uses may have changed since.
+      if (NamesUsed(step).size() > 1) continue;
+      if (step.action == Step::Action::kEager && runtime != nullptr &&
+          repeated.insert("eager " + step.graph).second) {
+        if (const auto tensor = IssueGraph(step, *runtime).value_or(nullptr))
+          Read(static_cast<TensorHandle&>(*tensor));
+      }
       if (!runs || (step.graph.empty() && !compiles.contains(step.on.name))) continue;
       if (step.error || !repeated.insert(step.graph + step.on.name).second) continue;
       // The session itself if it has survived, or else a new one.

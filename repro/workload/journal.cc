@@ -26,12 +26,12 @@ void Journal::Report(Verdict verdict) {
 
 Verdict Journal::Verify(SerialRunner& serial, bool in_flight) {
   Verdict verdict = std::nullopt;
-  std::vector<Entry> entries;
   const Unobserved unobserved;
+  std::vector<Entry> entries;
   // Not checked under the lock, since a check may come to a scheduling point.
   UnderLock([&] {
     verdict = first_;
-    entries = std::exchange(entries_, {});
+    entries = in_flight ? entries_ : std::move(entries_);
   });
   std::ranges::stable_sort(entries, {}, &Entry::order);
   for (const Entry& entry : entries) {

@@ -1,6 +1,9 @@
 #include "repro/workload/memory_audit.h"
 
+#include <algorithm>
 #include <utility>
+
+#include "runtime/memory/poison.h"
 
 namespace temper {
 
@@ -13,6 +16,7 @@ std::optional<Finding> MemoryAudit::Add(const Buffer& buffer, size_t bytes, size
   if (data == nullptr || buffer.size != bytes || reinterpret_cast<uintptr_t>(data) % alignment != 0)
     return Finding{"allocator: wrong block",
                    absl::StrCat("expected ", bytes, " bytes aligned to ", alignment)};
+  ++held_blocks_;
   if (bytes == 0) return std::nullopt;
   const auto next = buffers_.lower_bound(data);
   if ((next != buffers_.end() && next->first < data + bytes) ||
@@ -20,11 +24,19 @@ std::optional<Finding> MemoryAudit::Add(const Buffer& buffer, size_t bytes, size
     return Finding{"allocator: overlap",
                    absl::StrCat("a block of ", bytes, " bytes overlaps a live one")};
   buffers_.emplace(data, bytes);
+  held_bytes_ += bytes;
   return std::nullopt;
 }
 
 void MemoryAudit::Remove(const Buffer& buffer) {
   if (buffer.size > 0) buffers_.erase(buffer.data.get());
+  held_bytes_ -= buffer.size;
+  --held_blocks_;
+}
+
+bool MemoryAudit::MustFit(size_t bytes) const {
+  const size_t padded = AlignUp(std::max<size_t>(bytes, 1));
+  return held_blocks_ == 0 && padded <= limit_bytes_ && device_->CanHold(padded + kRedZoneBytes);
 }
 
 std::optional<Finding> MemoryAudit::CheckBudget() const {
@@ -33,8 +45,10 @@ std::optional<Finding> MemoryAudit::CheckBudget() const {
                                                         " bytes under a limit of ", limit_bytes_)};
 }
 
-std::optional<Finding> MemoryAudit::CheckStats(const MemoryStats& stats, size_t held_bytes) const {
-  if (stats.limit_bytes == limit_bytes_ && held_bytes <= stats.live_bytes &&
+std::optional<Finding> MemoryAudit::CheckStats(const MemoryStats& stats, size_t held_bytes,
+                                               bool exactly) const {
+  if (stats.limit_bytes == limit_bytes_ &&
+      (exactly ? held_bytes == stats.live_bytes : held_bytes <= stats.live_bytes) &&
       stats.live_bytes <= stats.peak_bytes &&
       stats.live_bytes + stats.largest_free_bytes <= stats.reserved_bytes &&
       stats.reserved_bytes <= limit_bytes_)
@@ -44,7 +58,8 @@ std::optional<Finding> MemoryAudit::CheckStats(const MemoryStats& stats, size_t 
       absl::StrCat("it reports ", stats.live_bytes, " live, ", stats.peak_bytes, " at the peak, ",
                    stats.reserved_bytes, " reserved, ", stats.largest_free_bytes,
                    " in the largest free block and a limit of ", stats.limit_bytes,
-                   "; expected at least ", held_bytes, " live and a limit of ", limit_bytes_)};
+                   exactly ? "; expected " : "; expected at least ", held_bytes,
+                   " live and a limit of ", limit_bytes_)};
 }
 
 std::optional<Finding> MemoryAudit::CheckEmpty() const {
@@ -67,10 +82,9 @@ std::optional<Finding> MemoryAudit::CheckRecovered(Allocator& pool) const {
   }
   // An ample budget would take long to poison, and proves nothing more.
   constexpr size_t kLargestTried = size_t{1} << 20;
-  if (limit_bytes_ > kLargestTried || !device_->CanHold(limit_bytes_)) return std::nullopt;
-  const absl::Status all =
-      pool.Allocate(limit_bytes_ / kVectorAlignment * kVectorAlignment, 1).status();
-  if (all.ok() || limit_bytes_ < kVectorAlignment) return std::nullopt;
+  const size_t bytes = std::min(limit_bytes_, kLargestTried) / kVectorAlignment * kVectorAlignment;
+  const absl::Status all = MustFit(bytes) ? pool.Allocate(bytes, 1).status() : absl::OkStatus();
+  if (all.ok()) return std::nullopt;
   return Finding{"allocator: budget lost", absl::StrCat("with nothing live: ", all.message())};
 }
 

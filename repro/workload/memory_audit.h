@@ -18,13 +18,23 @@ class MemoryAudit {
   MemoryAudit(const CaseRuntime& settings, std::shared_ptr<WatchedMemory> device,
               std::weak_ptr<Allocator> pool);
 
-  // Of the buffers that `alloc` steps hold. These need the journal's lock.
+  // These six need the journal's lock. Begin and End stand around each allocation and release of an
+  // `alloc` step. Begin returns a ticket, by which HeldIfAlone gives the bytes that such steps
+  // hold, if no other of them has been in progress since.
+  int64_t Begin() { return ++begun_ == ended_ + 1 ? begun_ : -1; }
+  void End() { ++ended_; }
+  std::optional<size_t> HeldIfAlone(int64_t ticket) const {
+    return ticket == begun_ ? std::optional(held_bytes_) : std::nullopt;
+  }
   std::optional<Finding> Add(const Buffer& buffer, size_t bytes, size_t alignment);
   void Remove(const Buffer& buffer);
+  // Whether no block is held, and an empty pool must find room for so much.
+  bool MustFit(size_t bytes) const;
 
   // These hold at any time.
   std::optional<Finding> CheckBudget() const;
-  std::optional<Finding> CheckStats(const MemoryStats& stats, size_t held_bytes) const;
+  std::optional<Finding> CheckStats(const MemoryStats& stats, size_t held_bytes,
+                                    bool exactly) const;
   // Once everything has been dropped.
   std::optional<Finding> CheckEmpty() const;
   // For a pool that holds nothing live, and no fault is to come: all of the budget is there to
@@ -36,6 +46,10 @@ class MemoryAudit {
   const std::shared_ptr<WatchedMemory> device_;
   const std::weak_ptr<Allocator> pool_;
   std::map<const std::byte*, size_t> buffers_;
+  size_t held_bytes_ = 0;
+  int64_t held_blocks_ = 0;
+  int64_t begun_ = 0;
+  int64_t ended_ = 0;
 };
 
 }  // namespace temper

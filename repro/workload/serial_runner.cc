@@ -15,7 +15,7 @@ absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
   if (runtime == nullptr) {
     const Observed observed;  // It may join the workers of an abandoned runtime.
     const auto limit =
-        static_cast<size_t>(std::max(settings.memory_limit, CaseRuntime::kAmpleMemory));
+        static_cast<size_t>(std::max(settings.limit_bytes(), CaseRuntime::kAmpleMemory));
     ABSL_ASSIGN_OR_RETURN(
         runtime, Runtime::Create(registry_, {.threads = static_cast<int>(settings.threads),
                                              .engine = Placement::kInline,

@@ -82,8 +82,8 @@ void ThreadPool::Change(absl::FunctionRef<void()> change, Site site) {
   if (wake) monitor_->NotifyAll(site);
 }
 
-void ThreadPool::Enqueue(Seat& seat, Work work) {
-  Change([&] { seat.own.push_back(std::move(work)); });
+void ThreadPool::Enqueue(Seat& seat, Work work, bool urgent) {
+  Change([&] { seat.own.insert(urgent ? seat.own.begin() : seat.own.end(), std::move(work)); });
 }
 
 bool ThreadPool::HasCore(const Seat& seat) const {

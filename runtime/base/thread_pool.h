@@ -42,7 +42,7 @@ class ThreadPool {
     ~Guest();
 
     // For the guest, or for a worker that gets there first.
-    void Post(Work work) { pool_.Enqueue(seat_, std::move(work)); }
+    void Post(Work work) { pool_.Enqueue(seat_, std::move(work), /*urgent=*/false); }
     // Runs what was posted to it, and helps with loops, until it is dismissed and has no work left.
     void Serve() { pool_.Serve(seat_); }
     void Dismiss();
@@ -69,8 +69,11 @@ class ThreadPool {
   void ParallelRanges(int64_t items, int64_t bytes_per_item,
                       absl::FunctionRef<void(int64_t, int64_t)> range);
 
-  void Post(Work work) { Enqueue(shared_, std::move(work)); }
-  void PostTo(int worker, Work work) { Enqueue(workers_[worker], std::move(work)); }
+  // Urgent work goes before all that is not.
+  void Post(Work work, bool urgent) { Enqueue(shared_, std::move(work), urgent); }
+  void PostTo(int worker, Work work, bool urgent) {
+    Enqueue(workers_[worker], std::move(work), urgent);
+  }
 
   // The workers end once they have no work.
   void Stop();
@@ -82,7 +85,7 @@ class ThreadPool {
 
   // Makes a change under the lock, and wakes the threads that it gives something to do.
   void Change(absl::FunctionRef<void()> change, Site site = Site::current());
-  void Enqueue(Seat& seat, Work work);
+  void Enqueue(Seat& seat, Work work, bool urgent);
   void Serve(Seat& seat);
   void Help(Loop& loop);
   void Withdraw(Loop& loop);

@@ -117,13 +117,15 @@ void EngineCore::Place(TaskList& ready) {
   for (std::shared_ptr<PendingTask>& task : std::exchange(ready, {})) {
     ThreadPool::Guest* const guest = task->job->guest;
     const auto stream = static_cast<int>(task->stream % options_.streams);
+    // Jobs that have begun hold memory, so they go on before others begin.
+    const bool urgent = task->job->begun;
     ThreadPool::Work work = [this, owned = std::move(task)] { Execute(*owned); };
     if (options_.placement == Placement::kPerDevice) {
-      pool_.PostTo(stream, std::move(work));
+      pool_.PostTo(stream, std::move(work), urgent);
     } else if (guest != nullptr) {
       guest->Post(std::move(work));
     } else {
-      pool_.Post(std::move(work));
+      pool_.Post(std::move(work), urgent);
     }
   }
 }
@@ -142,6 +144,7 @@ TaskList EngineCore::Execute(PendingTask& task) noexcept {
   {
     const MonitorLock lock(*monitor_);
     failure = job.failure ? job.failure : Resource::FailureFor(task);
+    job.begun = true;
     ++job.running_tasks;
     ++executing_;
   }

@@ -20,6 +20,7 @@ struct Job {
   Failure failure;
   int unfinished_tasks = 0;
   int running_tasks = 0;
+  bool begun = false;
   bool cancelled = false;
   bool completed = false;
   bool awaited = false;

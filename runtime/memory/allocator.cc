@@ -42,6 +42,7 @@ Allocator::Allocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threadin
     : memory_(std::move(memory)),
       threading_(std::move(threading)),
       pooled_(memory_->blocks_are_reusable()),
+      limit_bytes_(limit_bytes),
       setting_(setting),
       monitor_(threading_->NewMonitor()),
       stats_{.limit_bytes = limit_bytes} {}
@@ -54,7 +55,7 @@ absl::StatusOr<Buffer> Allocator::Allocate(size_t bytes, size_t alignment) {
     return Invalid("the alignment is ", alignment, "; expected a power of two up to ",
                    kVectorAlignment);
   const MonitorLock lock(*monitor_);
-  if (bytes > stats_.limit_bytes) return Shortage(bytes, absl::OkStatus());
+  if (bytes > limit_bytes_) return Shortage(bytes, absl::OkStatus());
   const size_t padded = pooled_ ? AlignUp(std::max<size_t>(bytes, 1)) : bytes;
   const absl::StatusOr<Handle> room = FindRoom(padded, pooled_ ? kVectorAlignment : alignment);
   if (!room.ok()) return Shortage(bytes, room.status());
@@ -73,34 +74,36 @@ absl::StatusOr<Buffer> Allocator::Allocate(size_t bytes, size_t alignment) {
 absl::StatusOr<Allocator::Handle> Allocator::FindRoom(size_t bytes, size_t alignment) {
   if (!pooled_) return Grow(bytes, alignment);
   const size_t chunk_bytes = ChunkBytesFor(bytes + kRedZoneBytes);
-  const std::optional<Handle> fit = blocks_.BestFit(bytes + kRedZoneBytes);
-  // A small, long-lived block in a large idle chunk would make the next large request grow the
-  // pool.
-  if (fit &&
-      !(blocks_.IsWholeChunk(*fit) && (*fit)->bytes > 4 * std::max(chunk_bytes, kMinChunkBytes)))
+  // A small, long-lived block in a large idle chunk would keep all of it from the next large
+  // request.
+  const auto suits = [&](const std::optional<Handle>& fit) ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    return fit && !(blocks_.IsWholeChunk(*fit) && (*fit)->bytes > 4 * chunk_bytes);
+  };
+  if (const std::optional<Handle> fit = blocks_.BestFit(bytes + kRedZoneBytes); suits(fit))
     return *fit;
 
   const size_t peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes + bytes);
   if (stats_.reserved_bytes + chunk_bytes <= 2 * peak_bytes + kSlackBytes) {
     if (absl::StatusOr<Handle> chunk = Grow(chunk_bytes, alignment); chunk.ok()) return chunk;
   }
-  // Short of memory, or wasteful with it: use anything that fits, or else trim and ask for no more
-  // than is needed.
+  // Short of memory, or wasteful with it: use what the quarantine held, or else trim and ask for no
+  // more than is needed.
   ShrinkQuarantine(0);
-  if (const std::optional<Handle> any = blocks_.BestFit(bytes)) return *any;
+  if (const std::optional<Handle> fit = blocks_.BestFit(bytes); suits(fit)) return *fit;
   ReturnIdleChunks();
-  const bool has_room = stats_.reserved_bytes + bytes + kRedZoneBytes <= stats_.limit_bytes;
+  if (const std::optional<Handle> fit = blocks_.BestFit(bytes)) return *fit;
+  const bool has_room = stats_.reserved_bytes + bytes + kRedZoneBytes <= limit_bytes_;
   return Grow(has_room ? bytes + kRedZoneBytes : bytes, alignment);
 }
 
 size_t Allocator::ChunkBytesFor(size_t bytes) const {
   const size_t shared = std::clamp(stats_.reserved_bytes / 4, kMinChunkBytes, kMaxChunkBytes);
   // Under a tight limit, chunks that one small block keeps alive must not use it all up.
-  return std::max(bytes, AlignUp(std::min(shared, stats_.limit_bytes / 16)));
+  return std::max(bytes, AlignUp(std::min(shared, limit_bytes_ / 16)));
 }
 
 absl::StatusOr<Allocator::Handle> Allocator::Grow(size_t bytes, size_t alignment) {
-  if (stats_.reserved_bytes + bytes > stats_.limit_bytes) return absl::OutOfRangeError("");
+  if (stats_.reserved_bytes + bytes > limit_bytes_) return absl::OutOfRangeError("");
   ABSL_ASSIGN_OR_RETURN(std::byte* const data, memory_->Allocate(bytes, alignment));
   Poison(data, bytes);
   stats_.reserved_bytes += bytes;
@@ -109,9 +112,9 @@ absl::StatusOr<Allocator::Handle> Allocator::Grow(size_t bytes, size_t alignment
 }
 
 absl::Status Allocator::Shortage(size_t bytes, const absl::Status& cause) const {
-  const size_t free_bytes = stats_.limit_bytes - stats_.live_bytes;
+  const size_t free_bytes = limit_bytes_ - stats_.live_bytes;
   std::string text = absl::StrCat("out of memory: requested ", bytes, " bytes with ", free_bytes,
-                                  " free of a limit of ", stats_.limit_bytes);
+                                  " free of a limit of ", limit_bytes_);
   if (!cause.message().empty()) {
     absl::StrAppend(&text, ", but ", cause.message(), "; free some memory, or lower ", setting_);
   } else {

@@ -52,6 +52,7 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
 
   // If not, every buffer is an allocation of the device's own, and none may be divided.
   bool is_pooled() const { return pooled_; }
+  size_t limit_bytes() const { return limit_bytes_; }
   MemoryStats stats() const;
   // The first few live blocks, with where each was allocated if ASan is on.
   std::string DescribeLive() const;
@@ -77,6 +78,7 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   const std::shared_ptr<RawMemory> memory_;
   const std::shared_ptr<Threading> threading_;
   const bool pooled_;
+  const size_t limit_bytes_;
   const std::string_view setting_;  // The one that gave the limit.
   const ForkCheck fork_;
   const std::unique_ptr<Monitor> monitor_;

@@ -2,8 +2,10 @@
 
 #include <sys/mman.h>
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
+#include <limits>
 
 namespace temper {
 namespace {
@@ -11,6 +13,12 @@ namespace {
 constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 constexpr int kLongestLine = 80;
+
+size_t ContainerLimit() {
+  size_t bytes = 0;
+  return std::ifstream("/sys/fs/cgroup/memory.max") >> bytes ? bytes
+                                                             : std::numeric_limits<size_t>::max();
+}
 
 class Heap final : public RawMemory {
  public:
@@ -37,7 +45,8 @@ class Heap final : public RawMemory {
     std::string name;
     for (size_t kilobytes = 0; file >> name >> kilobytes; file.ignore(kLongestLine, '\n')) {
       if (name == "MemTotal:") info.total_bytes = kilobytes << 10;
-      if (name == "MemAvailable:") return MemoryInfo{info.total_bytes, kilobytes << 10};
+      if (name == "MemAvailable:")
+        return MemoryInfo{info.total_bytes, std::min(kilobytes << 10, ContainerLimit())};
     }
     return absl::UnavailableError("/proc/meminfo does not say how much is free; set memory_limit");
   }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -67,25 +68,29 @@ std::vector<std::vector<int>> Producers(const Graph& graph) {
 // Decides which steps may run at once, and then where their values lie.
 void Arrange(Plan& plan, const Environment& environment) {
   const int steps = static_cast<int>(plan.steps.size());
-  const std::vector<std::vector<int>> producers = Producers(plan.graph);
-  if (environment.parallel_steps > 1) {
-    plan.strands = FindStrands(producers);
-  } else if (steps > 0) {
+  const bool pooled = environment.allocator.is_pooled();
+  plan.memory = pooled ? PlanMemory(plan, StepOrder(steps)) : Unplanned(plan);
+  if (steps > 0) {
     plan.strands = {{.steps = std::vector<int>(steps)}};
     std::iota(plan.strands[0].steps.begin(), plan.strands[0].steps.end(), 0);
   }
-  if (!environment.allocator.is_pooled()) {
-    plan.memory = Unplanned(plan);
-    return;
+  if (environment.parallel_steps == 1) return;
+  const std::vector<std::vector<int>> producers = Producers(plan.graph);
+  std::vector<Strand> strands = FindStrands(producers);
+  if (strands.size() <= 1) return;
+  if (pooled) {
+    MemoryPlan parallel = PlanMemory(plan, StepOrder(producers, strands));
+    const size_t serial_bytes = plan.memory.arena_bytes;
+    // Under a tight budget, fitting matters more than running branches at once.
+    if (parallel.arena_bytes > std::max(serial_bytes, environment.allocator.limit_bytes() / 4))
+      return;
+    // An arena has room for all branches at once. With many more branches than threads, blocks that
+    // are taken as they are needed come to less.
+    const bool is_frugal =
+        parallel.arena_bytes <= serial_bytes * environment.parallel_steps + kSmallArenaBytes;
+    plan.memory = is_frugal ? std::move(parallel) : Unplanned(plan);
   }
-  plan.memory = PlanMemory(plan, StepOrder(steps));
-  if (plan.strands.size() <= 1) return;
-  // An arena has room for all branches at once. With many more branches than threads, blocks that
-  // are taken as they are needed come to less.
-  MemoryPlan parallel = PlanMemory(plan, StepOrder(producers, plan.strands));
-  const bool is_frugal = parallel.arena_bytes <=
-                         plan.memory.arena_bytes * environment.parallel_steps + kSmallArenaBytes;
-  plan.memory = is_frugal ? std::move(parallel) : Unplanned(plan);
+  plan.strands = std::move(strands);
 }
 
 }  // namespace
@@ -100,17 +105,18 @@ absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& 
   ABSL_RETURN_IF_ERROR(Simplify(graph, environment));
   std::optional<Plan::Rest> rest = SplitOffUntyped(graph, environment.registry);
   if (rest) ABSL_RETURN_IF_ERROR(RunPass(kDeadCode, rest->graph, environment));
-  for (const Pass& fusion : environment.registry.fusions())
-    ABSL_RETURN_IF_ERROR(RunPass(fusion, graph, environment));
-  ABSL_RETURN_IF_ERROR(RunPass(kDeadCode, graph, environment));
+  // An eager operator is a graph of one node, which has nothing to fuse with.
+  if (graph.nodes.size() > 1 || rest) {
+    for (const Pass& fusion : environment.registry.fusions())
+      ABSL_RETURN_IF_ERROR(RunPass(fusion, graph, environment));
+    ABSL_RETURN_IF_ERROR(RunPass(kDeadCode, graph, environment));
+  }
   ABSL_ASSIGN_OR_RETURN(std::vector<PreparedKernel> kernels,
                         PropagateLayouts(graph, tier, environment));
   ABSL_RETURN_IF_ERROR(VerifyAfter("layout propagation", graph, environment.registry));
   Plan plan{.graph = std::move(graph), .rest = std::move(rest)};
   AddSteps(plan, std::move(kernels));
   Arrange(plan, environment);
-  // Weights that were folded or packed are garbage now, and runs need blocks of other sizes.
-  environment.allocator.Trim();
   return plan;
 }
 

@@ -39,6 +39,8 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Compile(std::shared_ptr<Runtim
                                                   options.kernels, options.max_plans));
         return absl::OkStatus();
       }));
+  // Weights that were folded or packed are garbage now, and runs need blocks of other sizes.
+  session->runtime_->allocator()->Trim();
   return session;
 }
 

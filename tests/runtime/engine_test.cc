@@ -187,6 +187,22 @@ TEST(Submit, AFutureKeepsItsWorkGoingWhenAllElseIsDropped) {
   });
 }
 
+TEST(Submit, QueuedRunsHoldNoArena) {
+  const Graph graph = ParseGraph(
+      "g (float[50,20] x) => (y) { a = Relu (x)\n b = Tanh (x)\n c = Add (a, b)\n y = ReduceSum "
+      "(c) }");
+  const TensorMap inputs = {{"x", MakeFilled(SmallType(DType::kFloat32, {50, 20}), {}).value()}};
+  UnderSchedules(10, [&](const Seam& threading) {
+    const auto runtime = MakeRuntime({.threads = 1, .workers = 2, .threading = threading});
+    const auto session = Session::Compile(runtime, graph).value();
+    ASSERT_THAT(session->Run(inputs), IsOk());
+    const size_t one_run = runtime->memory_stats().peak_bytes;
+    for (int i = 0; i < 20; ++i) session->Submit(inputs);
+    runtime->Close(Unfinished::kDrain);
+    EXPECT_LE(runtime->memory_stats().peak_bytes, 3 * one_run);
+  });
+}
+
 // Counts launches.
 class Counter final : public KernelObserver {
  public:
