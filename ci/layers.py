@@ -7,12 +7,13 @@ from collections.abc import Iterator
 from sources import LAYERS, ROOT, cpp_files, includes, own_includes
 
 RUNTIME_FOLDERS = "base device memory tensor engine graph op passes onnx plan session train".split()
+THREAD_USERS = r"runtime/base/(threading|process)\.|(?!runtime|kernels)"
 # Headers that are slow to compile or unsafe under TSan, and the only files that may include them.
 CONFINED = {
     r"onnx/|google/protobuf/": r"runtime/onnx/|tests/",
     r"oneapi/": r"kernels/onednn/|kernels/ops/.*_onednn\.cc",
     r"onnxruntime": r"tests/peer/",
-    r"(thread|mutex|condition_variable|atomic)$": r"runtime/base/(threading|process)\.|(?!runtime|kernels)",
+    r"(thread|mutex|condition_variable|atomic)$": THREAD_USERS,
 }
 
 

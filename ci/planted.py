@@ -13,6 +13,7 @@ import shutil
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
@@ -103,7 +104,8 @@ def build_variant(defect: Defect, programs: list[str]) -> None:
 
 def reported(log: str) -> str | None:
     """The first line of a report of an oracle, a sanitizer or a failed check."""
-    marks = r"TEMPER FINDING: (.*)|(\w+Sanitizer: [\w -]+|libFuzzer: timeout|runtime error: .*|CHECK failed: .*)"
+    others = r"\w+Sanitizer: [\w -]+|libFuzzer: timeout|runtime error: .*|CHECK failed: .*"
+    marks = rf"TEMPER FINDING: (.*)|({others})"
     found = re.search(marks, log)
     return next(filter(None, found.groups())) if found else None
 
@@ -182,9 +184,13 @@ def main() -> int:
         free_running=arguments.free_running,
     )
     replays = partial(breaks_its_cases, runs=arguments.runs)
-    check = {"apply": applies, "replay": replays}.get(arguments.action, fuzz)
+    checks: dict[str, Callable[[Defect], bool]] = {
+        "apply": applies,
+        "replay": replays,
+        "fuzz": fuzz,
+    }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        passed = sum(pool.map(check, defects))
+        passed = sum(pool.map(checks[arguments.action], defects))
     print(f"planted defects, {arguments.action}: {passed} of {len(defects)} as expected")
     return 0 if defects and passed == len(defects) else 1
 

@@ -14,7 +14,7 @@ SEAMS = ["allocations", "thread starts", "preparations", "launches"]
 
 def sweep(case: Path) -> list[int] | None:
     """The positions tried at each seam, unless one gave a finding."""
-    command = [ROOT / "build" / "asan" / "bin" / "temper_replay", "--sweep", case]
+    command = [str(ROOT / "build" / "asan" / "bin" / "temper_replay"), "--sweep", str(case)]
     run = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=1200)
     positions = re.search(r"^positions swept: (.*)", run.stdout, re.MULTILINE)
     if run.returncode == 0 and positions:

@@ -21,10 +21,14 @@ SweepResult Sweep(Case c, CaseRunner& runner, absl::FunctionRef<void(const Case&
     announce(c);
     return IsClean(result.verdict = runner.Run(c));
   };
-  if (!c.faults.empty()) {
-    // Its stated errors may be those of its own faults. Serial execution now tells which must come.
-    for (Steps& steps : c.threads) ForEach(steps, [](Step& step) { step.error.reset(); });
-    c.valid = true;
+  // An error may be that of the case's own faults, or a shortage that depends on what has
+  // succeeded. The oracles then tell which errors must come.
+  for (Steps& steps : c.threads) {
+    ForEach(steps, [&](Step& step) {
+      if (!step.error || (c.faults.empty() && step.action != Step::Action::kAlloc)) return;
+      step.error.reset();
+      c.valid = true;
+    });
   }
   if (!c.schedule) c.schedule.emplace();
   for (const CaseRuntime::Guard guard : {CaseRuntime::Guard::kEnd, CaseRuntime::Guard::kOff}) {

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 
 #include "kernels/common/shapes.h"
@@ -108,11 +109,15 @@ KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build) {
   for (size_t i = 1; i < request.node.outputs.size(); ++i) {
     if (request.node.outputs[i] != kNoValue) return Unsupported("the node has several outputs");
   }
+  // Destroyed outside the VendorScope, where TSan sees the lock of the pool that its weights go
+  // back to.
+  std::unique_ptr<Program> declined;
   try {
     const VendorScope vendor;
     // Primitives divide their work for the thread count that is set when they are made.
     dnnl_threadpool_interop_set_max_concurrency(request.pool.threads());
     ProgramBuilder builder(request);
+    const absl::Cleanup keep = [&] { declined = std::move(builder.program_); };
     ABSL_RETURN_IF_ERROR(build(request, builder));
     builder.program_->scratchpad_offset_ = builder.Reserve(builder.scratchpad_bytes_);
     if (builder.program_->traits.scratch_bytes > ReasonableScratchBytes(request))
@@ -155,6 +160,10 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
   CheckFits(desc, constant.type());
   NoteUse(request_, "descriptor");
   Tensor source = constant;
+  const absl::Cleanup release = [&] {
+    const OwnCodeScope own_code;  // Freeing takes the allocator's lock.
+    source = Tensor();
+  };
   {
     const OwnCodeScope own_code;
     if (constant.dtype() != DType::kFloat32) {
@@ -171,10 +180,6 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
   const dnnl::reorder reorder(from, to);
   NoteUse(request_, "packing");
   ExecutePrimitive(reorder, engine(), {{DNNL_ARG_FROM, from}, {DNNL_ARG_TO, to}}, request_.pool);
-  {
-    const OwnCodeScope own_code;  // Freeing takes the allocator's lock.
-    source = Tensor();
-  }
   return Slot{Slot::In::kPacked, program_->packed_.size() - 1, wanted};
 }
 
