@@ -99,7 +99,8 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
     const ScheduleLog log(process.output);
     if (!log.own_hash.empty()) result.trace_hashes.push_back(log.own_hash);
     result.positions = log.positions;
-    if (!finding || ++result.failures > 1) continue;
+    result.failures += finding ? 1 : 0;
+    if (!finding || result.first) continue;
     result.first = std::move(finding);
     traced = log.last.first;
     result.failed_with = log.setting;

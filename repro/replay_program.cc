@@ -42,7 +42,8 @@ std::optional<Options> ParseOptions(std::span<char* const> arguments) {
     const std::string_view argument = arguments[i];
     if (argument == "--schedules" || argument == "--only") {
       int64_t& number = (argument == "--only" ? options.only : options.schedules).emplace();
-      if (++i == arguments.size() || !absl::SimpleAtoi(arguments[i], &number) || number < 0)
+      ++i;
+      if (i == arguments.size() || !absl::SimpleAtoi(arguments[i], &number) || number < 0)
         return std::nullopt;
     } else if (argument == "--trace") {
       options.trace = true;

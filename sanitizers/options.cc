@@ -10,7 +10,7 @@
   "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path='" TEMPER_SYMBOLIZER "'"
 
 namespace {
-const pid_t kFirstProcess = getpid();
+const pid_t first_process = getpid();
 }  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' names.
@@ -28,7 +28,7 @@ const char* __asan_default_options() {
       ":malloc_context_size=2:quarantine_size_mb=2:allocator_release_to_os_interval_ms=-1";
 }
 // A forked child has lost the threads that held the pointers.
-int __lsan_is_turned_off() { return getpid() != kFirstProcess ? 1 : 0; }
+int __lsan_is_turned_off() { return getpid() != first_process ? 1 : 0; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 // Cases fork, and exit with threads that wait, on purpose.
 const char* __tsan_default_options() {

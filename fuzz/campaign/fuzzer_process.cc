@@ -16,6 +16,7 @@ namespace {
 constexpr int kCaseTimeoutSeconds = 60;
 constexpr int kMemoryLimitMegabytes = 4096;
 constexpr absl::Duration kLoadingGrace = absl::Seconds(5);
+constexpr absl::Duration kStoppingGrace = absl::Seconds(5);
 constexpr int kInterruptedStatus = 72;  // libFuzzer's own.
 
 }  // namespace
@@ -52,6 +53,8 @@ bool FuzzerProcess::Poll() {
   }
   // libFuzzer ignores its time limit while it loads a corpus.
   if (!loaded_ && elapsed_ > time_ + kLoadingGrace) Stop();
+  // Under TSan, libFuzzer's signal handler can deadlock in a process with several threads.
+  if (stopped_ && elapsed_ > *stopped_ + kStoppingGrace) process_->Signal(SIGKILL);
   return status_.has_value();
 }
 
@@ -70,13 +73,16 @@ void FuzzerProcess::ReadLine(std::string_view line) {
 }
 
 void FuzzerProcess::Stop() {
-  if (!std::exchange(stopped_, true)) process_->Signal(SIGINT);
+  if (stopped_) return;
+  stopped_ = elapsed_;
+  process_->Signal(SIGINT);
 }
 
 absl::StatusOr<std::optional<Finding>> FuzzerProcess::Outcome() const {
   std::optional<Finding> finding = FindInLog(log_);
   if (finding || status_ == 0 ||
-      (stopped_ && (status_ == kInterruptedStatus || status_ == 128 + SIGINT)))
+      (stopped_ &&
+       (status_ == kInterruptedStatus || status_ == 128 + SIGINT || status_ == 128 + SIGKILL)))
     return finding;
   constexpr size_t kShownBytes = 2000;
   return absl::UnavailableError(

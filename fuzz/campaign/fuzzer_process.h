@@ -43,7 +43,7 @@ class FuzzerProcess {
   absl::Duration time_;
   absl::Duration elapsed_;
   bool loaded_ = false;
-  bool stopped_ = false;
+  std::optional<absl::Duration> stopped_;  // When it was told to.
   std::optional<int> status_;
   std::string log_;
   size_t parsed_bytes_ = 0;

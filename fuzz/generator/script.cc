@@ -78,8 +78,9 @@ void Script::RemoveOne() {
   const int victim = random_.Index(lines_.size());
   std::set<std::string> gone;
   for (int index = 0; Line& line : std::exchange(lines_, {})) {
+    const bool is_victim = index++ == victim;
     const auto is_gone = [&](const std::string& name) { return gone.contains(name); };
-    if (index++ != victim && std::ranges::none_of(NamesUsed(line.step), is_gone)) {
+    if (!is_victim && std::ranges::none_of(NamesUsed(line.step), is_gone)) {
       lines_.push_back(std::move(line));
       continue;
     }

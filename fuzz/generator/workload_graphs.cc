@@ -25,9 +25,10 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
   for (int64_t nodes = random.Between(1, max_nodes); nodes > 0; --nodes) {
     Node node{.op = random.OneOf({"Add", "Sub", "Mul"}),
               .inputs = {random.Pick(values), random.Pick(values)}};
-    if (random.OneIn(3))
-      node = {.op = random.OneOf({"Relu", "Tanh", "Softmax", "Flatten"}),
+    if (random.OneIn(2))
+      node = {.op = random.OneOf({"Relu", "Tanh", "Softmax", "Flatten", "Flatten"}),
               .inputs = {node.inputs[0]}};
+    if (random.OneIn(2)) node.inputs[0] = values.back();  // Long paths, with values in the middle.
     values.push_back(editor.Append(std::move(node)));
   }
 }

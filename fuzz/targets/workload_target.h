@@ -18,9 +18,9 @@ namespace temper {
 Focus TargetFocus();
 
 // libFuzzer takes these as further coverage, so an input that reaches a new ordering is kept.
+struct alignas(64) OrderingCounters : std::array<uint8_t, 1 << 14> {};
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
-[[gnu::used, gnu::section("__libfuzzer_extra_counters")]] alignas(
-    64) inline std::array<uint8_t, 1 << 14> ordering_counters;
+[[gnu::used, gnu::section("__libfuzzer_extra_counters")]] inline OrderingCounters ordering_counters;
 
 class WorkloadTarget : public CaseTarget {
  public:

@@ -147,7 +147,7 @@ Client::Defined Client::Take(const Step& step) {
 }
 
 std::shared_ptr<RuntimeHandle> Client::CreateRuntime(const CaseRuntime& settings) {
-  const auto handle = std::make_shared<RuntimeHandle>();
+  auto handle = std::make_shared<RuntimeHandle>();
   handle->history = std::make_shared<History>(settings);
   absl::StatusOr<std::shared_ptr<Runtime>> runtime = workload_.NewRuntime(*handle->history);
   if (!runtime.ok()) {

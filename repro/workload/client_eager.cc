@@ -32,7 +32,7 @@ std::optional<std::vector<Tensor>> RunSerially(const Node& node, int opset, cons
 
 std::shared_ptr<TensorHandle> NewHandle(EagerTensor tensor, const RuntimeHandle& runtime,
                                         Tensor value = {}) {
-  const auto handle = std::make_shared<TensorHandle>();
+  auto handle = std::make_shared<TensorHandle>();
   handle->history = runtime.history;
   handle->tensor = std::move(tensor);
   handle->cell = std::make_shared<SerialCell>(std::move(value));
@@ -55,7 +55,8 @@ Client::Defined Client::IssueGraph(const Step& step, const RuntimeHandle& runtim
   Tensors values(graph.values.size());
   for (const auto& [input, name] : step.args) {
     const ValueId id = std::ranges::find(source.graph.inputs, input, &Port::name)->value;
-    if ((values[id] = FindAs<TensorHandle>(name)) == nullptr) return nullptr;
+    values[id] = FindAs<TensorHandle>(name);
+    if (values[id] == nullptr) return nullptr;
   }
   for (const Port& input : graph.inputs) graph.values[input.value].constant = inputs.at(input.name);
   for (size_t id = 0; id < values.size(); ++id) {
@@ -105,9 +106,8 @@ Tensors Client::IssueNode(const Node& node, int opset, const RuntimeHandle& runt
     return {};
   }
   Tensors outputs;
-  for (EagerTensor& output : issued->outputs)
-    outputs.push_back(outputs.empty() && target != nullptr ? target
-                                                           : NewHandle(std::move(output), runtime));
+  for (const EagerTensor& output : issued->outputs)
+    outputs.push_back(outputs.empty() && target != nullptr ? target : NewHandle(output, runtime));
   CheckLater(issued->completion.sequence(),
              [serially, targets = CellsOf(outputs)](SerialRunner& serial) {
                const auto results = targets[0]->failed ? std::nullopt : serially(serial);

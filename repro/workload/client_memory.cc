@@ -78,7 +78,7 @@ std::shared_ptr<Handle> Client::AllocateOne(const Step& step, size_t bytes,
       Report(Finding{"unexpected-error: alloc", buffer.status().ToString()});
     return nullptr;
   }
-  const auto handle = std::make_shared<BufferHandle>();
+  auto handle = std::make_shared<BufferHandle>();
   handle->history = runtime.history;
   handle->journal = &workload_.journal();
   handle->buffer = *std::move(buffer);

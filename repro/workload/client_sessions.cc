@@ -40,7 +40,7 @@ std::shared_ptr<ResultHandle> ResultOf(const RunRequest& run, const std::vector<
 }  // namespace
 
 Client::Defined Client::Compile(const Step& step, const RuntimeHandle& runtime) {
-  const auto handle = std::make_shared<SessionHandle>();
+  auto handle = std::make_shared<SessionHandle>();
   const CaseRuntime& settings = runtime.history->settings;
   const CaseGraph& source = workload_.test_case().graphs.at(step.graph);
   handle->history = std::make_shared<History>(settings, runtime.history);
@@ -93,7 +93,7 @@ Client::Defined Client::RunOrSubmit(const Step& step, const SessionHandle& sessi
                                                 Snapshot(expected), session.history->IsEnded());
   if (step.action == Step::Action::kRun)
     return SettleRun(std::move(run), *session.history, session.session->Run(inputs));
-  const auto handle = std::make_shared<FutureHandle>(session.session->Submit(inputs));
+  auto handle = std::make_shared<FutureHandle>(session.session->Submit(inputs));
   handle->history = std::make_shared<History>(session.history->settings, session.history);
   handle->run = std::move(run);
   return handle;
@@ -111,7 +111,7 @@ std::shared_ptr<Handle> Client::SettleRun(std::shared_ptr<const RunRequest> run,
   if (run->must_be_refused)
     Report(Finding{"use-after-close", "a run succeeded after its session or runtime was closed"});
   if (run->step.error) Report(CheckStatedError(*run->step.error, outputs.status()));
-  const std::shared_ptr<ResultHandle> result = ResultOf(*run, *outputs);
+  std::shared_ptr<ResultHandle> result = ResultOf(*run, *outputs);
   CheckLater(Journal::kAnyTime,
              [request = std::move(run), seen = result->snapshot, &settings](SerialRunner& serial) {
                return CompareWithSerial(*request, seen, settings, serial);

@@ -85,8 +85,7 @@ Client::Defined Client::SubmitTask(const Step& step, const RuntimeHandle& runtim
       return RunSerially(operands, step.fail, *record);
     });
   }
-  const auto handle =
-      std::make_shared<FutureHandle>(Future<std::vector<Tensor>>(completion, nullptr));
+  auto handle = std::make_shared<FutureHandle>(Future<std::vector<Tensor>>(completion, nullptr));
   handle->history = std::make_shared<History>(runtime.history->settings, runtime.history);
   handle->task = record;
   return handle;

@@ -102,7 +102,8 @@ std::shared_ptr<void> Workload::HoldOpen() {
   if (case_.process) return nullptr;  // It ends with its work in flight.
   const auto add = [this](int amount) {
     const MonitorLock lock(*holds_monitor_);
-    if ((holds_ += amount) == 0) holds_monitor_->NotifyAll();
+    holds_ += amount;
+    if (holds_ == 0) holds_monitor_->NotifyAll();
   };
   add(1);
   return {nullptr, [add](void*) { add(-1); }};

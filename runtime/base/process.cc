@@ -86,7 +86,7 @@ bool HookMainThread() {
   return true;
 }
 
-[[maybe_unused]] const bool kLoadedByMainThread = HookMainThread();
+[[maybe_unused]] const bool loaded_by_main_thread = HookMainThread();
 
 }  // namespace
 

@@ -77,7 +77,7 @@ absl::StatusOr<Allocator::Handle> Allocator::FindRoom(size_t bytes, size_t align
   // A small, long-lived block in a large idle chunk would keep all of it from the next large
   // request.
   const auto suits = [&](const std::optional<Handle>& fit) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return fit && !(blocks_.IsWholeChunk(*fit) && (*fit)->bytes > 4 * chunk_bytes);
+    return fit && (!blocks_.IsWholeChunk(*fit) || (*fit)->bytes <= 4 * chunk_bytes);
   };
   if (const std::optional<Handle> fit = blocks_.BestFit(bytes + kRedZoneBytes); suits(fit))
     return *fit;
@@ -175,7 +175,8 @@ std::string Allocator::DescribeLive() const {
   const MonitorLock lock(*monitor_);
   std::string text;
   for (size_t described = 0; const BlockMap::Block& block : blocks_.blocks()) {
-    if (block.requested == 0 || ++described > kDescribedBlocks) continue;
+    if (block.requested == 0) continue;
+    if (++described > kDescribedBlocks) break;
     absl::StrAppend(&text, "a block of ", block.requested, " bytes");
     absl::StrAppend(&text, block.witness != nullptr
                                ? ", allocated at:\n" + StackOf(block.witness.get())

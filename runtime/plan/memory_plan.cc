@@ -46,9 +46,8 @@ class StorageFinder {
     const Node& node = plan_.graph.nodes[step];
     const KernelTraits& traits = plan_.steps[step].prepared.kernel->traits;
     const bool shares = CanShare(node, traits, step);
-    for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != kNoValue && storage_of_[node.inputs[i]] != kNotOurs)
-        Read(storage_of_[node.inputs[i]], step);
+    for (const ValueId id : node.inputs) {
+      if (id != kNoValue && storage_of_[id] != kNotOurs) Read(storage_of_[id], step);
     }
     for (const ValueId id : node.outputs) {
       if (id == kNoValue || is_output_[id]) continue;

@@ -59,7 +59,8 @@ class Packer {
     size_t neighbours = 0;
     for (int step = begin; step < end; ++step) {
       const std::vector<int>& others = step == begin ? alive_at_[step] : beginning_at_[step];
-      if ((neighbours += others.size()) > kMaxNeighbours) return;
+      neighbours += others.size();
+      if (neighbours > kMaxNeighbours) return;
       for (const int other : others) {
         const size_t offset = *packing_.offsets[other];
         if (!EndsBefore(lifetime, lifetimes_[other]) && !EndsBefore(lifetimes_[other], lifetime))

@@ -107,7 +107,7 @@ absl::StatusOr<std::shared_ptr<Eager>> Eager::Create(std::shared_ptr<Runtime> ru
 
 absl::StatusOr<EagerTensor> Eager::Upload(const Tensor& tensor) const {
   if (!tensor.present()) return EagerTensor();
-  const EagerTensor uploaded(runtime_, tensor.type());
+  EagerTensor uploaded(runtime_, tensor.type());
   ABSL_ASSIGN_OR_RETURN(uploaded.cell_->value, tensor.Clone(runtime_->allocator().get()));
   return uploaded;
 }

@@ -210,7 +210,8 @@ void Scheduler::Yield(Is is, Site site) {
 
 Scheduler::ThreadState& Scheduler::ChooseNext() {
   now_ += absl::Microseconds(1);
-  if (++points_ - last_progress_ > kMaxIdlePoints || points_ > kMaxPoints) Stuck("livelock");
+  ++points_;
+  if (points_ - last_progress_ > kMaxIdlePoints || points_ > kMaxPoints) Stuck("livelock");
   // Sleepers do not count here: a spurious wake-up must not mend a lost one.
   for (ListCandidates(); runnable_.empty(); ListCandidates()) {
     absl::Duration first = absl::InfiniteDuration();

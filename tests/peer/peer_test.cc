@@ -70,6 +70,7 @@ void ExpectToMatchOnOtherThreads(std::string_view text, DType dtype = DType::kFl
   const auto runtime = MakeRuntime({.threads = 2});
   const auto eager = Eager::Create(runtime, {.opset = graph.opset}).value();
   std::vector<EagerTensor> operands;
+  operands.reserve(graph.inputs.size());
   for (const Port& port : graph.inputs)
     operands.push_back(eager->Upload(inputs[port.name]).value());
   const auto issue = [&] {
