@@ -54,8 +54,10 @@ Verdict CaseRunner::RunWorkload(const Case& c, int64_t points) {
     points -= scheduler != nullptr ? scheduler->points() : kTypicalPoints;
     if (scheduler == nullptr) continue;
     const Trace& trace = scheduler->trace();
-    if (index == 0)
-      last_schedule_ = {HashText(trace.hash()), scheduler->switches(), last_schedule_.calls};
+    if (index == 0) {
+      last_schedule_.hash = HashText(trace.hash());
+      last_schedule_.switches = scheduler->switches();
+    }
     last_schedule_.orderings.insert(last_schedule_.orderings.end(), trace.orderings().begin(),
                                     trace.orderings().end());
     if (statistics_.trace_hashes.insert(trace.hash()).second)
