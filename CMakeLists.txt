@@ -15,6 +15,7 @@ find_package(nlohmann_json REQUIRED)
 find_package(protobuf CONFIG REQUIRED)
 find_package(ONNX REQUIRED)
 find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)
 
 include(CTest)
 include(sanitizers/flags.cmake)

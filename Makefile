@@ -1,6 +1,7 @@
 # A thin front for CMake that also installs the toolchain. `make help` lists the targets.
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
+TORCH := $(CACHE)/torch/bin/python
 INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
@@ -16,6 +17,7 @@ ARGS ?=
 
 .NOTPARALLEL:
 .PHONY: all release asan tsan debug harness fuzz test scenarios gate coverage bench determinism sweep
+.PHONY: fashion-mnist training-bench
 .PHONY: gpu-bundle pretrained planted lint format toolchain prefix node-tests clean help
 
 all: $(BUILDS) ## Build everything
@@ -54,8 +56,14 @@ coverage: build/coverage/build.ninja ## Report what the corpus reaches; ARGS=DIR
 bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 	set -e; for name in $(BENCHMARKS); do build/release/bin/$${name}_benchmark $(ARGS); done
 
-pretrained: release ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
-	ci/pretrained.sh "$(CACHE)" "$(INSTALLER)" $(ARGS)
+pretrained: release | $(TORCH) ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
+	ci/pretrained.sh "$(CACHE)" $(ARGS)
+
+training-bench: release | $(TORCH) ## Time a training step of ResNet-50 beside PyTorch
+	build/release/bin/training_benchmark "$(TORCH)" benchmarks/pytorch_steps.py $(ARGS)
+
+fashion-mnist: release ## Train on Debian's dataset-fashion-mnist; ARGS=DIR names another copy
+	build/release/bin/fashion_mnist $(or $(ARGS),/usr/share/datasets/fashion-mnist)
 
 determinism: asan ## Show that generated workloads replay exactly
 	python ci/determinism.py $(ARGS)
@@ -71,7 +79,7 @@ lint: release asan ## Check formatting, layers, patches and clang-tidy
 
 format: toolchain ## Format the sources
 	git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' | xargs -0 clang-format -i
-	ruff format ci tests
+	ruff format ci tests benchmarks
 
 toolchain: $(TOOLCHAIN)/.complete ## Install the compiler and libraries into the user's cache
 
@@ -93,6 +101,9 @@ $(TOOLCHAIN)/.complete:
 	rm -rf "$(TOOLCHAIN)"
 	$(INSTALLER) env create --yes --quiet --prefix "$(TOOLCHAIN)" --file environment.yml
 	touch "$@"
+
+$(TORCH):
+	$(INSTALLER) create --yes --quiet --prefix "$(CACHE)/torch" --channel conda-forge pytorch-cpu timm onnx
 
 # A new toolchain needs a fresh configuration.
 build/%/build.ninja: $(TOOLCHAIN)/.complete CMakePresets.json

@@ -25,6 +25,8 @@ dependencies:
   - tomlplusplus=3.3
   - inja=3.5
   - indicators=2.3
+  - zlib
+  - safetensors
   - onnxruntime-cpp=1.24.2=*cpu
   - ruff
   - mypy

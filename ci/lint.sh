@@ -5,9 +5,10 @@ cd "$(dirname "$0")/.."
 
 git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' |
   xargs -0 clang-format --dry-run --Werror
-ruff check ci tests
-ruff format --check ci tests
+ruff check ci tests benchmarks
+ruff format --check ci tests benchmarks
 mypy --strict ci
+mypy --strict --ignore-missing-imports benchmarks
 shellcheck .ci/run ci/*.sh ci/*/*.sh ci/slurm/shard.sbatch
 actionlint
 python ci/layers.py

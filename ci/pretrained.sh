@@ -1,16 +1,14 @@
 #!/usr/bin/env bash
-# pretrained.sh CACHE INSTALLER [FLAG]... fetches two pretrained models into CACHE, and compares
+# pretrained.sh CACHE [FLAG]... fetches two pretrained models into CACHE, and compares
 # Temper with ONNX Runtime on them. The flags are Google Benchmark's.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-cache=$1 installer=$2
-shift 2
+cache=$1
+shift
 models=$cache/models
 mkdir -p "$models"
 
 if [[ ! -f $models/minilm.onnx || ! -f $models/resnet50.onnx ]]; then
-  [[ -x $cache/torch/bin/python ]] ||
-    "$installer" create --yes --quiet --prefix "$cache/torch" --channel conda-forge pytorch-cpu timm onnx
   "$cache/torch/bin/hf" download Xenova/all-MiniLM-L6-v2 onnx/model.onnx --local-dir "$models/partial"
   "$cache/torch/bin/python" tests/tools/export_resnet.py "$models/partial/resnet50.onnx"
   mv "$models/partial/onnx/model.onnx" "$models/minilm.onnx"

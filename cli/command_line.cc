@@ -52,6 +52,10 @@ void Flags::Integer(const std::string& name, int64_t& value, int64_t min, int64_
       ->capture_default_str();
 }
 
+void Flags::Number(const std::string& name, double& value, const std::string& help) {
+  app_.add_option(name, value, help)->capture_default_str();
+}
+
 void Flags::Real(const std::string& name, double& value, const std::string& help) {
   app_.add_option(name, value, help)
       ->check(CLI::Validator(

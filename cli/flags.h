@@ -34,6 +34,8 @@ class Flags {
   void Integer(const std::string& name, int64_t& value, int64_t min, int64_t max,
                const std::string& help);
   void Real(const std::string& name, double& value, const std::string& help);
+  // Of either sign.
+  void Number(const std::string& name, double& value, const std::string& help);
   // Takes units, as in 90s or 1h30m.
   void Time(const std::string& name, absl::Duration& value, const std::string& help);
   // Takes units, as in 512M or 2GiB.

@@ -7,11 +7,11 @@ namespace temper {
 namespace {
 
 Exit Main(int argc, char** argv) {
-  const std::array commands = {MakeRunCommand(),    MakeCheckCommand(),    MakeBenchCommand(),
-                               MakeFuzzCommand(),   MakeReplayCommand(),   MakeReproduceCommand(),
-                               MakeTriageCommand(), MakeMinimizeCommand(), MakePromoteCommand(),
-                               MakeExportCommand(), MakeReportCommand(),   MakeCompareCommand(),
-                               MakeDoctorCommand()};
+  const std::array commands = {MakeRunCommand(),       MakeCheckCommand(),  MakeBenchCommand(),
+                               MakeTrainCommand(),     MakeFuzzCommand(),   MakeReplayCommand(),
+                               MakeReproduceCommand(), MakeTriageCommand(), MakeMinimizeCommand(),
+                               MakePromoteCommand(),   MakeExportCommand(), MakeReportCommand(),
+                               MakeCompareCommand(),   MakeDoctorCommand()};
   const Selection selection = ParseCommandLine(argc, argv, commands);
   if (selection.command == nullptr && selection.usage.ok()) return Exit::kClean;
 

@@ -6,6 +6,7 @@
 #include "absl/strings/match.h"
 
 #include "repro/test_data.h"
+#include "runtime/train/differentiate.h"
 
 namespace temper {
 namespace {
@@ -38,6 +39,16 @@ absl::StatusOr<Graph> CaseData::WithWeights(const CaseGraph& source) const {
     }
   }
   return graph;
+}
+
+absl::StatusOr<Graph> CaseData::ForSession(const CaseGraph& source,
+                                           const Registry& registry) const {
+  ABSL_ASSIGN_OR_RETURN(Graph graph, WithWeights(source));
+  if (!source.differentiated) return graph;
+  GradientRequest request;
+  for (const Port& port : source.GradientPorts())
+    request.wrt.emplace_back(graph.NameOf(port.value));
+  return Differentiate(std::move(graph), request, registry);
 }
 
 absl::StatusOr<TensorMap> CaseData::Inputs(const Step& step, const CaseGraph& source) const {

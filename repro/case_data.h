@@ -17,6 +17,9 @@ class CaseData {
 
   // The graph with its constant inputs turned into weights.
   absl::StatusOr<Graph> WithWeights(const CaseGraph& source) const;
+
+  // That, as a session compiles it.
+  absl::StatusOr<Graph> ForSession(const CaseGraph& source, const Registry& registry) const;
   // For the inputs that are not weights. An input `from` a result is that very tensor.
   absl::StatusOr<TensorMap> Inputs(const Step& step, const CaseGraph& source) const;
   // What `expect` states, by output.

@@ -17,6 +17,8 @@ struct RunStatistics {
   int64_t graphs_compared = 0;  // Compiled, run and compared with the reference; once per session.
   int64_t nodes = 0;            // In those graphs.
   int64_t clean_errors = 0;     // Expected errors that came.
+  int64_t gradients_compared = 0;   // Runs of differentiated graphs.
+  int64_t gradients_confirmed = 0;  // Those on which finite differences had a say.
   std::map<int64_t, int64_t>
       tensor_sizes;  // Elements of node outputs in those graphs, and how often.
   LaunchCounts launches;

@@ -3,9 +3,13 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
+
+#include "repro/oracles/gradient_check.h"
 #include "repro/oracles/onnx_check.h"
 #include "repro/oracles/reference_check.h"
 #include "runtime/graph/structure.h"
+#include "runtime/op/gradient.h"
 
 namespace temper {
 namespace {
@@ -16,6 +20,19 @@ std::string_view OperatorIn(std::string_view message) {
   if (open == std::string_view::npos) return "graph";
   message.remove_prefix(open + 3);
   return message.substr(0, message.find(')'));
+}
+
+// The values keep their ids.
+Graph WithoutGradients(Graph graph) {
+  const Uses uses(graph);
+  std::erase_if(graph.outputs, [&](const Port& output) {
+    return uses.producer(output.value) != Uses::kNoNode &&
+           IsForTraining(graph.nodes[uses.producer(output.value)].op);
+  });
+  std::erase_if(graph.nodes, [](const Node& node) {
+    return node.op == kGradientOp || node.op == kAccumulateOp;
+  });
+  return graph;
 }
 
 void Count(const Graph& graph, std::span<const Tensor> values, RunStatistics& statistics) {
@@ -43,7 +60,7 @@ Verdict StepRunner::Run(const Step& step) {
 }
 
 absl::StatusOr<StepRunner::Compiled> StepRunner::Compile(const CaseGraph& source) const {
-  ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+  ABSL_ASSIGN_OR_RETURN(Graph graph, data_.ForSession(source, bench_.reference.registry));
   Compiled compiled{&source, graph, nullptr};
   // The runtime's weights lie in its own, guarded memory.
   for (Value& value : graph.values) {
@@ -99,9 +116,11 @@ Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& g
     ++bench_.statistics.clean_errors;
     return CheckStatedError(*step.error, status);
   }
+  if (case_.valid && absl::IsUnimplemented(status) && absl::StrContains(message, "no gradient"))
+    return std::nullopt;
   // ONNX's checker alone cannot tell: it accepts many graphs that are wrong.
   if (!case_.valid || absl::IsResourceExhausted(status) || !SortNodes(graph).ok() ||
-      !AskOnnx(graph, inputs).ok())
+      !AskOnnx(WithoutGradients(graph), inputs).ok())
     return status;
   return Finding{absl::StrCat("valid-graph-refused: ", OperatorIn(message)), message};
 }
@@ -112,15 +131,24 @@ Verdict StepRunner::Check(const Step& step, Compiled& compiled, const TensorMap&
   const RunRecord record = bench_.recorder.Take();
   if (record.bad_plan) return record.bad_plan;
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
-  if (bench_.on_record) bench_.on_record(graph, record);
+  const Graph forward = compiled.source->differentiated ? WithoutGradients(graph) : Graph();
+  const Graph& model = compiled.source->differentiated ? forward : graph;
+  if (bench_.on_record) bench_.on_record(model, record);
   ABSL_ASSIGN_OR_RETURN(const InferredTypes inferred,
-                        InContext(AskOnnx(graph, inputs), "ONNX rejects the graph"));
+                        InContext(AskOnnx(model, inputs), "ONNX rejects the graph"));
   ABSL_ASSIGN_OR_RETURN(
       const ReferenceResult walk,
       CheckAgainstReference(graph, inputs, record, outputs, bench_.generators, bench_.reference));
   if (walk.finding) return walk.finding;
-  if (std::optional<Finding> finding = CheckShapes(graph, inferred, walk.values)) return finding;
-  if (!std::exchange(compiled.counted, true)) Count(graph, walk.values, bench_.statistics);
+  if (std::optional<Finding> finding = CheckShapes(model, inferred, walk.values)) return finding;
+  if (!std::exchange(compiled.counted, true)) Count(model, walk.values, bench_.statistics);
+  if (compiled.source->differentiated) {
+    const GradientResult gradients =
+        CheckGradients(*compiled.source, walk.values, bench_.runtime->facilities()->registry);
+    ++bench_.statistics.gradients_compared;
+    bench_.statistics.gradients_confirmed += gradients.confirmed ? 1 : 0;
+    if (gradients.finding) return gradients.finding;
+  }
 
   ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data_.Expected(step));
   return expected.empty() ? std::nullopt : CheckExpected(expected, ByPort(graph.outputs, outputs));

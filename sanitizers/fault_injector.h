@@ -14,9 +14,9 @@ namespace temper {
 struct Fault {
   // kDevice is a kernel or copy that fails as it runs on the simulated GPU, which then stays
   // broken.
-  enum class At : uint8_t { kAlloc, kThread, kPrepare, kLaunch, kDevice };
-  static constexpr std::array<std::string_view, 5> kNames = {"alloc", "thread", "prepare", "launch",
-                                                             "device"};
+  enum class At : uint8_t { kAlloc, kThread, kPrepare, kLaunch, kDevice, kFile };
+  static constexpr std::array<std::string_view, 6> kNames = {"alloc",  "thread", "prepare",
+                                                             "launch", "device", "file"};
 
   At at = At::kLaunch;
   int64_t nth = 1;       // Counted from 1, over all threads.

@@ -46,6 +46,7 @@ if(NOT TEMPER_SANITIZER)
   add_dependencies(temper_cli_tests temper)
   temper_target(pad_case EXECUTABLE SOURCES tools/pad_case.cc LINK temper_generator temper_triage)
   temper_target(write_cnn EXECUTABLE SOURCES tools/write_cnn.cc LINK temper_peer)
+  temper_target(fashion_mnist EXECUTABLE SOURCES tools/fashion_mnist.cc PCH json LINK temper_peer)
   temper_target(operator_table EXECUTABLE SOURCES tools/operator_table.cc LINK temper_kernels)
   if(TEMPER_HAS_CUDA)
     add_test(NAME OperatorTable.IsCurrent

@@ -12,7 +12,7 @@ staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 out=$staging/temper-gpu
 mkdir -p "$out"/{lib,release/bin,asan/bin,cases,onnx}
-programs=(release/bin/{temper,temper_tests} asan/bin/fuzz_{graph,threading,teardown,memory}
+programs=(release/bin/{temper,temper_tests} asan/bin/fuzz_{graph,threading,teardown,memory,training}
   {release,asan}/bin/temper_{replay,replay.so,host})
 for program in "${programs[@]}"; do
   llvm-strip --strip-debug "build/$program" -o "$out/$program"

@@ -55,7 +55,7 @@ echo "On $device" | tee -a "$out/summary.txt"
 step tests "${tests[@]}"
 step onnx "$temper" check onnx/node --device "$device"
 step cases replay_cases
-step fuzz "$temper" fuzz graph threading teardown memory --sanitizer asan --time 60s --dir "$out/campaign"
+step fuzz "$temper" fuzz graph threading teardown memory training --sanitizer asan --time 60s --dir "$out/campaign"
 if [[ $device == cuda ]] && command -v compute-sanitizer >/dev/null; then
   step compute-sanitizer compute-sanitizer --error-exitcode 1 --report-api-errors no "${tests[@]}"
 else

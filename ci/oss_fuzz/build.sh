@@ -26,7 +26,7 @@ seeds=$(mktemp -d)
 trap 'rm -rf "$seeds"' EXIT
 build/release/bin/temper fuzz --sanitizer "$build" --dir "$seeds" --seed 1 --time 20s >&2 ||
   [[ $? == 1 ]]
-for target in graph threading teardown memory case; do
+for target in graph threading teardown memory training case; do
   cp repro/cases/*.toml "$seeds/corpus/$target"
 done
 for folder in "$seeds"/corpus/*/; do

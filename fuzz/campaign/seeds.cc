@@ -5,12 +5,14 @@
 
 #include "fuzz/generator/case_mutator.h"
 #include "fuzz/generator/model_pieces.h"
+#include "fuzz/generator/training_mutator.h"
 #include "kernels/builtin.h"
 #include "repro/test_data.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/onnx/text_printer.h"
 #include "runtime/op/dispatch.h"
+#include "runtime/train/checkpoint.h"
 
 namespace temper {
 namespace {
@@ -35,8 +37,18 @@ std::vector<absl::StatusOr<std::string>> FormatSeeds(std::string_view target) {
       const Tensor tensor = MakeFilled(SmallType(dtype, {2, 3}), {}).value();
       seeds.push_back(SerializeTensorProto(tensor));
       if (dtype != DType::kBFloat16) seeds.push_back(SerializeNpy(tensor));
+      if (absl::StatusOr<std::string> idx = SerializeIdx(tensor); idx.ok())
+        seeds.push_back(std::move(idx));
     }
   }
+  for (const DType dtype : kAllDTypes) {
+    if (target != "checkpoint") break;
+    const TensorMap tensors = {{"w", MakeFilled(SmallType(dtype, {2, 3}), {}).value()},
+                               {"b", MakeFilled(TensorType(), {}).value()}};
+    seeds.push_back(SerializeCheckpoint({"sgd", {3, 7, 24}, tensors}));
+  }
+  for (int seed = 0; seed < kGeneratedSeeds / 4 && target == "case"; ++seed)
+    seeds.emplace_back(WriteCase(TrainingMutator(BuiltinRegistry()).Generate(seed)));
   if (target == "model") seeds.emplace_back(std::string(kModelWithFunctions));
   const CaseMutator mutator(BuiltinRegistry());
   for (int seed = 0; seed < kGeneratedSeeds && (target == "case" || target == "model"); ++seed) {

@@ -7,8 +7,9 @@
 namespace temper {
 
 // The byte-level targets come first, because they get the short slices of time.
-inline constexpr std::array<std::string_view, 7> kFuzzTargets = {
-    "model", "tensor_file", "case", "memory", "teardown", "threading", "graph"};
+inline constexpr std::array<std::string_view, 9> kFuzzTargets = {
+    "model",    "tensor_file", "checkpoint", "case", "memory",
+    "teardown", "threading",   "training",   "graph"};
 
 // Whether the target's inputs are cases that it runs, rather than raw bytes.
 inline bool RunsCases(std::string_view target) {
@@ -19,7 +20,7 @@ inline bool RunsCases(std::string_view target) {
 // have one thread.
 inline int ShareOf(std::string_view target, std::string_view sanitizer) {
   if (!RunsCases(target)) return 1;
-  if (sanitizer == "tsan") return target == "graph" || target == "memory" ? 2 : 5;
+  if (sanitizer == "tsan") return target == "teardown" || target == "threading" ? 5 : 2;
   return target == "graph" ? 12 : 6;
 }
 

@@ -4,12 +4,11 @@
 #include <array>
 #include <utility>
 
-#include "fuzz/generator/devices.h"
 #include "fuzz/generator/growth.h"
 #include "fuzz/generator/larger_inputs.h"
 #include "fuzz/generator/mistakes.h"
 #include "fuzz/generator/rewiring.h"
-#include "runtime/onnx/schema.h"
+#include "fuzz/generator/settings.h"
 
 namespace temper {
 namespace {
@@ -35,26 +34,6 @@ Edit DrawEdit(const GraphEditor& editor) {
   if (random.OneIn(2)) return HasRoomToGrow(editor) ? DrawGrowth(random) : RemoveNode;
   return random.OneOf<Edit>({RedrawNode, RedrawNode, Reconnect, Reconnect, ToggleOutput,
                              ToggleOutput, ChangeData, ChangeData, ChangeData, ChangeDeclaration});
-}
-
-// One that has `op`, if ONNX knows it.
-int DrawOpset(Random& random, std::string_view op) {
-  int opset = 0;
-  for (int attempt = 0; attempt < kAttempts && OnnxOutputDTypes(op, opset).empty(); ++attempt) {
-    opset = random.OneIn(3) ? static_cast<int>(random.Between(kMinOpset, kMaxOpset))
-                            : random.OneOf({9, 13, 18, 22, 22, 25});
-  }
-  return opset;
-}
-
-CaseRuntime DrawRuntime(Random& random) {
-  using enum CaseRuntime::Guard;
-  const Device device = DrawDevice(random);
-  return {.threads = random.OneIn(5) ? random.OneOf({2, 3}) : 1,
-          .device = device,
-          .streams = device == Device::kCpu ? 1 : random.OneOf({1, 2}),
-          .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,
-          .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff, kOff})};
 }
 
 // Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.
@@ -96,8 +75,8 @@ CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
 
 Case CaseMutator::Generate(uint64_t seed) const {
   Random random(seed);
-  // One operator is drawn evenly, so that the rare ones meet every device too.
-  const Generator& featured = random.Pick(grammar_.generators);
+
+  const Generator& featured = DrawFeatured(grammar_, random);
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar_, random);
   const auto nodes =
       static_cast<size_t>(random.OneIn(10) ? random.Between(1, 28) : random.Between(4, 14));

@@ -25,6 +25,7 @@ void AddTraits(const CaseRuntime& runtime, Traits& traits) {
 }
 
 void AddTraits(const CaseGraph& source, Traits& traits) {
+  if (source.differentiated) traits.emplace("gradient");
   for (const Node& node : source.graph.nodes) {
     traits.insert(node.op);
     if (node.outputs.size() > 1) traits.insert(node.op + ":outputs");

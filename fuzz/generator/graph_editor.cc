@@ -1,18 +1,24 @@
 #include "fuzz/generator/graph_editor.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "absl/strings/numbers.h"
 
 #include "fuzz/generator/bodies.h"
+#include "kernels/ops/source/source.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/onnx/schema.h"
+#include "runtime/op/composite.h"
 #include "runtime/op/resolve.h"
+#include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
+
+constexpr int kMaxIterations = 100;
 
 bool Produces(const Node& node, ValueId id) { return std::ranges::count(node.outputs, id) > 0; }
 
@@ -251,34 +257,25 @@ ValueId GraphEditor::Append(Node node, int outputs) {
   return node.outputs[0];
 }
 
-Tensor GraphEditor::KnownValue(ValueId id, int depth) const {
-  constexpr int kMaxDepth = 3;
+Tensor GraphEditor::KnownValue(ValueId id) const {
   const Value& value = graph.values[id];
   if (value.constant.present()) return value.constant;
   if (const auto input = data.find(value.name); input != data.end()) return input->second.literal;
   const auto producer =
       std::ranges::find_if(graph.nodes, [&](const Node& node) { return Produces(node, id); });
-  if (producer == graph.nodes.end() || producer->outputs.size() > 1 || depth == kMaxDepth)
-    return {};
-
-  NodeContext context = ContextOf(graph, *producer);
-  std::vector<Tensor> inputs(context.inputs.size());
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (!context.has_input(i) ||
-        grammar_->environment.registry.FindOp(producer->op)->RoleOf(i) == Role::kTypeOnly)
-      continue;
-    inputs[i] = KnownValue(producer->inputs[i], depth + 1);
-    if (!inputs[i].present()) return {};
-    context.inputs[i].constant = &inputs[i];
-  }
-  const absl::StatusOr<std::vector<Tensor>> outputs =
-      Evaluate(graph, context, grammar_->environment);
-  return outputs.ok() ? outputs->front() : Tensor();
+  if (producer == graph.nodes.end()) return {};
+  if ((producer->op == "Concat" || producer->op == "Identity") && producer->inputs.size() == 1)
+    return KnownValue(producer->inputs[0]);
+  if (producer->op != "Constant" && producer->op != "Shape" && producer->op != "Size") return {};
+  return std::any_cast<SourceParams>(
+             ResolvedParams(graph, *producer, grammar_->environment.registry))
+      .pattern;
 }
 
 bool GraphEditor::Infer(const Node& node) {
   const Registry& registry = grammar_->environment.registry;
-  if (registry.FindOp(node.op)->is_composite()) return InferByRunning(node);
+  if (registry.FindOp(node.op)->control != nullptr) return InferControlFlow(node);
+  if (registry.FindOp(node.op)->expand != nullptr) return InferFunction(node);
   NodeContext context = ContextOf(graph, node);
   std::vector<Tensor> shapes(node.inputs.size());
   for (size_t i = 0; i < shapes.size(); ++i) {
@@ -293,20 +290,66 @@ bool GraphEditor::Infer(const Node& node) {
   return resolved.ok();
 }
 
-// Only pinned inputs decide the shapes, so any values do for the others.
-bool GraphEditor::InferByRunning(const Node& node) {
+bool GraphEditor::InferFunction(const Node& node) {
+  Graph alone{.name = "g", .opset = graph.opset, .nodes = {node}};
+  for (const Value& value : graph.values) alone.AddValue({value.name});
+  for (const ValueId id : std::set(node.inputs.begin(), node.inputs.end())) {
+    if (id != kNoValue)
+      alone.inputs.push_back({graph.values[id].name, id, DeclaredType::Exactly(TypeOf(id))});
+  }
+  InferredTypes types = InferWithOnnx(alone).value_or(InferredTypes());
+  for (const ValueId id : node.outputs) {
+    const DeclaredType& inferred = types[graph.values[id].name];
+    if (inferred.FixedDims())
+      graph.values[id].type = SmallType(inferred.dtype, *inferred.FixedDims());
+  }
+  // Its shape is the number of elements that are not zero.
+  if (const Tensor known = node.op == "NonZero" ? SomeValueOf(node.inputs[0]) : Tensor();
+      known.present()) {
+    const int64_t count = known.elements() - std::ranges::count(ToDoubles(known), 0);
+    graph.values[node.outputs[0]].type = SmallType(DType::kInt64, {known.type().rank(), count});
+  }
+  return std::ranges::all_of(node.outputs,
+                             [&](ValueId id) { return graph.values[id].type.has_value(); });
+}
+
+Tensor GraphEditor::SomeValueOf(ValueId id) const {
+  if (Tensor known = KnownValue(id); known.present()) return known;
+  const auto source = data.find(graph.NameOf(id));
+  return MakeFilled(TypeOf(id),
+                    source != data.end() ? source->second.fill : Fill{FillRule::kNonzero})
+      .value();
+}
+
+// Only pinned inputs decide the shapes, so any values do for the others, and for a subgraph's
+// results.
+bool GraphEditor::InferControlFlow(const Node& node) {
   std::vector<Tensor> inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
-    if (node.inputs[i] == kNoValue) continue;
-    if (IsPinnedInput(node, i)) inputs[i] = KnownValue(node.inputs[i]);
-    if (inputs[i].present()) continue;
-    const auto source = data.find(graph.NameOf(node.inputs[i]));
-    inputs[i] = MakeFilled(TypeOf(node.inputs[i]),
-                           source != data.end() ? source->second.fill : Fill{FillRule::kNonzero})
-                    .value();
+    if (node.inputs[i] != kNoValue) inputs[i] = SomeValueOf(node.inputs[i]);
   }
+  int runs = 0;
+  const auto infer = [&](std::string_view attribute,
+                         std::vector<Tensor> given) -> absl::StatusOr<std::vector<Tensor>> {
+    GraphEditor body({*NodeContext{node}.Get<Subgraph>(attribute)}, *grammar_, *random_);
+    for (size_t i = 0; i < given.size(); ++i) {
+      const Port& port = body.graph.inputs[i];
+      body.graph.values[port.value].type = given[i].type();
+      body.data[body.graph.values[port.value].name].literal = std::move(given[i]);
+    }
+    const auto infers = [&](const Node& inner) {
+      return std::ranges::count(inner.outputs, kNoValue) == 0 && body.Infer(inner);
+    };
+    if (++runs > kMaxIterations || !SortNodes(body.graph).ok() ||
+        !std::ranges::all_of(body.graph.nodes, infers))
+      return Invalid("it cannot be edited");
+    std::vector<Tensor> results;
+    results.reserve(body.graph.outputs.size());
+    for (const Port& output : body.graph.outputs) results.push_back(body.SomeValueOf(output.value));
+    return results;
+  };
   const absl::StatusOr<std::vector<Tensor>> outputs =
-      Evaluate(graph, ContextOf(node, graph.opset, inputs), grammar_->environment);
+      RunControlFlow(graph, node, inputs, grammar_->environment, infer);
   for (size_t i = 0; outputs.ok() && i < node.outputs.size(); ++i)
     graph.values[node.outputs[i]].type = (*outputs)[i].type();
   return outputs.ok();

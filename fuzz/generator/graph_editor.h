@@ -71,9 +71,13 @@ class GraphEditor {
   ValueId Materialise(const DraftInput& input, ValueId subject);
 
   // The elements of a value that follows from literals and types alone.
-  Tensor KnownValue(ValueId id, int depth = 0) const;
+  Tensor KnownValue(ValueId id) const;
+  // Those, or an input's, or else any that are not zero.
+  Tensor SomeValueOf(ValueId id) const;
+  // These run no kernel: a fault in one would end the fuzzer where it has no case to save.
   bool Infer(const Node& node);
-  bool InferByRunning(const Node& node);
+  bool InferFunction(const Node& node);
+  bool InferControlFlow(const Node& node);
   std::vector<bool> PinnedIn(const Graph& scope) const;
 
   const Grammar* grammar_;

@@ -49,7 +49,9 @@ bool Script::CanAfford(const Step& step) const {
   const auto nodes_of = [&](const Step& whole) {
     size_t nodes = 0;
     ForEachStep({&whole, 1}, [&](const Step& part) {
-      if (!part.graph.empty()) nodes += case_.graphs.at(part.graph).graph.nodes.size();
+      const bool compiles = !part.graph.empty() && part.action != Step::Action::kQueue &&
+                            part.action != Step::Action::kStore;
+      if (compiles) nodes += case_.graphs.at(part.graph).graph.nodes.size();
     });
     return nodes;
   };

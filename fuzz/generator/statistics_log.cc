@@ -4,6 +4,8 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "kernels/testing/generator.h"
+
 namespace temper {
 namespace {
 
@@ -32,7 +34,13 @@ std::string FormatStatistics(const RunStatistics& statistics, const Registry& re
   for (const auto& [elements, count] : statistics.tensor_sizes)
     sizes[std::min(elements, kLargestSize) / kSizeStep * kSizeStep] += count;
   for (const auto& [elements, count] : sizes) line(absl::StrCat(kSizePrefix, elements), count);
+  const Generators generators = BuiltinGenerators();
   for (const std::string_view op : registry.OpNames()) {
+    // Only trainers run the first kind, and only gradients the second.
+    const Generator* const generator = FindGenerator(generators, op);
+    if (IsForTraining(op) ||
+        (generator != nullptr && generator->draw == nullptr && statistics.gradients_compared == 0))
+      continue;
     if (registry.FindOp(op)->control != nullptr) {
       const auto found = statistics.launches.find({op, kSubgraphKernel, DType::kBool});
       line(absl::StrCat(kLaunchesPrefix, op, "/", kSubgraphKernel),
@@ -52,6 +60,8 @@ std::string FormatStatistics(const RunStatistics& statistics, const Registry& re
   line("graphs_compared", statistics.graphs_compared);
   line("nodes_compared", statistics.nodes);
   line("clean_errors", statistics.clean_errors);
+  line("gradients_compared", statistics.gradients_compared);
+  line("gradients_confirmed", statistics.gradients_confirmed);
   return text;
 }
 

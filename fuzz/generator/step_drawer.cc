@@ -45,6 +45,8 @@ void StepDrawer::Learn(const Step& step) {
     defined.subject = {step.defined_kind(), step.as};
     if (step.action == Action::kCreate) defined.runtime = step.as;
     if (!step.graph.empty()) defined.graph = &case_.graphs.at(step.graph);
+    if (step.action == Action::kSave) defined.graph = nullptr;
+    defined.workers = step.training.workers;
     known_.push_back(std::move(defined));
   }
   for (size_t i = 0; i < step.steps.size() && !step.is_scope(); ++i) Learn(step.steps[i]);
@@ -90,11 +92,13 @@ bool StepDrawer::Fill(Step& step, const ActionWeights& weights, int depth) {
     case Action::kCancel:
       return DrawSubject(step, {kFuture}) != nullptr;
     case Action::kClose:
+      if (random_.OneIn(2) && DrawSubject(step, {kQueue, kStore}) != nullptr) return true;
       if (!random_.OneIn(3)) return DrawSubject(step, {kSession}) != nullptr;
       step.drain = random_.OneIn(2);
       return DrawSubject(step, {kRuntime}) != nullptr;
     case Action::kDrop:
-      return DrawSubject(step, {kRuntime, kSession, kResult, kFuture, kTensor, kBuffer}) != nullptr;
+      return DrawSubject(step, {kRuntime, kSession, kResult, kFuture, kTensor, kBuffer, kTrainer,
+                                kQueue, kStore}) != nullptr;
     case Action::kEager:
       return FillEager(step);
     case Action::kRead:
@@ -127,6 +131,15 @@ bool StepDrawer::Fill(Step& step, const ActionWeights& weights, int depth) {
       return !step.steps.empty();
     case Action::kExit:
       return true;
+    case Action::kTrainer:
+    case Action::kQueue:
+    case Action::kStore:
+    case Action::kTrain:
+    case Action::kSave:
+    case Action::kPull:
+    case Action::kReset:
+    case Action::kPush:
+      return FillTraining(step);
     case Action::kOverwrite:
       break;  // Another thread might be reading the result, which is the caller's own race.
   }
@@ -205,7 +218,7 @@ void StepDrawer::FillNested(Step& step, ActionWeights weights, int depth) {
 }
 
 void StepDrawer::Name(Step& step) {
-  constexpr std::array kPrefixes = {"rt", "s", "r", "f", "t", "b"};
+  constexpr std::array kPrefixes = {"rt", "s", "r", "f", "t", "b", "tr", "q", "ps"};
   step.as = absl::StrCat(kPrefixes[static_cast<size_t>(step.defined_kind())], next_number_++);
 }
 

@@ -14,6 +14,9 @@ using ActionWeights = std::array<int, Step::kActionNames.size()>;
 
 CaseRuntime DrawWorkloadRuntime(Random& random);
 
+// One thread's steps that train, save, drop everything, and go on in a new runtime like `runtime`.
+Steps DrawResumedTraining(const CaseRuntime& runtime, Random& random);
+
 // Draws steps that use only the names that it has been told of.
 class StepDrawer {
  public:
@@ -33,6 +36,7 @@ class StepDrawer {
     Subject subject;
     std::string runtime;
     const CaseGraph* graph = nullptr;  // That it comes from.
+    int64_t workers = 1;               // Of a store.
   };
 
   std::optional<Step> Draw(const ActionWeights& weights, int depth);
@@ -42,6 +46,7 @@ class StepDrawer {
   bool DrawGraph(Step& step);
   bool FillRun(Step& step);
   bool FillEager(Step& step);
+  bool FillTraining(Step& step);  // In training_steps.cc.
   void FillNested(Step& step, ActionWeights weights, int depth);
   // An eager tensor of this runtime and type, or "".
   std::string DrawTensor(const std::string& runtime, const std::optional<DeclaredType>& type);

@@ -4,6 +4,7 @@
 
 #include "fuzz/generator/growth.h"
 #include "fuzz/generator/rewiring.h"
+#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {
@@ -39,6 +40,39 @@ void AddFailingBranch(GraphEditor& editor) {
   editor.Append({.op = "Div", .inputs = {editor.AddInput(type, false), zeros}});
 }
 
+// Rows of a table, which then has a gradient of rows.
+ValueId AddEmbedding(GraphEditor& editor, int64_t batch) {
+  const ValueId tokens = editor.AddInput(SmallType(DType::kInt64, {batch}), false, FillRule::kTies);
+  return editor.Append(
+      {.op = "Gather",
+       .inputs = {editor.AddInput(SmallType(DType::kFloat32, {5, 3}), true), tokens}});
+}
+
+ValueId AddLayer(GraphEditor& editor, ValueId x) {
+  Random& random = editor.random();
+  const TensorType type = editor.TypeOf(x);
+  if (random.OneIn(6)) return editor.Append({.op = "Dropout", .inputs = {x}});
+  if (random.OneIn(3))
+    return editor.Append({.op = random.OneOf({"Relu", "Tanh", "Softmax"}), .inputs = {x}});
+  const auto weight = [&](Dims dims, FillRule rule = FillRule::kUniform) {
+    return editor.AddInput(SmallType(type.dtype(), std::move(dims)), true, rule);
+  };
+  const int64_t channels = type.dim(1);
+  if (random.OneIn(3))
+    return editor.Append({.op = "BatchNormalization",
+                          .inputs = {x, weight({channels}), weight({channels}), weight({channels}),
+                                     weight({channels}, FillRule::kPositive)}});
+  if (type.rank() == 2)
+    return editor.Append({.op = "MatMul", .inputs = {x, weight({channels, random.Between(1, 4)})}});
+  if (random.OneIn(3))
+    return editor.Append(
+        {.op = random.OneOf({"MaxPool", "AveragePool"}),
+         .inputs = {x},
+         .attributes = {{"kernel_shape", Dims{1, 2}}, {"pads", Dims{0, 0, 0, 1}}}});
+  return editor.Append(
+      {.op = "Conv", .inputs = {x, weight({random.Between(1, 3), channels, 1, 1})}});
+}
+
 }  // namespace
 
 CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& random) {
@@ -49,6 +83,29 @@ CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& rando
     AddFailingBranch(editor);
   if (random.OneIn(4)) TryEdit(editor, ChangeDeclaration);
   return editor.Finish();
+}
+
+CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22})}}, grammar, random);
+  const int64_t batch = random.Between(2, 3);
+  const Dims dims = random.OneIn(3) ? Dims{batch, 2, 2, 3} : Dims{batch, 3};
+  ValueId end = random.OneIn(5)
+                    ? AddEmbedding(editor, batch)
+                    : editor.AddInput(SmallType(DType::kFloat32, dims), false, FillRule::kUniform);
+  for (int layers = random.Index(3); layers > 0; --layers) end = AddLayer(editor, end);
+  const ValueId weight = editor.AddInput(
+      SmallType(DType::kFloat32, {editor.TypeOf(end).dims().back()}), true, FillRule::kUniform);
+  editor.SetOutput(editor.Append({.op = "Mul", .inputs = {end, weight}}), true);
+  if (random.OneIn(3)) editor.graph.inputs[0].declared->dims->front() = {.symbol = "N"};
+  CaseGraph source = editor.Finish();
+  if (random.OneIn(8)) {
+    Graph& graph = source.graph;
+    const ValueId bent = graph.AddValue({"bent"});
+    graph.nodes.insert(graph.nodes.begin(),
+                       {{"Tanh", {weight}, {bent}},
+                        {std::string(kAssignOp), {weight, bent}, {graph.AddValue({"assigned"})}}});
+  }
+  return source;
 }
 
 }  // namespace temper

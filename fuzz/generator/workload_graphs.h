@@ -9,4 +9,8 @@ namespace temper {
 // on several branches.
 CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& random);
 
+// A few layers over one input, whose first axis is the batch. All its other inputs are weights.
+CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random);
+inline constexpr std::string_view kTrainableGraph = "net";
+
 }  // namespace temper

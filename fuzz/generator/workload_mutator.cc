@@ -14,6 +14,7 @@ using enum Step::Action;
 
 // A child process costs as much as thirty other cases.
 constexpr int kProcessOneIn = 50;
+constexpr int kTrainingOneIn = 4;
 
 ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entries,
                         ActionWeights weights = {}) {
@@ -71,6 +72,42 @@ ActionWeights WorkloadMutator::Weights() const {
              : WeightsOf({{kClose, 8}, {kDrop, 12}, {kCreate, 3}, {kWait, 4}}, work);
 }
 
+ActionWeights WorkloadMutator::Weights(const Case& c) const {
+  if (!c.graphs.contains(kTrainableGraph)) return Weights();
+  const ActionWeights training = WeightsOf({{kTrainer, 1},
+                                            {kQueue, 1},
+                                            {kStore, 1},
+                                            {kTrain, 12},
+                                            {kSave, 8},
+                                            {kPull, 12},
+                                            {kReset, 3},
+                                            {kPush, 20},
+                                            {kCompile, 0},
+                                            {kEager, 0},
+                                            {kTask, 2},
+                                            {kAlloc, 0}},
+                                           Weights());
+  return focus_ == Focus::kTeardown ? training : WeightsOf({{kClose, 3}, {kDrop, 2}}, training);
+}
+
+// A case dwells on one of the three, so that its few steps meet.
+void WorkloadMutator::AddTraining(Case& c, Random& random) const {
+  c.graphs.emplace(kTrainableGraph, DrawTrainableGraph(grammar_, random));
+  const int subject = random.Index(4);
+  const bool resumes = focus_ == Focus::kTraining && subject > 0;
+  if (resumes) c.threads = {DrawResumedTraining(c.runtime, random)};
+  Script script(c, grammar_, max_nodes(), random);
+  if (resumes) {
+    for (int extra = random.Index(4); extra > 0; --extra) script.Insert(Weights(c));
+  } else {
+    if (subject >= 2) script.Append(WeightsOf({{kTrainer, 1}}), 1);
+    script.Append(WeightsOf({{subject == 0 ? kStore : kQueue, 1}}), 1);
+    script.Append(Weights(c), static_cast<int>(random.Between(3, max_steps())));
+    if (focus_ == Focus::kTeardown && random.OneIn(2)) script.DropEverything();
+  }
+  c.threads = script.Threads();
+}
+
 CaseRuntime WorkloadMutator::DrawRuntime(Random& random) const {
   CaseRuntime runtime = DrawWorkloadRuntime(random);
   if (focus_ == Focus::kMemory && !random.OneIn(3)) TightenBudget(runtime, random);
@@ -79,13 +116,15 @@ CaseRuntime WorkloadMutator::DrawRuntime(Random& random) const {
 
 std::vector<Fault> WorkloadMutator::DrawFaults(Random& random) const {
   using enum Fault::At;
-  const Fault::At favourite = focus_ == Focus::kMemory ? kAlloc : kLaunch;
+  const Fault::At favourite = focus_ == Focus::kMemory     ? kAlloc
+                              : focus_ == Focus::kTraining ? kFile
+                                                           : kLaunch;
   std::vector<Fault> faults(focus_ == Focus::kMemory ? random.OneOf({0, 0, 1, 1, 2})
                                                      : random.OneOf({0, 0, 0, 1}));
   for (Fault& fault : faults) {
-    fault = {random.OneIn(2)
-                 ? favourite
-                 : random.OneOf({kLaunch, kLaunch, kPrepare, kAlloc, kAlloc, kThread, kDevice}),
+    fault = {random.OneIn(2) ? favourite
+                             : random.OneOf({kLaunch, kLaunch, kPrepare, kAlloc, kAlloc, kThread,
+                                             kDevice, kFile}),
              random.Between(1, random.OneOf({3, 12})), random.OneIn(2)};
   }
   return faults;
@@ -97,6 +136,11 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
+  if (focus_ == Focus::kTraining || random.OneIn(kTrainingOneIn)) {
+    AddTraining(c, random);
+    if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) AddProcess(c, random);
+    return c;
+  }
   ActionWeights weights = SwitchSomeOff(Weights(), random);
   const bool memory = focus_ == Focus::kMemory;
   for (int graphs = memory ? random.OneOf({0, 1, 2, 2, 3}) : random.OneOf({0, 1, 1, 1, 2});
@@ -122,9 +166,9 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
                random.OneOf({kLocal, kLocal, kStatic, kEarlyStatic})};
   if (c.process->library != kUnloaded && random.OneIn(5)) c.process->handles = kLeaked;
   Script script(c, grammar_, max_nodes(), random);
-  script.Append(WeightsOf({{kSubmit, 3}, {kEager, 1}, {kTask, 1}}), random.Index(4));
+  script.Append(WeightsOf({{kSubmit, 3}, {kEager, 1}, {kTask, 1}, {kSave, 2}}), random.Index(4));
   const bool forks = random.OneIn(4);
-  if (forks) script.Insert(WeightsOf({{kFork, 1000}}, Weights()));
+  if (forks) script.Insert(WeightsOf({{kFork, 1000}}, Weights(c)));
   if (random.OneIn(3)) script.Insert(WeightsOf({{kExit, 2}, {kTask, 1}}));
   c.threads = script.Threads();
   // A child of a process that has used CUDA cannot use it at all.
@@ -159,10 +203,10 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   } else if (script.size() > static_cast<size_t>(random.Between(3, max_steps()))) {
     script.RemoveOne();
   } else {
-    script.Insert(Weights());
+    script.Insert(Weights(c));
   }
   c.threads = script.Threads();
-  return c.threads.size() < 2 ? Generate(random.Bits()) : c;
+  return c.threads.size() < (focus_ == Focus::kTraining ? 1 : 2) ? Generate(random.Bits()) : c;
 }
 
 }  // namespace temper

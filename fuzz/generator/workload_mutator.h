@@ -9,7 +9,7 @@
 namespace temper {
 
 // What a target's workloads dwell on.
-enum class Focus : uint8_t { kThreading, kTeardown, kMemory };
+enum class Focus : uint8_t { kThreading, kTeardown, kMemory, kTraining };
 
 // Makes cases in which 2 to 4 threads share runtimes. Results depend on the arguments alone.
 class WorkloadMutator {
@@ -22,9 +22,13 @@ class WorkloadMutator {
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
 
  private:
-  int max_steps() const { return focus_ == Focus::kThreading ? 10 : 16; }
+  int max_steps() const {
+    return focus_ == Focus::kThreading ? 10 : focus_ == Focus::kTraining ? 20 : 16;
+  }
   int max_nodes() const { return focus_ == Focus::kMemory ? 24 : 10; }
+  ActionWeights Weights(const Case& c) const;
   ActionWeights Weights() const;
+  void AddTraining(Case& c, Random& random) const;
   CaseRuntime DrawRuntime(Random& random) const;
   std::vector<Fault> DrawFaults(Random& random) const;
   void AddProcess(Case& c, Random& random) const;

@@ -1,4 +1,5 @@
-// Raw bytes into the .npy and .pb readers. What they accept must survive being written and read.
+// Raw bytes into the .npy, .pb and IDX readers. What they accept must survive being written and
+// read.
 #include "runtime/onnx/tensor_file.h"
 
 #include "fuzz/targets/libfuzzer.h"
@@ -15,6 +16,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   if (const absl::StatusOr<Tensor> tensor = ParseTensorProto(InputText(data, size));
       tensor.ok() && ParseTensorProto(SerializeTensorProto(*tensor).value()) != tensor) {
     Fail({"round-trip: pb", tensor->type().ToString()});
+  }
+  if (const absl::StatusOr<Tensor> tensor = ParseIdx(InputText(data, size));
+      tensor.ok() && SerializeIdx(*tensor).value() != InputText(data, size)) {
+    Fail({"round-trip: idx", tensor->type().ToString()});
   }
   return 0;
 }

@@ -139,6 +139,27 @@ Dims Collect(const Window& window, int64_t WindowAxis::* field, Dims prefix) {
   return prefix;
 }
 
+Dims Flattened(const Window& window) {
+  Dims fields;
+  for (const WindowAxis& a : window)
+    fields.insert(fields.end(),
+                  {a.input, a.output, a.kernel, a.stride, a.dilation, a.pad_begin, a.pad_end});
+  return fields;
+}
+
+Window Unflattened(DimSpan fields) {
+  constexpr size_t kFields = sizeof(WindowAxis) / sizeof(int64_t);
+  Window window;
+  for (DimSpan a = fields; !a.empty(); a = a.subspan(kFields))
+    window.push_back({a[0], a[1], a[2], a[3], a[4], a[5], a[6]});
+  return window;
+}
+
+bool HasPadding(const Window& window) {
+  return std::ranges::any_of(
+      window, [](const WindowAxis& axis) { return axis.pad_begin + axis.pad_end > 0; });
+}
+
 bool HasEmptyWindow(const Window& window) {
   return std::ranges::any_of(window, [](const WindowAxis& axis) {
     // A window that starts inside the input has its first tap.

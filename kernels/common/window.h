@@ -52,6 +52,12 @@ absl::StatusOr<Window> ResolveTransposedWindow(const NodeContext& context, DimSp
 // One field of every axis, after `prefix`.
 Dims Collect(const Window& window, int64_t WindowAxis::* field, Dims prefix = {});
 
+// A whole window as one attribute, for the operators that gradients are made of.
+Dims Flattened(const Window& window);
+Window Unflattened(DimSpan fields);
+
+bool HasPadding(const Window& window);
+
 // Whether some window sees nothing but padding.
 bool HasEmptyWindow(const Window& window);
 

@@ -55,6 +55,15 @@ GpuArray ArrayOf(const Tensor& tensor) {
   return MakeArray(tensor.buffer().data.get(), tensor.dtype(), tensor.elements());
 }
 
+ElementOperands OperandsOf(const LaunchArgs& args) {
+  ElementOperands operands{args.outputs[0].elements()};
+  TEMPER_CHECK(args.inputs.size() <= std::size(operands.in) &&
+               args.outputs.size() <= std::size(operands.out));
+  std::ranges::transform(args.inputs, operands.in, ArrayOf);
+  std::ranges::transform(args.outputs, operands.out, ArrayOf);
+  return operands;
+}
+
 ScratchArray::ScratchArray(DType dtype, int64_t elements, KernelTraits& traits)
     : dtype_(dtype), elements_(elements), offset_(AlignUp(traits.scratch_bytes)) {
   if (present()) traits.scratch_bytes = offset_ + elements * SizeOf(dtype);

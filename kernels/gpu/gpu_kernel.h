@@ -32,6 +32,9 @@ KernelTraits ReadsFirstInput(const KernelRequest& request,
 
 GpuArray ArrayOf(const Tensor& tensor);
 
+// All of a launch's, for a body that runs once for each element of the first output.
+ElementOperands OperandsOf(const LaunchArgs& args);
+
 // An array within a launch's scratch memory. By default it is absent.
 class ScratchArray {
  public:

@@ -64,7 +64,7 @@ absl::Status Program::Launch(const LaunchArgs& args) const {
   Tensor& output = args.outputs[0];
   for (const Tensor& input : args.inputs) DeclareVendorRead(input.bytes());
   for (const Buffer& packed : packed_) DeclareVendorRead(packed.bytes());
-  DeclareVendorWrite(output.mutable_bytes());
+  for (Tensor& written : args.outputs) DeclareVendorWrite(written.mutable_bytes());
   DeclareVendorWrite(args.scratch);
   ABSL_RETURN_IF_ERROR(RunStages(args));
   if (wide_output_offset_) {

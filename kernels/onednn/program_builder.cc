@@ -104,12 +104,12 @@ ProgramBuilder::ProgramBuilder(const KernelRequest& request)
   program_->traits.inputs.resize(request.inputs.size());
 }
 
-KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build) {
+KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build, size_t outputs) {
   for (const Operand& input : request.inputs) {
     if (input.present()) ABSL_RETURN_IF_ERROR(CheckOperand(*input.type));
   }
   ABSL_RETURN_IF_ERROR(CheckOperand(request.output()));
-  for (size_t i = 1; i < request.node.outputs.size(); ++i) {
+  for (size_t i = outputs; i < request.node.outputs.size(); ++i) {
     if (request.node.outputs[i] != kNoValue) return Unsupported("the node has several outputs");
   }
   // Destroyed outside the VendorScope, where TSan sees the lock of the pool that its weights go
@@ -186,9 +186,11 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
   return Slot{Slot::In::kPacked, program_->packed_.size() - 1, wanted};
 }
 
-Program::Slot ProgramBuilder::Output(Desc desc) {
-  CheckFits(desc, request_.output());
-  if (request_.output().dtype() == DType::kFloat32) return {Slot::In::kOutput, 0, std::move(desc)};
+Program::Slot ProgramBuilder::Output(Desc desc, size_t index) {
+  CheckFits(desc, request_.output(index));
+  if (request_.output(index).dtype() == DType::kFloat32)
+    return {Slot::In::kOutput, index, std::move(desc)};
+  TEMPER_CHECK(index == 0);
   Slot wide = Temporary(std::move(desc));
   program_->wide_output_offset_ = wide.index;
   return wide;
@@ -251,7 +253,7 @@ absl::Status ProgramBuilder::AddElementwise(const Eltwise& eltwise) {
 void ProgramBuilder::AddReorder(Slot from, Slot to) {
   const dnnl::reorder::primitive_desc descriptor(engine(), from.desc, engine(), to.desc,
                                                  Attributes());
-  program_->traits.detail = descriptor.impl_info_str();
+  if (program_->traits.detail.empty()) program_->traits.detail = descriptor.impl_info_str();
   AddStage(descriptor, {{DNNL_ARG_FROM, std::move(from)}, {DNNL_ARG_TO, std::move(to)}});
 }
 

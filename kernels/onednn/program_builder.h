@@ -36,8 +36,9 @@ class ProgramBuilder {
   using Slot = Program::Slot;
   using Build = absl::Status (*)(const KernelRequest&, ProgramBuilder&);
 
-  // Declines what no oneDNN kernel takes (other types, empty tensors), and otherwise runs `build`.
-  static KernelOr Prepare(const KernelRequest& request, Build build);
+  // Declines what no oneDNN kernel takes (other types, empty tensors) and a node with more than
+  // `outputs`, and otherwise runs `build`.
+  static KernelOr Prepare(const KernelRequest& request, Build build, size_t outputs);
 
   const dnnl::engine& engine() const { return program_->engine_; }
   // The layout of the output, and of inputs read with `InLayout`. Plain unless set.
@@ -54,7 +55,8 @@ class ProgramBuilder {
   // A plain input in the format `wanted`. A constant is rearranged now, others on each launch.
   absl::StatusOr<Slot> Packed(size_t input, const dnnl::memory::desc& desc,
                               const dnnl::memory::desc& wanted);
-  Slot Output(dnnl::memory::desc desc);
+  // Any but the first must be fp32.
+  Slot Output(dnnl::memory::desc desc, size_t index = 0);
   Slot Temporary(dnnl::memory::desc desc);
 
   // The attributes that every primitive needs, with `post_ops`.
@@ -82,10 +84,10 @@ class ProgramBuilder {
   size_t scratchpad_bytes_ = 0;
 };
 
-template <ProgramBuilder::Build kBuild>
+template <ProgramBuilder::Build kBuild, size_t kOutputs = 1>
 void AddOneDnnKernel(Registry& registry, std::string_view op) {
   registry.AddKernel({op, "onednn", KernelTier::kTuned, [](const KernelRequest& request) {
-                        return ProgramBuilder::Prepare(request, kBuild);
+                        return ProgramBuilder::Prepare(request, kBuild, kOutputs);
                       }});
 }
 

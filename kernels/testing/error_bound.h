@@ -12,9 +12,9 @@ namespace temper {
 // of evaluation.
 inline constexpr double kUndefined = std::numeric_limits<double>::infinity();
 
-// How far a kernel's first output may be from the reference's: for each element,
+// How far a kernel's output may be from the reference's: for each element,
 // roundings * epsilon * magnitude, where epsilon is that of the accumulator (fp32 for the half
-// types). Further outputs must be exact.
+// types).
 struct ErrorBound {
   double roundings = 0;
   // The sum of the absolute values of each element's terms. Empty means the element's own size.
@@ -41,6 +41,7 @@ struct BoundRequest {
   std::span<const Tensor> inputs;
   const Tensor& output;
   const Environment& environment;
+  size_t output_index = 0;
 };
 
 // The type in which kernels may accumulate results of `dtype`.

@@ -15,6 +15,7 @@ struct Generator {
   // Completes a node that is valid by ONNX's rules, or returns false if there is none for this
   // subject. It never asks our own resolver, which would hide valid models that we refuse. The
   // subject has a rank within the bounds below and an element type that ONNX allows.
+  // Null for an operator that only gradients use.
   bool (*draw)(NodeDraft&) = nullptr;
   // Null if every kernel must give exactly the reference's values.
   ErrorBound (*bound)(const BoundRequest&) = nullptr;
@@ -32,6 +33,8 @@ struct Generator {
   // operator that is fused behind another, and is not monotonic in all elements at once, needs it.
   std::vector<double> (*spread)(const BoundRequest&, size_t input,
                                 std::span<const double> slack) = nullptr;
+  // Otherwise `bound` is for the first output, and further ones must be exact.
+  bool bounds_every_output = false;
 };
 
 using Generators = std::vector<Generator>;

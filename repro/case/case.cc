@@ -2,7 +2,24 @@
 
 #include <algorithm>
 
+#include "runtime/train/differentiate.h"
+
 namespace temper {
+
+std::vector<Port> CaseGraph::GradientPorts() const {
+  std::vector<Port> ports;
+  for (const Port& input : graph.inputs) {
+    if (differentiated && IsFloat(input.declared->dtype))
+      ports.push_back({GradientName(input.name), input.value, input.declared});
+  }
+  return ports;
+}
+
+std::vector<Port> CaseGraph::SessionOutputs() const {
+  std::vector<Port> ports = graph.outputs;
+  std::ranges::move(GradientPorts(), std::back_inserter(ports));
+  return ports;
+}
 
 bool Case::IsWorkload() const {
   const auto only_runs_graphs = [](const Step& step) {

@@ -20,6 +20,12 @@ inline constexpr int kCaseFormat = 1;
 struct CaseGraph {
   Graph graph;
   ByName<CaseTensor> data;  // For the graph's inputs. Those not listed get uniform values.
+  // A session also gives the gradient of the sum of all outputs by each of `GradientPorts`.
+  bool differentiated = false;
+
+  // One for each float input, named as its gradient.
+  std::vector<Port> GradientPorts() const;
+  std::vector<Port> SessionOutputs() const;
 };
 
 // For a case that runs in a process of its own, which ends with whatever work is in flight.

@@ -27,6 +27,17 @@ absl::Status ReadGraphs(const TomlValue& root, ByName<CaseGraph>& graphs) {
   return absl::OkStatus();
 }
 
+absl::Status ReadDifferentiated(const TomlValue& root, ByName<CaseGraph>& graphs) {
+  std::vector<std::string> names;
+  ABSL_RETURN_IF_ERROR(root.ReadList("differentiate", names));
+  for (const std::string& name : names) {
+    if (!graphs.contains(name))
+      return root.Find("differentiate")->Error(absl::StrCat("there is no graph '", name, "'"));
+    graphs[name].differentiated = true;
+  }
+  return absl::OkStatus();
+}
+
 absl::Status ReadData(std::span<const TomlValue> entries, CaseGraph& graph) {
   const ByName<std::optional<DeclaredType>> inputs = DeclaredTypes(graph.graph.inputs);
   for (const TomlValue& entry : entries) {
@@ -83,9 +94,9 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
   if (format != kCaseFormat)
     return root.Find("format")->Error(
         absl::StrCat("this release reads format ", kCaseFormat, ", got ", format));
-  ABSL_RETURN_IF_ERROR(
-      root.RequireTable({"format", "title", "valid", "runtime", "faults", "schedule", "process",
-                         "found", "earlier", "graphs", "data", "exact", "threads"}));
+  ABSL_RETURN_IF_ERROR(root.RequireTable({"format", "title", "valid", "runtime", "faults",
+                                          "schedule", "process", "found", "earlier", "graphs",
+                                          "differentiate", "data", "exact", "threads"}));
   if (root.Find("format") == nullptr)
     return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
 
@@ -95,6 +106,7 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
   ABSL_RETURN_IF_ERROR(ReadSettings(root, c));
   ABSL_RETURN_IF_ERROR(root.ReadList("earlier", c.earlier));
   ABSL_RETURN_IF_ERROR(ReadGraphs(root, c.graphs));
+  ABSL_RETURN_IF_ERROR(ReadDifferentiated(root, c.graphs));
   ABSL_RETURN_IF_ERROR(ReadPerGraph(root.Find("data"), c.graphs, ReadData));
   ABSL_RETURN_IF_ERROR(ReadPerGraph(root.Find("exact"), c.graphs, ReadExact));
   if (const TomlValue* threads = root.Find("threads")) {

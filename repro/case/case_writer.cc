@@ -166,6 +166,11 @@ std::string SettingsText(const Case& c) {
         "process", Inline({Choice("library", CaseProcess::kLibraryNames, c.process->library),
                            Choice("handles", CaseProcess::kHandlesNames, c.process->handles)})));
   }
+  std::vector<std::string> differentiated;
+  for (const auto& [name, entry] : c.graphs) {
+    if (entry.differentiated) differentiated.push_back(name);
+  }
+  if (!differentiated.empty()) lines.push_back(Field("differentiate", QuotedList(differentiated)));
   Fields earlier;
   for (const std::string& text : c.earlier) earlier.push_back(CaseWithinCase(text));
   if (!earlier.empty()) lines.push_back(Field("earlier", List(earlier)));
@@ -180,11 +185,36 @@ std::string SettingsText(const Case& c) {
   return absl::StrJoin(lines, "\n") + "\n";
 }
 
+std::string OptimizerText(const OptimizerOptions& options) {
+  Fields fields = {Field("kind", Quoted(options.name()))};
+  for (const auto& [key, member] : kOptimizerNumbers) {
+    if (options.*member != OptimizerOptions().*member)
+      fields.push_back(Field(key, ShortestDecimal(options.*member, DType::kFloat64)));
+  }
+  if (options.nesterov) fields.push_back(Field("nesterov", "true"));
+  if (options.centered) fields.push_back(Field("centered", "true"));
+  return Inline(fields);
+}
+
+void AddTraining(const StepTraining& training, Fields& fields) {
+  const StepTraining defaults;
+  if (training.optimizer != defaults.optimizer)
+    fields.push_back(Field("optimizer", OptimizerText(training.optimizer)));
+  if (!training.from.empty()) fields.push_back(Field("from", Quoted(training.from)));
+  if (!training.file.empty()) fields.push_back(Field("file", Quoted(training.file)));
+  for (const TrainingCount& count : kTrainingCounts) {
+    if (training.*count.member != defaults.*count.member)
+      fields.push_back(Field(count.key, training.*count.member));
+  }
+  if (training.shuffle) fields.push_back(Field("shuffle", "true"));
+  if (training.rows) fields.push_back(Field("rows", List(*training.rows)));
+}
+
 class StepWriter {
  public:
   explicit StepWriter(const Case& c) : case_(c) {
     c.ForEachStep([&](const Step& step) {
-      if (step.action == Step::Action::kCompile) graph_of_session_[step.as] = step.graph;
+      if (!step.graph.empty()) graph_of_[step.as] = step.graph;
     });
   }
 
@@ -195,6 +225,7 @@ class StepWriter {
       Fields fields = NameFields(step);
       AddData(step, fields);
       AddSettings(step, fields);
+      AddTraining(step.training, fields);
       if (!step.steps.empty()) fields.push_back(Field("steps", Text(step.steps, indent + "  ")));
       absl::StrAppend(&text, indent, "  ", Inline(fields), ",\n");
     }
@@ -218,16 +249,18 @@ class StepWriter {
   }
 
   void AddData(const Step& step, Fields& fields) const {
-    const auto graph = [&]() -> const Graph& {
-      return case_.graphs.at(step.graph.empty() ? graph_of_session_.at(step.on.name) : step.graph)
-          .graph;
+    const auto source = [&]() -> const CaseGraph& {
+      return case_.graphs.at(step.graph.empty() ? graph_of_.at(step.on.name) : step.graph);
     };
     if (step.seed != 0) fields.push_back(Field("seed", step.seed));
     if (!step.inputs.empty())
-      fields.push_back(Field("inputs", Inline(TensorFields(step.inputs, graph().inputs))));
+      fields.push_back(Field("inputs", Inline(TensorFields(step.inputs, source().graph.inputs))));
     if (!step.omit.empty()) fields.push_back(Field("omit", QuotedList(step.omit)));
     if (!step.expect.empty())
-      fields.push_back(Field("expect", Inline(TensorFields(step.expect, graph().outputs))));
+      fields.push_back(
+          Field("expect", Inline(TensorFields(step.expect, step.on.kind == HandleKind::kStore
+                                                               ? source().graph.inputs
+                                                               : source().SessionOutputs()))));
     if (step.error) fields.push_back(Field("error", Quoted(*step.error)));
   }
 
@@ -248,7 +281,7 @@ class StepWriter {
   }
 
   const Case& case_;
-  ByName<std::string> graph_of_session_;
+  ByName<std::string> graph_of_;
 };
 
 }  // namespace

@@ -9,7 +9,7 @@ namespace temper {
 
 NameChecker::NameChecker(const ByName<CaseGraph>& graphs) {
   for (const auto& [name, entry] : graphs)
-    graphs_[name] = {DeclaredTypes(entry.graph.inputs), DeclaredTypes(entry.graph.outputs)};
+    graphs_[name] = {DeclaredTypes(entry.graph.inputs), DeclaredTypes(entry.SessionOutputs())};
   visible_.emplace(kMainRuntime, Definition{HandleKind::kRuntime});
   taken_.emplace(kMainRuntime);
 }
@@ -32,12 +32,18 @@ absl::Status NameChecker::Complete(const TomlValue& table, size_t thread, Step& 
       return graph->Error(absl::StrCat("there is no graph '", step.graph, "'"));
     interface = &found->second;
   }
+  if (!step.training.from.empty()) {
+    const HandleKind kind =
+        step.action == Step::Action::kTrain ? HandleKind::kQueue : HandleKind::kTrainer;
+    ABSL_RETURN_IF_ERROR(Lookup(table.Find("from"), {kind, step.training.from}).status());
+  }
+  if (step.action == Step::Action::kSave) interface = nullptr;
   if (interface != nullptr) ABSL_RETURN_IF_ERROR(CompleteUse(table, thread, *interface, step));
   ABSL_RETURN_IF_ERROR(CompleteNested(table, thread, step));
   if (step.as.empty()) return absl::OkStatus();
   const TomlValue& as = *table.Find("as");
   if (step.action == Step::Action::kWait && interface == nullptr)
-    return as.Error("a task has no result");
+    return as.Error("a task or a save has no result");
   if (!taken_.insert(step.as).second)
     return as.Error(absl::StrCat("'", step.as, "' is defined twice"));
   if (!step.error || step.action == Step::Action::kSubmit)
@@ -61,7 +67,9 @@ absl::Status NameChecker::CompleteUse(const TomlValue& table, size_t thread,
   // An input that the graph lacks is allowed, to test the error that it causes.
   ABSL_RETURN_IF_ERROR(
       ReadTensors(table.Find("inputs"), thread, interface.inputs, true, step.inputs));
-  return ReadTensors(table.Find("expect"), thread, interface.outputs, false, step.expect);
+  const PortTypes& results =
+      step.on.kind == HandleKind::kStore ? interface.inputs : interface.outputs;
+  return ReadTensors(table.Find("expect"), thread, results, false, step.expect);
 }
 
 absl::Status NameChecker::ReadTensors(const TomlValue* table, size_t thread, const PortTypes& ports,

@@ -22,7 +22,14 @@ HandleKind Step::defined_kind() const {
       return HandleKind::kSession;
     case Action::kSubmit:
     case Action::kTask:
+    case Action::kSave:
       return HandleKind::kFuture;
+    case Action::kTrainer:
+      return HandleKind::kTrainer;
+    case Action::kQueue:
+      return HandleKind::kQueue;
+    case Action::kStore:
+      return HandleKind::kStore;
     case Action::kEager:
       return HandleKind::kTensor;
     case Action::kAlloc:
@@ -58,6 +65,7 @@ std::vector<std::string> NamesUsed(const Step& step) {
     for (const auto& [input, tensor] : part.inputs) use(tensor.from_result());
     for (const auto& [output, tensor] : part.expect) use(tensor.from_result());
     use(part.into);
+    use(part.training.from);
     known.insert(part.as);
   });
   return used;

@@ -14,8 +14,10 @@
 #include "absl/functional/function_ref.h"
 
 #include "kernels/testing/fill.h"
+#include "runtime/base/limits.h"
 #include "runtime/engine/engine.h"
 #include "runtime/op/kernel.h"
+#include "runtime/train/optimizer.h"
 #include "sanitizers/device_choice.h"
 
 // What the threads of a case do.
@@ -79,14 +81,54 @@ struct CaseRuntime {
 };
 
 // What a name stands for. A step refers to it under the key that names its kind.
-enum class HandleKind : uint8_t { kRuntime, kSession, kResult, kFuture, kTensor, kBuffer };
-inline constexpr std::array<std::string_view, 6> kHandleKindNames = {
-    "runtime", "session", "result", "future", "tensor", "buffer"};
+enum class HandleKind : uint8_t {
+  kRuntime,
+  kSession,
+  kResult,
+  kFuture,
+  kTensor,
+  kBuffer,
+  kTrainer,
+  kQueue,
+  kStore
+};
+inline constexpr std::array<std::string_view, 9> kHandleKindNames = {
+    "runtime", "session", "result", "future", "tensor", "buffer", "trainer", "queue", "store"};
 
 struct Subject {
   HandleKind kind = HandleKind::kRuntime;
   std::string name = std::string(kMainRuntime);
 };
+
+// What only the steps of training have.
+struct StepTraining {
+  OptimizerOptions optimizer;
+  std::string from;  // The queue to train on, or the trainer at whose position a queue starts.
+  std::string file;  // Of a checkpoint, on the case's simulated disk.
+  int64_t examples = 8;
+  int64_t epochs = 0;
+  int64_t capacity = 2;
+  bool shuffle = false;
+  int64_t position = 0;
+  int64_t workers = 1;  // Of a store, or a queue's readers.
+  int64_t worker = 0;
+  int64_t round = 0;
+  std::optional<Dims> rows;
+};
+
+struct TrainingCount {
+  std::string_view key;
+  int64_t StepTraining::* member;
+  int64_t max;
+};
+inline constexpr auto kTrainingCounts =
+    std::to_array<TrainingCount>({{"examples", &StepTraining::examples, 10'000},
+                                  {"epochs", &StepTraining::epochs, 10'000},
+                                  {"capacity", &StepTraining::capacity, kMaxPrefetchedBatches},
+                                  {"position", &StepTraining::position, kMaxTrainingCount},
+                                  {"workers", &StepTraining::workers, kMaxCaseThreads},
+                                  {"worker", &StepTraining::worker, kMaxCaseThreads},
+                                  {"round", &StepTraining::round, kMaxTrainingCount}});
 
 // docs/cases.md says which members each action uses.
 struct Step {
@@ -105,19 +147,29 @@ struct Step {
     kTask,
     kAlloc,
     kTrim,
+    kTrainer,
+    kQueue,
+    kStore,
+    kTrain,
+    kSave,
+    kPull,
+    kReset,
+    kPush,
     kThread,
     kFork,
     kExit
   };
-  static constexpr std::array<std::string_view, 17> kActionNames = {
-      "compile", "run",  "overwrite", "close", "create", "submit", "wait", "cancel", "drop",
-      "eager",   "read", "task",      "alloc", "trim",   "thread", "fork", "exit"};
+  static constexpr std::array<std::string_view, 25> kActionNames = {
+      "compile", "run",  "overwrite", "close", "create", "submit",  "wait",  "cancel", "drop",
+      "eager",   "read", "task",      "alloc", "trim",   "trainer", "queue", "store",  "train",
+      "save",    "pull", "reset",     "push",  "thread", "fork",    "exit"};
 
   bool has_subject() const { return action != Action::kCreate && action < Action::kThread; }
   // Whether it acts on the main runtime unless it names another.
   bool implies_runtime() const {
     return !graph.empty() || (action >= Action::kTask && action <= Action::kTrim);
   }
+  bool is_training() const { return action >= Action::kTrainer && action <= Action::kPush; }
   // Whether the names that its nested steps define end with them.
   bool is_scope() const { return action == Action::kTask || action == Action::kFork; }
   // What `as` names.
@@ -149,6 +201,8 @@ struct Step {
   int64_t count = 1;
   int64_t growth = 0;
   std::optional<int64_t> max_reserved;
+
+  StepTraining training;
   std::vector<Step> steps;  // Of a task, thread or fork.
 };
 

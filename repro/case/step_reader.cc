@@ -9,6 +9,7 @@
 
 #include "repro/case/name_checker.h"
 #include "repro/case/settings_reader.h"
+#include "repro/case/training_reader.h"
 
 namespace temper {
 namespace {
@@ -30,7 +31,7 @@ absl::Status CheckKeys(const TomlValue& table, Action action) {
     case Action::kOverwrite:
       return table.RequireTable({"do", "result"});
     case Action::kClose:
-      return table.RequireTable({"do", "session", "runtime", "drain"});
+      return table.RequireTable({"do", "session", "runtime", "queue", "store", "drain"});
     case Action::kCreate:
       return table.RequireTable({"do", "with", "as"});
     case Action::kWait:
@@ -38,8 +39,8 @@ absl::Status CheckKeys(const TomlValue& table, Action action) {
     case Action::kCancel:
       return table.RequireTable({"do", "future"});
     case Action::kDrop:
-      return table.RequireTable(
-          {"do", "runtime", "session", "result", "future", "tensor", "buffer"});
+      return table.RequireTable({"do", "runtime", "session", "result", "future", "tensor", "buffer",
+                                 "trainer", "queue", "store"});
     case Action::kEager:
       return table.RequireTable({"do", "graph", "runtime", "args", "seed", "inputs",
                                  table.Find("into") != nullptr ? "into" : "as"});
@@ -53,6 +54,27 @@ absl::Status CheckKeys(const TomlValue& table, Action action) {
                                  "max_reserved", "as", "error"});
     case Action::kTrim:
       return table.RequireTable({"do", "runtime"});
+    case Action::kTrainer:
+      return table.RequireTable(
+          {"do", "graph", "runtime", "optimizer", "seed", "file", "as", "error"});
+    case Action::kQueue:
+      return table.RequireTable(
+          {"do", "graph", "runtime", "seed", "examples", "epochs", "shuffle", "capacity", "workers",
+           table.Find("from") != nullptr ? "from" : "position", "as", "error"});
+    case Action::kStore:
+      return table.RequireTable({"do", "graph", "runtime", "optimizer", "workers", "as", "error"});
+    case Action::kTrain:
+      return table.RequireTable({"do", "trainer", "from", "count", "expect", "error"});
+    case Action::kSave:
+      return table.RequireTable({"do", "trainer", "file", "as"});
+    case Action::kPull:
+      return table.Find("queue") != nullptr ? table.RequireTable({"do", "queue", "error"})
+                                            : table.RequireTable({"do", "store", "round", "rows",
+                                                                  "timeout_us", "expect", "error"});
+    case Action::kReset:
+      return table.RequireTable({"do", "queue", "position"});
+    case Action::kPush:
+      return table.RequireTable({"do", "store", "worker", "seed", "rows", "inputs", "error"});
     case Action::kThread:
     case Action::kFork:
       return table.RequireTable({"do", "steps"});
@@ -71,7 +93,8 @@ absl::Status ReadSubject(const TomlValue& table, Step& step) {
   }
   if (keys.size() > 1)
     return table.Error(absl::StrCat("expected one of '", absl::StrJoin(keys, "' and '"), "'"));
-  const bool needs_graph = step.action == Action::kCompile || step.action == Action::kEager;
+  const bool needs_graph = step.action == Action::kCompile || step.action == Action::kEager ||
+                           (step.action >= Action::kTrainer && step.action <= Action::kStore);
   const bool has_graph = table.Find("graph") != nullptr;
   if (needs_graph && !has_graph) return table.Error("'graph' is missing");
   if (keys.empty() && step.has_subject() && !has_graph && !step.implies_runtime())
@@ -120,6 +143,7 @@ absl::StatusOr<Step> ReadStep(const TomlValue& table) {
     ABSL_RETURN_IF_ERROR(table.ReadWithin("timeout_us", 0, std::numeric_limits<int32_t>::max(),
                                           step.timeout_us.emplace()));
   if (step.action == Action::kAlloc) ABSL_RETURN_IF_ERROR(ReadAllocation(table, step));
+  if (step.is_training()) ABSL_RETURN_IF_ERROR(ReadTraining(table, step));
   if (const TomlValue* with = table.Find("with"))
     ABSL_RETURN_IF_ERROR(ReadRuntime(*with, step.with));
   if (const TomlValue* args = table.Find("args")) {

@@ -41,7 +41,7 @@ bool MayCauseAnOutcome(const Step& step, const Case& c) {
     const bool takes_memory = part.action == Action::kAlloc || part.action == Action::kDrop ||
                               part.action == Action::kTrim;
     const bool counts = !c.faults.empty() || (c.runtime.is_tight() && takes_memory);
-    causes = causes || counts || part.fail || part.action == Action::kClose ||
+    causes = causes || counts || part.fail || part.is_training() || part.action == Action::kClose ||
              part.action == Action::kCancel;
   });
   return causes && !step.error && step.expect.empty();
@@ -138,7 +138,17 @@ void SimplifyKeys(Shrinker& shrinker, size_t index) {
       [](Step& step) { step.count = (step.count + 1) / 2; },
       [](Step& step) { step.bytes = std::min<int64_t>(step.bytes, 1); },
       [](Step& step) { step.bytes = (step.bytes + 1) / 2; },
+      [](Step& step) { step.training.optimizer = {}; },
+      [](Step& step) { step.training.optimizer = {.kind = step.training.optimizer.kind}; },
+      [](Step& step) { step.training.from.clear(); },
+      [](Step& step) { step.training.file.clear(); },
+      [](Step& step) { step.training.shuffle = false; },
+      [](Step& step) { step.training.rows.reset(); },
   });
+  for (const TrainingCount& count : kTrainingCounts) {
+    shrinker.Try(
+        [&](Case& c) { StepAt(c, index).training.*count.member = StepTraining().*count.member; });
+  }
   for (const auto edit : kEdits) {
     while (shrinker.Try([&](Case& c) { edit(StepAt(c, index)); })) {
     }

@@ -126,7 +126,7 @@ class Walk {
     if (def.control != nullptr) return VisitControlFlow(node, inputs);
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> expected,
                           Evaluate(graph_, ContextOf(node, graph_.opset, inputs), environment_));
-    const ReferenceStep step{graph_, node, inputs, input_tolerances, expected[0], environment_};
+
     for (size_t i = 0; i < expected.size() && !result_.finding; ++i) {
       const ValueId id = node.outputs[i];
       if (id == kNoValue) continue;
@@ -136,10 +136,13 @@ class Walk {
       if (!outcome.fused && result_.values[id] == expected[i]) continue;
 
       const std::string_view kernel = outcome.step != nullptr ? outcome.step->kernel : "none";
-      const bool has_tolerance = i == 0 && result_.values[id].type() == expected[i].type();
-      Tolerance tolerance = has_tolerance
-                                ? ToleranceOf(step, FindGenerator(generators_, node.op), kernel)
-                                : Tolerance();
+      const Generator* const generator = FindGenerator(generators_, node.op);
+      const bool has_tolerance =
+          (i == 0 || (generator != nullptr && generator->bounds_every_output)) &&
+          result_.values[id].type() == expected[i].type();
+      const ReferenceStep step{graph_,      node,         inputs, input_tolerances,
+                               expected[i], environment_, i};
+      Tolerance tolerance = has_tolerance ? ToleranceOf(step, generator, kernel) : Tolerance();
       if (outcome.fused) {
         tolerances_[id] = std::move(tolerance);
       } else if (const std::optional<Mismatch> mismatch =

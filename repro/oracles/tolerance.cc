@@ -115,8 +115,8 @@ Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
                           step.environment.registry)
                       .value()
                 : Resolved();
-  const BoundRequest request{step.graph,  step.node,   resolved,
-                             step.inputs, step.output, step.environment};
+  const BoundRequest request{step.graph,  step.node,        resolved,         step.inputs,
+                             step.output, step.environment, step.output_index};
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     const Tolerance* inherited = step.input_tolerances[i];
     if (inherited == nullptr || inherited->exact()) continue;

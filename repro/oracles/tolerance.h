@@ -30,11 +30,12 @@ struct ReferenceStep {
   // Per input; exact unless it was fused away, so that the optimised run never showed its value.
   // An operator behind such a value is monotonic in it, or its generator has a `spread`.
   std::span<const Tolerance* const> input_tolerances;
-  const Tensor& output;  // The first.
+  const Tensor& output;
   const Environment& environment;
+  size_t output_index = 0;
 };
 
-// The tolerance of the step's first output, when `kernel` computed it.
+// The tolerance of the step's output, when `kernel` computed it.
 Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
                       std::string_view kernel);
 

@@ -48,6 +48,7 @@ class TestDataWriter {
       : case_(c), examiner_(triage.ExaminerFor({"release"})) {}
 
   absl::StatusOr<bool> Write(const fs::path& folder) {
+    if (source().differentiated) return Invalid("ONNX has no gradients; use --format gtest");
     ABSL_ASSIGN_OR_RETURN(model_, data_.WithWeights(source()));
     std::vector<Step> runs;
     case_.ForEachStep([&](const Step& step) {

@@ -23,6 +23,10 @@ void Close(const Step& step, Handle& handle) {
   if (!step.drain || step.on.kind == HandleKind::kSession) handle.history->cancelling.Set();
   if (step.on.kind == HandleKind::kSession) {
     static_cast<SessionHandle&>(handle).session->Close();
+  } else if (step.on.kind == HandleKind::kQueue) {
+    static_cast<QueueHandle&>(handle).queue->Close();
+  } else if (step.on.kind == HandleKind::kStore) {
+    static_cast<StoreHandle&>(handle).store->Finalize();
   } else {
     static_cast<RuntimeHandle&>(handle).runtime->Close(step.drain ? Unfinished::kDrain
                                                                   : Unfinished::kCancel);
@@ -108,6 +112,28 @@ Client::Defined Client::Take(const Step& step) {
       return Allocate(step, static_cast<RuntimeHandle&>(*subject));
     case Action::kTrim:
       static_cast<RuntimeHandle&>(*subject).runtime->Trim();
+      break;
+    case Action::kTrainer:
+      return NewTrainer(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kQueue:
+      return NewQueue(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kStore:
+      return NewStore(step, static_cast<RuntimeHandle&>(*subject));
+    case Action::kTrain:
+      Train(step, static_cast<TrainerHandle&>(*subject));
+      break;
+    case Action::kSave:
+      return Save(step, static_cast<TrainerHandle&>(*subject));
+    case Action::kPull:
+      if (step.on.kind == HandleKind::kQueue) PullBatch(step, static_cast<QueueHandle&>(*subject));
+      if (step.on.kind == HandleKind::kStore)
+        ABSL_RETURN_IF_ERROR(PullParameters(step, static_cast<StoreHandle&>(*subject)));
+      break;
+    case Action::kReset:
+      Reset(step, static_cast<QueueHandle&>(*subject));
+      break;
+    case Action::kPush:
+      ABSL_RETURN_IF_ERROR(Push(step, static_cast<StoreHandle&>(*subject)));
       break;
     case Action::kRead:
       if (step.on.kind == HandleKind::kBuffer)

@@ -82,6 +82,27 @@ class Client {
   Defined SubmitTask(const Step& step, const RuntimeHandle& runtime);
   void SettleTask(const FutureHandle& future, const absl::Status& status);
 
+  // client_training.cc
+  Defined NewTrainer(const Step& step, const RuntimeHandle& runtime);
+  // Returns the trainer's state if that has changed, and an error if the state is not known.
+  absl::StatusOr<std::optional<std::string>> Load(const Step& step, Trainer& trainer,
+                                                  History& history);
+  void Train(const Step& step, const TrainerHandle& trainer);
+  std::shared_ptr<Handle> Save(const Step& step, const TrainerHandle& trainer);
+  void SettleSave(const FutureHandle& future, const absl::Status& status);
+
+  // client_queues.cc
+
+  Defined NewQueue(const Step& step, const RuntimeHandle& runtime);
+  void PullBatch(const Step& step, const QueueHandle& queue);
+  void Reset(const Step& step, const QueueHandle& queue);
+  void SettleQueueError(const Step& step, const absl::Status& status, const QueueHandle& queue);
+
+  // client_stores.cc
+  Defined NewStore(const Step& step, const RuntimeHandle& runtime);
+  absl::Status Push(const Step& step, const StoreHandle& store);
+  absl::Status PullParameters(const Step& step, const StoreHandle& store);
+
   Workload& workload_;
   const std::string name_;
   std::string place_;           // "thread 2, step 3"

@@ -22,7 +22,7 @@ Verdict CompareWithSerial(const RunRequest& run, const TensorMap& outputs,
   if (!expected.ok())
     return Finding{"error-lost", absl::StrCat("it succeeded, but serial execution gives ",
                                               expected.status().ToString())};
-  for (const auto& [name, tensor] : ByPort(run.source.graph.outputs, *expected)) {
+  for (const auto& [name, tensor] : ByPort(run.source.SessionOutputs(), *expected)) {
     const std::string what = absl::StrCat("output '", name, "'");
     if (!outputs.contains(name)) return Finding{"differs-from-serial: run", what + " is missing"};
     if (auto finding = CheckSameBits("differs-from-serial: run", what, tensor, outputs.at(name)))
@@ -33,7 +33,7 @@ Verdict CompareWithSerial(const RunRequest& run, const TensorMap& outputs,
 
 std::shared_ptr<ResultHandle> ResultOf(const RunRequest& run, const std::vector<Tensor>& outputs) {
   auto result = std::make_shared<ResultHandle>();
-  result->tensors = ByPort(run.source.graph.outputs, outputs);
+  result->tensors = ByPort(run.source.SessionOutputs(), outputs);
   result->snapshot = Snapshot(result->tensors);
   return result;
 }
@@ -46,7 +46,9 @@ Client::Defined Client::Compile(const Step& step, const RuntimeHandle& runtime) 
   const CaseGraph& source = workload_.test_case().graphs.at(step.graph);
   handle->history = std::make_shared<History>(settings, runtime.history);
   handle->source = &source;
-  ABSL_ASSIGN_OR_RETURN(Graph graph, CaseData(workload_.test_case(), {}).WithWeights(source));
+  ABSL_ASSIGN_OR_RETURN(Graph graph,
+                        CaseData(workload_.test_case(), {})
+                            .ForSession(source, runtime.runtime->environment().registry));
   // As loading does, so that the weights count in the budget and get guard pages.
   for (Value& value : graph.values) {
     absl::StatusOr<Tensor> weight = value.constant.Clone(runtime.runtime->allocator().get());
@@ -177,7 +179,8 @@ std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
   Report(changed);
   CheckStated(step, status, *future.history);
   if (future.task != nullptr) SettleTask(future, status);
-  if (future.task != nullptr || (!status.ok() && (step.error || !first))) return nullptr;
+  if (future.saved_file) SettleSave(future, status);
+  if (future.run == nullptr || (!status.ok() && (step.error || !first))) return nullptr;
   // By a later wait, the owner of an earlier result may have changed the elements.
   return first ? SettleRun(future.run, *future.history, future.future.Get())
                : ResultOf(*future.run, *future.future.Get());

@@ -9,6 +9,7 @@
 #include "repro/case/case.h"
 #include "repro/workload/journal.h"
 #include "repro/workload/memory_audit.h"
+#include "repro/workload/training_log.h"
 #include "runtime/session/eager.h"
 #include "runtime/session/session.h"
 
@@ -101,10 +102,11 @@ struct ResultHandle final : Handle {
 struct FutureHandle final : Handle {
   explicit FutureHandle(Future<std::vector<Tensor>> outcome) : future(std::move(outcome)) {}
 
-  Future<std::vector<Tensor>> future;  // A task's has no value.
-  // One of these two is set.
+  Future<std::vector<Tensor>> future;  // Only a run's has a value.
+  // One of these three is set.
   std::shared_ptr<const RunRequest> run;
   std::shared_ptr<TaskRecord> task;
+  std::optional<std::string> saved_file;
   std::optional<std::string> first_outcome;  // Guarded by the journal's lock.
 };
 
@@ -120,6 +122,30 @@ struct BufferHandle final : Handle {
   Journal* journal = nullptr;
   Buffer buffer;
   std::byte pattern = {};
+};
+
+struct TrainerHandle final : Handle {
+  std::shared_ptr<Trainer> trainer;
+  TrainerRecord* record = nullptr;
+};
+
+// What is known of a data queue. The journal's lock guards it.
+struct QueueModel {
+  const Batcher batcher;
+  std::optional<int64_t> position;  // Unknown once calls have overlapped, until one is alone again.
+  int64_t calls_begun = 0;
+  int calls_in_progress = 0;
+  std::set<std::string> training_errors;  // Those that were in order. Each may have closed it.
+};
+
+struct QueueHandle final : Handle {
+  std::shared_ptr<DataQueue> queue;
+  std::shared_ptr<QueueModel> model;
+};
+
+struct StoreHandle final : Handle {
+  std::shared_ptr<ParameterStore> store;
+  StoreRecord* record = nullptr;
 };
 
 // Null for a name that was dropped, or whose step failed or was skipped.

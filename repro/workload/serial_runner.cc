@@ -9,8 +9,7 @@
 
 namespace temper {
 
-absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
-                                                               const CaseRuntime& settings) {
+absl::StatusOr<std::shared_ptr<Runtime>> SerialRunner::RuntimeFor(const CaseRuntime& settings) {
   std::shared_ptr<Runtime>& runtime = runtimes_[SetupOf(settings)];
   if (runtime == nullptr) {
     const Observed observed;  // It may join the workers of an abandoned runtime.
@@ -27,14 +26,36 @@ absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
                                                       .workspace_limit = settings.workspace_limit(),
                                                       .memory = unpooled}));
   }
-  return Session::Compile(runtime, std::move(graph), {.kernels = settings.kernels});
+  return runtime;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
+                                                               const CaseRuntime& settings) {
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime, RuntimeFor(settings));
+  return Session::Compile(std::move(runtime), std::move(graph), {.kernels = settings.kernels});
+}
+
+absl::StatusOr<std::shared_ptr<Trainer>> SerialRunner::NewTrainer(const Step& step,
+                                                                  const CaseGraph& source,
+                                                                  const CaseRuntime& settings) {
+  auto& [trainer, initial] = trainers_[&step];
+  if (trainer != nullptr) {
+    ABSL_RETURN_IF_ERROR(trainer->Restore(initial));
+    return trainer;
+  }
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime, RuntimeFor(settings));
+  ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+  ABSL_ASSIGN_OR_RETURN(trainer, Trainer::Create(std::move(runtime), std::move(graph),
+                                                 TrainerOptionsOf(step, settings)));
+  ABSL_ASSIGN_OR_RETURN(initial, trainer->State());
+  return trainer;
 }
 
 absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(const CaseGraph& source,
                                                                const CaseRuntime& settings) {
   std::shared_ptr<Session>& session = sessions_[{&source, SetupOf(settings), settings.kernels}];
   if (session == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+    ABSL_ASSIGN_OR_RETURN(Graph graph, data_.ForSession(source, *registry_));
     ABSL_ASSIGN_OR_RETURN(session, Compile(std::move(graph), settings));
   }
   return session;

@@ -6,6 +6,7 @@
 
 #include "repro/case_data.h"
 #include "runtime/session/session.h"
+#include "runtime/train/trainer.h"
 
 namespace temper {
 
@@ -24,6 +25,14 @@ class SerialRunner {
                                               std::span<const Tensor> inputs,
                                               const CaseRuntime& settings);
 
+  // The one that `step` makes, before any checkpoint. It is good until the next call for that step.
+  absl::StatusOr<std::shared_ptr<Trainer>> NewTrainer(const Step& step, const CaseGraph& source,
+                                                      const CaseRuntime& settings);
+
+  static bool ComputeAlike(const CaseRuntime& a, const CaseRuntime& b) {
+    return SetupOf(a) == SetupOf(b) && a.kernels == b.kernels;
+  }
+
  private:
   // What the bits may depend on. The workspace limit chooses among cuDNN's algorithms.
   using Setup = std::tuple<int64_t, Device, size_t>;
@@ -32,6 +41,7 @@ class SerialRunner {
             settings.device == Device::kCpu ? 0 : settings.workspace_limit()};
   }
 
+  absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFor(const CaseRuntime& settings);
   absl::StatusOr<std::shared_ptr<Session>> Compile(Graph graph, const CaseRuntime& settings);
 
   const std::shared_ptr<const Registry> registry_;
@@ -40,7 +50,14 @@ class SerialRunner {
   std::map<Setup, std::shared_ptr<Runtime>> runtimes_;
   std::map<std::tuple<const CaseGraph*, Setup, KernelTier>, std::shared_ptr<Session>> sessions_;
   std::map<std::tuple<std::string, Setup, KernelTier>, std::shared_ptr<Session>> node_sessions_;
+  std::map<const Step*, std::pair<std::shared_ptr<Trainer>, Checkpoint>> trainers_;
 };
+
+inline TrainerOptions TrainerOptionsOf(const Step& step, const CaseRuntime& settings) {
+  return {.optimizer = step.training.optimizer,
+          .seed = static_cast<uint64_t>(step.seed),
+          .kernels = settings.kernels};
+}
 
 // `what` names the tensor in the finding.
 std::optional<Finding> CheckSameBits(std::string_view signature, std::string_view what,

@@ -79,7 +79,8 @@ absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) 
                             .workspace_limit = settings.workspace_limit(),
                             .threading = runtime_threading_,
                             .memory = memory,
-                            .observer = std::make_shared<KernelWatch>(faults_, journal_)};
+                            .observer = std::make_shared<KernelWatch>(faults_, journal_),
+                            .files = files_};
   if (settings.memory_fraction == 0) options.memory_limit = settings.memory_limit;
   if (settings.memory_fraction != 0) options.memory_fraction = settings.memory_fraction;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
@@ -159,6 +160,10 @@ Verdict Workload::Finish(SerialRunner& serial) {
   if (pool != nullptr)
     journal_.Report(audits_.front().CheckRecovered(*std::exchange(pool, nullptr)));
   if (scheduler_ != nullptr) scheduler_->Finish();
+  journal_.Add(Journal::kLast, "the trainers",
+               [this](SerialRunner& twin) { return training_.CheckTrainers(twin, *files_); });
+  journal_.Add(Journal::kLast, "the stores",
+               [this](SerialRunner&) { return training_.CheckStores(); });
   if (Verdict verdict = journal_.Verify(serial, /*in_flight=*/false); !IsClean(verdict))
     return verdict;
   if (std::optional<Finding> finding = FindLeftThreads()) return finding;

@@ -60,6 +60,8 @@ class Workload {
   const FaultInjector& faults() const { return *faults_; }
   HandleTable& table() { return table_; }
   Journal& journal() { return journal_; }
+  TrainingLog& training() { return training_; }
+  const SimFiles& files() const { return *files_; }
   // Set by whichever thread is the one to end the process.
   Flag& exiting() { return exiting_; }
   // Set in a forked child.
@@ -77,6 +79,8 @@ class Workload {
   const std::shared_ptr<Threading> threading_;
   const std::shared_ptr<FaultInjector> faults_;
   const std::shared_ptr<WatchedThreading> runtime_threading_;
+  const std::shared_ptr<SimFiles> files_ = std::make_shared<SimFiles>(faults_, threading_);
+  TrainingLog training_;
   std::list<MemoryAudit> audits_;  // These two are guarded by the journal's lock.
   std::list<std::shared_ptr<SimGpu>> gpus_;
   Journal journal_;

@@ -38,4 +38,14 @@ inline constexpr size_t kMaxInlinedBytes = size_t{64} << 20;
 
 inline constexpr int kMaxThreads = 1024;
 
+// Before it, broadcasting has other rules.
+inline constexpr int kMinGradientOpset = 7;
+inline constexpr size_t kMaxCheckpointHeaderBytes = size_t{16} << 20;
+// Of a data queue.
+inline constexpr int kMaxPrefetchedBatches = 1024;
+// Counts of steps and of examples, so that neither can overflow.
+inline constexpr int64_t kMaxTrainingCount = int64_t{1} << 62;
+// Of a data file once it is unzipped.
+inline constexpr size_t kMaxUnzippedBytes = size_t{4} << 30;
+
 }  // namespace temper

@@ -3,12 +3,16 @@
 #include <array>
 #include <span>
 
+#include "runtime/graph/graph.h"
+
 namespace temper {
 namespace {
 
 void AppendField(std::string& text, std::span<const std::byte> bytes) {
   absl::StrAppend(&text, bytes.size(), ":", AsText(bytes));
 }
+
+void AppendGraph(std::string& text, const Graph& graph);
 
 template <typename T>
 void AppendValue(std::string& text, const T& value) {
@@ -21,9 +25,25 @@ void AppendValue(std::string& text, const T& value) {
     AppendValue(text, value.size());
     for (const std::string& item : value) AppendValue(text, item);
   } else if constexpr (std::is_same_v<T, Subgraph>) {
-    AppendValue(text, reinterpret_cast<uintptr_t>(value.get()));
+    if (value != nullptr) AppendGraph(text, *value);
   } else {
     AppendField(text, std::as_bytes(std::span(value)));
+  }
+}
+
+void AppendGraph(std::string& text, const Graph& graph) {
+  absl::StrAppend(&text, graph.values.size(), ",", graph.nodes.size(), ",", graph.inputs.size(),
+                  ",", graph.outputs.size(), ",");
+  for (const Value& value : graph.values) AppendValue(text, value.constant);
+  for (const Node& node : graph.nodes) {
+    AppendValue(text, node.op);
+    AppendValue(text, node.inputs);
+    AppendValue(text, node.outputs);
+    AppendValue(text, Fingerprint(node.attributes));
+  }
+  for (const std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports)
+      absl::StrAppend(&text, port.value, port.declared ? port.declared->ToString() : "", ",");
   }
 }
 

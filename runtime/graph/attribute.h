@@ -39,7 +39,7 @@ inline AttributeKind KindOf(const Attribute& attribute) {
 // As ONNX text spells it.
 std::string_view Name(AttributeKind kind);
 
-// Equal exactly when the attributes have the same names, kinds and bits, and share any subgraphs.
+// Equal exactly when the attributes have the same names, kinds and bits.
 std::string Fingerprint(const Attributes& attributes);
 
 }  // namespace temper

@@ -66,15 +66,14 @@ absl::StatusOr<onnx::FunctionProto> BodyFor(const onnx::OpSchema& schema,
 
 // The body of a loss gathers, and so takes too few labels. Other bodies refuse wrong shapes
 // themselves, and their inference is not safe on those: Attention's divides by zero. Throws.
-void CheckOperands(const onnx::OpSchema& schema, onnx::ModelProto model) {
-  if (!schema.Name().ends_with("Loss")) return;
+void CheckLossOperands(onnx::ModelProto model) {
   model.mutable_graph()->clear_output();
   onnx::shape_inference::InferShapes(
       model, onnx::OpSchemaRegistry::Instance(),
       onnx::ShapeInferenceOptions(/*check_type_val=*/true, /*strict_mode_val=*/1));
 }
 
-absl::StatusOr<Graph> Expand(const NodeContext& context) {
+absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*registry*/) {
   const onnx::OpSchema& schema = *onnx::OpSchemaRegistry::Schema(context.node.op, context.opset);
   onnx::ModelProto model = ModelOf(context);
   onnx::NodeProto& call = *model.mutable_graph()->mutable_node(0);
@@ -83,7 +82,7 @@ absl::StatusOr<Graph> Expand(const NodeContext& context) {
       *call.add_attribute() = attribute.default_value;
   }
   try {
-    CheckOperands(schema, model);
+    if (schema.Name().ends_with("Loss")) CheckLossOperands(model);
     onnx::FunctionProto& body = *model.add_functions();
     ABSL_ASSIGN_OR_RETURN(body, BodyFor(schema, model.graph(), context.opset));
     body.set_name(call.op_type());

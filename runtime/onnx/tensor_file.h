@@ -18,6 +18,10 @@ absl::Status WriteTensorFile(const std::filesystem::path& path, const Tensor& te
 absl::StatusOr<Tensor> ParseNpy(std::string_view bytes);
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor);
 
+// The format of MNIST.
+absl::StatusOr<Tensor> ParseIdx(std::string_view bytes);
+absl::StatusOr<std::string> SerializeIdx(const Tensor& tensor);
+
 absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes);
 absl::StatusOr<std::string> SerializeTensorProto(const Tensor& tensor, std::string_view name = "");
 

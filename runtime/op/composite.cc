@@ -62,9 +62,10 @@ absl::StatusOr<Tensors> RunControlFlow(const Graph& graph, const Node& node,
 
 absl::StatusOr<Graph> ExpandFunction(const Graph& graph, const NodeContext& context,
                                      const Registry& registry) {
-  absl::StatusOr<Graph> body = registry.FindOp(context.node.op)->expand(context);
+  absl::StatusOr<Graph> body = registry.FindOp(context.node.op)->expand(context, registry);
   absl::Status status = body.ok() ? SortNodes(*body) : body.status();
-  if (status.ok()) status = CheckBodySignatures(*body, registry);
+  // Ours use the forms of ONNX's operators that suit them, whatever the opset.
+  if (status.ok() && !IsForTraining(context.node.op)) status = CheckBodySignatures(*body, registry);
   if (!status.ok()) return InContext(status, graph.Describe(context.node));
   return body;
 }

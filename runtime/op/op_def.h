@@ -13,6 +13,8 @@
 
 namespace temper {
 
+class Registry;
+
 // What is known of one input before it is computed.
 struct Operand {
   bool present() const { return type != nullptr; }
@@ -117,7 +119,7 @@ struct OpDef {
   absl::StatusOr<std::vector<Tensor>> (*control)(const NodeContext&, Allocator&,
                                                  RunSubgraph) = nullptr;
   // A function: gives the graph that takes the node's place, as `Inline` wants it.
-  absl::StatusOr<Graph> (*expand)(const NodeContext&) = nullptr;
+  absl::StatusOr<Graph> (*expand)(const NodeContext&, const Registry&) = nullptr;
 
   // Checks the node's form, in the place of `attributes`.
   absl::Status (*validate)(const Node&, int opset) = nullptr;
@@ -128,5 +130,8 @@ inline constexpr std::string_view kReorderOp = "temper.Reorder";
 inline constexpr std::string_view kUploadOp = "temper.Upload";
 inline constexpr std::string_view kDownloadOp = "temper.Download";
 inline bool IsInserted(std::string_view op) { return op.starts_with("temper."); }
+
+// The operators of training. Any graph may use them, but they are not ONNX's.
+inline bool IsForTraining(std::string_view op) { return op.starts_with("training."); }
 
 }  // namespace temper

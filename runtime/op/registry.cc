@@ -24,6 +24,11 @@ const OpDef* Registry::FindOp(std::string_view name) const {
   return functions_.defines != nullptr && functions_.defines(name) ? &functions_.def : nullptr;
 }
 
+const GradientRule* Registry::FindGradient(std::string_view op) const {
+  const auto found = gradients_.find(op);
+  return found == gradients_.end() ? nullptr : &found->second;
+}
+
 std::span<const KernelDef> Registry::KernelsFor(std::string_view op) const {
   const auto found = kernels_.find(op);
   return found == kernels_.end() ? std::span<const KernelDef>() : found->second;

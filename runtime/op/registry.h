@@ -11,6 +11,7 @@
 
 namespace temper {
 
+class Backward;
 struct Environment;
 
 // A rewrite of a sorted graph.
@@ -23,6 +24,12 @@ struct Pass {
 struct FunctionLibrary {
   bool (*defines)(std::string_view op) = nullptr;
   OpDef def;
+};
+
+// How to differentiate one operator. See Backward.
+struct GradientRule {
+  void (*build)(Backward&) = nullptr;
+  bool all_outputs = false;  // Otherwise only the first has a gradient.
 };
 
 // The operators, kernels and fusions of a runtime. Names must outlive it. Fill it, then share it
@@ -38,10 +45,14 @@ class Registry {
   void AddReference(std::string_view op, KernelOr (*prepare)(const KernelRequest&)) {
     AddKernel({op, "reference", KernelTier::kReference, prepare});
   }
+  // A function needs none, since its body is differentiated.
+  void AddGradient(std::string_view op, GradientRule rule) { gradients_[op] = rule; }
+
   // Fusions run in this order, with all types inferred.
   void AddFusion(Pass pass) { fusions_.push_back(pass); }
 
   const OpDef* FindOp(std::string_view name) const;
+  const GradientRule* FindGradient(std::string_view op) const;
   // In the order in which to try them.
   std::span<const KernelDef> KernelsFor(std::string_view op) const;
   std::span<const Pass> fusions() const { return fusions_; }
@@ -51,6 +62,7 @@ class Registry {
   std::map<std::string_view, OpDef> ops_;
   std::map<std::string_view, std::vector<KernelDef>> kernels_;
   std::vector<Pass> fusions_;
+  std::map<std::string_view, GradientRule> gradients_;
   FunctionLibrary functions_;
 };
 

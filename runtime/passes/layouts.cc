@@ -39,7 +39,8 @@ class LayoutPropagator {
   void Append(Node node, PreparedKernel prepared) {
     for (const ValueId id : node.outputs) {
       if (id == kNoValue) continue;
-      graph_.values[id].layout = prepared.kernel->traits.layout;
+      const bool has_channels = graph_.values[id].type->rank() >= 2;
+      graph_.values[id].layout = has_channels ? prepared.kernel->traits.layout : Layout::kPlain;
       graph_.values[id].on_gpu = prepared.def->writes_gpu();
     }
     graph_.nodes.push_back(std::move(node));

@@ -94,8 +94,24 @@ Future<Tensor> EagerTensor::Fetch() const {
   return {runtime_->engine().Submit({.reads = {cell_->resource}, .work = work}), copy};
 }
 
+absl::StatusOr<EagerTensor> EagerTensor::Snapshot() const {
+  if (!present()) return EagerTensor();
+  EagerTensor snapshot(runtime_, type());
+  // An update gives a cell another tensor, and never changes the old one's elements.
+  const auto share = [from = cell_, to = snapshot.cell_](TaskContext&) {
+    to->value = from->value;
+    return absl::OkStatus();
+  };
+  const Completion completion =
+      runtime_->engine().Submit({{cell_->resource}, {snapshot.cell_->resource}, share});
+  if (completion.sequence() == 0) return completion.Wait();
+  return snapshot;
+}
+
 Eager::Eager(std::shared_ptr<Runtime> runtime, EagerOptions options)
-    : runtime_(std::move(runtime)), operators_(std::make_unique<Operators>(*runtime_, options)) {}
+    : runtime_(std::move(runtime)),
+      opset_(options.opset),
+      operators_(std::make_unique<Operators>(*runtime_, options)) {}
 
 Eager::~Eager() = default;
 

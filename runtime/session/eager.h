@@ -24,6 +24,12 @@ class EagerTensor {
   Future<Tensor> Fetch() const;
   absl::StatusOr<Tensor> Read() const { return Fetch().Get(); }
 
+  // The same elements, in a value that later updates of this one do not reach. Nothing is copied.
+  absl::StatusOr<EagerTensor> Snapshot() const;
+
+  // Equal for copies of one value.
+  const void* identity() const { return cell_.get(); }
+
  private:
   friend class Eager;
   struct Cell;
@@ -72,12 +78,16 @@ class Eager {
   absl::StatusOr<EagerTensor> Apply(std::string op, std::vector<EagerTensor> inputs,
                                     Attributes attributes = {}) const;
 
+  const Registry& registry() const { return *runtime_->facilities()->registry; }
+  int opset() const { return opset_; }
+
  private:
   class Operators;
 
   Eager(std::shared_ptr<Runtime> runtime, EagerOptions options);
 
   const std::shared_ptr<Runtime> runtime_;
+  const int opset_;
   const std::unique_ptr<Operators> operators_;
 };
 

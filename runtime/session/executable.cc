@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/engine/gpu.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/op/resolve.h"
@@ -114,8 +115,11 @@ absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::NextPlan(
 absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::PlanFor(
     const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& decides_shape,
     PlanKey& key) const {
+  // A data queue may have prefetched it.
+  const auto is_on_gpu = [&](size_t i) { return Gpu::Holds(inputs[i].buffer()); };
   for (size_t i = 0; i < inputs.size(); ++i) {
     key.inputs += inputs[i].type().ToString();
+    if (is_on_gpu(i)) key.inputs += "@gpu";
     if (decides_shape[i]) key.inputs += AsText(inputs[i].bytes());
   }
   key.inputs += ';';
@@ -126,6 +130,7 @@ absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::PlanFor(
   for (size_t i = 0; i < inputs.size(); ++i) {
     Port& port = bound.inputs[i];
     bound.values[port.value].type = inputs[i].type();
+    bound.values[port.value].on_gpu = is_on_gpu(i);
     if (!decides_shape[i]) continue;
     ABSL_ASSIGN_OR_RETURN(Tensor copy, inputs[i].Clone(&environment.allocator));
     BindConstant(bound, port, std::move(copy));

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "runtime/base/file_system.h"
 #include "runtime/engine/gpu.h"
 #include "runtime/op/dispatch.h"
 
@@ -21,6 +22,7 @@ struct Facilities {
   std::shared_ptr<Allocator> allocator;
   ThreadPool& pool;  // The engine's, which outlives its tasks.
   int parallel_steps;
+  std::shared_ptr<FileSystem> files;
 };
 
 }  // namespace temper

@@ -14,6 +14,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> Runtime::Create(std::shared_ptr<const R
   if (options.threading == nullptr) options.threading = SystemThreading();
   if (options.memory == nullptr) options.memory = SystemMemory();
   if (options.observer == nullptr) options.observer = std::make_shared<KernelObserver>();
+  if (options.files == nullptr) options.files = SystemFiles();
 
   std::shared_ptr<Runtime> runtime(new Runtime);
   ABSL_ASSIGN_OR_RETURN(runtime->engine_,
@@ -31,7 +32,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> Runtime::Create(std::shared_ptr<const R
   runtime->facilities_ = std::make_shared<const Facilities>(
       std::move(registry), std::move(options.threading), std::move(gpu),
       std::move(options.observer), std::move(allocator), runtime->engine_->pool(),
-      runtime->engine_->parallel_tasks());
+      runtime->engine_->parallel_tasks(), std::move(options.files));
   return runtime;
 }
 

@@ -34,6 +34,7 @@ struct RuntimeOptions {
   std::shared_ptr<Threading> threading;
   std::shared_ptr<RawMemory> memory;
   std::shared_ptr<KernelObserver> observer;
+  std::shared_ptr<FileSystem> files;
 };
 
 // Owns the threads and memory that its sessions share. Thread-safe. Sessions, futures and eager

@@ -99,11 +99,12 @@ TEST_F(Cli, ReplayGivesOneTraceForAWorkload) {
             Json::array());
 }
 
-TEST_F(Cli, ReplaySweepsEverySeam) {
+TEST_F(Cli, ReplaySweepsEverySeamThatTheCaseUses) {
   const Json positions = TemperJson(
       {"replay", WriteCaseFile("runtime = { engine = 'pooled', device = 'simgpu' }"), "--sweep"},
       0)["results"][0]["positions"];
-  for (const std::string_view seam : Fault::kNames) EXPECT_GT(positions[seam], 0) << seam;
+  for (const std::string_view seam : Fault::kNames)
+    EXPECT_EQ(positions[seam] > 0, seam != "file") << seam;
 }
 
 TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {

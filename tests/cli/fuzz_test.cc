@@ -31,10 +31,10 @@ class Fuzz : public Cli {
 TEST_F(Fuzz, RunsEveryTargetUnderBothSanitizers) {
   const Json report =
       TemperJson({"fuzz", "--time", "4s", "--seed", "1", "--dir", campaign_, "--model", model_}, 0);
-  ASSERT_EQ(report["targets"].size(), 11);
+  ASSERT_EQ(report["targets"].size(), 14);
   for (const Json& target : report["targets"]) EXPECT_GT(target["executions"], 0) << target;
-  EXPECT_GT(report["targets"][8]["distinct_schedules"], 0);
-  EXPECT_GT(report["targets"][9]["graphs_compared"], 0);
+  EXPECT_GT(report["targets"][9]["distinct_schedules"], 0);
+  EXPECT_GT(report["targets"][12]["graphs_compared"], 0);
   EXPECT_EQ(report["findings"], Json::array());
 }
 

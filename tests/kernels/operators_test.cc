@@ -30,22 +30,7 @@ TEST_P(Operator, TakesOrRefusesAZeroInAnyDimension) {
   Random random(3);
   for (int i = 0; i < 20; ++i) {
     CaseGraph drawn = DrawSingleNode(GetParam(), mutator.grammar(), random);
-    // Equal sizes mostly have to stay equal.
-    Dims sizes = {-1};
-    for (const auto& [name, source] : drawn.data)
-      std::ranges::copy(source.type.dims(), std::back_inserter(sizes));
-    const int64_t emptied = sizes.size() > 1 ? sizes[random.Between(1, std::ssize(sizes) - 1)] : -1;
-    TensorMap inputs;
-    for (Port& input : drawn.graph.inputs) {
-      const CaseTensor& source = drawn.data.at(input.name);
-      Dims dims = source.type.dims();
-      std::ranges::replace(dims, emptied, 0);
-      inputs[input.name] =
-          source.literal.present()
-              ? source.literal
-              : MakeFilled(SmallType(source.type.dtype(), dims), source.fill).value();
-      input.declared->dims.reset();
-    }
+    const TensorMap inputs = WithADimensionEmptied(drawn, random);
     const auto run = [&](KernelTier kernels) -> absl::StatusOr<std::vector<TensorType>> {
       ABSL_ASSIGN_OR_RETURN(const auto session,
                             Session::Compile(runtime, drawn.graph, {.kernels = kernels}));

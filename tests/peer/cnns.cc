@@ -90,6 +90,39 @@ Graph MobileNet(int64_t batch) {
   return builder.AddNode("GlobalAveragePool", {last}, {"features"}).AddOutput("features").Build();
 }
 
+Graph SmallCnn() {
+  GraphBuilder builder(21, "small");
+  builder.AddInput("image", {DType::kFloat32, {{{.symbol = "N"}, {1}, {28}, {28}}}});
+  const auto vector = [&](const std::string& name, int64_t size, double value) {
+    builder.AddConstant(name, SmallTensor(DType::kFloat32, {size}, std::vector(size, value)));
+    return name;
+  };
+  std::string last = "image";
+  for (int64_t channels = 1; const int64_t filters : {16, 32}) {
+    const std::string name = absl::StrCat("conv", filters);
+    builder
+        .AddConstant(name + "/w",
+                     RandomFilters({filters, std::exchange(channels, filters), 3, 3}, filters))
+        .AddNode("Conv", {last, name + "/w"}, {name}, {{"pads", Dims(4, 1)}})
+        .AddNode("BatchNormalization",
+                 {name, vector(name + "/scale", filters, 1), vector(name + "/bias", filters, 0),
+                  vector(name + "/mean", filters, 0), vector(name + "/var", filters, 1)},
+                 {name + "/norm"})
+        .AddNode("Relu", {name + "/norm"}, {name + "/relu"})
+        .AddNode("MaxPool", {name + "/relu"}, {name + "/pool"},
+                 {{"kernel_shape", Dims(2, 2)}, {"strides", Dims(2, 2)}});
+    last = name + "/pool";
+  }
+  return builder.AddConstant("ratio", SmallTensor(DType::kFloat32, {}, {0.1}))
+      .AddConstant("dense/w", RandomFilters({10, 32 * 7 * 7}, 1))
+      .AddNode("Flatten", {last}, {"features"})
+      .AddNode("Dropout", {"features", "ratio"}, {"kept"})
+      .AddNode("Gemm", {"kept", "dense/w", vector("dense/bias", 10, 0)}, {"scores"},
+               {{"transB", int64_t{1}}})
+      .AddOutput("scores", DeclaredType{DType::kFloat32})
+      .Build();
+}
+
 TensorMap RandomInputs(const Graph& graph) {
   TensorMap inputs;
   for (const Port& input : graph.inputs)

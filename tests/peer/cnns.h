@@ -21,6 +21,9 @@ Graph WithoutFinalSoftmax(Graph graph);
 // MobileNet v1 at 224x224, with seeded random weights.
 Graph MobileNet(int64_t batch);
 
+// An untrained classifier of grey 28x28 images into ten classes.
+Graph SmallCnn();
+
 TensorMap RandomInputs(const Graph& graph);
 
 }  // namespace temper

@@ -8,7 +8,7 @@ namespace temper {
 std::vector<std::string> OperatorNames() {
   std::vector<std::string> names;
   for (const std::string_view name : BuiltinRegistry()->OpNames()) {
-    if (!IsInserted(name)) names.emplace_back(name);
+    if (!IsInserted(name) && !IsForTraining(name)) names.emplace_back(name);
   }
   return names;
 }
@@ -21,6 +21,26 @@ CaseGraph DrawSingleNode(const std::string& op, const Grammar& grammar, Random& 
     const ValueId subject = DrawSubject(editor, *FindGenerator(grammar.generators, op));
     if (editor.Append(op, subject) != kNoValue || editor.refused()) return editor.Finish();
   }
+}
+
+TensorMap WithADimensionEmptied(CaseGraph& drawn, Random& random) {
+  // Equal sizes mostly have to stay equal.
+  Dims sizes = {-1};
+  for (const auto& [name, source] : drawn.data)
+    std::ranges::copy(source.type.dims(), std::back_inserter(sizes));
+  const int64_t emptied = sizes.size() > 1 ? sizes[random.Between(1, std::ssize(sizes) - 1)] : -1;
+  TensorMap inputs;
+  for (Port& input : drawn.graph.inputs) {
+    const CaseTensor& source = drawn.data.at(input.name);
+    Dims dims = source.type.dims();
+    std::ranges::replace(dims, emptied, 0);
+    inputs[input.name] =
+        source.literal.present()
+            ? source.literal
+            : MakeFilled(SmallType(source.type.dtype(), dims), source.fill).value();
+    input.declared->dims.reset();
+  }
+  return inputs;
 }
 
 }  // namespace temper

@@ -16,8 +16,8 @@ control-flow ones also has a reference kernel for all its types. Tuned kernels t
 of those of `onednn` and the GPU fp16 and bf16 too. [Functions](runtime.md#functions) run as the
 operators that define them.
 
-| Operator | From opset | Types | Tuned for the CPU | For the GPU |
-|---|---|---|---|---|
+| Operator | From opset | Types | Tuned for the CPU | For the GPU | Gradient |
+|---|---|---|---|---|---|
 )";
 
 std::string TypesOf(const OpDef& def) {
@@ -55,11 +55,12 @@ int main() {
   const auto registry = temper::BuiltinRegistry();
   std::cout << temper::kHead;
   for (const std::string_view op : registry->OpNames()) {
-    if (temper::IsInserted(op)) continue;
+    if (temper::IsInserted(op) || temper::IsForTraining(op)) continue;
     const temper::OpDef& def = *registry->FindOp(op);
     std::cout << "| " << op << " | " << def.since << " | " << temper::TypesOf(def) << " | "
               << temper::KernelsOf(*registry, op, temper::Route::kHost) << " | "
-              << temper::KernelsOf(*registry, op, temper::Route::kGpu) << " |\n";
+              << temper::KernelsOf(*registry, op, temper::Route::kGpu) << " | "
+              << (registry->FindGradient(op) != nullptr ? "yes" : "") << " |\n";
   }
   return 0;
 }

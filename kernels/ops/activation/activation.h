@@ -14,6 +14,10 @@ struct ActivationParams {
   std::optional<Activation> fixed;
 };
 
+// Takes an activation's output, its gradient and for Clip both bounds. Gives the input's gradient.
+// Its parameter is the Activation::Kind.
+inline constexpr std::string_view kActivationBackwardOp = "temper.ActivationBackward";
+
 inline bool IsActivation(std::string_view op) {
   return op == "Relu" || op == "Clip" || op == "Tanh" || op == "Sigmoid";
 }

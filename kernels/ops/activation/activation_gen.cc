@@ -1,12 +1,9 @@
+#include "kernels/ops/activation/activation.h"
 #include "kernels/testing/generator.h"
+#include "kernels/testing/partner_draft.h"
 
 namespace temper {
 namespace {
-
-bool DrawUnary(NodeDraft& draft) {
-  draft.AddSubject();
-  return true;
-}
 
 bool DrawClip(NodeDraft& draft) {
   draft.AddSubject();
@@ -34,13 +31,21 @@ ErrorBound BoundSigmoid(const BoundRequest& request) {
   return BoundExponential(request.output, 8, 1);
 }
 
+// A slope lies between 0 and 1, and loses no more than a rounding of 1.
+ErrorBound BoundBackward(const BoundRequest& request) {
+  const auto kind = request.params<Activation::Kind>();
+  if (kind == Activation::Kind::kRelu || kind == Activation::Kind::kClip) return {};
+  return {3, FiniteMagnitudes(request.inputs[1])};
+}
+
 }  // namespace
 
 void RegisterActivationGen(Generators& generators) {
-  generators.push_back({.op = "Relu", .draw = DrawUnary, .compares_values = true, .frequency = 8});
+  generators.push_back({.op = kActivationBackwardOp, .bound = BoundBackward, .frequency = 0});
+  generators.push_back({.op = "Relu", .draw = DrawAlone, .compares_values = true, .frequency = 8});
   generators.push_back({.op = "Clip", .draw = DrawClip, .compares_values = true});
-  generators.push_back({.op = "Tanh", .draw = DrawUnary, .bound = BoundTanh});
-  generators.push_back({.op = "Sigmoid", .draw = DrawUnary, .bound = BoundSigmoid});
+  generators.push_back({.op = "Tanh", .draw = DrawAlone, .bound = BoundTanh});
+  generators.push_back({.op = "Sigmoid", .draw = DrawAlone, .bound = BoundSigmoid});
 }
 
 }  // namespace temper

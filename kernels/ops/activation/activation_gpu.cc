@@ -1,5 +1,6 @@
 #include "kernels/gpu/stages.h"
 #include "kernels/ops/activation/activation.h"
+#include "kernels/ops/activation/activation_body.h"
 
 namespace temper {
 namespace {
@@ -16,9 +17,20 @@ KernelOr PrepareActivation(const KernelRequest& request) {
       ReadsFirstInput(request, KernelTraits::Sharing::kInPlace));
 }
 
+KernelOr PrepareBackward(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
+  const auto slope =
+      static_cast<ActivationSlope>(static_cast<int>(request.params<Activation::Kind>()) -
+                                   static_cast<int>(Activation::Kind::kRelu));
+  return SimpleKernel([slope](const LaunchArgs& args) {
+    return LaunchOn(args, kActivationBackwardElements, slope, OperandsOf(args));
+  });
+}
+
 }  // namespace
 
 void RegisterActivationGpu(Registry& registry) {
+  AddGpuKernel(registry, kActivationBackwardOp, "gpu", PrepareBackward);
   for (const char* op : {"Relu", "Clip", "Tanh", "Sigmoid"})
     AddGpuKernel(registry, op, "gpu", PrepareActivation);
 }

@@ -40,9 +40,24 @@ KernelOr PrepareActivation(const KernelRequest& request) {
   return IsFloat(request.output().dtype()) ? PrepareReal(request) : PrepareInteger(request);
 }
 
+KernelOr PrepareBackward(const KernelRequest& request) {
+  return RealKernel(request, [kind = request.params<Activation::Kind>()](const RealArgs& args) {
+    using enum Activation::Kind;
+    for (size_t i = 0; i < args.out[0].size(); ++i) {
+      const double y = args.in[0][i], dy = args.in[1][i];
+      if (kind == kRelu) args.out[0][i] = y > 0 ? dy : 0;
+      if (kind == kClip) args.out[0][i] = y > args.in[2][0] && y < args.in[3][0] ? dy : 0;
+      if (kind == kTanh) args.out[0][i] = dy * (1 - y * y);
+      if (kind == kSigmoid) args.out[0][i] = dy * (y * (1 - y));
+    }
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 void RegisterActivationRef(Registry& registry) {
+  registry.AddReference(kActivationBackwardOp, PrepareBackward);
   for (const char* op : {"Relu", "Clip", "Tanh", "Sigmoid"})
     registry.AddReference(op, PrepareActivation);
 }

@@ -52,7 +52,7 @@ absl::StatusOr<Resolved> ResolveOneHot(const NodeContext& context) {
 }
 
 // Counting first means that the rest is planned for each count, rather than for each input.
-absl::StatusOr<Graph> ExpandNonZero(const NodeContext& context) {
+absl::StatusOr<Graph> ExpandNonZero(const NodeContext& context, const Registry& /*registry*/) {
   return GraphBuilder(context.opset)
       .AddInput("X", DeclaredType::Exactly(context.type(0)))
       .AddNode("temper.CountNonZero", {"X"}, {"count"})

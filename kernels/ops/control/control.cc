@@ -29,7 +29,7 @@ absl::StatusOr<Tensors> RunIf(const NodeContext& context, Allocator& /*allocator
   return run(holds ? "then_branch" : "else_branch", {});
 }
 
-absl::StatusOr<Graph> TakenBranch(const NodeContext& context) {
+absl::StatusOr<Graph> TakenBranch(const NodeContext& context, const Registry& /*registry*/) {
   ABSL_ASSIGN_OR_RETURN(const bool holds, Holds(*context.constant(0)));
   const std::string_view attribute = holds ? "then_branch" : "else_branch";
   const Node& node = context.node;

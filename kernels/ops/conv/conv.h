@@ -17,4 +17,8 @@ struct ConvParams {
   bool transposed;
 };
 
+// Takes a Conv's input and the gradient of its output, and gives that of its weights. It has the
+// Conv's parameters.
+inline constexpr std::string_view kConvBackwardOp = "temper.ConvBackward";
+
 }  // namespace temper

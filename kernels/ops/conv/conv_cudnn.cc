@@ -3,6 +3,7 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/cuda/conv_descriptors.h"
 #include "kernels/cuda/descriptors.h"
 #include "kernels/gpu/stages.h"
 #include "kernels/ops/conv/conv.h"
@@ -20,47 +21,6 @@ constexpr std::array kForwardAlgorithms = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_P
 constexpr auto kBackwardAlgorithm = CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
 // How many times the size of its operands a padded copy may have.
 constexpr int64_t kMaxStagingFactor = 16;
-
-struct ConvProblem {
-  std::string Key() const {
-    return absl::StrCat(Name(dtype), transposed, ToString(x), ToString(w), ToString(y),
-                        ToString(pads), ToString(strides), ToString(dilations));
-  }
-
-  DType dtype;
-  bool transposed;
-  bool tf32;
-  int64_t groups;
-  Dims x, w, y, pads, strides, dilations;
-};
-
-struct ConvDescriptors {
-  TensorDescriptor x, y;
-  Descriptor<cudnnFilterDescriptor_t> w;
-  Descriptor<cudnnConvolutionDescriptor_t> conv;
-};
-
-absl::StatusOr<ConvDescriptors> DescribeConv(const VendorApi& api, const ConvProblem& p) {
-  ABSL_RETURN_IF_ERROR(RequireCudnnSize(p.w));
-  ABSL_ASSIGN_OR_RETURN(auto x, DescribeTensor(api, p.dtype, p.x));
-  ABSL_ASSIGN_OR_RETURN(auto y, DescribeTensor(api, p.dtype, p.y));
-  ABSL_ASSIGN_OR_RETURN(auto w, TEMPER_NEW_DESCRIPTOR(api, Filter));
-  ABSL_ASSIGN_OR_RETURN(auto conv, TEMPER_NEW_DESCRIPTOR(api, Convolution));
-  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetFilterNdDescriptor, w.get(),
-                                          CudnnType(p.dtype), CUDNN_TENSOR_NCHW,
-                                          static_cast<int>(p.w.size()), Ints(p.w).data()));
-  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetConvolutionNdDescriptor, conv.get(),
-                                          static_cast<int>(p.pads.size()), Ints(p.pads).data(),
-                                          Ints(p.strides).data(), Ints(p.dilations).data(),
-                                          CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
-  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetConvolutionGroupCount, conv.get(),
-                                          static_cast<int>(p.groups)));
-  // Every other math type, the default too, permits TF32.
-  const bool exact = p.dtype == DType::kFloat32 && !p.tf32;
-  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetConvolutionMathType, conv.get(),
-                                          exact ? CUDNN_FMA_MATH : CUDNN_TENSOR_OP_MATH));
-  return ConvDescriptors{std::move(x), std::move(y), std::move(w), std::move(conv)};
-}
 
 // The heuristics give only the order. Their sizes may be those of another math type.
 absl::StatusOr<std::vector<int>> RankAlgorithms(const VendorApi& api, cudnnHandle_t handle,

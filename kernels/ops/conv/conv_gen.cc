@@ -54,10 +54,7 @@ ErrorBound BoundConv(const BoundRequest& request) {
 
   // ONNX does not say whether padding is multiplied by the weights or skipped. That matters only
   // for a weight that is not finite, and only in the channel that it feeds.
-  const bool has_padding =
-      params.transposed || std::ranges::any_of(params.window, [](const WindowAxis& axis) {
-        return axis.pad_begin + axis.pad_end > 0;
-      });
+  const bool has_padding = params.transposed || HasPadding(params.window);
   const std::vector<double> weights = ToDoubles(request.inputs[1]);
   const int64_t plane = request.output.type().Extent(2, w.rank());
   for (int64_t i = 0; has_padding && i < std::ssize(weights); ++i) {
@@ -73,9 +70,24 @@ ErrorBound BoundConv(const BoundRequest& request) {
   return bound;
 }
 
+// As for the weights, a gradient that is not finite may or may not meet the padding.
+ErrorBound BoundBackward(const BoundRequest& request) {
+  const auto& params = request.params<ConvParams>();
+  const TensorType& dy = request.inputs[1].type();
+  const int64_t plane = dy.Extent(2, dy.rank()), filter = request.output.elements() / dy.dim(1);
+  ErrorBound bound{static_cast<double>(params.batch * plane + 3), request.OnAbsoluteInputs()};
+  const std::vector<double> gradients = ToDoubles(request.inputs[1]);
+  for (int64_t i = 0; HasPadding(params.window) && i < std::ssize(gradients); ++i) {
+    if (!std::isfinite(gradients[i]))
+      std::fill_n(bound.magnitudes.begin() + i / plane % dy.dim(1) * filter, filter, kUndefined);
+  }
+  return bound;
+}
+
 }  // namespace
 
 void RegisterConvGen(Generators& generators) {
+  generators.push_back({.op = kConvBackwardOp, .bound = BoundBackward, .frequency = 0});
   generators.push_back(
       {.op = "Conv", .draw = DrawConv<false>, .bound = BoundConv, .min_rank = 3, .frequency = 16});
   generators.push_back({.op = "ConvTranspose",

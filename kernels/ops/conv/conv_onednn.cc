@@ -66,9 +66,34 @@ absl::Status BuildConv(const KernelRequest& request, ProgramBuilder& builder) {
   return adds_apart ? AddEpilogueStage(output, builder) : absl::OkStatus();
 }
 
+absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder) {
+  const auto& params = request.params<ConvParams>();
+  builder.SetLayout(Layout::kChannelsLast);
+  const dnnl::memory::desc x = DenseDesc(request.type(0).dims(), Layout::kChannelsLast);
+  const dnnl::memory::desc dy = DenseDesc(request.type(1).dims(), Layout::kChannelsLast);
+  const Dims dims = WeightsDesc(params).get_dims();
+  Dims strides = LayoutStrides(request.output().dims(), Layout::kChannelsLast);
+  if (params.groups > 1) strides.insert(strides.begin(), strides[0] * params.outputs_per_group);
+  const WindowDims window(params.window);
+  constexpr dnnl::algorithm kDirect = dnnl::algorithm::convolution_direct;
+  const dnnl::convolution_forward::primitive_desc forward(
+      builder.engine(), dnnl::prop_kind::forward_training, kDirect, x, AnyDesc(dims), dy,
+      window.strides, window.dilations, window.pad_begin, window.pad_end);
+  const dnnl::convolution_backward_weights::primitive_desc descriptor(
+      builder.engine(), kDirect, x, AnyDesc(dims), dy, window.strides, window.dilations,
+      window.pad_begin, window.pad_end, forward, ProgramBuilder::Attributes());
+  const Program::Slot blocked = builder.Temporary(descriptor.diff_weights_desc());
+  ABSL_RETURN_IF_ERROR(builder.Add(descriptor, {{DNNL_ARG_SRC, builder.InLayout(0, x)},
+                                                {DNNL_ARG_DIFF_DST, builder.InLayout(1, dy)},
+                                                {DNNL_ARG_DIFF_WEIGHTS, blocked}}));
+  builder.AddReorder(blocked, builder.Output(StridedDesc(dims, strides)));
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 void RegisterConvOnednn(Registry& registry) {
+  AddOneDnnKernel<BuildBackward>(registry, kConvBackwardOp);
   AddOneDnnKernel<BuildConv<dnnl::convolution_forward, dnnl::algorithm::convolution_direct>>(
       registry, "Conv");
   AddOneDnnKernel<BuildConv<dnnl::deconvolution_forward, dnnl::algorithm::deconvolution_direct>>(

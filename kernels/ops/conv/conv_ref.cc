@@ -66,9 +66,31 @@ KernelOr PrepareConv(const KernelRequest& request) {
   });
 }
 
+KernelOr PrepareBackward(const KernelRequest& request) {
+  const int rank = request.output().rank();
+  const Planes planes{request.type(0).Extent(2, rank), request.output().Extent(2, rank),
+                      request.type(1).Extent(2, rank)};
+  return RealKernel(request, [p = request.params<ConvParams>(), planes](const RealArgs& args) {
+    ForEachWindow(p.window, [&](const WindowView& view) {
+      for (int64_t row = 0; row < p.batch * p.groups * p.outputs_per_group; ++row) {
+        const double dy = args.in[1][row * planes.y + view.output];
+        const int64_t slice = row / p.outputs_per_group,
+                      filter = row % (p.groups * p.outputs_per_group);
+        for (int64_t c = 0; c < p.inputs_per_group; ++c) {
+          const double* const x = args.in[0].data() + (slice * p.inputs_per_group + c) * planes.x;
+          double* const dw = args.out[0].data() + (filter * p.inputs_per_group + c) * planes.w;
+          for (const Tap& tap : view.taps) dw[tap.kernel] += dy * x[tap.input];
+        }
+      }
+    });
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 void RegisterConvRef(Registry& registry) {
+  registry.AddReference(kConvBackwardOp, PrepareBackward);
   registry.AddReference("Conv", PrepareConv);
   registry.AddReference("ConvTranspose", PrepareConv);
 }

@@ -12,4 +12,9 @@ struct PoolParams {
   int64_t power = 0;           // LpPool's p.
 };
 
+// Both take a pool's input, its output and that one's gradient, and give the input's. They have the
+// pool's parameters.
+inline constexpr std::string_view kMaxPoolBackwardOp = "temper.MaxPoolBackward";
+inline constexpr std::string_view kAveragePoolBackwardOp = "temper.AveragePoolBackward";
+
 }  // namespace temper

@@ -15,6 +15,8 @@ struct TapRange {
     padded_taps = (padded_stop - start + step - 1) / step;
   }
 
+  TEMPER_HOST_DEVICE int64_t taps() const { return (end - begin + step - 1) / step; }
+
   int64_t step;
   int64_t begin;
   int64_t end;
@@ -50,20 +52,32 @@ TEMPER_HOST_DEVICE int64_t ColumnMajorOffset(const PoolBodyParams& p, int64_t of
          row / p.height.input;
 }
 
-// The first NaN, or else the first of the largest.
-TEMPER_HOST_DEVICE void MaxPoolElement(const ElementOperands& operands, const PoolBodyParams& p,
-                                       int64_t index) {
-  const PoolWindow window(p, index);
+// The offset of the first NaN, or else of the first of the largest.
+TEMPER_HOST_DEVICE int64_t FindLargest(const GpuArray& input, const PoolBodyParams& p,
+                                       const PoolWindow& window) {
   int64_t best = -1;
   float largest = 0;
   window.ForEachTap(p, [&](int64_t offset) {
-    const float x = LoadFloat(operands.in[0], window.plane + offset);
-    const bool has_nan = largest != largest;  // NOLINT(misc-redundant-expression)
-    if (best >= 0 && (has_nan || x <= largest)) return;
+    const float x = LoadFloat(input, window.plane + offset);
+    if (best >= 0 && (IsNanFloat(largest) || x <= largest)) return;
     best = offset;
     largest = x;
   });
-  StoreFloat(operands.out[0], index, largest);
+  return best;
+}
+
+TEMPER_HOST_DEVICE float DivisorOf(const PoolBodyParams& p, const PoolWindow& window) {
+  return static_cast<float>(p.count_padding
+                                ? window.depth.padded_taps * window.height.padded_taps *
+                                      window.width.padded_taps
+                                : window.depth.taps() * window.height.taps() * window.width.taps());
+}
+
+TEMPER_HOST_DEVICE void MaxPoolElement(const ElementOperands& operands, const PoolBodyParams& p,
+                                       int64_t index) {
+  const PoolWindow window(p, index);
+  const int64_t best = FindLargest(operands.in[0], p, window);
+  StoreFloat(operands.out[0], index, LoadFloat(operands.in[0], window.plane + best));
   if (operands.out[1].data == nullptr) return;
   ElementAt<int64_t>(operands.out[1], index) =
       window.plane + (p.column_major ? ColumnMajorOffset(p, best) : best);
@@ -73,19 +87,49 @@ TEMPER_HOST_DEVICE void AveragePoolElement(const ElementOperands& operands, cons
                                            int64_t index) {
   const PoolWindow window(p, index);
   float sum = 0;
-  int64_t taps = 0;
-  window.ForEachTap(p, [&](int64_t offset) {
-    sum += LoadFloat(operands.in[0], window.plane + offset);
-    ++taps;
+  window.ForEachTap(
+      p, [&](int64_t offset) { sum += LoadFloat(operands.in[0], window.plane + offset); });
+  StoreFloat(operands.out[0], index, sum / DivisorOf(p, window));
+}
+
+// Calls `visit` with each position of the output whose window has this one of the input.
+template <typename Visit>
+TEMPER_HOST_DEVICE void ForEachCover(const PoolBodyParams::Axis& axis, int64_t input, Visit visit) {
+  const int64_t padded = input + axis.pad_begin, reach = (axis.kernel - 1) * axis.dilation;
+  int64_t output = padded / axis.stride < axis.output ? padded / axis.stride : axis.output - 1;
+  for (; output >= 0 && padded - output * axis.stride <= reach; --output) {
+    if ((padded - output * axis.stride) % axis.dilation == 0) visit(output);
+  }
+}
+
+// Each element of the input collects its own gradient, so no two threads add to one.
+template <bool kMax>
+TEMPER_HOST_DEVICE void PoolBackwardElement(const ElementOperands& operands,
+                                            const PoolBodyParams& p, int64_t index) {
+  const int64_t row = index / p.width.input;
+  const int64_t layer = row / p.height.input;
+  const int64_t plane = layer / p.depth.input;
+  float sum = 0;
+  ForEachCover(p.depth, layer % p.depth.input, [&](int64_t d) {
+    ForEachCover(p.height, row % p.height.input, [&](int64_t h) {
+      ForEachCover(p.width, index % p.width.input, [&](int64_t w) {
+        const int64_t output =
+            ((plane * p.depth.output + d) * p.height.output + h) * p.width.output + w;
+        const PoolWindow window(p, output);
+        const float dy = LoadFloat(operands.in[2], output);
+        if (!kMax) sum += dy / DivisorOf(p, window);
+        if (kMax && window.plane + FindLargest(operands.in[0], p, window) == index) sum += dy;
+      });
+    });
   });
-  if (p.count_padding)
-    taps = window.depth.padded_taps * window.height.padded_taps * window.width.padded_taps;
-  StoreFloat(operands.out[0], index, sum / static_cast<float>(taps));
+  StoreFloat(operands.out[0], index, sum);
 }
 
 }  // namespace
 
 TEMPER_ELEMENT_KERNEL(kMaxPoolElements, PoolBodyParams, MaxPoolElement)
 TEMPER_ELEMENT_KERNEL(kAveragePoolElements, PoolBodyParams, AveragePoolElement)
+TEMPER_ELEMENT_KERNEL(kMaxPoolBackwardElements, PoolBodyParams, PoolBackwardElement<true>)
+TEMPER_ELEMENT_KERNEL(kAveragePoolBackwardElements, PoolBodyParams, PoolBackwardElement<false>)
 
 }  // namespace temper

@@ -20,9 +20,12 @@ struct PoolBodyParams {
   bool count_padding = false;
   bool column_major = false;
 };
+// NOLINTBEGIN(readability-identifier-naming)
 // Its second output, if present, gets the indices.
-extern const TypedKernel<PoolBodyParams> kMaxPoolElements;  // NOLINT(readability-identifier-naming)
-extern const TypedKernel<PoolBodyParams>
-    kAveragePoolElements;  // NOLINT(readability-identifier-naming)
+extern const TypedKernel<PoolBodyParams> kMaxPoolElements;
+extern const TypedKernel<PoolBodyParams> kAveragePoolElements;
+extern const TypedKernel<PoolBodyParams> kMaxPoolBackwardElements;
+extern const TypedKernel<PoolBodyParams> kAveragePoolBackwardElements;
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace temper

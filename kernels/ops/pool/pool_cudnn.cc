@@ -8,6 +8,7 @@ namespace {
 
 cudnnPoolingMode_t ModeOf(const KernelRequest& request) {
   if (request.node.op == "MaxPool") return CUDNN_POOLING_MAX;
+  if (request.node.op == kMaxPoolBackwardOp) return CUDNN_POOLING_MAX_DETERMINISTIC;
   return request.params<PoolParams>().count_padding ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
                                                     : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
 }
@@ -29,7 +30,8 @@ KernelOr PreparePool(const KernelRequest& request) {
   const Dims y = Collect(window, &WindowAxis::output, {type.dim(0), type.dim(1)});
   ABSL_RETURN_IF_ERROR(RequireCudnnBatch(x));
   ABSL_RETURN_IF_ERROR(RequireCudnnSize(y));
-  return VendorKernel([=, mode = ModeOf(request)](const LaunchArgs& args) -> absl::Status {
+  return VendorKernel([=, mode = ModeOf(request), backward = IsInserted(request.node.op)](
+                          const LaunchArgs& args) -> absl::Status {
     const VendorApi& api = libraries->api();
     ABSL_ASSIGN_OR_RETURN(const auto input, DescribeTensor(api, args.inputs[0].dtype(), x));
     ABSL_ASSIGN_OR_RETURN(const auto output, DescribeTensor(api, args.inputs[0].dtype(), y));
@@ -39,6 +41,13 @@ KernelOr PreparePool(const KernelRequest& request) {
                                             Ints(Collect(window, &WindowAxis::kernel)).data(),
                                             Ints(Collect(window, &WindowAxis::pad_begin)).data(),
                                             Ints(Collect(window, &WindowAxis::stride)).data()));
+    if (backward) {
+      return TEMPER_VENDOR_CALL(api, cudnnPoolingBackward, libraries->handles(args).cudnn,
+                                pooling.get(), &kOne, output.get(), ArrayOf(args.inputs[1]).data,
+                                output.get(), ArrayOf(args.inputs[2]).data, input.get(),
+                                ArrayOf(args.inputs[0]).data, &kZero, input.get(),
+                                ArrayOf(args.outputs[0]).data);
+    }
     return TEMPER_VENDOR_CALL(api, cudnnPoolingForward, libraries->handles(args).cudnn,
                               pooling.get(), &kOne, input.get(), ArrayOf(args.inputs[0]).data,
                               &kZero, output.get(), ArrayOf(args.outputs[0]).data);
@@ -48,6 +57,8 @@ KernelOr PreparePool(const KernelRequest& request) {
 }  // namespace
 
 void RegisterPoolCudnn(Registry& registry) {
+  for (const std::string_view op : {kMaxPoolBackwardOp, kAveragePoolBackwardOp})
+    AddGpuKernel(registry, op, "cudnn", PreparePool);
   for (const char* op : {"MaxPool", "AveragePool", "GlobalAveragePool"})
     AddGpuKernel(registry, op, "cudnn", PreparePool);
 }

@@ -1,6 +1,7 @@
 #include "kernels/ops/pool/pool.h"
 #include "kernels/testing/generator.h"
 #include "kernels/testing/window_draft.h"
+#include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
@@ -45,9 +46,39 @@ ErrorBound BoundAverage(const BoundRequest& request) {
   return {terms + 2, request.OnAbsoluteInputs()};
 }
 
+// Which of several maxima gets the gradient is open. So is all of a window with a NaN, or with
+// nothing above the lowest float, from which vendors' kernels start.
+ErrorBound BoundMaxBackward(const BoundRequest& request) {
+  const std::vector<double> x = ToDoubles(request.inputs[0]),
+                            dy = FiniteMagnitudes(request.inputs[2]);
+  const int64_t planes = request.output.type().Extent(0, 2);
+  ErrorBound bound{BoundAverage(request).roundings, std::vector<double>(x.size())};
+  ForEachWindow(request.params<PoolParams>().window, [&](const WindowView& view) {
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      const auto at = [&](const Tap& tap) { return plane * std::ssize(x) / planes + tap.input; };
+      double largest = std::numeric_limits<float>::lowest();
+      for (const Tap& tap : view.taps)
+        largest = std::isnan(x[at(tap)]) ? x[at(tap)] : std::max(largest, x[at(tap)]);
+      const bool is_open = !(largest > std::numeric_limits<float>::lowest());
+      const auto is_chosen = [&](const Tap& tap) -> bool {
+        return is_open || x[at(tap)] == largest;
+      };
+      const bool is_certain = !is_open && std::ranges::count_if(view.taps, is_chosen) == 1;
+      for (const Tap& tap : view.taps) {
+        if (is_chosen(tap))
+          bound.magnitudes[at(tap)] +=
+              is_certain ? dy[plane * std::ssize(dy) / planes + view.output] : kUndefined;
+      }
+    }
+  });
+  return bound;
+}
+
 }  // namespace
 
 void RegisterPoolGen(Generators& generators) {
+  generators.push_back({.op = kMaxPoolBackwardOp, .bound = BoundMaxBackward, .frequency = 0});
+  generators.push_back({.op = kAveragePoolBackwardOp, .bound = BoundAverage, .frequency = 0});
   generators.push_back({.op = "MaxPool",
                         .draw = DrawMaxPool,
                         .min_rank = 3,

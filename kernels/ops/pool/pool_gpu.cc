@@ -19,20 +19,19 @@ KernelOr PreparePool(const KernelRequest& request) {
     return {a.input, a.output, a.kernel, a.stride, a.dilation, a.pad_begin, a.pad_end};
   };
   const PoolBodyParams params{axis(0), axis(1), axis(2), pool.count_padding, pool.column_major};
-  const auto* const kernel =
-      request.node.op == "MaxPool" ? &kMaxPoolElements : &kAveragePoolElements;
+  const auto* kernel = request.node.op == "MaxPool" ? &kMaxPoolElements : &kAveragePoolElements;
+  if (request.node.op == kMaxPoolBackwardOp) kernel = &kMaxPoolBackwardElements;
+  if (request.node.op == kAveragePoolBackwardOp) kernel = &kAveragePoolBackwardElements;
   return SimpleKernel([params, kernel](const LaunchArgs& args) {
-    const GpuArray indices = args.outputs.size() > 1 ? ArrayOf(args.outputs[1]) : GpuArray();
-    return LaunchOn(args, *kernel, params,
-                    {args.outputs[0].elements(),
-                     {ArrayOf(args.inputs[0])},
-                     {ArrayOf(args.outputs[0]), indices}});
+    return LaunchOn(args, *kernel, params, OperandsOf(args));
   });
 }
 
 }  // namespace
 
 void RegisterPoolGpu(Registry& registry) {
+  for (const std::string_view op : {kMaxPoolBackwardOp, kAveragePoolBackwardOp})
+    AddGpuKernel(registry, op, "gpu", PreparePool);
   for (const char* op : {"MaxPool", "AveragePool", "GlobalAveragePool"})
     AddGpuKernel(registry, op, "gpu", PreparePool);
 }

@@ -6,6 +6,31 @@
 namespace temper {
 namespace {
 
+// The maxima are found anew, since oneDNN notes their places in a format of its own.
+absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder,
+                           dnnl::algorithm algorithm, const dnnl::memory::desc& x,
+                           const dnnl::memory::desc& y) {
+  const WindowDims dims(request.params<PoolParams>().window);
+  const dnnl::pooling_forward::primitive_desc forward(
+      builder.engine(), dnnl::prop_kind::forward_training, algorithm, x, y, dims.strides,
+      dims.kernel, dims.dilations, dims.pad_begin, dims.pad_end, ProgramBuilder::Attributes());
+  const Program::Slot input = builder.InLayout(0, x);
+  builder.InLayout(1, y);  // It is not read, and so needs no other layout.
+  Program::Arguments arguments = {{DNNL_ARG_DIFF_DST, builder.InLayout(2, y)},
+                                  {DNNL_ARG_DIFF_SRC, builder.Output(x)}};
+  if (algorithm == dnnl::algorithm::pooling_max) {
+    const auto& places =
+        arguments.emplace_back(DNNL_ARG_WORKSPACE, builder.Temporary(forward.workspace_desc()));
+    ABSL_RETURN_IF_ERROR(builder.Add(
+        forward, {{DNNL_ARG_SRC, input}, {DNNL_ARG_DST, builder.Temporary(y)}, places}));
+  }
+  return builder.Add(
+      dnnl::pooling_backward::primitive_desc(builder.engine(), algorithm, x, y, dims.strides,
+                                             dims.kernel, dims.dilations, dims.pad_begin,
+                                             dims.pad_end, forward, ProgramBuilder::Attributes()),
+      std::move(arguments));
+}
+
 absl::Status BuildPool(const KernelRequest& request, ProgramBuilder& builder,
                        dnnl::algorithm algorithm) {
   const Window& window = request.params<PoolParams>().window;
@@ -16,6 +41,8 @@ absl::Status BuildPool(const KernelRequest& request, ProgramBuilder& builder,
   builder.SetLayout(layout);
   const dnnl::memory::desc x = DenseDesc(request.type(0).dims(), layout);
   const dnnl::memory::desc y = DenseDesc(request.output().dims(), layout);
+  if (IsInserted(request.node.op))
+    return BuildBackward(request, builder, algorithm, x, DenseDesc(request.type(1).dims(), layout));
   const WindowDims dims(window);
   return builder.Add(
       dnnl::pooling_forward::primitive_desc(
@@ -30,9 +57,7 @@ absl::Status BuildMaxPool(const KernelRequest& request, ProgramBuilder& builder)
 
 absl::Status BuildAveragePool(const KernelRequest& request, ProgramBuilder& builder) {
   const auto& params = request.params<PoolParams>();
-  const bool padded = std::ranges::any_of(
-      params.window, [](const WindowAxis& axis) { return axis.pad_begin + axis.pad_end > 0; });
-  if (!params.count_padding || !padded)
+  if (!params.count_padding || !HasPadding(params.window))
     return BuildPool(request, builder, dnnl::algorithm::pooling_avg_exclude_padding);
   // oneDNN learns of ceil_mode as more padding, which it would count too.
   if (std::ranges::any_of(params.window,
@@ -44,6 +69,8 @@ absl::Status BuildAveragePool(const KernelRequest& request, ProgramBuilder& buil
 }  // namespace
 
 void RegisterPoolOnednn(Registry& registry) {
+  AddOneDnnKernel<BuildMaxPool>(registry, kMaxPoolBackwardOp);
+  AddOneDnnKernel<BuildAveragePool>(registry, kAveragePoolBackwardOp);
   AddOneDnnKernel<BuildMaxPool>(registry, "MaxPool");
   AddOneDnnKernel<BuildAveragePool>(registry, "AveragePool");
   AddOneDnnKernel<BuildAveragePool>(registry, "GlobalAveragePool");

@@ -90,9 +90,34 @@ KernelOr PrepareLpPool(const KernelRequest& request) {
       });
 }
 
+KernelOr PrepareBackward(const KernelRequest& request) {
+  const TensorType& y = request.type(1);
+  return RealKernel(request, [p = request.params<PoolParams>(), planes = Planes(request),
+                              windows = y.Extent(2, y.rank()),
+                              is_max =
+                                  request.node.op == kMaxPoolBackwardOp](const RealArgs& args) {
+    ForEachWindow(p.window, [&](const WindowView& view) {
+      const auto divisor =
+          static_cast<double>(p.count_padding ? view.padded_size : std::ssize(view.taps));
+      for (int64_t plane = 0; plane < planes.count && !view.taps.empty(); ++plane) {
+        const double dy = args.in[2][plane * windows + view.output];
+        const std::span<double> dx = args.out[0].subspan(plane * planes.input, planes.input);
+        if (is_max) {
+          dx[FindMaximum(args.in[0].subspan(plane * planes.input, planes.input), view.taps)] += dy;
+        } else {
+          for (const Tap& tap : view.taps) dx[tap.input] += dy / divisor;
+        }
+      }
+    });
+    return absl::OkStatus();
+  });
+}
+
 }  // namespace
 
 void RegisterPoolRef(Registry& registry) {
+  for (const std::string_view op : {kMaxPoolBackwardOp, kAveragePoolBackwardOp})
+    registry.AddReference(op, PrepareBackward);
   registry.AddReference("MaxPool", PrepareMaxPool);
   registry.AddReference("AveragePool", PrepareAveragePool);
   registry.AddReference("GlobalAveragePool", PrepareAveragePool);

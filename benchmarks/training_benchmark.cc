@@ -1,0 +1,103 @@
+// A training step of ResNet-50 at batch 8, beside PyTorch: training_benchmark PYTHON SCRIPT
+// [FLAG]...
+
+#include <benchmark/benchmark.h>
+
+#include <iostream>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+
+#include "benchmarks/turns.h"
+#include "kernels/builtin.h"
+#include "repro/process.h"
+#include "repro/temporary_folder.h"
+#include "runtime/onnx/model.h"
+#include "runtime/onnx/tensor_file.h"
+#include "runtime/train/forms.h"
+#include "runtime/train/trainer.h"
+
+namespace temper {
+namespace {
+
+// Its first line says that it has written the model and a batch. Each further line is a step's
+// loss.
+class PyTorchTrainer {
+ public:
+  explicit PyTorchTrainer(const Invocation& invocation)
+      : process_(Process::Start(invocation).value()) {
+    NextLine();
+  }
+
+  absl::Status Run(const TensorMap& /*inputs*/) {
+    TEMPER_CHECK(process_->Send("\n") && absl::SimpleAtod(NextLine(), &losses.emplace_back()));
+    return absl::OkStatus();
+  }
+
+  std::vector<double> losses;
+
+ private:
+  std::string NextLine() {
+    while (!process_->output(read_).ends_with('\n')) {
+      if (!process_->Wait(absl::Milliseconds(2))) continue;
+      std::cerr << process_->errors();
+      std::exit(1);
+    }
+    std::string line = process_->output(read_);
+    read_ += line.size();
+    return line;
+  }
+
+  const std::unique_ptr<Process> process_;
+  size_t read_ = 0;
+};
+
+struct OurTrainer {
+  absl::Status Run(const TensorMap& inputs) {
+    ABSL_ASSIGN_OR_RETURN(const StepResult result, trainer->Step(Batch(inputs)));
+    losses.push_back(result.loss);
+    return absl::OkStatus();
+  }
+
+  std::shared_ptr<Trainer> trainer;
+  std::vector<double> losses;
+};
+
+void RaceSteps(benchmark::State& state, const std::string& python, const std::string& script) {
+  const auto threads = static_cast<int>(state.range(0));
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
+  PyTorchTrainer theirs({{python, script, folder / "", absl::StrCat(threads),
+                          state.range(1) != 0 ? "channels_last" : "contiguous_format"}});
+  const Graph model = WithCrossEntropy(LoadModel(folder / "model.onnx").value(), "labels").value();
+  OurTrainer ours{Trainer::Create(Runtime::Create(BuiltinRegistry(), {.threads = threads}).value(),
+                                  model, {{.learning_rate = 1e-4, .momentum = 0.9}})
+                      .value()};
+  const TensorMap batch = {{"image", ReadTensorFile(folder / "image.npy").value()},
+                           {"labels", ReadTensorFile(folder / "labels.npy").value()}};
+  std::tie(state.counters["temper_ms"], state.counters["pytorch_ms"]) =
+      Race(state, ours, theirs, batch, 2);
+  // Later on, rounding has sent the two different ways.
+  for (const int step : {0, 1})
+    state.counters[absl::StrCat("loss", step + 1, "_ratio")] =
+        ours.losses[step] / theirs.losses[step];
+}
+
+}  // namespace
+
+}  // namespace temper
+
+int main(int argc, char** argv) {
+  benchmark::Initialize(&argc, argv);
+  if (argc != 3) {
+    std::cerr << "usage: training_benchmark PYTHON SCRIPT\n";
+    return 2;
+  }
+  benchmark::RegisterBenchmark("resnet50_step", temper::RaceSteps, argv[1], argv[2])
+      ->ArgNames({"threads", "channels_last"})
+      ->ArgsProduct({{1, 2}, {0, 1}})
+      ->Iterations(3)
+      ->UseManualTime()
+      ->Unit(benchmark::kMillisecond);
+  benchmark::RunSpecifiedBenchmarks();
+  return 0;
+}

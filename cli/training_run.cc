@@ -1,0 +1,147 @@
+#include "cli/training_run.h"
+
+#include "absl/strings/str_format.h"
+
+#include "runtime/base/status.h"
+#include "runtime/tensor/convert.h"
+#include "runtime/train/forms.h"
+
+namespace temper {
+namespace {
+
+constexpr int64_t kUsualBatch = 64;
+
+absl::StatusOr<Tensor> ScoresOf(const Session& classifier, TensorMap batch) {
+  const int64_t examples = batch.extract(kLabels).mapped().elements();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, classifier.Run(batch));
+  const TensorType& type = outputs[0].type();
+  if (type.rank() < 2 || type.dim(0) != examples || type.empty())
+    return Invalid("the first output is ", type.ToString(), "; expected scores for each of ",
+                   examples, " examples");
+  return outputs[0].View({examples, type.elements() / examples});
+}
+
+}  // namespace
+
+absl::StatusOr<TrainingRun> TrainingRun::Start(std::shared_ptr<Runtime> runtime, Graph model,
+                                               const DataFlags& data, RunSettings settings) {
+  if (model.inputs.size() != 1)
+    return Invalid("the model has ", model.inputs.size(), " inputs; a classifier has one");
+  TrainingRun run;
+  ABSL_ASSIGN_OR_RETURN(run.data_, data.Read(model.inputs[0]));
+  run.examples_ = run.data_.training.at(kLabels).rows.elements();
+  run.runtime_ = std::move(runtime);
+  run.settings_ = std::move(settings);
+  run.open_model_ = run.model_ = std::move(model);
+  int64_t own_batch = -1;
+  if (auto& dims = run.open_model_.inputs[0].declared->dims; dims && !dims->empty())
+    own_batch = std::exchange(dims->front(), {}).size;
+  const int64_t batch = run.settings_.batch != 0 ? run.settings_.batch
+                        : own_batch > 1          ? own_batch
+                                                 : kUsualBatch;
+  run.batches_ = {.batch_size = batch,
+                  .epochs = run.settings_.epochs,
+                  .shuffle = true,
+                  .whole_batches = batch == own_batch};
+
+  ABSL_ASSIGN_OR_RETURN(Graph with_loss, WithCrossEntropy(run.open_model_, kLabels));
+  ABSL_ASSIGN_OR_RETURN(run.trainer_,
+                        Trainer::Create(run.runtime_, std::move(with_loss), run.settings_.trainer));
+  ABSL_RETURN_IF_ERROR(run.CheckLabels());
+  // A first save shows at once whether the last would fail.
+  std::error_code error;
+  const bool resumes = std::filesystem::exists(run.settings_.checkpoint, error);
+  ABSL_RETURN_IF_ERROR(resumes ? run.trainer_->Load(run.settings_.checkpoint) : run.Save());
+  ABSL_RETURN_IF_ERROR(run.saving_.Wait());
+  ABSL_ASSIGN_OR_RETURN(const TrainingProgress progress, run.trainer_->Progress());
+  run.first_step_ = run.step_ = progress.step;
+  run.position_ = progress.data_position;
+  run.batches_.seed = progress.seed;
+  return run;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> TrainingRun::Classifier() const {
+  ABSL_ASSIGN_OR_RETURN(Graph graph, trainer_->Export(open_model_));
+  return Session::Compile(runtime_, std::move(graph), {.kernels = settings_.trainer.kernels});
+}
+
+absl::Status TrainingRun::CheckLabels() const {
+  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batcher::Create(data_.training, batches_));
+  ABSL_ASSIGN_OR_RETURN(const auto classifier, Classifier());
+  ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather(batcher.From(0).value()));
+  ABSL_ASSIGN_OR_RETURN(const Tensor scores,
+                        InContext(ScoresOf(*classifier, std::move(batch)),
+                                  absl::StrCat("with a batch of ", batches_.batch_size)));
+  for (const Dataset* set : {&data_.training, &data_.test}) {
+    if (const int64_t largest =
+            set->empty() ? 0 : std::ranges::max(set->at(kLabels).rows.data<int64_t>());
+        largest >= scores.dims()[1])
+      return Invalid("there is a label ", largest, ", but the model has only ", scores.dims()[1],
+                     " classes");
+  }
+  return absl::OkStatus();
+}
+
+absl::Status TrainingRun::Save() {
+  ABSL_RETURN_IF_ERROR(saving_.Wait());
+  if (!settings_.checkpoint.empty()) saving_ = trainer_->Save(settings_.checkpoint);
+  return absl::OkStatus();
+}
+
+absl::Status TrainingRun::NoteStep(const StepResult& result, const Batcher::Span& span,
+                                   Progress& progress) {
+  if (!std::isfinite(result.loss))
+    return Invalid("the loss is ", result.loss, " in step ", result.step,
+                   ", which was not saved; try a lower --learning-rate");
+  step_ = result.step;
+  position_ = span.end;
+  const int64_t epoch = span.begin / examples_;
+  if (std::exchange(loss_epoch_, epoch) != epoch) loss_sum_ = static_cast<double>(loss_steps_ = 0);
+  loss_sum_ += result.loss;
+  ++loss_steps_;
+  const std::string status = absl::StrFormat("epoch %d of %d, step %d, loss %.4f", epoch + 1,
+                                             settings_.epochs, step_, loss().value());
+  progress.Show(epochs_done() / static_cast<double>(settings_.epochs), status);
+  const int64_t left = (epoch + 1) * examples_ - span.end;
+  if (left >= (batches_.whole_batches ? batches_.batch_size : 1)) return absl::OkStatus();
+  progress.Note(status);
+  return Save();
+}
+
+absl::Status TrainingRun::Train() {
+  const auto readers = static_cast<int>(settings_.readers);
+  ABSL_ASSIGN_OR_RETURN(
+      const auto queue,
+      DataQueue::Create(*runtime_, data_.training, {batches_, readers, 2 * readers, position_}));
+  Progress progress;
+  absl::Status status;
+  status.Update(trainer_->Train(*queue, [&](const StepResult& result, const Batch& batch) {
+    status = NoteStep(result, batch.span().value(), progress);
+    return status.ok() && !Interrupted();
+  }));
+  if (status.ok() && step_ > first_step_) status = Save();
+  status.Update(saving_.Wait());
+  return status;
+}
+
+absl::StatusOr<std::optional<double>> TrainingRun::TestAccuracy() const {
+  if (data_.test.empty()) return std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batcher::Create(data_.test, {}));
+  ABSL_ASSIGN_OR_RETURN(const auto classifier, Classifier());
+  const std::span<const int64_t> labels = data_.test.at(kLabels).rows.data<int64_t>();
+  int64_t right = 0;
+  // The last batch goes round to the first examples, so that all have one shape.
+  for (int64_t first = 0; first < batcher.examples(); first += batches_.batch_size) {
+    ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather({first, first + batches_.batch_size}));
+    ABSL_ASSIGN_OR_RETURN(const Tensor scores, ScoresOf(*classifier, std::move(batch)));
+    const std::vector<double> all = ToDoubles(scores);
+    for (int64_t i = 0; i < std::min(batches_.batch_size, batcher.examples() - first); ++i) {
+      const std::span<const double> row =
+          std::span(all).subspan(i * scores.dims()[1], scores.dims()[1]);
+      right += std::ranges::max_element(row) - row.begin() == labels[first + i] ? 1 : 0;
+    }
+  }
+  return static_cast<double>(right) / static_cast<double>(batcher.examples());
+}
+
+}  // namespace temper

@@ -1,0 +1,63 @@
+#pragma once
+
+#include "cli/progress.h"
+#include "cli/training_data.h"
+#include "runtime/session/session.h"
+#include "runtime/train/trainer.h"
+
+namespace temper {
+
+struct RunSettings {
+  TrainerOptions trainer;
+  std::string checkpoint;  // May be empty.
+  int64_t epochs = 1;
+  int64_t batch = 0;  // 0 means the model's own, or else 64.
+  int64_t readers = 1;
+};
+
+// One run of `temper train`, from a checkpoint if there is one.
+class TrainingRun {
+ public:
+  static absl::StatusOr<TrainingRun> Start(std::shared_ptr<Runtime> runtime, Graph model,
+                                           const DataFlags& data, RunSettings settings);
+
+  // To the last epoch, or until it is interrupted. It saves after each epoch, and at the end.
+  absl::Status Train();
+
+  absl::StatusOr<Graph> Export() const { return trainer_->Export(model_); }
+  // Nothing without a test set.
+  absl::StatusOr<std::optional<double>> TestAccuracy() const;
+
+  int64_t first_step() const { return first_step_; }
+  int64_t step() const { return step_; }
+  double epochs_done() const {
+    return static_cast<double>(position_) / static_cast<double>(examples_);
+  }
+  // The mean over the last epoch's steps in this run.
+  std::optional<double> loss() const {
+    return loss_steps_ == 0 ? std::nullopt
+                            : std::optional(loss_sum_ / static_cast<double>(loss_steps_));
+  }
+
+ private:
+  TrainingRun() = default;
+
+  absl::StatusOr<std::shared_ptr<Session>> Classifier() const;
+  absl::Status CheckLabels() const;
+  absl::Status Save();
+  absl::Status NoteStep(const StepResult& result, const Batcher::Span& span, Progress& progress);
+
+  std::shared_ptr<Runtime> runtime_;
+  Graph model_;       // As it was given.
+  Graph open_model_;  // For any batch size.
+  DataFlags::Sets data_;
+  RunSettings settings_;
+  BatchOptions batches_;
+  std::shared_ptr<Trainer> trainer_;
+  Completion saving_{absl::OkStatus()};
+  int64_t examples_ = 0, position_ = 0, first_step_ = 0, step_ = 0;
+  int64_t loss_epoch_ = 0, loss_steps_ = 0;
+  double loss_sum_ = 0;
+};
+
+}  // namespace temper

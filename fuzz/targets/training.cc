@@ -1,0 +1,38 @@
+// Gradients against differences and the reference kernels, and resumed training against unbroken.
+
+#include "fuzz/generator/training_mutator.h"
+#include "fuzz/targets/case_target.h"
+
+namespace temper {
+namespace {
+
+struct Target : CaseTarget {
+  TrainingMutator mutator{registry()};
+};
+
+Target& TheTarget() {
+  static Target target;
+  return target;
+}
+
+}  // namespace
+
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  TheTarget().TakeArguments({*argv, *argv + *argc});
+  return CaseTarget::Initialize(argc, argv);
+}
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  Target& target = TheTarget();
+  const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
+  return target.Emit(
+      parent.ok() ? target.mutator.Mutate(*parent, {}, seed) : target.mutator.Generate(seed), data,
+      max_size);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  return TheTarget().Run(InputText(data, size)) == Target::Outcome::kPassedOver ? -1 : 0;
+}
+
+}  // namespace temper

@@ -1,0 +1,187 @@
+#include "runtime/base/status.h"
+#include "runtime/graph/structure.h"
+#include "runtime/op/backward.h"
+#include "runtime/op/gradient.h"
+
+namespace temper {
+namespace {
+
+ValueId AddInput(Graph& graph, const char* name) {
+  return graph.inputs.emplace_back(name, graph.AddValue({name})).value;
+}
+
+void AddOutput(Graph& graph, ValueId id, std::optional<DeclaredType> declared = std::nullopt) {
+  graph.outputs.push_back({graph.values[id].name, id, std::move(declared)});
+}
+
+ValueId AddNode(Graph& graph, std::string op, std::vector<ValueId> inputs,
+                Attributes attributes = {}) {
+  const ValueId output = graph.AddValue({op});
+  graph.nodes.push_back({std::move(op), std::move(inputs), {output}, std::move(attributes)});
+  return output;
+}
+
+// Sorted. Nothing, after a failure, if it does not have these ports.
+std::optional<Graph> CopyOf(Backward& g, std::string_view attribute, size_t inputs,
+                            size_t outputs) {
+  Graph graph = *g.Get<Subgraph>(attribute);
+  absl::Status status = SortNodes(graph);
+  if (graph.inputs.size() != inputs || graph.outputs.size() != outputs)
+    status.Update(Invalid(attribute, " does not fit its node"));
+  g.Fail(status);
+  return status.ok() ? std::optional(std::move(graph)) : std::nullopt;
+}
+
+std::vector<size_t> WantedCaptures(const Backward& g) {
+  std::vector<size_t> wanted;
+  for (size_t i = g.node.own_inputs(); i < g.inputs.size(); ++i) {
+    if (g.wants(i)) wanted.push_back(i);
+  }
+  return wanted;
+}
+
+// Each branch runs again, and then backwards.
+void IfGradient(Backward& g) {
+  const std::vector<size_t> wanted = WantedCaptures(g);
+  std::vector<Term> operands;
+  while (operands.size() < g.inputs.size()) operands.push_back(g.x(operands.size()));
+  for (size_t i = 0; i < g.node.outputs.size(); ++i) {
+    if (g.has_dy(i)) operands.push_back(g.dy(i));
+  }
+  Attributes branches;
+  for (const char* attribute : {"then_branch", "else_branch"}) {
+    std::optional<Graph> branch = CopyOf(g, attribute, g.node.captures, g.node.outputs.size());
+    if (!branch) return;
+    std::vector<ValueId> wrt;
+    wrt.reserve(wanted.size());
+    for (const size_t input : wanted) wrt.push_back(branch->inputs[input - 1].value);
+    std::vector<Seed> seeds;
+    for (size_t i = 0; const Port& output : std::exchange(branch->outputs, {})) {
+      if (g.has_dy(i++)) seeds.push_back({output.value, AddInput(*branch, "gradient")});
+    }
+    for (const ValueId id : AppendGradients(*branch, seeds, wrt, g.registry()))
+      AddOutput(*branch, id);
+    branches[attribute] = std::make_shared<const Graph>(*std::move(branch));
+  }
+  const std::vector<Term> gradients = g.Ops("If", operands, wanted.size(), std::move(branches),
+                                            static_cast<int>(operands.size()) - 1);
+  for (size_t i = 0; i < wanted.size(); ++i) g.Set(wanted[i], gradients[i]);
+}
+
+// A body's first two inputs are the iteration and the condition, and its first output the
+// condition. So a state's number among the inputs is the same for the node and for the body.
+class LoopGradient {
+ public:
+  LoopGradient(Backward& g, Graph body, size_t states)
+      : g_(g), body_(std::move(body)), states_(states) {}
+
+  // A second loop takes the iterations backwards, each from what the body was given in it.
+  void Set() {
+    const std::vector<Term> history = RunAgain();
+    const Term trips = Apply("Size", history[0]);
+    Graph reverse = body_;
+    reverse.inputs.clear();
+    reverse.outputs.clear();
+    reverse.nodes.clear();
+    std::vector<Term> operands;
+    const auto take = [&](Term operand) {
+      operands.push_back(operand);
+      return AddInput(reverse, "operand");
+    };
+    const ValueId done = take(trips);
+    AddOutput(reverse, take({}));
+
+    std::vector<size_t>
+        carried;  // The node's inputs whose gradients are the state of the second loop.
+    std::vector<Seed> seeds;
+    for (size_t state = 0; state < states_; ++state) {
+      if (!IsFloat(g_.type(2 + state).dtype())) continue;
+      carried.push_back(2 + state);
+      seeds.push_back({body_.outputs[1 + state].value,
+                       take(g_.has_dy(state) ? g_.dy(state) : Zeros(2 + state))});
+    }
+    std::vector<ValueId> totals(carried.size(), kNoValue);
+    for (const size_t capture : WantedCaptures(g_)) {
+      carried.push_back(capture);
+      totals.push_back(take(Zeros(capture)));
+    }
+
+    const size_t own = operands.size();
+    const ValueId iteration = AddNode(
+        reverse, "Sub", {take(g_.Op("Sub", {trips, g_.Filled(DType::kInt64, {}, 1)})), done});
+    for (size_t i = 0; i < history.size(); ++i)
+      reverse.nodes.push_back({"Gather", {take(history[i]), iteration}, {body_.inputs[i].value}});
+    for (size_t output = states_; output < g_.node.outputs.size(); ++output) {
+      if (g_.has_dy(output))
+        seeds.push_back({body_.outputs[1 + output].value,
+                         AddNode(reverse, "Gather", {take(g_.dy(output)), iteration})});
+    }
+    for (size_t i = g_.node.own_inputs(); i < g_.inputs.size(); ++i) {
+      operands.push_back(g_.x(i));
+      reverse.inputs.push_back(PortOf(i));
+    }
+    reverse.nodes.insert(reverse.nodes.end(), body_.nodes.begin(), body_.nodes.end());
+
+    std::vector<ValueId> wrt;
+    wrt.reserve(carried.size());
+    for (const size_t input : carried) wrt.push_back(PortOf(input).value);
+    for (size_t i = 0;
+         const ValueId gradient : AppendGradients(reverse, seeds, wrt, g_.registry())) {
+      const ValueId total = totals[i++];
+      AddOutput(reverse, total == kNoValue ? gradient : AddNode(reverse, "Add", {total, gradient}));
+    }
+    const std::vector<Term> gradients =
+        g_.Ops("Loop", operands, carried.size(),
+               {{"body", std::make_shared<const Graph>(std::move(reverse))}},
+               static_cast<int>(operands.size() - own));
+    for (size_t i = 0; i < carried.size(); ++i) g_.Set(carried[i], gradients[i]);
+  }
+
+ private:
+  Term Zeros(size_t input) { return g_.Filled(g_.type(input).dtype(), g_.type(input).dims(), 0); }
+  const Port& PortOf(size_t input) const {
+    return body_.inputs[body_.inputs.size() - (g_.inputs.size() - input)];
+  }
+
+  // Returns, for each of the body's own inputs, its values in all iterations.
+  std::vector<Term> RunAgain() {
+    Graph recording = body_;
+    recording.outputs.resize(1 + states_);
+    AddOutput(recording, body_.inputs[0].value,
+              DeclaredType::Exactly(TensorType().With(DType::kInt64)));
+    AddOutput(recording,
+              AddNode(recording, "Reshape", {body_.inputs[1].value}, {{"shape", Dims()}}),
+              DeclaredType::Exactly(TensorType().With(DType::kBool)));
+    for (size_t i = 2; i < 2 + states_; ++i)
+      AddOutput(recording, body_.inputs[i].value, DeclaredType::Exactly(g_.type(i)));
+    std::vector<Term> operands;
+    while (operands.size() < g_.inputs.size()) operands.push_back(g_.x(operands.size()));
+    const std::vector<Term> outputs =
+        g_.Ops("Loop", operands, 2 + 2 * states_,
+               {{"body", std::make_shared<const Graph>(std::move(recording))}}, g_.node.captures);
+    return {outputs.begin() + static_cast<int64_t>(states_), outputs.end()};
+  }
+
+  Backward& g_;
+  const Graph body_;
+  const size_t states_;
+};
+
+void SetLoopGradients(Backward& g) {
+  const size_t states = std::max<size_t>(g.node.own_inputs(), 2) - 2;
+  for (size_t i = 2; i < 2 + states; ++i) {
+    if (!g.has_input(i)) return g.Fail(Invalid("an initial value is missing"));
+  }
+  if (std::optional<Graph> body = CopyOf(g, "body", 2 + states + g.node.captures,
+                                         1 + std::max(g.node.outputs.size(), states)))
+    LoopGradient(g, *std::move(body), states).Set();
+}
+
+}  // namespace
+
+void RegisterControlGrad(Registry& registry) {
+  registry.AddGradient("If", {IfGradient, /*all_outputs=*/true});
+  registry.AddGradient("Loop", {SetLoopGradients, /*all_outputs=*/true});
+}
+
+}  // namespace temper

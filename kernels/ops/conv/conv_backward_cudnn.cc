@@ -1,0 +1,68 @@
+#include "kernels/cuda/conv_descriptors.h"
+#include "kernels/cuda/libraries.h"
+#include "kernels/gpu/gpu_kernel.h"
+#include "kernels/ops/conv/conv.h"
+
+namespace temper {
+namespace {
+
+// It sums plain products in a fixed order.
+constexpr auto kAlgorithm = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
+
+absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProblem& problem,
+                                            cudnnHandle_t handle) {
+  ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(api, problem));
+  ConvAlgorithm algorithm{kAlgorithm};
+  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnGetConvolutionBackwardFilterWorkspaceSize,
+                                          handle, d.x.get(), d.y.get(), d.conv.get(), d.w.get(),
+                                          kAlgorithm, &algorithm.workspace_bytes));
+  return algorithm;
+}
+
+KernelOr PrepareBackward(const KernelRequest& request) {
+  ABSL_ASSIGN_OR_RETURN(CudaLibraries* const libraries, CudaLibraries::For(request));
+  const auto& params = request.params<ConvParams>();
+  ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
+  if (!std::ranges::all_of(window, IsSymmetric))
+    return Unsupported("the padding differs between the ends");
+  const int64_t filters = params.groups * params.outputs_per_group;
+  const ConvProblem problem = {
+      request.output().dtype(),
+      false,
+      request.gpu->options().tf32,
+      params.groups,
+      Collect(window, &WindowAxis::input, {params.batch, params.groups * params.inputs_per_group}),
+      Collect(window, &WindowAxis::kernel, {filters, params.inputs_per_group}),
+      Collect(window, &WindowAxis::output, {params.batch, filters}),
+      Collect(window, &WindowAxis::pad_begin),
+      Collect(window, &WindowAxis::stride),
+      Collect(window, &WindowAxis::dilation)};
+  ABSL_ASSIGN_OR_RETURN(const ConvAlgorithm algorithm,
+                        libraries->Algorithm("weights " + problem.Key(), [&](cudnnHandle_t handle) {
+                          return SizeWorkspace(libraries->api(), problem, handle);
+                        }));
+  if (algorithm.workspace_bytes > request.gpu->options().workspace_limit)
+    return Unsupported("it needs a workspace of ", algorithm.workspace_bytes, " bytes");
+  KernelTraits traits;
+  const ScratchArray scratch(DType::kUint8, static_cast<int64_t>(algorithm.workspace_bytes),
+                             traits);
+  return VendorKernel(
+      [=](const LaunchArgs& args) -> absl::Status {
+        ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(libraries->api(), problem));
+        const GpuArray workspace = scratch.In(args);
+        return TEMPER_VENDOR_CALL(
+            libraries->api(), cudnnConvolutionBackwardFilter, libraries->handles(args).cudnn, &kOne,
+            d.x.get(), ArrayOf(args.inputs[0]).data, d.y.get(), ArrayOf(args.inputs[1]).data,
+            d.conv.get(), kAlgorithm, workspace.data, workspace.bytes, &kZero, d.w.get(),
+            ArrayOf(args.outputs[0]).data);
+      },
+      traits);
+}
+
+}  // namespace
+
+void RegisterConvBackwardCudnn(Registry& registry) {
+  AddGpuKernel(registry, kConvBackwardOp, "cudnn", PrepareBackward);
+}
+
+}  // namespace temper

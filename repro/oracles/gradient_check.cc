@@ -1,0 +1,215 @@
+#include "repro/oracles/gradient_check.h"
+
+#include <cmath>
+
+#include "absl/strings/str_format.h"
+
+#include "kernels/testing/random.h"
+#include "runtime/graph/structure.h"
+#include "runtime/graph/subgraph.h"
+#include "runtime/memory/system_memory.h"
+#include "runtime/session/session.h"
+#include "runtime/tensor/convert.h"
+#include "runtime/train/differentiate.h"
+
+namespace temper {
+namespace {
+
+Tensor InDouble(const Tensor& tensor) {
+  return tensor.present() && IsFloat(tensor.dtype())
+             ? FromDoubles(tensor.type().With(DType::kFloat64), ToDoubles(tensor)).value()
+             : tensor;
+}
+
+Graph InDouble(Graph graph) {
+  for (Value& value : graph.values) value.constant = InDouble(value.constant);
+  for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
+    for (Port& port : *ports) {
+      if (port.declared && IsFloat(port.declared->dtype)) port.declared->dtype = DType::kFloat64;
+    }
+  }
+  for (Node& node : graph.nodes) {
+    for (auto& [name, attribute] : node.attributes) {
+      if (const auto* tensor = std::get_if<Tensor>(&attribute)) attribute = InDouble(*tensor);
+      if (const auto* subgraph = std::get_if<Subgraph>(&attribute))
+        attribute = std::make_shared<const Graph>(InDouble(**subgraph));
+      auto* const number =
+          name == "to" || name == "dtype" ? std::get_if<int64_t>(&attribute) : nullptr;
+      if (number != nullptr && IsFloat(DTypeFromOnnx(*number).value_or(DType::kBool)))
+        *number = static_cast<int64_t>(DType::kFloat64);
+    }
+  }
+  return graph;
+}
+
+// How much rounding the values of a run may carry: the size of the largest, in units of double.
+class Magnitudes final : public KernelObserver {
+ public:
+  void AfterLaunch(const KernelCall& call, const absl::Status& result) override {
+    for (const Tensor& output : call.outputs) {
+      if (!result.ok() || !IsFloat(output.dtype())) continue;
+      const double coarseness =
+          FormatOf(output.dtype()).epsilon / FormatOf(DType::kFloat64).epsilon;
+      for (const double x : ToDoubles(output))
+        largest = std::isfinite(x) ? std::max(largest, std::abs(x) * coarseness) : INFINITY;
+    }
+  }
+
+  double largest = 1;
+};
+
+class Differences {
+ public:
+  enum class Outcome : uint8_t { kAgree, kDiffer, kUnclear };
+
+  Differences(const CaseGraph& source, std::span<const Tensor> values,
+              const std::shared_ptr<const Registry>& registry)
+      : runtime_(Runtime::Create(registry, {.threads = 1,
+                                            .engine = Placement::kInline,
+                                            .memory_limit = 4 * CaseRuntime::kAmpleMemory,
+                                            .memory = SystemMemory(/*pooled=*/false),
+                                            .observer = magnitudes_})
+                     .value()) {
+    for (const Port& input : source.graph.inputs) {
+      const Tensor& given = given_[input.name] = InDouble(values[input.value]);
+      const auto data = source.data.find(input.name);
+      if (IsFloat(given.dtype()) && (data == source.data.end() || !data->second.literal.present()))
+        request_.wrt.push_back(input.name);
+    }
+  }
+
+  // A kink that happens to lie between the points shows at one of them, but not at three.
+  Outcome Compare(const Graph& graph) {
+    const absl::StatusOr<Graph> both =
+        Differentiate(graph, request_, runtime_->environment().registry);
+    const auto forward = Session::Compile(runtime_, graph, {.kernels = KernelTier::kReference});
+    const auto backward =
+        both.ok() ? Session::Compile(runtime_, *both, {.kernels = KernelTier::kReference})
+                  : both.status();
+    if (!forward.ok() || !backward.ok()) return Outcome::kUnclear;
+    // Alone, an operator is smooth wherever its value is finite. Behind another it may not be.
+    const bool is_alone =
+        std::ssize(graph.nodes) - std::ranges::count(graph.nodes, "Mul", &Node::op) <= 1 &&
+        std::ranges::all_of(graph.nodes,
+                            [](const Node& node) { return SubgraphsOf(node).empty(); });
+    for (const Domain domain : {Domain::kNear, Domain::kFractions, Domain::kAboveOne}) {
+      Outcome outcome = Outcome::kDiffer;
+      for (const double step : {1e-6, 1e-7, 1e-5}) {
+        if (outcome == Outcome::kDiffer)
+          outcome = CompareAt(**forward, **backward, domain, step, is_alone);
+      }
+      if (outcome != Outcome::kUnclear) return outcome;
+    }
+    return Outcome::kUnclear;
+  }
+
+  const std::string& details() const { return details_; }
+
+ private:
+  // Some operators are finite only for such inputs.
+  enum class Domain : uint8_t { kNear, kFractions, kAboveOne };
+  using Vectors = std::map<std::string, std::vector<double>>;
+
+  double Jitter(double x, Domain domain) {
+    const double noise = 2 * random_.Unit() - 1;
+    if (domain == Domain::kNear) return std::abs(x) <= 4 ? x + noise / 16 : 1 + noise / 2;
+    return domain == Domain::kFractions ? 0.5 + 0.4 * noise : 1.5 + 0.4 * noise;
+  }
+
+  absl::StatusOr<std::vector<Tensor>> Run(const Session& session, const Vectors& point,
+                                          const Vectors& direction, double distance) const {
+    TensorMap inputs = given_;
+    for (auto [name, moved] : point) {
+      for (size_t i = 0; i < moved.size(); ++i) moved[i] += distance * direction.at(name)[i];
+      inputs[name] = FromDoubles(inputs[name].type(), moved).value();
+    }
+    return session.Run(inputs);
+  }
+
+  Outcome CompareAt(const Session& forward, const Session& backward, Domain domain, double step,
+                    bool is_alone) {
+    Vectors point, direction;
+    for (const std::string& name : request_.wrt) {
+      for (const double x : ToDoubles(given_[name])) {
+        point[name].push_back(Jitter(x, domain));
+        direction[name].push_back(2 * random_.Unit() - 1);
+      }
+    }
+    magnitudes_->largest = 1;
+    const auto above = Run(forward, point, direction, step),
+               below = Run(forward, point, direction, -step);
+    const double largest = magnitudes_->largest;
+    if (!above.ok() || !below.ok() || !std::isfinite(largest)) return Outcome::kUnclear;
+    const auto centre = Run(backward, point, direction, 0);
+    if (!centre.ok()) return Outcome::kUnclear;
+
+    double measured = 0, allowed = 0;
+    for (size_t output = 0; output < above->size(); ++output) {
+      const TensorType& type = (*centre)[output].type();
+      if ((*above)[output].type() != type || (*below)[output].type() != type)
+        return Outcome::kUnclear;
+      const std::vector<double> a = ToDoubles((*above)[output]), b = ToDoubles((*below)[output]),
+                                c = ToDoubles((*centre)[output]);
+      for (size_t i = 0; i < c.size() && IsFloat(type.dtype()); ++i) {
+        measured += (a[i] - b[i]) / (2 * step);
+        allowed += (4 * std::abs(a[i] - 2 * c[i] + b[i]) + 1e-15 * largest) / step;
+      }
+    }
+    double computed = 0, terms = 0;
+    for (size_t output = above->size(); const std::string& name : request_.wrt) {
+      for (size_t i = 0; const double slope : ToDoubles((*centre)[output++])) {
+        computed += slope * direction[name][i];
+        terms += std::abs(slope * direction[name][i++]);
+      }
+    }
+    if (!std::isfinite(measured + allowed) || (!std::isfinite(terms) && !is_alone))
+      return Outcome::kUnclear;
+    allowed += 1e-6 * (std::isfinite(terms) ? terms : 0) + 1e-13 * largest / step;
+    details_ = absl::StrFormat(
+        "along a random direction the gradient gives %.9g, and differences %.9g within %.3g",
+        computed, measured, allowed);
+    if (!(std::abs(computed - measured) <= allowed)) return Outcome::kDiffer;
+    return allowed <= 1e-2 * std::max(terms, 1.0) ? Outcome::kAgree : Outcome::kUnclear;
+  }
+
+  const std::shared_ptr<Magnitudes> magnitudes_ = std::make_shared<Magnitudes>();
+  const std::shared_ptr<Runtime> runtime_;
+  TensorMap given_;
+  GradientRequest request_;
+  Random random_{1};
+  std::string details_;
+};
+
+// The graph up to one node. A plain sum would hide, say, any mistake in a Softmax.
+Graph EndingAt(Graph graph, size_t last, std::span<const Tensor> values) {
+  graph.nodes.resize(last + 1);
+  graph.outputs.clear();
+  for (const ValueId id : std::vector(graph.nodes.back().outputs)) {
+    if (id == kNoValue || !IsFloat(values[id].dtype())) continue;
+    graph.nodes.push_back(
+        {"Sin", {id}, {graph.outputs.emplace_back("sine", graph.AddValue({"sine"})).value}});
+  }
+  return graph;
+}
+
+}  // namespace
+
+GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
+                              const std::shared_ptr<const Registry>& registry) {
+  using enum Differences::Outcome;
+  Differences differences(source, values, registry);
+  Graph graph = InDouble(source.graph);
+  TEMPER_CHECK(SortNodes(graph).ok());
+  if (const Differences::Outcome outcome = differences.Compare(graph); outcome != kDiffer)
+    return {.confirmed = outcome == kAgree};
+  const std::string whole = differences.details();
+  for (size_t last = 0; last < graph.nodes.size(); ++last) {
+    const Node& node = graph.nodes[last];
+    if (differences.Compare(EndingAt(graph, last, values)) == kDiffer)
+      return {Finding{"wrong-gradient: " + node.op,
+                      absl::StrCat(graph.Describe(node), ": ", differences.details())}};
+  }
+  return {Finding{"wrong-gradient: graph", whole}};
+}
+
+}  // namespace temper

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "repro/case/case.h"
+#include "runtime/op/registry.h"
+#include "sanitizers/finding.h"
+
+namespace temper {
+
+struct GradientResult {
+  std::optional<Finding> finding;
+  bool confirmed = false;  // With neither, no point was found at which the graph is smooth.
+};
+
+// Compares the graph's gradient in double, on the reference kernels, with central differences along
+// a random direction. It takes a random point near the inputs, which `values` has by id, and so
+// keeps away from kinks. Literals stay as they are.
+GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
+                              const std::shared_ptr<const Registry>& registry);
+
+}  // namespace temper

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+
+#include "runtime/base/file_system.h"
+#include "runtime/session/inputs.h"
+
+namespace temper {
+
+// A safetensors file with all that training needs to go on. docs/training.md describes it.
+
+inline constexpr int kCheckpointVersion = 1;
+
+struct TrainingProgress {
+  bool operator==(const TrainingProgress&) const = default;
+
+  int64_t step = 0;           // How many have been taken.
+  uint64_t seed = 0;          // With the step, it is the whole random state.
+  int64_t data_position = 0;  // Where a data queue goes on.
+};
+
+struct Checkpoint {
+  bool operator==(const Checkpoint&) const = default;
+
+  static std::string SlotName(std::string_view slot, std::string_view parameter);
+
+  std::string optimizer;
+  TrainingProgress progress;
+  TensorMap tensors;  // The weights by their own names, and their slots.
+};
+
+absl::StatusOr<std::string> SerializeCheckpoint(const Checkpoint& checkpoint);
+absl::StatusOr<Checkpoint> ParseCheckpoint(std::string_view bytes);
+
+// Errors name the file. Writing is atomic, as ReplaceFile is.
+absl::Status WriteCheckpoint(FileSystem& files, const std::filesystem::path& path,
+                             const Checkpoint& checkpoint);
+absl::StatusOr<Checkpoint> ReadCheckpoint(FileSystem& files, const std::filesystem::path& path);
+
+}  // namespace temper

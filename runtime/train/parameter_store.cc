@@ -1,0 +1,165 @@
+#include "runtime/train/parameter_store.h"
+
+#include "absl/status/status_macros.h"
+
+#include "runtime/base/limits.h"
+#include "runtime/base/status.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+absl::Status Finalized() { return absl::FailedPreconditionError("the parameter store is closed"); }
+
+// By rows if all parts are, so that an optimiser can leave the other rows alone.
+absl::StatusOr<Gradient> MeanOf(const TensorType& type, std::span<const Gradient> parts,
+                                int workers) {
+  const bool by_rows =
+      std::ranges::all_of(parts, [](const Gradient& part) { return part.rows.present(); });
+  std::vector<double> mean(by_rows ? 0 : type.elements());
+  std::vector<int64_t> all_rows;
+  for (const Gradient& part : parts) {
+    const std::vector<double> values = ToDoubles(part.values);
+    const std::vector<int64_t> rows =
+        part.rows.present() ? RowIndices(type, part.rows).value() : std::vector<int64_t>{0};
+    const size_t length = part.rows.present() ? type.Extent(1, type.rank()) : values.size();
+    const size_t first = mean.size();
+    if (by_rows) mean.resize(first + values.size());
+    for (size_t i = 0; i < values.size(); ++i)
+      mean[by_rows ? first + i : rows[i / length] * length + i % length] += values[i] / workers;
+    all_rows.insert(all_rows.end(), rows.begin(), rows.end());
+  }
+  Gradient gradient;
+  Dims dims = type.dims();
+  if (by_rows) {
+    dims[0] = std::ssize(all_rows);
+    ABSL_ASSIGN_OR_RETURN(gradient.rows, Tensor::From<int64_t>({dims[0]}, all_rows));
+  }
+  ABSL_ASSIGN_OR_RETURN(const TensorType merged, TensorType::Make(type.dtype(), std::move(dims)));
+  ABSL_ASSIGN_OR_RETURN(gradient.values, FromDoubles(merged, mean));
+  return gradient;
+}
+
+}  // namespace
+
+ParameterStore::ParameterStore(const Facilities& facilities, Optimizer optimizer, int workers)
+    : threading_(facilities.threading),
+      allocator_(facilities.allocator),
+      optimizer_(optimizer),
+      workers_(workers),
+      monitor_(threading_->NewMonitor()) {}
+
+absl::StatusOr<std::shared_ptr<ParameterStore>> ParameterStore::Create(
+    const Runtime& runtime, const TensorMap& parameters, const StoreOptions& options) {
+  ABSL_RETURN_IF_ERROR(runtime.engine().fork_status());
+  if (options.workers < 1 || options.workers > kMaxThreads)
+    return Invalid("expected 1 to ", kMaxThreads, " workers, got ", options.workers);
+  ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
+  std::shared_ptr<ParameterStore> store(
+      new ParameterStore(*runtime.facilities(), optimizer, options.workers));
+  for (const auto& [name, value] : parameters) {
+    ABSL_ASSIGN_OR_RETURN(store->parameters_[name],
+                          InContext(optimizer.NewParameter(value, runtime.allocator().get()),
+                                    absl::StrCat("parameter '", name, "'")));
+  }
+  return store;
+}
+
+absl::StatusOr<TensorType> ParameterStore::TypeOf(std::string_view name) const {
+  const auto found = parameters_.find(name);
+  if (found == parameters_.end()) return Invalid("there is no parameter '", name, "'");
+  return found->second.value.type();
+}
+
+absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& gradients) {
+  ABSL_RETURN_IF_ERROR(fork_.status());
+  if (worker < 0 || worker >= workers_)
+    return Invalid("the worker is ", worker, "; expected 0 to ", workers_ - 1);
+  GradientMap copies;
+  for (const auto& [name, gradient] : gradients) {
+    ABSL_ASSIGN_OR_RETURN(const TensorType type, TypeOf(name));
+    ABSL_RETURN_IF_ERROR(
+        InContext(Optimizer::Check(type, gradient), absl::StrCat("parameter '", name, "'")));
+    ABSL_ASSIGN_OR_RETURN(copies[name].values, gradient.values.Clone(allocator_.get()));
+    ABSL_ASSIGN_OR_RETURN(copies[name].rows, gradient.rows.Clone(allocator_.get()));
+  }
+  const MonitorLock lock(*monitor_);
+  if (finalized_) return Finalized();
+  const int64_t round = rounds_ + 1;
+  if (pushed_.contains(worker))
+    return absl::FailedPreconditionError(absl::StrCat("worker ", worker, " has pushed in round ",
+                                                      round, " already; pull that round first"));
+  pushed_[worker] = std::move(copies);
+  if (std::ssize(pushed_) < workers_) return round;
+  const absl::Status ended = EndRound();
+  if (ended.ok()) return round;
+  pushed_.erase(worker);
+  return ended;
+}
+
+absl::Status ParameterStore::EndRound() {
+  std::map<std::string, std::vector<Gradient>> parts;
+  for (const auto& [worker, gradients] : pushed_) {
+    for (const auto& [name, gradient] : gradients) parts[name].push_back(gradient);
+  }
+  GradientMap means;
+  for (const auto& [name, list] : parts) {
+    ABSL_ASSIGN_OR_RETURN(means[name], MeanOf(TypeOf(name).value(), list, workers_));
+  }
+  ++rounds_;
+  for (const auto& [name, mean] : means) optimizer_.Update(parameters_.at(name), mean, rounds_);
+  pushed_.clear();
+  monitor_->NotifyAll();
+  return absl::OkStatus();
+}
+
+absl::StatusOr<TensorMap> ParameterStore::CopyOut(const TensorMap& rows) const {
+  TensorMap copies;
+  for (const auto& [name, parameter] : parameters_) {
+    if (!rows.empty()) break;
+    ABSL_ASSIGN_OR_RETURN(copies[name], parameter.value.Clone(allocator_.get()));
+  }
+  for (const auto& [name, listed] : rows) {
+    ABSL_ASSIGN_OR_RETURN(const TensorType whole, TypeOf(name));
+    ABSL_ASSIGN_OR_RETURN(
+        const std::vector<int64_t> indices,
+        InContext(RowIndices(whole, listed), absl::StrCat("parameter '", name, "'")));
+    Dims dims = whole.dims();
+    dims[0] = std::ssize(indices);
+    ABSL_ASSIGN_OR_RETURN(const TensorType type, TensorType::Make(whole.dtype(), std::move(dims)));
+    ABSL_ASSIGN_OR_RETURN(copies[name], Tensor::Allocate(type, allocator_.get()));
+    const size_t row_bytes = whole.Extent(1, whole.rank()) * SizeOf(whole.dtype());
+    for (auto next = copies[name].mutable_bytes().begin(); const int64_t row : indices)
+      next = std::ranges::copy(
+                 parameters_.at(name).value.bytes().subspan(row * row_bytes, row_bytes), next)
+                 .out;
+  }
+  return copies;
+}
+
+absl::StatusOr<Pulled> ParameterStore::Pull(int64_t round, const TensorMap& rows,
+                                            absl::Duration timeout) {
+  ABSL_RETURN_IF_ERROR(fork_.status());
+  const absl::Duration deadline = threading_->Now() + timeout;
+  const MonitorLock lock(*monitor_);
+  while (rounds_ < round) {
+    if (finalized_) return Finalized();
+    if (TaskScope::InAny()) return absl::FailedPreconditionError("a task may not wait for a round");
+    if (threading_->Now() >= deadline)
+      return absl::DeadlineExceededError(
+          absl::StrCat("round ", round, " has not ended after ", absl::FormatDuration(timeout)));
+    monitor_->Wait(deadline);
+  }
+  ABSL_ASSIGN_OR_RETURN(TensorMap values, CopyOut(rows));
+  return Pulled{rounds_, std::move(values)};
+}
+
+void ParameterStore::Finalize() {
+  if (fork_.inherited()) return;
+  const MonitorLock lock(*monitor_);
+  finalized_ = true;
+  pushed_.clear();
+  monitor_->NotifyAll();
+}
+
+}  // namespace temper

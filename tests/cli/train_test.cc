@@ -1,0 +1,96 @@
+#include <csignal>
+
+#include "runtime/base/file.h"
+#include "runtime/train/checkpoint.h"
+#include "tests/cli/cli_fixture.h"
+
+namespace temper {
+namespace {
+
+class Train : public Cli {
+ protected:
+  // The class is the place of the brighter of two pixels.
+  Train() {
+    Tensor images =
+        MakeFilled(SmallType(DType::kUint8, {kExamples, 1, 2}), {FillRule::kWide}).value();
+    Dims labels;
+    for (int64_t i = 0; i < kExamples; ++i)
+      labels.push_back(images.data<uint8_t>()[2 * i] < images.data<uint8_t>()[2 * i + 1] ? 1 : 0);
+    for (const std::string set : {"data/train", "data/t10k"}) {
+      folder_.Write(set + "-images-idx3-ubyte", SerializeIdx(images).value());
+      folder_.Write(set + "-labels.npy", SerializeNpy(IndexTensor(labels)).value());
+    }
+  }
+
+  std::vector<std::string> Arguments(const std::string& checkpoint,
+                                     std::vector<std::string> flags) const {
+    flags.insert(flags.begin(), {"train", classifier_, "--data", folder_ / "data", "--checkpoint",
+                                 folder_ / checkpoint, "--batch", "32", "--learning-rate", "0.1"});
+    return flags;
+  }
+
+  static constexpr int64_t kExamples = 200;
+  const std::string classifier_ = folder_.Write(
+      "m.onnxtxt",
+      ModelSource(
+          R"(g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {0.0, 0.0, 0.0, 0.0}, float r = {0.01}> {
+    d = Dropout (x, r)  s = MatMul (d, w)  y = Softmax (s) })"));
+};
+
+TEST_F(Train, LearnsAndExportsAModelThatRuns) {
+  const Json report =
+      TemperJson(Arguments("a", {"--epochs", "20", "--export", folder_ / "out.onnx"}), 0);
+  EXPECT_GT(report["test_accuracy"], 0.95);
+  EXPECT_EQ(report["steps"], 140);
+  ASSERT_THAT(WriteTensorFile(folder_ / "x.npy", Floats({1, 2}, {0, 1})), IsOk());
+  EXPECT_GT(TemperJson({"run", folder_ / "out.onnx", "--input", input_},
+                       0)["outputs"][0]["first_values"][1],
+            0.9);
+}
+
+TEST_F(Train, SavesOnAnInterruptAndThenEndsAsAnUnbrokenRun) {
+  std::vector<std::string> arguments = Arguments("a", {"--epochs", "1000000", "--json"});
+  arguments.insert(arguments.begin(), program_);
+  const auto process = Process::Start({arguments}).value();
+  while (!process->Wait(absl::Milliseconds(1)) && process->errors().empty()) {
+  }
+  process->Signal(SIGINT);
+  ASSERT_EQ(process->Wait(absl::Minutes(1)), 0) << process->errors();
+  const Json broken = Json::parse(process->output());
+  EXPECT_EQ(broken["interrupted"], true);
+  const std::string epochs = absl::StrCat(broken["epochs"].get<int>() + 2);
+  EXPECT_EQ(TemperJson(Arguments("a", {"--epochs", epochs}), 0)["first_step"], broken["steps"]);
+  TemperJson(Arguments("b", {"--epochs", epochs}), 0);
+  EXPECT_TRUE(ReadFile(folder_ / "a").value() == ReadFile(folder_ / "b").value());
+}
+
+TEST_F(Train, RefusesBadInputAndKeepsTheCheckpoint) {
+  TemperJson(Arguments("a", {}), 0);
+  const std::string saved = ReadFile(folder_ / "a").value();
+  ExpectBadInput(Arguments("a", {"--optimizer", "sgd"}), "/a: it is for the optimizer 'adam'");
+  ExpectBadInput(Arguments("a", {"--power", "1"}), "power is 1");
+  ExpectBadInput(Arguments("a", {"--epochs", "2", "--scale", "1e300"}), "was not saved");
+  ExpectBadInput(
+      Arguments("a",
+                {"--labels",
+                 folder_.Write("l.npy", SerializeNpy(IndexTensor(Dims(kExamples, 2))).value())}),
+      "only 2 classes");
+  ExpectBadInput(Arguments("a", {"--labels", folder_ / "x.npy"}), "x.npy: it holds float[2]");
+  ExpectBadInput(Arguments("m.onnxtxt", {}), "no safetensors file");
+  EXPECT_TRUE(ReadFile(folder_ / "a").value() == saved);
+}
+
+TEST_F(Train, WritesWhatPythonsSafetensorsOpens) {
+  TemperJson(Arguments("a", {}), 0);
+  constexpr const char* kCopy =
+      "import sys, safetensors, safetensors.numpy as s; a, b = sys.argv[1:];"
+      "s.save_file(s.load_file(a), b, safetensors.safe_open(a, 'np').metadata())";
+  ASSERT_THAT(RunAttached({{"python", "-c", kCopy, folder_ / "a", folder_ / "b"}}, true),
+              IsOkAndHolds(0));
+  EXPECT_EQ(ReadCheckpoint(*SystemFiles(), folder_ / "a").value(),
+            ReadCheckpoint(*SystemFiles(), folder_ / "b").value());
+}
+
+}  // namespace
+
+}  // namespace temper

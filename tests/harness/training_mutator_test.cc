@@ -1,0 +1,25 @@
+#include "fuzz/generator/training_mutator.h"
+
+#include "kernels/builtin.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+TEST(TrainingMutator, MakesCasesThatSurviveWritingAndPassEveryOracle) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  Case c = mutator.Generate(0);
+  for (int seed = 1; seed <= 120; ++seed) {
+    const std::string text = WriteCase(mutator.Mutate(c, {}, seed));
+    c = ParseCase(text).value();
+    ASSERT_EQ(WriteCase(c), text);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+  }
+  EXPECT_GT(runner.statistics().gradients_confirmed, 50);
+  EXPECT_GT(runner.statistics().trace_hashes.size(), 3);
+}
+
+}  // namespace
+
+}  // namespace temper
