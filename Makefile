@@ -13,11 +13,12 @@ export TEMPER_TIDY_CACHE := $(CACHE)/tidy
 BUILDS ?= release asan tsan
 TESTS ?= .
 BENCHMARKS ?= cnn engine memory
+PREFIX ?= $(HOME)/.local
 ARGS ?=
 
 .NOTPARALLEL:
 .PHONY: all release asan tsan debug harness fuzz test scenarios gate coverage bench determinism sweep
-.PHONY: fashion-mnist training-bench
+.PHONY: fashion-mnist training-bench install package scoreboard mutants
 .PHONY: gpu-bundle pretrained planted lint format toolchain prefix node-tests clean help
 
 all: $(BUILDS) ## Build everything
@@ -26,7 +27,7 @@ release asan tsan debug: %: build/%/build.ninja ## Make one build, or its TARGET
 	cmake --build build/$@ $(if $(TARGETS),--target $(TARGETS))
 
 harness: $(patsubst %,build/%/build.ninja,release asan tsan) ## Build what campaigns need, and no tests
-	cmake --build build/release --target temper
+	cmake --build build/release --target temper temper_probe
 	cmake --build build/asan --target fuzz_targets temper_probe
 	cmake --build build/tsan --target fuzz_targets temper_probe
 
@@ -42,6 +43,12 @@ test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 
 scenarios: all ## Run whole workflows on planted defects; ARGS=slow.test_gates runs another
 	cd tests/scenarios && PYTHONPATH=$(CURDIR)/ci python -m unittest --verbose $(or $(ARGS),test_*.py)
+
+install: harness ## Install the command, the libraries and the CMake package; PREFIX=DIR says where
+	cmake --install build/release --prefix "$(PREFIX)"
+
+package: harness ## Pack the same into an archive in build/
+	cpack --config build/release/CPackConfig.cmake -B build
 
 gate: harness ## The pull-request gate; ARGS=main names the base
 	python ci/pull_request.py $(ARGS)
@@ -73,6 +80,12 @@ sweep: asan ## Make every call through a seam fail in turn, in each regression c
 
 planted: all ## Show that each regression case fails with its planted defect
 	python ci/planted.py $(or $(ARGS),replay)
+
+scoreboard: harness ## Fuzz each planted defect from an empty corpus; ARGS=--help
+	python ci/scoreboard.py $(ARGS)
+
+mutants: harness ## Fuzz mechanical mutants of the runtime; ARGS=--help
+	python ci/mutants.py $(ARGS)
 
 lint: release asan ## Check formatting, layers, patches and clang-tidy
 	ci/lint.sh

@@ -2,29 +2,17 @@
 
 import argparse
 import os
-import re
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
+from hunting import reported
 from shrinking import shrink, summarise
 from sources import ROOT
-from variants import BUILDS, PLANTED, REPLAY_PROGRAMS, Defect, Variant
-
-# Without the scheduler, only a time limit shows a deadlock.
-HANG_SECONDS = 5
-
-
-def reported(log: str) -> str | None:
-    """The first line of a report of an oracle, a sanitizer or a failed check."""
-    others = r"\w+Sanitizer: [\w -]+|libFuzzer: timeout|runtime error: .*|CHECK failed: .*"
-    marks = rf"TEMPER FINDING: (.*)|({others})"
-    found = re.search(marks, log)
-    return next(filter(None, found.groups())) if found else None
+from variants import BUILDS, REPLAY_PROGRAMS, Defect, Variant, select_defects
 
 
 def applies(defect: Defect) -> bool:
@@ -57,64 +45,24 @@ def breaks_its_cases(defect: Defect, runs: int) -> bool:
     return all(verdicts)
 
 
-def is_found(defect: Defect, seconds: int, seed: int, free_running: bool) -> bool:
-    variant = Variant(defect.name, [defect])
-    fuzzer = variant.program(defect.sanitizer, f"fuzz_{defect.target}")
-    variant.build(defect.sanitizer, [fuzzer.name, *REPLAY_PROGRAMS])
-    flags = [f"-max_total_time={seconds}", f"-seed={seed}", "-exact_artifact_path=found.toml"]
-    if free_running:
-        flags += ["--free-running", f"-timeout={HANG_SECONDS}"]
-    start = time.monotonic()
-    run = subprocess.run([fuzzer, *flags], cwd=variant.folder, capture_output=True, text=True)
-    elapsed = time.monotonic() - start
-    failure = reported(run.stderr)
-    if failure is None:
-        print(f"{defect.name}: not found in {elapsed:.0f} s")
-        return False
-    # The same input must pass without the defect, or else the fuzzer found some other bug.
-    is_this_one = replay(BUILDS, defect, variant.folder / "found.toml").returncode == 0
-    outcome = "found" if is_this_one else "ANOTHER BUG was found"
-    print(f"{defect.name}: {outcome} in {elapsed:.1f} s: {failure}")
-    return is_this_one
-
-
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
         "action",
-        choices=["apply", "replay", "fuzz", "minimize"],
-        help="check that the patches apply, replay their cases, fuzz from an empty corpus,"
-        " or pad their cases and shrink them again",
+        choices=["apply", "replay", "minimize"],
+        help="check that the patches apply, replay their cases, or pad and shrink those",
     )
-    parser.add_argument("names", nargs="*", help="defects, without .patch; all by default")
-    parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--free-running", action="store_true", help="fuzz with no scheduler")
+    parser.add_argument("names", nargs="*", help="defects or patterns, as 'gpu_*'; all by default")
     parser.add_argument("--runs", type=int, default=1, help="how often to replay each case")
-    arguments = parser.parse_args()
-    names = sorted(path.stem for path in PLANTED.glob("*.patch"))
-    if unknown := set(arguments.names) - set(names):
-        parser.error(f"no such defect: {', '.join(sorted(unknown))}")
-    arguments.names = arguments.names or names
-    return arguments
+    return parser.parse_args()
 
 
 def main() -> int:
     arguments = parse_arguments()
-    defects = [Defect(name) for name in arguments.names]
-    for defect in [defect for defect in defects if not defect.is_in_the_build]:
-        print(f"{defect.name}: skipped, since this build has no CUDA back end")
-        defects.remove(defect)
-    fuzz = partial(
-        is_found,
-        seconds=arguments.seconds,
-        seed=arguments.seed,
-        free_running=arguments.free_running,
-    )
+    defects = select_defects(arguments.names)
     checks: dict[str, Callable[[Defect], bool]] = {
         "apply": applies,
         "replay": partial(breaks_its_cases, runs=arguments.runs),
-        "fuzz": fuzz,
     }
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         if arguments.action == "minimize":

@@ -29,10 +29,28 @@ def temper_json(builds: Path, *arguments: str | Path) -> Any:  # noqa: ANN401
     return json.loads(subprocess.run(command, capture_output=True).stdout)
 
 
+def minimise(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
+    """Its size, how many replays fail and whether it passes without the defect; or an error."""
+    small = variant.folder / "small.toml"
+    small.unlink(missing_ok=True)
+    flags = ["--sanitizer", sanitizer, "--output", str(small), "--dir", f"{variant.folder}/others"]
+    start = time.monotonic()
+    result = temper_json(variant.folder, "minimize", case, *flags)
+    if "error" in result:
+        return {"error": result["error"]}
+    seconds = round(time.monotonic() - start, 1)
+    replay = ["replay", str(small), "--schedules", "0", "--runs", str(REPLAYS)]
+    return {key: result[key] for key in ("nodes", "steps", "switches", "minimal", "signature")} | {
+        "seconds": seconds,
+        "failures": temper_json(variant.folder, *replay)["results"][0]["failures"],
+        "passes": temper_json(BUILDS, "replay", small)["results"][0]["status"] == "passed",
+    }
+
+
 def shrink(defect: Defect) -> Shrunk | None:
     variant = Variant(defect.name, [defect])
     variant.build_harness([])
-    padded, small = variant.folder / "padded.toml", variant.folder / "small.toml"
+    padded = variant.folder / "padded.toml"
     pad = BUILDS / "release" / "bin" / "pad_case"
     padding = subprocess.run(
         [pad, defect.cases[0], variant.folder, defect.sanitizer, padded],
@@ -43,17 +61,11 @@ def shrink(defect: Defect) -> Shrunk | None:
         print(f"{defect.name}: NOT PADDED: {padding.stderr}", flush=True)
         return None
 
-    start = time.monotonic()
-    result = temper_json(
-        variant.folder, "minimize", padded, "--output", small, "--dir", variant.folder / "others"
-    )
-    seconds = time.monotonic() - start
+    result = minimise(variant, padded, defect.sanitizer)
     if "error" in result:
         print(f"{defect.name}: NOT MINIMISED: {result['error']}", flush=True)
         return None
-    replay = ["replay", str(small), "--schedules", "0", "--runs", str(REPLAYS)]
-    failures = temper_json(variant.folder, *replay)["results"][0]["failures"]
-    passes = temper_json(BUILDS, "replay", small)["results"][0]["status"] == "passed"
+    seconds, failures, passes = result["seconds"], result["failures"], result["passes"]
     is_sound = (
         result["minimal"] and seconds <= TIME_LIMIT_SECONDS and failures == REPLAYS and passes
     )

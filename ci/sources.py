@@ -5,7 +5,17 @@ from functools import cache
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
-LAYERS = ["runtime", "kernels", "sanitizers", "repro", "fuzz", "cli", "tests", "benchmarks"]
+LAYERS = [
+    "runtime",
+    "kernels",
+    "sanitizers",
+    "repro",
+    "fuzz",
+    "cli",
+    "tests",
+    "benchmarks",
+    "examples",
+]
 
 
 def cpp_files() -> list[str]:

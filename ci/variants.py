@@ -9,6 +9,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -27,16 +28,18 @@ class Defect:
     """A patch. Its header names each case that it breaks, in lines "Case: <name>".
 
     It may add "Sanitizer: tsan" and "Target: <name>", if asan and graph are not where to look.
+    "Stated: <why>" marks one that no oracle can see, but only what a case states.
     """
 
     name: str
+    folder: Path = PLANTED
 
     def find(self, pattern: str) -> list[str]:
         return re.findall(pattern, self.patch.read_text(), re.MULTILINE)
 
     @property
     def patch(self) -> Path:
-        return PLANTED / f"{self.name}.patch"
+        return self.folder / f"{self.name}.patch"
 
     @property
     def cases(self) -> list[Path]:
@@ -51,6 +54,10 @@ class Defect:
         return [*self.find(r"^Target: (\S+)"), "graph"][0]
 
     @property
+    def needs_stated_expectation(self) -> bool:
+        return bool(self.find(r"^Stated: "))
+
+    @property
     def files(self) -> list[str]:
         return self.find(r"^\+\+\+ b/(\S+)")
 
@@ -58,6 +65,19 @@ class Defect:
     def is_in_the_build(self) -> bool:
         vendor_files = [file for file in self.files if re.search("cuda|cudnn|cublas", file)]
         return all(str(ROOT / file) in compile_commands("release") for file in vendor_files)
+
+
+def select_defects(patterns: list[str]) -> list[Defect]:
+    """Those whose names match, or with no pattern all, as far as this build has their files."""
+    names = set()
+    for pattern in patterns or ["*"]:
+        matches = {path.stem for path in PLANTED.glob(f"{pattern}.patch")}
+        names |= matches or sys.exit(f"no such defect: {pattern}")
+    defects = [Defect(name) for name in sorted(names)]
+    for defect in defects:
+        if not defect.is_in_the_build:
+            print(f"{defect.name}: skipped, since this build has no CUDA back end")
+    return [defect for defect in defects if defect.is_in_the_build]
 
 
 def run_in(build: str, command: list[str]) -> str:
@@ -105,11 +125,23 @@ class Variant:
 
     def build(self, build: str, programs: list[str]) -> None:
         (self.folder / build / "bin").mkdir(parents=True, exist_ok=True)
+        if not (symbolizer := self.program(build, "llvm-symbolizer")).exists():
+            symbolizer.symlink_to(BUILDS / build / "bin" / symbolizer.name)
         objects = [str(self.compile(build, file)) for file in self.files]
         for program in programs:
             link = with_output(link_command(build, program), self.program(build, program))
             patched = [] if program == "temper_host" else objects  # It holds none of the runtime.
             run_in(build, [link[0], *patched, *link[1:]])
+
+    def hide_mutators(self, build: str, fuzzer: str) -> None:
+        """Links the fuzzer again so that libFuzzer finds no mutator of ours, and edits bytes."""
+        link = with_output(link_command(build, fuzzer), self.program(build, fuzzer))
+        [main] = [word for word in link if f"main_{fuzzer}.dir" in word]
+        hidden = str(self.folder / build / "main.o")
+        hide = ["--wildcard", "--localize-symbol=LLVMFuzzerCustom*"]
+        run_in(build, ["llvm-objcopy", *hide, main, hidden])
+        objects = [str(self.compile(build, file)) for file in self.files]
+        run_in(build, [link[0], *objects, *(hidden if word == main else word for word in link[1:])])
 
     def build_harness(self, targets: list[str]) -> Path:
         """Builds all that triage and these targets need, and returns the command."""

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/builtin.h"
+#include "kernels/testing/custom.h"
 #include "repro/case/case.h"
 #include "repro/test_data.h"
 #include "runtime/onnx/model.h"
@@ -41,14 +41,14 @@ absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
   const auto device =
       static_cast<Device>(std::ranges::find(kDeviceNames, device_) - kDeviceNames.begin());
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(device));
-  return Runtime::Create(BuiltinRegistry(), {.threads = static_cast<int>(threads_),
-                                             .engine = engine,
-                                             .streams = static_cast<int>(streams_),
-                                             .memory_limit = memory_limit_,
-                                             .memory_fraction = memory_fraction_,
-                                             .gpu = std::move(gpu),
-                                             .tf32 = tf32_,
-                                             .observer = std::move(observer)});
+  return Runtime::Create(RegistryUnderTest(), {.threads = static_cast<int>(threads_),
+                                               .engine = engine,
+                                               .streams = static_cast<int>(streams_),
+                                               .memory_limit = memory_limit_,
+                                               .memory_fraction = memory_fraction_,
+                                               .gpu = std::move(gpu),
+                                               .tf32 = tf32_,
+                                               .observer = std::move(observer)});
 }
 
 absl::StatusOr<std::shared_ptr<Session>> RuntimeFlags::Open(

@@ -45,12 +45,12 @@ class PromoteCommand final : public Command {
     flags.Text("--title", title_, "One line on what must hold");
     flags.Text("--dir", campaign_, "The campaign that ids refer to");
     flags.Text("--into", folder_,
-               "The folder of regression cases; by default the checkout's repro/cases");
+               "The folder of regression cases; by default the project's repro/cases");
   }
 
   absl::StatusOr<Report> Run() override {
     ABSL_ASSIGN_OR_RETURN(const fs::path input, FindInput(finding_, campaign_));
-    if (folder_.empty()) folder_ = Checkout() / "repro/cases";
+    if (folder_.empty()) folder_ = OwnRepro() / "cases";
     if (const absl::StatusOr<FindingRecord> record = RecordBeside(input);
         record.ok() && record->failures == 0)
       return Invalid("no replay of finding ", record->id,
@@ -59,8 +59,8 @@ class PromoteCommand final : public Command {
                           input.extension() == ".bin" ? PromoteBytes(input) : PromoteCase(input));
     return Report{Exit::kClean,
                   {{"case", written.string()}, {"test", "Case." + name_}},
-                  absl::StrCat("Wrote ", written.string(), "\nIt runs with: make test TESTS=Case.",
-                               name_, "\n")};
+                  absl::StrCat("Wrote ", written.string(),
+                               "\nAfter the next build, CTest runs it as Case.", name_, "\n")};
   }
 
  private:

@@ -27,6 +27,29 @@ constexpr std::array<const char*, kOptimizerNumbers.size()> kNumberHelp = {
     "Of ftrl's learning rate",
     "Of ftrl"};
 
+std::string FlagOf(std::string_view name) { return "--" + absl::StrReplaceAll(name, {{"_", "-"}}); }
+
+absl::Status CheckSettingsAreUsed(const OptimizerOptions& given) {
+  // In the order of the kinds.
+  const std::array<std::vector<std::string_view>, OptimizerOptions::kKindNames.size()> uses = {
+      {{"momentum", "nesterov"},
+       {"momentum", "decay", "centered", "epsilon"},
+       {"nesterov", "beta1", "beta2", "epsilon"},
+       {"nesterov", "beta1", "beta2", "epsilon"},
+       {"l1", "l2", "power", "initial_accumulator"}}};
+  std::vector<std::string_view> changed;
+  for (const auto& [name, member] : std::span(kOptimizerNumbers).subspan(1)) {
+    if (given.*member != OptimizerOptions().*member) changed.push_back(name);
+  }
+  if (given.nesterov) changed.emplace_back("nesterov");
+  if (given.centered) changed.emplace_back("centered");
+  for (const std::string_view name : changed) {
+    if (std::ranges::count(uses.at(static_cast<size_t>(given.kind)), name) == 0)
+      return Invalid("--optimizer is ", given.name(), ", which has no use for ", FlagOf(name));
+  }
+  return absl::OkStatus();
+}
+
 class TrainCommand final : public Command {
  public:
   Help help() const override {
@@ -43,17 +66,18 @@ class TrainCommand final : public Command {
     flags.Text("--export", export_, "Where to write the trained model");
     flags.Integer("--epochs", settings_.epochs, 1, kMaxEpochs,
                   "In all, those of the checkpoint included");
-    flags.Integer("--batch", settings_.batch, 0, kMaxBatch,
-                  "Examples in a step; 0 means the model's own number, or else 64");
+    flags.Integer(
+        "--batch", settings_.batch, 0, kMaxBatch,
+        "Examples in a step; 0 means the model's own number if that is above 1, or else 64");
     flags.Integer("--seed", seed_, 0, std::numeric_limits<int64_t>::max(),
                   "Of shuffling and dropout; a checkpoint keeps its own");
+    flags.Repeated("--freeze", settings_.frozen, "Leave the weights whose names begin with this");
     flags.Integer("--readers", settings_.readers, 1, kMaxReaders, "Threads that prepare batches");
     OptimizerOptions& optimizer = settings_.trainer.optimizer;
     flags.Choice("--optimizer", optimizer_, OptimizerOptions::kKindNames,
                  "How gradients change the weights");
     for (size_t i = 0; const auto& [name, member] : kOptimizerNumbers)
-      flags.Number("--" + absl::StrReplaceAll(name, {{"_", "-"}}), optimizer.*member,
-                   kNumberHelp[i++]);
+      flags.Number(FlagOf(name), optimizer.*member, kNumberHelp[i++]);
     flags.Switch("--nesterov", optimizer.nesterov, "Look ahead, in sgd and Adam");
     flags.Switch("--centered", optimizer.centered, "Divide by the variance, in rmsprop");
     runtime_.Declare(flags);
@@ -65,12 +89,8 @@ class TrainCommand final : public Command {
         static_cast<OptimizerOptions::Kind>(std::ranges::find(kinds, optimizer_) - kinds.begin());
     settings_.trainer.seed = seed_;
     settings_.trainer.kernels = runtime_.session_options().kernels;
-    if (export_.empty() && settings_.checkpoint.empty())
-      return Invalid("the result would be lost; give --checkpoint or --export");
-    if (std::error_code error; std::filesystem::weakly_canonical(export_, error) ==
-                                   std::filesystem::weakly_canonical(settings_.checkpoint, error) &&
-                               !export_.empty())
-      return Invalid("--export and --checkpoint name the same file");
+    ABSL_RETURN_IF_ERROR(CheckSettingsAreUsed(settings_.trainer.optimizer));
+    ABSL_RETURN_IF_ERROR(CheckOutputs());
     ABSL_ASSIGN_OR_RETURN(auto runtime, runtime_.MakeRuntime());
     ABSL_ASSIGN_OR_RETURN(Graph model,
                           LoadModel(model_, nullptr, &runtime->environment().registry));
@@ -91,6 +111,29 @@ class TrainCommand final : public Command {
   }
 
  private:
+  // Now, rather than after hours of training.
+  absl::Status CheckOutputs() const {
+    namespace fs = std::filesystem;
+    if (export_.empty() && settings_.checkpoint.empty())
+      return Invalid("the result would be lost; give --checkpoint or --export");
+    if (export_.empty()) return absl::OkStatus();
+    std::error_code error;
+    for (const std::string& other : {settings_.checkpoint, model_}) {
+      if (fs::weakly_canonical(export_, error) == fs::weakly_canonical(other, error))
+        return Invalid("--export would replace ", other);
+    }
+    if (const fs::path ending = fs::path(export_).extension();
+        ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt")
+      return Invalid(export_, ": --export writes binary ONNX; name it *.onnx");
+    if (fs::exists(export_, error) && (!fs::is_regular_file(export_, error) ||
+                                       (!fs::is_empty(export_, error) && !LoadModel(export_).ok())))
+      return Invalid(export_, ": --export replaces only a model");
+    const std::string probe = export_ + ".partial";
+    ABSL_RETURN_IF_ERROR(InContext(WriteFile(probe, ""), "--export"));
+    fs::remove(probe, error);
+    return absl::OkStatus();
+  }
+
   Report Describe(const TrainingRun& run, std::optional<double> accuracy, bool exported) const {
     const auto or_null = [](bool present, const auto& value) {
       return present ? Json(value) : Json();
@@ -106,6 +149,8 @@ class TrainCommand final : public Command {
                  {"exported", or_null(exported, export_)}}};
     if (run.first_step() > 0)
       absl::StrAppend(&report.text, "resumed after step ", run.first_step(), "\n");
+    if (run.step() == run.first_step() && !Interrupted())
+      absl::StrAppend(&report.text, "nothing was left to do; raise --epochs to go on\n");
     absl::StrAppendFormat(&report.text, "%s after %d steps, %.2f epochs\n",
                           Interrupted() ? "interrupted" : "done", run.step(), run.epochs_done());
     if (run.loss()) absl::StrAppendFormat(&report.text, "loss: %.4f\n", run.loss().value());

@@ -37,7 +37,11 @@ absl::StatusOr<Tensor> InShapeOf(const Port& input, const Tensor& examples) {
   DeclaredType wanted = *input.declared;
   wanted.dims->front().size = examples.dims()[0];
   const std::optional<Dims> dims = wanted.FixedDims();
-  if (!dims) return examples;
+  if (!dims) {
+    Dims with_channel = examples.dims();
+    with_channel.insert(with_channel.begin() + 1, 1);
+    return with_channel.size() == wanted.dims->size() ? examples.View(with_channel) : examples;
+  }
   const auto without_ones = [](Dims sizes) {
     sizes.erase(std::remove(sizes.begin() + 1, sizes.end(), 1), sizes.end());
     return sizes;
@@ -49,6 +53,18 @@ absl::StatusOr<Tensor> InShapeOf(const Port& input, const Tensor& examples) {
     return view;
   return Invalid("it holds ", examples.type().ToString(), ", whose rows do not fit the input ",
                  input.declared->ToString());
+}
+
+absl::Status CheckFinite(const Tensor& examples) {
+  std::vector<double> row(examples.type().Extent(1, examples.type().rank()));
+  const size_t bytes = row.size() * SizeOf(examples.dtype());
+  for (int64_t i = 0; IsFloat(examples.dtype()) && i < examples.dims()[0]; ++i) {
+    Widen<double>(examples.dtype(), examples.bytes().data() + i * bytes, row);
+    for (const double value : row) {
+      if (!std::isfinite(value)) return Invalid("example ", i, " holds ", value);
+    }
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> AsLabels(const Tensor& labels, int64_t examples) {
@@ -80,6 +96,7 @@ absl::StatusOr<Dataset> DataFlags::ReadSet(const Port& input, const std::string&
   ABSL_ASSIGN_OR_RETURN(Tensor rows, ReadDataFile(examples));
   ABSL_ASSIGN_OR_RETURN(rows, InContext(InShapeOf(input, rows), examples));
   if (rows.dims()[0] == 0) return Invalid(examples, ": it holds no examples");
+  ABSL_RETURN_IF_ERROR(InContext(CheckFinite(rows), examples));
   ABSL_ASSIGN_OR_RETURN(Tensor classes, ReadDataFile(labels));
   ABSL_ASSIGN_OR_RETURN(classes, InContext(AsLabels(classes, rows.dims()[0]), labels));
   const double usual =

@@ -2,6 +2,7 @@
 
 #include "absl/strings/str_format.h"
 
+#include "cli/training_model.h"
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/forms.h"
@@ -10,6 +11,8 @@ namespace temper {
 namespace {
 
 constexpr int64_t kUsualBatch = 64;
+constexpr std::string_view kDiverged = ", which was not saved; try a lower --learning-rate";
+constexpr std::string_view kWithBatch = "with a batch of ";
 
 absl::StatusOr<Tensor> ScoresOf(const Session& classifier, TensorMap batch) {
   const int64_t examples = batch.extract(kLabels).mapped().elements();
@@ -32,22 +35,33 @@ absl::StatusOr<TrainingRun> TrainingRun::Start(std::shared_ptr<Runtime> runtime,
   run.examples_ = run.data_.training.at(kLabels).rows.elements();
   run.runtime_ = std::move(runtime);
   run.settings_ = std::move(settings);
-  run.open_model_ = run.model_ = std::move(model);
+  ABSL_ASSIGN_OR_RETURN(run.model_, WithOwnWeights(std::move(model)));
+  run.open_model_ = run.model_;
+  ABSL_RETURN_IF_ERROR(Freeze(run.open_model_, run.settings_.frozen));
   int64_t own_batch = -1;
   if (auto& dims = run.open_model_.inputs[0].declared->dims; dims && !dims->empty())
     own_batch = std::exchange(dims->front(), {}).size;
   const int64_t batch = run.settings_.batch != 0 ? run.settings_.batch
                         : own_batch > 1          ? own_batch
                                                  : kUsualBatch;
+  // A last batch of one example has no variance.
+  const bool leaves_one = run.examples_ > batch && run.examples_ % batch == 1;
   run.batches_ = {.batch_size = batch,
                   .epochs = run.settings_.epochs,
                   .shuffle = true,
-                  .whole_batches = batch == own_batch};
+                  .whole_batches = batch == own_batch || leaves_one};
 
   ABSL_ASSIGN_OR_RETURN(Graph with_loss, WithCrossEntropy(run.open_model_, kLabels));
   ABSL_ASSIGN_OR_RETURN(run.trainer_,
                         Trainer::Create(run.runtime_, std::move(with_loss), run.settings_.trainer));
-  ABSL_RETURN_IF_ERROR(run.CheckLabels());
+  if (const absl::Status fits = run.CheckLabels(); !fits.ok()) {
+    const bool is_batch =
+        own_batch > 0 && batch != own_batch && fits.message().starts_with(kWithBatch);
+    return is_batch
+               ? Invalid(fits.message(),
+                         "; export the model with an open batch size, or give --batch ", own_batch)
+               : fits;
+  }
   // A first save shows at once whether the last would fail.
   std::error_code error;
   const bool resumes = std::filesystem::exists(run.settings_.checkpoint, error);
@@ -71,7 +85,7 @@ absl::Status TrainingRun::CheckLabels() const {
   ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather(batcher.From(0).value()));
   ABSL_ASSIGN_OR_RETURN(const Tensor scores,
                         InContext(ScoresOf(*classifier, std::move(batch)),
-                                  absl::StrCat("with a batch of ", batches_.batch_size)));
+                                  absl::StrCat(kWithBatch, batches_.batch_size)));
   for (const Dataset* set : {&data_.training, &data_.test}) {
     if (const int64_t largest =
             set->empty() ? 0 : std::ranges::max(set->at(kLabels).rows.data<int64_t>());
@@ -82,8 +96,19 @@ absl::Status TrainingRun::CheckLabels() const {
   return absl::OkStatus();
 }
 
+// The loss does not always show it: a Relu may hide NaN, and the last update comes after it.
+absl::Status TrainingRun::CheckFinite() const {
+  ABSL_ASSIGN_OR_RETURN(const Checkpoint state, trainer_->State());
+  for (const auto& [name, tensor] : state.tensors) {
+    if (!std::ranges::all_of(ToDoubles(tensor), [](double x) { return std::isfinite(x); }))
+      return Invalid("'", name, "' is not finite after step ", step_, kDiverged);
+  }
+  return absl::OkStatus();
+}
+
 absl::Status TrainingRun::Save() {
   ABSL_RETURN_IF_ERROR(saving_.Wait());
+  if (step_ > first_step_) ABSL_RETURN_IF_ERROR(CheckFinite());
   if (!settings_.checkpoint.empty()) saving_ = trainer_->Save(settings_.checkpoint);
   return absl::OkStatus();
 }
@@ -91,14 +116,14 @@ absl::Status TrainingRun::Save() {
 absl::Status TrainingRun::NoteStep(const StepResult& result, const Batcher::Span& span,
                                    Progress& progress) {
   if (!std::isfinite(result.loss))
-    return Invalid("the loss is ", result.loss, " in step ", result.step,
-                   ", which was not saved; try a lower --learning-rate");
+    return Invalid("the loss is ", result.loss, " in step ", result.step, kDiverged);
   step_ = result.step;
   position_ = span.end;
   const int64_t epoch = span.begin / examples_;
-  if (std::exchange(loss_epoch_, epoch) != epoch) loss_sum_ = static_cast<double>(loss_steps_ = 0);
-  loss_sum_ += result.loss;
-  ++loss_steps_;
+  if (std::exchange(loss_epoch_, epoch) != epoch)
+    loss_sum_ = static_cast<double>(loss_examples_ = 0);
+  loss_sum_ += result.loss * static_cast<double>(span.end - span.begin);
+  loss_examples_ += span.end - span.begin;
   const std::string status = absl::StrFormat("epoch %d of %d, step %d, loss %.4f", epoch + 1,
                                              settings_.epochs, step_, loss().value());
   progress.Show(epochs_done() / static_cast<double>(settings_.epochs), status);
@@ -138,7 +163,8 @@ absl::StatusOr<std::optional<double>> TrainingRun::TestAccuracy() const {
     for (int64_t i = 0; i < std::min(batches_.batch_size, batcher.examples() - first); ++i) {
       const std::span<const double> row =
           std::span(all).subspan(i * scores.dims()[1], scores.dims()[1]);
-      right += std::ranges::max_element(row) - row.begin() == labels[first + i] ? 1 : 0;
+      const auto best = std::ranges::max_element(row);
+      right += best - row.begin() == labels[first + i] && !std::isnan(*best) ? 1 : 0;
     }
   }
   return static_cast<double>(right) / static_cast<double>(batcher.examples());

@@ -9,9 +9,10 @@ namespace temper {
 
 struct RunSettings {
   TrainerOptions trainer;
-  std::string checkpoint;  // May be empty.
+  std::string checkpoint;           // May be empty.
+  std::vector<std::string> frozen;  // Beginnings of names.
   int64_t epochs = 1;
-  int64_t batch = 0;  // 0 means the model's own, or else 64.
+  int64_t batch = 0;  // 0 means the model's own if that is above 1, or else 64.
   int64_t readers = 1;
 };
 
@@ -33,10 +34,10 @@ class TrainingRun {
   double epochs_done() const {
     return static_cast<double>(position_) / static_cast<double>(examples_);
   }
-  // The mean over the last epoch's steps in this run.
+  // The mean over the last epoch's examples in this run.
   std::optional<double> loss() const {
-    return loss_steps_ == 0 ? std::nullopt
-                            : std::optional(loss_sum_ / static_cast<double>(loss_steps_));
+    return loss_examples_ == 0 ? std::nullopt
+                               : std::optional(loss_sum_ / static_cast<double>(loss_examples_));
   }
 
  private:
@@ -44,11 +45,12 @@ class TrainingRun {
 
   absl::StatusOr<std::shared_ptr<Session>> Classifier() const;
   absl::Status CheckLabels() const;
+  absl::Status CheckFinite() const;
   absl::Status Save();
   absl::Status NoteStep(const StepResult& result, const Batcher::Span& span, Progress& progress);
 
   std::shared_ptr<Runtime> runtime_;
-  Graph model_;       // As it was given.
+  Graph model_;       // To export.
   Graph open_model_;  // For any batch size.
   DataFlags::Sets data_;
   RunSettings settings_;
@@ -56,7 +58,7 @@ class TrainingRun {
   std::shared_ptr<Trainer> trainer_;
   Completion saving_{absl::OkStatus()};
   int64_t examples_ = 0, position_ = 0, first_step_ = 0, step_ = 0;
-  int64_t loss_epoch_ = 0, loss_steps_ = 0;
+  int64_t loss_epoch_ = 0, loss_examples_ = 0;
   double loss_sum_ = 0;
 };
 

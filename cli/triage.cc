@@ -77,7 +77,7 @@ class TriageCommand final : public Command {
   // Those that `promote` wrote, by the signature that they guard against.
   static std::map<std::string, std::string> RegressionCases() {
     std::map<std::string, std::string> cases;
-    const std::filesystem::path folder = Checkout() / "repro/cases";
+    const std::filesystem::path folder = OwnRepro() / "cases";
     for (const std::string& name : CampaignFolder::List(folder)) {
       const absl::StatusOr<Case> c = name.ends_with(".toml") ? LoadCase(folder / name) : Case();
       if (c.ok() && c->found) cases[c->found->signature] = name;

@@ -5,7 +5,7 @@ add_compile_options(-Wall -Wextra -Wshadow -Wthread-safety -Wno-missing-field-in
                     "SHELL:-Xclang -fno-pch-timestamp")
 # Paths in reports start at the project's root, also when ccache has made them relative. So no object
 # depends on where its checkout stands, and clones share their cache.
-file(RELATIVE_PATH root_from_build ${PROJECT_BINARY_DIR} ${PROJECT_SOURCE_DIR})
+file(RELATIVE_PATH root_from_build ${CMAKE_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${root_from_build}=
                     -ffile-compilation-dir=.)
 # A copy of a program finds its libraries in a folder beside it.
@@ -15,6 +15,13 @@ link_libraries(absl::any_invocable absl::cleanup absl::flat_hash_map absl::flat_
                absl::inlined_vector absl::status_macros absl::statusor absl::str_format absl::strings absl::time)
 
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cc CONTENT "")
+
+# Makes a library known as Temper::NAME, here and in the installed package.
+function(temper_export target name)
+  add_library(Temper::${name} ALIAS ${target})
+  set_target_properties(${target} PROPERTIES EXPORT_NAME ${name})
+  set_property(GLOBAL APPEND PROPERTY TEMPER_LIBRARIES ${target})
+endfunction()
 
 # Declares a precompiled header that other targets share through their PCH argument.
 function(temper_pch name)
@@ -36,26 +43,38 @@ function(temper_pch name)
        CONTENT "${CMAKE_CXX_COMPILER} ${headers}")
 endfunction()
 
-# temper_target(name [EXECUTABLE|MODULE] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
+# temper_target(name [EXECUTABLE|OBJECT] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
 function(temper_target name)
-  cmake_parse_arguments(PARSE_ARGV 1 arg "EXECUTABLE;MODULE" "PCH;EXCLUDE" "SOURCES;LINK;OPTIONS")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "EXECUTABLE;OBJECT" "PCH;EXCLUDE" "SOURCES;LINK;OPTIONS")
   file(GLOB sources CONFIGURE_DEPENDS ${arg_SOURCES})
   if(arg_EXCLUDE)
     list(FILTER sources EXCLUDE REGEX ${arg_EXCLUDE})
   endif()
   if(arg_EXECUTABLE)
     add_executable(${name} ${sources})
-  elseif(arg_MODULE)
-    add_library(${name} MODULE ${sources})
   else()
-    add_library(${name} STATIC ${sources})
+    set(kind STATIC)
+    if(arg_OBJECT)
+      set(kind OBJECT)
+    endif()
+    add_library(${name} ${kind} ${sources})
+    temper_export(${name} ${name})
   endif()
   if(NOT arg_PCH)
     set(arg_PCH base)
   endif()
-  target_link_libraries(${name} PUBLIC ${arg_LINK} PRIVATE pch_${arg_PCH})
+  get_target_property(pch_links pch_${arg_PCH} LINK_LIBRARIES)
+  target_link_libraries(${name} PUBLIC ${arg_LINK}
+                        PRIVATE $<BUILD_LOCAL_INTERFACE:pch_${arg_PCH}> ${pch_links})
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
   target_precompile_headers(${name} REUSE_FROM pch_${arg_PCH})
+endfunction()
+
+# A program of the harness. Its objects stand apart, so that users can link them with their kernels.
+function(temper_program name)
+  temper_target(main_${name} OBJECT ${ARGN})
+  temper_link_program(${name} ${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
+  set_property(TARGET temper_runtime APPEND PROPERTY TEMPER_PROGRAMS ${name})
 endfunction()
 
 temper_pch(base)

@@ -6,15 +6,14 @@ if(TEMPER_SANITIZER)
   add_dependencies(fuzz_targets temper_replay)  # Some cases run in a process of their own.
   foreach(source IN LISTS targets)
     cmake_path(GET source STEM target)
-    temper_target(fuzz_${target} EXECUTABLE SOURCES ${source} LINK temper_generator)
-    target_link_options(fuzz_${target} PRIVATE -fsanitize=fuzzer)
+    temper_program(fuzz_${target} SOURCES ${source} LINK temper_generator)
+    target_link_options(main_fuzz_${target} INTERFACE -fsanitize=fuzzer)
     add_dependencies(fuzz_targets fuzz_${target})
   endforeach()
 endif()
 
 # It drives the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
-  find_package(inja REQUIRED)
   foreach(template page.html junit.xml)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${template})
     file(READ report/${template} text)

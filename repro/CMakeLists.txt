@@ -9,14 +9,14 @@ temper_target(temper_repro SOURCES *.cc oracles/*.cc workload/*.cc LINK temper_c
 if(NOT TEMPER_SANITIZER)
   temper_target(temper_triage SOURCES triage/*.cc minimise/*.cc LINK temper_repro)
 endif()
-temper_target(temper_replay EXECUTABLE SOURCES programs/replay.cc LINK temper_repro)
-temper_target(temper_probe EXECUTABLE SOURCES programs/probe.cc LINK temper_repro)
+temper_program(temper_replay SOURCES programs/replay.cc LINK temper_repro)
+temper_program(temper_probe SOURCES programs/probe.cc LINK temper_repro)
 
 # For cases that get the runtime through dlopen.
-temper_target(temper_replay_module MODULE SOURCES programs/replay_module.cc LINK temper_repro)
-set_target_properties(temper_replay_module PROPERTIES OUTPUT_NAME temper_replay PREFIX ""
-                      LIBRARY_OUTPUT_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
-target_link_options(temper_replay_module PRIVATE
-                    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/programs/replay_module.map)
-temper_target(temper_host EXECUTABLE SOURCES programs/host.cc LINK temper_sanitizer_options ${CMAKE_DL_LIBS})
+temper_program(temper_replay_module SOURCES programs/replay_module.cc LINK temper_repro)
+target_link_options(main_temper_replay_module INTERFACE
+  $<BUILD_INTERFACE:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/programs/replay_module.map>
+  $<INSTALL_INTERFACE:LINKER:--version-script=$<INSTALL_PREFIX>/lib/temper/replay_module.map>)
+temper_program(temper_host SOURCES programs/host.cc LINK ${CMAKE_DL_LIBS})
+target_sources(main_temper_host INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 add_dependencies(temper_replay temper_host temper_replay_module)

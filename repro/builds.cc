@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 
 #include "kernels/onednn/version.h"
+#include "runtime/base/file.h"
 #include "runtime/base/status.h"
 #include "runtime/onnx/schema.h"
 
@@ -17,6 +18,12 @@ std::filesystem::path ProgramFolder() {
 }
 
 std::filesystem::path OwnBuilds() { return ProgramFolder().parent_path().parent_path(); }
+
+std::filesystem::path OwnRepro() {
+  const std::filesystem::path project =
+      ReadFile(OwnBuilds() / "project").value_or(OwnBuilds().parent_path());
+  return (project / "repro").lexically_normal();
+}
 
 std::string_view OwnBuildName() {
 #if __has_feature(address_sanitizer)

@@ -21,8 +21,9 @@ inline constexpr const char* kIsaVariable = "ONEDNN_MAX_CPU_ISA";
 std::filesystem::path ProgramFolder();
 // The folder that holds its build and the others, as build/ holds build/release/bin.
 std::filesystem::path OwnBuilds();
-// The folder above that.
-inline std::filesystem::path Checkout() { return OwnBuilds().parent_path(); }
+// The folder with the regression cases and known bugs: repro/ of the project that a file "project"
+// among the builds names, or else of the checkout above them.
+std::filesystem::path OwnRepro();
 // Which of kBuildNames it belongs to.
 std::string_view OwnBuildName();
 

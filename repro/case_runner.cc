@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "kernels/testing/custom.h"
 #include "repro/child_process.h"
 #include "repro/replay_program.h"
 #include "repro/step_runner.h"
@@ -30,7 +31,7 @@ CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
                        std::shared_ptr<TraceListener> listener, RecordListener on_record)
     : workshop_{std::move(registry), std::move(listener)},
       on_record_(std::move(on_record)),
-      generators_(BuiltinGenerators()),
+      generators_(GeneratorsUnderTest()),
       reference_(Runtime::Create(workshop_.registry, {.threads = 1,
                                                       .engine = Placement::kInline,
                                                       .memory = SystemMemory(/*pooled=*/false)})

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <iostream>
 
-#include "kernels/builtin.h"
+#include "kernels/testing/custom.h"
 #include "repro/case/case.h"
 #include "repro/case_data.h"
 #include "repro/oracles/onnx_check.h"
@@ -90,7 +90,7 @@ Verdict PrintGraphValues(const std::filesystem::path& path, const std::string& g
     std::cout << kOnnxAcceptsLine << std::flush;
   ABSL_ASSIGN_OR_RETURN(
       const std::shared_ptr<Runtime> runtime,
-      Runtime::Create(BuiltinRegistry(), {.threads = 1, .engine = Placement::kInline}));
+      Runtime::Create(RegistryUnderTest(), {.threads = 1, .engine = Placement::kInline}));
   ABSL_RETURN_IF_ERROR(Evaluation(std::move(weighted), inputs, folder).Run(runtime->environment()));
   return std::nullopt;
 }

@@ -106,7 +106,7 @@ absl::StatusOr<KnownBugs> KnownBugs::Load(const std::filesystem::path& path) {
 
 absl::StatusOr<KnownBugs> KnownBugs::LoadOrDefault(const std::filesystem::path& path) {
   if (!path.empty()) return Load(path);
-  const std::filesystem::path own = Checkout() / "repro/known_bugs.toml";
+  const std::filesystem::path own = OwnRepro() / "known_bugs.toml";
   return FileSize(own).ok() ? Load(own) : KnownBugs();
 }
 

@@ -9,8 +9,8 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
 
-#include "kernels/builtin.h"
 #include "kernels/onednn/version.h"
+#include "kernels/testing/custom.h"
 #include "repro/builds.h"
 #include "repro/case_runner.h"
 #include "repro/child_process.h"
@@ -132,7 +132,7 @@ void UseIsaOf(const std::string& path) {
 int RunCases(const ReplayFlags& options) {
   std::cerr << kIsaLine << OneDnnIsa() << "\n";
   const auto printer = std::make_shared<TracePrinter>(options);
-  CaseRunner runner(BuiltinRegistry(), printer, ResultSaver(options.results));
+  CaseRunner runner(RegistryUnderTest(), printer, ResultSaver(options.results));
   for (size_t index = 0; const std::string& path : options.cases) {
     const absl::StatusOr<Case> c = LoadCase(path);
     if (!c.ok()) return Conclude(c.status());
@@ -152,7 +152,7 @@ int RunHere(const ReplayFlags& options) {
   if (!c->process) return Conclude(Invalid("--here is for a case with a 'process' table"));
   const auto printer = std::make_shared<TracePrinter>(options);
   RunToTheEndOfThisProcess(
-      *std::move(c), {BuiltinRegistry(), printer}, [printer](const CallCounts& calls) {
+      *std::move(c), {RegistryUnderTest(), printer}, [printer](const CallCounts& calls) {
         printer->PrintHash();
         std::cout << kCallsLine << absl::StrJoin(calls, " ") << '\n' << std::flush;
       });

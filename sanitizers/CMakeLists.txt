@@ -15,10 +15,9 @@ if(TEMPER_SANITIZER STREQUAL "tsan")
 endif()
 
 # Compiled into each program, because the sanitizers' weak defaults would win over an archive's.
-add_library(temper_sanitizer_options OBJECT options.cc)
-find_program(TEMPER_SYMBOLIZER llvm-symbolizer REQUIRED)
-target_compile_definitions(temper_sanitizer_options PRIVATE TEMPER_SYMBOLIZER="${TEMPER_SYMBOLIZER}")
-target_sources(temper_sanitizers INTERFACE $<TARGET_OBJECTS:temper_sanitizer_options>)
+temper_target(temper_sanitizer_options OBJECT SOURCES options.cc)
+target_sources(temper_sanitizers INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
+temper_link_symbolizer(${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 if(BUILD_TESTING)
   find_package(GTest REQUIRED)

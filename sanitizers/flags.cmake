@@ -2,9 +2,9 @@
 set(TEMPER_SANITIZER "" CACHE STRING "asan, tsan, coverage, or empty for none")
 
 if(TEMPER_SANITIZER STREQUAL "asan")
-  set(sanitize -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
+  set(TEMPER_SANITIZE -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
 elseif(TEMPER_SANITIZER STREQUAL "tsan")
-  set(sanitize -fsanitize=thread)
+  set(TEMPER_SANITIZE -fsanitize=thread)
 elseif(TEMPER_SANITIZER STREQUAL "coverage")
   add_link_options(-fprofile-instr-generate)
 elseif(TEMPER_SANITIZER)
@@ -12,23 +12,25 @@ elseif(TEMPER_SANITIZER)
 endif()
 
 # Prebuilt Abseil has the layout of a plain release build, so our code must see the same one.
-add_compile_definitions(NDEBUG NDEBUG_SANITIZER)
+set(TEMPER_DEFINITIONS NDEBUG NDEBUG_SANITIZER)
 
 if(TEMPER_SANITIZER STREQUAL "coverage")
   set(TEMPER_EDGE_COVERAGE -fprofile-instr-generate -fcoverage-mapping)
   set(TEMPER_PARSER_COVERAGE ${TEMPER_EDGE_COVERAGE})
 elseif(TEMPER_SANITIZER)
-  add_compile_options(${sanitize} -fno-omit-frame-pointer)
-  add_link_options(${sanitize})
-  add_compile_definitions(_GLIBCXX_ASSERTIONS)
-  file(RELATIVE_PATH ignorelist ${PROJECT_BINARY_DIR} ${CMAKE_CURRENT_LIST_DIR}/coverage_ignorelist.txt)
+  list(APPEND TEMPER_SANITIZE -fno-omit-frame-pointer)
+  list(APPEND TEMPER_DEFINITIONS _GLIBCXX_ASSERTIONS)
+  file(RELATIVE_PATH ignorelist ${CMAKE_BINARY_DIR} ${CMAKE_CURRENT_LIST_DIR}/coverage_ignorelist.txt)
   # Spelled out because -fsanitize=fuzzer-no-link would need precompiled headers of its own.
-  set(TEMPER_EDGE_COVERAGE
-      -fsanitize-coverage-ignorelist=${ignorelist}
-      -fsanitize-coverage=inline-8bit-counters,pc-table)
+  set(TEMPER_COUNTERS -fsanitize-coverage=inline-8bit-counters,pc-table)
+  set(TEMPER_EDGE_COVERAGE -fsanitize-coverage-ignorelist=${ignorelist} ${TEMPER_COUNTERS})
   # Comparison tracing makes loops six times slower and helps only byte-level targets.
   set(TEMPER_PARSER_COVERAGE ${TEMPER_EDGE_COVERAGE},trace-cmp)
 endif()
+
+add_compile_definitions(${TEMPER_DEFINITIONS})
+add_compile_options(${TEMPER_SANITIZE})
+add_link_options(${TEMPER_SANITIZE})
 
 # Under TSan, protobuf's headers give messages another layout than the prebuilt library has.
 if(TEMPER_SANITIZER STREQUAL "tsan")

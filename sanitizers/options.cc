@@ -5,9 +5,10 @@
 #include <cstddef>
 #include <cstdint>
 
-// A refused allocation is an error that the runtime reports, and abort() gets a stack trace.
+// A refused allocation is an error that the runtime reports, and abort() gets a stack trace. %d is
+// the program's folder.
 #define TEMPER_COMMON_OPTIONS \
-  "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path='" TEMPER_SYMBOLIZER "'"
+  "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path=%d/llvm-symbolizer"
 // CUDA's driver maps memory where ASan would keep a gap.
 #define TEMPER_ASAN_OPTIONS TEMPER_COMMON_OPTIONS ":protect_shadow_gap=0"
 

@@ -19,20 +19,9 @@ endfunction()
 temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc harness/*.cc LINK)
 add_dependencies(temper_tests temper_replay)
 
-set(known_bugs ${PROJECT_SOURCE_DIR}/repro/known_bugs.toml)
-add_test(NAME KnownBugs.AreCurrent COMMAND temper_replay --known-bugs ${known_bugs})
-file(GLOB cases CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/repro/cases/*.toml)
-foreach(case IN LISTS cases)
-  cmake_path(GET case STEM name)
-  add_test(NAME Case.${name} COMMAND temper_replay --known-bugs ${known_bugs} ${case})
-endforeach()
-# NAME.TARGET.bin is an input of a byte-level target.
-file(GLOB inputs CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/repro/cases/*.bin)
-foreach(input IN LISTS inputs)
-  if(TEMPER_SANITIZER AND input MATCHES "([^/]*)\\.[a-z_]*\\.bin$")
-    add_test(NAME Case.${CMAKE_MATCH_1} COMMAND temper_replay --known-bugs ${known_bugs} ${input})
-  endif()
-endforeach()
+add_test(NAME KnownBugs.AreCurrent
+         COMMAND temper_replay --known-bugs ${PROJECT_SOURCE_DIR}/repro/known_bugs.toml)
+temper_add_case_tests(${PROJECT_SOURCE_DIR}/repro temper_replay "${TEMPER_SANITIZER}" "")
 
 # ONNX Runtime leaks under LSan, and the command drives the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
@@ -48,6 +37,8 @@ if(NOT TEMPER_SANITIZER)
   temper_target(write_cnn EXECUTABLE SOURCES tools/write_cnn.cc LINK temper_peer)
   temper_target(fashion_mnist EXECUTABLE SOURCES tools/fashion_mnist.cc PCH json LINK temper_peer)
   temper_target(operator_table EXECUTABLE SOURCES tools/operator_table.cc LINK temper_kernels)
+  # For the warnings and clang-tidy. The scenarios build it as a project of its own.
+  temper_target(example_sources OBJECT SOURCES ../examples/*/*.cc LINK temper_kernel_testing)
   if(TEMPER_HAS_CUDA)
     add_test(NAME OperatorTable.IsCurrent
              COMMAND sh -c [["$0" | diff "$1" -]] $<TARGET_FILE:operator_table> ${PROJECT_SOURCE_DIR}/docs/operators.md)

@@ -6,7 +6,7 @@
 #include "fuzz/generator/case_mutator.h"
 #include "fuzz/generator/model_pieces.h"
 #include "fuzz/generator/training_mutator.h"
-#include "kernels/builtin.h"
+#include "kernels/testing/custom.h"
 #include "repro/test_data.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
@@ -48,9 +48,9 @@ std::vector<absl::StatusOr<std::string>> FormatSeeds(std::string_view target) {
     seeds.push_back(SerializeCheckpoint({"sgd", {3, 7, 24}, tensors}));
   }
   for (int seed = 0; seed < kGeneratedSeeds / 4 && target == "case"; ++seed)
-    seeds.emplace_back(WriteCase(TrainingMutator(BuiltinRegistry()).Generate(seed)));
+    seeds.emplace_back(WriteCase(TrainingMutator(RegistryUnderTest()).Generate(seed)));
   if (target == "model") seeds.emplace_back(std::string(kModelWithFunctions));
-  const CaseMutator mutator(BuiltinRegistry());
+  const CaseMutator mutator(RegistryUnderTest());
   for (int seed = 0; seed < kGeneratedSeeds && (target == "case" || target == "model"); ++seed) {
     const Case c = mutator.Generate(seed);
     const Graph& graph = c.graphs.begin()->second.graph;
@@ -99,7 +99,7 @@ absl::Status AddFormatSeeds(std::string_view target, const CampaignFolder& folde
 
 absl::Status AddModelSeeds(const std::filesystem::path& model, const CampaignFolder& folder) {
   ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model));
-  const CaseMutator mutator(BuiltinRegistry());
+  const CaseMutator mutator(RegistryUnderTest());
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<Case> pieces,
       InContext(CutIntoPieces(std::move(graph), mutator.grammar()), model.string()));
@@ -111,7 +111,7 @@ absl::Status AddModelSeeds(const std::filesystem::path& model, const CampaignFol
 absl::Status AddTestSeeds(const std::filesystem::path& root, const CampaignFolder& folder) {
   constexpr size_t kMaxSeedBytes = 16 << 10;
   ABSL_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> tests, FindTestFolders(root));
-  const CaseMutator mutator(BuiltinRegistry());
+  const CaseMutator mutator(RegistryUnderTest());
   for (const std::filesystem::path& test : tests) {
     const std::optional<Case> seed = CaseOfTest(test, mutator.grammar());
     if (!seed) continue;

@@ -9,6 +9,7 @@
 #include "fuzz/generator/mistakes.h"
 #include "fuzz/generator/rewiring.h"
 #include "fuzz/generator/settings.h"
+#include "kernels/testing/custom.h"
 
 namespace temper {
 namespace {
@@ -71,7 +72,7 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
 CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
     : runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
                    .value()),
-      grammar_{BuiltinGenerators(), runtime_->environment()} {}
+      grammar_{GeneratorsUnderTest(), runtime_->environment()} {}
 
 Case CaseMutator::Generate(uint64_t seed) const {
   Random random(seed);

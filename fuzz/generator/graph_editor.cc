@@ -129,7 +129,8 @@ std::vector<bool> GraphEditor::PinnedIn(const Graph& scope) const {
 
 bool GraphEditor::Accepts(const Generator& generator, const TensorType& subject) const {
   return generator.min_rank <= subject.rank() && subject.rank() <= generator.max_rank &&
-         (generator.is_source ? OnnxOutputDTypes : OnnxInputDTypes)(generator.op, graph.opset)
+         (generator.dtypes |
+          (generator.is_source ? OnnxOutputDTypes : OnnxInputDTypes)(generator.op, graph.opset))
              .contains(subject.dtype());
 }
 

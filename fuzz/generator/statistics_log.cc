@@ -4,6 +4,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "kernels/testing/custom.h"
 #include "kernels/testing/generator.h"
 
 namespace temper {
@@ -34,7 +35,7 @@ std::string FormatStatistics(const RunStatistics& statistics, const Registry& re
   for (const auto& [elements, count] : statistics.tensor_sizes)
     sizes[std::min(elements, kLargestSize) / kSizeStep * kSizeStep] += count;
   for (const auto& [elements, count] : sizes) line(absl::StrCat(kSizePrefix, elements), count);
-  const Generators generators = BuiltinGenerators();
+  const Generators generators = GeneratorsUnderTest();
   for (const std::string_view op : registry.OpNames()) {
     // Only trainers run the first kind, and only gradients the second.
     const Generator* const generator = FindGenerator(generators, op);

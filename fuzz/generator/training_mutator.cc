@@ -3,6 +3,7 @@
 #include "fuzz/generator/growth.h"
 #include "fuzz/generator/rewiring.h"
 #include "fuzz/generator/settings.h"
+#include "kernels/testing/custom.h"
 #include "runtime/graph/structure.h"
 
 namespace temper {
@@ -28,7 +29,7 @@ Edit DrawEdit(const GraphEditor& editor) {
 TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry)
     : workloads_(registry, Focus::kTraining),
       runtime_(Runtime::Create(registry, {.threads = 1, .engine = Placement::kInline}).value()),
-      grammar_{BuiltinGenerators(), runtime_->environment()} {
+      grammar_{GeneratorsUnderTest(), runtime_->environment()} {
   for (Generator& generator : grammar_.generators) {
     const OpDef* const def = registry->FindOp(generator.op);
     if (registry->FindGradient(generator.op) == nullptr &&

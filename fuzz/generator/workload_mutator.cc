@@ -6,6 +6,7 @@
 #include "fuzz/generator/schedule_mutator.h"
 #include "fuzz/generator/script.h"
 #include "fuzz/generator/workload_graphs.h"
+#include "kernels/testing/custom.h"
 
 namespace temper {
 namespace {
@@ -50,7 +51,7 @@ WorkloadMutator::WorkloadMutator(std::shared_ptr<const Registry> registry, Focus
     : focus_(focus),
       runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
                    .value()),
-      grammar_{BuiltinGenerators(), runtime_->environment()} {}
+      grammar_{GeneratorsUnderTest(), runtime_->environment()} {}
 
 ActionWeights WorkloadMutator::Weights() const {
   const ActionWeights work = WeightsOf({{kCompile, 2},

@@ -2,7 +2,7 @@
 #include "repro/case/case.h"
 
 #include "fuzz/targets/libfuzzer.h"
-#include "kernels/builtin.h"
+#include "kernels/testing/custom.h"
 #include "runtime/graph/structure.h"
 #include "runtime/op/resolve.h"
 
@@ -11,7 +11,7 @@ namespace temper {
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) { return SetDefaultFlags(argc, argv); }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  static const std::shared_ptr<const Registry> registry = BuiltinRegistry();
+  static const std::shared_ptr<const Registry> registry = RegistryUnderTest();
   const absl::StatusOr<Case> c = ParseCase(InputText(data, size));
   if (!c.ok()) return 0;
   const std::string written = WriteCase(*c);

@@ -10,8 +10,8 @@
 #include "fuzz/generator/input_history.h"
 #include "fuzz/generator/statistics_log.h"
 #include "fuzz/targets/libfuzzer.h"
-#include "kernels/builtin.h"
 #include "kernels/onednn/version.h"
+#include "kernels/testing/custom.h"
 #include "repro/case_runner.h"
 #include "runtime/base/file.h"
 #include "sanitizers/unobserved.h"
@@ -101,7 +101,7 @@ class CaseTarget {
     return Outcome::kPassedOver;
   }
 
-  const std::shared_ptr<const Registry> registry_ = BuiltinRegistry();
+  const std::shared_ptr<const Registry> registry_ = RegistryUnderTest();
   CaseRunner runner_{registry_};
   std::string parsed_text_;
   absl::StatusOr<Case> parsed_;

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "fuzz/targets/libfuzzer.h"
-#include "kernels/builtin.h"
+#include "kernels/testing/custom.h"
 #include "kernels/testing/fill.h"
 #include "repro/verdict.h"
 #include "runtime/session/session.h"
@@ -28,7 +28,7 @@ absl::Status CompileAndRun(Graph graph) {
   static const auto limit = std::make_shared<IterationLimit>();
   limit->left = 100;
   static const std::shared_ptr<Runtime> runtime =
-      Runtime::Create(BuiltinRegistry(),
+      Runtime::Create(RegistryUnderTest(),
                       {.threads = 1,
                        .engine = Placement::kInline,
                        .memory_limit = kMemoryLimit,

@@ -35,6 +35,8 @@ struct Generator {
                                 std::span<const double> slack) = nullptr;
   // Otherwise `bound` is for the first output, and further ones must be exact.
   bool bounds_every_output = false;
+  // For an operator that ONNX does not have: the element types of its subject.
+  DTypeSet dtypes;
 };
 
 using Generators = std::vector<Generator>;

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "kernels/builtin.h"
+#include "kernels/testing/custom.h"
 #include "repro/minimise/reductions.h"
 #include "repro/triage/build_examiner.h"
 #include "runtime/graph/structure.h"
@@ -92,7 +92,7 @@ void AddWorkloadTrials(Case c, std::vector<Trial>& trials) {
 
 absl::StatusOr<Case> CaseOfModel(Graph model, const TensorMap& inputs,
                                  const std::filesystem::path& folder) {
-  ABSL_RETURN_IF_ERROR(CheckSignatures(model, *BuiltinRegistry()));
+  ABSL_RETURN_IF_ERROR(CheckSignatures(model, *RegistryUnderTest()));
   TurnConstantNodesIntoWeights(model);
   CaseGraph source{std::move(model)};
   Graph& graph = source.graph;

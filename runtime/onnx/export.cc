@@ -1,3 +1,5 @@
+#include <set>
+
 #include "runtime/graph/subgraph.h"
 #include "runtime/onnx/proto.h"
 
@@ -41,7 +43,9 @@ void AttributeToProto(const Attribute& attribute, onnx::AttributeProto& proto) {
 void BodyToProto(const Graph& graph, onnx::GraphProto& proto);
 
 void NodeToProto(const Graph& graph, const Node& node, onnx::NodeProto& proto) {
-  proto.set_op_type(node.op);
+  const size_t dot = node.op.rfind('.');
+  proto.set_op_type(node.op.substr(dot + 1));
+  if (dot != std::string::npos) proto.set_domain(node.op.substr(0, dot));
   if (!node.name.empty()) proto.set_name(node.name);
   for (const ValueId id : std::span(node.inputs).first(node.own_inputs()))
     proto.add_input(graph.NameOf(id));
@@ -69,11 +73,26 @@ void BodyToProto(const Graph& graph, onnx::GraphProto& proto) {
   }
 }
 
+void CollectDomains(const Graph& graph, std::set<std::string>& domains) {
+  for (const Node& node : graph.nodes) {
+    if (const size_t dot = node.op.rfind('.'); dot != std::string::npos)
+      domains.insert(node.op.substr(0, dot));
+    for (const auto& [name, subgraph] : SubgraphsOf(node)) CollectDomains(*subgraph, domains);
+  }
+}
+
 }  // namespace
 
 void GraphToProto(const Graph& graph, onnx::ModelProto& model) {
   model.set_ir_version(kIrVersion);
   model.add_opset_import()->set_version(graph.opset);
+  std::set<std::string> domains;
+  CollectDomains(graph, domains);
+  for (const std::string& domain : domains) {
+    onnx::OperatorSetIdProto& opset = *model.add_opset_import();
+    opset.set_domain(domain);
+    opset.set_version(1);
+  }
   BodyToProto(graph, *model.mutable_graph());
 }
 

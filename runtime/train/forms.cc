@@ -225,9 +225,14 @@ absl::StatusOr<Graph> WithCrossEntropy(Graph model, const std::string& labels) {
   if (std::ranges::count(model.inputs, labels, &Port::name) > 0)
     return Invalid("the model has an input '", labels, "' already");
   ValueId scores = model.outputs[0].value;
-  if (const int last = Uses(model).producer(scores); last != Uses::kNoNode) {
-    const Node& node = model.nodes[last];
-    if (node.op == "Softmax" && node.input(0) != kNoValue) scores = node.input(0);
+  const Uses uses(model);
+  for (ValueId id = scores; id != kNoValue && uses.producer(id) != Uses::kNoNode;) {
+    const Node& node = model.nodes[uses.producer(id)];
+    id = node.input(0);
+    if (node.op == "Softmax" && id != kNoValue) scores = id;
+    if (node.op != "Identity" && node.op != "Reshape" && node.op != "Flatten" &&
+        node.op != "Squeeze")
+      break;
   }
   const ValueId classes =
       model.inputs.emplace_back(labels, model.AddValue({labels}), DeclaredType{DType::kInt64})

@@ -91,7 +91,7 @@ absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& grad
                                                       round, " already; pull that round first"));
   pushed_[worker] = std::move(copies);
   if (std::ssize(pushed_) < workers_) return round;
-  const absl::Status ended = EndRound();
+  absl::Status ended = EndRound();
   if (ended.ok()) return round;
   pushed_.erase(worker);
   return ended;

@@ -14,12 +14,16 @@ namespace {
 absl::StatusOr<std::vector<ValueId>> Candidates(const TrainingForm& form,
                                                 const std::vector<std::string>& parameters) {
   std::set<std::string> missing(parameters.begin(), parameters.end());
+  std::set<ValueId> settings = form.statistics;
+  for (const Node& node : form.graph.nodes) {
+    if (node.op == "Pow") settings.insert(node.input(1));
+  }
   std::vector<ValueId> ids;
   for (ValueId id = 0; id < std::ssize(form.graph.values); ++id) {
     const Value& value = form.graph.values[id];
     if (!value.constant.present()) continue;
     const bool is_usual = IsFloat(value.constant.dtype()) && value.constant.type().rank() > 0 &&
-                          !form.statistics.contains(id);
+                          !settings.contains(id);
     if (parameters.empty() ? is_usual : missing.erase(value.name) > 0) ids.push_back(id);
   }
   if (!missing.empty()) return Invalid("the model has no weight '", *missing.begin(), "'");

@@ -149,7 +149,7 @@ absl::StatusOr<std::vector<Tensor>> Trainer::RunStep(const Batch& batch) const {
   const auto outputs = std::make_shared<std::vector<Tensor>>();
   ABSL_RETURN_IF_ERROR(runtime_->engine().Run(
       [executable = executable_, given = std::move(inputs), outputs](TaskContext& context) mutable {
-        return RunAsJob(std::move(executable), std::move(given), std::move(outputs), context);
+        return RunAsJob(std::move(executable), std::move(given), outputs, context);
       }));
   return std::move(*outputs);
 }

@@ -22,7 +22,8 @@ Owner OwnerOf(std::string_view path) {
                                         "abseil",    "googletest",  "runtime/base/check.cc"};
   const auto has = [&](std::string_view part) { return absl::StrContains(path, part); };
   if (has("/dnnl/") || has("onednn/src/")) return Owner::kVendor;
-  if (!path.ends_with(".cc") || std::ranges::any_of(kLibraryParts, has)) return Owner::kLibrary;
+  const bool is_source = path.ends_with(".cc") || path.ends_with(".cpp") || path.ends_with(".cxx");
+  if (!is_source || std::ranges::any_of(kLibraryParts, has)) return Owner::kLibrary;
   if (path.ends_with("_test.cc") || has("kernels/testing/")) return Owner::kHarness;
   // The innermost layer decides, since a checkout may itself stand in a folder such as "fuzz".
   Owner owner = Owner::kProduct;

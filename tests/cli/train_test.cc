@@ -68,7 +68,18 @@ TEST_F(Train, RefusesBadInputAndKeepsTheCheckpoint) {
   TemperJson(Arguments("a", {}), 0);
   const std::string saved = ReadFile(folder_ / "a").value();
   ExpectBadInput(Arguments("a", {"--optimizer", "sgd"}), "/a: it is for the optimizer 'adam'");
-  ExpectBadInput(Arguments("a", {"--power", "1"}), "power is 1");
+  ExpectBadInput(Arguments("a", {"--beta1", "1"}), "beta1 is 1");
+  ExpectBadInput(Arguments("a", {"--momentum", "0.9"}), "adam, which has no use for --momentum");
+  ExpectBadInput(Arguments("a", {"--export", classifier_}), "would replace");
+  for (const char* other : {"x.npy", "data"})
+    ExpectBadInput(Arguments("a", {"--export", folder_ / other}), "replaces only a model");
+  ExpectBadInput(Arguments("a", {"--export", folder_ / "x.npy/out.onnx"}), "cannot write");
+  ExpectBadInput(Arguments("a", {"--freeze", "v"}), "begins with 'v'");
+  ExpectBadInput(
+      Arguments("a",
+                {"--test-data",
+                 folder_.Write("n.npy", SerializeNpy(Floats({2, 2}, {0, 0, NAN, 0})).value())}),
+      "n.npy: example 1 holds nan");
   ExpectBadInput(Arguments("a", {"--epochs", "2", "--scale", "1e300"}), "was not saved");
   ExpectBadInput(
       Arguments("a",
@@ -78,6 +89,28 @@ TEST_F(Train, RefusesBadInputAndKeepsTheCheckpoint) {
   ExpectBadInput(Arguments("a", {"--labels", folder_ / "x.npy"}), "x.npy: it holds float[2]");
   ExpectBadInput(Arguments("m.onnxtxt", {}), "no safetensors file");
   EXPECT_TRUE(ReadFile(folder_ / "a").value() == saved);
+}
+
+TEST_F(Train, TakesAModelAsExportersWriteIt) {
+  std::vector<std::string> arguments = Arguments("a", {"--epochs", "20", "--freeze", "offset"});
+  arguments[1] = folder_.Write("merged.onnxtxt", ModelSource(R"(g (float[N,2] x) => (float[N,2] y)
+    <float[2] one = {1.0, 1.0}, float[2] zero = {0.0, 0.0}, float[2] offset = {0.5, 0.5}> {
+    mean = Identity (zero)  variance = Identity (one)  centred = Sub (x, offset)
+    n = BatchNormalization (centred, one, zero, mean, variance)  s = Softmax (n)  y = Identity (s) })"));
+  const Json report = TemperJson(arguments, 0);
+  EXPECT_GT(report["test_accuracy"], 0.9);
+  EXPECT_LT(report["loss"], 0.3);  // A Softmax too many would keep it above 0.31.
+  const TensorMap tensors = ReadCheckpoint(*SystemFiles(), folder_ / "a").value().tensors;
+  EXPECT_NEAR(tensors.at("variance").data<float>()[0], 1.0 / 12, 0.03);
+  EXPECT_FALSE(tensors.contains("offset"));
+}
+
+TEST_F(Train, SavesNoWeightThatIsNotFinite) {
+  std::vector<std::string> arguments = Arguments("a", {"--optimizer", "sgd", "--scale", "1e30"});
+  std::ranges::replace(arguments, "32", "200");
+  std::ranges::replace(arguments, "0.1", "1e30");
+  ExpectBadInput(arguments, "is not finite after step 1");
+  EXPECT_EQ(ReadCheckpoint(*SystemFiles(), folder_ / "a").value().progress.step, 0);
 }
 
 TEST_F(Train, WritesWhatPythonsSafetensorsOpens) {

@@ -78,6 +78,19 @@ TEST(Trainer, IsTheOnlyOneToAssign) {
   EXPECT_THAT(MakeTrainer(kAssigns)->Step(BatchOf({1, 2})), IsInvalid("is assigned float[2]"));
 }
 
+// The batch's own statistics undo `w`, so it has no gradient. The loss is 2 s^2 + 2 b^2.
+TEST(Trainer, DifferentiatesThroughTheBatchsStatistics) {
+  const auto trainer = MakeTrainer(
+      R"(g (float[2] x) => (y) <float[1] w = {3.0}, float[1] s = {2.0}, float[1] b = {1.0},
+      float[1] m = {0.0}, float[1] v = {1.0}, float[1] two = {2.0}> {
+    p = Mul (x, w)  n = BatchNormalization <epsilon = 0.0> (p, s, b, m, v)  y = Pow (n, two)
+  })");
+  ASSERT_THAT(trainer->Step(BatchOf({0, 4})), IsOk());
+  for (const auto& [name, value] : {std::pair("w", 3.0), {"s", 2.0 - 8}, {"b", 1.0 - 4}})
+    EXPECT_NEAR(WeightOf(*trainer, name).data<float>()[0], value, 1e-5) << name;
+  EXPECT_FALSE(trainer->State().value().tensors.contains("two"));
+}
+
 TEST(Trainer, NormalisesByTheBatchAndExportsTheRunningStatistics) {
   constexpr std::string_view kModel =
       R"(g (float[2] x) => (y) <float[1] s = {2.0}, float[1] b = {0.0}, float[1] m = {0.0}, float[1] v = {1.0}> {

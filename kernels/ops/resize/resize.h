@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "absl/container/inlined_vector.h"
+
 namespace temper {
 
 struct ResizeParams {
@@ -36,5 +38,10 @@ struct ResizeParams {
   bool excludes_outside;
   bool antialias;
 };
+
+// The input positions behind one output position, with their weights. None if it lies outside a
+// cropped input.
+using Blend = absl::InlinedVector<std::pair<int64_t, double>, 4>;
+Blend BlendAt(const ResizeParams& p, const ResizeParams::Axis& axis, int64_t position);
 
 }  // namespace temper

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "absl/container/inlined_vector.h"
 #include "absl/functional/function_ref.h"
 
 #include "kernels/common/elements.h"
@@ -12,10 +11,6 @@
 
 namespace temper {
 namespace {
-
-// The input positions behind one output position, with their weights. None if it lies outside a
-// cropped input.
-using Blend = absl::InlinedVector<std::pair<int64_t, double>, 4>;
 
 // Dividing last keeps a coordinate that is a whole number exact.
 double SourceCoordinate(const ResizeParams& p, const ResizeParams::Axis& axis, int64_t position) {
@@ -50,6 +45,8 @@ double FilterWeight(const ResizeParams& p, double distance) {
   return d < 2 ? (((d - 5) * d + 8) * d - 4) * a : 0;
 }
 
+}  // namespace
+
 Blend BlendAt(const ResizeParams& p, const ResizeParams::Axis& axis, int64_t position) {
   const double x = SourceCoordinate(p, axis, position), last = static_cast<double>(axis.input - 1);
   const bool is_inside = x >= 0 && x <= last;
@@ -77,6 +74,8 @@ Blend BlendAt(const ResizeParams& p, const ResizeParams::Axis& axis, int64_t pos
   for (auto& [tap, weight] : blend) weight /= sum;
   return blend;
 }
+
+namespace {
 
 // Keeps the latest blend of each axis, since all but the last change seldom.
 class Sampler {

@@ -1,0 +1,135 @@
+"""Runs one fuzz target against a variant, from an empty corpus."""
+
+import json
+import os
+import queue
+import re
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+from variants import BUILDS, REPLAY_PROGRAMS, Variant
+
+# Without the scheduler, only a time limit shows a deadlock.
+FREE_RUNNING_HANG_SECONDS = 5
+HANG_SECONDS = 20
+# The harness as it is, and its two baselines.
+MODES = ["guided", "bytes", "free-running"]
+BYTE_SEED_RUNS = 50
+
+Row = dict[str, Any]
+Job = TypeVar("Job")
+
+
+def reported(log: str) -> str | None:
+    """The first line of a report of an oracle, a sanitizer or a failed check."""
+    others = (
+        r"\w+Sanitizer: [\w -]+|libFuzzer: (?:timeout|out-of-memory|deadly signal)"
+        r"|runtime error: .*|CHECK failed: .*"
+    )
+    found = re.search(rf"TEMPER FINDING: (.*)|({others})", log)
+    return next(filter(None, found.groups())) if found else None
+
+
+@dataclass
+class Hunt:
+    variant: Variant
+    target: str
+    sanitizer: str
+    mode: str = "guided"
+
+    def __post_init__(self) -> None:
+        self.fuzzer = self.variant.program(self.sanitizer, f"fuzz_{self.target}")
+        self.input = self.variant.folder / "found.toml"
+        self.variant.build(self.sanitizer, [self.fuzzer.name, *REPLAY_PROGRAMS])
+        if self.mode == "bytes":
+            self.variant.hide_mutators(self.sanitizer, self.fuzzer.name)
+
+    def run(self, seconds: float, seed: int, core: int) -> Row:
+        """The outcome is found, missed, or other for an input that also fails with no defect."""
+        self.input.unlink(missing_ok=True)
+        flags = [f"-max_total_time={seconds:.0f}", f"-seed={seed}"]
+        flags.append(f"-exact_artifact_path={self.input}")
+        pin = ["taskset", "--cpu-list", str(core)]
+        if self.mode == "free-running":
+            flags += ["--free-running", f"-timeout={FREE_RUNNING_HANG_SECONDS}"]
+            pin = []
+        else:
+            flags.append(f"-timeout={HANG_SECONDS}")
+        if self.mode == "bytes":
+            flags.append(str(self.write_seeds(seed)))
+        start = time.monotonic()
+        try:
+            log = subprocess.run(
+                [*pin, self.fuzzer, *flags],
+                cwd=self.variant.folder,
+                capture_output=True,
+                timeout=seconds + 2 * HANG_SECONDS,
+            ).stderr
+        except subprocess.TimeoutExpired as expired:  # It can hang as it saves the input.
+            log = expired.stderr or b""
+        elapsed = round(time.monotonic() - start, 1)
+        report = reported(log.decode(errors="replace"))
+        if report is None and b"\nDone " not in log:
+            raise RuntimeError(f"{self.fuzzer} ended with no report:\n{log[-2000:]!r}")
+        outcome = "missed" if report is None else "found"
+        if self.input.exists() and self.fails_without_defect():
+            outcome = "other"
+            shutil.copy(self.input, self.variant.folder.with_suffix(f".{seed}.toml"))
+        return {"outcome": outcome, "seconds": elapsed, "report": report}
+
+    def write_seeds(self, seed: int) -> Path:
+        """Byte edits never make a case out of nothing, so that baseline starts from some."""
+        folder = self.variant.folder / "seeds"
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir()
+        fuzzer = BUILDS / self.sanitizer / "bin" / self.fuzzer.name
+        flags = [f"-runs={BYTE_SEED_RUNS}", f"-seed={seed}"]
+        subprocess.run([fuzzer, *flags, folder], capture_output=True, check=True)
+        for path in folder.iterdir():  # An edit would not keep that promise.
+            path.write_text(path.read_text().replace("valid = true\n", ""))
+        return folder
+
+    def fails_without_defect(self) -> bool:
+        replay = BUILDS / self.sanitizer / "bin" / "temper_replay"
+        return subprocess.run([replay, self.input], capture_output=True).returncode != 0
+
+
+class Results:
+    """A file with one line of JSON for each hunt that has ended, so that a run can resume."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+        self.rows: list[Row] = [json.loads(line) for line in path.read_text().splitlines()]
+
+    def matching(self, **key: object) -> list[Row]:
+        return [row for row in self.rows if key.items() <= row.items()]
+
+    def add(self, row: Row) -> None:
+        self.rows.append(row)
+        with self.path.open("a") as file:
+            file.write(json.dumps(row) + "\n")
+
+
+def on_each_core(work: Callable[[Job, int], None], jobs: Iterable[Job]) -> None:
+    """Gives each job a core that no other has."""
+    idle: queue.SimpleQueue[int] = queue.SimpleQueue()
+    for core in os.sched_getaffinity(0):
+        idle.put(core)
+
+    def run(job: Job) -> None:
+        core = idle.get()
+        try:
+            work(job, core)
+        finally:
+            idle.put(core)
+
+    with ThreadPoolExecutor(idle.qsize()) as pool:
+        list(pool.map(run, jobs))

@@ -1,0 +1,15 @@
+# find_package(Temper) gives Temper::temper, Temper::testing and temper_add_harness().
+if(NOT CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  set(Temper_FOUND OFF)
+  set(Temper_NOT_FOUND_MESSAGE
+      "Temper needs the Clang of share/temper/environment.yml; pass -DCMAKE_CXX_COMPILER=clang++")
+  return()
+endif()
+include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)
+if(TEMPER_SANITIZER)
+  include(${CMAKE_CURRENT_LIST_DIR}/${TEMPER_SANITIZER}.cmake)
+else()
+  include(${CMAKE_CURRENT_LIST_DIR}/release.cmake)
+endif()
+find_program(TEMPER_SYMBOLIZER llvm-symbolizer HINTS ${CMAKE_CURRENT_LIST_DIR}/../../temper/bin)
+include(${CMAKE_CURRENT_LIST_DIR}/harness.cmake)

@@ -1,0 +1,12 @@
+# What the libraries and programs link. environment.yml has the versions.
+find_package(absl REQUIRED)
+find_package(CLI11 REQUIRED)
+find_package(dnnl REQUIRED)
+find_package(hwy REQUIRED)
+find_package(indicators REQUIRED)
+find_package(nlohmann_json REQUIRED)
+find_package(inja REQUIRED)
+find_package(protobuf CONFIG REQUIRED)
+find_package(ONNX REQUIRED)
+find_package(tomlplusplus REQUIRED)
+find_package(ZLIB REQUIRED)

@@ -1,0 +1,29 @@
+"""A user's copy of the example project."""
+
+import shutil
+
+from sources import ROOT
+from support import Scenario
+
+
+class CustomProject(Scenario):
+    def make_project(self, source=ROOT / "examples", *settings):
+        self.project = self.folder / "fuzz" / "project"
+        shutil.copytree(source / "custom_kernels", self.project)
+        self.temper = self.project / "build/harness/temper"
+        compiler = ["-DCMAKE_CXX_COMPILER=clang++", "-DCMAKE_LINKER_TYPE=LLD"]
+        self.call("cmake", "-G", "Ninja", "-B", "build", *compiler, *settings, cwd=self.project)
+        self.build()
+
+    def build(self):
+        self.call("cmake", "--build", "build", cwd=self.project)
+
+    def ctest(self, status=0):
+        command = ["ctest", "--test-dir", "build", "--no-tests=error", "--output-on-failure"]
+        return self.call(*command, cwd=self.project, status=status).stdout
+
+    def replace(self, name, old, new):
+        text = (self.project / name).read_text()
+        self.assertEqual(text.count(old), 1)
+        (self.project / name).write_text(text.replace(old, new))
+        self.build()
