@@ -2,6 +2,7 @@
 
 import os
 import time
+from pathlib import Path
 
 from custom_project import CustomProject
 from sources import ROOT
@@ -46,7 +47,7 @@ class Package(CustomProject):
         finding = next(item for item in findings if "pointwise_conv.cc" in item["signature"])
         kept = self.json_of(self.temper, "promote", finding["id"], "--name", "last_vector")["case"]
         self.assertEqual(kept, str(self.project / "repro/cases/last_vector.toml"))
-        self.assertEqual(self.json_of(self.temper, "minimize", kept, status=1)["nodes"], 1)
+        self.assertRegex(Path(kept).read_text(), r"\{\n +\w+ = Conv .*\n\}")
         self.build()
         self.assertRegex(self.ctest(status=8), r"Case.last_vector.asan \(Failed")
 

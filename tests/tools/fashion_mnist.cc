@@ -47,7 +47,7 @@ absl::Status TrainAndCompare(const std::filesystem::path& data) {
   ABSL_ASSIGN_OR_RETURN(
       const ProcessResult result,
       RunProcess({{ProgramFolder() / "temper", "train", folder / "cnn.onnx", "--data", data,
-                   "--epochs", "3", "--checkpoint", folder / "run.safetensors", "--export",
+                   "--epochs", "5", "--checkpoint", folder / "run.safetensors", "--export",
                    folder / "trained.onnx", "--json"}},
                  absl::Hours(1)));
   if (result.status != 0) return Invalid(result.errors);
