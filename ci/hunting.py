@@ -51,37 +51,49 @@ class Hunt:
             self.variant.hide_mutators(self.sanitizer, self.fuzzer.name)
 
     def run(self, seconds: float, seed: int, core: int) -> Row:
-        """The outcome is found, missed, or other for an input that also fails with no defect."""
+        """The outcome is found or missed; other, if there is a report with no defect too; or
+        unconfirmed, for a slow or large run that a replay does not show.
+        """
         self.input.unlink(missing_ok=True)
-        flags = [f"-max_total_time={seconds:.0f}", f"-seed={seed}"]
-        flags.append(f"-exact_artifact_path={self.input}")
+        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}"]
         pin = ["taskset", "--cpu-list", str(core)]
         if self.mode == "free-running":
             flags += ["--free-running", f"-timeout={FREE_RUNNING_HANG_SECONDS}"]
             pin = []
-        else:
-            flags.append(f"-timeout={HANG_SECONDS}")
         if self.mode == "bytes":
             flags.append(str(self.write_seeds(seed)))
         start = time.monotonic()
-        try:
-            log = subprocess.run(
-                [*pin, self.fuzzer, *flags],
-                cwd=self.variant.folder,
-                capture_output=True,
-                timeout=seconds + 2 * HANG_SECONDS,
-            ).stderr
-        except subprocess.TimeoutExpired as expired:  # It can hang as it saves the input.
-            log = expired.stderr or b""
+        report = self.fuzz([*pin, str(self.fuzzer), *flags], seconds, self.input)
         elapsed = round(time.monotonic() - start, 1)
-        report = reported(log.decode(errors="replace"))
-        if report is None and b"\nDone " not in log:
-            raise RuntimeError(f"{self.fuzzer} ended with no report:\n{log[-2000:]!r}")
-        outcome = "missed" if report is None else "found"
-        if self.input.exists() and self.fails_without_defect():
+        original = BUILDS / self.sanitizer / "bin" / self.fuzzer.name
+        if report is None:
+            outcome = "missed"
+        elif self.replay_fails(original.parent):
             outcome = "other"
             shutil.copy(self.input, self.variant.folder.with_suffix(f".{seed}.toml"))
+        elif self.mode == "free-running" or self.replay_fails(self.fuzzer.parent):
+            outcome = "found"
+        elif re.search("timeout|out-of-memory", report):
+            outcome = "unconfirmed"
+        else:  # No one input shows a leak at exit, or a crash in the mutator.
+            control = self.fuzz([*pin, str(original), *flags], elapsed + 1, Path(os.devnull))
+            outcome = "other" if control else "found"
         return {"outcome": outcome, "seconds": elapsed, "report": report}
+
+    def fuzz(self, command: list[str], seconds: float, artifact: Path) -> str | None:
+        command += [f"-max_total_time={seconds:.0f}", f"-exact_artifact_path={artifact}"]
+        limit = seconds + 2 * HANG_SECONDS
+        try:
+            run = subprocess.run(
+                command, cwd=self.variant.folder, capture_output=True, timeout=limit
+            )
+            log = run.stderr
+        except subprocess.TimeoutExpired as expired:  # It can hang as it saves the input.
+            log = expired.stderr or b""
+        report = reported(log.decode(errors="replace"))
+        if report is None and b"\nDone " not in log:
+            raise RuntimeError(f"{command} ended with no report:\n{log[-2000:]!r}")
+        return report
 
     def write_seeds(self, seed: int) -> Path:
         """Byte edits never make a case out of nothing, so that baseline starts from some."""
@@ -95,9 +107,15 @@ class Hunt:
             path.write_text(path.read_text().replace("valid = true\n", ""))
         return folder
 
-    def fails_without_defect(self) -> bool:
-        replay = BUILDS / self.sanitizer / "bin" / "temper_replay"
-        return subprocess.run([replay, self.input], capture_output=True).returncode != 0
+    def replay_fails(self, programs: Path) -> bool:
+        if not self.input.exists():
+            return False
+        command = [programs / "temper_replay", self.input]
+        try:
+            run = subprocess.run(command, capture_output=True, timeout=3 * HANG_SECONDS)
+        except subprocess.TimeoutExpired:
+            return True
+        return reported(run.stderr.decode(errors="replace")) is not None
 
 
 class Results:

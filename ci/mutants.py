@@ -2,7 +2,6 @@
 
 import argparse
 import shutil
-import subprocess
 import sys
 import tomllib
 from functools import partial
@@ -11,7 +10,7 @@ from pathlib import Path
 from hunting import Hunt, Results, Row, on_each_core
 from mutation import AREAS, Mutant, draw
 from sources import ROOT
-from variants import BUILDS, Defect, Variant
+from variants import BUILDS, Defect, DoesNotCompile, Variant
 
 EQUIVALENT = ROOT / "repro" / "equivalent_mutants.toml"
 WANTED_SHARE = 0.9
@@ -28,6 +27,10 @@ def fuzzers_for(mutant: Mutant) -> list[tuple[str, str, float]]:
     return [("graph", "asan", 0.8), ("training", "asan", 0.2)]
 
 
+def key_of(arguments: argparse.Namespace) -> Row:
+    return {"seed": arguments.seed, "limit": arguments.seconds}
+
+
 def measure(mutant: Mutant, core: int, arguments: argparse.Namespace, results: Results) -> None:
     defect = Defect(mutant.name, BUILDS / "mutants")
     defect.patch.parent.mkdir(exist_ok=True)
@@ -38,14 +41,14 @@ def measure(mutant: Mutant, core: int, arguments: argparse.Namespace, results: R
     for target, sanitizer, share in fuzzers_for(mutant):
         try:
             hunt = Hunt(variant, target, sanitizer)
-        except subprocess.CalledProcessError:
+        except DoesNotCompile:
             row = {"outcome": "does not compile"}
             break
         row = hunt.run(arguments.seconds * share, arguments.seed, core)
         seconds += row["seconds"]
         if row["outcome"] != "missed":
             break
-    results.add(row | {"name": mutant.name, "seed": arguments.seed, "seconds": round(seconds, 1)})
+    results.add(row | key_of(arguments) | {"name": mutant.name, "seconds": round(seconds, 1)})
     print(f"{mutant.name}: {row['outcome']} in {seconds:.1f} s", flush=True)
     shutil.rmtree(variant.folder)
 
@@ -54,7 +57,7 @@ def run_sample(arguments: argparse.Namespace, results: Results) -> dict[Mutant, 
     """Takes the next of an area for each that does not compile."""
     orders = [draw(area, arguments.seed) for area in AREAS]
     while True:
-        rows = {row["name"]: row for row in results.matching(seed=arguments.seed)}
+        rows = {row["name"]: row for row in results.matching(**key_of(arguments))}
         broken = {name for name, row in rows.items() if row["outcome"] == "does not compile"}
         sample = [
             mutant

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from sources import ROOT, cpp_files
+from variants import compile_commands
 
 AREAS = {
     "engine": r"runtime/engine/",
@@ -65,7 +66,7 @@ def edits_of(previous: str, line: str) -> Iterator[tuple[str, str]]:
 
 def candidates(area: str) -> Iterator[Mutant]:
     for file in cpp_files():
-        if not file.endswith(".cc") or not re.match(AREAS[area], file):
+        if str(ROOT / file) not in compile_commands("asan") or not re.match(AREAS[area], file):
             continue
         lines = (ROOT / file).read_text().splitlines()
         for number, (previous, line) in enumerate(itertools.pairwise(lines), start=2):

@@ -13,6 +13,7 @@ from shrinking import REPLAYS, minimise
 from variants import BUILDS, REPLAY_PROGRAMS, Defect, Variant, select_defects
 
 WANTED_SHARE = 0.95
+WANTED_MEDIAN_SECONDS = 30
 
 
 def key_of(defect: Defect, arguments: argparse.Namespace) -> Row:
@@ -42,27 +43,35 @@ def measure(defect: Defect, core: int, arguments: argparse.Namespace, results: R
 
 def line_of(name: str, rows: list[Row]) -> str:
     times = [f"{row['seconds']}" if row["outcome"] == "found" else row["outcome"] for row in rows]
-    small = [row["small"] for row in rows if "nodes" in row.get("small", {})]
-    sizes = [f"{case['nodes']}/{case['steps']}/{case['switches']}" for case in small]
-    replays = f"{sum(case['failures'] for case in small)} of {REPLAYS * len(small)}"
+    small = [row["small"] for row in rows if "small" in row]
+    sizes = [
+        "not minimised"
+        if "error" in case
+        else f"{case['nodes']}/{case['steps']}/{case['switches']}"
+        for case in small
+    ]
+    failures = sum(case["failures"] for case in small if case.get("passes"))
+    replays = f"{failures} of {REPLAYS * len(small)}"
     return f"| `{name}` | {', '.join(times)} | {', '.join(sizes)} | {replays if small else ''} |"
 
 
-def summarise(title: str, by_name: dict[str, list[Row]]) -> float:
-    """Prints a table, and returns the share of hunts that found their defect."""
+def summarise(title: str, by_name: dict[str, list[Row]]) -> bool:
+    """Prints a table, and says whether enough were found, and soon enough."""
     rows = [row for own in by_name.values() for row in own]
     if not rows:
-        return 1
+        return True
     print(f"\n## {title}\n\n| Defect | Seconds | Nodes/steps/switches | Replays that fail |")
     print("|---|---|---|---|", *(line_of(name, own) for name, own in by_name.items()), sep="\n")
-    found = [row for row in rows if row["outcome"] == "found"]
+    found = [row for row in rows if row["outcome"] == "found" and row["seconds"] <= row["limit"]]
     always = sum(all(row in found for row in own) for own in by_name.values())
     times = [row["seconds"] if row in found else float("inf") for row in rows]
     print(
         f"\n{len(found)} of {len(rows)} hunts found their defect, in a median of"
         f" {statistics.median(times):.1f} s. {always} of {len(by_name)} defects were always found."
     )
-    return len(found) / len(rows)
+    return (
+        len(found) >= WANTED_SHARE * len(rows) and statistics.median(times) < WANTED_MEDIAN_SECONDS
+    )
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -98,9 +107,9 @@ def main() -> int:
             if defect.needs_stated_expectation == stated
         }
 
-    share = summarise("Defects that an oracle can see", rows_of(stated=False))
+    is_good = summarise("Defects that an oracle can see", rows_of(stated=False))
     summarise("Defects that only a stated expectation shows", rows_of(stated=True))
-    return 0 if share >= WANTED_SHARE or arguments.mode != "guided" else 1
+    return 0 if is_good or arguments.mode != "guided" else 1
 
 
 if __name__ == "__main__":

@@ -23,6 +23,10 @@ PLANTED = ROOT / "repro" / "planted"
 REPLAY_PROGRAMS = ["temper_replay", "temper_replay.so", "temper_host"]
 
 
+class DoesNotCompile(Exception):
+    """The compiler refuses a patched file."""
+
+
 @dataclass
 class Defect:
     """A patch. Its header names each case that it breaks, in lines "Case: <name>".
@@ -157,5 +161,9 @@ class Variant:
         extra = [f"-ffile-prefix-map={self.sources}/=", "-Wno-error", "-w"]
         extra.append(f"-iquote{self.sources}")  # A Highway file includes itself.
         command = [*original[:-1], str(self.sources / file), *extra]
-        run_in(build, ["ccache", "pch_external_checksum=true", *with_output(command, output)])
+        command = ["ccache", "pch_external_checksum=true", *with_output(command, output)]
+        run = subprocess.run(command, cwd=BUILDS / build, capture_output=True, text=True)
+        if run.returncode != 0:
+            is_diagnostic = re.search(r":\d+:\d+: error: ", run.stderr)
+            raise (DoesNotCompile if is_diagnostic else RuntimeError)(run.stderr)
         return output

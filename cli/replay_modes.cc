@@ -16,6 +16,16 @@ Report Judged(Exit exit, std::string_view verdict, std::string_view reason) {
 
 Report Skip(std::string_view reason) { return Judged(Exit::kCannotTell, "skip", reason); }
 
+// For a project that calls temper_add_harness, or for a checkout.
+std::optional<Invocation> RebuildOf(const Build& build) {
+  const std::filesystem::path above =
+      (std::filesystem::absolute(build.builds) / "..").lexically_normal();
+  if (FileSize(above / "CMakeCache.txt").ok())
+    return Invocation{{"cmake", "--build", above, "--target", "temper_harness"}};
+  if (!FileSize(above / "Makefile").ok()) return std::nullopt;
+  return Invocation{{"make", "-C", above, build.sanitizer, "TARGETS=temper_replay"}};
+}
+
 }  // namespace
 
 Report Bisect(const std::string& path, const ReplayOptions& options, std::string signature) {
@@ -23,14 +33,9 @@ Report Bisect(const std::string& path, const ReplayOptions& options, std::string
   if (!c.ok()) return Skip(c.status().message());
   const absl::StatusOr<Build> build = BuildFor(*c, options.sanitizer, options.builds);
   if (!build.ok()) return Skip(build.status().message());
-  if (const std::filesystem::path checkout =
-          (std::filesystem::absolute(options.builds) / "..").lexically_normal();
-      FileSize(checkout / "Makefile").ok()) {
-    const absl::StatusOr<int> status =
-        RunAttached({{"make", "-C", checkout, build->sanitizer, "TARGETS=temper_replay"}},
-                    /*quiet_output=*/true);
-    if (status.value_or(1) != 0) return Skip("the build failed");
-  }
+  if (const std::optional<Invocation> rebuild = RebuildOf(*build);
+      rebuild && RunAttached(*rebuild, /*quiet_output=*/true).value_or(1) != 0)
+    return Skip("the build failed");
   const absl::StatusOr<ReplayResult> result = Replay(path, options);
   if (!result.ok()) return Skip(result.status().message());
   if (!result->first)

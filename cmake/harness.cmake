@@ -43,8 +43,7 @@ function(temper_add_sanitizer_build sanitizer folder)
   set(settings "")
   foreach(name IN LISTS names)
     get_property(type CACHE ${name} PROPERTY TYPE)
-    string(FIND "$CACHE{${name}}" "${CMAKE_BINARY_DIR}" in_this_build)
-    if(NOT type MATCHES "INTERNAL|STATIC" AND in_this_build EQUAL -1)
+    if(NOT type MATCHES "INTERNAL|STATIC" AND NOT name MATCHES "^FETCHCONTENT_BASE_DIR$|_OUTPUT_DIRECTORY$")
       string(APPEND settings "set([[${name}]] [==[$CACHE{${name}}]==] CACHE STRING \"\" FORCE)\n")
     endif()
   endforeach()
@@ -53,7 +52,7 @@ function(temper_add_sanitizer_build sanitizer folder)
   ExternalProject_Add(temper_harness_${sanitizer}
     SOURCE_DIR ${CMAKE_SOURCE_DIR} BINARY_DIR ${folder} PREFIX ${folder}-steps
     CMAKE_ARGS -C ${folder}.cmake --no-warn-unused-cli -DTEMPER_SANITIZER=${sanitizer}
-               -DFETCHCONTENT_SOURCE_DIR_TEMPER=${Temper_SOURCE_DIR} -DCMAKE_BUILD_TYPE=
+               -DFETCHCONTENT_SOURCE_DIR_TEMPER=${Temper_SOURCE_DIR}
                "-DCMAKE_CXX_FLAGS=$CACHE{CMAKE_CXX_FLAGS} -O2 -gline-tables-only"
     BUILD_COMMAND ${CMAKE_COMMAND} --build . --target temper_harness
     BUILD_ALWAYS ON USES_TERMINAL_BUILD ON DOWNLOAD_COMMAND "" INSTALL_COMMAND "")
@@ -69,6 +68,10 @@ function(temper_add_harness)
   if(NOT arg_SOURCES OR arg_UNPARSED_ARGUMENTS)
     message(FATAL_ERROR "Expected temper_add_harness(SOURCES files... [LINK libraries...])")
   endif()
+  if(CMAKE_CONFIGURATION_TYPES AND CMAKE_GENERATOR MATCHES "Multi-Config")
+    message(FATAL_ERROR "temper_add_harness needs a generator with one configuration, such as Ninja")
+  endif()
+  set(CMAKE_LINKER_TYPE LLD)
   set(builds ${CMAKE_BINARY_DIR}/harness)
   set(folder ${builds}/release/bin)
   if(TEMPER_SANITIZER)
@@ -76,7 +79,10 @@ function(temper_add_harness)
     temper_link_symbolizer(${folder})
   endif()
 
-  add_library(temper_harness_custom OBJECT ${arg_SOURCES})
+  # It clashes with a twin in the file that would otherwise stand in for a misspelt definition.
+  file(CONFIGURE OUTPUT temper_guard.cc CONTENT
+       "namespace temper { void YourSourcesMustDefineRegisterCustomKernels() {} }\n")
+  add_library(temper_harness_custom OBJECT ${arg_SOURCES} ${CMAKE_CURRENT_BINARY_DIR}/temper_guard.cc)
   target_link_libraries(temper_harness_custom PUBLIC Temper::testing ${arg_LINK})
   add_custom_target(temper_harness ALL)
   get_target_property(programs Temper::temper_runtime TEMPER_PROGRAMS)

@@ -26,7 +26,7 @@ endif()
 target_include_directories(temper_flags_interface SYSTEM INTERFACE
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/temper>)
 temper_interface(temper Temper::flags temper_kernels)
-temper_interface(testing Temper::temper temper_kernel_testing)
+temper_interface(testing Temper::temper temper_repro)
 if(TEMPER_HAS_CUDA)
   target_link_options(temper_temper_interface INTERFACE LINKER:-rpath,${TEMPER_CUDA_LIBRARIES}
     $<BUILD_INTERFACE:LINKER:-rpath$<COMMA>${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lib>
@@ -76,7 +76,8 @@ temper_install_link(../${home}/release/bin/temper bin temper)
 # The installed command's project is the folder in which it runs.
 file(WRITE ${PROJECT_BINARY_DIR}/project .)
 install(FILES ${PROJECT_BINARY_DIR}/project repro/programs/replay_module.map DESTINATION ${home})
-install(DIRECTORY runtime kernels DESTINATION include/temper FILES_MATCHING PATTERN *.h)
+install(DIRECTORY runtime kernels sanitizers repro DESTINATION include/temper
+        FILES_MATCHING PATTERN *.h REGEX "/(cases|planted|programs|gtest)$" EXCLUDE)
 install(DIRECTORY docs examples DESTINATION share/temper)
 install(FILES README.md environment.yml DESTINATION share/temper)
 

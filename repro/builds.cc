@@ -40,7 +40,7 @@ absl::StatusOr<Invocation> Build::Invoke(std::string_view program) const {
   const std::filesystem::path path = builds / sanitizer / "bin" / program;
   if (!std::filesystem::exists(path, error))
     return absl::UnavailableError(
-        absl::StrCat(path.string(), " is missing; run `make ", sanitizer, "`"));
+        absl::StrCat(path.string(), " is missing; in a checkout, run `make ", sanitizer, "`"));
   Invocation invocation{{path}};
   if (!isa.empty()) invocation.environment[kIsaVariable] = isa;
   return invocation;

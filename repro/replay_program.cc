@@ -182,9 +182,11 @@ int ReplayProgram(std::span<char* const> arguments) {
   if (!options->known_bugs.empty()) {
     const absl::StatusOr<KnownBugs> known = KnownBugs::Load(options->known_bugs);
     if (!known.ok()) return Conclude(known.status());
-    if (!known->empty() || options->cases.empty() || options->cases[0].ends_with(".bin"))
+    if (!known->empty() || options->cases.empty())
       return Conclude(TestAgainst(*known, options->cases));
   }
+  if (!options->cases.empty() && options->cases[0].ends_with(".bin"))
+    return Conclude(TestAgainst(KnownBugs(), options->cases));
   if (!options->evaluate.empty())
     return Conclude(PrintGraphValues(options->cases[0], options->evaluate, options->results));
   return options->here ? RunHere(*options) : RunCases(*options);

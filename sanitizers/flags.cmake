@@ -20,7 +20,10 @@ if(TEMPER_SANITIZER STREQUAL "coverage")
 elseif(TEMPER_SANITIZER)
   list(APPEND TEMPER_SANITIZE -fno-omit-frame-pointer)
   list(APPEND TEMPER_DEFINITIONS _GLIBCXX_ASSERTIONS)
-  file(RELATIVE_PATH ignorelist ${CMAKE_BINARY_DIR} ${CMAKE_CURRENT_LIST_DIR}/coverage_ignorelist.txt)
+  set(ignorelist ${CMAKE_CURRENT_LIST_DIR}/coverage_ignorelist.txt)
+  if(CMAKE_GENERATOR STREQUAL "Ninja")  # So that clones share their cache.
+    file(RELATIVE_PATH ignorelist ${CMAKE_BINARY_DIR} ${ignorelist})
+  endif()
   # Spelled out because -fsanitize=fuzzer-no-link would need precompiled headers of its own.
   set(TEMPER_COUNTERS -fsanitize-coverage=inline-8bit-counters,pc-table)
   set(TEMPER_EDGE_COVERAGE -fsanitize-coverage-ignorelist=${ignorelist} ${TEMPER_COUNTERS})

@@ -6,4 +6,7 @@ namespace temper {
 
 void RegisterCustomKernels(Registry& /*registry*/) {}
 
+// temper_add_harness defines it too, so that a project cannot link this file by mistake.
+void YourSourcesMustDefineRegisterCustomKernels() {}
+
 }  // namespace temper

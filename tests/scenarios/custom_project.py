@@ -11,12 +11,12 @@ class CustomProject(Scenario):
         self.project = self.folder / "fuzz" / "project"
         shutil.copytree(source / "custom_kernels", self.project)
         self.temper = self.project / "build/harness/temper"
-        compiler = ["-DCMAKE_CXX_COMPILER=clang++", "-DCMAKE_LINKER_TYPE=LLD"]
-        self.call("cmake", "-G", "Ninja", "-B", "build", *compiler, *settings, cwd=self.project)
+        compiler = "-DCMAKE_CXX_COMPILER=clang++"
+        self.call("cmake", "-G", "Ninja", "-B", "build", compiler, *settings, cwd=self.project)
         self.build()
 
-    def build(self):
-        self.call("cmake", "--build", "build", cwd=self.project)
+    def build(self, status=0):
+        return self.call("cmake", "--build", "build", cwd=self.project, status=status).stdout
 
     def ctest(self, status=0):
         command = ["ctest", "--test-dir", "build", "--no-tests=error", "--output-on-failure"]
@@ -26,4 +26,3 @@ class CustomProject(Scenario):
         text = (self.project / name).read_text()
         self.assertEqual(text.count(old), 1)
         (self.project / name).write_text(text.replace(old, new))
-        self.build()

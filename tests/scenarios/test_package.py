@@ -40,6 +40,7 @@ class Package(CustomProject):
         self.ctest()
 
         self.replace("pointwise_conv.cc", LAST_VECTOR, ONE_TOO_MANY)
+        self.build()
         start = time.monotonic()
         fuzz = [self.temper, "fuzz", "graph", "--time", "20s", "--seed", "1"]
         findings = self.json_of(*fuzz, status=1)["findings"]
@@ -52,4 +53,10 @@ class Package(CustomProject):
         self.assertRegex(self.ctest(status=8), r"Case.last_vector.asan \(Failed")
 
         self.replace("pointwise_conv.cc", ONE_TOO_MANY, LAST_VECTOR)
+        bisect = self.json_of(self.temper, "replay", "--bisect", kept)  # It builds what it needs.
+        self.assertEqual(bisect["verdict"], "good")
+        self.build()
         self.assertIn("Case.last_vector.tsan", self.ctest())
+
+        self.replace("fuzzing.cc", "RegisterCustomKernels", "RegisterKernels")
+        self.assertIn("YourSourcesMustDefineRegisterCustomKernels", self.build(status=1))
