@@ -276,7 +276,7 @@ Tensor GraphEditor::KnownValue(ValueId id) const {
 bool GraphEditor::Infer(const Node& node) {
   const Registry& registry = grammar_->environment.registry;
   if (registry.FindOp(node.op)->control != nullptr) return InferControlFlow(node);
-  if (registry.FindOp(node.op)->expand != nullptr) return InferFunction(node);
+  if (IsFunction(node)) return InferFunction(node);
   NodeContext context = ContextOf(graph, node);
   std::vector<Tensor> shapes(node.inputs.size());
   for (size_t i = 0; i < shapes.size(); ++i) {

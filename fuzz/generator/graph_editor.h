@@ -38,6 +38,9 @@ class GraphEditor {
 
   Random& random() const { return *random_; }
   const Generators& generators() const { return grammar_->generators; }
+  bool IsFunction(const Node& node) const {
+    return grammar_->environment.registry.FindOp(node.op)->expand != nullptr;
+  }
   bool refused() const { return refused_; }
 
   const TensorType& TypeOf(ValueId id) const { return graph.values[id].type.value(); }

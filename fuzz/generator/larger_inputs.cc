@@ -39,6 +39,15 @@ ByName<CaseTensor> LargerInputs(GraphEditor editor) {
          std::equal(old_dims.begin() + 1, old_dims.end(), new_dims.begin() + 1));
     if (!only_batch_grew) return {};
   }
+  // ONNX infers a function's outputs without comparing the batches of its operands.
+  const auto grew = [&](ValueId id) {
+    return id != kNoValue && before[id].type != editor.TypeOf(id);
+  };
+  for (const Node& node : editor.graph.nodes) {
+    if (editor.IsFunction(node) && std::ranges::any_of(node.inputs, grew) &&
+        !std::ranges::all_of(node.inputs, grew))
+      return {};
+  }
   return larger;
 }
 

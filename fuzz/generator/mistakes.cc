@@ -1,6 +1,7 @@
 #include "fuzz/generator/mistakes.h"
 
 #include <array>
+#include <utility>
 
 #include "fuzz/generator/growth.h"
 #include "runtime/graph/subgraph.h"
@@ -58,6 +59,27 @@ bool MismatchedOperand(GraphEditor& editor, Step& run) {
   for (int64_t& dim : dims) dim += way == 1 ? 1 : 0;
   const TensorType wrong = SmallType(way == 2 ? DType::kBool : type.dtype(), dims);
   const ValueId operand = editor.AddInput(wrong, true);
+  editor.graph.nodes.back().inputs[1] = operand;
+  return true;
+}
+
+// Where ONNX wants equal extents, a 1 must not broadcast.
+bool NarrowOperand(GraphEditor& editor, Step& run) {
+  constexpr int kListsBroadcastSince = 8;
+  const Node* node =
+      editor.graph.opset < kListsBroadcastSince
+          ? AppendVictim(editor, run, {"Sum", "Mean", "Min", "Max"})
+          : AppendVictim(editor, run,
+                         {"Concat", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"});
+  if (node == nullptr || node->inputs.size() < 2) return false;
+  const TensorType type = editor.TypeOf(node->inputs[1]);
+  if (type.rank() == 0) return false;
+  Dims dims = type.dims();
+  const int axis = editor.random().Index(dims.size());
+  const bool may_differ = node->op == "Concat" &&
+                          (NodeContext{*node}.Int("axis", 1) + type.rank()) % type.rank() == axis;
+  if (may_differ || std::exchange(dims[axis], 1) <= 1) return false;
+  const ValueId operand = editor.AddInput(SmallType(type.dtype(), dims), true, FillRule::kZeros);
   editor.graph.nodes.back().inputs[1] = operand;
   return true;
 }
@@ -147,7 +169,7 @@ bool BadInput(GraphEditor& editor, Step& run) {
 }  // namespace
 
 bool AddMistake(GraphEditor& editor, Step& run) {
-  constexpr std::array kMistakes = {AxisOutOfRange, BadWindow, MismatchedOperand,
+  constexpr std::array kMistakes = {AxisOutOfRange, BadWindow, MismatchedOperand, NarrowOperand,
                                     BadLiteral,     BadNode,   BadInput};
   return editor.random().Pick(kMistakes)(editor, run);
 }

@@ -49,6 +49,17 @@ std::optional<Dims> DrawRows(Random& random) {
   return rows;
 }
 
+// A gradient with another number of rows than the weight has, or than the push lists.
+void Miscount(Step& push, const CaseGraph& source, Random& random) {
+  const Port& input = random.Pick(source.graph.inputs);
+  const auto data = source.data.find(input.name);
+  if (data == source.data.end() || !data->second.constant) return;
+  Dims dims = data->second.type.dims();
+  if (push.training.rows) dims[0] = std::ssize(*push.training.rows);
+  dims[0] += dims[0] > 0 ? random.OneOf({-1, 1}) : 1;
+  push.inputs[input.name].type = SmallType(data->second.type.dtype(), dims);
+}
+
 }  // namespace
 
 Steps DrawResumedTraining(const CaseRuntime& runtime, Random& random) {
@@ -139,6 +150,7 @@ bool StepDrawer::FillTraining(Step& step) {
       step.seed = random_.Between(0, 9);
       training = {.worker = random_.Between(0, std::max<int64_t>(store->workers - 1, 0)),
                   .rows = DrawRows(random_)};
+      if (random_.OneIn(12)) Miscount(step, *store->graph, random_);
       return true;
     }
   }

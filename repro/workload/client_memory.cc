@@ -9,6 +9,7 @@ namespace {
 
 // A large block is written and checked only at its two ends.
 constexpr size_t kTouchedBytes = 4096;
+constexpr size_t kIdleSlackBytes = size_t{1} << 20;
 
 std::array<std::span<std::byte>, 2> Ends(const Buffer& buffer) {
   const size_t bytes = std::min(buffer.size, kTouchedBytes);
@@ -50,7 +51,12 @@ std::shared_ptr<Handle> Client::AllocateOne(const Step& step, size_t bytes,
   MemoryAudit& audit = *runtime.history->audit;
   Allocator& pool = *runtime.runtime->allocator();
   int64_t ticket = 0;
-  workload_.journal().UnderLock([&] { ticket = audit.Begin(); });
+  bool was_idle = false;
+  workload_.journal().UnderLock([&] {
+    ticket = audit.Begin();
+    was_idle = audit.MustFit(0);
+  });
+  const size_t reserved_before = pool.stats().reserved_bytes;
   absl::StatusOr<Buffer> buffer = pool.Allocate(bytes, step.alignment);
   const MemoryStats stats = pool.stats();
   std::optional<Finding> finding;
@@ -67,7 +73,10 @@ std::shared_ptr<Handle> Client::AllocateOne(const Step& step, size_t bytes,
   if (!workload_.forked())
     Report(audit.CheckStats(stats, live_bytes.value_or(buffer.ok() ? bytes : 0),
                             live_bytes.has_value()));
-  if (step.max_reserved && std::cmp_greater(stats.reserved_bytes, *step.max_reserved))
+  // With no block to pin them, chunks go back before the pool grows past its documented bound.
+  const bool hoards = was_idle && live_bytes && stats.reserved_bytes > reserved_before &&
+                      stats.reserved_bytes > 2 * stats.peak_bytes + kIdleSlackBytes;
+  if (hoards || (step.max_reserved && std::cmp_greater(stats.reserved_bytes, *step.max_reserved)))
     Report(Finding{"allocator: reserves too much",
                    absl::StrCat(stats.reserved_bytes, " bytes, for a block of ", bytes)});
   if (!buffer.ok()) {
