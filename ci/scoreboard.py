@@ -19,7 +19,8 @@ WANTED_MEDIAN_SECONDS = 30
 def key_of(defect: Defect, arguments: argparse.Namespace) -> Row:
     """A result stands only for the patch and the time limit that it was measured with."""
     patch = hashlib.sha256(defect.patch.read_bytes()).hexdigest()[:12]
-    return {"name": defect.name, "patch": patch, "mode": arguments.mode, "limit": arguments.seconds}
+    limit = arguments.stated_seconds if defect.needs_stated_expectation else arguments.seconds
+    return {"name": defect.name, "patch": patch, "mode": arguments.mode, "limit": limit}
 
 
 def measure(defect: Defect, core: int, arguments: argparse.Namespace, results: Results) -> None:
@@ -30,11 +31,11 @@ def measure(defect: Defect, core: int, arguments: argparse.Namespace, results: R
     variant = Variant(defect.name, [defect])
     hunt = Hunt(variant, defect.target, defect.sanitizer, arguments.mode)
     minimises = arguments.mode == "guided" and not arguments.no_minimize
-    if minimises:
-        variant.build("release", ["temper", *REPLAY_PROGRAMS])
     for seed in seeds:
-        row = key | {"seed": seed} | hunt.run(arguments.seconds, seed, core)
-        if row["outcome"] == "found" and minimises:
+        row = key | {"seed": seed} | hunt.run(key["limit"], seed, core)
+        is_first_find = row["outcome"] == "found" and not results.matching(**key, outcome="found")
+        if is_first_find and minimises:
+            variant.build("release", ["temper", *REPLAY_PROGRAMS])
             row["small"] = minimise(variant, hunt.input, defect.sanitizer)
         results.add(row)
         print(f"{defect.name}, seed {seed}: {row['outcome']} in {row['seconds']} s", flush=True)
@@ -79,6 +80,7 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help="defects or patterns, as 'gpu_*'; all by default")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
     parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each")
+    parser.add_argument("--stated-seconds", type=int, default=30, help="for those scored apart")
     parser.add_argument("--mode", choices=MODES, default="guided", help="the others are baselines")
     parser.add_argument("--no-minimize", action="store_true", help="measure only the time to find")
     parser.add_argument(

@@ -30,7 +30,7 @@ class ExportCommand final : public Command {
     const bool names_a_source =
         std::ranges::count(std::array{".cc", ".cpp", ".cxx"}, fs::path(output_).extension()) > 0;
     if (format_.empty()) format_ = c.IsWorkload() || names_a_source ? "gtest" : "onnx";
-    const bool is_filed = FileSize(path.parent_path() / "finding.json").ok();
+    const bool is_filed = CampaignFolder::RecordBeside(path).ok();
     const std::string name = is_filed
                                  ? "finding_" + fs::absolute(path).parent_path().filename().string()
                                  : path.stem().string();

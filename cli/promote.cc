@@ -26,12 +26,6 @@ std::string NameFor(std::string signature) {
   return absl::StrJoin(words, "_");
 }
 
-absl::StatusOr<FindingRecord> RecordBeside(const fs::path& input) {
-  const fs::path path = input.parent_path() / "finding.json";
-  ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));
-  return InContext(FromJson<FindingRecord>(text), path.string());
-}
-
 class PromoteCommand final : public Command {
  public:
   Help help() const override {
@@ -51,7 +45,7 @@ class PromoteCommand final : public Command {
   absl::StatusOr<Report> Run() override {
     ABSL_ASSIGN_OR_RETURN(const fs::path input, FindInput(finding_, campaign_));
     if (folder_.empty()) folder_ = OwnRepro() / "cases";
-    if (const absl::StatusOr<FindingRecord> record = RecordBeside(input);
+    if (const absl::StatusOr<FindingRecord> record = CampaignFolder::RecordBeside(input);
         record.ok() && record->failures == 0)
       return Invalid("no replay of finding ", record->id,
                      " has failed, so it would test nothing; see its report.txt");
@@ -98,7 +92,7 @@ class PromoteCommand final : public Command {
   }
 
   absl::StatusOr<fs::path> PromoteBytes(const fs::path& input) {
-    ABSL_ASSIGN_OR_RETURN(const FindingRecord record, RecordBeside(input));
+    ABSL_ASSIGN_OR_RETURN(const FindingRecord record, CampaignFolder::RecordBeside(input));
     ABSL_ASSIGN_OR_RETURN(fs::path path,
                           Destination(record.signature, absl::StrCat(".", record.target, ".bin")));
     ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(input));

@@ -17,7 +17,7 @@ programs=(release/bin/{temper,temper_tests} asan/bin/fuzz_{graph,threading,teard
 for program in "${programs[@]}"; do
   llvm-strip --strip-debug "build/$program" -o "$out/$program"
 done
-ldd "${programs[@]/#/build/}" | sed -nE 's/.* => (.*) \(0x.*/\1/p' | grep -F "$toolchain/" | sort -u |
+ci/toolchain_libraries.sh "$toolchain" "${programs[@]/#/build/}" |
   while read -r library; do llvm-strip --strip-debug "$library" -o "$out/lib/${library##*/}"; done
 cp build/release/bin/lib/libtemper_cuda.so "$out/lib"
 ln -s ../../lib "$out/release/bin/lib"

@@ -103,6 +103,10 @@ absl::StatusOr<CampaignFolder> CampaignFolder::OpenOrCreate(fs::path root) {
   return Open(std::move(root));
 }
 
+absl::StatusOr<FindingRecord> CampaignFolder::RecordBeside(const fs::path& input) {
+  return LoadRecord<FindingRecord>(input.parent_path() / kRecordFile);
+}
+
 std::string CampaignFolder::IdOf(std::string_view signature) {
   return ShortHash(signature) +
          ShortHash(std::string(signature.rbegin(), signature.rend())).substr(0, 4);

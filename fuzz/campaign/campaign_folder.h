@@ -33,6 +33,8 @@ class CampaignFolder {
   static absl::StatusOr<CampaignFolder> OpenOrCreate(std::filesystem::path root);
 
   static std::string IdOf(std::string_view signature);
+  // Of the finding that `input` belongs to.
+  static absl::StatusOr<FindingRecord> RecordBeside(const std::filesystem::path& input);
   // The finished files in a folder, by name. None if it is missing.
   static std::vector<std::string> List(const std::filesystem::path& folder);
 

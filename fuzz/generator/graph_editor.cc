@@ -136,7 +136,7 @@ bool GraphEditor::Accepts(const Generator& generator, const TensorType& subject)
 
 Fill GraphEditor::DrawFill() const {
   using enum FillRule;
-  return {random_->OneIn(3) ? random_->OneOf({kTies, kTies, kWide, kWide, kSpecial, kSpecial,
+  return {random_->OneIn(3) ? random_->OneOf({kTies, kTies, kWide, kWide, kVast, kSpecial, kSpecial,
                                               kSpecial, kPositive, kZeros, kIota})
                             : kUniform,
           random_->Between(0, 999)};

@@ -44,11 +44,21 @@ ValueId AppendWith(GraphEditor& editor, std::string_view op, ValueId subject, co
   return editor.Append(op, draft, subject);
 }
 
+// Values at the edges seldom last through the nodes in front of a chain, so some get their own.
+ValueId DrawChainSubject(GraphEditor& editor, const Generator& generator) {
+  Random& random = editor.random();
+  const TensorType type = DrawType(random, generator.min_rank, generator.max_rank);
+  return random.OneIn(5) && editor.Accepts(generator, type)
+             ? editor.AddInput(type, false, FillRule::kSpecial)
+             : DrawSubject(editor, generator);
+}
+
 bool AddLinearChain(GraphEditor& editor) {
   Random& random = editor.random();
   const std::string_view op = random.OneOf(
       {"Conv", "Conv", "Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization"});
-  ValueId end = editor.Append(op, DrawSubject(editor, *FindGenerator(editor.generators(), op)));
+  ValueId end =
+      editor.Append(op, DrawChainSubject(editor, *FindGenerator(editor.generators(), op)));
   if (end == kNoValue) return false;
   const Dims dims = editor.TypeOf(end).dims();
   if (op == "Gemm" || op == "MatMul") {

@@ -18,6 +18,7 @@ void AddAnyNodes(GraphEditor& editor, int max_nodes) {
 }
 
 // Element-wise nodes over one type, of which there are few, so that graphs can feed one another.
+// Hardmax has no GPU kernel, so that values cross between devices.
 void AddLattice(GraphEditor& editor, int max_nodes) {
   Random& random = editor.random();
   const TensorType type = SmallType(DType::kFloat32, random.OneOf<Dims>({{2, 5}, {2, 5}, {3, 50}}));
@@ -27,7 +28,7 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
     Node node{.op = random.OneOf({"Add", "Sub", "Mul"}),
               .inputs = {random.Pick(values), random.Pick(values)}};
     if (random.OneIn(2))
-      node = {.op = random.OneOf({"Relu", "Tanh", "Softmax", "Flatten", "Flatten"}),
+      node = {.op = random.OneOf({"Relu", "Tanh", "Softmax", "Hardmax", "Flatten", "Flatten"}),
               .inputs = {node.inputs[0]}};
     if (random.OneIn(2)) node.inputs[0] = values.back();  // Long paths, with values in the middle.
     values.push_back(editor.Append(std::move(node)));
@@ -82,6 +83,12 @@ CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& rando
   for (int failing = random.OneIn(8) ? random.OneOf({1, 2, 3}) : 0; failing > 0; --failing)
     AddFailingBranch(editor);
   if (random.OneIn(4)) TryEdit(editor, ChangeDeclaration);
+  return editor.Finish();
+}
+
+CaseGraph DrawLayerGraph(const Grammar& grammar, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, grammar, random);
+  while (editor.graph.nodes.size() < 3 && !editor.refused()) TryEdit(editor, AddChain);
   return editor.Finish();
 }
 

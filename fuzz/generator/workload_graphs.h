@@ -9,6 +9,9 @@ namespace temper {
 // on several branches.
 CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& random);
 
+// A chain or two of the nodes whose kernels have most to prepare.
+CaseGraph DrawLayerGraph(const Grammar& grammar, Random& random);
+
 // A few layers over one input, whose first axis is the batch. All its other inputs are weights.
 CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random);
 inline constexpr std::string_view kTrainableGraph = "net";

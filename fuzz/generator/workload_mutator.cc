@@ -16,6 +16,7 @@ using enum Step::Action;
 // A child process costs as much as thirty other cases.
 constexpr int kProcessOneIn = 50;
 constexpr int kTrainingOneIn = 4;
+constexpr int kRacingCompilesOneIn = 16;
 
 ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entries,
                         ActionWeights weights = {}) {
@@ -160,6 +161,17 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
   return c;
 }
 
+// Other edits keep a case's graphs, so few kinds of kernel would ever be prepared side by side.
+Case WorkloadMutator::GenerateRacingCompiles(Random& random) const {
+  Case c{.valid = true,
+         .runtime = DrawRuntime(random),
+         .faults = DrawFaults(random),
+         .schedule = DrawSchedule(random)};
+  c.graphs.emplace("g", DrawLayerGraph(grammar_, random));
+  c.threads.assign(2, {{.action = kCompile, .graph = "g"}});
+  return c;
+}
+
 void WorkloadMutator::AddProcess(Case& c, Random& random) const {
   using enum CaseProcess::Library;
   using enum CaseProcess::Handles;
@@ -181,6 +193,8 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
 Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
                              uint64_t seed) const {
   Random random(seed);
+  if (focus_ != Focus::kTraining && random.OneIn(kRacingCompilesOneIn))
+    return GenerateRacingCompiles(random);
   if (!parent.valid || !parent.schedule || parent.process || random.OneIn(12))
     return Generate(random.Bits());
   Case c = parent;

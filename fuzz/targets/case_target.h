@@ -24,20 +24,11 @@ class CaseTarget {
   // oneDNN's cache grows with most cases, which libFuzzer takes as a reason to scan for leaks each
   // time; LeakSanitizer still runs when the process ends. And recent inputs and long runs of edits
   // find their primitives still cached.
-  static int Initialize(int* argc, char*** argv) {
+  int Initialize(int* argc, char*** argv) {
+    TakeArguments({*argv, *argv + *argc});
     return SetDefaultFlags(
         argc, argv,
         {"-detect_leaks=0", "-purge_allocator_interval=-1", "-entropic=0", "-mutate_depth=20"});
-  }
-
-  // "--campaign=DIR" names a folder with the campaign's detours, which also gets the inputs.
-  void TakeArguments(std::span<char* const> arguments) {
-    for (std::string_view argument : arguments) {
-      if (!absl::ConsumePrefix(&argument, "--campaign=")) continue;
-      detours_ =
-          Detours::Parse(ReadFile(std::filesystem::path(argument) / Detours::kFile).value_or(""));
-      history_.emplace(argument);
-    }
   }
 
   CaseTarget() { SetOneDnnCacheCapacity(kCachedPrimitives); }
@@ -85,6 +76,16 @@ class CaseTarget {
   }
 
  private:
+  // "--campaign=DIR" names a folder with the campaign's detours, which also gets the inputs.
+  void TakeArguments(std::span<char* const> arguments) {
+    for (std::string_view argument : arguments) {
+      if (!absl::ConsumePrefix(&argument, "--campaign=")) continue;
+      detours_ =
+          Detours::Parse(ReadFile(std::filesystem::path(argument) / Detours::kFile).value_or(""));
+      history_.emplace(argument);
+    }
+  }
+
   // Making a primitive costs more than all else in a case, and a corpus needs thousands.
   static constexpr int kCachedPrimitives = 2048;
   // Writing and reading a case changes nothing, so most run without being read back. Reading one

@@ -18,8 +18,7 @@ Target& TheTarget() {
 }  // namespace
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  TheTarget().TakeArguments({*argv, *argv + *argc});
-  return CaseTarget::Initialize(argc, argv);
+  return TheTarget().Initialize(argc, argv);
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,

@@ -81,8 +81,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   for (const std::string_view argument : std::span(*argv, *argc)) {
     WorkloadTarget::Instance().TakeArgument(argument);
   }
-  WorkloadTarget::Instance().TakeArguments({*argv, *argv + *argc});
-  return CaseTarget::Initialize(argc, argv);
+  return WorkloadTarget::Instance().Initialize(argc, argv);
 }
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,

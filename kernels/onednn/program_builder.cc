@@ -268,7 +268,7 @@ void ProgramBuilder::AddStage(const dnnl::primitive_desc_base& descriptor,
 
 size_t ProgramBuilder::Reserve(size_t bytes) {
   size_t& total = program_->traits.scratch_bytes;
-  const size_t offset = (total + kVectorAlignment - 1) / kVectorAlignment * kVectorAlignment;
+  const size_t offset = AlignUp(total);
   total = offset + bytes;
   return offset;
 }

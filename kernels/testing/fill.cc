@@ -42,6 +42,10 @@ double DrawReal(FillRule rule, size_t index, Random& random, const FloatFormat& 
       return 0;
     case FillRule::kIota:
       return static_cast<double>(index);
+    case FillRule::kVast: {
+      const int most = std::ilogb(format.max) / 3;
+      return std::ldexp(2 * unit - 1, static_cast<int>(random.Bits() % (2 * most + 1)) - most);
+    }
   }
   return 2 * unit - 1;
 }
@@ -61,6 +65,7 @@ uint64_t DrawInteger(FillRule rule, size_t index, Random& random, DType dtype) {
     case FillRule::kTies:
       return bits % 3;
     case FillRule::kWide:
+    case FillRule::kVast:
       return dtype == DType::kBool ? bits % 2 : bits;
     case FillRule::kSpecial:
       return bits % 4 == 0 ? extremes[bits / 4 % extremes.size()] : bits / 4 % 17;

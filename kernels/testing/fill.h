@@ -19,11 +19,12 @@ enum class FillRule : uint8_t {
   kWide,
   kSpecial,
   kZeros,
-  kIota
+  kIota,
+  kVast
 };
 
-inline constexpr std::array<std::string_view, 8> kFillRuleNames = {
-    "uniform", "positive", "nonzero", "ties", "wide", "special", "zeros", "iota"};
+inline constexpr std::array<std::string_view, 9> kFillRuleNames = {
+    "uniform", "positive", "nonzero", "ties", "wide", "special", "zeros", "iota", "vast"};
 
 struct Fill {
   bool operator==(const Fill&) const = default;

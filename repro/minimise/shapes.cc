@@ -1,8 +1,8 @@
 #include <algorithm>
-#include <cstring>
 #include <set>
 
 #include "repro/minimise/reductions.h"
+#include "runtime/tensor/strided.h"
 
 // Sizes depend on one another in ways that only the operators know. So this changes sizes that are
 // alike together, in several groupings, and keeps what ONNX and the reference kernels accept.
@@ -28,14 +28,12 @@ Tensor Crop(const Tensor& whole, const TensorType& type, bool last) {
   Tensor part = Tensor::Allocate(type).value();
   const Dims strides = RowMajorStrides(whole.dims());
   const size_t width = SizeOf(type.dtype());
-  for (int64_t index = 0; index < type.elements(); ++index) {
-    int64_t source = 0;
-    int64_t rest = index;
-    for (int axis = type.rank(); axis-- > 0; rest /= type.dim(axis))
-      source += (rest % type.dim(axis) + (last ? whole.dims()[axis] - type.dim(axis) : 0)) *
-                strides[axis];
-    std::memcpy(&part.mutable_bytes()[index * width], &whole.bytes()[source * width], width);
-  }
+  if (type.empty()) return part;
+  int64_t first = 0;
+  for (int axis = 0; last && axis < type.rank(); ++axis)
+    first += (whole.dims()[axis] - type.dim(axis)) * strides[axis];
+  CopyStrided(type.dims(), strides, width, &whole.bytes()[first * width],
+              part.mutable_bytes().data());
   return part;
 }
 
@@ -58,7 +56,8 @@ void ResizeInput(Port& input, CaseTensor& data, Resize resize, int attempt) {
   const TensorType type = TensorType::Make(data.type.dtype(), dims).value();
   if (type == data.type) return;
   if (data.is_filled()) {
-    if (data.fill.rule == FillRule::kSpecial || data.fill.rule == FillRule::kWide)
+    if (data.fill.rule == FillRule::kSpecial || data.fill.rule == FillRule::kWide ||
+        data.fill.rule == FillRule::kVast)
       data.fill.seed ^= attempt;
   } else {
     const absl::StatusOr<Tensor> whole = data.Stored();

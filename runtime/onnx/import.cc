@@ -11,8 +11,6 @@
 namespace temper {
 namespace {
 
-bool IsDefaultDomain(const std::string& domain) { return domain.empty() || domain == "ai.onnx"; }
-
 // Goes on past what is unsupported, so that one error can list it all.
 class Importer {
  public:
@@ -141,11 +139,7 @@ class Importer {
 };
 
 absl::StatusOr<int> OpsetOf(const onnx::ModelProto& model) {
-  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
-    if (IsDefaultDomain(opset.domain()))
-      return static_cast<int>(
-          std::clamp<int64_t>(opset.version(), 0, std::numeric_limits<int>::max()));
-  }
+  if (const std::optional<int> opset = ImportedOpset(model)) return *opset;
   // Imports came with IR version 3.
   if (model.ir_version() == 1 || model.ir_version() == 2) return 1;
   if (model.opset_import_size() > 0)

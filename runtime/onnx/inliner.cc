@@ -20,15 +20,12 @@ namespace {
 using Nodes = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 
 std::string DomainOf(const auto& proto) {
-  return proto.domain() == "ai.onnx" ? "" : proto.domain();
+  return IsDefaultDomain(proto.domain()) ? "" : proto.domain();
 }
 
 // The version of ONNX's own domain, or 0.
 int64_t OpsetIn(const auto& proto) {
-  for (const onnx::OperatorSetIdProto& opset : proto.opset_import()) {
-    if (DomainOf(opset).empty()) return std::clamp<int64_t>(opset.version(), 0, kMaxOpset + 1);
-  }
-  return 0;
+  return std::min<int64_t>(ImportedOpset(proto).value_or(0), kMaxOpset + 1);
 }
 
 // One call of a function. The main graph has none.

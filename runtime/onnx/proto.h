@@ -2,10 +2,29 @@
 
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
+#include <limits>
+#include <optional>
+#include <string_view>
+
 #include "runtime/onnx/model.h"
 
 // Conversions to and from protobuf messages. Only this folder includes protobuf's headers.
 namespace temper {
+
+inline bool IsDefaultDomain(std::string_view domain) {
+  return domain.empty() || domain == "ai.onnx";
+}
+
+// The version of ONNX's own domain that a model or a function imports.
+std::optional<int> ImportedOpset(const auto& proto) {
+  for (const onnx::OperatorSetIdProto& opset : proto.opset_import()) {
+    if (IsDefaultDomain(opset.domain()))
+      return static_cast<int>(
+          std::clamp<int64_t>(opset.version(), 0, std::numeric_limits<int>::max()));
+  }
+  return std::nullopt;
+}
 
 absl::StatusOr<DType> DTypeFromProto(int32_t data_type);
 absl::StatusOr<DeclaredType> DeclaredTypeFromProto(const onnx::TypeProto& proto);
