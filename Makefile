@@ -2,6 +2,7 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
 TORCH := $(CACHE)/torch/bin/python
+OPENVINO := $(CACHE)/openvino/bin/python
 INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
@@ -18,7 +19,7 @@ ARGS ?=
 
 .NOTPARALLEL:
 .PHONY: all release asan tsan debug harness fuzz test scenarios gate coverage bench determinism sweep
-.PHONY: fashion-mnist training-bench install package scoreboard mutants
+.PHONY: fashion-mnist training-bench openvino-bench install package scoreboard mutants
 .PHONY: gpu-bundle pretrained planted lint format toolchain prefix node-tests clean help
 
 all: $(BUILDS) ## Build everything
@@ -62,6 +63,9 @@ coverage: build/coverage/build.ninja ## Report what the corpus reaches; ARGS=DIR
 
 bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 	set -e; for name in $(BENCHMARKS); do build/release/bin/$${name}_benchmark $(ARGS); done
+
+openvino-bench: release | $(OPENVINO) ## Time the nine CNNs beside both ONNX Runtime and OpenVINO
+	build/release/bin/cnn_benchmark "$(OPENVINO)" benchmarks/openvino_runs.py $(ARGS)
 
 pretrained: release | $(TORCH) ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
 	ci/pretrained.sh "$(CACHE)" $(ARGS)
@@ -117,6 +121,9 @@ $(TOOLCHAIN)/.complete:
 
 $(TORCH):
 	$(INSTALLER) create --yes --quiet --prefix "$(CACHE)/torch" --channel conda-forge pytorch-cpu timm onnx
+
+$(OPENVINO):
+	$(INSTALLER) create --yes --quiet --prefix "$(CACHE)/openvino" --channel conda-forge openvino
 
 # A new toolchain needs a fresh configuration.
 build/%/build.ninja: $(TOOLCHAIN)/.complete CMakePresets.json

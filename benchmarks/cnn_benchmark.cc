@@ -1,14 +1,20 @@
-// Nine CNNs beside ONNX Runtime.
+// Nine CNNs beside ONNX Runtime: cnn_benchmark [PYTHON SCRIPT] [FLAG]...
+// With the first two, OpenVINO takes turns as well.
 #include <benchmark/benchmark.h>
 
 #include <cmath>
 #include <iostream>
 #include <map>
+#include <optional>
 
 #include "absl/strings/str_format.h"
 
+#include "benchmarks/peer_process.h"
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
+#include "repro/temporary_folder.h"
+#include "runtime/base/file.h"
+#include "runtime/onnx/model.h"
 #include "runtime/session/session.h"
 #include "tests/peer/cnns.h"
 #include "tests/peer/onnx_runtime.h"
@@ -19,17 +25,43 @@ namespace {
 constexpr int kTurns = 7;
 constexpr int kRunsPerTurn = 3;
 
-// Our time over theirs, by thread count.
-using Ratios = std::map<int, std::vector<double>>;
+struct Contest {
+  std::vector<std::string> openvino;  // The command, if it takes part.
+  // Our time over a rival's, by rival and thread count.
+  std::map<std::pair<std::string_view, int>, std::vector<double>> ratios;
+};
 
-void Compare(benchmark::State& state, std::string_view model, int threads, Ratios* ratios) {
+void Compare(benchmark::State& state, std::string_view model, int threads, Contest* contest) {
   const Graph graph = LoadLightCnn(model);
   const TensorMap inputs = RandomInputs(graph);
   const auto ours =
       Session::Compile(Runtime::Create(BuiltinRegistry(), {.threads = threads}).value(), graph)
           .value();
   const auto theirs = OnnxRuntimeSession::Compile(graph, threads).value();
-  (*ratios)[threads].push_back(RaceOnnxRuntime(state, *ours, *theirs, inputs, kRunsPerTurn));
+  std::optional<PeerProcess> openvino;
+  if (!contest->openvino.empty()) {
+    const TemporaryFolder folder = TemporaryFolder::Create().value();
+    TEMPER_CHECK(WriteFile(folder / "model.onnx", SerializeModel(graph).value()).ok());
+    openvino.emplace(Invocation{{contest->openvino[0], contest->openvino[1], folder / "model.onnx",
+                                 absl::StrCat(threads), absl::StrCat(kRunsPerTurn)}});
+  }
+  std::vector<double> our_times, their_times, openvino_times;
+  for ([[maybe_unused]] const auto turn : state) {
+    TakeTurn(*ours, inputs, kRunsPerTurn, our_times);
+    TakeTurn(*theirs, inputs, kRunsPerTurn, their_times);
+    state.SetIterationTime(our_times.back() / 1000);
+    if (!openvino) continue;
+    LetWorkersRest();
+    openvino_times.push_back(openvino->Ask());
+  }
+  const double our_time = state.counters["temper_ms"] = Median(our_times);
+  const auto report = [&](std::string_view rival, const std::vector<double>& times) {
+    state.counters[absl::StrCat(rival, "_ms")] = Median(times);
+    state.counters[absl::StrCat("over_", rival)] =
+        contest->ratios[{rival, threads}].emplace_back(our_time / Median(times));
+  };
+  report("onnxruntime", their_times);
+  if (openvino) report("openvino", openvino_times);
 }
 
 }  // namespace
@@ -37,24 +69,24 @@ void Compare(benchmark::State& state, std::string_view model, int threads, Ratio
 
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
-  if (benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  temper::Ratios ratios;
+  if (argc != 3 && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
+  temper::Contest contest{{argv + 1, argv + argc}};
   for (const int threads : {1, 2}) {
     for (const std::string_view model : temper::kLightCnns) {
       benchmark::RegisterBenchmark(absl::StrCat(model, "/threads:", threads), temper::Compare,
-                                   model, threads, &ratios)
+                                   model, threads, &contest)
           ->Iterations(temper::kTurns)
           ->UseManualTime()
           ->Unit(benchmark::kMillisecond);
     }
   }
   benchmark::RunSpecifiedBenchmarks();
-  for (const auto& [threads, values] : ratios) {
+  for (const auto& [key, ratios] : contest.ratios) {
     double log_sum = 0;
-    for (const double ratio : values) log_sum += std::log(ratio);
-    std::cerr << absl::StrFormat(
-        "Geometric mean of our time over ONNX Runtime's, %d threads: %.3f\n", threads,
-        std::exp(log_sum / static_cast<double>(values.size())));
+    for (const double ratio : ratios) log_sum += std::log(ratio);
+    std::cerr << absl::StrFormat("Geometric mean of our time over %s's, %d threads: %.3f\n",
+                                 key.first, key.second,
+                                 std::exp(log_sum / static_cast<double>(ratios.size())));
   }
   return 0;
 }

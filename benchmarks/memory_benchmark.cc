@@ -1,11 +1,12 @@
-// The pool beside malloc, the growth of planning time, and the memory of nine CNNs beside ONNX
-// Runtime.
+// The pool beside malloc, the growth of planning time, and the memory and load time of nine CNNs
+// beside ONNX Runtime.
 #include <benchmark/benchmark.h>
-#include <unistd.h>
 
 #include <cstdlib>
 #include <fstream>
 #include <iostream>
+#include <map>
+#include <sstream>
 #include <thread>
 
 #include "benchmarks/tiny_chain.h"
@@ -13,6 +14,7 @@
 #include "kernels/builtin.h"
 #include "kernels/testing/random.h"
 #include "repro/process.h"
+#include "repro/temporary_folder.h"
 #include "runtime/base/file.h"
 #include "runtime/memory/system_memory.h"
 #include "runtime/onnx/model.h"
@@ -93,11 +95,14 @@ void LongChainBesideShort(benchmark::State& state) {
                     {"ratio", Median(times[1]) / Median(times[0])}};
 }
 
-// Loads a model and runs it twice, and prints this process's peak resident kibibytes.
+// Loads a model and runs it twice, and prints the milliseconds of loading and this process's peak
+// resident kibibytes.
 int ReportPeak(std::string_view who, const std::filesystem::path& model,
                const std::filesystem::path& interface) {
   const TensorMap inputs = RandomInputs(LoadModel(interface).value());
+  const absl::Time start = absl::Now();
   const auto run = [&](const auto& session) {
+    std::cout << absl::ToDoubleMilliseconds(absl::Now() - start) << ' ';
     TEMPER_CHECK(session->Run(inputs).ok() && session->Run(inputs).ok());
   };
   if (who == "temper") {
@@ -124,21 +129,22 @@ void CnnMemory(benchmark::State& state, std::string_view name) {
   state.counters = {{"arena_MiB", static_cast<double>(sizes->arena_bytes) / kMebibyte},
                     {"over_bound", sizes->ratio()}};
 
-  const std::filesystem::path folder =
-      std::filesystem::temp_directory_path() / absl::StrCat("temper-", getpid());
+  const TemporaryFolder folder = TemporaryFolder::Create().value();
   TEMPER_CHECK(WriteFile(folder / "model.onnx", SerializeModel(graph).value()).ok());
   GraphBuilder interface(graph.opset);
   for (const Port& input : graph.inputs) interface.AddInput(input.name, *input.declared);
   TEMPER_CHECK(WriteFile(folder / "inputs.onnx", SerializeModel(interface.Build()).value()).ok());
+  std::map<std::string, std::vector<double>> samples;
   for ([[maybe_unused]] const auto turn : state) {
     for (const std::string who : {"temper", "onnxruntime"}) {
       const Invocation child{
           {"/proc/self/exe", "--peak", who, folder / "model.onnx", folder / "inputs.onnx"}};
-      state.counters[who + "_MiB"] =
-          std::stod(RunProcess(child, absl::Minutes(5)).value().output) / 1024;
+      std::istringstream report(RunProcess(child, absl::Minutes(5)).value().output);
+      report >> samples[who + "_load_ms"].emplace_back() >> samples[who + "_MiB"].emplace_back();
+      samples[who + "_MiB"].back() /= 1024;
     }
   }
-  std::filesystem::remove_all(folder);
+  for (const auto& [counter, values] : samples) state.counters[counter] = Median(values);
 }
 
 }  // namespace
@@ -160,7 +166,7 @@ int main(int argc, char** argv) {
   benchmark::RegisterBenchmark("chain", temper::LongChainBesideShort)->Iterations(7);
   for (const std::string_view model : temper::kLightCnns)
     benchmark::RegisterBenchmark(absl::StrCat("cnn/", model), temper::CnnMemory, model)
-        ->Iterations(1);
+        ->Iterations(5);
   benchmark::RunSpecifiedBenchmarks();
   return 0;
 }

@@ -5,12 +5,9 @@
 
 #include <iostream>
 
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-
+#include "benchmarks/peer_process.h"
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
-#include "repro/process.h"
 #include "repro/temporary_folder.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
@@ -20,36 +17,15 @@
 namespace temper {
 namespace {
 
-// Its first line says that it has written the model and a batch. Each further line is a step's
-// loss.
-class PyTorchTrainer {
- public:
-  explicit PyTorchTrainer(const Invocation& invocation)
-      : process_(Process::Start(invocation).value()) {
-    NextLine();
-  }
-
+// The process has written the model and a batch when it is ready.
+struct PyTorchTrainer {
   absl::Status Run(const TensorMap& /*inputs*/) {
-    TEMPER_CHECK(process_->Send("\n") && absl::SimpleAtod(NextLine(), &losses.emplace_back()));
+    losses.push_back(process.Ask());
     return absl::OkStatus();
   }
 
+  PeerProcess process;
   std::vector<double> losses;
-
- private:
-  std::string NextLine() {
-    while (!process_->output(read_).ends_with('\n')) {
-      if (!process_->Wait(absl::Milliseconds(2))) continue;
-      std::cerr << process_->errors();
-      std::exit(1);
-    }
-    std::string line = process_->output(read_);
-    read_ += line.size();
-    return line;
-  }
-
-  const std::unique_ptr<Process> process_;
-  size_t read_ = 0;
 };
 
 struct OurTrainer {
@@ -66,8 +42,9 @@ struct OurTrainer {
 void RaceSteps(benchmark::State& state, const std::string& python, const std::string& script) {
   const auto threads = static_cast<int>(state.range(0));
   const TemporaryFolder folder = TemporaryFolder::Create().value();
-  PyTorchTrainer theirs({{python, script, folder / "", absl::StrCat(threads),
-                          state.range(1) != 0 ? "channels_last" : "contiguous_format"}});
+  PyTorchTrainer theirs{
+      PeerProcess({{python, script, folder / "", absl::StrCat(threads),
+                    state.range(1) != 0 ? "channels_last" : "contiguous_format"}})};
   const Graph model = WithCrossEntropy(LoadModel(folder / "model.onnx").value(), "labels").value();
   OurTrainer ours{Trainer::Create(Runtime::Create(BuiltinRegistry(), {.threads = threads}).value(),
                                   model, {{.learning_rate = 1e-4, .momentum = 0.9}})

@@ -14,12 +14,15 @@
 // Rivals take turns in one process, so that a machine whose speed drifts slows them alike.
 namespace temper {
 
+// Lets a rival's workers stop spinning.
+inline void LetWorkersRest() { absl::SleepFor(absl::Milliseconds(100)); }
+
 // Adds the times of `runs` runs, in milliseconds.
 template <typename Runner>
 void TakeTurn(Runner& runner, const TensorMap& inputs, int runs,
               std::vector<double>& milliseconds) {
-  // Lets a rival's workers stop spinning. The first run then warms the caches.
-  absl::SleepFor(absl::Milliseconds(100));
+  LetWorkersRest();
+  // The first run warms the caches.
   for (int run = 0; run <= runs; ++run) {
     const absl::Time start = absl::Now();
     TEMPER_CHECK(runner.Run(inputs).ok());

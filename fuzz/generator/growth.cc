@@ -53,12 +53,24 @@ ValueId DrawChainSubject(GraphEditor& editor, const Generator& generator) {
              : DrawSubject(editor, generator);
 }
 
+// Larger than other inputs, since some kernels of convolutions take nothing smaller.
+ValueId AddFeatureMap(GraphEditor& editor) {
+  Random& random = editor.random();
+  const int64_t channels = 7 + DrawWidth(random, random.OneIn(2) ? 4 : 28);
+  const int64_t pixels = random.Between(90, std::max<int64_t>(3200 / channels, 90));
+  const int64_t batch = random.OneOf({1, 1, 1, 2, 3}), height = random.Between(3, 16);
+  const Dims dims = {batch, channels, height, std::max<int64_t>(pixels / batch / height, 3)};
+  return editor.AddInput(SmallType(DType::kFloat32, dims), false);
+}
+
 bool AddLinearChain(GraphEditor& editor) {
   Random& random = editor.random();
   const std::string_view op = random.OneOf(
       {"Conv", "Conv", "Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization"});
   ValueId end =
-      editor.Append(op, DrawChainSubject(editor, *FindGenerator(editor.generators(), op)));
+      editor.Append(op, op == "Conv" && random.OneIn(8)
+                            ? AddFeatureMap(editor)
+                            : DrawChainSubject(editor, *FindGenerator(editor.generators(), op)));
   if (end == kNoValue) return false;
   const Dims dims = editor.TypeOf(end).dims();
   if (op == "Gemm" || op == "MatMul") {

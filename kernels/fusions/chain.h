@@ -24,6 +24,8 @@ class Chain {
   // The output of the last member.
   ValueId result() const { return graph_.nodes[members_.back()].outputs[0]; }
   const TensorType& TypeOf(ValueId value) const { return graph_.values[value].type.value(); }
+  // For a value that was there before any rewrite.
+  bool IsReadOnce(ValueId value) const { return uses_.count(value) == 1; }
 
   // The node that could join, or null.
   const Node* next() const;

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <limits>
 #include <optional>
 
 #include "kernels/fusions/chain.h"
@@ -66,48 +67,65 @@ std::optional<Affines> NextAffines(const Chain& chain) {
 
 // Multiplies without letting a non-zero product vanish, since 0 would turn an infinite input into
 // NaN.
-double Scale(double value, double factor, DType dtype) {
+template <typename T>
+double Scale(double value, double factor) {
+  constexpr double kSmallest = std::numeric_limits<T>::denorm_min();
   const double product = value * factor;
-  const double smallest = FormatOf(dtype).min_subnormal;
-  return value != 0 && factor != 0 && std::abs(product) < smallest
-             ? std::copysign(smallest, product)
+  return std::abs(product) < kSmallest && value != 0 && factor != 0
+             ? std::copysign(kSmallest, product)
              : product;
 }
 
-// Maps an offset in the head's second input to the output channel that it feeds.
-std::function<size_t(size_t)> ChannelOfWeight(const Chain& chain) {
-  const TensorType& weights = chain.TypeOf(chain.head().inputs[1]);
-  const size_t per_row = weights.Extent(1, weights.rank());
-  if (chain.head().op != "ConvTranspose") return [=](size_t offset) { return offset / per_row; };
-  const size_t rows_per_group = weights.dim(0) / chain.ParamsOf<ConvParams>(chain.head()).groups;
-  const size_t per_group = weights.dim(1);
-  return [=](size_t offset) {
-    return offset / per_row / rows_per_group * per_group + offset % per_row / (per_row / per_group);
-  };
+template <typename T>
+bool IsFinite(double value) {
+  return std::abs(value) <= std::numeric_limits<T>::max();
+}
+
+// Scales each of the head's weights as the output channel that it feeds. Returns whether all stay
+// finite.
+template <typename T>
+bool ScaleWeights(const Chain& chain, const Affines& affines, Tensor& scaled) {
+  const Tensor& weights = ConstantOf(chain, chain.head().inputs[1]);
+  const TensorType& type = weights.type();
+  // A run of weights feeds one channel. ConvTranspose has its outputs on the second axis.
+  const bool transposed = chain.head().op == "ConvTranspose";
+  const int64_t run = type.Extent(transposed ? 2 : 1, type.rank());
+  const int64_t per_group = type.dim(transposed ? 1 : 0);
+  const int64_t group_size = type.elements() * per_group / std::ssize(affines);
+  const T* const from = weights.data<T>().data();
+  T* const to = scaled.mutable_data<T>().data();
+  bool finite = true;
+  for (int64_t first = 0; first < type.elements(); first += run) {
+    const double factor = affines[first / group_size * per_group + first / run % per_group].scale;
+    for (int64_t i = first; i < first + run; ++i) {
+      const double product = Scale<T>(from[i], factor);
+      finite &= IsFinite<T>(product);
+      to[i] = static_cast<T>(product);
+    }
+  }
+  return finite;
 }
 
 // Conv, ConvTranspose and BatchNormalization are all linear in input 1, and add input 2.
+template <typename T>
 absl::Status FoldInto(Chain& chain, const Affines& affines, Allocator& allocator) {
   Node fused = chain.head();
-  const TensorType weight_type = chain.TypeOf(fused.inputs[1]);
-  const DType dtype = weight_type.dtype();
-  std::vector<double> weights = ToDoubles(ConstantOf(chain, fused.inputs[1]));
-  const std::function<size_t(size_t)> channel_of = ChannelOfWeight(chain);
-  for (size_t i = 0; i < weights.size(); ++i)
-    weights[i] = Scale(weights[i], affines[channel_of(i)].scale, dtype);
   std::vector<double> bias = fused.input(2) == kNoValue
                                  ? std::vector<double>(affines.size())
                                  : ToDoubles(ConstantOf(chain, fused.input(2)));
   for (size_t c = 0; c < bias.size(); ++c) bias[c] = bias[c] * affines[c].scale + affines[c].shift;
 
+  ABSL_ASSIGN_OR_RETURN(Tensor new_weights,
+                        Tensor::Allocate(chain.TypeOf(fused.inputs[1]), &allocator));
   // With values that are not finite, the order of operations decides the result.
-  const auto finite = [max = FormatOf(dtype).max](double value) { return std::abs(value) <= max; };
-  if (!std::ranges::all_of(weights, finite) || !std::ranges::all_of(bias, finite))
+  if (!ScaleWeights<T>(chain, affines, new_weights) || !std::ranges::all_of(bias, IsFinite<T>))
     return absl::OkStatus();
 
-  ABSL_ASSIGN_OR_RETURN(const TensorType bias_type, TensorType::Make(dtype, {std::ssize(bias)}));
-  ABSL_ASSIGN_OR_RETURN(Tensor new_weights, FromDoubles(weight_type, weights, &allocator));
+  ABSL_ASSIGN_OR_RETURN(const TensorType bias_type,
+                        TensorType::Make(DTypeOf<T>(), {std::ssize(bias)}));
   ABSL_ASSIGN_OR_RETURN(Tensor new_bias, FromDoubles(bias_type, bias, &allocator));
+  // Freed now, so that a model is not held twice.
+  if (chain.IsReadOnce(fused.inputs[1])) chain.graph().values[fused.inputs[1]].constant = Tensor();
   const std::string name(chain.graph().NameOf(fused));
   fused.inputs.resize(std::max<size_t>(fused.inputs.size(), 3));
   fused.inputs[1] = chain.graph().AddConstant(name + "/folded_weights", std::move(new_weights));
@@ -139,12 +157,14 @@ absl::Status FoldChannelAffines(Graph& graph, const Environment& environment) {
       total.resize(next->size());
       for (size_t c = 0; c < total.size(); ++c) {
         const Affine& step = (*next)[c];
-        total[c] = {Scale(total[c].scale, step.scale, DType::kFloat64),
+        total[c] = {Scale<double>(total[c].scale, step.scale),
                     total[c].shift * step.scale + step.shift};
       }
       chain.Extend();
     }
-    return chain.size() > 1 ? FoldInto(chain, total, environment.allocator) : absl::OkStatus();
+    if (chain.size() == 1) return absl::OkStatus();
+    const bool is_single = chain.TypeOf(chain.result()).dtype() == DType::kFloat32;
+    return (is_single ? FoldInto<float> : FoldInto<double>)(chain, total, environment.allocator);
   });
 }
 

@@ -21,6 +21,8 @@ struct ErrorBound {
   std::vector<double> magnitudes;
   // Results below this many of the accumulator's smallest normal number may become zero.
   double flush_threshold = 1;
+  // A subnormal factor's fixed error meets the other inputs this many times over.
+  double underflow_growth = 1;
 };
 
 // A node with a floating-point output, and the inputs that it ran on.
@@ -42,6 +44,7 @@ struct BoundRequest {
   const Tensor& output;
   const Environment& environment;
   size_t output_index = 0;
+  std::string_view kernel;  // The one that ran.
 };
 
 // The type in which kernels may accumulate results of `dtype`.

@@ -80,7 +80,7 @@ void AddRounding(const ReferenceStep& step, const ErrorBound& bound, Tolerance& 
     for (const double x : FiniteMagnitudes(input))
       input_sum = std::min(input_sum + x, std::numeric_limits<double>::max());
   }
-  tolerance.underflow += input_sum * accumulator.min_subnormal;
+  tolerance.underflow += input_sum * accumulator.min_subnormal * bound.underflow_growth;
   const double floor =
       bound.flush_threshold * accumulator.min_normal + stored.min_subnormal + tolerance.underflow;
 
@@ -115,8 +115,8 @@ Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
                           step.environment.registry)
                       .value()
                 : Resolved();
-  const BoundRequest request{step.graph,  step.node,        resolved,         step.inputs,
-                             step.output, step.environment, step.output_index};
+  const BoundRequest request{step.graph,  step.node,        resolved,          step.inputs,
+                             step.output, step.environment, step.output_index, kernel};
   for (size_t i = 0; i < step.inputs.size(); ++i) {
     const Tolerance* inherited = step.input_tolerances[i];
     if (inherited == nullptr || inherited->exact()) continue;

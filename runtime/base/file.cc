@@ -9,17 +9,24 @@
 
 namespace temper {
 
-absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path) {
+absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path, size_t max_bytes) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);
   if (error) return Invalid(path.string(), ": ", error.message());
+  if (size > max_bytes)
+    return Invalid(path.string(), ": has ", size, " bytes; the limit is ", max_bytes);
   return size;
+}
+
+absl::StatusOr<std::ifstream> OpenFile(const std::filesystem::path& path) {
+  std::ifstream file(path, std::ios::binary);
+  if (!file) return Invalid(path.string(), ": ", std::generic_category().message(errno));
+  return file;
 }
 
 absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,
                            std::span<std::byte> destination) {
-  std::ifstream file(path, std::ios::binary);
-  if (!file) return Invalid(path.string(), ": ", std::generic_category().message(errno));
+  ABSL_ASSIGN_OR_RETURN(std::ifstream file, OpenFile(path));
   file.seekg(static_cast<std::streamoff>(offset));
   file.read(reinterpret_cast<char*>(destination.data()), std::ssize(destination));
   if (!file)
@@ -29,9 +36,7 @@ absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,
 }
 
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t max_bytes) {
-  ABSL_ASSIGN_OR_RETURN(const uint64_t size, FileSize(path));
-  if (size > max_bytes)
-    return Invalid(path.string(), ": has ", size, " bytes; the limit is ", max_bytes);
+  ABSL_ASSIGN_OR_RETURN(const uint64_t size, FileSize(path, max_bytes));
   std::string contents(size, '\0');
   ABSL_RETURN_IF_ERROR(ReadFileRange(path, 0, std::as_writable_bytes(std::span(contents))));
   return contents;

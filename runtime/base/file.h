@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <filesystem>
+#include <iosfwd>
 #include <limits>
 #include <span>
 #include <string>
@@ -13,7 +14,11 @@
 // File access. Every error names the file.
 namespace temper {
 
-absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path);
+// A file larger than `max_bytes` is refused.
+absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path,
+                                  size_t max_bytes = std::numeric_limits<size_t>::max());
+
+absl::StatusOr<std::ifstream> OpenFile(const std::filesystem::path& path);
 
 // Fills `destination` from `offset` on. A file that ends early is an error.
 absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,

@@ -58,6 +58,7 @@ struct Value {
   ValueId successor = kNoValue;
   // On the first output of a function that has been inlined: where the values of its body begin.
   ValueId expansion = kNoValue;
+  bool absorbed = false;  // A constant that was freed, since all its readers have copies.
 };
 
 struct Activation {

@@ -32,7 +32,7 @@ absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
   ABSL_RETURN_IF_ERROR(CheckIds(graph));
   std::vector<int> definer(graph.values.size(), kUndefined);
   for (size_t id = 0; id < definer.size(); ++id) {
-    if (graph.values[id].constant.present()) definer[id] = kGiven;
+    if (graph.values[id].constant.present() || graph.values[id].absorbed) definer[id] = kGiven;
   }
   for (const Port& input : graph.inputs) {
     if (std::exchange(definer[input.value], kGiven) != kUndefined)

@@ -16,7 +16,7 @@ class Importer {
  public:
   Importer(int opset, const WeightOptions& weights) : opset_(opset), weights_(weights) {}
 
-  absl::StatusOr<Graph> Import(const onnx::GraphProto& proto) {
+  absl::StatusOr<Graph> Import(onnx::GraphProto& proto) {
     ABSL_ASSIGN_OR_RETURN(Graph graph, GraphFrom(proto, /*depth=*/0));
     if (lacks_.empty()) return graph;
     if (weights_.registry != nullptr) {
@@ -36,7 +36,14 @@ class Importer {
     return absl::OkStatus();
   }
 
-  absl::StatusOr<Attribute> AttributeFrom(const onnx::AttributeProto& proto, int depth) {
+  // Frees the message's bytes, so that only one weight at a time is held twice.
+  absl::StatusOr<Tensor> TakeTensor(onnx::TensorProto& proto) {
+    absl::StatusOr<Tensor> tensor = TensorFromProto(proto, weights_);
+    if (proto.has_raw_data()) std::string().swap(*proto.mutable_raw_data());
+    return tensor;
+  }
+
+  absl::StatusOr<Attribute> AttributeFrom(onnx::AttributeProto& proto, int depth) {
     switch (proto.type()) {
       case onnx::AttributeProto::INT:
         return Attribute(proto.i());
@@ -51,9 +58,9 @@ class Importer {
       case onnx::AttributeProto::STRINGS:
         return Attribute(Strings(proto.strings().begin(), proto.strings().end()));
       case onnx::AttributeProto::TENSOR:
-        return TensorFromProto(proto.t(), weights_);
+        return TakeTensor(*proto.mutable_t());
       case onnx::AttributeProto::GRAPH: {
-        ABSL_ASSIGN_OR_RETURN(Graph subgraph, GraphFrom(proto.g(), depth + 1));
+        ABSL_ASSIGN_OR_RETURN(Graph subgraph, GraphFrom(*proto.mutable_g(), depth + 1));
         return Attribute(std::make_shared<const Graph>(std::move(subgraph)));
       }
       case onnx::AttributeProto::UNDEFINED:
@@ -64,9 +71,9 @@ class Importer {
     }
   }
 
-  absl::Status AddNode(const onnx::NodeProto& node, int depth, GraphBuilder& builder) {
+  absl::Status AddNode(onnx::NodeProto& node, int depth, GraphBuilder& builder) {
     Attributes attributes;
-    for (const onnx::AttributeProto& proto : node.attribute()) {
+    for (onnx::AttributeProto& proto : *node.mutable_attribute()) {
       absl::StatusOr<Attribute> attribute = AttributeFrom(proto, depth);
       if (attribute.ok() && !attributes.contains(proto.name())) {
         attributes.emplace(proto.name(), *std::move(attribute));
@@ -97,7 +104,7 @@ class Importer {
     return std::nullopt;
   }
 
-  absl::StatusOr<Graph> GraphFrom(const onnx::GraphProto& graph, int depth) {
+  absl::StatusOr<Graph> GraphFrom(onnx::GraphProto& graph, int depth) {
     if (depth > kMaxSubgraphDepth)
       return Invalid("subgraphs are nested more than ", kMaxSubgraphDepth, " deep");
     if (graph.sparse_initializer_size() > 0) {
@@ -106,9 +113,9 @@ class Importer {
     }
     GraphBuilder builder(opset_, graph.name());
     absl::flat_hash_set<std::string_view> constants;
-    for (const onnx::TensorProto& proto : graph.initializer()) {
+    for (onnx::TensorProto& proto : *graph.mutable_initializer()) {
       constants.insert(proto.name());
-      if (absl::StatusOr<Tensor> tensor = TensorFromProto(proto, weights_); tensor.ok()) {
+      if (absl::StatusOr<Tensor> tensor = TakeTensor(proto); tensor.ok()) {
         builder.AddConstant(proto.name(), *std::move(tensor));
       } else {
         ABSL_RETURN_IF_ERROR(
@@ -122,7 +129,7 @@ class Importer {
       type ? builder.AddInput(input.name(), *std::move(type))
            : builder.AddUntypedInput(input.name());
     }
-    for (const onnx::NodeProto& node : graph.node())
+    for (onnx::NodeProto& node : *graph.mutable_node())
       ABSL_RETURN_IF_ERROR(AddNode(node, depth, builder));
     for (const onnx::ValueInfoProto& output : graph.output()) {
       ABSL_ASSIGN_OR_RETURN(std::optional<DeclaredType> type,
@@ -169,7 +176,7 @@ absl::StatusOr<Graph> GraphFromProto(onnx::ModelProto& model, const WeightOption
   if (!model.has_graph()) return Invalid("the model has no graph; is the file truncated?");
   ABSL_RETURN_IF_ERROR(InlineLocalFunctions(model));
   ABSL_ASSIGN_OR_RETURN(const int opset, OpsetOf(model));
-  return Importer(opset, weights).Import(model.graph());
+  return Importer(opset, weights).Import(*model.mutable_graph());
 }
 
 }  // namespace temper

@@ -2,6 +2,7 @@
 
 #include <onnx/defs/parser.h>
 
+#include <fstream>
 #include <stdexcept>
 
 #include "absl/strings/ascii.h"
@@ -32,26 +33,35 @@ absl::Status CheckNesting(std::string_view text) {
   return absl::OkStatus();
 }
 
+absl::Status NotAModel() {
+  return Invalid(
+      "not an ONNX model: the protobuf is truncated or damaged (a text model needs the extension "
+      ".onnxtxt)");
+}
+
 }  // namespace
 
 absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path, Allocator* allocator,
                                 const Registry* registry) {
-  ABSL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(path, kMaxProtobufBytes));
   const std::string extension = absl::AsciiStrToLower(path.extension().string());
   const bool is_text = extension == ".onnxtxt" || extension == ".onnxtext" || extension == ".txt";
   const WeightOptions weights = {path.has_parent_path() ? path.parent_path() : ".", allocator,
                                  registry};
-  return InContext(is_text ? ParseModelText(contents, weights) : ParseModel(contents, weights),
+  if (is_text) {
+    ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxProtobufBytes));
+    return InContext(ParseModelText(text, weights), path.string());
+  }
+  // As a stream, so that the weights are not held once more as the file's bytes.
+  ABSL_RETURN_IF_ERROR(FileSize(path, kMaxProtobufBytes).status());
+  ABSL_ASSIGN_OR_RETURN(std::ifstream file, OpenFile(path));
+  onnx::ModelProto model;
+  return InContext(model.ParseFromIstream(&file) ? GraphFromProto(model, weights) : NotAModel(),
                    path.string());
 }
 
 absl::StatusOr<Graph> ParseModel(std::string_view bytes, const WeightOptions& weights) {
   onnx::ModelProto model;
-  if (bytes.size() > kMaxProtobufBytes || !model.ParseFromString(bytes)) {
-    return Invalid(
-        "not an ONNX model: the protobuf is truncated or damaged (a text model needs the extension "
-        ".onnxtxt)");
-  }
+  if (bytes.size() > kMaxProtobufBytes || !model.ParseFromString(bytes)) return NotAModel();
   return GraphFromProto(model, weights);
 }
 

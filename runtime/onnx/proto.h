@@ -36,7 +36,7 @@ void TensorToProto(const Tensor& tensor, onnx::TensorProto& proto);
 // Replaces each call of one of the model's own functions by that function's nodes.
 absl::Status InlineLocalFunctions(onnx::ModelProto& model);
 
-// It inlines the functions of `model` first.
+// It inlines the functions of `model` first, and takes its weights.
 absl::StatusOr<Graph> GraphFromProto(onnx::ModelProto& model, const WeightOptions& weights);
 void GraphToProto(const Graph& graph, onnx::ModelProto& model);
 

@@ -1,6 +1,7 @@
 #include <map>
 #include <utility>
 
+#include "runtime/graph/structure.h"
 #include "runtime/op/resolve.h"
 #include "runtime/passes/passes.h"
 
@@ -16,7 +17,7 @@ struct Form {
 class LayoutPropagator {
  public:
   LayoutPropagator(Graph& graph, KernelTier tier, const Environment& environment)
-      : graph_(graph), tier_(tier), environment_(environment) {}
+      : graph_(graph), tier_(tier), environment_(environment), uses_(graph) {}
 
   absl::StatusOr<std::vector<PreparedKernel>> Run() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
@@ -24,7 +25,10 @@ class LayoutPropagator {
                             Prepare(graph_, ContextOf(graph_, node), tier_, environment_));
       const KernelTraits& traits = prepared.kernel->traits;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
-        if (traits.input(i) == KernelTraits::Input::kAbsorbed) continue;
+        if (traits.input(i) == KernelTraits::Input::kAbsorbed) {
+          NoteAbsorbed(node.inputs[i]);
+          continue;
+        }
         const bool in_layout = traits.input(i) == KernelTraits::Input::kInLayout;
         ABSL_RETURN_IF_ERROR(Require(node.inputs[i], {in_layout ? traits.layout : Layout::kPlain,
                                                       prepared.def->route == Route::kGpu}));
@@ -36,6 +40,13 @@ class LayoutPropagator {
   }
 
  private:
+  // Frees a weight as soon as it can, so that a model is not held both packed and plain.
+  void NoteAbsorbed(ValueId id) {
+    if (++absorptions_[id] < uses_.count(id)) return;
+    graph_.values[id].constant = Tensor();
+    graph_.values[id].absorbed = true;
+  }
+
   void Append(Node node, PreparedKernel prepared) {
     for (const ValueId id : node.outputs) {
       if (id == kNoValue) continue;
@@ -85,6 +96,8 @@ class LayoutPropagator {
   Graph& graph_;
   const KernelTier tier_;
   const Environment& environment_;
+  const Uses uses_;
+  std::map<ValueId, int> absorptions_;
   std::map<std::pair<ValueId, std::string_view>, ValueId> twins_;
   std::vector<PreparedKernel> kernels_;
 };

@@ -2,8 +2,10 @@
 #include <cmath>
 
 #include "kernels/ops/conv/conv.h"
+#include "kernels/ops/conv/winograd.h"
 #include "kernels/testing/generator.h"
 #include "kernels/testing/window_draft.h"
+#include "kernels/testing/winograd_bound.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
@@ -11,6 +13,7 @@ namespace {
 
 // Keeps the reference kernel quick under sanitizers.
 constexpr int64_t kMultiplyBudget = 40'000;
+constexpr int64_t kCommonLayerBudget = 250'000;
 
 int64_t DrawGroups(Random& random, int64_t channels) {
   if (channels == 0 || random.OneIn(2)) return 1;
@@ -20,10 +23,29 @@ int64_t DrawGroups(Random& random, int64_t channels) {
   return groups;
 }
 
+// The layer that most of a CNN's time goes to: 3x3, dense, and with strides of 1.
+bool DrawCommonLayer(NodeDraft& draft) {
+  const TensorType& x = draft.subject;
+  Dims pads(4, 1);
+  if (draft.random.OneIn(2))
+    std::ranges::generate(pads, [&] { return draft.random.Between(0, 3); });
+  const int64_t filters = DrawWidth(draft.random, kCommonLayerBudget / (9 * x.elements()));
+  draft.AddSubject();
+  draft.AddWeight({filters, x.dim(1), 3, 3});
+  if (!draft.random.OneIn(3)) draft.AddWeight({filters});
+  draft.Set("pads", pads);
+  return true;
+}
+
+bool IsFeatureMap(const TensorType& x) {
+  return x.rank() == 4 && x.elements() >= 640 && x.dim(2) >= 3 && x.dim(3) >= 3;
+}
+
 template <bool kTransposed>
 bool DrawConv(NodeDraft& draft) {
   const TensorType& x = draft.subject;
   if (kTransposed && x.Extent(2, x.rank()) == 0) return false;
+  if (!kTransposed && IsFeatureMap(x) && draft.random.OneIn(2)) return DrawCommonLayer(draft);
   const Dims kernel =
       kTransposed ? DrawTransposedWindow(draft) : DrawWindow(draft, {.empty_windows = true});
   const int64_t groups = DrawGroups(draft.random, x.dim(1));
@@ -51,6 +73,7 @@ ErrorBound BoundConv(const BoundRequest& request) {
   const int64_t taps = w.Extent(2, w.rank());
   ErrorBound bound{static_cast<double>(params.inputs_per_group * taps + 3),
                    request.OnAbsoluteInputs()};
+  if (request.kernel == winograd::kKernelName) AddWinogradError(request, bound);
 
   // ONNX does not say whether padding is multiplied by the weights or skipped. That matters only
   // for a weight that is not finite, and only in the channel that it feeds.

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <iostream>
+#include <memory>
+#include <string>
+
+#include "absl/strings/numbers.h"
+
+#include "repro/process.h"
+
+namespace temper {
+
+// A rival in another process. Its first line says that it is ready. It answers each line that it
+// then gets with a number.
+class PeerProcess {
+ public:
+  explicit PeerProcess(const Invocation& invocation)
+      : process_(Process::Start(invocation).value()) {
+    NextLine();
+  }
+
+  double Ask() {
+    double answer = 0;
+    TEMPER_CHECK(process_->Send("\n") && absl::SimpleAtod(NextLine(), &answer));
+    return answer;
+  }
+
+ private:
+  std::string NextLine() {
+    while (!process_->output(read_).ends_with('\n')) {
+      if (!process_->Wait(absl::Milliseconds(2))) continue;
+      std::cerr << process_->errors();
+      std::exit(1);
+    }
+    std::string line = process_->output(read_);
+    read_ += line.size();
+    return line;
+  }
+
+  const std::unique_ptr<Process> process_;
+  size_t read_ = 0;
+};
+
+}  // namespace temper

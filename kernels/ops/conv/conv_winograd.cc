@@ -1,0 +1,172 @@
+#include <limits>
+#include <utility>
+
+#include "kernels/highway/target.h"
+#include "kernels/ops/conv/winograd.h"
+#include "kernels/ops/conv/winograd_stages.h"
+#include "runtime/base/status.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ops/conv/conv_winograd.cc"
+#include "hwy/foreach_target.h"
+
+#include "kernels/ops/conv/winograd_stages-inl.h"
+
+#if HWY_ONCE
+namespace temper {
+namespace {
+
+using winograd::Block, winograd::kProducts, winograd::kTaps, winograd::TilesOver;
+
+// With fewer channels the transforms cost more than they save. With fewer pixels, so does reading
+// filters that are four times as large.
+constexpr int64_t kMinInputs = 8;
+constexpr int64_t kMinPixels = 80;
+// Filters up to this size stay in a core's cache from one block to the next, so each thread takes
+// small blocks of its own. Larger ones are read once for a large block, which the threads share.
+constexpr int64_t kCachedFilterBytes = 640 << 10;
+constexpr int64_t kOwnBlockTiles = 12;
+constexpr int64_t kSharedBlockTiles = 72;
+// Keeps the 36 matrices from falling into one set of the cache.
+constexpr int64_t kStaggerFloats = 16;
+
+int64_t PartsOf(int64_t total, int64_t size) { return (total + size - 1) / size; }
+int64_t Padded(int64_t total, int64_t size) { return PartsOf(total, size) * size; }
+
+absl::Status RequireSuitable(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
+  const auto& params = request.params<ConvParams>();
+  const auto is_plain = [](const WindowAxis& axis) {
+    return axis.kernel == kTaps && axis.stride == 1 && axis.dilation == 1;
+  };
+  if (params.window.size() != 2 || !std::ranges::all_of(params.window, is_plain) ||
+      params.groups != 1)
+    return Unsupported("it is not a dense 3x3 convolution with strides of 1");
+  if (request.constant(1) == nullptr) return Unsupported("the weights are not constant");
+  const int64_t pixels = params.window[0].output * params.window[1].output;
+  const int64_t tiles = TilesOver(params.window[0].output) * TilesOver(params.window[1].output);
+  if (params.inputs_per_group < kMinInputs || params.batch * pixels < kMinPixels ||
+      2 * kProducts * tiles > kTaps * kTaps * pixels)
+    return Unsupported("it is too small to gain");
+  using enum Activation::Kind;
+  const Activation::Kind activation = request.node.epilogue.activation.kind;
+  return activation == kNone || activation == kRelu || activation == kClip
+             ? absl::OkStatus()
+             : Unsupported("the activation is not a clamp");
+}
+
+std::pair<float, float> BoundsOf(const Activation& activation) {
+  constexpr float kInfinity = std::numeric_limits<float>::infinity();
+  if (activation.kind == Activation::Kind::kClip) return {activation.low, activation.high};
+  return {activation.kind == Activation::Kind::kRelu ? 0 : -kInfinity, kInfinity};
+}
+
+class WinogradKernel final : public Kernel {
+ public:
+  explicit WinogradKernel(const KernelRequest& request)
+      : stages_(TEMPER_VECTOR_CODE(WinogradStages)()) {
+    const auto& params = request.params<ConvParams>();
+    const auto [low, high] = BoundsOf(request.node.epilogue.activation);
+    shape_ = {.height = params.window[0],
+              .width = params.window[1],
+              .inputs = params.inputs_per_group,
+              .outputs = params.outputs_per_group,
+              .has_bias = request.has_input(2),
+              .addends = request.node.epilogue.addends,
+              .low = low,
+              .high = high};
+    tiles_ = params.batch * TilesOver(shape_.height.output) * TilesOver(shape_.width.output);
+    DivideIntoBlocks(request.pool.threads());
+    traits = {.layout = Layout::kChannelsLast,
+              .inputs = std::vector(request.inputs.size(), KernelTraits::Input::kInLayout),
+              .scratch_bytes = owners_ * block_floats() * sizeof(float)};
+    traits.inputs[1] = KernelTraits::Input::kAbsorbed;
+    if (request.node.own_inputs() > 2) traits.inputs[2] = KernelTraits::Input::kPlain;
+  }
+
+  absl::Status Pack(const Tensor& filters, Allocator& allocator, ThreadPool& pool) {
+    ABSL_ASSIGN_OR_RETURN(
+        packed_, allocator.Allocate(transformed_floats() * sizeof(float) + filters.bytes().size(),
+                                    kVectorAlignment));
+    weights_.transformed = reinterpret_cast<float*>(packed_.data.get());
+    weights_.direct = weights_.transformed + transformed_floats();
+    const int64_t panels = PartsOf(shape_.outputs, stages_.panel);
+    std::vector<uint8_t> finite(panels, 1);
+    pool.ParallelRanges(
+        panels, std::ssize(packed_.bytes()) / panels, [&](int64_t begin, int64_t end) {
+          finite[begin] =
+              stages_.pack(shape_, filters.data<float>().data(), weights_, begin, end) ? 1 : 0;
+        });
+    return std::ranges::count(finite, 0) == 0 ? absl::OkStatus()
+                                              : Unsupported("a transformed weight is not finite");
+  }
+
+  absl::Status Launch(const LaunchArgs& args) const override {
+    const int threads = args.pool.threads();
+    // Covers [0, items) on the caller, or on all threads if they share the block.
+    const auto cover = [&](int64_t items, absl::FunctionRef<void(int64_t, int64_t)> range) {
+      const auto parts = static_cast<int>(std::min<int64_t>(owners_ > 1 ? 1 : threads, items));
+      args.pool.ParallelFor(parts,
+                            [&](int i) { range(items * i / parts, items * (i + 1) / parts); });
+    };
+    args.pool.ParallelFor(owners_, [&](int owner) {
+      float* const scratch = reinterpret_cast<float*>(args.scratch.data()) + owner * block_floats();
+      const int64_t last = tiles_ * (owner + 1) / owners_;
+      for (int64_t first = tiles_ * owner / owners_; first < last; first += shape_.block_tiles) {
+        const Block block = {first, std::min(shape_.block_tiles, last - first), scratch,
+                             scratch + kProducts * shape_.patches_step};
+        cover(Padded(block.tiles, stages_.row_group),
+              [&](int64_t begin, int64_t end) { stages_.gather(shape_, args, block, begin, end); });
+        cover(kProducts, [&](int64_t begin, int64_t end) {
+          stages_.multiply(shape_, weights_, block, begin, end);
+        });
+        cover(block.tiles, [&](int64_t begin, int64_t end) {
+          stages_.scatter(shape_, args, weights_, block, begin, end);
+        });
+      }
+    });
+    return absl::OkStatus();
+  }
+
+ private:
+  int64_t transformed_floats() const {
+    return kProducts * shape_.inputs * Padded(shape_.outputs, stages_.panel);
+  }
+  int64_t block_floats() const { return kProducts * (shape_.patches_step + shape_.products_step); }
+
+  void DivideIntoBlocks(int threads) {
+    const bool is_cached = transformed_floats() * int64_t{sizeof(float)} <= kCachedFilterBytes;
+    owners_ = is_cached && tiles_ >= threads * kOwnBlockTiles ? threads : 1;
+    const int64_t own = PartsOf(tiles_, owners_);
+    const bool is_small = is_cached && own >= 2 * kOwnBlockTiles;
+    const int64_t blocks = PartsOf(own, is_small ? kOwnBlockTiles : kSharedBlockTiles);
+    shape_.block_tiles = Padded(PartsOf(own, blocks), stages_.row_group);
+    shape_.patches_step =
+        shape_.block_tiles * Padded(shape_.inputs, stages_.lanes) + kStaggerFloats;
+    shape_.products_step =
+        shape_.block_tiles * Padded(shape_.outputs, stages_.panel) + kStaggerFloats;
+  }
+
+  const winograd::Stages stages_;
+  winograd::Shape shape_;
+  int64_t tiles_;
+  int owners_ = 1;  // The threads with tiles and scratch memory of their own.
+  Buffer packed_;
+  winograd::Weights weights_ = {};  // In `packed_`.
+};
+
+KernelOr PrepareWinograd(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireSuitable(request));
+  auto kernel = std::make_unique<WinogradKernel>(request);
+  ABSL_RETURN_IF_ERROR(kernel->Pack(*request.constant(1), request.allocator, request.pool));
+  return kernel;
+}
+
+}  // namespace
+
+void RegisterConvWinograd(Registry& registry) {
+  registry.AddKernel({"Conv", winograd::kKernelName, KernelTier::kTuned, PrepareWinograd});
+}
+
+}  // namespace temper
+#endif

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <string_view>
+
+// Winograd's F(4, 3): four outputs of a filter of three taps, from six products. Nested over two
+// axes, a tile of 4x4 outputs takes 36 products in the place of 144.
+//
+// The polynomials are evaluated at 0, ±kNear, ±kFar and infinity. These points round several times
+// less than the usual ±1 and ±2, and their powers are still exact in fp32.
+namespace temper::winograd {
+
+inline constexpr std::string_view kKernelName = "winograd";
+
+inline constexpr int64_t kTaps = 3;
+inline constexpr int64_t kTile = 4;
+inline constexpr int64_t kPatch = kTile + kTaps - 1;  // The inputs that a tile reads.
+inline constexpr int64_t kProducts = kPatch * kPatch;
+
+inline constexpr float kNear = 0.625F, kNear2 = kNear * kNear, kNear3 = kNear2 * kNear;
+inline constexpr float kFar = 1.5F, kFar2 = kFar * kFar, kFar3 = kFar2 * kFar;
+
+constexpr int64_t TilesOver(int64_t outputs) { return (outputs + kTile - 1) / kTile; }
+
+}  // namespace temper::winograd
