@@ -26,7 +26,8 @@ class LayoutPropagator {
       const KernelTraits& traits = prepared.kernel->traits;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         if (traits.input(i) == KernelTraits::Input::kAbsorbed) {
-          NoteAbsorbed(node.inputs[i]);
+          if (environment_.registry.FindOp(node.op)->RoleOf(i) != Role::kShape)
+            NoteAbsorbed(node.inputs[i]);
           continue;
         }
         const bool in_layout = traits.input(i) == KernelTraits::Input::kInLayout;
@@ -40,8 +41,10 @@ class LayoutPropagator {
   }
 
  private:
-  // Frees a weight as soon as it can, so that a model is not held both packed and plain.
+  // Frees a weight as soon as it can, so that a model is not held both packed and plain. What
+  // gives a shape must stay, since the node is resolved again.
   void NoteAbsorbed(ValueId id) {
+    if (id == kNoValue || !graph_.values[id].constant.present()) return;
     if (++absorptions_[id] < uses_.count(id)) return;
     graph_.values[id].constant = Tensor();
     graph_.values[id].absorbed = true;

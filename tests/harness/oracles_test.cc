@@ -10,13 +10,19 @@
 namespace temper {
 namespace {
 
+KernelOr PrepareShipped(const KernelRequest& request) {
+  const auto registry = BuiltinRegistry();
+  for (const KernelDef& shipped : registry->KernelsFor(request.node.op)) {
+    if (shipped.route != Route::kHost) continue;
+    if (KernelOr kernel = shipped.prepare(request); kernel.ok()) return kernel;
+  }
+  return Unsupported("no shipped kernel takes it");
+}
+
 // Runs the shipped kernel, then changes the last element of its output.
 template <float (*kSpoil)(float)>
 KernelOr PrepareSpoiled(const KernelRequest& request) {
-  const auto registry = BuiltinRegistry();
-  const KernelDef& shipped =
-      *std::ranges::find(registry->KernelsFor(request.node.op), Route::kHost, &KernelDef::route);
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> kernel, shipped.prepare(request));
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> kernel, PrepareShipped(request));
   const auto launch = [kernel](const LaunchArgs& args) {
     absl::Status status = kernel->Launch(args);
     float& last = args.outputs[0].mutable_data<float>().back();

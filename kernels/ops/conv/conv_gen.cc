@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "kernels/ops/conv/conv.h"
@@ -23,17 +24,26 @@ int64_t DrawGroups(Random& random, int64_t channels) {
   return groups;
 }
 
-// The layer that most of a CNN's time goes to: 3x3, dense, and with strides of 1.
+// The layer that most of a CNN's time goes to: 3x3, dense, and with strides of 1. Some differ from
+// it in one respect, which a kernel for that layer must notice.
 bool DrawCommonLayer(NodeDraft& draft) {
   const TensorType& x = draft.subject;
   Dims pads(4, 1);
   if (draft.random.OneIn(2))
     std::ranges::generate(pads, [&] { return draft.random.Between(0, 3); });
   const int64_t filters = DrawWidth(draft.random, kCommonLayerBudget / (9 * x.elements()));
+  Dims kernel(2, 3), strides(2, 1), dilations(2, 1);
+  if (const int64_t axis = draft.random.Between(0, 1);
+      draft.random.OneIn(4) && x.dim(2 + axis) >= 5) {
+    const std::array respects = {&kernel, &strides, &dilations};
+    (*respects[draft.random.Between(0, 2)])[axis] = 2;
+  }
   draft.AddSubject();
-  draft.AddWeight({filters, x.dim(1), 3, 3});
+  draft.AddWeight({filters, x.dim(1), kernel[0], kernel[1]});
   if (!draft.random.OneIn(3)) draft.AddWeight({filters});
   draft.Set("pads", pads);
+  draft.SetOrDefault("strides", strides, Dims(2, 1));
+  draft.SetOrDefault("dilations", dilations, Dims(2, 1));
   return true;
 }
 
