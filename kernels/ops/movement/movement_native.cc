@@ -41,6 +41,15 @@ KernelOr PrepareConcat(const KernelRequest& request) {
                       {layout, std::vector(request.inputs.size(), KernelTraits::Input::kInLayout)});
 }
 
+template <int64_t kPixels>
+void PickChannels(const float* x, int64_t channels, std::span<const int64_t> sources, float* y) {
+  for (const int64_t source : sources) {
+    for (int64_t pixel = 0; pixel < kPixels; ++pixel)
+      y[pixel * std::ssize(sources)] = x[pixel * channels + source];
+    ++y;
+  }
+}
+
 // Picks channels by a constant list, as a channel shuffle does.
 KernelOr PrepareGather(const KernelRequest& request) {
   const TensorType& type = request.type(0);
@@ -58,15 +67,16 @@ KernelOr PrepareGather(const KernelRequest& request) {
   const auto gather = [channels, sources](const LaunchArgs& args) {
     const float* const x = args.inputs[0].data<float>().data();
     float* const y = args.outputs[0].mutable_data<float>().data();
-    args.pool.ParallelRanges(args.inputs[0].elements() / channels,
-                             std::ssize(sources) * int64_t{sizeof(float)},
-                             [&](int64_t begin, int64_t end) {
-                               float* next = y + begin * std::ssize(sources);
-                               for (int64_t pixel = begin; pixel < end; ++pixel) {
-                                 for (const int64_t source : sources)
-                                   *next++ = x[pixel * channels + source];
-                               }
-                             });
+    const int64_t picks = std::ssize(sources);
+    args.pool.ParallelRanges(
+        args.inputs[0].elements() / channels, picks * int64_t{sizeof(float)},
+        [&](int64_t pixel, int64_t end) {
+          // Several pixels share the reading of each index.
+          for (; pixel + 4 <= end; pixel += 4)
+            PickChannels<4>(x + pixel * channels, channels, sources, y + pixel * picks);
+          for (; pixel < end; ++pixel)
+            PickChannels<1>(x + pixel * channels, channels, sources, y + pixel * picks);
+        });
     return absl::OkStatus();
   };
   return SimpleKernel(gather, {Layout::kChannelsLast,
