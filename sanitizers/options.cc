@@ -22,13 +22,15 @@ extern "C" {
 // Null unless the program is a fuzz target.
 __attribute__((weak)) int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
-// A fuzzer spends half its time in ASan's allocator. So it records only the caller of each
-// allocation (a replay shows whole stacks), quarantines only the last few thousand blocks, and
-// keeps the pages that the next case needs again.
+// A fuzzer spends much of its time on cache misses in ASan's allocator. So it records only the
+// caller of each allocation (a replay shows whole stacks), quarantines only the last few thousand
+// blocks and releases them in small batches, cycles through fewer fake stack frames, and keeps the
+// pages that the next case needs again.
 const char* __asan_default_options() {
   if (LLVMFuzzerTestOneInput == nullptr) return TEMPER_ASAN_OPTIONS;
   return TEMPER_ASAN_OPTIONS
-      ":malloc_context_size=2:quarantine_size_mb=2:allocator_release_to_os_interval_ms=-1";
+      ":malloc_context_size=2:quarantine_size_mb=2:thread_local_quarantine_size_kb=16"
+      ":max_uar_stack_size_log=16:allocator_release_to_os_interval_ms=-1";
 }
 // A forked child has lost the threads that held the pointers.
 int __lsan_is_turned_off() { return getpid() != first_process ? 1 : 0; }
