@@ -16,7 +16,7 @@ using enum Step::Action;
 // A child process costs as much as thirty other cases.
 constexpr int kProcessOneIn = 50;
 constexpr int kTrainingOneIn = 4;
-constexpr int kRacingCompilesOneIn = 16;
+constexpr int kRacingKernelsOneIn = 10;
 
 ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entries,
                         ActionWeights weights = {}) {
@@ -161,14 +161,18 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
   return c;
 }
 
-// Other edits keep a case's graphs, so few kinds of kernel would ever be prepared side by side.
-Case WorkloadMutator::GenerateRacingCompiles(Random& random) const {
+// Other edits keep a case's graphs, so few kinds of kernel would ever be prepared or launched side
+// by side.
+Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
   Case c{.valid = true,
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
   c.graphs.emplace("g", DrawLayerGraph(grammar_, random));
   c.threads.assign(2, {{.action = kCompile, .graph = "g"}});
+  if (random.OneIn(2)) return c;
+  c.threads = {{{.action = kCompile, .graph = "g", .as = "s"}, {.on = {HandleKind::kSession, "s"}}},
+               {{.on = {HandleKind::kSession, "s"}, .seed = 1}}};
   return c;
 }
 
@@ -193,8 +197,8 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
 Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
                              uint64_t seed) const {
   Random random(seed);
-  if (focus_ != Focus::kTraining && random.OneIn(kRacingCompilesOneIn))
-    return GenerateRacingCompiles(random);
+  if (focus_ != Focus::kTraining && random.OneIn(kRacingKernelsOneIn))
+    return GenerateRacingKernels(random);
   if (!parent.valid || !parent.schedule || parent.process || random.OneIn(12))
     return Generate(random.Bits());
   Case c = parent;

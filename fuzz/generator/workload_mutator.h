@@ -31,7 +31,7 @@ class WorkloadMutator {
   void AddTraining(Case& c, Random& random) const;
   CaseRuntime DrawRuntime(Random& random) const;
   std::vector<Fault> DrawFaults(Random& random) const;
-  Case GenerateRacingCompiles(Random& random) const;
+  Case GenerateRacingKernels(Random& random) const;
   void AddProcess(Case& c, Random& random) const;
 
   const Focus focus_;
