@@ -19,7 +19,7 @@ ARGS ?=
 
 .NOTPARALLEL:
 .PHONY: all release asan tsan debug harness fuzz test scenarios gate coverage bench determinism sweep
-.PHONY: fashion-mnist training-bench openvino-bench install package scoreboard mutants
+.PHONY: fashion-mnist training-bench openvino-bench overhead-bench install package scoreboard mutants
 .PHONY: gpu-bundle pretrained planted lint format toolchain prefix node-tests clean help
 
 all: $(BUILDS) ## Build everything
@@ -66,6 +66,10 @@ bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 
 openvino-bench: release | $(OPENVINO) ## Time the nine CNNs beside both ONNX Runtime and OpenVINO
 	build/release/bin/cnn_benchmark "$(OPENVINO)" benchmarks/openvino_runs.py $(ARGS)
+
+overhead-bench: $(patsubst %,build/%/build.ninja,release asan tsan) ## Time the sanitizers and the seams
+	set -e; for build in release asan tsan; do cmake --build build/$$build --target overhead_benchmark; done
+	python benchmarks/overheads.py
 
 pretrained: release | $(TORCH) ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
 	ci/pretrained.sh "$(CACHE)" $(ARGS)
