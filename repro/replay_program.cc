@@ -37,6 +37,7 @@ class TracePrinter final : public TraceListener {
   void OnEvent(const TraceEvent& event) override {
     if (!trace_) trace_.emplace();
     trace_->Add(event);
+    hash_line_.set_text(absl::StrCat(kHashLine, HashText(trace_->hash()), "\n"));
     if (verbose_) std::cout << event.ToString() << '\n' << std::flush;
   }
   void OnHandover(const Handover& handover) override {
@@ -45,18 +46,22 @@ class TracePrinter final : public TraceListener {
                                 handover.forced, "\n")
                 << std::flush;
   }
-  void Forget() { trace_.reset(); }
+  void Forget() {
+    const Unobserved unobserved;
+    trace_.reset();
+    hash_line_.set_text("");
+  }
   void PrintHash() {
     const Unobserved unobserved;
-    if (trace_) std::cout << kHashLine << HashText(trace_->hash()) << '\n' << std::flush;
-    trace_.reset();
+    hash_line_.Speak();
+    Forget();
   }
 
  private:
   const bool verbose_;
   const bool handovers_;
   std::optional<Trace> trace_;
-  const LastWords last_words_{[this] { PrintHash(); }};
+  LastWords hash_line_{stdout};
 };
 
 Verdict RunSweep(Case c, CaseRunner& runner, TracePrinter& printer) {

@@ -12,19 +12,19 @@ namespace temper {
 namespace {
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the hooks take no argument.
-std::atomic<const std::function<void()>*> speaker = nullptr;
+std::atomic<const LastWords*> speaker = nullptr;
 
-void Speak() {
+void OnDeath() {
   const Unobserved unobserved;
-  if (const std::function<void()>* const speak = speaker.exchange(nullptr)) (*speak)();
+  if (const LastWords* const words = speaker.exchange(nullptr)) words->Speak();
 }
 
 // The sanitizers handle fatal signals themselves.
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-void Listen(bool on) { __sanitizer_set_death_callback(on ? Speak : nullptr); }
+void Listen(bool on) { __sanitizer_set_death_callback(on ? OnDeath : nullptr); }
 #else
 void OnSignal(int signal) {
-  Speak();
+  OnDeath();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
 }
@@ -37,14 +37,20 @@ void Listen(bool on) {
 
 }  // namespace
 
-LastWords::LastWords(std::function<void()> speak) : speak_(std::move(speak)) {
-  speaker = &speak_;
+LastWords::LastWords(std::FILE* stream, std::string text)
+    : stream_(stream), text_(std::move(text)) {
+  speaker = this;
   Listen(true);
 }
 
 LastWords::~LastWords() {
   Listen(false);
   speaker = nullptr;
+}
+
+void LastWords::Speak() const {
+  std::fputs(text_.c_str(), stream_);
+  std::fflush(stream_);
 }
 
 }  // namespace temper

@@ -1,20 +1,26 @@
 #pragma once
 
-#include <functional>
+#include <cstdio>
+#include <string>
 
 namespace temper {
 
-// While one lives, `speak` is called if a sanitizer or a fatal signal ends the process. One may
-// live at a time, and not in a fuzz target, since libFuzzer needs the same hooks.
+// While one lives, its text goes to `stream` if a sanitizer or a fatal signal ends the process. The
+// text is made beforehand, since TSan may end a process while it holds a lock that `free` needs.
+// One may live at a time, and not in a fuzz target, since libFuzzer needs the same hooks.
 class LastWords {
  public:
-  explicit LastWords(std::function<void()> speak);
+  explicit LastWords(std::FILE* stream, std::string text = "");
   LastWords(const LastWords&) = delete;
   LastWords& operator=(const LastWords&) = delete;
   ~LastWords();
 
+  void set_text(std::string text) { text_ = std::move(text); }
+  void Speak() const;
+
  private:
-  std::function<void()> speak_;
+  std::FILE* const stream_;
+  std::string text_;
 };
 
 }  // namespace temper

@@ -25,6 +25,10 @@ int Distance(const Finding& finding) {
       "bad-plan"};
   constexpr std::array kNear = {"use-after-poison", "data-race"};
   if (finding.signature == finding.kind()) return 2;  // It has no stack to tell by.
+  // TSan keeps no gap between blocks, so its freed block may be the neighbour of an overrun.
+  if (finding.kind() == "heap-use-after-free" &&
+      absl::StrContains(finding.details, "ThreadSanitizer:"))
+    return 1;
   if (std::ranges::count(kAtTheCause, finding.kind()) > 0) return 0;
   return std::ranges::count(kNear, finding.kind()) > 0 ? 1 : 2;
 }

@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 
 #include "runtime/base/process.h"
 #include "sanitizers/last_words.h"
@@ -21,12 +22,11 @@ class EventPrinter final : public TraceListener {
   void OnEvent(const TraceEvent& event) override { std::cerr << event.ToString() << "\n"; }
 };
 
-void PrintHowToReplay(int64_t index) {
+std::string HowToReplay(int64_t index) {
   const testing::TestInfo& test = *testing::UnitTest::GetInstance()->current_test_info();
-  std::cerr << "Schedule " << index
-            << " failed. To replay it with a trace:\n  TEMPER_SCHEDULE=" << index << " "
-            << program_invocation_name << " --gtest_filter=" << test.test_suite_name() << "."
-            << test.name() << "\n";
+  return absl::StrCat(
+      "Schedule ", index, " failed. To replay it with a trace:\n  TEMPER_SCHEDULE=", index, " ",
+      program_invocation_name, " --gtest_filter=", test.test_suite_name(), ".", test.name(), "\n");
 }
 
 int FailuresSoFar() {
@@ -51,14 +51,14 @@ void UnderSchedules(int count, absl::FunctionRef<void(const std::shared_ptr<Thre
   }
   const int earlier_failures = FailuresSoFar();
   for (int64_t index = first; index - first < count; ++index) {
-    const LastWords last_words([index] { PrintHowToReplay(index); });
+    const LastWords how_to_replay(stderr, HowToReplay(index));
     const auto scheduler = std::make_shared<Scheduler>(Schedule::Seeded(index), listener);
-    absl::Cleanup on_exception = [index] { PrintHowToReplay(index); };
+    absl::Cleanup on_exception = [&] { how_to_replay.Speak(); };
     body(scheduler);
     std::move(on_exception).Cancel();
     JoinAbandonedThreads();
     scheduler->Finish();
-    if (FailuresSoFar() > earlier_failures) return PrintHowToReplay(index);
+    if (FailuresSoFar() > earlier_failures) return how_to_replay.Speak();
   }
 }
 

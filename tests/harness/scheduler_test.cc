@@ -95,6 +95,19 @@ TEST(SchedulerDeathTest, PollingForWhatNeverComesIsALivelock) {
   EXPECT_DEATH(UnderSchedules(1, poll), "livelock.*main 0 runs at tests/harness/scheduler_test.cc");
 }
 
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+// TSan reports this one while it holds the thread's own lock, so freeing anything then would hang.
+TEST(SchedulerDeathTest, AUseAfterFreeOnOneThreadNamesItsSchedule) {
+  const auto use_after_free = [](const Seam& /*threading*/) {
+    std::vector<int> block(100);
+    volatile int* const element = block.data();
+    block = std::vector<int>();
+    *element = 1;
+  };
+  EXPECT_DEATH(UnderSchedules(1, use_after_free), "heap-use-after-free.*TEMPER_SCHEDULE=0 ");
+}
+#endif
+
 TEST(SchedulerDeathTest, AFlakyTestStopsAtItsFailingScheduleAndNamesIt) {
   const auto flaky = [] {
     int failures = 0;
