@@ -17,6 +17,7 @@ using enum Step::Action;
 constexpr int kProcessOneIn = 50;
 constexpr int kTrainingOneIn = 4;
 constexpr int kRacingKernelsOneIn = 10;
+constexpr const char* kRacingGraph = "layers";
 
 ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entries,
                         ActionWeights weights = {}) {
@@ -168,11 +169,12 @@ Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
-  c.graphs.emplace("g", DrawLayerGraph(grammar_, random));
-  c.threads.assign(2, {{.action = kCompile, .graph = "g"}});
+  c.graphs.emplace(kRacingGraph, DrawLayerGraph(grammar_, random));
+  c.threads.assign(2, {{.action = kCompile, .graph = kRacingGraph}});
   if (random.OneIn(2)) return c;
-  c.threads = {{{.action = kCompile, .graph = "g", .as = "s"}, {.on = {HandleKind::kSession, "s"}}},
-               {{.on = {HandleKind::kSession, "s"}, .seed = 1}}};
+  c.threads = {
+      {{.action = kCompile, .graph = kRacingGraph, .as = "s"}, {.on = {HandleKind::kSession, "s"}}},
+      {{.on = {HandleKind::kSession, "s"}, .seed = 1}}};
   return c;
 }
 
@@ -199,7 +201,9 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   Random random(seed);
   if (focus_ != Focus::kTraining && random.OneIn(kRacingKernelsOneIn))
     return GenerateRacingKernels(random);
-  if (!parent.valid || !parent.schedule || parent.process || random.OneIn(12))
+  // Edits follow one another, so racing kernels would take most of the time if they lasted as long.
+  const int lifetime = parent.graphs.contains(kRacingGraph) ? 3 : 12;
+  if (!parent.valid || !parent.schedule || parent.process || random.OneIn(lifetime))
     return Generate(random.Bits());
   Case c = parent;
   c.found.reset();

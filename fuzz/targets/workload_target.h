@@ -70,7 +70,7 @@ class WorkloadTarget : public CaseTarget {
   const WorkloadMutator mutator_{registry(), TargetFocus()};
   // A long run reaches the most orderings, so the corpus would fill with them, although a given
   // ordering is likelier to come up in a short one.
-  const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 250 : 1000;
+  const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;
   std::string last_run_;
   bool free_running_ = false;
   std::filesystem::path sample_folder_;
