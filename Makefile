@@ -2,7 +2,7 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
 TORCH := $(CACHE)/torch/bin/python
-OPENVINO := $(CACHE)/openvino/bin/python
+OPENVINO := $(CACHE)/openvino
 INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
@@ -64,8 +64,8 @@ coverage: build/coverage/build.ninja ## Report what the corpus reaches; ARGS=DIR
 bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 	set -e; for name in $(BENCHMARKS); do build/release/bin/$${name}_benchmark $(ARGS); done
 
-openvino-bench: release | $(OPENVINO) ## Time the nine CNNs beside both ONNX Runtime and OpenVINO
-	build/release/bin/cnn_benchmark "$(OPENVINO)" benchmarks/openvino_runs.py $(ARGS)
+openvino-bench: release | $(OPENVINO)/.complete ## Time the nine CNNs beside both ONNX Runtime and OpenVINO
+	build/release/bin/cnn_benchmark "$(OPENVINO)/bin/python" benchmarks/openvino_runs.py $(ARGS)
 
 overhead-bench: $(patsubst %,build/%/build.ninja,release asan tsan) ## Time the sanitizers and the seams
 	set -e; for build in release asan tsan; do cmake --build build/$$build --target overhead_benchmark; done
@@ -126,8 +126,11 @@ $(TOOLCHAIN)/.complete:
 $(TORCH):
 	$(INSTALLER) create --yes --quiet --prefix "$(CACHE)/torch" --channel conda-forge pytorch-cpu timm onnx
 
-$(OPENVINO):
-	$(INSTALLER) create --yes --quiet --prefix "$(CACHE)/openvino" --channel conda-forge openvino
+# Its only other dependency reports usage.
+$(OPENVINO)/.complete: | toolchain
+	python -m venv --clear "$(OPENVINO)"
+	"$(OPENVINO)/bin/pip" install --quiet --no-deps openvino numpy
+	touch "$@"
 
 # A new toolchain needs a fresh configuration.
 build/%/build.ninja: $(TOOLCHAIN)/.complete CMakePresets.json
