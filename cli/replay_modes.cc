@@ -60,8 +60,7 @@ absl::StatusOr<Report> Debug(const std::string& path, const ReplayOptions& optio
                   path + " passes, so there is no failure to stop at\n"};
   const std::filesystem::path failing = triage.folder() / "failing.toml";
   ABSL_RETURN_IF_ERROR(WriteFile(failing, WriteCase(crash->c)));
-  const Invocation program = InvocationFor(c.process.value_or(CaseProcess()).library,
-                                           build.builds / build.sanitizer / "bin");
+  const Invocation program = InvocationFor(c, build.builds / build.sanitizer / "bin");
   // It stops where an oracle reports, or where a sanitizer ends the process.
   Invocation gdb{{"gdb", "-quiet", "-directory", build.builds.parent_path(), "-ex",
                   "set breakpoint pending on", "-ex", "break temper::Print", "-ex",

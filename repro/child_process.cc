@@ -20,11 +20,15 @@ constexpr absl::Duration kTimeLimit = absl::Seconds(45);
 
 }  // namespace
 
-Invocation InvocationFor(CaseProcess::Library library, const std::filesystem::path& folder) {
+Invocation InvocationFor(const Case& c, const std::filesystem::path& folder) {
+  const CaseProcess::Library library = c.process.value_or(CaseProcess()).library;
   Invocation invocation{{folder / "temper_replay"}};
   if (library != CaseProcess::Library::kLinked) {
     invocation.arguments = {folder / "temper_host", folder / "temper_replay.so",
                             std::string(CaseProcess::kLibraryNames[static_cast<size_t>(library)])};
+    if (library == CaseProcess::Library::kUnloaded &&
+        (c.Uses(Device::kSimGpu) || c.Uses(Device::kCuda)))
+      invocation.arguments.back() = "released";
   }
   // A case may exit before its own threads are joined. The runtime's threads are counted by an
   // oracle.
@@ -53,7 +57,7 @@ ChildOutcome RunInChildProcess(const Case& c, std::span<const std::string> flags
   const absl::Cleanup close_file = [file] { close(file); };
   if (write(file, text.data(), text.size()) != std::ssize(text))
     return {absl::UnavailableError("cannot hand the case to a child process")};
-  Invocation invocation = InvocationFor(c.process->library, ProgramFolder());
+  Invocation invocation = InvocationFor(c, ProgramFolder());
   invocation.arguments.insert(invocation.arguments.end(), flags.begin(), flags.end());
   invocation.arguments.insert(invocation.arguments.end(),
                               {"--here", absl::StrCat("/proc/self/fd/", file)});

@@ -18,8 +18,8 @@ struct ChildOutcome {
 // running program. An Unavailable error means that it could not be started.
 ChildOutcome RunInChildProcess(const Case& c, std::span<const std::string> flags = {});
 
-// The program in `folder` that gets the runtime in this way. Its own arguments are to follow.
-Invocation InvocationFor(CaseProcess::Library library, const std::filesystem::path& folder);
+// The program in `folder` that gets the runtime as `c` says. Its own arguments are to follow.
+Invocation InvocationFor(const Case& c, const std::filesystem::path& folder);
 
 // What the output and the status of a replay program say.
 Verdict VerdictOf(const ProcessResult& result);

@@ -190,8 +190,11 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
   if (forks) script.Insert(WeightsOf({{kFork, 1000}}, Weights(c)));
   if (random.OneIn(3)) script.Insert(WeightsOf({{kExit, 2}, {kTask, 1}}));
   c.threads = script.Threads();
-  // A child of a process that has used CUDA cannot use it at all.
-  c.EditEachRuntime([&](CaseRuntime& runtime) {
+  c.EditEachRuntime([&, main_device = c.runtime.device](CaseRuntime& runtime) {
+    // The first use of a device calls dlopen, which no task may do while dlclose waits for it.
+    if (c.process->library == kUnloaded && runtime.device != Device::kCpu)
+      runtime.device = main_device;
+    // A child of a process that has used CUDA cannot use it at all.
     if (forks && runtime.device == Device::kCuda) runtime.device = Device::kSimGpu;
   });
 }

@@ -10,10 +10,20 @@ absl::Status Failed(bool unsupported, const char* function, const char* name) {
           absl::StrCat(function, " gave ", name)};
 }
 
+// cuDNN enters the dynamic loader at the first call of each function. dlclose holds the loader's
+// lock while our destructors wait for the workers, so a library that holds this code must stay
+// until exit.
+void StayLoaded() {
+  Dl_info self = {};
+  dladdr(reinterpret_cast<void*>(&StayLoaded), &self);
+  dlopen(self.dli_fname, RTLD_NOW | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
 }  // namespace
 
 absl::Status LoadCudnn(VendorApi& table) {
   const VendorScope scope;
+  StayLoaded();
   SharedLibrary library(absl::StrCat("libcudnn.so.", CUDNN_MAJOR));
   TEMPER_CUDNN_FUNCTIONS(TEMPER_FIND_FUNCTION)
   return library.status();

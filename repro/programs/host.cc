@@ -1,5 +1,6 @@
 // Stands for an interpreter that gets the runtime through dlopen, and links nothing of it.
-// Usage: temper_host MODULE loaded|unloaded ARGUMENT...
+// Usage: temper_host MODULE loaded|unloaded|released ARGUMENT...
+// The last two call dlclose. A released module may stay loaded, as one that has used a GPU does.
 #include <dlfcn.h>
 
 #include <iostream>
@@ -23,7 +24,8 @@ int LoadAndRun(int argc, char** argv, void*& module) {
 int main(int argc, char** argv) {
   if (argc < 3) return kBrokenSetUp;
   void* module = nullptr;
-  if (std::string_view(argv[2]) != "unloaded") return LoadAndRun(argc, argv, module);
+  const std::string_view mode = argv[2];
+  if (mode == "loaded") return LoadAndRun(argc, argv, module);
 
   // A runtime that the main thread loads stays until exit, so another thread loads this one.
   int status = 0;
@@ -31,7 +33,7 @@ int main(int argc, char** argv) {
   if (status != 0) return status;
   reinterpret_cast<void (*)()>(dlsym(module, "TemperTakeOver"))();
   dlclose(module);
-  if (dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD) == nullptr) return 0;
+  if (mode == "released" || dlopen(argv[1], RTLD_NOW | RTLD_NOLOAD) == nullptr) return 0;
   std::cerr << "dlclose left the module loaded\n";
   return kBrokenSetUp;
 }

@@ -29,7 +29,7 @@ void AddLimits(std::vector<std::string>& arguments, const CaseLimits& limits) {
 
 absl::Status CaseServer::Start() {
   ABSL_ASSIGN_OR_RETURN(Invocation invocation, build_.Invoke("temper_replay"));
-  invocation.environment.merge(InvocationFor(CaseProcess::Library::kLinked, "").environment);
+  invocation.environment.merge(InvocationFor(Case(), "").environment);
   invocation.arguments.emplace_back("--serve");
   ABSL_ASSIGN_OR_RETURN(process_, Process::Start(invocation));
   output_read_ = errors_read_ = 0;
