@@ -23,7 +23,13 @@ namespace temper {
 namespace {
 
 constexpr int kTurns = 7;
-constexpr int kRunsPerTurn = 3;
+
+// A turn lasts a tenth of a second at least, or one hiccup of the host would decide a small model.
+int RunsPerTurn(Session& session, const TensorMap& inputs) {
+  std::vector<double> milliseconds;
+  TakeTurn(session, inputs, 1, milliseconds);
+  return std::max(3, static_cast<int>(100 / milliseconds[0]));
+}
 
 struct Contest {
   std::vector<std::string> openvino;  // The command, if it takes part.
@@ -38,17 +44,18 @@ void Compare(benchmark::State& state, std::string_view model, int threads, Conte
       Session::Compile(Runtime::Create(BuiltinRegistry(), {.threads = threads}).value(), graph)
           .value();
   const auto theirs = OnnxRuntimeSession::Compile(graph, threads).value();
+  const int runs = RunsPerTurn(*ours, inputs);
   std::optional<PeerProcess> openvino;
   if (!contest->openvino.empty()) {
     const TemporaryFolder folder = TemporaryFolder::Create().value();
     TEMPER_CHECK(WriteFile(folder / "model.onnx", SerializeModel(graph).value()).ok());
     openvino.emplace(Invocation{{contest->openvino[0], contest->openvino[1], folder / "model.onnx",
-                                 absl::StrCat(threads), absl::StrCat(kRunsPerTurn)}});
+                                 absl::StrCat(threads), absl::StrCat(runs)}});
   }
   std::vector<double> our_times, their_times, openvino_times;
   for ([[maybe_unused]] const auto turn : state) {
-    TakeTurn(*ours, inputs, kRunsPerTurn, our_times);
-    TakeTurn(*theirs, inputs, kRunsPerTurn, their_times);
+    TakeTurn(*ours, inputs, runs, our_times);
+    TakeTurn(*theirs, inputs, runs, their_times);
     state.SetIterationTime(our_times.back() / 1000);
     if (!openvino) continue;
     LetWorkersRest();
