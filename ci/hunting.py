@@ -87,12 +87,11 @@ class Hunt:
             run = subprocess.run(
                 command, cwd=self.variant.folder, capture_output=True, timeout=limit
             )
-            log = run.stderr
-        except subprocess.TimeoutExpired as expired:  # It can hang as it saves the input.
-            log = expired.stderr or b""
-        report = reported(log.decode(errors="replace"))
-        if report is None and b"\nDone " not in log:
-            raise RuntimeError(f"{command} ended with no report:\n{log[-2000:]!r}")
+        except subprocess.TimeoutExpired as expired:  # Under TSan its signal handlers can hang.
+            return reported((expired.stderr or b"").decode(errors="replace")) or "silent timeout"
+        report = reported(run.stderr.decode(errors="replace"))
+        if report is None and b"\nDone " not in run.stderr:
+            raise RuntimeError(f"{command} ended with no report:\n{run.stderr[-2000:]!r}")
         return report
 
     def write_seeds(self, seed: int) -> Path:

@@ -22,6 +22,8 @@ def fuzzers_for(mutant: Mutant) -> list[tuple[str, str, float]]:
         return [("threading", "tsan", 0.4), ("teardown", "asan", 0.3), ("memory", "asan", 0.3)]
     if mutant.area == "memory":
         return [("memory", "asan", 0.7), ("memory", "tsan", 0.3)]
+    if mutant.kind == "dropped lock":
+        return [("threading", "tsan", 1)]
     if "_grad" in mutant.file or "/training/" in mutant.file:
         return [("training", "asan", 1)]
     return [("graph", "asan", 0.8), ("training", "asan", 0.2)]

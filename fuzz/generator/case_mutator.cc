@@ -10,11 +10,13 @@
 #include "fuzz/generator/rewiring.h"
 #include "fuzz/generator/settings.h"
 #include "kernels/testing/custom.h"
+#include "runtime/base/limits.h"
 
 namespace temper {
 namespace {
 
 constexpr std::string_view kGraphName = "main";
+constexpr std::string_view kDoubtfulName = "doubtful";
 constexpr int kAttempts = 20;
 
 using Edit = bool (*)(GraphEditor&);
@@ -49,18 +51,45 @@ std::vector<Step> DrawSteps(const GraphEditor& editor) {
           {.on = {HandleKind::kSession, "s"}, .seed = 1, .inputs = std::move(larger)}};
 }
 
+std::optional<Case> WithMistake(GraphEditor editor, CaseRuntime runtime) {
+  Step mistaken{.graph = std::string(kGraphName)};
+  if (editor.refused() || !AddMistake(editor, mistaken) || editor.refused()) return std::nullopt;
+  Case c{.runtime = runtime, .threads = {{std::move(mistaken)}}};
+  c.graphs.emplace(kGraphName, editor.Finish());
+  return c;
+}
+
+// Old opsets have rules of their own, and few other cases use them.
+std::optional<Case> DrawSmallMistake(const Grammar& grammar, Random& random) {
+  const auto opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset));
+  GraphEditor editor({{.name = "g", .opset = opset}}, grammar, random);
+  if (!TryEdit(editor, AddNode)) return std::nullopt;
+  editor.Finish();
+  return WithMistake(std::move(editor), DrawRuntime(random));
+}
+
+bool AddFeatured(GraphEditor& editor, const Generator& featured) {
+  return TryEdit(editor, [&](GraphEditor& trial) {
+    return trial.Append(featured.op, DrawSubject(trial, featured)) != kNoValue;
+  });
+}
+
+std::optional<Case> DrawDoubtful(const Grammar& grammar, Random& random) {
+  const Generator& featured = DrawFeatured(grammar, random);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar, random);
+  if (!AddFeatured(editor, featured) || editor.refused() || !ReshapeAnOperand(editor))
+    return std::nullopt;
+  Case c{.runtime = DrawRuntime(random), .threads = {{{.graph = std::string(kDoubtfulName)}}}};
+  c.graphs.emplace(kDoubtfulName, editor.Finish());
+  return c;
+}
+
 Case Complete(GraphEditor editor, CaseRuntime runtime) {
   Random& random = editor.random();
-  Case c{.runtime = runtime};
   editor.Finish();
-  Step mistaken{.graph = std::string(kGraphName)};
-  GraphEditor broken = editor;
-  if (!editor.refused() && random.OneIn(25) && AddMistake(broken, mistaken) && !broken.refused()) {
-    c.threads = {{std::move(mistaken)}};
-    c.graphs.emplace(kGraphName, broken.Finish());
-    return c;
-  }
-  c.valid = true;
+  if (std::optional<Case> c = random.OneIn(25) ? WithMistake(editor, runtime) : std::nullopt)
+    return *std::move(c);
+  Case c{.valid = true, .runtime = runtime};
   c.threads = {DrawSteps(editor)};
   if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
   c.graphs.emplace(kGraphName, CaseGraph{std::move(editor.graph), std::move(editor.data)});
@@ -68,6 +97,14 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
 }
 
 }  // namespace
+
+bool IsDoubtful(const Case& c) { return !c.valid && c.graphs.contains(kDoubtfulName); }
+
+bool HasMistake(const Case& c) {
+  bool has_one = IsDoubtful(c);
+  c.ForEachStep([&](const Step& step) { has_one = has_one || step.error; });
+  return has_one;
+}
 
 CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
     : runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
@@ -81,18 +118,14 @@ Case CaseMutator::Generate(uint64_t seed) const {
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar_, random);
   const auto nodes =
       static_cast<size_t>(random.OneIn(10) ? random.Between(1, 28) : random.Between(4, 14));
-  TryEdit(editor, [&](GraphEditor& trial) {
-    return trial.Append(featured.op, DrawSubject(trial, featured)) != kNoValue;
-  });
+  AddFeatured(editor, featured);
   while (editor.graph.nodes.size() < nodes && !editor.refused())
     TryEdit(editor, DrawGrowth(random));
   return Complete(std::move(editor), DrawRuntime(random));
 }
 
 std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) const {
-  if (c.graphs.size() != 1 || c.IsWorkload() ||
-      std::ranges::any_of(c.threads[0], [](const Step& step) { return step.error.has_value(); }))
-    return std::nullopt;
+  if (c.graphs.size() != 1 || c.IsWorkload() || HasMistake(c)) return std::nullopt;
   GraphEditor editor(c.graphs.begin()->second, grammar_, random);
   if (editor.graph.nodes.empty() || !editor.Analyse()) return std::nullopt;
   return editor;
@@ -100,6 +133,13 @@ std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) cons
 
 Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
   Random random(seed);
+  // These have a node or two, and cost little.
+  if (random.OneIn(4)) {
+    const auto draw = random.OneIn(2) ? DrawSmallMistake : DrawDoubtful;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      if (std::optional<Case> c = draw(grammar_, random)) return *std::move(c);
+    }
+  }
   std::optional<GraphEditor> editor = random.OneIn(30) ? std::nullopt : Open(parent, random);
   if (!editor) return Generate(random.Bits());
   if (random.OneIn(16)) return Complete(*std::move(editor), DrawRuntime(random));

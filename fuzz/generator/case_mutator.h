@@ -8,8 +8,13 @@
 
 namespace temper {
 
+// A generated case that may be valid or not, so that an error in it is no finding.
+bool IsDoubtful(const Case& c);
+// Whether it is doubtful, or expects an error.
+bool HasMistake(const Case& c);
+
 // Makes cases with one graph of 1 to 32 nodes. They are valid, but for a minority that carry one
-// mistake and expect an error. Results depend on the arguments alone.
+// mistake. Results depend on the arguments alone.
 class CaseMutator {
  public:
   explicit CaseMutator(std::shared_ptr<const Registry> registry);

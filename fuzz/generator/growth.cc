@@ -68,7 +68,7 @@ bool AddLinearChain(GraphEditor& editor) {
   const std::string_view op = random.OneOf(
       {"Conv", "Conv", "Conv", "ConvTranspose", "Gemm", "MatMul", "BatchNormalization"});
   ValueId end =
-      editor.Append(op, op == "Conv" && random.OneIn(8)
+      editor.Append(op, op == "Conv" && random.OneIn(4)
                             ? AddFeatureMap(editor)
                             : DrawChainSubject(editor, *FindGenerator(editor.generators(), op)));
   if (end == kNoValue) return false;
@@ -85,9 +85,14 @@ bool AddLinearChain(GraphEditor& editor) {
         end = Extend(editor, end, AppendWith(editor, affine, end, per_channel, true));
     }
   }
-  if (random.OneIn(3))
+  if (random.OneIn(3)) {
+    // One that broadcasts is no residual, which a fusion must notice.
+    Dims addend = dims;
+    const bool broadcasts = editor.graph.opset >= 8 && !dims.empty() && random.OneIn(3);
+    if (broadcasts) random.Pick(addend) = 1;
     end = Extend(editor, end,
-                 AppendWith(editor, random.OneOf({"Add", "Add", "Sum"}), end, dims, false));
+                 AppendWith(editor, random.OneOf({"Add", "Add", "Sum"}), end, addend, false));
+  }
   if (!random.OneIn(4))
     Extend(editor, end,
            editor.Append(random.OneOf({"Relu", "Relu", "Clip", "Tanh", "Sigmoid"}), end));
@@ -189,7 +194,7 @@ bool AddNode(GraphEditor& editor) {
 }
 
 bool AddChain(GraphEditor& editor) {
-  if (editor.random().OneIn(6)) return AddTransformerChain(editor);
+  if (editor.random().OneIn(4)) return AddTransformerChain(editor);
   if (editor.random().OneIn(16)) return AddMaskChain(editor);
   return editor.random().OneIn(8) ? AddChannelShuffle(editor) : AddLinearChain(editor);
 }

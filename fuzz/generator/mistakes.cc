@@ -166,12 +166,57 @@ bool BadInput(GraphEditor& editor, Step& run) {
   return true;
 }
 
+Dims NearbyDims(Dims dims, Random& random) {
+  if (dims.empty() || random.OneIn(8)) {
+    dims.insert(dims.begin() + random.Index(dims.size() + 1), random.Between(1, 2));
+  } else if (random.OneIn(8)) {
+    dims.erase(dims.begin() + random.Index(dims.size()));
+  } else {
+    int64_t& dim = random.Pick(dims);
+    dim = random.OneOf<int64_t>({1, std::max<int64_t>(dim - 1, 0), dim + 1, 2 * dim + 2});
+  }
+  return dims;
+}
+
+// False if the chosen operand does not fit.
+bool ReshapeOperand(GraphEditor& editor) {
+  Random& random = editor.random();
+  const Node& node = editor.graph.nodes.back();
+  const size_t input = random.Index(node.inputs.size());
+  if (node.inputs[input] == kNoValue) return false;
+  const TensorType type = editor.TypeOf(node.inputs[input]);
+  const absl::StatusOr<TensorType> other =
+      TensorType::Make(type.dtype(), NearbyDims(type.dims(), random));
+  if (!other.ok() || *other == type || other->elements() > kMaxGeneratedElements) return false;
+  const ValueId operand = editor.AddInput(*other, random.OneIn(2));
+  if (editor.IsPinnedInput(node, input)) {
+    const std::vector<double> elements(other->elements(), random.Index(2));
+    editor.data[editor.graph.values[operand].name].literal =
+        SmallTensor(type.dtype(), other->dims(), elements);
+  }
+  editor.graph.nodes.back().inputs[input] = operand;
+  return true;
+}
+
 }  // namespace
 
 bool AddMistake(GraphEditor& editor, Step& run) {
   constexpr std::array kMistakes = {AxisOutOfRange, BadWindow, MismatchedOperand, NarrowOperand,
                                     BadLiteral,     BadNode,   BadInput};
   return editor.random().Pick(kMistakes)(editor, run);
+}
+
+bool ReshapeAnOperand(GraphEditor& editor) {
+  constexpr int kAttempts = 4;
+  const Node& node = editor.graph.nodes.back();
+  if (node.inputs.size() < 2 || !SubgraphsOf(node).empty()) return false;
+  std::optional<GraphEditor> reshaped;
+  for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    GraphEditor trial = editor;
+    if (ReshapeOperand(trial) && reshaped.emplace(std::move(trial)).Analyse()) break;
+  }
+  if (reshaped) editor = *std::move(reshaped);
+  return reshaped.has_value();
 }
 
 }  // namespace temper

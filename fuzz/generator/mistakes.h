@@ -8,4 +8,8 @@ namespace temper {
 // come. Returns false if the chosen mistake does not fit; the editor is then to be discarded.
 bool AddMistake(GraphEditor& editor, Step& run);
 
+// Gives an operand of the last node a slightly different shape, and prefers one that our resolver
+// accepts: if that is wrong, a kernel gets what it was not written for. False if none fits.
+bool ReshapeAnOperand(GraphEditor& editor);
+
 }  // namespace temper

@@ -25,7 +25,7 @@ int DrawOpset(Random& random, std::string_view op, int min) {
 CaseRuntime DrawRuntime(Random& random) {
   using enum CaseRuntime::Guard;
   const Device device = DrawDevice(random);
-  return {.threads = random.OneIn(5) ? random.OneOf({2, 3}) : 1,
+  return {.threads = random.OneIn(4) ? random.OneOf({2, 3}) : 1,
           .device = device,
           .streams = device == Device::kCpu ? 1 : random.OneOf({1, 2}),
           .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,

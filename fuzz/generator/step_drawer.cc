@@ -102,6 +102,9 @@ bool StepDrawer::Fill(Step& step, const ActionWeights& weights, int depth) {
     case Action::kEager:
       return FillEager(step);
     case Action::kRead:
+      // Rare, since a pool's report of its blocks needs the symbolizer.
+      if (weights[static_cast<size_t>(Action::kAlloc)] > 0 && random_.OneIn(8))
+        return DrawSubject(step, {kRuntime}) != nullptr;
       return DrawSubject(step, {kTensor, kResult, kBuffer}) != nullptr;
     case Action::kTask:
       DrawSubject(step, {kRuntime});
@@ -119,7 +122,7 @@ bool StepDrawer::Fill(Step& step, const ActionWeights& weights, int depth) {
                                 random_.OneOf({-65, -64, -1, 0, 0, 1, 64, 1000}),
                             0);
       step.alignment = random_.OneOf({1, 4, 8, 64});
-      if (random_.OneIn(8)) step.count = random_.Between(2, 6);
+      if (random_.OneIn(6)) step.count = random_.Between(2, random_.OneOf({4, 4, 12}));
       if (step.count > 1) step.growth = random_.Between(0, step.bytes);
       if (!random_.OneIn(8)) Name(step);
       [[fallthrough]];

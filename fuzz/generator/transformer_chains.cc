@@ -124,7 +124,7 @@ bool AddTransformerChain(GraphEditor& editor) {
   constexpr int kErfSince = 9;
   if (editor.graph.opset < kErfSince) return false;
   ChainWriter writer(editor);
-  if (editor.random().OneIn(3)) return writer.Attention() != kNoValue;
+  if (editor.random().OneIn(2)) return writer.Attention() != kNoValue;
   const ValueId x = DrawSubject(editor, *FindGenerator(editor.generators(), "Softmax"));
   if (x == kNoValue || editor.TypeOf(x).dtype() != DType::kFloat32) return false;
   return (editor.random().OneIn(2) ? writer.Gelu(x) : writer.LayerNorm(x)) != kNoValue;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/strip.h"
 
+#include "fuzz/generator/case_mutator.h"
 #include "fuzz/generator/detours.h"
 #include "fuzz/generator/input_history.h"
 #include "fuzz/generator/statistics_log.h"
@@ -66,7 +67,9 @@ class CaseTarget {
     const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
     if (IsClean(verdict)) return Outcome::kPassed;
     // A faulty case from elsewhere is skipped. One of our own making is a bug in the generator.
-    if (!verdict.ok() && (text.empty() || text != written_text_)) return Outcome::kUnsound;
+    const bool is_vouched_for =
+        !text.empty() && text == written_text_ && !(c.ok() && IsDoubtful(*c));
+    if (!verdict.ok() && !is_vouched_for) return Outcome::kUnsound;
     const Finding finding =
         verdict.ok() ? **verdict
                      : Finding{"invalid-generated-case", std::string(verdict.status().message())};

@@ -27,7 +27,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
   if (parent.ok() && parent->valid) target.last_valid = *parent;
   // A case with a mistake cannot be edited, so the run of edits goes on from the one before it.
-  const bool has_mistake = parent.ok() && parent->threads[0][0].error;
+  const bool has_mistake = parent.ok() && HasMistake(*parent);
   return target.Emit(parent.ok()
                          ? target.mutator.Mutate(has_mistake ? target.last_valid : *parent, seed)
                          : target.mutator.Generate(seed),

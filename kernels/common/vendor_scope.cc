@@ -19,7 +19,11 @@ void __tsan_write_range(void* address, size_t bytes);
 namespace temper {
 namespace {
 
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): mirrors TSan's own count.
+thread_local int hiding_scopes = 0;
+
 void EnterVendorCode() {
+  TEMPER_TSAN_ONLY(++hiding_scopes);
   TEMPER_TSAN_ONLY(AnnotateIgnoreSyncBegin(__FILE__, __LINE__));
   TEMPER_TSAN_ONLY(AnnotateIgnoreWritesBegin(__FILE__, __LINE__));
 }
@@ -27,6 +31,7 @@ void EnterVendorCode() {
 void LeaveVendorCode() {
   TEMPER_TSAN_ONLY(AnnotateIgnoreWritesEnd(__FILE__, __LINE__));
   TEMPER_TSAN_ONLY(AnnotateIgnoreSyncEnd(__FILE__, __LINE__));
+  TEMPER_TSAN_ONLY(--hiding_scopes);
 }
 
 }  // namespace
@@ -35,6 +40,8 @@ VendorScope::VendorScope() { EnterVendorCode(); }
 VendorScope::~VendorScope() { LeaveVendorCode(); }
 OwnCodeScope::OwnCodeScope() { LeaveVendorCode(); }
 OwnCodeScope::~OwnCodeScope() { EnterVendorCode(); }
+
+bool IsHiddenFromTsan() { return hiding_scopes > 0; }
 
 void DeclareVendorRead([[maybe_unused]] std::span<const std::byte> bytes) {
   TEMPER_TSAN_ONLY(__tsan_read_range(bytes.data(), bytes.size()));

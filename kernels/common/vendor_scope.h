@@ -26,6 +26,9 @@ class OwnCodeScope {
   ~OwnCodeScope();
 };
 
+// Whether TSan is on, and ignores this thread for a VendorScope.
+bool IsHiddenFromTsan();
+
 void DeclareVendorRead(std::span<const std::byte> bytes);
 void DeclareVendorWrite(std::span<std::byte> bytes);
 

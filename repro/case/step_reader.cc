@@ -45,7 +45,7 @@ absl::Status CheckKeys(const TomlValue& table, Action action) {
       return table.RequireTable({"do", "graph", "runtime", "args", "seed", "inputs",
                                  table.Find("into") != nullptr ? "into" : "as"});
     case Action::kRead:
-      return table.RequireTable({"do", "tensor", "result", "buffer"});
+      return table.RequireTable({"do", "tensor", "result", "buffer", "runtime"});
     case Action::kTask:
       return table.RequireTable(
           {"do", "runtime", "reads", "writes", "fail", "stream", "steps", "as"});

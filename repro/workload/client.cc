@@ -111,7 +111,7 @@ Client::Defined Client::Take(const Step& step) {
     case Action::kAlloc:
       return Allocate(step, static_cast<RuntimeHandle&>(*subject));
     case Action::kTrim:
-      static_cast<RuntimeHandle&>(*subject).runtime->Trim();
+      Trim(static_cast<RuntimeHandle&>(*subject));
       break;
     case Action::kTrainer:
       return NewTrainer(step, static_cast<RuntimeHandle&>(*subject));
@@ -138,6 +138,8 @@ Client::Defined Client::Take(const Step& step) {
     case Action::kRead:
       if (step.on.kind == HandleKind::kBuffer)
         Report(static_cast<BufferHandle&>(*subject).CheckContents());
+      if (step.on.kind == HandleKind::kRuntime)
+        ReadMemoryReports(static_cast<RuntimeHandle&>(*subject));
       if (step.on.kind == HandleKind::kTensor) Read(static_cast<TensorHandle&>(*subject));
       if (step.on.kind == HandleKind::kResult)
         Report(CheckUnchanged(static_cast<ResultHandle&>(*subject)));

@@ -77,6 +77,11 @@ class Client {
   // client_memory.cc
   std::shared_ptr<Handle> Allocate(const Step& step, const RuntimeHandle& runtime);
   std::shared_ptr<Handle> AllocateOne(const Step& step, size_t bytes, const RuntimeHandle& runtime);
+  void Trim(const RuntimeHandle& runtime);
+  void ReadMemoryReports(const RuntimeHandle& runtime);
+  // Makes a call to the pool, and then the check if the model knows every block that is live.
+  void CallAndAudit(MemoryAudit& audit, absl::FunctionRef<void()> call,
+                    absl::FunctionRef<std::optional<Finding>()> check);
 
   // client_tasks.cc
   Defined SubmitTask(const Step& step, const RuntimeHandle& runtime);

@@ -122,6 +122,8 @@ struct BufferHandle final : Handle {
   Journal* journal = nullptr;
   Buffer buffer;
   std::byte pattern = {};
+  // Set if nothing but steps can touch the block once it is released.
+  std::optional<ForkCheck> is_watched;
 };
 
 struct TrainerHandle final : Handle {

@@ -3,9 +3,19 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+
 #include "runtime/memory/poison.h"
 
 namespace temper {
+namespace {
+
+constexpr size_t kDescribedBlocks = 3;
+
+size_t Padded(size_t bytes) { return AlignUp(std::max<size_t>(bytes, 1)); }
+
+}  // namespace
 
 MemoryAudit::MemoryAudit(const CaseRuntime& settings, std::shared_ptr<WatchedMemory> device,
                          std::weak_ptr<Allocator> pool)
@@ -35,8 +45,36 @@ void MemoryAudit::Remove(const Buffer& buffer) {
 }
 
 bool MemoryAudit::MustFit(size_t bytes) const {
-  const size_t padded = AlignUp(std::max<size_t>(bytes, 1));
-  return held_blocks_ == 0 && padded <= limit_bytes_ && device_->CanHold(padded + kRedZoneBytes);
+  return held_blocks_ == 0 && Padded(bytes) <= limit_bytes_ &&
+         device_->CanHold(Padded(bytes) + kRedZoneBytes);
+}
+
+// Each chunk that is left holds a block, so the free space lies in at most two gaps for each.
+std::optional<Finding> MemoryAudit::CheckTrimmed(const MemoryStats& stats) const {
+  const size_t most_for_each = Padded(1) + kRedZoneBytes + 2 * stats.largest_free_bytes;
+  if (stats.reserved_bytes <= held_bytes_ + held_blocks_ * most_for_each) return std::nullopt;
+  return Finding{"allocator: free space lost",
+                 absl::StrCat("after trimming, ", held_blocks_, " blocks of ", held_bytes_,
+                              " bytes keep ", stats.reserved_bytes, " reserved, with only ",
+                              stats.largest_free_bytes, " in the largest free block")};
+}
+
+std::optional<Finding> MemoryAudit::CheckDescription(std::string_view live) const {
+  const std::vector<std::string_view> blocks =
+      absl::StrSplit(live, "a block of ", absl::SkipEmpty());
+  const auto is_right = [&](std::string_view block) {
+    const auto has_its_size = [&](const auto& held) {
+      return block.starts_with(absl::StrCat(held.second, " bytes"));
+    };
+    const bool names_sources = absl::StrContains(block, ".cc:") || absl::StrContains(block, ".h:");
+    return std::ranges::any_of(buffers_, has_its_size) &&
+           (!names_sources || absl::StrContains(block, "Allocator::Allocate"));
+  };
+  if (blocks.size() == std::min(buffers_.size(), kDescribedBlocks) &&
+      std::ranges::all_of(blocks, is_right))
+    return std::nullopt;
+  return Finding{"allocator: wrong description",
+                 absl::StrCat("with ", buffers_.size(), " blocks live, it says:\n", live)};
 }
 
 std::optional<Finding> MemoryAudit::CheckLimit(size_t pools_limit_bytes) const {

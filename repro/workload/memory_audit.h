@@ -3,6 +3,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <string_view>
 
 #include "repro/case/step.h"
 #include "runtime/memory/allocator.h"
@@ -18,9 +19,9 @@ class MemoryAudit {
   MemoryAudit(const CaseRuntime& settings, std::shared_ptr<WatchedMemory> device,
               std::weak_ptr<Allocator> pool);
 
-  // These six need the journal's lock. Begin and End stand around each allocation and release of an
-  // `alloc` step. Begin returns a ticket, by which HeldIfAlone gives the bytes that such steps
-  // hold, if no other of them has been in progress since.
+  // These need the journal's lock. Begin and End stand around each call that a step makes to the
+  // pool. Begin returns a ticket, by which HeldIfAlone gives the bytes that `alloc` steps hold, if
+  // no other such call has been in progress since.
   int64_t Begin() { return ++begun_ == ended_ + 1 ? begun_ : -1; }
   void End() { ++ended_; }
   std::optional<size_t> HeldIfAlone(int64_t ticket) const {
@@ -30,8 +31,12 @@ class MemoryAudit {
   void Remove(const Buffer& buffer);
   // Whether no block is held, and an empty pool must find room for so much.
   bool MustFit(size_t bytes) const;
+  // For a pool that holds these blocks and no others.
+  std::optional<Finding> CheckTrimmed(const MemoryStats& stats) const;
+  std::optional<Finding> CheckDescription(std::string_view live) const;
 
   // These hold at any time.
+  int64_t device_bytes() const { return device_->held_bytes(); }
   std::optional<Finding> CheckLimit(size_t pools_limit_bytes) const;
   std::optional<Finding> CheckBudget() const;
   std::optional<Finding> CheckStats(const MemoryStats& stats, size_t held_bytes,

@@ -18,6 +18,27 @@ namespace {
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a thread's own identity.
 thread_local int own_number = -1;
 
+bool IsInHarness(Site site) {
+  const std::string_view file = site.file_name();
+  return file.starts_with("repro/") || file.starts_with("sanitizers/");
+}
+
+std::string ForSignature(Site site) {
+  const std::string_view file = site.file_name();
+  return StackFrame{.function = UnqualifiedName(site.function_name()),
+                    .file = std::string(file.substr(file.rfind('/') + 1))}
+      .ToString();
+}
+
+// TSan would miss the races of what runs under that lock, and invent others.
+void RequireInSightOfTsan(Site site) {
+  if (!IsHiddenFromTsan() || IsInHarness(site)) return;
+  Print({"hidden-lock: " + ForSignature(site),
+         absl::StrCat("the lock at ", ToString(site),
+                      " is taken inside a VendorScope, with no OwnCodeScope")});
+  std::abort();
+}
+
 }  // namespace
 
 // The real mutex is never contended. It is there for TSan, which must see the program's own locks.
@@ -27,6 +48,7 @@ class Scheduler::ControlledMonitor final : public Monitor {
       : scheduler_(scheduler), lock_{ordinal} {}
 
   void Lock(Site site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
+    RequireInSightOfTsan(site);
     {
       const Unobserved unobserved;
       scheduler_.Self().lock = &lock_;
@@ -169,6 +191,8 @@ void Scheduler::BeforeAtomic(int64_t atomic, bool writes, Site site) {
 
 absl::Duration Scheduler::Now() {
   const Unobserved unobserved;
+  // The clock stands still between points, so a loop that waits for it alone never ends.
+  if (++clock_reads_ > kMaxIdlePoints) Stuck("livelock");
   return now_;
 }
 
@@ -212,6 +236,7 @@ void Scheduler::Yield(Is is, Site site) {
 Scheduler::ThreadState& Scheduler::ChooseNext() {
   now_ += absl::Microseconds(1);
   ++points_;
+  clock_reads_ = 0;
   if (points_ - last_progress_ > kMaxIdlePoints || points_ > kMaxPoints) Stuck("livelock");
   // Sleepers do not count here: a spurious wake-up must not mend a lost one.
   for (ListCandidates(); runnable_.empty(); ListCandidates()) {
@@ -270,12 +295,8 @@ void Scheduler::Stuck(std::string_view kind) {
     }
     absl::StrAppend(&details, "\n  ", thread.role, " ", thread.number, " ", doing, " at ",
                     ToString(thread.site));
-    const std::string_view file = thread.site.file_name();
-    const bool in_harness = file.starts_with("repro/") || file.starts_with("sanitizers/");
-    if (thread.is != Is::kJoining && thread.is != Is::kEnded && !in_harness)
-      sites.insert(StackFrame{.function = UnqualifiedName(thread.site.function_name()),
-                              .file = std::string(file.substr(file.rfind('/') + 1))}
-                       .ToString());
+    if (thread.is != Is::kJoining && thread.is != Is::kEnded && !IsInHarness(thread.site))
+      sites.insert(ForSignature(thread.site));
   }
   Print({absl::StrCat(kind, sites.empty() ? "" : ": ", absl::StrJoin(sites, ", ")), details});
   std::abort();

@@ -93,6 +93,7 @@ class Scheduler final : public Threading {
   int64_t ordinals_ = 0;
   int64_t points_ = 0;
   int64_t last_progress_ = 0;
+  int64_t clock_reads_ = 0;  // Since the last point.
   absl::Duration now_;
   Trace trace_;
   std::vector<int> runnable_;

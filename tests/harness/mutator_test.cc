@@ -15,15 +15,22 @@ TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
   CaseRunner runner(BuiltinRegistry());
   Case current = mutator.Generate(0);
   Case donor = current;
-  for (int seed = 1; seed <= 400; ++seed) {
+  int doubtful_and_refused = 0;
+  for (int seed = 1; seed <= 520; ++seed) {
     if (seed % 7 == 0) donor = current;
-    current = ParseCase(WriteCase(seed % 5 == 0 ? mutator.Cross(current, donor, seed)
-                                                : mutator.Mutate(current, seed)))
-                  .value();
-    const size_t nodes = current.graphs.begin()->second.graph.nodes.size();
+    const Case c = ParseCase(WriteCase(seed % 5 == 0 ? mutator.Cross(current, donor, seed)
+                                                     : mutator.Mutate(current, seed)))
+                       .value();
+    const size_t nodes = c.graphs.begin()->second.graph.nodes.size();
     ASSERT_TRUE(nodes >= 1 && nodes <= kMaxGeneratedNodes) << nodes;
-    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, current));
+    if (IsDoubtful(c) && !runner.Run(c).ok()) {
+      ++doubtful_and_refused;
+      continue;
+    }
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+    if (!HasMistake(c)) current = c;
   }
+  EXPECT_GT(doubtful_and_refused, 3);
   EXPECT_GT(runner.statistics().graphs_compared, 360);
   EXPECT_GT(runner.statistics().clean_errors, 3);
 }

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "kernels/common/vendor_scope.h"
 #include "sanitizers/gtest/under_schedules.h"
 #include "tests/support/helpers.h"
 
@@ -94,6 +95,25 @@ TEST(SchedulerDeathTest, PollingForWhatNeverComesIsALivelock) {
   };
   EXPECT_DEATH(UnderSchedules(1, poll), "livelock.*main 0 runs at tests/harness/scheduler_test.cc");
 }
+
+TEST(SchedulerDeathTest, SpinningOnTheClockAloneIsALivelock) {
+  const auto spin = [](const Seam& threading) {
+    while (threading->Now() < absl::Seconds(1)) {
+    }
+  };
+  EXPECT_DEATH(UnderSchedules(1, spin), "livelock.*main 0 runs");
+}
+
+#if __has_feature(thread_sanitizer)
+TEST(SchedulerDeathTest, ALockThatTsanWouldNotSeeIsAFinding) {
+  const auto lock_for_a_vendor = [](const Seam& threading) {
+    const auto monitor = threading->NewMonitor();
+    const VendorScope vendor;
+    const MonitorLock lock(*monitor);
+  };
+  EXPECT_DEATH(UnderSchedules(1, lock_for_a_vendor), "hidden-lock: .*scheduler_test.cc");
+}
+#endif
 
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 // TSan reports this one while it holds the thread's own lock, so freeing anything then would hang.

@@ -34,7 +34,7 @@ bool DrawCommonLayer(NodeDraft& draft) {
   const int64_t filters = DrawWidth(draft.random, kCommonLayerBudget / (9 * x.elements()));
   Dims kernel(2, 3), strides(2, 1), dilations(2, 1);
   if (const int64_t axis = draft.random.Between(0, 1);
-      draft.random.OneIn(4) && x.dim(2 + axis) >= 5) {
+      draft.random.OneIn(3) && x.dim(2 + axis) >= 5) {
     const std::array respects = {&kernel, &strides, &dilations};
     (*respects[draft.random.Between(0, 2)])[axis] = 2;
   }
@@ -55,7 +55,7 @@ template <bool kTransposed>
 bool DrawConv(NodeDraft& draft) {
   const TensorType& x = draft.subject;
   if (kTransposed && x.Extent(2, x.rank()) == 0) return false;
-  if (!kTransposed && IsFeatureMap(x) && draft.random.OneIn(2)) return DrawCommonLayer(draft);
+  if (!kTransposed && IsFeatureMap(x) && !draft.random.OneIn(4)) return DrawCommonLayer(draft);
   const Dims kernel =
       kTransposed ? DrawTransposedWindow(draft) : DrawWindow(draft, {.empty_windows = true});
   const int64_t groups = DrawGroups(draft.random, x.dim(1));

@@ -33,14 +33,14 @@ void DrawModes(NodeDraft& draft) {
 
 // The last two axes change.
 bool DrawResize(NodeDraft& draft) {
-  if (draft.subject.empty()) return false;
+  if (draft.subject.Extent(draft.subject.rank() - 2, draft.subject.rank()) == 0) return false;
   DrawModes(draft);
   Dims sizes = draft.subject.dims();
   std::vector<double> scales(sizes.size(), 1);
   for (size_t axis = sizes.size() - 2; axis < sizes.size(); ++axis) {
     scales[axis] =
         draft.random.OneOf({1.0, 2.0, 1.5, sizes[axis] > 1 ? 0.5 : 3, sizes[axis] > 1 ? 0.75 : 2});
-    sizes[axis] = draft.random.Between(1, 2 * sizes[axis]);
+    sizes[axis] = draft.random.OneIn(6) ? 0 : draft.random.Between(1, 2 * sizes[axis]);
   }
   if (draft.opset >= 18 && draft.random.OneIn(3)) {
     draft.Set("axes", Dims{std::ssize(sizes) - 2, std::ssize(sizes) - 1});
@@ -77,7 +77,7 @@ bool DrawUpsample(NodeDraft& draft) {
 // A weight is off by some epsilons of its coordinate, whatever its own size.
 ErrorBound BoundResize(const BoundRequest& request) {
   const auto& params = request.params<ResizeParams>();
-  if (params.mode == ResizeParams::Mode::kNearest) return {};
+  if (params.mode == ResizeParams::Mode::kNearest || request.output.elements() == 0) return {};
   ErrorBound bound;
   for (const ResizeParams::Axis& axis : params.axes)
     bound.roundings += axis.input == axis.output ? 1 : 8 + static_cast<double>(axis.input);
