@@ -172,7 +172,8 @@ Dims NearbyDims(Dims dims, Random& random) {
   } else if (random.OneIn(8)) {
     dims.erase(dims.begin() + random.Index(dims.size()));
   } else {
-    int64_t& dim = random.Pick(dims);
+    // A loop over the axes that is off by one misses the first or the last.
+    int64_t& dim = *random.OneOf({&dims.front(), &dims.back(), &random.Pick(dims)});
     dim = random.OneOf<int64_t>({1, std::max<int64_t>(dim - 1, 0), dim + 1, 2 * dim + 2});
   }
   return dims;

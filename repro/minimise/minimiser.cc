@@ -72,7 +72,7 @@ absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
   for (int before = -1;
        std::exchange(before, shrinker.improvements()) != shrinker.improvements();) {
     ShrinkStructure(shrinker);
-    ShrinkValues(shrinker);
+    shrinker.WithLittleEffort([&] { ShrinkValues(shrinker); });
   }
   OnEachGraph(shrinker, Polish);
   ShrinkSwitches(shrinker);

@@ -8,6 +8,7 @@ namespace {
 
 // How many variants with another signature a search passes over.
 constexpr int kMaxDetours = 3;
+constexpr int kLittleEffort = 6;
 
 // Drops the steps that use a name which nothing defines any more, and then unused graphs.
 void DropOrphans(Case& c) {
@@ -39,6 +40,12 @@ bool Shrinker::must_keep_meaning() const {
 
 void Shrinker::set_effort(int effort) {
   if (effort > std::exchange(effort_, effort)) tried_.clear();
+}
+
+void Shrinker::WithLittleEffort(absl::FunctionRef<void()> reduce) {
+  const int full = std::exchange(effort_, std::min(effort_, kLittleEffort));
+  reduce();
+  effort_ = full;
 }
 
 std::optional<Case> Shrinker::Candidate(absl::FunctionRef<void(Case&)> edit) {
@@ -98,7 +105,10 @@ std::optional<FailedCase> Shrinker::Search(std::span<const Case> variants) {
     };
     // An edit may have made a stated outcome wrong, or an error right, and that is no bug.
     const bool judged = failure.finding.kind() == "valid-graph-refused" || must_keep_meaning();
-    if (!judged && std::ranges::none_of(others_, same)) others_.push_back(std::move(failure));
+    if (judged) continue;
+    // A later one is smaller.
+    std::erase_if(others_, same);
+    others_.push_back(std::move(failure));
   }
   return std::nullopt;
 }

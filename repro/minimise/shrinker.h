@@ -32,6 +32,8 @@ class Shrinker {
   int effort() const { return effort_; }
   // How many variants of each candidate to try. More gives rejected candidates a new chance.
   void set_effort(int effort);
+  // For edits that seldom move a scheduling point, so that other schedules seldom help.
+  void WithLittleEffort(absl::FunctionRef<void()> reduce);
 
   // Keeps the edited case if it, or a variant of it, fails with the same signature.
   bool Try(absl::FunctionRef<void(Case&)> edit);

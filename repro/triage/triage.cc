@@ -157,6 +157,19 @@ absl::Status Triage::LookCloser(std::span<const Case> variants, const Build& bui
   return absl::OkStatus();
 }
 
+// In most schedules, TSan would report the race behind a symptom before the symptom shows.
+absl::Status Triage::LeaveTsanIfPossible(Crash& crash) {
+  const Build asan{"asan", crash.build.isa, crash.build.builds};
+  if (crash.build.sanitizer != "tsan" || Distance(crash.finding) < 2 || IsHang(crash.finding) ||
+      !asan.Invoke("temper_replay").ok())
+    return absl::OkStatus();
+  absl::StatusOr<std::optional<FailedCase>> same = ExaminerFor(asan).FirstToFail({&crash.c, 1});
+  if (absl::IsUnavailable(same.status())) return same.status();
+  if (same.ok() && same->has_value() && (*same)->finding.signature == crash.finding.signature)
+    crash = {**std::move(same), asan};
+  return absl::OkStatus();
+}
+
 absl::Status Triage::Shrink(Triaged& triaged, const std::function<bool(const Case&)>& go_on) {
   Crash& crash = triaged.crash;
   const CaseLimits full = limits_;
@@ -196,6 +209,7 @@ absl::StatusOr<Triaged> Triage::Finish(Crash crash, int runs,
                                        const std::function<bool(const Case&)>& go_on) {
   if (IsHang(crash.finding)) runs = std::min(runs, 2);
   Triaged triaged{crash};
+  ABSL_RETURN_IF_ERROR(LeaveTsanIfPossible(triaged.crash));
   ABSL_RETURN_IF_ERROR(Shrink(triaged, go_on));
   // Only now, when it is too small to hold a second bug.
   ABSL_ASSIGN_OR_RETURN(Crash cause, NearestToTheCause(triaged.crash));

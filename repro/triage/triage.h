@@ -57,6 +57,7 @@ class Triage {
  private:
   // Replaces `crash` by a failure among the variants that is nearer to the cause.
   absl::Status LookCloser(std::span<const Case> variants, const Build& build, Crash& crash);
+  absl::Status LeaveTsanIfPossible(Crash& crash);
   absl::Status Shrink(Triaged& triaged, const std::function<bool(const Case&)>& go_on);
   absl::Status Confirm(Triaged& triaged, int runs);
 
