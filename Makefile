@@ -3,13 +3,17 @@ CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
 TORCH := $(CACHE)/torch/bin/python
 OPENVINO := $(CACHE)/openvino
+# Version 22 leaves out system headers, and so is five times as fast as the compiler's own.
+TIDY_VERSION := 22.1
+TIDY := $(CACHE)/clang-tidy-$(TIDY_VERSION)
 INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
 export CMAKE_PREFIX_PATH := $(TOOLCHAIN)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
-export TEMPER_TIDY_CACHE := $(CACHE)/tidy
+export TEMPER_TIDY_CACHE := $(TIDY)/verdicts
+export TEMPER_CLANG_TIDY := $(TIDY)/bin/clang-tidy
 
 BUILDS ?= release asan tsan
 TESTS ?= .
@@ -95,7 +99,7 @@ scoreboard: harness ## Fuzz each planted defect from an empty corpus; ARGS=--hel
 mutants: harness ## Fuzz mechanical mutants of the runtime; ARGS=--help
 	python ci/mutants.py $(ARGS)
 
-lint: release asan ## Check formatting, layers, patches and clang-tidy
+lint: release asan | $(TIDY)/.complete ## Check formatting, layers, patches and clang-tidy
 	ci/lint.sh
 
 format: toolchain ## Format the sources
@@ -121,6 +125,12 @@ $(TOOLCHAIN)/.complete:
 	  "mamba or conda (https://mamba.readthedocs.io), and run make again." >&2; exit 1; }
 	rm -rf "$(TOOLCHAIN)"
 	$(INSTALLER) env create --yes --quiet --prefix "$(TOOLCHAIN)" --file environment.yml
+	touch "$@"
+
+$(TIDY)/.complete:
+	rm -rf "$(TIDY)"
+	$(INSTALLER) create --yes --quiet --prefix "$(TIDY)" --channel conda-forge \
+	  clang-tools=$(TIDY_VERSION) clang-$(basename $(TIDY_VERSION))
 	touch "$@"
 
 $(TORCH):

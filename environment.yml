@@ -1,11 +1,11 @@
-# The whole toolchain. The Makefile installs it into the user's cache folder.
+# The toolchain, but for clang-tidy. The Makefile installs it into the user's cache folder.
 name: temper
 channels:
   - conda-forge
 dependencies:
   - clangxx=21.1.8
   - compiler-rt=21.1.8
-  - clang-tools=21.1.8
+  - clang-format=21.1.8
   - llvm-tools=21.1.8
   - lld=21.1.8
   - cmake=4

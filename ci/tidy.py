@@ -1,6 +1,6 @@
 """Runs clang-tidy on every source file, or on those named. Clean verdicts are kept by content.
 
-clang-tidy spends most of its time in the standard and Abseil headers, so files that are compiled
+Parsing the standard and Abseil headers takes most of the time, so files that are compiled
 alike are checked as one translation unit.
 """
 
@@ -20,6 +20,9 @@ from sources import ROOT, cpp_files, own_includes
 
 CACHE = Path(os.environ.get("TEMPER_TIDY_CACHE", ROOT / "build" / "tidy"))
 FILES_PER_BATCH = 30
+CLANG_TIDY = os.environ.get("TEMPER_CLANG_TIDY", "clang-tidy")
+# clang-tidy is newer than the compiler, and cannot read its precompiled headers.
+PRECOMPILED = re.compile(r'-Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)')
 
 
 @dataclass
@@ -34,7 +37,7 @@ def compile_flags() -> dict[str, list[str]]:
     flags = {}
     for build in ("asan", "release"):
         for entry in json.loads((ROOT / "build" / build / "compile_commands.json").read_text()):
-            words = shlex.split(entry["command"])
+            words = shlex.split(PRECOMPILED.sub("", entry["command"]))
             flags[os.path.relpath(entry["file"], ROOT)] = words[: words.index("-o")]
     return flags
 
@@ -76,7 +79,7 @@ def is_clean(files: list[str], flags: list[str]) -> bool:
         unit.write_text("".join(f'#include "{ROOT / file}"  // NOLINT\n' for file in files))
         entry = {"directory": folder, "file": str(unit), "arguments": [*flags, "-w", str(unit)]}
         (unit.parent / "compile_commands.json").write_text(json.dumps([entry]))
-        command = ["clang-tidy", "--quiet", "--config-file=.clang-tidy", "-p", folder, str(unit)]
+        command = [CLANG_TIDY, "--quiet", "--config-file=.clang-tidy", "-p", folder, str(unit)]
         run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     if "clang-diagnostic-error" in run.stdout and len(files) > 1:
         # Files that compile apart may clash together.

@@ -25,7 +25,7 @@ endif()
 
 cmake_path(GET TEMPER_CUDART PARENT_PATH TEMPER_CUDA_LIBRARIES)
 list(APPEND CMAKE_BUILD_RPATH ${TEMPER_CUDA_LIBRARIES})
-temper_pch(cuda HEADERS <cublas_v2.h> <cudnn.h>)
+temper_pch(cuda HEADERS <cublas_v2.h> <cudnn.h> ${TEMPER_KERNEL_HEADERS})
 target_include_directories(pch_cuda SYSTEM PUBLIC ${TEMPER_CUBLAS_INCLUDE} ${TEMPER_CUDNN_INCLUDE})
 
 # Compiles the bodies of our own kernels for the GPU, into a module beside the programs. The driver

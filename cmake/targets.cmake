@@ -23,6 +23,12 @@ function(temper_export target name)
   set_property(GLOBAL APPEND PROPERTY TEMPER_LIBRARIES ${target})
 endfunction()
 
+# Our own headers that nearly every file of a layer reaches. Parsing them is a quarter of its build.
+set(TEMPER_KERNEL_HEADERS [["runtime/op/dispatch.h"]] [["runtime/op/registry.h"]]
+                          [["runtime/engine/gpu.h"]])
+set(TEMPER_HARNESS_HEADERS ${TEMPER_KERNEL_HEADERS} [["runtime/session/session.h"]]
+                           [["kernels/testing/generator.h"]] [["repro/case/case.h"]])
+
 # Declares a precompiled header that other targets share through their PCH argument.
 function(temper_pch name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "HEADERS;LINK;OPTIONS")
@@ -30,13 +36,13 @@ function(temper_pch name)
   target_link_libraries(pch_${name} PUBLIC ${arg_LINK})
   target_compile_options(pch_${name} PUBLIC ${arg_OPTIONS})
   target_precompile_headers(pch_${name} PRIVATE
-    <algorithm> <any> <cmath> <filesystem> <functional> <map> <memory> <optional> <span> <variant>
+    <algorithm> <any> <cmath> <filesystem> <functional> <map> <memory> <optional> <set> <span> <variant>
     <absl/container/flat_hash_map.h> <absl/container/inlined_vector.h>
     <absl/functional/any_invocable.h> <absl/status/status_macros.h> <absl/status/statusor.h>
     <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>
     <absl/time/time.h> ${arg_HEADERS})
   # A precompiled header holds its checkout's path. So it is not cached, and ccache reads this sum in
-  # its place. The headers are the toolchain's, whose path changes with them.
+  # its place, besides the text of each header.
   set_target_properties(pch_${name} PROPERTIES CXX_COMPILER_LAUNCHER "")
   get_target_property(headers pch_${name} PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT CMakeFiles/pch_${name}.dir/cmake_pch.hxx.pch.sum
@@ -61,7 +67,7 @@ function(temper_target name)
     temper_export(${name} ${name})
   endif()
   if(NOT arg_PCH)
-    set(arg_PCH base)
+    set(arg_PCH harness)
   endif()
   get_target_property(pch_links pch_${arg_PCH} LINK_LIBRARIES)
   target_link_libraries(${name} PUBLIC ${arg_LINK}
@@ -78,6 +84,8 @@ function(temper_program name)
 endfunction()
 
 temper_pch(base)
-temper_pch(json HEADERS <nlohmann/json.hpp> LINK nlohmann_json::nlohmann_json)
+temper_pch(kernels HEADERS ${TEMPER_KERNEL_HEADERS})
+temper_pch(harness HEADERS ${TEMPER_HARNESS_HEADERS})
+temper_pch(json HEADERS <nlohmann/json.hpp> ${TEMPER_HARNESS_HEADERS} LINK nlohmann_json::nlohmann_json)
 temper_pch(protobuf HEADERS <onnx/onnx_pb.h> LINK ONNX::onnx protobuf::libprotobuf
            OPTIONS ${TEMPER_PROTOBUF_OPTIONS})

@@ -34,7 +34,7 @@ temper_registration(RegisterGenerators kernels/testing/generator.h Generators FI
 temper_target(temper_kernels
   SOURCES *.cc common/*.cc onednn/*.cc highway/*.cc gpu/*.cc fusions/*.cc ${op_files} ${bodies}
           ${CMAKE_CURRENT_BINARY_DIR}/RegisterOperators.cc
-  LINK temper_train DNNL::dnnl hwy::hwy
+  PCH kernels LINK temper_train DNNL::dnnl hwy::hwy
   OPTIONS ${TEMPER_EDGE_COVERAGE})
 
 if(TEMPER_HAS_CUDA)

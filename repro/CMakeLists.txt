@@ -17,6 +17,6 @@ temper_program(temper_replay_module SOURCES programs/replay_module.cc LINK tempe
 target_link_options(main_temper_replay_module INTERFACE
   $<BUILD_INTERFACE:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/programs/replay_module.map>
   $<INSTALL_INTERFACE:LINKER:--version-script=$<INSTALL_PREFIX>/lib/temper/replay_module.map>)
-temper_program(temper_host SOURCES programs/host.cc LINK ${CMAKE_DL_LIBS})
+temper_program(temper_host SOURCES programs/host.cc PCH base LINK ${CMAKE_DL_LIBS})
 target_sources(main_temper_host INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 add_dependencies(temper_replay temper_host temper_replay_module)

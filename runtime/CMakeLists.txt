@@ -1,7 +1,7 @@
-temper_target(temper_runtime SOURCES */*.cc EXCLUDE "/runtime/(onnx|train)/[^/]*$"
+temper_target(temper_runtime SOURCES */*.cc EXCLUDE "/runtime/(onnx|train)/[^/]*$" PCH base
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 temper_target(temper_onnx SOURCES onnx/*.cc PCH protobuf LINK temper_runtime
               OPTIONS ${TEMPER_PARSER_COVERAGE})
-temper_target(temper_train SOURCES train/*.cc
+temper_target(temper_train SOURCES train/*.cc PCH kernels
               LINK temper_onnx absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
               OPTIONS ${TEMPER_EDGE_COVERAGE})

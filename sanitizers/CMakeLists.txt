@@ -1,5 +1,5 @@
 temper_target(temper_sanitizers SOURCES *.cc reports/*.cc scheduler/*.cc simgpu/*.cc
-              EXCLUDE "/options\\.cc$" LINK temper_kernels)
+              EXCLUDE "/options\\.cc$" PCH kernels LINK temper_kernels)
 if(TEMPER_HAS_CUDA)
   temper_target(temper_emulation SOURCES simgpu/vendor/*.cc EXCLUDE without_toolkit PCH cuda
                 LINK temper_sanitizers)
@@ -15,7 +15,7 @@ if(TEMPER_SANITIZER STREQUAL "tsan")
 endif()
 
 # Compiled into each program, because the sanitizers' weak defaults would win over an archive's.
-temper_target(temper_sanitizer_options OBJECT SOURCES options.cc)
+temper_target(temper_sanitizer_options OBJECT SOURCES options.cc PCH base)
 target_sources(temper_sanitizers INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 temper_link_symbolizer(${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 

@@ -216,8 +216,9 @@ bool ReshapeAnOperand(GraphEditor& editor) {
     GraphEditor trial = editor;
     if (ReshapeOperand(trial) && reshaped.emplace(std::move(trial)).Analyse()) break;
   }
-  if (reshaped) editor = *std::move(reshaped);
-  return reshaped.has_value();
+  if (!reshaped) return false;
+  editor = *std::move(reshaped);
+  return true;
 }
 
 }  // namespace temper
