@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "repro/oracles/tolerance.h"
+#include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 
@@ -12,11 +13,6 @@ namespace temper {
 namespace {
 
 namespace fs = std::filesystem;
-
-bool Exists(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(path, error);
-}
 
 // A file for an input or output that the model lacks means that the folder is another model's.
 absl::Status RefuseSurplus(const fs::path& folder, std::string_view role, size_t count) {

@@ -20,11 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view kRecordFile = "finding.json";
 
-bool Exists(const fs::path& path) {
-  std::error_code error;
-  return fs::exists(path, error);
-}
-
 template <typename Record>
 absl::StatusOr<Record> LoadRecord(const fs::path& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path));

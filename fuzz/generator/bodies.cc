@@ -94,9 +94,7 @@ class BodyDrawer {
         graph.values[input.value].name = outer_.graph.values[outside->second].name;
       }
     }
-    for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-      if (uses.count(id) == 0) graph.values[id].constant = Tensor();
-    }
+    DropUnusedConstants(graph, uses);
     return std::move(graph);
   }
 

@@ -63,9 +63,7 @@ CaseGraph GraphEditor::Finish() {
   std::erase_if(graph.inputs, [&](const Port& input) {
     return uses.count(input.value) == 0 && data.erase(input.name) > 0;
   });
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    if (uses.count(id) == 0) graph.values[id].constant = Tensor();
-  }
+  DropUnusedConstants(graph, uses);
   const bool fixed = std::ranges::all_of(
       graph.inputs, [](const Port& input) { return input.declared->FixedDims().has_value(); });
   for (Port& output : graph.outputs) {

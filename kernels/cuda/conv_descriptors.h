@@ -11,7 +11,7 @@ struct ConvProblem {
                         ToString(pads), ToString(strides), ToString(dilations));
   }
 
-  DType dtype;
+  DType dtype = DType::kFloat32;
   bool transposed;
   bool tf32;
   int64_t groups;

@@ -4,19 +4,16 @@
 #include <initializer_list>
 #include <iterator>
 
+#include "runtime/base/mix.h"
+
 namespace temper {
 
-// SplitMix64. Stored cases depend on `Bits` and `Unit`, so those two never change.
+// Stored cases depend on `Bits` and `Unit`, so those two never change.
 class Random {
  public:
-  explicit Random(uint64_t seed) : state_(seed) {}
+  explicit Random(uint64_t seed) : seed_(seed) {}
 
-  uint64_t Bits() {
-    uint64_t z = state_ += 0x9e3779b97f4a7c15;
-    z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;
-    z = (z ^ (z >> 27)) * 0x94d049bb133111eb;
-    return z ^ (z >> 31);
-  }
+  uint64_t Bits() { return Mix(seed_, drawn_++); }
   // In [0, 1).
   double Unit() { return static_cast<double>(Bits() >> 11) * 0x1p-53; }
   // Both ends included.
@@ -41,7 +38,8 @@ class Random {
   }
 
  private:
-  uint64_t state_;
+  uint64_t seed_;
+  uint64_t drawn_ = 0;
 };
 
 }  // namespace temper

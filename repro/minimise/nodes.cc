@@ -224,9 +224,7 @@ void DropUnusedInputs(CaseGraph& source) {
   });
   std::erase_if(source.data,
                 [&](const auto& entry) { return !HasPort(graph.inputs, entry.first); });
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    if (uses.count(id) == 0) graph.values[id].constant = Tensor();
-  }
+  DropUnusedConstants(graph, uses);
 }
 
 void CutNodes(Shrinker& shrinker, const std::string& graph) { Cutter(shrinker, graph).Run(); }

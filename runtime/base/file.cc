@@ -9,6 +9,11 @@
 
 namespace temper {
 
+bool Exists(const std::filesystem::path& path) {
+  std::error_code error;
+  return std::filesystem::exists(path, error);
+}
+
 absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path, size_t max_bytes) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);

@@ -14,6 +14,9 @@
 // File access. Every error names the file.
 namespace temper {
 
+// False also where the path cannot be examined.
+bool Exists(const std::filesystem::path& path);
+
 // A file larger than `max_bytes` is refused.
 absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path,
                                   size_t max_bytes = std::numeric_limits<size_t>::max());

@@ -3,6 +3,8 @@
 #include <cstdint>
 #include <utility>
 
+#include "runtime/base/limits.h"
+
 namespace temper {
 namespace {
 
@@ -136,6 +138,17 @@ void EraseNodes(Graph& graph, const std::vector<bool>& erased) {
     if (!erased[index]) kept.push_back(std::move(graph.nodes[index]));
   }
   graph.nodes = std::move(kept);
+}
+
+void DropUnusedConstants(Graph& graph, const Uses& uses) {
+  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
+    if (uses.count(id) == 0) graph.values[id].constant = Tensor();
+  }
+}
+
+absl::Status CheckSubgraphDepth(int depth) {
+  if (depth <= kMaxSubgraphDepth) return absl::OkStatus();
+  return Invalid("subgraphs are nested more than ", kMaxSubgraphDepth, " deep");
 }
 
 }  // namespace temper

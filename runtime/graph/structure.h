@@ -43,4 +43,9 @@ class Uses {
 // Removes the nodes whose entry in `erased` is true.
 void EraseNodes(Graph& graph, const std::vector<bool>& erased);
 
+void DropUnusedConstants(Graph& graph, const Uses& uses);
+
+// Refuses a subgraph that lies deeper than kMaxSubgraphDepth.
+absl::Status CheckSubgraphDepth(int depth);
+
 }  // namespace temper

@@ -5,6 +5,7 @@
 #include "absl/strings/str_join.h"
 
 #include "runtime/graph/builder.h"
+#include "runtime/graph/structure.h"
 #include "runtime/onnx/proto.h"
 #include "runtime/op/resolve.h"
 
@@ -105,8 +106,7 @@ class Importer {
   }
 
   absl::StatusOr<Graph> GraphFrom(onnx::GraphProto& graph, int depth) {
-    if (depth > kMaxSubgraphDepth)
-      return Invalid("subgraphs are nested more than ", kMaxSubgraphDepth, " deep");
+    ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(depth));
     if (graph.sparse_initializer_size() > 0) {
       ABSL_RETURN_IF_ERROR(Note(Unsupported("sparse initializers are not supported"),
                                 absl::StrCat("graph '", graph.name(), "'")));

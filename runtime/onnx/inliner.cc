@@ -12,6 +12,7 @@
 #include "onnx/defs/schema.h"
 
 #include "runtime/base/limits.h"
+#include "runtime/graph/structure.h"
 #include "runtime/onnx/proto.h"
 
 namespace temper {
@@ -52,8 +53,7 @@ class Inliner {
   }
 
   absl::Status Rewrite(onnx::GraphProto& graph, const Call& call, int nesting) {
-    if (nesting > kMaxSubgraphDepth)
-      return Invalid("subgraphs are nested more than ", kMaxSubgraphDepth, " deep");
+    ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(nesting));
     for (auto* ports : {graph.mutable_input(), graph.mutable_output()}) {
       for (onnx::ValueInfoProto& port : *ports)
         ABSL_RETURN_IF_ERROR(Rename(*port.mutable_name(), call));

@@ -69,8 +69,7 @@ absl::Status CheckAttributes(const OpDef& def, const Node& node, int opset) {
 // Notes the first node of each unknown operator.
 absl::Status FindMissing(const Graph& graph, const Registry& registry, int depth,
                          std::set<std::string_view>& seen, std::vector<std::string>& missing) {
-  if (depth > kMaxSubgraphDepth)
-    return Invalid("subgraphs are nested more than ", kMaxSubgraphDepth, " deep");
+  ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(depth));
   for (const Node& node : graph.nodes) {
     const bool known = registry.FindOp(node.op) != nullptr && !IsInserted(node.op);
     if (!known && seen.insert(node.op).second) missing.push_back(graph.Describe(node));

@@ -4,12 +4,12 @@
 
 #include "absl/strings/str_format.h"
 
-#include "kernels/testing/random.h"
+#include "runtime/base/mix.h"
 
 namespace temper {
 namespace {
 
-uint64_t Mix(uint64_t state, uint64_t value) { return Random(state ^ value).Bits(); }
+uint64_t Fold(uint64_t state, uint64_t value) { return Mix(state ^ value, 0); }
 
 }  // namespace
 
@@ -36,14 +36,14 @@ std::string TraceEvent::ToString() const {
 
 void Trace::Add(const TraceEvent& event) {
   const auto action = static_cast<uint64_t>(event.action);
-  hash_ = Mix(hash_, static_cast<uint64_t>(event.object) << 24 |
-                         static_cast<uint64_t>(event.thread) << 4 | action);
+  hash_ = Fold(hash_, static_cast<uint64_t>(event.object) << 24 |
+                          static_cast<uint64_t>(event.thread) << 4 | action);
   if (event.action >= TraceEvent::Action::kSpawn) return;
   if (event.object >= std::ssize(last_uses_)) last_uses_.resize(2 * event.object + 1);
   LastUse& last = last_uses_[event.object];
   const uint32_t place = event.site.line() << 12 | event.site.column() << 4 | action;
   if (last.thread >= 0 && last.thread != event.thread)
-    orderings_.push_back(Mix(uint64_t{last.place} << 32, place));
+    orderings_.push_back(Fold(uint64_t{last.place} << 32, place));
   last = {event.thread, place};
 }
 
