@@ -6,6 +6,7 @@
 #include "onnx/shape_inference/implementation.h"
 
 #include "runtime/base/status.h"
+#include "runtime/onnx/function_operands.h"
 #include "runtime/onnx/proto.h"
 
 namespace temper {
@@ -64,8 +65,8 @@ absl::StatusOr<onnx::FunctionProto> BodyFor(const onnx::OpSchema& schema,
   return body;
 }
 
-// The body of a loss gathers, and so takes too few labels. Other bodies refuse wrong shapes
-// themselves, and their inference is not safe on those: Attention's divides by zero. Throws.
+// The body of a loss gathers, and so takes too few labels. The inference of other functions is not
+// safe on wrong shapes: Attention's divides by zero. Throws.
 void CheckLossOperands(onnx::ModelProto model) {
   model.mutable_graph()->clear_output();
   onnx::shape_inference::InferShapes(
@@ -74,6 +75,7 @@ void CheckLossOperands(onnx::ModelProto model) {
 }
 
 absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*registry*/) {
+  ABSL_RETURN_IF_ERROR(CheckOperandsFit(context));
   const onnx::OpSchema& schema = *onnx::OpSchemaRegistry::Schema(context.node.op, context.opset);
   onnx::ModelProto model = ModelOf(context);
   onnx::NodeProto& call = *model.mutable_graph()->mutable_node(0);

@@ -8,6 +8,7 @@
 #include "absl/strings/strip.h"
 
 #include "runtime/graph/subgraph.h"
+#include "runtime/onnx/corrected_schemas.h"
 #include "runtime/onnx/proto.h"
 
 namespace temper {
@@ -34,18 +35,6 @@ bool AllHaveInference(const Graph& graph) {
                                [](const auto& entry) { return AllHaveInference(*entry.second); });
   });
 }
-
-// Before opset 22, a pool's inference counts a last window to which the specification gives no
-// value.
-class CorrectedSchemas final : public onnx::ISchemaRegistry {
- public:
-  const onnx::OpSchema* GetSchema(const std::string& op, int opset,
-                                  const std::string& domain) const override {
-    const bool has_ceil_mode = ((op == "MaxPool" || op == "AveragePool") && opset >= 10) ||
-                               (op == "LpPool" && opset >= 18);
-    return onnx::OpSchemaRegistry::Schema(op, has_ceil_mode ? std::max(opset, 22) : opset, domain);
-  }
-};
 
 }  // namespace
 
