@@ -28,9 +28,13 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
     Node node{.op = random.OneOf({"Add", "Sub", "Mul"}),
               .inputs = {random.Pick(values), random.Pick(values)}};
     if (random.OneIn(2))
-      node = {.op = random.OneOf({"Relu", "Tanh", "Softmax", "Hardmax", "Flatten", "Flatten"}),
+      node = {.op = random.OneOf(
+                  {"Relu", "Tanh", "Softmax", "Hardmax", "Hardmax", "Flatten", "Flatten"}),
               .inputs = {node.inputs[0]}};
     if (random.OneIn(2)) node.inputs[0] = values.back();  // Long paths, with values in the middle.
+    // Forks, where one branch must not overwrite what another has yet to read.
+    if (!editor.graph.nodes.empty() && random.OneIn(4))
+      node.inputs[0] = editor.graph.nodes.back().inputs[0];
     values.push_back(editor.Append(std::move(node)));
   }
 }
@@ -86,9 +90,15 @@ CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& rando
   return editor.Finish();
 }
 
-CaseGraph DrawLayerGraph(const Grammar& grammar, Random& random) {
+CaseGraph DrawLatticeGraph(const Grammar& grammar, int max_nodes, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = 22}}, grammar, random);
+  AddLattice(editor, max_nodes);
+  return editor.Finish();
+}
+
+CaseGraph DrawLayerGraph(const Grammar& grammar, int min_nodes, Random& random) {
   GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, grammar, random);
-  while (editor.graph.nodes.size() < 3 && !editor.refused()) TryEdit(editor, AddChain);
+  while (std::ssize(editor.graph.nodes) < min_nodes && !editor.refused()) TryEdit(editor, AddChain);
   return editor.Finish();
 }
 

@@ -10,7 +10,10 @@ namespace temper {
 CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& random);
 
 // A chain or two of the nodes whose kernels have most to prepare.
-CaseGraph DrawLayerGraph(const Grammar& grammar, Random& random);
+CaseGraph DrawLayerGraph(const Grammar& grammar, int min_nodes, Random& random);
+
+// Cheap nodes of one type, with the forks and joins that make a memory plan hard.
+CaseGraph DrawLatticeGraph(const Grammar& grammar, int max_nodes, Random& random);
 
 // A few layers over one input, whose first axis is the batch. All its other inputs are weights.
 CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random);

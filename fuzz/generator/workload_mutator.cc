@@ -169,9 +169,14 @@ Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
-  c.graphs.emplace(kRacingGraph, DrawLayerGraph(grammar_, random));
+  const bool only_compiles = random.OneIn(2);
+  // The threading target keeps its runs short, to try more schedules.
+  const int layers = only_compiles && focus_ != Focus::kThreading ? 10 : 3;
+  c.graphs.emplace(kRacingGraph, focus_ == Focus::kMemory && !random.OneIn(4)
+                                     ? DrawLatticeGraph(grammar_, 16, random)
+                                     : DrawLayerGraph(grammar_, layers, random));
   c.threads.assign(2, {{.action = kCompile, .graph = kRacingGraph}});
-  if (random.OneIn(2)) return c;
+  if (only_compiles) return c;
   c.threads = {
       {{.action = kCompile, .graph = kRacingGraph, .as = "s"}, {.on = {HandleKind::kSession, "s"}}},
       {{.on = {HandleKind::kSession, "s"}, .seed = 1}}};
