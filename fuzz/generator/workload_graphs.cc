@@ -31,13 +31,16 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
       node = {.op = random.OneOf(
                   {"Relu", "Tanh", "Softmax", "Hardmax", "Hardmax", "Flatten", "Flatten"}),
               .inputs = {node.inputs[0]}};
-    // Nodes that differ in an attribute alone, which no cache may take for one another.
-    if (node.op.ends_with("max")) node.attributes["axis"] = random.Between(0, 1);
     if (random.OneIn(2)) node.inputs[0] = values.back();  // Long paths, with values in the middle.
     // Forks, where one branch must not overwrite what another has yet to read.
     if (!editor.graph.nodes.empty() && random.OneIn(4))
       node.inputs[0] = editor.graph.nodes.back().inputs[0];
-    values.push_back(editor.Append(std::move(node)));
+    values.push_back(editor.Append(node));
+    // A twin that differs in an attribute alone, which no cache may take for it.
+    if (node.op.ends_with("max") && random.OneIn(2)) {
+      node.attributes["axis"] = int64_t{0};
+      values.push_back(editor.Append(std::move(node)));
+    }
   }
 }
 
