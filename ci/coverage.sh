@@ -13,10 +13,13 @@ programs=("$build/bin/temper_replay")
 for folder in "$corpus"/*/; do
   fuzzer=$build/bin/fuzz_$(basename "$folder")
   programs+=(-object "$fuzzer")
-  find "$folder" -type f ! -name '*.partial*' -print0 |
-    xargs -0 --no-run-if-empty -n 200 -P "$(nproc)" "$fuzzer" -exact_artifact_path=/dev/null \
-      >"$build/replay.log" 2>&1 ||
-    { echo "An entry of $folder fails; see $build/replay.log." >&2; exit 1; }
+  # Of Highway's copies of a function only the narrowest has counters: a system header includes the rest.
+  for isa in ALL SSE41; do
+    find "$folder" -type f ! -name '*.partial*' -print0 |
+      ONEDNN_MAX_CPU_ISA=$isa xargs -0 --no-run-if-empty -n 200 -P "$(nproc)" "$fuzzer" \
+        -exact_artifact_path=/dev/null >"$build/replay.log" 2>&1 ||
+      { echo "An entry of $folder fails with $isa; see $build/replay.log." >&2; exit 1; }
+  done
 done
 
 llvm-profdata merge -sparse -o "$build/corpus.profdata" "$build"/profiles/*.profraw
