@@ -65,12 +65,6 @@ absl::StatusOr<Dims> Broadcast(DimSpan a, DimSpan b) {
   return result;
 }
 
-bool BroadcastsTo(DimSpan dims, DimSpan target) {
-  return dims.size() <= target.size() &&
-         std::ranges::equal(dims, target.last(dims.size()),
-                            [](int64_t from, int64_t to) { return from == 1 || from == to; });
-}
-
 Dims WithRank(DimSpan dims, size_t rank) {
   Dims padded(rank - dims.size(), 1);
   padded.insert(padded.end(), dims.begin(), dims.end());

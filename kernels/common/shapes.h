@@ -39,7 +39,6 @@ absl::StatusOr<DType> DTypeAttribute(const NodeContext& context, std::string_vie
 
 // NumPy's broadcasting.
 absl::StatusOr<Dims> Broadcast(DimSpan a, DimSpan b);
-bool BroadcastsTo(DimSpan dims, DimSpan target);
 // `dims` with ones in front, up to `rank`.
 Dims WithRank(DimSpan dims, size_t rank);
 // The strides that read a dense tensor of `dims` as if it had a larger shape of `rank` axes.

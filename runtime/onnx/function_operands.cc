@@ -13,10 +13,7 @@ absl::Status RequireFit(const NodeContext& context, size_t input, size_t skipped
   if (!context.has_input(input)) return absl::OkStatus();
   DimSpan dims = context.type(input).dims();
   dims = dims.first(dims.size() - std::min(skipped, dims.size()));
-  if (dims.size() <= target.size() &&
-      std::equal(dims.rbegin(), dims.rend(), target.rbegin(),
-                 [](int64_t own, int64_t wanted) { return own == 1 || own == wanted; }))
-    return absl::OkStatus();
+  if (BroadcastsTo(dims, target)) return absl::OkStatus();
   return Invalid("input ", input, " is ", context.type(input).ToString(), ", which does not fit ",
                  meaning, " ", ToString(target));
 }

@@ -11,6 +11,12 @@ namespace temper {
 
 std::string ToString(DimSpan dims) { return absl::StrCat("[", absl::StrJoin(dims, ","), "]"); }
 
+bool BroadcastsTo(DimSpan dims, DimSpan target) {
+  return dims.size() <= target.size() &&
+         std::ranges::equal(dims, target.last(dims.size()),
+                            [](int64_t from, int64_t to) { return from == 1 || from == to; });
+}
+
 Dims RowMajorStrides(DimSpan dims) {
   Dims strides(dims.size());
   int64_t stride = 1;

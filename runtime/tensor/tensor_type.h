@@ -17,6 +17,9 @@ using DimSpan = std::span<const int64_t>;
 // "[2,3]"
 std::string ToString(DimSpan dims);
 
+// By NumPy's rules.
+bool BroadcastsTo(DimSpan dims, DimSpan target);
+
 // Row-major strides, in elements, for the dimensions of a valid type.
 Dims RowMajorStrides(DimSpan dims);
 
