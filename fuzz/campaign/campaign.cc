@@ -187,7 +187,7 @@ class Campaign {
     ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding, process->Outcome());
     // An input that was passed over seems to reach nothing.
     if (process->loaded() && detours.signatures.empty() && lane.sanitizer == "asan")
-      ledger_->EditLog([&, pruned = corpus.Prune(folder)](RunLog& log) { log.pruned += pruned; });
+      corpus.Prune(folder);
     if (finding) {
       const std::string input = InputBehind(*finding, folder);
       corpus.Withhold(input);

@@ -21,7 +21,7 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, time, executions, edges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaneRecord, target, sanitizer, executions, seconds, edges,
                                    seconds_by_isa, counters, samples)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog, id, started, ended, libraries, lanes, corpus_sizes,
-                                   pruned, findings, slow_inputs, problems)
+                                   findings, slow_inputs, problems)
 
 static void to_json(nlohmann::json& json, const FailingInput& failing) {
   json = {{"target", failing.target},   {"sanitizer", failing.sanitizer},

@@ -90,8 +90,7 @@ struct RunLog {
   std::string libraries;
   std::vector<LaneRecord> lanes;
   std::map<std::string, int64_t> corpus_sizes;  // By target.
-  int64_t pruned = 0;
-  std::map<std::string, Sighting> findings;  // By id.
+  std::map<std::string, Sighting> findings;     // By id.
   std::vector<std::string> slow_inputs;
   std::vector<std::string> problems;  // Why the run proves nothing.
 };
