@@ -21,6 +21,8 @@ HANG_SECONDS = 20
 # The harness as it is, and its two baselines.
 MODES = ["guided", "bytes", "free-running"]
 BYTE_SEED_RUNS = 50
+# As many as a fuzzer tries. A stated number also keeps a replay from sweeping the faults.
+OTHER_SCHEDULES = 9
 
 Row = dict[str, Any]
 Job = TypeVar("Job")
@@ -109,7 +111,7 @@ class Hunt:
     def replay_fails(self, programs: Path) -> bool:
         if not self.input.exists():
             return False
-        command = [programs / "temper_replay", self.input]
+        command = [programs / "temper_replay", self.input, "--schedules", str(OTHER_SCHEDULES)]
         try:
             run = subprocess.run(command, capture_output=True, timeout=3 * HANG_SECONDS)
         except subprocess.TimeoutExpired:
