@@ -78,6 +78,11 @@ void Client::Run(const Steps& steps) {
   }
 }
 
+void Client::SettleAll() {
+  for (const auto& future : workload_.table().Named<FutureHandle>()) Wait({}, *future);
+  for (const auto& tensor : workload_.table().Named<TensorHandle>()) Read(*tensor);
+}
+
 std::shared_ptr<Handle> Client::Find(std::string_view name) {
   return own_ ? (*own_)[std::string(name)] : workload_.table().Get(name);
 }

@@ -26,7 +26,8 @@ class Client {
 
   // Null if it failed.
   std::shared_ptr<RuntimeHandle> CreateRuntime(const CaseRuntime& settings);
-  void WaitForAll();
+  // Waits for each future and reads each tensor that still has a name.
+  void SettleAll();
   // Once faults have ended: runs each graph that the case runs, and excuses no injected error.
   void RunAgain();
 
@@ -73,6 +74,7 @@ class Client {
       const std::vector<std::shared_ptr<TensorHandle>>& inputs,
       const std::shared_ptr<TensorHandle>& target);
   void Read(const TensorHandle& tensor);
+  void ReadOne(const TensorHandle& tensor);
 
   // client_memory.cc
   std::shared_ptr<Handle> Allocate(const Step& step, const RuntimeHandle& runtime);

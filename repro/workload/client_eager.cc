@@ -79,7 +79,14 @@ Client::Defined Client::IssueGraph(const Step& step, const RuntimeHandle& runtim
       if (node.outputs[i] != kNoValue) values[node.outputs[i]] = outputs[i];
     }
   }
-  return values[result];
+  if (values[result] == nullptr) return nullptr;
+  // A copy, since other threads may share the handle of an argument or a target.
+  const auto named = std::make_shared<TensorHandle>(*values[result]);
+  named->other_outputs.clear();
+  for (const Port& output : std::span(graph.outputs).subspan(1)) {
+    if (values[output.value] != nullptr) named->other_outputs.push_back(values[output.value]);
+  }
+  return named;
 }
 
 // Gives nothing if the operator was refused.
@@ -123,6 +130,11 @@ Tensors Client::IssueNode(const Node& node, int opset, const RuntimeHandle& runt
 }
 
 void Client::Read(const TensorHandle& tensor) {
+  ReadOne(tensor);
+  for (const auto& other : tensor.other_outputs) ReadOne(*other);
+}
+
+void Client::ReadOne(const TensorHandle& tensor) {
   const Future<Tensor> future = tensor.tensor.Fetch();
   const absl::StatusOr<Tensor> read = future.Get();
   const bool excused = !read.ok() && IsExcused(read.status(), *tensor.history);

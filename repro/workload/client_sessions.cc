@@ -221,8 +221,4 @@ void Client::RunAgain() {
   }
 }
 
-void Client::WaitForAll() {
-  for (const std::shared_ptr<FutureHandle>& future : workload_.table().Futures()) Wait({}, *future);
-}
-
 }  // namespace temper

@@ -36,16 +36,6 @@ std::shared_ptr<Handle> HandleTable::Await(std::string_view name, bool take) {
   return take ? std::move(slot.handle) : slot.handle;
 }
 
-std::vector<std::shared_ptr<FutureHandle>> HandleTable::Futures() {
-  std::vector<std::shared_ptr<FutureHandle>> futures;
-  for (auto& [name, slot] : slots_) {
-    const MonitorLock lock(*slot.monitor);
-    if (auto future = std::dynamic_pointer_cast<FutureHandle>(slot.handle))
-      futures.push_back(std::move(future));
-  }
-  return futures;
-}
-
 void HandleTable::Clear() {
   for (auto& [name, slot] : slots_) {
     std::shared_ptr<Handle> dropped;  // After the lock is released.

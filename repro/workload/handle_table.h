@@ -18,8 +18,17 @@ class HandleTable {
   std::shared_ptr<Handle> Get(std::string_view name);
   std::shared_ptr<Handle> Take(std::string_view name);
 
-  // The futures that have a name now.
-  std::vector<std::shared_ptr<FutureHandle>> Futures();
+  // Those of that kind that have a name now.
+  template <typename Kind>
+  std::vector<std::shared_ptr<Kind>> Named() {
+    std::vector<std::shared_ptr<Kind>> handles;
+    for (auto& [name, slot] : slots_) {
+      const MonitorLock lock(*slot.monitor);
+      if (auto handle = std::dynamic_pointer_cast<Kind>(slot.handle))
+        handles.push_back(std::move(handle));
+    }
+    return handles;
+  }
   void Clear();
   // For a forked child, where no other thread is left to give up a lock.
   Handles TakeAllWithoutLocks();

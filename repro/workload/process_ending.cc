@@ -25,7 +25,7 @@ class Aftermath {
     // A worker that calls exit cannot be joined, and its task cannot finish.
     if (!TaskScope::InAny()) {
       ExitUnlessClean(workload().FindLeftThreads());
-      for (const std::shared_ptr<FutureHandle>& handle : workload().table().Futures()) {
+      for (const auto& handle : workload().table().Named<FutureHandle>()) {
         if (!handle->future.ready())
           ExitUnlessClean(Finding{"unfinished-future", "the exit hook left it so"});
       }

@@ -146,7 +146,7 @@ void Workload::AwaitHolds() {
 }
 
 Verdict Workload::Finish(SerialRunner& serial) {
-  Client(*this, "at the end").WaitForAll();
+  Client(*this, "at the end").SettleAll();
   faults_->Disarm();
   if (!case_.faults.empty()) Client(*this, "after the faults").RunAgain();
 
