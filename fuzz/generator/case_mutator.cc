@@ -51,6 +51,15 @@ std::vector<Step> DrawSteps(const GraphEditor& editor) {
           {.on = {HandleKind::kSession, "s"}, .seed = 1, .inputs = std::move(larger)}};
 }
 
+// They come from the inference under test. If that is wrong, a case that held them would go on
+// failing after the fix.
+CaseGraph WithoutOutputShapes(CaseGraph source) {
+  for (Port& output : source.graph.outputs) {
+    if (output.declared) output.declared->dims.reset();
+  }
+  return source;
+}
+
 std::optional<Case> WithMistake(GraphEditor editor, CaseRuntime runtime) {
   Step mistaken{.graph = std::string(kGraphName)};
   if (editor.refused() || !AddMistake(editor, mistaken) || editor.refused()) return std::nullopt;
@@ -80,7 +89,7 @@ std::optional<Case> DrawDoubtful(const Grammar& grammar, Random& random) {
   if (!AddFeatured(editor, featured) || editor.refused() || !ReshapeAnOperand(editor))
     return std::nullopt;
   Case c{.runtime = DrawRuntime(random), .threads = {{{.graph = std::string(kDoubtfulName)}}}};
-  c.graphs.emplace(kDoubtfulName, editor.Finish());
+  c.graphs.emplace(kDoubtfulName, WithoutOutputShapes(editor.Finish()));
   return c;
 }
 
@@ -92,7 +101,8 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
   Case c{.valid = true, .runtime = runtime};
   c.threads = {DrawSteps(editor)};
   if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
-  c.graphs.emplace(kGraphName, CaseGraph{std::move(editor.graph), std::move(editor.data)});
+  c.graphs.emplace(kGraphName,
+                   WithoutOutputShapes({std::move(editor.graph), std::move(editor.data)}));
   return c;
 }
 

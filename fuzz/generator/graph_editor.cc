@@ -135,7 +135,7 @@ bool GraphEditor::Accepts(const Generator& generator, const TensorType& subject)
 Fill GraphEditor::DrawFill() const {
   using enum FillRule;
   return {random_->OneIn(3) ? random_->OneOf({kTies, kTies, kWide, kWide, kVast, kSpecial, kSpecial,
-                                              kSpecial, kPositive, kZeros, kIota})
+                                              kSpecial, kInfinite, kPositive, kZeros, kIota})
                             : kUniform,
           random_->Between(0, 999)};
 }

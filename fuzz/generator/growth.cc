@@ -45,11 +45,12 @@ ValueId AppendWith(GraphEditor& editor, std::string_view op, ValueId subject, co
 }
 
 // Values at the edges seldom last through the nodes in front of a chain, so some get their own.
+// A long sum of special values is nearly always NaN, which hides what becomes of an infinity.
 ValueId DrawChainSubject(GraphEditor& editor, const Generator& generator) {
   Random& random = editor.random();
   const TensorType type = DrawType(random, generator.min_rank, generator.max_rank);
-  return random.OneIn(5) && editor.Accepts(generator, type)
-             ? editor.AddInput(type, false, FillRule::kSpecial)
+  return random.OneIn(3) && editor.Accepts(generator, type)
+             ? editor.AddInput(type, false, random.OneOf({FillRule::kSpecial, FillRule::kInfinite}))
              : DrawSubject(editor, generator);
 }
 
@@ -85,11 +86,11 @@ bool AddLinearChain(GraphEditor& editor) {
         end = Extend(editor, end, AppendWith(editor, affine, end, per_channel, true));
     }
   }
-  if (random.OneIn(3)) {
+  if (random.OneIn(2)) {
     // One that broadcasts is no residual, which a fusion must notice.
     Dims addend = dims;
-    const bool broadcasts = editor.graph.opset >= 8 && !dims.empty() && random.OneIn(3);
-    if (broadcasts) random.Pick(addend) = 1;
+    const bool broadcasts = editor.graph.opset >= 8 && random.OneIn(2);
+    for (int64_t& extent : addend) extent = broadcasts && random.OneIn(2) ? 1 : extent;
     end = Extend(editor, end,
                  AppendWith(editor, random.OneOf({"Add", "Add", "Sum"}), end, addend, false));
   }

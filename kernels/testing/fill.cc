@@ -10,8 +10,9 @@
 namespace temper {
 namespace {
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+
 double SpecialReal(Random& random, const FloatFormat& format) {
-  constexpr double kInfinity = std::numeric_limits<double>::infinity();
   const std::array<double, 6> values = {0,
                                         format.min_subnormal,
                                         format.min_normal / 2,
@@ -38,6 +39,8 @@ double DrawReal(FillRule rule, size_t index, Random& random, const FloatFormat& 
       return std::ldexp(2 * unit - 1, static_cast<int>(random.Bits() % 25) - 12);
     case FillRule::kSpecial:
       return random.Bits() % 16 == 0 ? SpecialReal(random, format) : 2 * unit - 1;
+    case FillRule::kInfinite:
+      return random.Bits() % 128 == 0 ? std::copysign(kInfinity, unit - 0.5) : 2 * unit - 1;
     case FillRule::kZeros:
       return 0;
     case FillRule::kIota:
@@ -68,6 +71,7 @@ uint64_t DrawInteger(FillRule rule, size_t index, Random& random, DType dtype) {
     case FillRule::kVast:
       return dtype == DType::kBool ? bits % 2 : bits;
     case FillRule::kSpecial:
+    case FillRule::kInfinite:
       return bits % 4 == 0 ? extremes[bits / 4 % extremes.size()] : bits / 4 % 17;
     case FillRule::kZeros:
       return 0;

@@ -20,11 +20,13 @@ enum class FillRule : uint8_t {
   kSpecial,
   kZeros,
   kIota,
-  kVast
+  kVast,
+  kInfinite
 };
 
-inline constexpr std::array<std::string_view, 9> kFillRuleNames = {
-    "uniform", "positive", "nonzero", "ties", "wide", "special", "zeros", "iota", "vast"};
+inline constexpr std::array<std::string_view, 10> kFillRuleNames = {
+    "uniform", "positive", "nonzero", "ties", "wide",
+    "special", "zeros",    "iota",    "vast", "infinite"};
 
 struct Fill {
   bool operator==(const Fill&) const = default;

@@ -13,10 +13,11 @@ struct Drawn {
   Dims kernel, strides, dilations, pads;
 };
 
-Drawn DrawShape(Random& random, size_t rank, bool dilate) {
+Drawn DrawShape(Random& random, size_t rank, bool dilate, bool rounds_up = false) {
   Drawn drawn(rank);
   const bool pointwise = random.OneIn(5);
-  const bool strided = random.OneIn(3);
+  // Rounding up changes nothing with strides of 1.
+  const bool strided = rounds_up ? !random.OneIn(8) : random.OneIn(3);
   const bool dilated = dilate && random.OneIn(4);
   for (size_t axis = 0; axis < rank; ++axis) {
     if (!pointwise)
@@ -48,7 +49,8 @@ Dims DrawWindow(NodeDraft& draft, WindowFreedom freedom) {
   Random& random = draft.random;
   const DimSpan input = DimSpan(draft.subject.dims()).subspan(2);
   const size_t rank = input.size();
-  Drawn drawn = DrawShape(random, rank, freedom.dilations);
+  const bool rounds_up = freedom.ceil_mode && draft.Flag("ceil_mode", 3);
+  Drawn drawn = DrawShape(random, rank, freedom.dilations, rounds_up);
   const std::string auto_pad = std::ranges::count(input, 0) > 0 ? "NOTSET" : DrawAutoPad(random);
   const bool padded = auto_pad == "NOTSET" && !random.OneIn(3);
   for (size_t axis = 0; axis < rank; ++axis) {
@@ -67,7 +69,6 @@ Dims DrawWindow(NodeDraft& draft, WindowFreedom freedom) {
       if (drawn.span(axis) <= input[axis] + begin + end) break;
     }
   }
-  if (freedom.ceil_mode) draft.Flag("ceil_mode", 3);
   SetAttributes(draft, drawn, auto_pad, freedom.dilations);
   return drawn.kernel;
 }

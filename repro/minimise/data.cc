@@ -82,7 +82,7 @@ void GenerateData(Shrinker& shrinker, const std::string& graph) {
     if (data.is_filled() && data.fill.rule > FillRule::kNonzero) refill(FillRule::kUniform);
     if (!CanBeGenerated(data) || refill(RuleLike(data))) continue;
     for (const FillRule rule : {FillRule::kZeros, FillRule::kTies, FillRule::kIota, FillRule::kWide,
-                                FillRule::kVast, FillRule::kSpecial}) {
+                                FillRule::kVast, FillRule::kSpecial, FillRule::kInfinite}) {
       if (refill(rule)) break;
     }
   }

@@ -57,7 +57,7 @@ void ResizeInput(Port& input, CaseTensor& data, Resize resize, int attempt) {
   if (type == data.type) return;
   if (data.is_filled()) {
     if (data.fill.rule == FillRule::kSpecial || data.fill.rule == FillRule::kWide ||
-        data.fill.rule == FillRule::kVast)
+        data.fill.rule == FillRule::kVast || data.fill.rule == FillRule::kInfinite)
       data.fill.seed ^= attempt;
   } else {
     const absl::StatusOr<Tensor> whole = data.Stored();
