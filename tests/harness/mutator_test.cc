@@ -35,6 +35,16 @@ TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
   EXPECT_GT(runner.statistics().clean_errors, 3);
 }
 
+TEST(Mutator, DeclaresNoShapeThatTheRuntimeInferred) {
+  const CaseMutator mutator(BuiltinRegistry());
+  for (int seed = 0; seed < 20; ++seed) {
+    const Case c = mutator.Generate(seed);
+    if (!c.valid) continue;
+    for (const Port& output : c.graphs.begin()->second.graph.outputs)
+      EXPECT_FALSE(output.declared && output.declared->dims) << WriteCase(c);
+  }
+}
+
 TEST(Mutator, DependsOnTheSeedAlone) {
   const CaseMutator mutator(BuiltinRegistry());
   const Case parent = mutator.Generate(3);

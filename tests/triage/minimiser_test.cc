@@ -135,6 +135,17 @@ TEST(CaseOfModel, KeepsLargeWeightsInFilesThatTravelWithTheCase) {
   EXPECT_THAT(c.graphs.at("model").data.at("w").Stored(), IsOkAndHolds(weights));
 }
 
+TEST(Triage, MovesAFailureThatNeedsNoTsanToAsan) {
+  const Case wrong = GraphCase("g (float[1] x) => (y) { y = Relu (x) }", R"(
+    threads = [{ steps = [{ do = "run", graph = "g", expect.y.values = [-1] }] }])");
+  Triage triage(TemporaryFolder::Create().value(), {});
+  const Crash crash = triage.Reproduce(wrong, {"tsan"}).value().value();
+  ASSERT_EQ(crash.build.sanitizer, "tsan");
+  const Triaged triaged = triage.Finish(crash, 1, [](const Case&) { return true; }).value();
+  EXPECT_EQ(triaged.crash.build.sanitizer, "asan");
+  EXPECT_EQ(triaged.failures, 1);
+}
+
 TEST(Triage, NamesTheKernelThatOutlastsTheTimeLimit) {
   const Case slow =
       GraphCase("g (float[1,64,200,200] x, float[64,64,9,9] w) => (y) { y = Conv (x, w) }",
