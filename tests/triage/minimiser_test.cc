@@ -136,7 +136,7 @@ TEST(CaseOfModel, KeepsLargeWeightsInFilesThatTravelWithTheCase) {
 }
 
 TEST(Triage, MovesAFailureThatNeedsNoTsanToAsan) {
-  const Case wrong = GraphCase("g (float[1] x) => (y) { y = Relu (x) }", R"(
+  const Case wrong = GraphCase("g (float[1] x) => (float[1] y) { y = Relu (x) }", R"(
     threads = [{ steps = [{ do = "run", graph = "g", expect.y.values = [-1] }] }])");
   Triage triage(TemporaryFolder::Create().value(), {});
   const Crash crash = triage.Reproduce(wrong, {"tsan"}).value().value();
