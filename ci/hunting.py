@@ -111,7 +111,8 @@ class Hunt:
     def replay_fails(self, programs: Path) -> bool:
         if not self.input.exists():
             return False
-        command = [programs / "temper_replay", self.input, "--schedules", str(OTHER_SCHEDULES)]
+        flags = ["--schedules", str(OTHER_SCHEDULES)]
+        command = [str(programs / "temper_replay"), str(self.input), *flags]
         try:
             run = subprocess.run(command, capture_output=True, timeout=3 * HANG_SECONDS)
         except subprocess.TimeoutExpired:
