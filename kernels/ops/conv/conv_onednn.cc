@@ -1,4 +1,7 @@
+#include <algorithm>
 #include <utility>
+
+#include "absl/strings/match.h"
 
 #include "kernels/onednn/program_builder.h"
 #include "kernels/ops/conv/conv.h"
@@ -66,6 +69,15 @@ absl::Status BuildConv(const KernelRequest& request, ProgramBuilder& builder) {
   return adds_apart ? AddEpilogueStage(output, builder) : absl::OkStatus();
 }
 
+// oneDNN's 1x1 weight gradient gathers strided pixels into a workspace. It finds its place there as
+// if each pixel had a whole vector of channels, and so overruns it when they are fewer.
+bool OverrunsItsWorkspace(const dnnl::primitive_desc& descriptor, const ConvParams& params) {
+  constexpr int64_t kWidestVector = 16;
+  return absl::StrContains(descriptor.impl_info_str(), "1x1") &&
+         params.inputs_per_group < kWidestVector &&
+         std::ranges::any_of(params.window, [](const WindowAxis& axis) { return axis.stride > 1; });
+}
+
 absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder) {
   const auto& params = request.params<ConvParams>();
   builder.SetLayout(Layout::kChannelsLast);
@@ -79,9 +91,12 @@ absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder
   const dnnl::convolution_forward::primitive_desc forward(
       builder.engine(), dnnl::prop_kind::forward_training, kDirect, x, AnyDesc(dims), dy,
       window.strides, window.dilations, window.pad_begin, window.pad_end);
-  const dnnl::convolution_backward_weights::primitive_desc descriptor(
+  dnnl::convolution_backward_weights::primitive_desc descriptor(
       builder.engine(), kDirect, x, AnyDesc(dims), dy, window.strides, window.dilations,
       window.pad_begin, window.pad_end, forward, ProgramBuilder::Attributes());
+  while (OverrunsItsWorkspace(descriptor, params)) {
+    if (!descriptor.next_impl()) return Unsupported("oneDNN would overrun its workspace");
+  }
   const Program::Slot blocked = builder.Temporary(descriptor.diff_weights_desc());
   ABSL_RETURN_IF_ERROR(builder.Add(descriptor, {{DNNL_ARG_SRC, builder.InLayout(0, x)},
                                                 {DNNL_ARG_DIFF_DST, builder.InLayout(1, dy)},
