@@ -357,6 +357,8 @@ bool GraphEditor::InferControlFlow(const Node& node) {
 bool TryEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
   GraphEditor trial = editor;
   if ((!edit(trial) && !trial.refused()) || !SortNodes(trial.graph).ok()) return false;
+  // An edit may close a cycle, and whether a case is valid must not rest on the sort alone.
+  if (!VerifyStructure(trial.graph).ok()) return false;
   editor = std::move(trial);
   return true;
 }
