@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "fuzz/generator/growth.h"
+#include "fuzz/generator/large_node.h"
 #include "fuzz/generator/larger_inputs.h"
 #include "fuzz/generator/mistakes.h"
 #include "fuzz/generator/rewiring.h"
@@ -132,6 +133,17 @@ Case CaseMutator::Generate(uint64_t seed) const {
   while (editor.graph.nodes.size() < nodes && !editor.refused())
     TryEdit(editor, DrawGrowth(random));
   return Complete(std::move(editor), DrawRuntime(random));
+}
+
+Case CaseMutator::GenerateLarge(uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinOpset);
+  if (!editor) return Generate(seed);
+  Case c{.valid = true,
+         .runtime = DrawRuntime(random),
+         .threads = {{{.graph = std::string(kLargeGraphName)}}}};
+  c.graphs.emplace(kLargeGraphName, WithoutOutputShapes(editor->Finish()));
+  return c;
 }
 
 std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) const {

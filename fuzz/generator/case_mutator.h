@@ -20,6 +20,7 @@ class CaseMutator {
   explicit CaseMutator(std::shared_ptr<const Registry> registry);
 
   Case Generate(uint64_t seed) const;
+  Case GenerateLarge(uint64_t seed) const;
   // A case that cannot be edited, such as one with a mistake, gives a new one.
   Case Mutate(const Case& parent, uint64_t seed) const;
   Case Cross(const Case& parent, const Case& donor, uint64_t seed) const;

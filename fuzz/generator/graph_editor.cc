@@ -41,12 +41,12 @@ bool GraphEditor::Analyse() {
       data[input.name].type = *type;
     }
     graph.values[input.value].type = data[input.name].type;
-    if (TypeOf(input.value).elements() > kMaxGeneratedElements) return false;
+    if (!Fits(TypeOf(input.value))) return false;
   }
   return std::ranges::all_of(graph.nodes, [&](const Node& node) {
     return FindGenerator(generators(), node.op) != nullptr &&
            std::ranges::count(node.outputs, kNoValue) == 0 && Infer(node) &&
-           TypeOf(node.outputs[0]).elements() <= kMaxGeneratedElements;
+           Fits(TypeOf(node.outputs[0]));
   });
 }
 
@@ -214,9 +214,7 @@ ValueId GraphEditor::Materialise(const DraftInput& input, ValueId subject) {
 
 ValueId GraphEditor::Append(std::string_view op, const NodeDraft& draft, ValueId subject) {
   if (refused_ || graph.nodes.size() >= kMaxGeneratedNodes) return kNoValue;
-  if (std::ranges::any_of(draft.inputs, [](const DraftInput& input) {
-        return input.type.elements() > kMaxGeneratedElements;
-      }))
+  if (std::ranges::any_of(draft.inputs, [&](const DraftInput& input) { return !Fits(input.type); }))
     return kNoValue;
   const size_t nodes_before = graph.nodes.size();
   Node node{.op = std::string(op), .attributes = draft.attributes};
@@ -245,9 +243,7 @@ ValueId GraphEditor::Append(Node node, int outputs) {
                   .ok() ||
              !Infer(node);
   if (refused_) return kNoValue;
-  if (std::ranges::any_of(node.outputs, [&](ValueId id) {
-        return TypeOf(id).elements() > kMaxGeneratedElements;
-      })) {
+  if (std::ranges::any_of(node.outputs, [&](ValueId id) { return !Fits(TypeOf(id)); })) {
     graph.nodes.pop_back();
     return kNoValue;
   }

@@ -22,11 +22,13 @@ struct Grammar {
 // generated node that it refuses stays in the graph, where the runner will report it.
 class GraphEditor {
  public:
-  GraphEditor(CaseGraph source, const Grammar& grammar, Random& random)
+  // `scale` multiplies the limits on elements and work.
+  GraphEditor(CaseGraph source, const Grammar& grammar, Random& random, int64_t scale = 1)
       : graph(std::move(source.graph)),
         data(std::move(source.data)),
         grammar_(&grammar),
-        random_(&random) {}
+        random_(&random),
+        scale_(scale) {}
 
   // Sorts the nodes and infers every type. Returns false for a graph that cannot be edited.
   bool Analyse();
@@ -60,7 +62,9 @@ class GraphEditor {
   void MakeInput(ValueId id);
   void SetOutput(ValueId id, bool is_output);
 
-  NodeDraft Draft(ValueId subject) const { return {*random_, graph.opset, TypeOf(subject)}; }
+  NodeDraft Draft(ValueId subject) const {
+    return {.random = *random_, .opset = graph.opset, .subject = TypeOf(subject), .scale = scale_};
+  }
   // These append a node and return its first output, or kNoValue if none fits or it is too large.
   ValueId Append(std::string_view op, const NodeDraft& draft, ValueId subject);
   ValueId Append(std::string_view op, ValueId subject);
@@ -70,6 +74,9 @@ class GraphEditor {
   ByName<CaseTensor> data;
 
  private:
+  bool Fits(const TensorType& type) const {
+    return type.elements() <= scale_ * kMaxGeneratedElements;
+  }
   ValueId NewValue(char prefix);
   ValueId Materialise(const DraftInput& input, ValueId subject);
 
@@ -85,6 +92,7 @@ class GraphEditor {
 
   const Grammar* grammar_;
   Random* random_;
+  int64_t scale_;
   int next_name_ = 0;
   int depth_ = 0;
   bool refused_ = false;

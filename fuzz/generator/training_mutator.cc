@@ -1,6 +1,7 @@
 #include "fuzz/generator/training_mutator.h"
 
 #include "fuzz/generator/growth.h"
+#include "fuzz/generator/large_node.h"
 #include "fuzz/generator/rewiring.h"
 #include "fuzz/generator/settings.h"
 #include "kernels/testing/custom.h"
@@ -38,7 +39,7 @@ TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry
   }
 }
 
-Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime) {
+Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime, std::string_view name) {
   editor.Finish();
   const Uses uses(editor.graph);
   for (const Port& output : std::vector(editor.graph.outputs)) {
@@ -58,8 +59,8 @@ Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime) {
   source.differentiated = true;
   return {.valid = true,
           .runtime = runtime,
-          .graphs = {{"main", std::move(source)}},
-          .threads = {{{.graph = "main"}}}};
+          .graphs = {{std::string(name), std::move(source)}},
+          .threads = {{{.graph = std::string(name)}}}};
 }
 
 Case TrainingMutator::Generate(uint64_t seed) const {
@@ -75,6 +76,13 @@ Case TrainingMutator::Generate(uint64_t seed) const {
   while (editor.graph.nodes.size() < nodes && !editor.refused())
     TryEdit(editor, random.OneIn(5) ? AddChain : AddNode);
   return GradientCase(std::move(editor), DrawRuntime(random));
+}
+
+Case TrainingMutator::GenerateLarge(uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinGradientOpset);
+  return editor ? GradientCase(*std::move(editor), DrawRuntime(random), kLargeGraphName)
+                : Generate(seed);
 }
 
 Case TrainingMutator::Mutate(const Case& parent, const ScheduleRecord& record,

@@ -11,6 +11,7 @@ class TrainingMutator {
   explicit TrainingMutator(const std::shared_ptr<const Registry>& registry);
 
   Case Generate(uint64_t seed) const;
+  Case GenerateLarge(uint64_t seed) const;
   // `record` is as for the WorkloadMutator.
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
 
@@ -18,7 +19,7 @@ class TrainingMutator {
   const Grammar& grammar() const { return grammar_; }
 
   // Gives each output a random weight, since a plain sum hides most mistakes.
-  static Case GradientCase(GraphEditor editor, CaseRuntime runtime);
+  static Case GradientCase(GraphEditor editor, CaseRuntime runtime, std::string_view name = "main");
 
  private:
   const WorkloadMutator workloads_;

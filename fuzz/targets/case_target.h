@@ -9,6 +9,7 @@
 #include "fuzz/generator/case_mutator.h"
 #include "fuzz/generator/detours.h"
 #include "fuzz/generator/input_history.h"
+#include "fuzz/generator/large_node.h"
 #include "fuzz/generator/statistics_log.h"
 #include "fuzz/targets/libfuzzer.h"
 #include "kernels/onednn/version.h"
@@ -57,6 +58,7 @@ class CaseTarget {
     return written_text_.size();
   }
 
+  // An input that is passed over stays out of the corpus.
   enum class Outcome : uint8_t { kPassed, kUnsound, kPassedOver };
 
   // Ends the process on a finding that the campaign does not have yet.
@@ -65,7 +67,7 @@ class CaseTarget {
     if (c.ok() && detours_.Avoids(*c)) return PassOver();
     if (c.ok() && history_) history_->Add(text);
     const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
-    if (IsClean(verdict)) return Outcome::kPassed;
+    if (IsClean(verdict)) return IsLarge(*c) ? Outcome::kPassedOver : Outcome::kPassed;
     // A faulty case from elsewhere is skipped. One of our own making is a bug in the generator.
     const bool is_vouched_for =
         !text.empty() && text == written_text_ && !(c.ok() && IsDoubtful(*c));

@@ -25,11 +25,13 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
                                           unsigned seed) {
   Target& target = TheTarget();
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  if (parent.ok() && parent->valid) target.last_valid = *parent;
-  // A case with a mistake cannot be edited, so the run of edits goes on from the one before it.
-  const bool has_mistake = parent.ok() && HasMistake(*parent);
+  if (parent.ok() && parent->valid && !IsLarge(*parent)) target.last_valid = *parent;
+  if (seed % kLargeOneIn == 0)
+    return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
+  // These cannot be edited, so the run of edits goes on from the case before.
+  const bool is_dead_end = parent.ok() && (HasMistake(*parent) || IsLarge(*parent));
   return target.Emit(parent.ok()
-                         ? target.mutator.Mutate(has_mistake ? target.last_valid : *parent, seed)
+                         ? target.mutator.Mutate(is_dead_end ? target.last_valid : *parent, seed)
                          : target.mutator.Generate(seed),
                      data, max_size);
 }

@@ -24,6 +24,8 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   Target& target = TheTarget();
+  if (seed % kLargeOneIn == 0)
+    return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
   return target.Emit(
       parent.ok() ? target.mutator.Mutate(*parent, {}, seed) : target.mutator.Generate(seed), data,

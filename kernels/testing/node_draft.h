@@ -67,6 +67,8 @@ struct NodeDraft {
   Attributes attributes;
   int outputs = 1;
   DraftBodies bodies;
+  // Above 1 for a large subject. A generator that limits a node's work multiplies its limit by it.
+  int64_t scale = 1;
 };
 
 // A channel count, often next to a vector width, of at most `max` and at least 1.

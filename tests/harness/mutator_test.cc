@@ -1,6 +1,7 @@
 #include <set>
 
 #include "fuzz/generator/case_mutator.h"
+#include "fuzz/generator/large_node.h"
 #include "fuzz/generator/model_pieces.h"
 #include "kernels/builtin.h"
 #include "repro/case_runner.h"
@@ -33,6 +34,20 @@ TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
   EXPECT_GT(doubtful_and_refused, 3);
   EXPECT_GT(runner.statistics().graphs_compared, 360);
   EXPECT_GT(runner.statistics().clean_errors, 3);
+}
+
+TEST(Mutator, LargeCasesAreOverTheUsualLimitAndPassEveryOracle) {
+  const CaseMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  constexpr int kCases = 6;
+  for (int seed = 0; seed < kCases; ++seed) {
+    const Case c = ParseCase(WriteCase(mutator.GenerateLarge(seed))).value();
+    ASSERT_TRUE(IsLarge(c));
+    EXPECT_GT(c.graphs.begin()->second.data.at("x0").type.elements(), kMaxGeneratedElements);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+    EXPECT_FALSE(IsLarge(mutator.Mutate(c, seed)));
+  }
+  EXPECT_EQ(runner.statistics().graphs_compared, kCases);
 }
 
 TEST(Mutator, DeclaresNoShapeThatTheRuntimeInferred) {

@@ -1,5 +1,6 @@
 #include "fuzz/generator/training_mutator.h"
 
+#include "fuzz/generator/large_node.h"
 #include "kernels/builtin.h"
 #include "tests/support/helpers.h"
 
@@ -18,6 +19,17 @@ TEST(TrainingMutator, MakesCasesThatSurviveWritingAndPassEveryOracle) {
   }
   EXPECT_GT(runner.statistics().gradients_confirmed, 50);
   EXPECT_GT(runner.statistics().trace_hashes.size(), 3);
+}
+
+TEST(TrainingMutator, DifferentiatesLargeNodes) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  for (int seed = 0; seed < 4; ++seed) {
+    const Case c = ParseCase(WriteCase(mutator.GenerateLarge(seed))).value();
+    ASSERT_TRUE(IsLarge(c));
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+  }
+  EXPECT_GT(runner.statistics().gradients_confirmed, 0);
 }
 
 }  // namespace

@@ -31,7 +31,8 @@ bool DrawCommonLayer(NodeDraft& draft) {
   Dims pads(4, 1);
   if (draft.random.OneIn(2))
     std::ranges::generate(pads, [&] { return draft.random.Between(0, 3); });
-  const int64_t filters = DrawWidth(draft.random, kCommonLayerBudget / (9 * x.elements()));
+  const int64_t filters =
+      DrawWidth(draft.random, draft.scale * kCommonLayerBudget / (9 * x.elements()));
   Dims kernel(2, 3), strides(2, 1), dilations(2, 1);
   if (const int64_t axis = draft.random.Between(0, 1);
       draft.random.OneIn(3) && x.dim(2 + axis) >= 5) {
@@ -62,10 +63,9 @@ bool DrawConv(NodeDraft& draft) {
   int64_t multiplies_per_filter = std::max<int64_t>(x.elements(), 1);
   for (const int64_t extent : kernel) multiplies_per_filter *= extent;
   const bool depthwise = groups > 1 && groups == x.dim(1) && !draft.random.OneIn(4);
+  const int64_t affordable = draft.scale * kMultiplyBudget / multiplies_per_filter;
   const int64_t filters =
-      depthwise
-          ? 1
-          : DrawWidth(draft.random, std::min(kMultiplyBudget / multiplies_per_filter, 80 / groups));
+      depthwise ? 1 : DrawWidth(draft.random, std::min(affordable, 80 / groups));
 
   Dims weights = kTransposed ? Dims{x.dim(1), filters} : Dims{groups * filters, x.dim(1) / groups};
   weights.insert(weights.end(), kernel.begin(), kernel.end());

@@ -12,10 +12,9 @@ namespace {
 constexpr int64_t kMultiplyBudget = 40'000;
 
 int64_t DrawColumns(NodeDraft& draft) {
-  return draft.random.OneIn(40)
-             ? 0
-             : DrawWidth(draft.random,
-                         kMultiplyBudget / std::max<int64_t>(draft.subject.elements(), 1));
+  const int64_t affordable =
+      draft.scale * kMultiplyBudget / std::max<int64_t>(draft.subject.elements(), 1);
+  return draft.random.OneIn(40) ? 0 : DrawWidth(draft.random, affordable);
 }
 
 bool DrawGemm(NodeDraft& draft) {

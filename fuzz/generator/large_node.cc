@@ -1,0 +1,55 @@
+#include "fuzz/generator/large_node.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fuzz/generator/settings.h"
+
+namespace temper {
+namespace {
+
+constexpr int kAttempts = 50;
+
+// Each as many times as its frequency.
+std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
+  std::vector<const Generator*> tuned;
+  for (const Generator& generator : grammar.generators) {
+    if (std::ranges::count(grammar.environment.registry.KernelsFor(generator.op),
+                           KernelTier::kTuned, &KernelDef::tier) > 0)
+      tuned.insert(tuned.end(), generator.frequency, &generator);
+  }
+  return tuned;
+}
+
+// Any axis may be the long one.
+TensorType DrawLargeType(Random& random, int min_rank, int max_rank) {
+  const int rank = std::clamp(random.OneOf({1, 2, 2, 3, 4, 4, 4, 4, 5}), min_rank, max_rank);
+  int64_t rest = kMaxGeneratedElements * random.Between(2, kLargeScale);
+  Dims dims;
+  if (rank >= 3) rest /= dims.emplace_back(random.OneOf({1, 1, 1, 2, 3, 8}));
+  if (rank >= 3 && !random.OneIn(4)) rest /= dims.emplace_back(DrawWidth(random, rest));
+  while (std::ssize(dims) < rank) {
+    const auto left = static_cast<double>(rank - dims.size());
+    const double share = left == 1 ? 1 : (0.2 + 1.6 * random.Unit()) / left;
+    rest /= dims.emplace_back(static_cast<int64_t>(std::pow(static_cast<double>(rest), share)));
+  }
+  return SmallType(
+      random.OneIn(6) ? random.OneOf({DType::kFloat16, DType::kBFloat16}) : DType::kFloat32, dims);
+}
+
+}  // namespace
+
+std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset) {
+  const std::vector<const Generator*> tuned = TunedOperators(grammar);
+  for (int attempt = 0; attempt < kAttempts && !tuned.empty(); ++attempt) {
+    const Generator& generator = *random.Pick(tuned);
+    GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
+                       grammar, random, kLargeScale);
+    const TensorType type = DrawLargeType(random, generator.min_rank, generator.max_rank);
+    if (editor.Append(generator.op, editor.AddInput(type, false)) != kNoValue || editor.refused())
+      return editor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace temper

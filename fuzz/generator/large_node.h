@@ -1,0 +1,23 @@
+#pragma once
+
+#include <optional>
+
+#include "fuzz/generator/graph_editor.h"
+
+// Kernels block, split and size their workspaces in other ways once a tensor outgrows a cache.
+namespace temper {
+
+// How many times the usual elements and multiplications a large node may have.
+inline constexpr int64_t kLargeScale = 48;
+// The share of a target's inputs, each of which costs about as much as ten others.
+inline constexpr unsigned kLargeOneIn = 100;
+inline constexpr std::string_view kLargeGraphName = "large_node";
+
+// A graph of one operator that has a tuned kernel, on an input above the usual limit. There is none
+// if the grammar has no such operator.
+std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset);
+
+// Such a case cannot be edited, and would slow a corpus down.
+inline bool IsLarge(const Case& c) { return c.graphs.contains(kLargeGraphName); }
+
+}  // namespace temper
