@@ -81,7 +81,7 @@ Client::Defined Client::IssueGraph(const Step& step, const RuntimeHandle& runtim
   }
   if (values[result] == nullptr) return nullptr;
   // A copy, since other threads may share the handle of an argument or a target.
-  const auto named = std::make_shared<TensorHandle>(*values[result]);
+  auto named = std::make_shared<TensorHandle>(*values[result]);
   named->other_outputs.clear();
   for (const Port& output : std::span(graph.outputs).subspan(1)) {
     if (values[output.value] != nullptr) named->other_outputs.push_back(values[output.value]);
