@@ -10,13 +10,13 @@ namespace {
 
 constexpr int kAttempts = 50;
 
-// Each as many times as its frequency.
+// Each as often as the square of its frequency, which favours those with the most tuned code.
 std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
   std::vector<const Generator*> tuned;
   for (const Generator& generator : grammar.generators) {
     if (std::ranges::count(grammar.environment.registry.KernelsFor(generator.op),
                            KernelTier::kTuned, &KernelDef::tier) > 0)
-      tuned.insert(tuned.end(), generator.frequency, &generator);
+      tuned.insert(tuned.end(), size_t{1} * generator.frequency * generator.frequency, &generator);
   }
   return tuned;
 }

@@ -9,7 +9,7 @@ namespace temper {
 
 // How many times the usual elements and multiplications a large node may have.
 inline constexpr int64_t kLargeScale = 48;
-// The share of a target's inputs, each of which costs about as much as ten others.
+// One costs as much as several other inputs.
 inline constexpr unsigned kLargeOneIn = 100;
 inline constexpr std::string_view kLargeGraphName = "large_node";
 

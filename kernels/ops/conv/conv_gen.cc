@@ -56,7 +56,9 @@ template <bool kTransposed>
 bool DrawConv(NodeDraft& draft) {
   const TensorType& x = draft.subject;
   if (kTransposed && x.Extent(2, x.rank()) == 0) return false;
-  if (!kTransposed && IsFeatureMap(x) && !draft.random.OneIn(4)) return DrawCommonLayer(draft);
+  // Few small subjects are feature maps, but most large ones are.
+  if (!kTransposed && IsFeatureMap(x) && draft.random.OneIn(4) == (draft.scale > 1))
+    return DrawCommonLayer(draft);
   const Dims kernel =
       kTransposed ? DrawTransposedWindow(draft) : DrawWindow(draft, {.empty_windows = true});
   const int64_t groups = DrawGroups(draft.random, x.dim(1));
