@@ -21,6 +21,7 @@ HANG_SECONDS = 20
 # The harness as it is, and its two baselines.
 MODES = ["guided", "bytes", "free-running"]
 BYTE_SEED_RUNS = 50
+RESTART_SEED_STEP = 1000
 # As many as a fuzzer tries. A stated number also keeps a replay from sweeping the faults.
 OTHER_SCHEDULES = 9
 
@@ -56,14 +57,26 @@ class Hunt:
         """The outcome is found or missed; other, if there is a report with no defect too; or
         unconfirmed, for a slow or large run that a replay does not show.
         """
+        if self.mode != "bytes":
+            return self.run_until_report(seconds, seed, core)
+        # A byte edit can falsify what a case states, which must not end the baseline's hunt.
+        corpus = self.write_seeds(seed)
+        spent = 0.0
+        while seconds - spent >= 1:
+            row = self.run_until_report(seconds - spent, seed, core, corpus)
+            spent = round(spent + row["seconds"], 1)
+            if row["outcome"] != "other":
+                return row | {"seconds": spent}
+            seed += RESTART_SEED_STEP
+        return {"outcome": "missed", "seconds": spent, "report": None}
+
+    def run_until_report(self, seconds: float, seed: int, core: int, *corpus: Path) -> Row:
         self.input.unlink(missing_ok=True)
-        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}"]
+        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}", *map(str, corpus)]
         pin = ["taskset", "--cpu-list", str(core)]
         if self.mode == "free-running":
             flags += ["--free-running", f"-timeout={FREE_RUNNING_HANG_SECONDS}"]
             pin = []
-        if self.mode == "bytes":
-            flags.append(str(self.write_seeds(seed)))
         start = time.monotonic()
         report = self.fuzz([*pin, str(self.fuzzer), *flags], seconds, self.input)
         elapsed = round(time.monotonic() - start, 1)
