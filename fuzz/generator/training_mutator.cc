@@ -25,6 +25,14 @@ Edit DrawEdit(const GraphEditor& editor) {
   return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddChain, AddTwin});
 }
 
+// Mostly an input: a gradient that follows from constants alone is folded, and meets no tuned
+// kernel. Special values would make most of it NaN, which checks little.
+ValueId AddWeighting(GraphEditor& editor, const TensorType& type) {
+  Random& random = editor.random();
+  const FillRule rule = random.OneIn(4) ? editor.DrawFill().rule : FillRule::kUniform;
+  return editor.AddInput(type, /*constant=*/random.OneIn(4), rule);
+}
+
 }  // namespace
 
 TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry)
@@ -50,7 +58,7 @@ Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime, std:
     if (!IsFloat(type.dtype()) || !editor.Accepts(*FindGenerator(editor.generators(), "Mul"), type))
       continue;
     const ValueId weighted =
-        editor.Append({.op = "Mul", .inputs = {output.value, editor.AddInput(type, true)}});
+        editor.Append({.op = "Mul", .inputs = {output.value, AddWeighting(editor, type)}});
     if (weighted == kNoValue) continue;
     editor.SetOutput(output.value, false);
     editor.SetOutput(weighted, true);

@@ -113,8 +113,8 @@ struct FutureHandle final : Handle {
 struct TensorHandle final : Handle {
   EagerTensor tensor;
   std::shared_ptr<SerialCell> cell;
-  std::vector<std::shared_ptr<TensorHandle>>
-      other_outputs;  // Of its graph. A read checks them too.
+  // Of its graph. A read checks them too.
+  std::vector<std::shared_ptr<TensorHandle>> other_outputs;
 };
 
 struct BufferHandle final : Handle {

@@ -79,6 +79,23 @@ TEST_P(GradientOf, TakesAZeroInAnyDimension) {
 INSTANTIATE_TEST_SUITE_P(, GradientOf, ::testing::ValuesIn(DifferentiableOperators()),
                          [](const auto& test) { return test.param; });
 
+TEST(GradientCase, TakesTheInputGradientOfALoneNodeToTheTunedKernel) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  Random random(1);
+  constexpr int kCases = 20;
+  for (int i = 0; i < kCases; ++i) {
+    GraphEditor editor({{.name = "g", .opset = 21}}, mutator.grammar(), random);
+    const ValueId x = editor.AddInput(SmallType(DType::kFloat32, {1, 2, 4, 4}), false);
+    const ValueId w = editor.AddInput(SmallType(DType::kFloat32, {3, 2, 2, 2}), true);
+    ASSERT_NE(editor.Append({.op = "Conv", .inputs = {x, w}}), kNoValue);
+    ASSERT_NO_FATAL_FAILURE(
+        ExpectSilence(runner, TrainingMutator::GradientCase(std::move(editor), {})));
+  }
+  LaunchCounts launches = runner.statistics().launches;
+  EXPECT_GT((launches[{"ConvTranspose", "onednn", DType::kFloat32}]), kCases / 2);
+}
+
 TEST(GradientCheck, NamesTheOperatorWhoseRuleIsWrong) {
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
   registry->AddGradient("Tanh",
