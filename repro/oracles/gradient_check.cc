@@ -1,6 +1,7 @@
 #include "repro/oracles/gradient_check.h"
 
 #include <cmath>
+#include <utility>
 
 #include "absl/strings/str_format.h"
 
@@ -21,7 +22,25 @@ Tensor InDouble(const Tensor& tensor) {
              : tensor;
 }
 
-Graph InDouble(Graph graph) {
+// Some operands that decide a shape, such as Resize's scales, must be floats whatever the data is.
+void NarrowShapeOperands(Graph& graph, const Registry& registry) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const OpDef& def = *registry.FindOp(node.op);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] == kNoValue || def.RoleOf(i) != Role::kShape) continue;
+      const DTypeSet allowed = def.inputs[i].dtypes;
+      if (!allowed.contains(DType::kFloat32) || allowed.contains(DType::kFloat64)) continue;
+      const ValueId narrowed = graph.AddValue({"narrowed"});
+      graph.nodes.push_back({.op = "Cast",
+                             .inputs = {std::exchange(node.inputs[i], narrowed)},
+                             .outputs = {narrowed},
+                             .attributes = {{"to", static_cast<int64_t>(DType::kFloat32)}}});
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+}
+
+Graph InDouble(Graph graph, const Registry& registry) {
   for (Value& value : graph.values) value.constant = InDouble(value.constant);
   for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
     for (Port& port : *ports) {
@@ -32,13 +51,14 @@ Graph InDouble(Graph graph) {
     for (auto& [name, attribute] : node.attributes) {
       if (const auto* tensor = std::get_if<Tensor>(&attribute)) attribute = InDouble(*tensor);
       if (const auto* subgraph = std::get_if<Subgraph>(&attribute))
-        attribute = std::make_shared<const Graph>(InDouble(**subgraph));
+        attribute = std::make_shared<const Graph>(InDouble(**subgraph, registry));
       auto* const number =
           name == "to" || name == "dtype" ? std::get_if<int64_t>(&attribute) : nullptr;
       if (number != nullptr && IsFloat(DTypeFromOnnx(*number).value_or(DType::kBool)))
         *number = static_cast<int64_t>(DType::kFloat64);
     }
   }
+  NarrowShapeOperands(graph, registry);
   return graph;
 }
 
@@ -79,9 +99,10 @@ class Differences {
   }
 
   // A kink that happens to lie between the points shows at one of them, but not at three.
-  Outcome Compare(const Graph& graph) {
-    const absl::StatusOr<Graph> both =
-        Differentiate(graph, request_, runtime_->environment().registry);
+  Outcome Compare(Graph original) {
+    const Registry& registry = runtime_->environment().registry;
+    const Graph graph = InDouble(std::move(original), registry);
+    const absl::StatusOr<Graph> both = Differentiate(graph, request_, registry);
     const auto forward = Session::Compile(runtime_, graph, {.kernels = KernelTier::kReference});
     const auto backward =
         both.ok() ? Session::Compile(runtime_, *both, {.kernels = KernelTier::kReference})
@@ -198,7 +219,7 @@ GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> v
                               const std::shared_ptr<const Registry>& registry) {
   using enum Differences::Outcome;
   Differences differences(source, values, registry);
-  Graph graph = InDouble(source.graph);
+  Graph graph = source.graph;
   TEMPER_CHECK(SortNodes(graph).ok());
   if (const Differences::Outcome outcome = differences.Compare(graph); outcome != kDiffer)
     return {.confirmed = outcome == kAgree};

@@ -108,6 +108,17 @@ TEST(GradientCheck, NamesTheOperatorWhoseRuleIsWrong) {
   EXPECT_EQ(CaseRunner(registry).Run(c).value().value().signature, "wrong-gradient: Tanh");
 }
 
+TEST(GradientCheck, ReachesAnOperatorWithAnOperandThatMustBeAFloat) {
+  const std::shared_ptr<Registry> registry = BuiltinRegistry();
+  registry->AddGradient("Resize", {[](Backward& g) { g.Set(0, g.dy() * 1.001); }});
+  const Case c{.graphs = {{"g",
+                           {.graph = ParseGraph("g (float[3,3] x) => (y) <float[2] s = {1.0, 1.0}> "
+                                                "{ y = Resize (x, , s) }"),
+                            .differentiated = true}}},
+               .threads = {{{.graph = "g"}}}};
+  EXPECT_EQ(CaseRunner(registry).Run(c).value().value().signature, "wrong-gradient: Resize");
+}
+
 absl::StatusOr<std::vector<Tensor>> RunGradient(std::string_view text,
                                                 const GradientRequest& request,
                                                 const TensorMap& inputs, int opset = 21) {
