@@ -84,11 +84,23 @@ bool AddFeatured(GraphEditor& editor, const Generator& featured) {
   });
 }
 
+// Only an extent of 1 can be broadcast where it must not be, so this subject has many.
+bool AddOnNarrowSubject(GraphEditor& editor, const Generator& featured) {
+  Random& random = editor.random();
+  const TensorType type = DrawType(random, featured.min_rank, featured.max_rank);
+  Dims dims = type.dims();
+  for (int64_t& extent : dims) extent = random.OneOf({1, 1, 1, 2, 3});
+  const TensorType narrow = SmallType(type.dtype(), dims);
+  return editor.Accepts(featured, narrow) && TryEdit(editor, [&](GraphEditor& trial) {
+           return trial.Append(featured.op, trial.AddInput(narrow, false)) != kNoValue;
+         });
+}
+
 std::optional<Case> DrawDoubtful(const Grammar& grammar, Random& random) {
   const Generator& featured = DrawFeatured(grammar, random);
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar, random);
-  if (!AddFeatured(editor, featured) || editor.refused() || !ReshapeAnOperand(editor))
-    return std::nullopt;
+  const auto add = random.OneIn(2) ? AddOnNarrowSubject : AddFeatured;
+  if (!add(editor, featured) || editor.refused() || !ReshapeAnOperand(editor)) return std::nullopt;
   Case c{.runtime = DrawRuntime(random), .threads = {{{.graph = std::string(kDoubtfulName)}}}};
   c.graphs.emplace(kDoubtfulName, WithoutOutputShapes(editor.Finish()));
   return c;

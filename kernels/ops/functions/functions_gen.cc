@@ -12,7 +12,12 @@ bool DrawAttention(NodeDraft& draft) {
   draft.AddSubject();
   draft.AddOperand({q[0], heads, keys, q[3]});
   draft.AddOperand({q[0], heads, keys, draft.random.Between(1, 5)});
-  if (!draft.Flag("is_causal", 3) && draft.random.OneIn(2)) draft.AddWeight({q[2], keys});
+  if (!draft.Flag("is_causal", 3) && !draft.random.OneIn(4)) {
+    Dims mask = {draft.random.OneOf<int64_t>({1, q[0]}), draft.random.OneOf<int64_t>({1, q[1]}),
+                 q[2], keys};
+    mask.erase(mask.begin(), mask.begin() + draft.random.OneOf({0, 0, 1, 2}));
+    draft.AddWeight(mask);
+  }
   if (draft.random.OneIn(3)) draft.Set("scale", 0.25F);
   return true;
 }
