@@ -11,7 +11,7 @@
 namespace temper {
 namespace {
 
-// Runs after ONNX's own inference, if that gave the output a shape.
+// Runs after ONNX's own inference, on each output that has a shape.
 using Correction = void (*)(onnx::InferenceContext&, onnx::TensorShapeProto& output);
 
 // The text says that the size is the stated one, or for SAME the input's times the stride.
@@ -26,6 +26,16 @@ void CorrectConvTranspose(onnx::InferenceContext& node, onnx::TensorShapeProto& 
     strides.resize(output.dim_size(), 1);
     for (int axis = 2; axis < std::min(input.dim_size(), output.dim_size()); ++axis)
       *output.mutable_dim(axis) = input.dim(axis) * strides[axis - 2];
+  }
+}
+
+// For SAME the text gives the input's size over the stride, rounded up. That is 0 for an empty axis.
+void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  if (!onnx::getAttribute(node, "auto_pad", "").starts_with("SAME")) return;
+  const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
+  for (int axis = 2; axis < std::min(input.dim_size(), output.dim_size()); ++axis) {
+    if (input.dim(axis).has_dim_value() && input.dim(axis).dim_value() == 0)
+      output.mutable_dim(axis)->set_dim_value(0);
   }
 }
 
@@ -53,6 +63,14 @@ void CorrectEinsum(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
   }
 }
 
+// Null for most operators.
+Correction CorrectionFor(std::string_view op) {
+  if (op == "ConvTranspose") return CorrectConvTranspose;
+  if (op == "Einsum") return CorrectEinsum;
+  if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool") return CorrectWindow;
+  return nullptr;
+}
+
 }  // namespace
 
 const onnx::OpSchema* CorrectedSchemas::GetSchema(const std::string& op, int opset,
@@ -62,15 +80,18 @@ const onnx::OpSchema* CorrectedSchemas::GetSchema(const std::string& op, int ops
       ((op == "MaxPool" || op == "AveragePool") && opset >= 10) || (op == "LpPool" && opset >= 18);
   const onnx::OpSchema* schema =
       onnx::OpSchemaRegistry::Schema(op, has_ceil_mode ? std::max(opset, 22) : opset, domain);
-  if (schema == nullptr || (op != "ConvTranspose" && op != "Einsum")) return schema;
+  const Correction correct = CorrectionFor(op);
+  if (schema == nullptr || correct == nullptr || !schema->has_type_and_shape_inference_function())
+    return schema;
 
   const auto [entry, is_new] = corrected_.try_emplace(schema, *schema);
   if (is_new) {
-    const Correction correct = op == "Einsum" ? CorrectEinsum : CorrectConvTranspose;
     entry->second.TypeAndShapeInferenceFunction([schema, correct](onnx::InferenceContext& node) {
       schema->GetTypeAndShapeInferenceFunction()(node);
-      if (node.getOutputType(0)->tensor_type().has_shape())
-        correct(node, *onnx::getOutputShape(node, 0));
+      for (size_t output = 0; output < node.getNumOutputs(); ++output) {
+        if (node.getOutputType(output)->tensor_type().has_shape())
+          correct(node, *onnx::getOutputShape(node, output));
+      }
     });
   }
   return &entry->second;
