@@ -29,7 +29,8 @@ void CorrectConvTranspose(onnx::InferenceContext& node, onnx::TensorShapeProto& 
   }
 }
 
-// For SAME the text gives the input's size over the stride, rounded up. That is 0 for an empty axis.
+// For SAME the text gives the input's size over the stride, rounded up. That is 0 for an empty
+// axis.
 void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
   if (!onnx::getAttribute(node, "auto_pad", "").starts_with("SAME")) return;
   const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
@@ -67,7 +68,8 @@ void CorrectEinsum(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
 Correction CorrectionFor(std::string_view op) {
   if (op == "ConvTranspose") return CorrectConvTranspose;
   if (op == "Einsum") return CorrectEinsum;
-  if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool") return CorrectWindow;
+  if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool")
+    return CorrectWindow;
   return nullptr;
 }
 
