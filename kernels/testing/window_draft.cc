@@ -51,7 +51,9 @@ Dims DrawWindow(NodeDraft& draft, WindowFreedom freedom) {
   const size_t rank = input.size();
   const bool rounds_up = freedom.ceil_mode && draft.Flag("ceil_mode", 3);
   Drawn drawn = DrawShape(random, rank, freedom.dilations, rounds_up);
-  const std::string auto_pad = std::ranges::count(input, 0) > 0 ? "NOTSET" : DrawAutoPad(random);
+  std::string auto_pad = DrawAutoPad(random);
+  // No window fits an empty axis without padding.
+  if (auto_pad == "VALID" && std::ranges::count(input, 0) > 0) auto_pad = "NOTSET";
   const bool padded = auto_pad == "NOTSET" && !random.OneIn(3);
   for (size_t axis = 0; axis < rank; ++axis) {
     // Taps that are further apart than the input is long could all miss it.
