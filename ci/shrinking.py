@@ -5,6 +5,7 @@ import shutil
 import statistics
 import subprocess
 import time
+import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,10 +41,12 @@ def minimise(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
         return {"error": result["error"]}
     seconds = round(time.monotonic() - start, 1)
     replay = ["replay", str(small), "--schedules", "0", "--runs", str(REPLAYS)]
+    clean = temper_json(BUILDS, "replay", small)["results"][0]["status"]
+    may_be_refused = "doubtful" in tomllib.loads(small.read_text()).get("graphs", {})
     return {key: result[key] for key in ("nodes", "steps", "switches", "minimal", "signature")} | {
         "seconds": seconds,
         "failures": temper_json(variant.folder, *replay)["results"][0]["failures"],
-        "passes": temper_json(BUILDS, "replay", small)["results"][0]["status"] == "passed",
+        "passes": clean == "passed" or (clean == "error" and may_be_refused),
     }
 
 

@@ -7,6 +7,7 @@
 
 #include "fuzz/campaign/byte_inputs.h"
 #include "fuzz/campaign/targets.h"
+#include "fuzz/generator/case_mutator.h"
 #include "repro/case/content_hash.h"
 #include "runtime/base/file.h"
 
@@ -186,8 +187,11 @@ absl::StatusOr<std::optional<std::string>> Investigator::ReplayStored(const Find
     return finding ? std::optional(finding->signature) : std::nullopt;
   }
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
-  ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash,
-                        triage_.Reproduce(c, {record.sanitizer, record.isa}));
+  const absl::StatusOr<std::optional<Crash>> replayed =
+      triage_.Reproduce(c, {record.sanitizer, record.isa});
+  // The fix for such a graph may be to refuse it.
+  if (IsDoubtful(c) && absl::IsInvalidArgument(replayed.status())) return std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash, replayed);
   if (!crash) return std::nullopt;
   if (crash->finding.signature != record.signature) {
     ABSL_RETURN_IF_ERROR(OfCrash(*crash, record.target, 0));

@@ -104,6 +104,27 @@ TEST_F(Investigation, KeepsAFailureThatNoReplayShows) {
   EXPECT_THAT(CampaignFolder::List(folder_.Inbox()), IsEmpty());
 }
 
+TEST_F(Investigation, TakesARefusalForAFixOnlyIfTheGraphWasDoubtful) {
+  for (const char* graph : {"doubtful", "main"}) {
+    const Case c =
+        ParseCase(absl::StrCat("format = 1\ngraphs.", graph, " = '''",
+                               ModelSource("g (float[2] a, float[3] b) => (y) { y = Add (a, b) }"),
+                               "'''"))
+            .value();
+    const Crash crash{{c, Finding{absl::StrCat("wrong-shape: ", graph)}}, {"asan"}};
+    ASSERT_THAT(folder_.Store(Dossier::Of({.crash = crash, .runs = 1, .failures = 1}, "graph")),
+                IsOk());
+  }
+  const std::unique_ptr<Ledger> next_run = Ledger::Open(folder_).value();
+  Investigator investigator(*next_run, TemporaryFolder::Create().value(), {}, absl::Minutes(1),
+                            [] { return true; });
+  for (const FindingRecord& record : next_run->inherited())
+    ASSERT_THAT(investigator.Recheck(record), IsOk());
+  ASSERT_EQ(next_run->Findings().size(), 2);
+  for (const auto& [record, status] : next_run->Findings())
+    EXPECT_EQ(status == FindingStatus::kFixed, record.signature == "wrong-shape: doubtful");
+}
+
 TEST_F(Folder, ReportKeepsMarkupAsText) {
   const Case c =
       ParseCase(absl::StrCat("format = 1\ntitle = '</pre><script>t'\ngraphs.g = '''",
