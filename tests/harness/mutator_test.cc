@@ -60,6 +60,29 @@ TEST(Mutator, DeclaresNoShapeThatTheRuntimeInferred) {
   }
 }
 
+TEST(Mutator, KeepsTheValuesOfAShapeInputThatNoGeneratorDraws) {
+  const Case parent = ParseCase(R"(format = 1
+    data.g = { i.values = [0, 3], s.values = [1, 1, 5] }
+    graphs.g = '''
+      <ir_version: 10, opset_import: ["" : 22]>
+      g (float[1,1,2] x, int64[1,1,2] i, int64[3] s) => (y) {
+        y = MaxUnpool <kernel_shape = [2], strides = [2]> (x, i, s)
+      }''')")
+                          .value();
+  const CaseMutator mutator(BuiltinRegistry());
+  int kept = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    const Case c = mutator.Mutate(parent, seed);
+    const CaseGraph& source = c.graphs.begin()->second;
+    for (const Node& node : source.graph.nodes) {
+      if (node.op != "MaxUnpool" || source.graph.NameOf(node.input(2)) != "s") continue;
+      EXPECT_TRUE(source.data.at("s").literal.present()) << WriteCase(c);
+      ++kept;
+    }
+  }
+  EXPECT_GT(kept, 50);
+}
+
 TEST(Mutator, DependsOnTheSeedAlone) {
   const CaseMutator mutator(BuiltinRegistry());
   const Case parent = mutator.Generate(3);
