@@ -26,4 +26,15 @@ struct ConvDescriptors {
 
 absl::StatusOr<ConvDescriptors> DescribeConv(const VendorApi& api, const ConvProblem& p);
 
+// As Check, for a question about `p`. Older GPUs have no bf16, so for that type alone the wrong
+// architecture is a reason to decline.
+absl::Status CheckConvQuery(const VendorApi& api, const ConvProblem& p, cudnnStatus_t status,
+                            const char* function);
+#define TEMPER_CONV_QUERY(api, problem, function, ...) \
+  CheckConvQuery(api, problem, (VendorScope(), (api).function(__VA_ARGS__)), #function)
+
+// Unavailable if cuDNN refuses even the plainest convolution. Its refusal of another one then says
+// nothing about that one's shape.
+absl::Status RequireWorkingConvolution(const VendorApi& api, cudnnHandle_t handle);
+
 }  // namespace temper

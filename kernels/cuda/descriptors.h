@@ -52,7 +52,7 @@ std::vector<int> Ints(DimSpan values);
 
 // Declines a shape of 2^31 elements or more.
 absl::Status RequireCudnnSize(DimSpan dims);
-// Also a batch above 65,535, which pooling, batch normalisation and LRN refuse only when launched.
+// Also a batch above 65,535, which pooling refuses only when launched.
 absl::Status RequireCudnnBatch(DimSpan dims);
 // Dense, with four or five dimensions.
 absl::StatusOr<TensorDescriptor> DescribeTensor(const VendorApi& api, DType dtype, DimSpan dims);

@@ -12,7 +12,6 @@ namespace {
 constexpr const char* kModule = "libtemper_cuda.so";
 
 #define TEMPER_RUNTIME_FUNCTIONS(X) \
-  X(cudaGetErrorString)             \
   X(cudaGetLastError)               \
   X(cudaGetDeviceCount)             \
   X(cudaDriverGetVersion)           \
@@ -32,12 +31,12 @@ constexpr const char* kModule = "libtemper_cuda.so";
   X(cudaEventSynchronize)           \
   X(cudaEventDestroy)
 
-struct RuntimeApi {
+struct RuntimeApi : DeviceApi {
   TEMPER_RUNTIME_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
 };
 
 #define TEMPER_CUDA_CALL(function, ...) \
-  ToStatus((VendorScope(), api_.function(__VA_ARGS__)), #function)
+  OnDevice(#function, [&] { return api_.function(__VA_ARGS__); })
 
 cudaStream_t AsStream(GpuDriver::Stream stream) { return static_cast<cudaStream_t>(stream); }
 cudaEvent_t AsEvent(GpuDriver::Event event) { return static_cast<cudaEvent_t>(event); }
@@ -91,10 +90,13 @@ class CudaDriver final : public GpuDriver {
                             cudaEventWaitDefault);
   }
   absl::StatusOr<bool> IsReached(Event event) override {
-    const cudaError_t answer = (VendorScope(), api_.cudaEventQuery(AsEvent(event)));
-    if (answer == cudaErrorNotReady) return false;
-    ABSL_RETURN_IF_ERROR(ToStatus(answer, "cudaEventQuery"));
-    return true;
+    bool reached = false;
+    ABSL_RETURN_IF_ERROR(OnDevice("cudaEventQuery", [&] {
+      const cudaError_t answer = api_.cudaEventQuery(AsEvent(event));
+      reached = answer == cudaSuccess;
+      return answer == cudaErrorNotReady ? cudaSuccess : answer;
+    }));
+    return reached;
   }
   absl::Status SynchronizeEvent(Event event) override {
     return TEMPER_CUDA_CALL(cudaEventSynchronize, AsEvent(event));
@@ -111,6 +113,8 @@ class CudaDriver final : public GpuDriver {
   }
   void Launch(const ElementKernel& kernel, const ElementOperands& operands, const void* params,
               Stream stream) override {
+    const DeviceScope device(api_);
+    if (!device.status().ok()) return;  // That is now the last error.
     const VendorScope scope;
     void (*launch)(const ElementOperands*, const void*, Stream) = nullptr;
     module_.Find(absl::StrCat("temper_", kernel.name).c_str(), launch);
@@ -118,25 +122,22 @@ class CudaDriver final : public GpuDriver {
     launch(&operands, params, stream);
   }
   absl::Status TakeLastError() override {
-    return ToStatus((VendorScope(), api_.cudaGetLastError()), "launching a kernel");
+    return Check(api_, (VendorScope(), api_.cudaGetLastError()), "launching a kernel");
   }
 
   absl::StatusOr<std::unique_ptr<GpuLibraries>> OpenLibraries(std::span<const Stream> streams,
                                                               Threading& threading) override {
-    VendorApi api;
+    VendorApi api{.device = static_cast<const DeviceApi&>(api_)};
     ABSL_RETURN_IF_ERROR(LoadCudnn(api));
     ABSL_RETURN_IF_ERROR(LoadCublas(api));
     return CudaLibraries::Create(api, streams, threading);
   }
 
  private:
-  absl::Status ToStatus(cudaError_t error, const char* function) const {
-    if (error == cudaSuccess) return absl::OkStatus();
-    if (error == cudaErrorCudartUnloading)
-      return absl::FailedPreconditionError("CUDA has been unloaded, since the process is exiting");
-    return {error == cudaErrorMemoryAllocation ? absl::StatusCode::kResourceExhausted
-                                               : absl::StatusCode::kInternal,
-            absl::StrCat(function, " gave '", api_.cudaGetErrorString(error), "'")};
+  absl::Status OnDevice(const char* function, absl::FunctionRef<cudaError_t()> call) const {
+    const DeviceScope device(api_);
+    ABSL_RETURN_IF_ERROR(device.status());
+    return Check(api_, (VendorScope(), call()), function);
   }
 
   SharedLibrary module_;
@@ -160,6 +161,7 @@ absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda() {
   const VendorScope scope;
   SharedLibrary library(kModule);
   RuntimeApi table;
+  TEMPER_DEVICE_FUNCTIONS(TEMPER_FIND_FUNCTION)
   TEMPER_RUNTIME_FUNCTIONS(TEMPER_FIND_FUNCTION)
   ABSL_RETURN_IF_ERROR(library.status());
   int devices = 0;

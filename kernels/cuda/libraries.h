@@ -41,8 +41,14 @@ class CudaLibraries final : public GpuLibraries {
   absl::StatusOr<ConvAlgorithm> Algorithm(
       std::string problem, absl::FunctionRef<absl::StatusOr<ConvAlgorithm>(cudnnHandle_t)> choose);
 
+  // A kernel whose `body` calls the libraries, on their device. By then the plan is made and no
+  // other kernel can take the node, so a refusal is an Internal error and never Unsupported.
+  KernelOr MakeKernel(std::function<absl::Status(const LaunchArgs&)> body,
+                      KernelTraits traits = {}) const;
+
  private:
   CudaLibraries(const VendorApi& api, Threading& threading);
+  absl::Status CreateHandles(std::span<const GpuDriver::Stream> streams);
 
   const VendorApi api_;
   std::vector<Handles> handles_;
@@ -51,10 +57,12 @@ class CudaLibraries final : public GpuLibraries {
   RecentCache<ConvAlgorithm> algorithms_;
 };
 
-// A kernel whose `body` calls the libraries. Their errors do not say why CUDA failed, so it adds
-// that.
-KernelOr VendorKernel(std::function<absl::Status(const LaunchArgs&)> body,
-                      KernelTraits traits = {});
+// The libraries add products in floats, in an order that they do not state. The error may thus grow
+// with the number of terms, until a sum stops growing at all. So no call gets a longer sum than
+// this.
+inline constexpr int64_t kLongestVendorSum = 8192;
+// Declines a longer one.
+absl::Status RequireVendorSum(int64_t terms);
 
 // The scaling factors of all three float types.
 inline constexpr float kOne = 1;

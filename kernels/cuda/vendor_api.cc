@@ -1,14 +1,11 @@
 #include "kernels/cuda/vendor_api.h"
 
+#include <array>
+
 #include "kernels/common/vendor_scope.h"
 
 namespace temper {
 namespace {
-
-absl::Status Failed(bool unsupported, const char* function, const char* name) {
-  return {unsupported ? absl::StatusCode::kUnimplemented : absl::StatusCode::kInternal,
-          absl::StrCat(function, " gave ", name)};
-}
 
 // cuDNN enters the dynamic loader at the first call of each function. dlclose holds the loader's
 // lock while our destructors wait for the workers, so a library that holds this code must stay
@@ -36,15 +33,54 @@ absl::Status LoadCublas(VendorApi& table) {
   return library.status();
 }
 
+absl::Status BrokenInstallation(std::string_view symptom) {
+  return absl::UnavailableError(
+      absl::StrCat(symptom, "; check that all libraries of one cuDNN ", CUDNN_MAJOR,
+                   " and cuBLAS for CUDA ", CUDART_VERSION / 1000,
+                   " are on the loader's path, and that they support this driver and GPU"));
+}
+
 absl::Status Check(const VendorApi& api, cudnnStatus_t status, const char* function) {
   if (status == CUDNN_STATUS_SUCCESS) return absl::OkStatus();
-  return Failed(CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED, function,
-                api.cudnnGetErrorString(status));
+  // cuDNN has a CUDA runtime of its own, whose last error only this call can tell.
+  std::array<char, 1024> reason{};
+  (VendorScope(), api.cudnnGetLastErrorString(reason.data(), reason.size() - 1));
+  std::string message = absl::StrCat(function, " gave ", api.cudnnGetErrorString(status));
+  if (reason[0] != 0) absl::StrAppend(&message, " (", reason.data(), ")");
+  switch (status) {
+    case CUDNN_STATUS_SUBLIBRARY_VERSION_MISMATCH:
+    case CUDNN_STATUS_SUBLIBRARY_LOADING_FAILED:
+    case CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDA_DRIVER:
+    case CUDNN_STATUS_NOT_SUPPORTED_INCOMPATIBLE_CUDART:
+    case CUDNN_STATUS_NOT_SUPPORTED_ARCH_MISMATCH:
+    case CUDNN_STATUS_NOT_SUPPORTED_RUNTIME_PREREQUISITE_MISSING:
+    case CUDNN_STATUS_NOT_SUPPORTED_SUBLIBRARY_UNAVAILABLE:
+      return BrokenInstallation(message);
+    case CUDNN_STATUS_INTERNAL_ERROR_HOST_ALLOCATION_FAILED:
+    case CUDNN_STATUS_INTERNAL_ERROR_DEVICE_ALLOCATION_FAILED:
+      return absl::ResourceExhaustedError(message);
+    default:
+      return CUDNN_STATUS_CATEGORY(status) == CUDNN_STATUS_NOT_SUPPORTED
+                 ? Unsupported(message)
+                 : absl::InternalError(message);
+  }
 }
 
 absl::Status Check(const VendorApi& api, cublasStatus_t status, const char* function) {
   if (status == CUBLAS_STATUS_SUCCESS) return absl::OkStatus();
-  return Failed(status == CUBLAS_STATUS_NOT_SUPPORTED, function, api.cublasGetStatusName(status));
+  const std::string message = absl::StrCat(function, " gave ", api.cublasGetStatusName(status),
+                                           " (", api.cublasGetStatusString(status), ")");
+  switch (status) {
+    case CUBLAS_STATUS_NOT_SUPPORTED:
+      return Unsupported(message);
+    case CUBLAS_STATUS_NOT_INITIALIZED:
+    case CUBLAS_STATUS_ARCH_MISMATCH:
+      return BrokenInstallation(message);
+    case CUBLAS_STATUS_ALLOC_FAILED:
+      return absl::ResourceExhaustedError(message);
+    default:
+      return absl::InternalError(message);
+  }
 }
 
 }  // namespace temper

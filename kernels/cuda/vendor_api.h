@@ -3,6 +3,9 @@
 #include <cublas_v2.h>
 #include <cudnn.h>
 
+#include <string_view>
+
+#include "kernels/cuda/device_scope.h"
 #include "kernels/cuda/shared_library.h"
 
 // Every function of cuDNN and cuBLAS that Temper calls. All calls go through this table, so the
@@ -12,6 +15,7 @@ namespace temper {
 // The Get functions are for the simulator.
 #define TEMPER_CUDNN_FUNCTIONS(X)                   \
   X(cudnnGetErrorString)                            \
+  X(cudnnGetLastErrorString)                        \
   X(cudnnCreateTensorDescriptor)                    \
   X(cudnnSetTensorNdDescriptor)                     \
   X(cudnnGetTensorNdDescriptor)                     \
@@ -29,39 +33,27 @@ namespace temper {
   X(cudnnGetConvolutionMathType)                    \
   X(cudnnGetConvolutionNdForwardOutputDim)          \
   X(cudnnDestroyConvolutionDescriptor)              \
-  X(cudnnCreateActivationDescriptor)                \
-  X(cudnnSetActivationDescriptor)                   \
-  X(cudnnGetActivationDescriptor)                   \
-  X(cudnnDestroyActivationDescriptor)               \
   X(cudnnCreatePoolingDescriptor)                   \
   X(cudnnSetPoolingNdDescriptor)                    \
   X(cudnnGetPoolingNdDescriptor)                    \
   X(cudnnGetPoolingNdForwardOutputDim)              \
   X(cudnnDestroyPoolingDescriptor)                  \
-  X(cudnnCreateLRNDescriptor)                       \
-  X(cudnnSetLRNDescriptor)                          \
-  X(cudnnGetLRNDescriptor)                          \
-  X(cudnnDestroyLRNDescriptor)                      \
   X(cudnnCreate)                                    \
   X(cudnnSetStream)                                 \
   X(cudnnDestroy)                                   \
   X(cudnnGetConvolutionForwardAlgorithm_v7)         \
   X(cudnnGetConvolutionForwardWorkspaceSize)        \
   X(cudnnConvolutionForward)                        \
-  X(cudnnConvolutionBiasActivationForward)          \
   X(cudnnGetConvolutionBackwardDataWorkspaceSize)   \
   X(cudnnConvolutionBackwardData)                   \
   X(cudnnGetConvolutionBackwardFilterWorkspaceSize) \
   X(cudnnConvolutionBackwardFilter)                 \
   X(cudnnPoolingBackward)                           \
-  X(cudnnBatchNormalizationBackward)                \
-  X(cudnnPoolingForward)                            \
-  X(cudnnBatchNormalizationForwardInference)        \
-  X(cudnnSoftmaxForward)                            \
-  X(cudnnLRNCrossChannelForward)
+  X(cudnnPoolingForward)
 
 #define TEMPER_CUBLAS_FUNCTIONS(X) \
   X(cublasGetStatusName)           \
+  X(cublasGetStatusString)         \
   X(cublasCreate_v2)               \
   X(cublasSetStream_v2)            \
   X(cublasSetMathMode)             \
@@ -69,6 +61,7 @@ namespace temper {
   X(cublasGemmStridedBatchedEx_64)
 
 struct VendorApi {
+  DeviceApi device;
   TEMPER_CUDNN_FUNCTIONS(TEMPER_FUNCTION_ENTRY)   // NOLINT(readability-identifier-naming)
   TEMPER_CUBLAS_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
 };
@@ -77,7 +70,12 @@ struct VendorApi {
 absl::Status LoadCudnn(VendorApi& table);
 absl::Status LoadCublas(VendorApi& table);
 
-// What the library does not support is Unsupported.
+// Unavailable, with advice on what to check.
+absl::Status BrokenInstallation(std::string_view symptom);
+
+// Only a refusal of the shape, the type or the layout is Unsupported, so that a kernel declines
+// nothing else. A wrong driver or a missing part of the library is a BrokenInstallation, and a
+// failed allocation is ResourceExhausted. Call these on the thread that got `status`, and at once.
 absl::Status Check(const VendorApi& api, cudnnStatus_t status, const char* function);
 absl::Status Check(const VendorApi& api, cublasStatus_t status, const char* function);
 

@@ -79,6 +79,9 @@ TEMPER_HOST_DEVICE inline void StoreFloat(const GpuArray& array, int64_t index, 
   }
 }
 
+// Device code cannot call std::min.
+TEMPER_HOST_DEVICE inline int64_t Smaller(int64_t a, int64_t b) { return a < b ? a : b; }
+
 TEMPER_HOST_DEVICE inline bool IsNanFloat(float x) { return !(fabsf(x) >= 0); }
 
 TEMPER_HOST_DEVICE inline float GeluOf(float x) { return x / 2 * erfcf(-0.707106781F * x); }

@@ -23,23 +23,41 @@ absl::StatusOr<std::vector<Tensor>> RunGraph(std::shared_ptr<Runtime> runtime,
   return Session::Compile(std::move(runtime), graph).value()->Run(UniformInputs(graph));
 }
 
-class GpuKernels : public OnEachGpu {};
-TEMPER_TEST_ON_EACH_GPU(GpuKernels);
+// Each node gets a runtime of its own, which is slow to start on real hardware. So the operators
+// are divided into parts that can run side by side.
+constexpr size_t kParts = 8;
 
-TEST_P(GpuKernels, PassEveryOracleOnGeneratedNodes) {
+class GeneratedGpuNodes : public ::testing::TestWithParam<std::tuple<size_t, Device>> {
+ protected:
+  void SetUp() override { RequireDevice(std::get<Device>(GetParam())); }
+};
+INSTANTIATE_TEST_SUITE_P(, GeneratedGpuNodes,
+                         ::testing::Combine(::testing::Range(size_t{0}, kParts),
+                                            ::testing::Values(Device::kSimGpu, Device::kCuda)),
+                         [](const auto& test) {
+                           const auto device = static_cast<size_t>(std::get<Device>(test.param));
+                           return absl::StrCat("part", std::get<size_t>(test.param), "_",
+                                               kDeviceNames[device]);
+                         });
+
+TEST_P(GeneratedGpuNodes, PassEveryOracle) {
+  const auto [part, device] = GetParam();
   const CaseMutator mutator(BuiltinRegistry());
   CaseRunner runner(BuiltinRegistry());
-  Random random(1);
-  for (const std::string& op : OperatorNames()) {
+  Random random(1 + part);
+  const std::vector<std::string> ops = OperatorNames();
+  for (size_t op = part; op < ops.size(); op += kParts) {
     for (int i = 0; i < 30; ++i) {
-      const Case c{
-          .runtime = {.device = GetParam(), .guard = static_cast<CaseRuntime::Guard>(i % 3)},
-          .graphs = {{"g", DrawSingleNode(op, mutator.grammar(), random)}},
-          .threads = {{{.graph = "g"}}}};
+      const Case c{.runtime = {.device = device, .guard = static_cast<CaseRuntime::Guard>(i % 3)},
+                   .graphs = {{"g", DrawSingleNode(ops[op], mutator.grammar(), random)}},
+                   .threads = {{{.graph = "g"}}}};
       ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
     }
   }
 }
+
+class GpuKernels : public OnEachGpu {};
+TEMPER_TEST_ON_EACH_GPU(GpuKernels);
 
 TEST_P(GpuKernels, LeaveANodeThatTheyLackToTheHost) {
   const auto log = std::make_shared<KernelLog>();
@@ -93,9 +111,9 @@ TEST_P(VendorKernels, RunEveryLayerOfASmallNetwork) {
       RunGraph(MakeGpuRuntime({.threads = 1, .streams = 2, .observer = log}), kGraph).value()[0];
   std::erase_if(log->launches, [](const std::string& launch) { return launch.ends_with("copy"); });
   EXPECT_THAT(log->launches,
-              ElementsAre("Conv+1 cudnn", "ConvTranspose cudnn", "MaxPool cudnn", "LRN cudnn",
-                          "BatchNormalization cudnn", "GlobalAveragePool cudnn", "Flatten gpu",
-                          "Gemm cublas", "Softmax cudnn"));
+              ElementsAre("Conv+1 cudnn", "ConvTranspose cudnn", "MaxPool gpu", "LRN gpu",
+                          "BatchNormalization gpu", "GlobalAveragePool cudnn", "Flatten gpu",
+                          "Gemm cublas", "Softmax gpu"));
   EXPECT_EQ(FindDifference(RunGraph(MakeRuntime(), kGraph).value()[0], y, {1e-4, 1e-6}),
             std::nullopt);
 }

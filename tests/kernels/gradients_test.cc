@@ -209,6 +209,19 @@ TEST_F(Tapes, RememberWhatAnUpdateInPlaceReplaced) {
 class BackwardOnGpu : public WithGpuLibraries {};
 TEMPER_TEST_ON_EACH_GPU(BackwardOnGpu);
 
+TEST_P(BackwardOnGpu, PassesEveryOracleOnGeneratedNodes) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  Random random(1);
+  for (const char* op : {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "BatchNormalization",
+                         "LayerNormalization"}) {
+    for (int i = 0; i < 20; ++i) {
+      const Case c = DrawGradientCase(op, mutator.grammar(), random, {.device = GetParam()});
+      ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+    }
+  }
+}
+
 TEST_P(BackwardOnGpu, RunsOnTheVendorsKernels) {
   constexpr std::string_view kNetwork =
       R"(g (float[2,8,9,9] x, float[16,8,3,3] w, float[16] s) => (y) {
@@ -227,9 +240,10 @@ TEST_P(BackwardOnGpu, RunsOnTheVendorsKernels) {
     ASSERT_THAT(
         Session::Compile(runtime, graph).value()->Run(CaseData({}, {}).Inputs({}, {graph}).value()),
         IsOk());
-    for (const char* op : {"ConvTranspose ", "temper.ConvBackward ", "temper.BatchNormBackward ",
-                           "temper.MaxPoolBackward ", "temper.AveragePoolBackward "})
+    for (const char* op : {"ConvTranspose ", "temper.ConvBackward ", "temper.AveragePoolBackward "})
       EXPECT_THAT(log->launches, ::testing::Contains(op + vendor));
+    for (const char* op : {"temper.BatchNormBackward ", "temper.MaxPoolBackward "})
+      EXPECT_THAT(log->launches, ::testing::Contains(op + (vendor == "cudnn" ? "gpu" : vendor)));
   }
 }
 

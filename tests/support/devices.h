@@ -1,16 +1,25 @@
 #pragma once
 
+#include "absl/strings/match.h"
+
 #include "sanitizers/device_choice.h"
 #include "tests/support/helpers.h"
 
 namespace temper {
 
+// Skips the test if there is no such device. One that is there but does not start fails it.
+inline void RequireDevice(Device device) {
+  const absl::Status status = OpenDevice(device).status();
+  for (const char* absence : {"no NVIDIA driver is installed", "sees no GPU", "no CUDA back end"}) {
+    if (absl::StrContains(status.message(), absence)) GTEST_SKIP() << status.message();
+  }
+  ASSERT_THAT(status, IsOk());
+}
+
 // A test of the simulated GPU and of a real one. Without hardware, the second is skipped.
 class OnEachGpu : public ::testing::TestWithParam<Device> {
  protected:
-  void SetUp() override {
-    if (const auto gpu = OpenDevice(GetParam()); !gpu.ok()) GTEST_SKIP() << gpu.status().message();
-  }
+  void SetUp() override { RequireDevice(GetParam()); }
 
   static std::shared_ptr<Runtime> MakeGpuRuntime(RuntimeOptions options = {.threads = 1}) {
     options.gpu = OpenDevice(GetParam()).value();
@@ -23,7 +32,7 @@ class WithGpuLibraries : public OnEachGpu {
  protected:
   void SetUp() override {
     OnEachGpu::SetUp();
-    if (!IsSkipped() && MakeGpuRuntime()->gpu()->libraries() == nullptr)
+    if (!IsSkipped() && !HasFatalFailure() && MakeGpuRuntime()->gpu()->libraries() == nullptr)
       GTEST_SKIP() << "this build has no CUDA back end";
   }
 };

@@ -13,9 +13,9 @@ absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProb
                                             cudnnHandle_t handle) {
   ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(api, problem));
   ConvAlgorithm algorithm{kAlgorithm};
-  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnGetConvolutionBackwardFilterWorkspaceSize,
-                                          handle, d.x.get(), d.y.get(), d.conv.get(), d.w.get(),
-                                          kAlgorithm, &algorithm.workspace_bytes));
+  ABSL_RETURN_IF_ERROR(TEMPER_CONV_QUERY(
+      api, problem, cudnnGetConvolutionBackwardFilterWorkspaceSize, handle, d.x.get(), d.y.get(),
+      d.conv.get(), d.w.get(), kAlgorithm, &algorithm.workspace_bytes));
   return algorithm;
 }
 
@@ -25,6 +25,8 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
   if (!std::ranges::all_of(window, IsSymmetric))
     return Unsupported("the padding differs between the ends");
+  const TensorType& gradient = request.type(1);
+  ABSL_RETURN_IF_ERROR(RequireVendorSum(gradient.elements() / gradient.dim(1)));
   const int64_t filters = params.groups * params.outputs_per_group;
   const ConvProblem problem = {
       request.output().dtype(),
@@ -46,7 +48,7 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   KernelTraits traits;
   const ScratchArray scratch(DType::kUint8, static_cast<int64_t>(algorithm.workspace_bytes),
                              traits);
-  return VendorKernel(
+  return libraries->MakeKernel(
       [=](const LaunchArgs& args) -> absl::Status {
         ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(libraries->api(), problem));
         const GpuArray workspace = scratch.In(args);

@@ -10,6 +10,8 @@
 
 // ConvTranspose is the gradient of a convolution by its input. So here `x` and `y` are always that
 // convolution's input and output, whichever of them the node computes.
+//
+// The epilogue is a kernel of our own, since cuDNN's fused convolution may not keep a NaN.
 namespace temper {
 namespace {
 
@@ -24,12 +26,13 @@ constexpr int64_t kMaxStagingFactor = 16;
 
 // The heuristics give only the order. Their sizes may be those of another math type.
 absl::StatusOr<std::vector<int>> RankAlgorithms(const VendorApi& api, cudnnHandle_t handle,
+                                                const ConvProblem& problem,
                                                 const ConvDescriptors& d) {
   std::array<cudnnConvolutionFwdAlgoPerf_t, size_t{2} * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> ranking{};
   int count = 0;
-  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnGetConvolutionForwardAlgorithm_v7, handle,
-                                          d.x.get(), d.w.get(), d.conv.get(), d.y.get(),
-                                          ranking.size(), &count, ranking.data()));
+  ABSL_RETURN_IF_ERROR(TEMPER_CONV_QUERY(api, problem, cudnnGetConvolutionForwardAlgorithm_v7,
+                                         handle, d.x.get(), d.w.get(), d.conv.get(), d.y.get(),
+                                         ranking.size(), &count, ranking.data()));
   const auto ranked = std::span(ranking).first(count);
   std::vector<int> order(kForwardAlgorithms.begin(), kForwardAlgorithms.end());
   std::ranges::stable_sort(order, {}, [&](int number) {
@@ -41,19 +44,19 @@ absl::StatusOr<std::vector<int>> RankAlgorithms(const VendorApi& api, cudnnHandl
 absl::StatusOr<ConvAlgorithm> ChooseAlgorithm(const VendorApi& api, cudnnHandle_t handle,
                                               const ConvProblem& problem, size_t workspace_limit) {
   ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(api, problem));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int> order, problem.transposed
-                                                          ? std::vector<int>{kBackwardAlgorithm}
-                                                          : RankAlgorithms(api, handle, d));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<int> order,
+                        problem.transposed ? std::vector<int>{kBackwardAlgorithm}
+                                           : RankAlgorithms(api, handle, problem, d));
   for (const int number : order) {
     size_t bytes = 0;
     const absl::Status status =
         problem.transposed
-            ? TEMPER_VENDOR_CALL(api, cudnnGetConvolutionBackwardDataWorkspaceSize, handle,
-                                 d.w.get(), d.y.get(), d.conv.get(), d.x.get(), kBackwardAlgorithm,
-                                 &bytes)
-            : TEMPER_VENDOR_CALL(api, cudnnGetConvolutionForwardWorkspaceSize, handle, d.x.get(),
-                                 d.w.get(), d.conv.get(), d.y.get(),
-                                 static_cast<cudnnConvolutionFwdAlgo_t>(number), &bytes);
+            ? TEMPER_CONV_QUERY(api, problem, cudnnGetConvolutionBackwardDataWorkspaceSize, handle,
+                                d.w.get(), d.y.get(), d.conv.get(), d.x.get(), kBackwardAlgorithm,
+                                &bytes)
+            : TEMPER_CONV_QUERY(api, problem, cudnnGetConvolutionForwardWorkspaceSize, handle,
+                                d.x.get(), d.w.get(), d.conv.get(), d.y.get(),
+                                static_cast<cudnnConvolutionFwdAlgo_t>(number), &bytes);
     if (absl::IsUnimplemented(status)) continue;
     ABSL_RETURN_IF_ERROR(status);
     if (bytes <= workspace_limit) return ConvAlgorithm{number, bytes};
@@ -69,6 +72,8 @@ class CudnnConv {
   absl::Status Prepare(const KernelRequest& request, KernelTraits& traits) {
     const auto& params = request.params<ConvParams>();
     ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
+    const TensorType& w = request.type(1);
+    ABSL_RETURN_IF_ERROR(RequireVendorSum(params.inputs_per_group * w.Extent(2, w.rank())));
     int64_t x_channels = params.inputs_per_group * params.groups;
     int64_t y_channels = params.outputs_per_group * params.groups;
     if (params.transposed) std::swap(x_channels, y_channels);
@@ -96,10 +101,9 @@ class CudnnConv {
       Region channels{Dims(result.size())};
       channels.strides[1] = 1;
       spread_bias_.emplace(result, channels, Region::Dense(result));
-      ConsiderFusing(request);
     }
-    traits.detail = absl::StrCat("algorithm ", algorithm_.number, fused_ ? ", fused" : "",
-                                 staged_.present() ? ", padded" : "");
+    traits.detail =
+        absl::StrCat("algorithm ", algorithm_.number, staged_.present() ? ", padded" : "");
     return absl::OkStatus();
   }
 
@@ -141,17 +145,6 @@ class CudnnConv {
     return absl::OkStatus();
   }
 
-  void ConsiderFusing(const KernelRequest& request) {
-    const auto& [addends, activation] = request.node.epilogue;
-    const bool relu = activation.kind == Activation::Kind::kRelu;
-    if (problem_.transposed || problem_.pads.size() != 2 || problem_.dtype == DType::kBFloat16 ||
-        algorithm_.number != CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM ||
-        (!relu && activation.kind != Activation::Kind::kNone) || addends > 1 ||
-        (addends == 1 && *request.inputs.back().type != request.output()))
-      return;
-    fused_ = {relu ? CUDNN_ACTIVATION_RELU : CUDNN_ACTIVATION_IDENTITY, addends == 1};
-  }
-
   absl::Status Forward(const LaunchArgs& args, const ConvDescriptors& d) const {
     const GpuArray x = staged_.present() ? staged_.In(args) : ArrayOf(args.inputs[0]);
     const GpuArray y = ArrayOf(args.outputs[0]);
@@ -159,8 +152,6 @@ class CudnnConv {
       ABSL_RETURN_IF_ERROR(clear_staged_->Launch(args, {}, x));
       ABSL_RETURN_IF_ERROR(move_staged_->Launch(args, ArrayOf(args.inputs[0]), x));
     }
-    // Nothing tells beforehand whether cuDNN has a fused kernel for a shape.
-    if (fused_ && ForwardFused(args, d, x).ok()) return absl::OkStatus();
     if (spread_bias_) ABSL_RETURN_IF_ERROR(spread_bias_->Launch(args, ArrayOf(args.inputs[2]), y));
     const GpuArray workspace = workspace_.In(args);
     ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
@@ -169,26 +160,6 @@ class CudnnConv {
         static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_.number), workspace.data, workspace.bytes,
         spread_bias_ ? &kOne : &kZero, d.y.get(), y.data));
     return epilogue_.Launch(args);
-  }
-
-  absl::Status ForwardFused(const LaunchArgs& args, const ConvDescriptors& d,
-                            const GpuArray& x) const {
-    const VendorApi& api = libraries_.api();
-    ABSL_ASSIGN_OR_RETURN(const auto bias,
-                          DescribeTensor(api, problem_.dtype, Dims{1, problem_.y[1], 1, 1}));
-    ABSL_ASSIGN_OR_RETURN(const auto activation, TEMPER_NEW_DESCRIPTOR(api, Activation));
-    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetActivationDescriptor, activation.get(),
-                                            fused_->activation, CUDNN_NOT_PROPAGATE_NAN, 0));
-    const GpuArray y = ArrayOf(args.outputs[0]);
-    const GpuArray workspace = workspace_.In(args);
-    // The addend may not be null, so without one the output stands in, scaled by zero.
-    return TEMPER_VENDOR_CALL(api, cudnnConvolutionBiasActivationForward,
-                              libraries_.handles(args).cudnn, &kOne, d.x.get(), x.data, d.w.get(),
-                              ArrayOf(args.inputs[1]).data, d.conv.get(),
-                              CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM, workspace.data,
-                              workspace.bytes, fused_->adds ? &kOne : &kZero, d.y.get(),
-                              fused_->adds ? ArrayOf(args.inputs.back()).data : y.data, bias.get(),
-                              ArrayOf(args.inputs[2]).data, activation.get(), d.y.get(), y.data);
   }
 
   absl::Status Backward(const LaunchArgs& args, const ConvDescriptors& d) const {
@@ -205,11 +176,6 @@ class CudnnConv {
     return epilogue_.Launch(args);
   }
 
-  struct Fusion {
-    cudnnActivationMode_t activation;
-    bool adds;
-  };
-
   CudaLibraries& libraries_;
   EpilogueStage epilogue_;
   ConvProblem problem_{};
@@ -218,7 +184,6 @@ class CudnnConv {
   std::optional<CopyStage> clear_staged_, move_staged_;
   // cuDNN adds its sums to the bias, so the result is rounded once.
   std::optional<CopyStage> spread_bias_;
-  std::optional<Fusion> fused_;
 };
 
 KernelOr PrepareConv(const KernelRequest& request) {
@@ -226,7 +191,8 @@ KernelOr PrepareConv(const KernelRequest& request) {
   CudnnConv conv(request, *libraries);
   KernelTraits traits;
   ABSL_RETURN_IF_ERROR(conv.Prepare(request, traits));
-  return VendorKernel(std::bind_front(&CudnnConv::Launch, std::move(conv)), std::move(traits));
+  return libraries->MakeKernel(std::bind_front(&CudnnConv::Launch, std::move(conv)),
+                               std::move(traits));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <optional>
 #include <utility>
 
@@ -33,6 +34,11 @@ struct Calls {
 
 cublasOperation_t OperationOf(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
 
+// A long sum is made in blocks, each of which a call adds to the output. A term then passes through
+// the roundings of its block, and through one for each later block.
+constexpr int64_t kBlockTerms = kLongestVendorSum / 2;
+constexpr int64_t kLongestBlockedSum = kBlockTerms * kBlockTerms;
+
 absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, const Calls& calls,
                       const LaunchArgs& args) {
   const GpuArray a = ArrayOf(args.inputs[0]), b = ArrayOf(args.inputs[1]),
@@ -42,17 +48,23 @@ absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, con
   const auto alpha = static_cast<float>(p.alpha), beta = static_cast<float>(p.beta);
   const cudaDataType type = CublasType(args.outputs[0].dtype());
   const bool tf32 = type == CUDA_R_32F && args.gpu->options().tf32;
+  const int64_t block = p.depth <= kLongestVendorSum ? p.depth : kBlockTerms;
+  const int64_t a_step = p.transpose_a ? p.rows : 1, b_step = p.transpose_b ? 1 : p.columns;
   StridedCursor left(calls.positions, calls.a_steps), right(calls.positions, calls.b_steps);
   for (int64_t done = 0; done < y.bytes; done += calls.matrices * y_size * y.element_bytes) {
-    // To cuBLAS, which is column-major, each matrix is its transpose. So the factors swap.
-    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
-        libraries.api(), cublasGemmStridedBatchedEx_64, libraries.handles(args).cublas,
-        OperationOf(p.transpose_b), OperationOf(p.transpose_a), p.columns, p.rows, p.depth, &alpha,
-        b.data + right.offset() * b_size * b.element_bytes, type,
-        p.transpose_b ? p.depth : p.columns, b_size,
-        a.data + left.offset() * a_size * a.element_bytes, type, p.transpose_a ? p.rows : p.depth,
-        a_size, &beta, y.data + done, type, p.columns, y_size, calls.matrices,
-        tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    for (int64_t first = 0; first < p.depth; first += block) {
+      // To cuBLAS, which is column-major, each matrix is its transpose. So the factors swap.
+      ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
+          libraries.api(), cublasGemmStridedBatchedEx_64, libraries.handles(args).cublas,
+          OperationOf(p.transpose_b), OperationOf(p.transpose_a), p.columns, p.rows,
+          std::min(block, p.depth - first), &alpha,
+          b.data + (right.offset() * b_size + first * b_step) * b.element_bytes, type,
+          p.transpose_b ? p.depth : p.columns, b_size,
+          a.data + (left.offset() * a_size + first * a_step) * a.element_bytes, type,
+          p.transpose_a ? p.rows : p.depth, a_size, first == 0 ? &beta : &kOne, y.data + done, type,
+          p.columns, y_size, calls.matrices,
+          tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
+    }
     left.Next();
     right.Next();
   }
@@ -64,12 +76,15 @@ KernelOr PrepareMatMul(const KernelRequest& request) {
   const MatMulParams p = request.params<MatMulParams>().WithBatchInRows();
   // BLAS then need not read the factors, and would lose their NaNs.
   if (p.alpha == 0) return Unsupported("alpha is 0");
+  // An output in half precision would round the sum after each block.
+  if (request.output().dtype() != DType::kFloat32 || p.depth > kLongestBlockedSum)
+    ABSL_RETURN_IF_ERROR(RequireVendorSum(p.depth));
   std::optional<CopyStage> spread_c;
   if (const Dims& dims = request.output().dims(); p.beta != 0)
     spread_c.emplace(dims, Region{BroadcastStrides(request.type(2).dims(), 2)},
                      Region::Dense(dims));
-  return VendorKernel([=, calls = Calls(p),
-                       epilogue = EpilogueStage(request)](const LaunchArgs& args) -> absl::Status {
+  return libraries->MakeKernel([=, calls = Calls(p), epilogue = EpilogueStage(request)](
+                                   const LaunchArgs& args) -> absl::Status {
     if (spread_c)
       ABSL_RETURN_IF_ERROR(
           spread_c->Launch(args, ArrayOf(args.inputs[2]), ArrayOf(args.outputs[0])));

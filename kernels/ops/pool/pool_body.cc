@@ -66,18 +66,19 @@ TEMPER_HOST_DEVICE int64_t FindLargest(const GpuArray& input, const PoolBodyPara
   return best;
 }
 
-TEMPER_HOST_DEVICE float DivisorOf(const PoolBodyParams& p, const PoolWindow& window) {
-  return static_cast<float>(p.count_padding
-                                ? window.depth.padded_taps * window.height.padded_taps *
-                                      window.width.padded_taps
-                                : window.depth.taps() * window.height.taps() * window.width.taps());
+TEMPER_HOST_DEVICE double DivisorOf(const PoolBodyParams& p, const PoolWindow& window) {
+  return static_cast<double>(
+      p.count_padding
+          ? window.depth.padded_taps * window.height.padded_taps * window.width.padded_taps
+          : window.depth.taps() * window.height.taps() * window.width.taps());
 }
 
 TEMPER_HOST_DEVICE void MaxPoolElement(const ElementOperands& operands, const PoolBodyParams& p,
                                        int64_t index) {
   const PoolWindow window(p, index);
   const int64_t best = FindLargest(operands.in[0], p, window);
-  StoreFloat(operands.out[0], index, LoadFloat(operands.in[0], window.plane + best));
+  if (operands.out[0].data != nullptr)
+    StoreFloat(operands.out[0], index, LoadFloat(operands.in[0], window.plane + best));
   if (operands.out[1].data == nullptr) return;
   ElementAt<int64_t>(operands.out[1], index) =
       window.plane + (p.column_major ? ColumnMajorOffset(p, best) : best);
@@ -86,10 +87,10 @@ TEMPER_HOST_DEVICE void MaxPoolElement(const ElementOperands& operands, const Po
 TEMPER_HOST_DEVICE void AveragePoolElement(const ElementOperands& operands, const PoolBodyParams& p,
                                            int64_t index) {
   const PoolWindow window(p, index);
-  float sum = 0;
+  double sum = 0;
   window.ForEachTap(
       p, [&](int64_t offset) { sum += LoadFloat(operands.in[0], window.plane + offset); });
-  StoreFloat(operands.out[0], index, sum / DivisorOf(p, window));
+  StoreFloat(operands.out[0], index, static_cast<float>(sum / DivisorOf(p, window)));
 }
 
 // Calls `visit` with each position of the output whose window has this one of the input.
@@ -109,20 +110,19 @@ TEMPER_HOST_DEVICE void PoolBackwardElement(const ElementOperands& operands,
   const int64_t row = index / p.width.input;
   const int64_t layer = row / p.height.input;
   const int64_t plane = layer / p.depth.input;
-  float sum = 0;
+  double sum = 0;
   ForEachCover(p.depth, layer % p.depth.input, [&](int64_t d) {
     ForEachCover(p.height, row % p.height.input, [&](int64_t h) {
       ForEachCover(p.width, index % p.width.input, [&](int64_t w) {
         const int64_t output =
             ((plane * p.depth.output + d) * p.height.output + h) * p.width.output + w;
-        const PoolWindow window(p, output);
-        const float dy = LoadFloat(operands.in[2], output);
-        if (!kMax) sum += dy / DivisorOf(p, window);
-        if (kMax && window.plane + FindLargest(operands.in[0], p, window) == index) sum += dy;
+        const double dy = LoadFloat(operands.in[2], output);
+        if (!kMax) sum += dy / DivisorOf(p, PoolWindow(p, output));
+        if (kMax && ElementAt<int64_t>(operands.in[3], output) == index) sum += dy;
       });
     });
   });
-  StoreFloat(operands.out[0], index, sum);
+  StoreFloat(operands.out[0], index, static_cast<float>(sum));
 }
 
 }  // namespace

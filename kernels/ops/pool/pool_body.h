@@ -21,9 +21,10 @@ struct PoolBodyParams {
   bool column_major = false;
 };
 // NOLINTBEGIN(readability-identifier-naming)
-// Its second output, if present, gets the indices.
+// Its first output gets the maxima and its second their indices. Either may be absent.
 extern const TypedKernel<PoolBodyParams> kMaxPoolElements;
 extern const TypedKernel<PoolBodyParams> kAveragePoolElements;
+// Its fourth input has the row-major indices of the maxima.
 extern const TypedKernel<PoolBodyParams> kMaxPoolBackwardElements;
 extern const TypedKernel<PoolBodyParams> kAveragePoolBackwardElements;
 // NOLINTEND(readability-identifier-naming)

@@ -3,22 +3,22 @@
 #include "kernels/cuda/descriptors.h"
 #include "kernels/ops/pool/pool.h"
 
+// Only averages. cuDNN's running maximum starts at the lowest finite value, so a window of
+// -infinity would come out finite.
 namespace temper {
 namespace {
 
-cudnnPoolingMode_t ModeOf(const KernelRequest& request) {
-  if (request.node.op == "MaxPool") return CUDNN_POOLING_MAX;
-  if (request.node.op == kMaxPoolBackwardOp) return CUDNN_POOLING_MAX_DETERMINISTIC;
-  return request.params<PoolParams>().count_padding ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
-                                                    : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
-}
+// cuDNN may add a window's terms one by one in a float, where each addition rounds.
+constexpr int64_t kMaxWindowTerms = 128;
 
 KernelOr PreparePool(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const CudaLibraries* const libraries, CudaLibraries::For(request));
-  if (request.node.output(1) != kNoValue) return Unsupported("it gives indices");
   const auto& params = request.params<PoolParams>();
   ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
+  int64_t room = kMaxWindowTerms;
   for (const WindowAxis& axis : window) {
+    room /= axis.kernel;
+    if (room == 0) return Unsupported("a window has more than ", kMaxWindowTerms, " terms");
     if (axis.dilation != 1 || !IsSymmetric(axis) || axis.pad_begin >= axis.kernel)
       return Unsupported("it has dilations, or padding that is wide or differs between the ends");
     if (params.count_padding && axis.overhang() > 0)
@@ -30,8 +30,11 @@ KernelOr PreparePool(const KernelRequest& request) {
   const Dims y = Collect(window, &WindowAxis::output, {type.dim(0), type.dim(1)});
   ABSL_RETURN_IF_ERROR(RequireCudnnBatch(x));
   ABSL_RETURN_IF_ERROR(RequireCudnnSize(y));
-  return VendorKernel([=, mode = ModeOf(request), backward = IsInserted(request.node.op)](
-                          const LaunchArgs& args) -> absl::Status {
+  const cudnnPoolingMode_t mode = params.count_padding
+                                      ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
+                                      : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
+  return libraries->MakeKernel([=, backward = IsInserted(request.node.op)](
+                                   const LaunchArgs& args) -> absl::Status {
     const VendorApi& api = libraries->api();
     ABSL_ASSIGN_OR_RETURN(const auto input, DescribeTensor(api, args.inputs[0].dtype(), x));
     ABSL_ASSIGN_OR_RETURN(const auto output, DescribeTensor(api, args.inputs[0].dtype(), y));
@@ -57,9 +60,8 @@ KernelOr PreparePool(const KernelRequest& request) {
 }  // namespace
 
 void RegisterPoolCudnn(Registry& registry) {
-  for (const std::string_view op : {kMaxPoolBackwardOp, kAveragePoolBackwardOp})
-    AddGpuKernel(registry, op, "cudnn", PreparePool);
-  for (const char* op : {"MaxPool", "AveragePool", "GlobalAveragePool"})
+  AddGpuKernel(registry, kAveragePoolBackwardOp, "cudnn", PreparePool);
+  for (const char* op : {"AveragePool", "GlobalAveragePool"})
     AddGpuKernel(registry, op, "cudnn", PreparePool);
 }
 

@@ -2,9 +2,25 @@
 #include "kernels/ops/pool/pool.h"
 #include "kernels/ops/pool/pool_body.h"
 
-// For what cuDNN lacks: indices, dilations, and padding that differs between the two ends.
+// For every maximum, and for the averages that cuDNN declines.
 namespace temper {
 namespace {
+
+// Each window is searched once, rather than once for each of its elements.
+KernelOr PrepareMaxBackward(PoolBodyParams params, int64_t windows) {
+  params.column_major = false;
+  KernelTraits traits;
+  const ScratchArray indices(DType::kInt64, windows, traits);
+  return SimpleKernel(
+      [=](const LaunchArgs& args) -> absl::Status {
+        ElementOperands operands = OperandsOf(args);
+        operands.in[3] = indices.In(args);
+        ABSL_RETURN_IF_ERROR(LaunchOn(args, kMaxPoolElements, params,
+                                      {windows, {operands.in[0]}, {GpuArray(), operands.in[3]}}));
+        return LaunchOn(args, kMaxPoolBackwardElements, params, operands);
+      },
+      traits);
+}
 
 KernelOr PreparePool(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
@@ -19,8 +35,9 @@ KernelOr PreparePool(const KernelRequest& request) {
     return {a.input, a.output, a.kernel, a.stride, a.dilation, a.pad_begin, a.pad_end};
   };
   const PoolBodyParams params{axis(0), axis(1), axis(2), pool.count_padding, pool.column_major};
+  if (request.node.op == kMaxPoolBackwardOp)
+    return PrepareMaxBackward(params, request.type(1).elements());
   const auto* kernel = request.node.op == "MaxPool" ? &kMaxPoolElements : &kAveragePoolElements;
-  if (request.node.op == kMaxPoolBackwardOp) kernel = &kMaxPoolBackwardElements;
   if (request.node.op == kAveragePoolBackwardOp) kernel = &kAveragePoolBackwardElements;
   return SimpleKernel([params, kernel](const LaunchArgs& args) {
     return LaunchOn(args, *kernel, params, OperandsOf(args));
