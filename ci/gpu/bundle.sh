@@ -22,7 +22,7 @@ ci/toolchain_libraries.sh "$toolchain" "${programs[@]/#/build/}" |
 cp build/release/bin/lib/libtemper_cuda.so "$out/lib"
 ln -s ../../lib "$out/release/bin/lib"
 ln -s ../../lib "$out/asan/bin/lib"
-cp ci/gpu/run.sh "$out"
+cp ci/gpu/{run,find_libraries,pack_results}.sh "$out"
 cp -r "$toolchain"/lib/python3.*[0-9][0-9]/site-packages/onnx/backend/test/data/{node,light} "$out/onnx"
 # Injected faults and a device of a stated size need the simulator.
 grep -lZ simgpu repro/cases/*.toml | xargs -0 grep -LZE '^faults|device_memory' | xargs -0 cp -t "$out/cases"
@@ -30,5 +30,6 @@ grep -lZ simgpu repro/cases/*.toml | xargs -0 grep -LZE '^faults|device_memory' 
 # The programs share most of their code, which a dictionary of this size finds.
 tar -C "$staging" --sort=name -c temper-gpu | xz -T1 --lzma2=preset=2,dict=96MiB >"$archive"
 bytes=$(stat -c %s "$archive")
-echo "$archive: $((bytes >> 20)) MiB. Unpack it on the GPU's machine and start temper-gpu/run.sh."
-((bytes < max_bytes))
+((bytes < max_bytes)) ||
+  { echo "$archive has $((bytes >> 20)) MiB; the limit is $((max_bytes >> 20))." >&2; exit 1; }
+echo "$archive: $((bytes >> 20)) MiB. On the GPU's machine: tar xf ${archive##*/} && temper-gpu/run.sh"
