@@ -1,12 +1,16 @@
-# What the libraries and programs link. environment.yml has the versions.
-find_package(absl REQUIRED)
-find_package(CLI11 REQUIRED)
-find_package(dnnl REQUIRED)
-find_package(hwy REQUIRED)
-find_package(indicators REQUIRED)
-find_package(nlohmann_json REQUIRED)
-find_package(inja REQUIRED)
-find_package(protobuf CONFIG REQUIRED)
-find_package(ONNX REQUIRED)
-find_package(tomlplusplus REQUIRED)
-find_package(ZLIB REQUIRED)
+# What the libraries and programs link. environment.yml has the versions. Each comes after those that
+# it needs itself.
+include(CMakeFindDependencyMacro)
+foreach(temper_dependency ZLIB absl CLI11 dnnl hwy indicators nlohmann_json inja protobuf ONNX
+                          tomlplusplus)
+  set(temper_search_mode "")
+  if(temper_dependency STREQUAL "protobuf")
+    set(temper_search_mode CONFIG)
+  endif()
+  if(CMAKE_FIND_PACKAGE_NAME STREQUAL "Temper")
+    # This follows the caller's QUIET and REQUIRED. On failure it clears Temper_FOUND and returns.
+    find_dependency(${temper_dependency} ${temper_search_mode})
+  else()
+    find_package(${temper_dependency} ${temper_search_mode} REQUIRED)
+  endif()
+endforeach()

@@ -28,12 +28,14 @@ target_include_directories(temper_flags_interface SYSTEM INTERFACE
 temper_interface(temper Temper::flags temper_kernels)
 temper_interface(testing Temper::temper temper_repro)
 if(TEMPER_HAS_CUDA)
-  target_link_options(temper_temper_interface INTERFACE LINKER:-rpath,${TEMPER_CUDA_LIBRARIES}
+  list(TRANSFORM TEMPER_CUDA_LIBRARIES PREPEND "LINKER:-rpath," OUTPUT_VARIABLE cuda_search_paths)
+  target_link_options(temper_temper_interface INTERFACE ${cuda_search_paths}
     $<BUILD_INTERFACE:LINKER:-rpath$<COMMA>${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lib>
     $<INSTALL_INTERFACE:LINKER:-rpath$<COMMA>$<INSTALL_PREFIX>/${home}/lib>)
 endif()
 
 if(NOT PROJECT_IS_TOP_LEVEL)
+  include(${CMAKE_CURRENT_LIST_DIR}/module_scanning.cmake)
   return()
 endif()
 
@@ -48,7 +50,11 @@ get_property(libraries GLOBAL PROPERTY TEMPER_LIBRARIES)
 list(REMOVE_ITEM libraries temper_gtest)
 get_target_property(programs temper_runtime TEMPER_PROGRAMS)
 set_target_properties(temper_runtime PROPERTIES EXPORT_PROPERTIES TEMPER_PROGRAMS)
-set_target_properties(${programs} PROPERTIES INSTALL_RPATH "$ORIGIN/../../lib;${TEMPER_CUDA_LIBRARIES}")
+# One search path serves the build and the installation. To leave room for another, CMake would pad
+# it with empty entries, each of which the loader takes for the current folder.
+set(search_path $ORIGIN/lib $ORIGIN/../../lib ${TEMPER_CUDA_LIBRARIES})
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH "${search_path}"
+                      INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${libraries} EXPORT libraries
         ARCHIVE DESTINATION ${home}/${build}/lib OBJECTS DESTINATION ${home}/${build}/lib)
 install(EXPORT libraries NAMESPACE Temper:: FILE ${build}.cmake DESTINATION lib/cmake/Temper)
@@ -85,7 +91,7 @@ install(FILES README.md environment.yml DESTINATION share/temper)
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(TemperConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES cmake/TemperConfig.cmake cmake/dependencies.cmake cmake/harness.cmake
-              ${PROJECT_BINARY_DIR}/TemperConfigVersion.cmake DESTINATION lib/cmake/Temper)
+              cmake/module_scanning.cmake ${PROJECT_BINARY_DIR}/TemperConfigVersion.cmake DESTINATION lib/cmake/Temper)
 
 foreach(sanitizer asan tsan)
   cmake_path(SET other NORMALIZE ${PROJECT_BINARY_DIR}/../${sanitizer})

@@ -1,6 +1,8 @@
 """The archive, unpacked elsewhere, and a user's kernels under its harness."""
 
 import os
+import re
+import shutil
 import time
 from pathlib import Path
 
@@ -11,6 +13,8 @@ from variants import BUILDS
 
 LAST_VECTOR = "std::min(kLanes, plane - at)"
 ONE_TOO_MANY = "std::min(kLanes, plane - at + 1)"
+PROJECT_HEADER = "cmake_minimum_required(VERSION 3.29)\nproject(Mine LANGUAGES CXX)\n"
+DEPENDENCIES = "ZLIB absl CLI11 dnnl hwy indicators nlohmann_json inja protobuf ONNX tomlplusplus"
 
 
 class Package(CustomProject):
@@ -32,6 +36,41 @@ class Package(CustomProject):
         (self.folder / "case.toml").write_text(FAILING_CASE.format(title="Kept"))
         self.call(prefix / "bin/temper", "promote", "case.toml", "--name", "kept", env=bare)
         self.assertTrue((self.folder / "repro/cases/kept.toml").exists())
+
+    def configure(self, prefix, lines, *settings, status=0):
+        """Configures the example's sources afresh, with `lines` for their CMakeLists.txt."""
+        project = self.folder / "mine"
+        shutil.rmtree(project, ignore_errors=True)
+        shutil.copytree(prefix / "share/temper/examples/custom_kernels", project)
+        (project / "CMakeLists.txt").write_text(PROJECT_HEADER + lines)
+        settings += ("-DCMAKE_CXX_COMPILER=clang++", f"-DCMAKE_PREFIX_PATH={prefix}")
+        return self.call("cmake", "-GNinja", "-Bbuild", *settings, cwd=project, status=status)
+
+    def test_the_lines_in_the_docs_build(self):
+        prefix = self.unpack()
+        page = (prefix / "share/temper/docs/custom-kernels.md").read_text()
+        self.configure(prefix, re.findall(r"```cmake\n(.*?)```", page, re.DOTALL)[0])
+        self.call("cmake", "--build", "mine/build")
+        self.call("mine/build/harness/temper", "doctor")
+
+    def test_a_target_that_comes_before_the_package_builds(self):
+        lines = """add_library(early STATIC soft_cap.cc)
+            find_package(Temper REQUIRED)
+            target_link_libraries(early PUBLIC Temper::temper)"""
+        self.configure(self.unpack(), lines)
+        self.call("cmake", "--build", "mine/build")
+
+    def test_a_missing_dependency_is_fatal_only_if_temper_is_required(self):
+        prefix = self.unpack()
+        optional = 'find_package(Temper QUIET)\nmessage(STATUS "found: ${Temper_FOUND}")'
+        self.assertIn("found: 1", self.configure(prefix, optional).stdout)
+        for name in DEPENDENCIES.split():
+            missing = f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON"
+            self.assertIn("found: 0", self.configure(prefix, optional, missing).stdout, name)
+        no_such_build = self.configure(prefix, optional, "-DTEMPER_SANITIZER=msan")
+        self.assertIn("found: 0", no_such_build.stdout)
+        required = self.configure(prefix, "find_package(Temper REQUIRED)", missing, status=1)
+        self.assertIn(name, required.stderr)
 
     def test_a_users_overrun_is_found_minimised_and_kept(self):
         prefix = self.unpack()

@@ -1,0 +1,74 @@
+"""Where the build looks for headers, where its programs look for libraries, and what CI runs."""
+
+import re
+import unittest
+from pathlib import Path
+
+from sources import ROOT
+from support import TEMPER, Scenario
+from variants import BUILDS
+
+
+class LibrarySearch(Scenario):
+    def test_a_library_in_the_current_folder_is_not_loaded(self):
+        for name in ("libz.so.1", "libstdc++.so.6"):
+            (self.folder / name).write_text("This is no library.")
+        self.call(TEMPER, "--version")
+
+    def test_no_program_has_a_relative_search_path(self):
+        programs = [path for path in BUILDS.glob("*/bin/**/*") if path.is_file()]
+        self.assertIn(TEMPER, programs)
+        for program in programs:
+            entries = self.call("llvm-objdump", "--private-headers", program).stdout
+            for path in re.findall(r"^ *R(?:UN)?PATH +(.*)", entries, re.MULTILINE):
+                for folder in path.split(":"):
+                    self.assertRegex(folder, r"^(/|\$ORIGIN)", f"{program}: {path}")
+
+
+@unittest.skipUnless((TEMPER.parent / "lib/libtemper_cuda.so").exists(), "no CUDA back end")
+class SystemCudnn(Scenario):
+    """cuDNN's headers lie among those of a libc that does not suit the toolchain."""
+
+    def setUp(self):
+        super().setUp()
+        self.headers = self.folder / "include"
+        (self.headers / "bits").mkdir(parents=True)
+        for name in ("stdio.h", "features.h", "bits/wordsize.h"):
+            (self.headers / name).write_text("#error This is the host's libc.\n")
+        self.link_headers("TEMPER_CUDNN_INCLUDE", "cudnn*.h")
+
+    def link_headers(self, variable, pattern):
+        cache = (BUILDS / "release/CMakeCache.txt").read_text()
+        for header in Path(re.findall(rf"{variable}:\w+=(.*)", cache)[0]).glob(pattern):
+            if not (self.headers / header.name).exists():
+                (self.headers / header.name).symlink_to(header)
+
+    def configure(self, *settings):
+        settings += (f"-DTEMPER_CUDNN_INCLUDE={self.headers}", "-DCMAKE_CXX_COMPILER=clang++")
+        return self.call("cmake", "-GNinja", ROOT, "-Bbuild", "-DBUILD_TESTING=OFF", *settings)
+
+    def test_the_back_end_builds(self):
+        self.assertIn("CUDA back end: ON", self.configure().stdout)
+        self.call("cmake", "--build", "build", "--target", "pch_cuda")
+
+    def test_the_toolkit_may_lie_there_too(self):
+        self.link_headers("TEMPER_CUBLAS_INCLUDE", "*")
+        configured = self.configure(f"-DTEMPER_CUBLAS_INCLUDE={self.headers}")
+        self.assertIn("CUDA back end: ON", configured.stdout)
+        self.call("cmake", "--build", "build", "--target", "pch_cuda")
+
+    def test_headers_of_another_version_leave_the_back_end_out(self):
+        (self.headers / "cudnn.h").unlink()
+        (self.headers / "cudnn.h").write_text("#define CUDNN_MAJOR 8\n")
+        configured = self.configure()
+        self.assertIn("CUDA back end: OFF", configured.stdout)
+        self.assertRegex(configured.stderr, r"headers\s+of\s+cuDNN\s+9")
+
+
+class Workflows(unittest.TestCase):
+    def test_every_pull_request_runs_the_tests_and_lint(self):
+        workflows = [path.read_text() for path in ROOT.glob(".github/workflows/*.yml")]
+        running_all = [text for text in workflows if "- run: .ci/run\n" in text]
+        self.assertRegex("".join(running_all), r"\non:\n  pull_request:\n  \w")
+        checks = (ROOT / ".ci/run").read_text().splitlines()
+        self.assertLessEqual({"make test", "make lint"}, set(checks))
