@@ -1,11 +1,10 @@
 #include <algorithm>
-#include <fstream>
 
 #include "absl/strings/str_join.h"
 
 #include "cli/finding_flags.h"
 #include "repro/known_bugs.h"
-#include "sanitizers/reports/report_parser.h"
+#include "repro/triage/log_file.h"
 
 namespace temper {
 namespace {
@@ -59,14 +58,8 @@ class TriageCommand final : public Command {
 
  private:
   absl::Status Read(const std::string& log) {
-    std::ifstream file(log == "-" ? "/dev/stdin" : log, std::ios::binary);
-    ReportParser parser;
-    // The first byte of gzip's format, and of UTF-16.
-    if (const int first = file.peek(); first == 0x1f || first >= 0xfe)
-      return Invalid(log, " is not UTF-8 text; pipe it through zcat or iconv");
-    for (std::string line; std::getline(file, line);) parser.AddLine(line);
-    if (!file.eof()) return Invalid(log, ": ", std::generic_category().message(errno));
-    for (LoggedFinding& logged : parser.Finish()) {
+    ABSL_ASSIGN_OR_RETURN(std::vector<LoggedFinding> findings, ReadLog(log));
+    for (LoggedFinding& logged : findings) {
       Group& group = groups_[logged.finding.signature];
       if (group.places.empty()) group.details = std::move(logged.finding.details);
       group.places.push_back(absl::StrCat(log, ":", logged.line));

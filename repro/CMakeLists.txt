@@ -7,7 +7,8 @@ set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS "${TEMPER_EDGE
 temper_target(temper_repro SOURCES *.cc oracles/*.cc workload/*.cc LINK temper_case)
 # It drives the replay programs of the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
-  temper_target(temper_triage SOURCES triage/*.cc minimise/*.cc LINK temper_repro)
+  temper_target(temper_triage SOURCES triage/*.cc minimise/*.cc
+                LINK temper_repro nlohmann_json::nlohmann_json ZLIB::ZLIB)
 endif()
 temper_program(temper_replay SOURCES programs/replay.cc LINK temper_repro)
 temper_program(temper_probe SOURCES programs/probe.cc LINK temper_repro)

@@ -57,11 +57,23 @@ bool IsSignal(std::string_view kind) {
   return kind == "ABRT" || kind == "SEGV" || kind == "deadly-signal";
 }
 
+bool HasMarker(std::string_view text) {
+  return std::ranges::any_of(
+      kMarkers, [&](const Marker& marker) { return absl::StrContains(text, marker.text); });
+}
+
 }  // namespace
 
-void ReportParser::AddLine(std::string_view raw) {
+bool ReportParser::IsPartOfAReport(std::string_view text) {
+  return HasMarker(text) || StackFrame::Parse(text).has_value();
+}
+
+void ReportParser::AddLine(std::string_view raw, int64_t number) {
   ++line_;
-  const LogLine line = LogLine::Clean(raw);
+  number_ = number;
+  LogLine line = LogLine::Clean(raw);
+  // Cleaning takes all before a time of day for a tag, and some logs put the time last.
+  if (!HasMarker(line.text) && HasMarker(raw)) line = {.text = std::string(raw)};
   for (const Marker& marker : kMarkers) {
     const size_t at = line.text.find(marker.text);
     if (at == std::string::npos || line.text.starts_with("panic: ")) continue;  // That is Go.
@@ -74,7 +86,7 @@ void ReportParser::AddLine(std::string_view raw) {
   if (open == open_.end()) return;
   Continue(open->second, line.text);
   if (absl::StrContains(line.text, "SUMMARY: ") ||
-      line_ > open->second.logged.line + kMaxReportLines)
+      line_ > open->second.first_line + kMaxReportLines)
     Close(line.channel);
 }
 
@@ -84,13 +96,13 @@ void ReportParser::Begin(const std::string& channel, ReportParts parts, bool awa
     // A parent process repeats its child's report under the signature that it gave it.
     const std::string& stated = open->second.parts.stated;
     if (!parts.kind.empty() && stated.starts_with(parts.kind) &&
-        line_ == open->second.logged.line + 1) {
+        line_ == open->second.first_line + 1) {
       open->second.awaits_abort = awaits_abort;
       return;
     }
     Close(channel);
   }
-  open_[channel] = {std::move(parts), {.line = line_}, awaits_abort};
+  open_[channel] = {std::move(parts), {.line = number_}, awaits_abort, line_};
 }
 
 void ReportParser::Continue(Open& report, std::string_view text) {
@@ -121,7 +133,7 @@ void ReportParser::Close(const std::string& channel) {
 
 std::vector<LoggedFinding> ReportParser::Finish() {
   while (!open_.empty()) Close(std::string(open_.begin()->first));
-  std::ranges::sort(closed_, {}, &LoggedFinding::line);
+  std::ranges::stable_sort(closed_, {}, &LoggedFinding::line);
   return std::move(closed_);
 }
 

@@ -22,7 +22,12 @@ struct LoggedFinding {
 // their lines carry different tags.
 class ReportParser {
  public:
-  void AddLine(std::string_view raw);
+  // Whether the text begins a report or is a frame of a stack.
+  static bool IsPartOfAReport(std::string_view text);
+
+  void AddLine(std::string_view raw) { AddLine(raw, line_ + 1); }
+  // For a log in which one line, such as a JSON record, can hold several. `number` is that line's.
+  void AddLine(std::string_view raw, int64_t number);
   // In the order in which they begin.
   std::vector<LoggedFinding> Finish();
 
@@ -31,6 +36,7 @@ class ReportParser {
     ReportParts parts;
     LoggedFinding logged;
     bool awaits_abort = false;  // The stack comes with a sanitizer's report of the signal.
+    int64_t first_line = 0;     // As `line_` counts.
     std::string heading;
   };
 
@@ -38,7 +44,8 @@ class ReportParser {
   static void Continue(Open& report, std::string_view text);
   void Close(const std::string& channel);
 
-  int64_t line_ = 0;
+  int64_t line_ = 0;                  // How many lines have been added.
+  int64_t number_ = 0;                // The last one's number in the log.
   std::map<std::string, Open> open_;  // By channel.
   std::vector<LoggedFinding> closed_;
 };

@@ -1,0 +1,247 @@
+#include "repro/triage/log_file.h"
+
+#include <zlib.h>
+
+#include <algorithm>
+#include <array>
+#include <cerrno>
+#include <filesystem>
+#include <fstream>
+#include <iostream>
+#include <nlohmann/json.hpp>
+
+#include "absl/cleanup/cleanup.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+#include "runtime/base/status.h"
+
+namespace temper {
+namespace {
+
+using std::string_view_literals::operator""sv;
+using Json = nlohmann::json;
+
+constexpr size_t kBlockBytes = 64 << 10;
+constexpr size_t kMaxLineBytes = 64 << 20;
+constexpr std::string_view kGzipMagic = "\x1f\x8b";
+
+struct UnreadFormat {
+  std::string_view magic;
+  std::string_view name;
+  std::string_view command;  // It writes the text to standard output.
+  size_t offset = 0;
+};
+
+constexpr std::array kUnreadFormats = {
+    UnreadFormat{"PK\3\4", "a zip archive", "unzip -p"},
+    UnreadFormat{"PK\5\6", "an empty zip archive", "unzip -p"},
+    UnreadFormat{"\xfd"
+                 "7zXZ",
+                 "compressed with xz", "xzcat"},
+    UnreadFormat{"1AY&SY", "compressed with bzip2", "bzcat", 4},
+    UnreadFormat{"\x28\xb5\x2f\xfd", "compressed with zstd", "zstdcat"},
+    UnreadFormat{"\x04\x22\x4d\x18", "compressed with lz4", "lz4cat"},
+    UnreadFormat{"\x5d\0\0"sv, "compressed with lzma", "lzcat"},
+    UnreadFormat{"\x1f\x9d", "compressed with compress", "zcat"},
+    UnreadFormat{kGzipMagic, "compressed with gzip twice", "zcat"},
+    UnreadFormat{"7z\xbc\xaf", "a 7z archive", "7z x -so"},
+    UnreadFormat{"Rar!\x1a", "a rar archive", "unrar p"},
+    UnreadFormat{"ustar\0"sv, "a tar archive", "tar -xOf", 257},
+    UnreadFormat{"ustar  \0"sv, "a tar archive", "tar -xOf", 257},
+    UnreadFormat{"LPKSHHRH", "a journal of systemd", "journalctl --file"},
+    UnreadFormat{"\xff\xfe\0\0"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
+    UnreadFormat{"\0\0\xfe\xff"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"}};
+
+// Terminals and UTF-16 text use the other control characters. Compressed data has 8% of these.
+bool IsBinary(char c) { return (c >= 1 && c <= 6) || (c >= 0x10 && c < 0x20 && c != '\033'); }
+
+// Whether log collectors keep a line's text under this key: Docker, journald, Go and the clouds.
+bool IsMessageKey(std::string_view key) {
+  constexpr std::array kKeys = {"log", "message", "msg", "output", "textpayload", "text", "line"};
+  return std::ranges::count(kKeys, absl::AsciiStrToLower(key)) > 0;
+}
+
+// The texts in a line of JSON, or nothing if the line is not JSON. The line may be a whole record,
+// or one member or element of a record that is spread over lines.
+std::optional<std::vector<std::string>> MessagesIn(std::string_view line) {
+  line = absl::StripSuffix(absl::StripAsciiWhitespace(line), ",");
+  if (line.empty() || !absl::StrContains("{[\"", line[0]) ||
+      !absl::StrContains("}]\"", line.back()))
+    return std::nullopt;
+  std::string json(line);
+  if (line[0] == '"' && !Json::accept(json)) json = absl::StrCat("{", json, "}");
+  if (!Json::accept(json)) return std::nullopt;
+  std::vector<std::string> messages;
+  bool is_message = true;
+  const auto collect = [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
+    if (!value.is_string()) return true;
+    const auto& text = value.get_ref<const std::string&>();
+    if (event == Json::parse_event_t::key) {
+      is_message = IsMessageKey(text);
+    } else if (is_message || absl::StrContains(text, '\n') || ReportParser::IsPartOfAReport(text)) {
+      messages.push_back(text);
+    }
+    return true;
+  };
+  if (Json::parse(json, collect, /*allow_exceptions=*/false).is_discarded()) return std::nullopt;
+  return messages;
+}
+
+// Takes the bytes of a log in blocks, and hands its lines to the parser.
+class LogText {
+ public:
+  // The first block must hold the log's first 512 bytes, if there are so many.
+  absl::Status Add(std::string_view block) {
+    if (bytes_ == 0) ABSL_RETURN_IF_ERROR(Begin(block));
+    const bool is_first = bytes_ == 0;
+    bytes_ += block.size();
+    ABSL_ASSIGN_OR_RETURN(const std::string text,
+                          low_byte_ ? FromUtf16(block) : std::string(block));
+    // Elsewhere a carriage return only redraws a line.
+    if (is_first) returns_end_lines_ = !absl::StrContains(text, '\n');
+    binary_bytes_ += std::ranges::count_if(text, IsBinary);
+    for (const char c : text) {
+      if (c == '\n' || (c == '\r' && returns_end_lines_)) {
+        EndLine();
+      } else if (c != '\0') {  // Without them, ASCII in UTF-16 that has no mark is ASCII again.
+        line_ += c;
+      }
+      returns_end_lines_ = returns_end_lines_ && c != '\n';
+    }
+    if (line_.size() > kMaxLineBytes)
+      return Invalid("line ", lines_ + 1, " is longer than ", kMaxLineBytes, " bytes");
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::vector<LoggedFinding>> Finish() {
+    EndLine();
+    std::vector<LoggedFinding> findings = parser_.Finish();
+    if (findings.empty() && (binary_bytes_ >= 32 || binary_bytes_ * 50 > bytes_))
+      return Invalid(
+          "it holds binary data, which may hide a report; unpack it or convert it to "
+          "text first");
+    return findings;
+  }
+
+ private:
+  absl::Status Begin(std::string_view block) {
+    for (const UnreadFormat& format : kUnreadFormats) {
+      if (block.substr(std::min(format.offset, block.size())).starts_with(format.magic))
+        return Invalid("it is ", format.name, "; run `", format.command,
+                       " FILE | temper triage -`");
+    }
+    if (block.starts_with("\xff\xfe")) low_byte_ = 0;
+    if (block.starts_with("\xfe\xff")) low_byte_ = 1;
+    return absl::OkStatus();
+  }
+
+  absl::StatusOr<std::string> FromUtf16(std::string_view block) {
+    undecoded_ += block;
+    std::u16string units(undecoded_.size() / 2, 0);
+    for (size_t i = 0; i < units.size(); ++i) {
+      units[i] = static_cast<uint8_t>(undecoded_[2 * i + *low_byte_]) |
+                 static_cast<uint8_t>(undecoded_[2 * i + 1 - *low_byte_]) << 8;
+    }
+    // The first half of a surrogate pair waits for the next block.
+    if (!units.empty() && units.back() >> 10 == 0xd800 >> 10) units.pop_back();
+    undecoded_.erase(0, 2 * units.size());
+    try {
+      return std::filesystem::path(units).string();  // The standard library's conversion to UTF-8.
+    } catch (const std::filesystem::filesystem_error&) {
+      return Invalid("it begins as UTF-16 text, but is damaged after line ", lines_);
+    }
+  }
+
+  void EndLine() {
+    ++lines_;
+    const std::string_view line = absl::StripPrefix(line_, "\uFEFF");
+    if (const auto messages = MessagesIn(line)) {
+      for (const std::string& message : *messages) {
+        for (const std::string_view part : absl::StrSplit(absl::StripSuffix(message, "\n"), '\n'))
+          parser_.AddLine(part, lines_);
+      }
+    } else {
+      parser_.AddLine(line, lines_);
+    }
+    line_.clear();
+  }
+
+  ReportParser parser_;
+  std::optional<size_t> low_byte_;  // For UTF-16: which byte of a pair is the low one.
+  std::string undecoded_;
+  std::string line_;
+  bool returns_end_lines_ = false;
+  int64_t lines_ = 0;
+  uint64_t bytes_ = 0;
+  uint64_t binary_bytes_ = 0;
+};
+
+// Empty at the end of the file.
+absl::StatusOr<std::string> NextBlock(std::istream& file) {
+  std::string block(kBlockBytes, '\0');
+  file.read(block.data(), std::ssize(block));
+  if (!file && !file.eof()) return Invalid(std::generic_category().message(errno));
+  block.resize(file.gcount());
+  return block;
+}
+
+// zlib's gzread would drop what follows the last member without a word.
+absl::Status Expand(std::istream& file, std::string block, uint64_t max_bytes, LogText& text) {
+  z_stream stream = {};
+  TEMPER_CHECK(inflateInit2(&stream, MAX_WBITS + 16) == Z_OK);
+  const absl::Cleanup end = [&] { inflateEnd(&stream); };
+  std::string expanded(kBlockBytes, '\0');
+  uint64_t total = 0;
+  int result = Z_OK;
+  while (!block.empty()) {
+    stream.next_in = reinterpret_cast<Bytef*>(block.data());
+    stream.avail_in = block.size();
+    while (stream.avail_in > 0) {
+      if (result == Z_STREAM_END) inflateReset(&stream);
+      stream.next_out = reinterpret_cast<Bytef*>(expanded.data());
+      stream.avail_out = expanded.size();
+      result = inflate(&stream, Z_NO_FLUSH);
+      if (result != Z_OK && result != Z_STREAM_END)
+        return Invalid("its gzip data is damaged, or is followed by other data");
+      total += expanded.size() - stream.avail_out;
+      if (total > max_bytes)
+        return Invalid("it expands to more than ", max_bytes,
+                       " bytes; if that is right, run `zcat FILE | temper triage -`");
+      ABSL_RETURN_IF_ERROR(text.Add({expanded.data(), expanded.size() - stream.avail_out}));
+    }
+    ABSL_ASSIGN_OR_RETURN(block, NextBlock(file));
+  }
+  if (result == Z_STREAM_END) return absl::OkStatus();
+  return Invalid(
+      "its gzip data is cut off; to read what there is, run `zcat FILE | temper triage -`");
+}
+
+absl::StatusOr<std::vector<LoggedFinding>> ReadStream(std::istream& file, uint64_t max_bytes) {
+  LogText text;
+  ABSL_ASSIGN_OR_RETURN(std::string block, NextBlock(file));
+  if (block.starts_with(kGzipMagic)) {
+    ABSL_RETURN_IF_ERROR(Expand(file, std::move(block), max_bytes, text));
+    return text.Finish();
+  }
+  while (!block.empty()) {
+    ABSL_RETURN_IF_ERROR(text.Add(block));
+    ABSL_ASSIGN_OR_RETURN(block, NextBlock(file));
+  }
+  return text.Finish();
+}
+
+}  // namespace
+
+absl::StatusOr<std::vector<LoggedFinding>> ReadLog(const std::string& path,
+                                                   uint64_t max_expanded_bytes) {
+  std::ifstream file;
+  if (path != "-") file.open(path, std::ios::binary);
+  if (!file) return Invalid(path, ": ", std::generic_category().message(errno));
+  return InContext(ReadStream(path == "-" ? std::cin : file, max_expanded_bytes),
+                   path == "-" ? "standard input" : path);
+}
+
+}  // namespace temper

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/status/statusor.h"
+
+#include "sanitizers/reports/report_parser.h"
+
+namespace temper {
+
+// A few kilobytes of gzip can hold terabytes.
+inline constexpr uint64_t kMaxExpandedLogBytes = uint64_t{1} << 30;
+
+// The reports in a log, which is standard input if `path` is "-". The log is text in UTF-8 or
+// UTF-16, plain or in gzip, and its lines may be JSON records. A file that could hide a report in
+// any other form is an error that names the form.
+absl::StatusOr<std::vector<LoggedFinding>> ReadLog(
+    const std::string& path, uint64_t max_expanded_bytes = kMaxExpandedLogBytes);
+
+}  // namespace temper
