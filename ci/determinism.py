@@ -11,6 +11,7 @@ from functools import partial
 from pathlib import Path
 
 from sources import ROOT
+from variants import MISSED_A_CHECK
 
 TARGETS = ["threading", "teardown"]
 # The targets keep one input in this many.
@@ -27,8 +28,10 @@ def sample(programs: Path, target: str, count: int, folder: Path) -> list[Path]:
 
 def trace_hashes(programs: Path, case: Path, other_schedules: int) -> list[str]:
     command = [str(programs / "temper_replay"), "--schedules", str(other_schedules), str(case)]
-    output = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return re.findall(r"^trace hash: (\w+)", output, re.MULTILINE)
+    run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode != MISSED_A_CHECK:  # A generated case may have all its runs refused.
+        run.check_returncode()
+    return re.findall(r"^trace hash: (\w+)", run.stdout, re.MULTILINE)
 
 
 def examine(programs: Path, runs: int, case: Path) -> tuple[bool, bool]:

@@ -12,7 +12,7 @@ from pathlib import Path
 from hunting import reported
 from shrinking import shrink, summarise
 from sources import ROOT
-from variants import BUILDS, REPLAY_PROGRAMS, Defect, Variant, select_defects
+from variants import BUILDS, REPLAY_PROGRAMS, SKIPPED, Defect, Variant, select_defects
 
 
 def applies(defect: Defect) -> bool:
@@ -28,13 +28,26 @@ def replay(builds: Path, defect: Defect, case: Path) -> subprocess.CompletedProc
     return subprocess.run(command, capture_output=True, text=True, errors="replace")
 
 
-def breaks_its_cases(defect: Defect, runs: int) -> bool:
+def is_skipped(defect: Defect) -> bool:
+    """Whether this host lacks something that the defect's first case needs."""
+    run = replay(BUILDS, defect, defect.cases[0])
+    if run.returncode == SKIPPED:
+        print(f"{defect.name}: {run.stderr.splitlines()[-1]}")
+    return run.returncode == SKIPPED
+
+
+def breaks_its_cases(defect: Defect, runs: int) -> bool | None:
+    """None if a case was skipped for something that this host lacks, and no other went wrong."""
     is_hosted = any("loaded" in case.read_text() for case in defect.cases)
     variant = Variant(defect.name, [defect])
     variant.build(defect.sanitizer, REPLAY_PROGRAMS if is_hosted else REPLAY_PROGRAMS[:1])
     verdicts = []
     for case in defect.cases:
-        passes = replay(BUILDS, defect, case).returncode == 0
+        clean = replay(BUILDS, defect, case)
+        if clean.returncode == SKIPPED:
+            print(f"{defect.name}: {clean.stderr.splitlines()[-1]}")
+            continue
+        passes = clean.returncode == 0
         reports = [reported(replay(variant.folder, defect, case).stderr) for _ in range(runs)]
         failures = runs - reports.count(None)
         verdicts.append(passes and failures == runs)
@@ -42,7 +55,7 @@ def breaks_its_cases(defect: Defect, runs: int) -> bool:
             f"{defect.name}: {case.stem} {'passes' if passes else 'FAILS'} without it;"
             f" with it, {failures} of {runs} fail: {reports[0]}"
         )
-    return all(verdicts)
+    return None if all(verdicts) and len(verdicts) < len(defect.cases) else all(verdicts)
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -60,19 +73,26 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> int:
     arguments = parse_arguments()
     defects = select_defects(arguments.names)
-    checks: dict[str, Callable[[Defect], bool]] = {
+    checks: dict[str, Callable[[Defect], bool | None]] = {
         "apply": applies,
         "replay": partial(breaks_its_cases, runs=arguments.runs),
     }
+    skipped = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         if arguments.action == "minimize":
-            results = [result for result in pool.map(shrink, defects) if result]
+            runnable = [defect for defect in defects if not is_skipped(defect)]
+            skipped = len(defects) - len(runnable)
+            results = [result for result in pool.map(shrink, runnable) if result]
             summarise(results)
             passed = sum(result.is_sound for result in results)
         else:
-            passed = sum(pool.map(checks[arguments.action], defects))
-    print(f"planted defects, {arguments.action}: {passed} of {len(defects)} as expected")
-    return 0 if defects and passed == len(defects) else 1
+            verdicts = list(pool.map(checks[arguments.action], defects))
+            passed, skipped = verdicts.count(True), verdicts.count(None)
+    print(
+        f"planted defects, {arguments.action}: {passed} of {len(defects)} as expected,"
+        f" {skipped} skipped"
+    )
+    return 0 if passed and passed + skipped == len(defects) else 1
 
 
 if __name__ == "__main__":

@@ -63,7 +63,13 @@ def failing_regression_cases(sanitizer: str) -> list[Failure]:
     if not tests:
         sys.exit(f"no regression case ran under {sanitizer}")
     failures = []
+    skipped = 0
     for test in tests:
+        # CTest also marks a test as skipped when it cannot start its program.
+        if test.find("skipped[@message='SKIP_RETURN_CODE=77']") is not None:
+            print(test.findtext("system-out", "").strip().rpartition("\n")[2])
+            skipped += 1
+            continue
         if test.get("status") == "run":
             continue
         name = test.attrib["name"].removeprefix("Case.")
@@ -72,7 +78,8 @@ def failing_regression_cases(sanitizer: str) -> list[Failure]:
                 failure = Failure(file, sanitizer, file.stem.partition(".")[2] or None)
                 failure.signature = failure.signature_in(BUILDS)
                 failures.append(failure)
-    print(f"regression cases under {sanitizer}: {len(failures)} of {len(tests)} fail", flush=True)
+    counts = f"{len(failures)} of {len(tests)} fail, {skipped} skipped"
+    print(f"regression cases under {sanitizer}: {counts}", flush=True)
     return failures
 
 
@@ -132,7 +139,7 @@ def main() -> int:
     failures = failing_regression_cases("asan") + failing_regression_cases("tsan")
     new = new_since(arguments.base, failures + fuzz(arguments.time, arguments.targets))
     for failure in new:
-        reason = failure.signature or "its test fails, but it replays clean: is it listed as known?"
+        reason = failure.signature or "its test fails with no finding: see `temper replay` of it"
         print(f"NEW under {failure.sanitizer}: {reason}\n  {failure.input}")
     print("The gate fails." if new else "The gate passes.")
     return 1 if new else 0

@@ -46,7 +46,8 @@ def minimise(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
     return {key: result[key] for key in ("nodes", "steps", "switches", "minimal", "signature")} | {
         "seconds": seconds,
         "failures": temper_json(variant.folder, *replay)["results"][0]["failures"],
-        "passes": clean == "passed" or (clean == "error" and may_be_refused),
+        # Minimising drops a stated error, so a case about a refusal ends with its runs refused.
+        "passes": clean in ("passed", "missed a check") or (clean == "error" and may_be_refused),
     }
 
 

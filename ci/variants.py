@@ -21,6 +21,10 @@ CASES = ROOT / "repro" / "cases"
 PLANTED = ROOT / "repro" / "planted"
 # The last two are for cases that get the runtime through dlopen.
 REPLAY_PROGRAMS = ["temper_replay", "temper_replay.so", "temper_host"]
+# Exit statuses of temper_replay when nothing failed: a check that the case asks for was never made,
+# or this host lacks something that the case needs.
+MISSED_A_CHECK = 4
+SKIPPED = 77
 
 
 class DoesNotCompile(Exception):

@@ -2,6 +2,7 @@
 
 #include "cli/finding_flags.h"
 #include "fuzz/campaign/targets.h"
+#include "repro/case_needs.h"
 #include "repro/triage/comparison.h"
 
 namespace temper {
@@ -67,6 +68,10 @@ class CompareCommand final : public Command {
       progress.Show(static_cast<double>(index) / static_cast<double>(cases.size()),
                     absl::StrCat("file ", index + 1, " of ", cases.size()));
       const absl::StatusOr<CaseChanges> changes = comparison.Run(cases[index]);
+      if (IsSkipped(changes.status())) {
+        skipped_.push_back(absl::StrCat(cases[index].string(), ": ", changes.status().message()));
+        continue;
+      }
       if (!changes.ok() && !IsBadInput(changes.status())) return changes.status();
       if (!changes.ok()) {
         if (cases[index].extension() == ".toml") return changes.status();
@@ -77,6 +82,8 @@ class CompareCommand final : public Command {
       ++compared;
       Add(cases[index], *changes);
     }
+    if (compared == 0 && !skipped_.empty())
+      return absl::UnavailableError("every case was skipped, as was " + skipped_[0]);
     if (compared == 0) return Invalid("the corpus holds no case");
     return Summarise(compared);
   }
@@ -99,12 +106,15 @@ class CompareCommand final : public Command {
 
   Report Summarise(int64_t compared) {
     Report report{.json = {{"cases", compared},
+                           {"skipped", skipped_},
                            {"libraries", libraries_},
                            {"findings", findings_},
                            {"values", values_},
                            {"kernels", Json::array()}},
                   .text = absl::StrCat(compared, " cases compared, with ", libraries_[0],
                                        " and with ", libraries_[1], ".\n")};
+    for (const std::string& skipped : skipped_)
+      absl::StrAppend(&report.text, "Skipped ", skipped, "\n");
     for (const auto& [change, cases] : kernels_) {
       report.json["kernels"].push_back({{"before", change.first},
                                         {"after", change.second},
@@ -129,6 +139,7 @@ class CompareCommand final : public Command {
   std::string after_;
   std::vector<std::string> corpora_;
   std::vector<std::string> libraries_;
+  std::vector<std::string> skipped_;  // Each case that needs what this host lacks, and what.
   Json findings_ = Json::array();
   Json values_ = Json::array();
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> kernels_;

@@ -61,8 +61,7 @@ class ExportCommand final : public Command {
   }
 
   absl::Status WriteTestData(const Case& c, Report& report) const {
-    ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
-    Triage triage(std::move(folder), {.time = absl::Hours(1)});
+    Triage triage({.time = absl::Hours(1)});
     ABSL_ASSIGN_OR_RETURN(const bool complete, ExportTestData(c, output_, triage));
     report.json["has_outputs"] = complete;
     if (!complete)

@@ -3,6 +3,7 @@
 #include "absl/time/clock.h"
 
 #include "cli/finding_flags.h"
+#include "cli/output_paths.h"
 #include "runtime/base/file.h"
 
 namespace temper {
@@ -30,8 +31,9 @@ class MinimizeCommand final : public Command {
     ABSL_ASSIGN_OR_RETURN(const std::filesystem::path path, FindInput(finding_, campaign_));
     ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
     ABSL_ASSIGN_OR_RETURN(const Build build, InContext(BuildFor(c, sanitizer_), path.string()));
-    ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
-    Triage triage(std::move(folder), {});
+    if (output_.empty()) output_ = std::filesystem::path(path).replace_extension(".min.toml");
+    ABSL_RETURN_IF_ERROR(CheckOutputOf(path, c));
+    Triage triage(CaseLimits{});
     ABSL_ASSIGN_OR_RETURN(std::optional<Crash> crash,
                           InContext(triage.Reproduce(c, build), path.string()));
     if (!crash)
@@ -42,7 +44,6 @@ class MinimizeCommand final : public Command {
     const absl::Time deadline = absl::Now() + time_;
     ABSL_ASSIGN_OR_RETURN(Triaged triaged,
                           MinimiseWithProgress(triage, *std::move(crash), time_, progress));
-    if (output_.empty()) output_ = std::filesystem::path(path).replace_extension(".min.toml");
     ABSL_RETURN_IF_ERROR(SaveCase(output_, triaged.crash.c));
     Report report{Exit::kFinding, Summary(triaged, output_), SummaryText(triaged, output_)};
     report.json["other_findings"] = Json::array();
@@ -58,6 +59,22 @@ class MinimizeCommand final : public Command {
   }
 
  private:
+  absl::Status CheckOutputOf(const std::filesystem::path& path, Case c) const {
+    std::vector<std::filesystem::path> inputs = {path};
+    c.EditEachTensor([&](const CaseTensor& tensor) {
+      if (!tensor.file.empty()) inputs.emplace_back(tensor.file);
+    });
+    if (std::error_code error; std::filesystem::is_directory(output_, error))
+      return Invalid(output_, ": is a folder; --output names the file for the case");
+    // Its record and report describe the case that it holds.
+    if (const auto record = CampaignFolder::RecordBeside(output_);
+        record.ok() && std::filesystem::path(output_).filename() == record->input &&
+        !IsSameFile(output_, path))
+      return Invalid(output_, ": is the input of a finding; choose another path");
+    return CheckOutput(output_, inputs, "a case",
+                       [](const std::filesystem::path& file) { return LoadCase(file).ok(); });
+  }
+
   absl::Status FileApart(Triaged other, Report& report) const {
     ABSL_ASSIGN_OR_RETURN(const std::filesystem::path path,
                           FileFinding(other, "minimize", campaign_));

@@ -13,8 +13,8 @@ namespace temper {
 bool IsSameFile(const std::filesystem::path& a, const std::filesystem::path& b);
 
 // Refuses to write `output` if that would destroy a file that the user still needs: one of
-// `inputs`, or a file with contents that `is_of_kind` does not accept. `kind` names what the command
-// writes, as in "a case". Commands call this before they start their work.
+// `inputs`, or a file with contents that `is_of_kind` does not accept. `kind` names what the
+// command writes, as in "a case". Commands call this before they start their work.
 absl::Status CheckOutput(const std::filesystem::path& output,
                          std::span<const std::filesystem::path> inputs, std::string_view kind,
                          absl::FunctionRef<bool(const std::filesystem::path&)> is_of_kind);

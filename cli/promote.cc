@@ -6,6 +6,7 @@
 
 #include "cli/finding_flags.h"
 #include "fuzz/campaign/targets.h"
+#include "repro/case_needs.h"
 #include "repro/known_bugs.h"
 #include "runtime/base/file.h"
 
@@ -83,9 +84,11 @@ class PromoteCommand final : public Command {
     if (c.found) {
       absl::StrAppend(&comment, "\nIt failed under ", found.sanitizer, " on ", found.isa, ", with ",
                       found.libraries, ".");
-      // A test runs everywhere, so it keeps only what it needs in order to fail.
-      c.found = {found.signature, found.sanitizer == "tsan" ? "tsan" : "",
-                 found.isa == InstructionSets()[0] ? "" : found.isa};
+      // A test runs in every build and with later libraries, so it keeps only what it needs in
+      // order to fail. That includes the instruction set, even this host's best: other hosts
+      // differ.
+      c.found = {found.signature, found.sanitizer == "tsan" ? "tsan" : "", found.isa,
+                 found.libraries == kNeedsCudnn ? found.libraries : ""};
     }
     ABSL_RETURN_IF_ERROR(SaveCase(path, std::move(c), comment));
     return path;
@@ -96,6 +99,9 @@ class PromoteCommand final : public Command {
     ABSL_ASSIGN_OR_RETURN(fs::path path,
                           Destination(record.signature, absl::StrCat(".", record.target, ".bin")));
     ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(input));
+    const fs::path isa_file = IsaFileOf(path);
+    if (Exists(isa_file)) return Invalid(isa_file.string(), " exists; choose another --name");
+    if (!record.isa.empty()) ABSL_RETURN_IF_ERROR(WriteFile(isa_file, record.isa + "\n"));
     ABSL_RETURN_IF_ERROR(WriteFile(path, bytes));
     return path;
   }

@@ -10,6 +10,8 @@
 namespace temper {
 namespace {
 
+constexpr std::string_view kSkipped = "cannot reproduce here";
+
 class ReplayCommand final : public Command {
  public:
   Help help() const override {
@@ -50,59 +52,87 @@ class ReplayCommand final : public Command {
   }
 
  private:
+  // How one case ended.
+  struct Outcome {
+    std::string status;
+    std::string text;
+    Exit exit = Exit::kClean;
+  };
+
+  Outcome OutcomeOf(const ReplayResult& result) const {
+    if (result.first) {
+      return {
+          "failed",
+          absl::StrCat("failed ", result.failures, " of ", options_.runs,
+                       " runs: ", result.first->signature, "\n", result.first->details, "\n",
+                       result.failed_with.empty() ? "" : "\nIt failed with ", result.failed_with),
+          Exit::kFinding};
+    }
+    if (!result.missed_checks.empty())
+      return {"missed a check", "missed a check\n" + result.missed_checks, Exit::kBadInput};
+    if (!result.cannot_reproduce.empty())
+      return {std::string(kSkipped),
+              absl::StrCat("skipped, ", kSkipped, ": ", result.cannot_reproduce)};
+    if (result.steps_without_effect == 0) return {"passed", "passed"};
+    return {"passed", absl::StrCat("passed; steps that were always skipped or refused: ",
+                                   result.steps_without_effect)};
+  }
+
+  void AddResult(const std::string& path, const ReplayResult& result, Report& report) const {
+    const Outcome outcome = OutcomeOf(result);
+    report.exit = std::max(report.exit, outcome.exit);
+    absl::StrAppend(&report.text, result.trace, path, " (", result.sanitizer, "): ", outcome.text,
+                    "\n");
+    Json json = {{"case", path},
+                 {"sanitizer", result.sanitizer},
+                 {"status", outcome.status},
+                 {"runs", options_.runs},
+                 {"failures", result.failures},
+                 {"signature", result.first ? Json(result.first->signature) : Json()},
+                 {"trace_hashes", result.trace_hashes},
+                 {"steps_without_effect", result.steps_without_effect}};
+    if (!result.missed_checks.empty() || !result.cannot_reproduce.empty())
+      json["reason"] =
+          result.missed_checks.empty() ? result.cannot_reproduce : result.missed_checks;
+    for (size_t seam = 0; seam < result.positions.size() && options_.sweep; ++seam) {
+      json["positions"][Fault::kNames[seam]] = result.positions[seam];
+      absl::StrAppend(&report.text, "  ", Fault::kNames[seam], ": ", result.positions[seam],
+                      " positions\n");
+    }
+    if (options_.trace) json["trace"] = result.trace;
+    report.json["results"].push_back(std::move(json));
+  }
+
+  static void AddError(const std::string& path, const absl::Status& error, Report& report) {
+    std::cerr << "temper: " << error.message() << "\n";
+    report.json["results"].push_back({{"case", path},
+                                      {"status", "error"},
+                                      {"error", error.message()},
+                                      {"runs", 0},
+                                      {"failures", 0},
+                                      {"signature", nullptr},
+                                      {"trace_hashes", Json::array()}});
+    report.exit = std::max(report.exit, IsBadInput(error) ? Exit::kBadInput : Exit::kBrokenHarness);
+  }
+
   Report ReplayAll() const {
     Report report{.json = {{"results", Json::array()}}};
-    bool inconclusive = false;
+    int64_t passed = 0;
+    int64_t skipped = 0;
     for (const std::string& path : cases_) {
-      const absl::StatusOr<ReplayResult> replayed = Replay(path, options_);
-      if (!replayed.ok()) {
-        // One bad case must not hide what the others found.
-        std::cerr << "temper: " << replayed.status().message() << "\n";
-        report.json["results"].push_back({{"case", path},
-                                          {"status", "error"},
-                                          {"error", replayed.status().message()},
-                                          {"runs", 0},
-                                          {"failures", 0},
-                                          {"signature", nullptr},
-                                          {"trace_hashes", Json::array()}});
-        report.exit = std::max(
-            report.exit, IsBadInput(replayed.status()) ? Exit::kBadInput : Exit::kBrokenHarness);
-        continue;
-      }
-      const ReplayResult& result = *replayed;
-      std::string status = "passed";
-      std::string detail = "\n";
-      if (result.first) {
-        status = "failed";
-        detail =
-            absl::StrCat(" ", result.failures, " of ", options_.runs,
-                         " runs: ", result.first->signature, "\n", result.first->details, "\n\n");
-        if (!result.failed_with.empty())
-          absl::StrAppend(&detail, "It failed with ", result.failed_with, "\n");
-        report.exit = std::max(report.exit, Exit::kFinding);
-      } else if (!result.cannot_reproduce.empty()) {
-        status = "cannot reproduce here";
-        detail = absl::StrCat(": ", result.cannot_reproduce, "\n");
-        inconclusive = true;
-      }
-      absl::StrAppend(&report.text, result.trace, path, " (", result.sanitizer, "): ", status,
-                      detail);
-      report.json["results"].push_back(
-          {{"case", path},
-           {"sanitizer", result.sanitizer},
-           {"status", status},
-           {"runs", options_.runs},
-           {"failures", result.failures},
-           {"signature", result.first ? Json(result.first->signature) : Json()},
-           {"trace_hashes", result.trace_hashes}});
-      for (size_t seam = 0; seam < result.positions.size() && options_.sweep; ++seam) {
-        report.json["results"].back()["positions"][Fault::kNames[seam]] = result.positions[seam];
-        absl::StrAppend(&report.text, "  ", Fault::kNames[seam], ": ", result.positions[seam],
-                        " positions\n");
-      }
-      if (options_.trace) report.json["results"].back()["trace"] = result.trace;
+      // One bad case must not hide what the others found.
+      const absl::StatusOr<ReplayResult> result = Replay(path, options_);
+      result.ok() ? AddResult(path, *result, report) : AddError(path, result.status(), report);
+      const std::string status = report.json["results"].back()["status"];
+      passed += status == "passed" ? 1 : 0;
+      skipped += status == kSkipped ? 1 : 0;
     }
-    if (inconclusive && report.exit == Exit::kClean) report.exit = Exit::kBrokenHarness;
+    const int64_t failed = std::ssize(cases_) - passed - skipped;
+    report.json.update({{"passed", passed}, {"failed", failed}, {"skipped", skipped}});
+    if (cases_.size() > 1)
+      absl::StrAppend(&report.text, passed, " passed, ", failed, " failed, ", skipped,
+                      " skipped\n");
+    if (skipped > 0 && report.exit == Exit::kClean) report.exit = Exit::kBrokenHarness;
     return report;
   }
 

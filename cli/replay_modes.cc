@@ -26,6 +26,24 @@ std::optional<Invocation> RebuildOf(const Build& build) {
   return Invocation{{"make", "-C", above, build.sanitizer, "TARGETS=temper_replay"}};
 }
 
+// A case with no failure has not passed if it missed a check, or needs what this host lacks.
+absl::StatusOr<Report> WithoutAFailure(const std::string& path, const ReplayOptions& options) {
+  ABSL_ASSIGN_OR_RETURN(const ReplayResult result, Replay(path, options));
+  if (!result.missed_checks.empty()) return Invalid(result.missed_checks);
+  if (!result.cannot_reproduce.empty())
+    return absl::UnavailableError(
+        absl::StrCat(path, ": cannot reproduce here: ", result.cannot_reproduce));
+  if (result.first)
+    return Report{
+        Exit::kFinding,
+        {{"signature", result.first->signature}},
+        absl::StrCat(path, " fails with ", result.first->signature,
+                     ", but not under one schedule alone; replay it without --debugger\n")};
+  return Report{Exit::kClean,
+                {{"signature", nullptr}},
+                path + " passes, so there is no failure to stop at\n"};
+}
+
 }  // namespace
 
 Report Bisect(const std::string& path, const ReplayOptions& options, std::string signature) {
@@ -38,6 +56,7 @@ Report Bisect(const std::string& path, const ReplayOptions& options, std::string
     return Skip("the build failed");
   const absl::StatusOr<ReplayResult> result = Replay(path, options);
   if (!result.ok()) return Skip(result.status().message());
+  if (!result->missed_checks.empty()) return Skip(result->missed_checks);
   if (!result->first)
     return result->cannot_reproduce.empty() ? Judged(Exit::kClean, "good", "the case passes")
                                             : Skip(result->cannot_reproduce);
@@ -54,10 +73,7 @@ absl::StatusOr<Report> Debug(const std::string& path, const ReplayOptions& optio
   Triage triage(std::move(folder), {});
   ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash,
                         InContext(triage.Reproduce(c, build), path));
-  if (!crash)
-    return Report{Exit::kClean,
-                  {{"signature", nullptr}},
-                  path + " passes, so there is no failure to stop at\n"};
+  if (!crash) return WithoutAFailure(path, options);
   const std::filesystem::path failing = triage.folder() / "failing.toml";
   ABSL_RETURN_IF_ERROR(WriteFile(failing, WriteCase(crash->c)));
   const Invocation program = InvocationFor(c, build.builds / build.sanitizer / "bin");

@@ -1,9 +1,13 @@
+#include <sys/resource.h>
+
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
 
 #include "cli/finding_flags.h"
 #include "cli/model_flags.h"
+#include "repro/minimise/graph_copy.h"
+#include "repro/triage/model_remains.h"
 #include "repro/triage/model_trials.h"
 #include "runtime/onnx/model.h"
 
@@ -28,13 +32,17 @@ class ReproduceCommand final : public Command {
   }
 
   absl::StatusOr<Report> Run() override {
+    // A core dump, of this process or of a trial that crashes, would hold the weights.
+    const rlimit no_core = {};
+    setrlimit(RLIMIT_CORE, &no_core);
     ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model_));
     ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, inputs_.Read(graph.inputs));
-    ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
-    Triage triage(std::move(folder), kModelLimits);
+    Triage triage(kModelLimits);
+    ABSL_RETURN_IF_ERROR(triage.tensors().status());
     ABSL_ASSIGN_OR_RETURN(
         const Case whole,
-        InContext(CaseOfModel(std::move(graph), inputs, triage.folder().path()), model_));
+        InContext(CaseOfModel(std::move(graph), inputs, *triage.tensors()), model_));
+    model_names_ = NamesIn(whole.graphs.begin()->second.graph);
     ABSL_RETURN_IF_ERROR(CampaignFolder::OpenOrCreate(campaign_).status());
     const std::vector<Trial> trials = TrialsOf(whole);
     for (const Trial& trial : trials)
@@ -50,8 +58,13 @@ class ReproduceCommand final : public Command {
     if (crashes.empty() && Interrupted())
       return absl::CancelledError("interrupted before every trial had run");
     // It grows by the bugs that are met on the way.
-    for (size_t index = 0; index < crashes.size(); ++index)
-      ABSL_RETURN_IF_ERROR(File(Crash(crashes[index]), triage, crashes));
+    for (size_t index = 0, from_trials = crashes.size(); index < crashes.size(); ++index) {
+      Crash crash = crashes[index];
+      // The later ones come from cases that have lost the model's names.
+      const std::string node = index < from_trials ? crash.finding.GuiltyNode() : "";
+      ABSL_RETURN_IF_ERROR(Anonymize(crash, triage));
+      ABSL_RETURN_IF_ERROR(File(std::move(crash), node, triage, crashes));
+    }
     if (crashes.empty()) report_.text += "\nNo trial failed.\n";
     return report_;
   }
@@ -84,8 +97,32 @@ class ReproduceCommand final : public Command {
     return absl::OkStatus();
   }
 
-  absl::Status File(Crash crash, Triage& triage, std::vector<Crash>& crashes) {
-    const std::string node = crash.finding.GuiltyNode();
+  // Before minimising, so that the names are gone from the case and its report even if time runs
+  // out. They stay if the failure needs them.
+  static absl::Status Anonymize(Crash& crash, Triage& triage) {
+    Case c = crash.c;
+    for (auto& [name, source] : c.graphs) source = Anonymized(source);
+    c.found.emplace();
+    absl::StatusOr<std::optional<Crash>> again =
+        triage.Reproduce(std::move(c), crash.build, /*effort=*/0);
+    if (absl::IsUnavailable(again.status())) return again.status();
+    if (again.ok() && again->has_value() && (*again)->finding.kind() == crash.finding.kind())
+      crash = **std::move(again);
+    return absl::OkStatus();
+  }
+
+  static std::string RemainsText(const ModelRemains& remains) {
+    std::string text = remains.data.empty()
+                           ? "  None of the model's weights or inputs remain.\n"
+                           : absl::StrCat("  Values of the model or its inputs remain in ",
+                                          absl::StrJoin(remains.data, ", "), ".\n");
+    if (!remains.names.empty())
+      absl::StrAppend(&text, "  Names remain: '", absl::StrJoin(remains.names, "', '"), "'.\n");
+    return text;
+  }
+
+  absl::Status File(Crash crash, const std::string& node, Triage& triage,
+                    std::vector<Crash>& crashes) {
     ABSL_ASSIGN_OR_RETURN(Triaged triaged,
                           MinimiseWithProgress(triage, std::move(crash), time_, progress_));
     for (Crash& other : triaged.others) AddIfNew(std::move(other), crashes);
@@ -93,17 +130,15 @@ class ReproduceCommand final : public Command {
     ABSL_ASSIGN_OR_RETURN(const std::filesystem::path path,
                           FileFinding(triaged, "reproduce", campaign_));
     const std::string id = path.parent_path().filename();
-    const std::vector<std::string> data = StoredData(triaged.crash.c);
+    ABSL_ASSIGN_OR_RETURN(const ModelRemains remains, FindModelRemains(path, model_names_));
     Json finding = Summary(triaged, path);
-    finding.update({{"id", id}, {"node", node}, {"owner_data", data}});
+    finding.update(
+        {{"id", id}, {"node", node}, {"owner_data", remains.data}, {"owner_names", remains.names}});
     report_.exit = Exit::kFinding;
     report_.json["findings"].push_back(std::move(finding));
     absl::StrAppend(&report_.text, "\nFinding ", id, ": ", SummaryText(triaged, path),
                     node.empty() ? "" : absl::StrCat("  in the model, it was node '", node, "'\n"),
-                    data.empty() ? "  None of the model's weights or inputs remain.\n"
-                                 : absl::StrCat("  Values of the model or its inputs remain in ",
-                                                absl::StrJoin(data, ", "), ".\n"),
-                    triaged.minimal ? "" : "  The model's names remain.\n");
+                    RemainsText(remains));
     return absl::OkStatus();
   }
 
@@ -112,6 +147,7 @@ class ReproduceCommand final : public Command {
   std::string campaign_{kDefaultCampaign};
   absl::Duration time_ = absl::Minutes(5);
   Progress progress_{absl::Seconds(2)};
+  std::set<std::string> model_names_;
   std::set<std::string> filed_;
   Report report_{.json = {{"trials", Json::array()}, {"findings", Json::array()}}};
 };

@@ -23,7 +23,8 @@ function(temper_link_symbolizer folder)
 endfunction()
 
 # A test "Case.NAME<suffix>" for each file in repro/cases. NAME.TARGET.bin is an input of a
-# byte-level target, which only a sanitizer build has.
+# byte-level target, which only a sanitizer build has. A case that needs what this host lacks, such
+# as an instruction set or a GPU, is reported as skipped.
 function(temper_add_case_tests repro replay sanitizer suffix)
   file(GLOB known_bugs CONFIGURE_DEPENDS ${repro}/known_bugs.toml)
   list(TRANSFORM known_bugs PREPEND "--known-bugs;")
@@ -33,6 +34,7 @@ function(temper_add_case_tests repro replay sanitizer suffix)
     string(REGEX REPLACE "\\.(toml|[a-z_]+\\.bin)$" "" name ${name})
     if(sanitizer OR case MATCHES "\\.toml$")
       add_test(NAME Case.${name}${suffix} COMMAND ${replay} ${known_bugs} ${case})
+      set_tests_properties(Case.${name}${suffix} PROPERTIES SKIP_RETURN_CODE 77)
     endif()
   endforeach()
 endfunction()

@@ -9,6 +9,7 @@
 #include "absl/strings/ascii.h"
 
 #include "repro/builds.h"
+#include "repro/case_needs.h"
 #include "repro/process.h"
 #include "repro/replay_program.h"
 #include "sanitizers/reports/report_parser.h"
@@ -45,7 +46,8 @@ Verdict VerdictOf(const ProcessResult& result) {
   std::string_view message = result.errors;
   if (message.starts_with(kIsaLine)) message.remove_prefix(message.find('\n') + 1);
   message = absl::StripAsciiWhitespace(message);
-  if (result.status == 2) return Invalid(message);
+  if (result.status == kExitSkipped) return Skipped(message);
+  if (result.status == 2 || result.status == kExitMissedCheck) return Invalid(message);
   if (result.status == 3 || result.status == 127) return absl::UnavailableError(message);
   return Finding{"crash",
                  absl::StrCat("the process ended with status ", *result.status, "\n", message)};

@@ -4,11 +4,11 @@
 #include <iostream>
 
 #include "kernels/testing/custom.h"
+#include "repro/case/anonymous_file.h"
 #include "repro/case/case.h"
 #include "repro/case_data.h"
 #include "repro/oracles/onnx_check.h"
 #include "runtime/graph/structure.h"
-#include "runtime/onnx/tensor_file.h"
 #include "runtime/op/dispatch.h"
 #include "runtime/op/resolve.h"
 #include "runtime/session/runtime.h"
@@ -18,8 +18,8 @@ namespace {
 
 class Evaluation {
  public:
-  Evaluation(Graph graph, const TensorMap& inputs, std::filesystem::path folder)
-      : graph_(std::move(graph)), folder_(std::move(folder)) {
+  Evaluation(Graph graph, const TensorMap& inputs, std::string file)
+      : graph_(std::move(graph)), file_(std::move(file)) {
     for (const Port& input : graph_.inputs) {
       if (input.value != kNoValue) graph_.values[input.value].constant = inputs.at(input.name);
     }
@@ -61,24 +61,21 @@ class Evaluation {
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (node.outputs[i] == kNoValue) continue;
       graph_.values[node.outputs[i]].constant = outputs[i];
-      if (!folder_.empty())
-        ABSL_RETURN_IF_ERROR(WriteTensorFile(folder_ / ValueFileName(index, i), outputs[i]));
+      if (file_.empty()) continue;
+      ABSL_ASSIGN_OR_RETURN(const std::string name, AppendTensor(file_, outputs[i]));
+      std::cout << absl::StrCat(kValueLine, index, "\t", i, "\t", name, "\n") << std::flush;
     }
     return absl::OkStatus();
   }
 
   Graph graph_;
-  const std::filesystem::path folder_;
+  const std::string file_;
 };
 
 }  // namespace
 
-std::string ValueFileName(size_t node, size_t output) {
-  return absl::StrCat(node, "-", output, ".pb");
-}
-
 Verdict PrintGraphValues(const std::filesystem::path& path, const std::string& graph,
-                         const std::filesystem::path& folder) {
+                         const std::string& file) {
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   const auto source = c.graphs.find(graph);
   if (source == c.graphs.end()) return Invalid("there is no graph '", graph, "'");
@@ -91,7 +88,7 @@ Verdict PrintGraphValues(const std::filesystem::path& path, const std::string& g
   ABSL_ASSIGN_OR_RETURN(
       const std::shared_ptr<Runtime> runtime,
       Runtime::Create(RegistryUnderTest(), {.threads = 1, .engine = Placement::kInline}));
-  ABSL_RETURN_IF_ERROR(Evaluation(std::move(weighted), inputs, folder).Run(runtime->environment()));
+  ABSL_RETURN_IF_ERROR(Evaluation(std::move(weighted), inputs, file).Run(runtime->environment()));
   return std::nullopt;
 }
 

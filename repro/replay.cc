@@ -5,11 +5,13 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
 #include "repro/builds.h"
 #include "repro/case/case.h"
+#include "repro/case_needs.h"
 #include "repro/child_process.h"
 #include "repro/process.h"
 #include "repro/replay_program.h"
@@ -23,9 +25,11 @@ constexpr absl::Duration kSweepTimeLimit = absl::Hours(1);
 std::string Difference(const Found& found, const std::string& sanitizer, std::string_view log) {
   if (!found.sanitizer.empty() && found.sanitizer != sanitizer)
     return absl::StrCat("it was found under ", found.sanitizer);
-  if (!found.isa.empty() && !absl::StrContains(log, absl::StrCat(kIsaLine, found.isa, "\n")))
+  if (!found.isa.empty() &&
+      !absl::StrContainsIgnoreCase(log, absl::StrCat(kIsaLine, found.isa, "\n")))
     return absl::StrCat("it needs the instruction set ", found.isa);
-  if (!found.libraries.empty() && found.libraries != LibraryVersions())
+  if (!found.libraries.empty() && found.libraries != kNeedsCudnn &&
+      found.libraries != LibraryVersions())
     return absl::StrCat("it was found with ", found.libraries, ", and this build has ",
                         LibraryVersions());
   return "";
@@ -43,6 +47,8 @@ struct ScheduleLog {
         last = {};
       } else if (absl::ConsumePrefix(&line, kPositionsLine)) {
         positions = ParseCalls(line);
+      } else if (absl::ConsumePrefix(&line, kNoEffectLine)) {
+        if (!absl::SimpleAtoi(line, &steps_without_effect)) steps_without_effect = 0;
       } else if (absl::ConsumePrefix(&line, kHashLine) && last.first == "0") {
         own_hash = line;
       }
@@ -53,6 +59,7 @@ struct ScheduleLog {
   std::string setting;                       // Of the last run.
   std::string own_hash;
   CallCounts positions = {};
+  int64_t steps_without_effect = 0;
 };
 
 }  // namespace
@@ -81,9 +88,19 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
   std::string traced = "0";
   for (int64_t run = 0; run < options.runs; ++run) {
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, limit));
-    ABSL_ASSIGN_OR_RETURN(std::optional<Finding> finding, VerdictOf(process));
+    const Verdict verdict = VerdictOf(process);
     result.cannot_reproduce = Difference(found, sanitizer, process.errors);
+    if (IsSkipped(verdict.status())) {
+      result.cannot_reproduce =
+          absl::StripPrefix(verdict.status().message(), path.string() + ": skipped: ");
+    } else if (!verdict.ok() && process.status == kExitMissedCheck) {
+      result.missed_checks = verdict.status().message();
+    } else {
+      ABSL_RETURN_IF_ERROR(verdict.status());
+    }
+    std::optional<Finding> finding = verdict.value_or(std::nullopt);
     const ScheduleLog log(process.output);
+    result.steps_without_effect = log.steps_without_effect;
     if (!log.own_hash.empty()) result.trace_hashes.push_back(log.own_hash);
     result.positions = log.positions;
     if (finding) {
@@ -100,7 +117,7 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
     result.trace = process.output;
   }
-  if (result.failures > 0) result.cannot_reproduce.clear();
+  if (result.failures > 0) result.cannot_reproduce = result.missed_checks = "";
   return result;
 }
 

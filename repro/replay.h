@@ -37,6 +37,9 @@ struct ReplayResult {
   std::string trace;                      // Of the schedule that failed, or else of the case's own.
   // Why clean runs prove nothing, if this machine differs from where the case was found.
   std::string cannot_reproduce;
+  // The checks that the case asks for and a run did not make, one to a line, unless a run failed.
+  std::string missed_checks;
+  int64_t steps_without_effect = 0;  // Those that were always skipped or refused, in the last run.
 };
 
 // Each run is a fresh process.

@@ -20,10 +20,12 @@ constexpr std::string_view kUsage = R"(usage: temper_replay [OPTION]... CASE...
 For the temper command:
   --time-limit S, --memory-limit MIB  end with a finding beyond these
   --handovers        print each case's number, and each change of the running thread
-  --results DIR      save what each kernel computes
+  --results DIR      save what each kernel computes; with --evaluate, into one anonymous file
   --evaluate GRAPH   only compute that graph's values, with the reference kernels
   --libraries        only print their versions
-  --serve            run each line of standard input, as tab-separated arguments, in a fork)";
+  --serve            run each line of standard input, as tab-separated arguments, in a fork
+Exit status: 0 passed, 1 a finding, 2 a bad case, 3 a broken set-up, 4 a check that the case asks for
+was never made, 77 skipped for something that this host lacks)";
 
 bool SetNumber(ReplayFlags& flags, std::string_view name, std::string_view text) {
   int64_t number = 0;

@@ -12,12 +12,14 @@
 #include "kernels/onednn/version.h"
 #include "kernels/testing/custom.h"
 #include "repro/builds.h"
+#include "repro/case_needs.h"
 #include "repro/case_runner.h"
 #include "repro/child_process.h"
 #include "repro/graph_values.h"
 #include "repro/known_bugs.h"
 #include "repro/replay_flags.h"
 #include "repro/replay_server.h"
+#include "repro/step_log.h"
 #include "repro/sweep.h"
 #include "repro/workload/process_ending.h"
 #include "runtime/onnx/tensor_file.h"
@@ -64,40 +66,79 @@ class TracePrinter final : public TraceListener {
   LastWords hash_line_{stdout};
 };
 
-Verdict RunSweep(Case c, CaseRunner& runner, TracePrinter& printer) {
-  const SweepResult result = Sweep(std::move(c), runner, [&](const Case& variant) {
-    printer.Forget();
-    std::cout << kFaultsLine << "= " << FaultsText(variant.faults) << " and guard = \""
-              << CaseRuntime::kGuardNames[static_cast<size_t>(variant.runtime.guard)] << "\"\n"
-              << std::flush;
-  });
-  std::cout << kPositionsLine << absl::StrJoin(result.positions, " ") << '\n';
-  return result.verdict;
-}
+// Runs one case in every way that the flags ask for.
+class CaseReplay {
+ public:
+  CaseReplay(Case c, const ReplayFlags& options, CaseRunner& runner, TracePrinter& printer)
+      : case_(std::move(c)), options_(options), runner_(runner), printer_(printer) {}
 
-// A stated schedule goes stale as the code changes, so a fixed series of others follows it.
-Verdict RunSchedules(Case c, const ReplayFlags& options, CaseRunner& runner,
-                     TracePrinter& printer) {
-  if (options.sweep) return RunSweep(std::move(c), runner, printer);
-  if (!c.IsWorkload()) return runner.Run(c);
-  const Schedule own =
-      options.free_running ? Schedule{Schedule::Strategy::kFree} : c.schedule.value_or(Schedule());
-  const int64_t last = options.only.value_or(options.schedules.value_or(c.process ? 4 : 40));
-  Verdict verdict = std::nullopt;
-  for (int64_t index = options.only.value_or(0); index <= last && IsClean(verdict); ++index) {
-    c.schedule = index == 0 ? own : own.Other(index);
-    std::cout << kScheduleLine << index << ": " << c.schedule->ToString() << '\n' << std::flush;
-    const ChildOutcome outcome =
-        c.process ? RunInChildProcess(c, options.ForChild()) : ChildOutcome{runner.Run(c)};
-    std::cout << outcome.output;
-    printer.PrintHash();
-    verdict = outcome.verdict;
+  Verdict Run() {
+    const int64_t others = options_.schedules.value_or(case_.process ? 4 : 40);
+    if (options_.sweep) {
+      // A sweep does not check stated errors, so plain runs follow it until none is left to check.
+      Verdict verdict = RunSweep();
+      for (int64_t index = 0; index <= others && IsClean(verdict) && MissesACheck(); ++index)
+        verdict = RunSchedule(index);
+      return verdict;
+    }
+    // A stated schedule goes stale as the code changes, so a fixed series of others follows it.
+    const int64_t last = case_.IsWorkload() ? options_.only.value_or(others) : 0;
+    for (int64_t index = std::min(options_.only.value_or(0), last); index <= last; ++index) {
+      if (Verdict verdict = RunSchedule(index); !IsClean(verdict)) return verdict;
+    }
+    // So does the position of a fault.
+    if (case_.faults.empty() || options_.only || options_.schedules) return std::nullopt;
+    return RunSweep();
   }
-  // So does the position of a fault.
-  if (!IsClean(verdict) || c.faults.empty() || options.only || options.schedules) return verdict;
-  c.schedule = own;
-  return RunSweep(std::move(c), runner, printer);
-}
+
+  const StepLog& log() const { return log_; }
+
+ private:
+  bool MissesACheck() const { return !log_.MissedChecks().empty(); }
+
+  Verdict RunOnce(const Case& c) {
+    if (!c.process) return runner_.Run(c);
+    const ChildOutcome outcome = RunInChildProcess(c, options_.ForChild());
+    std::cout << log_.TakeLines(outcome.output);
+    return outcome.verdict;
+  }
+
+  Verdict RunSchedule(int64_t index) {
+    if (!case_.IsWorkload()) return runner_.Run(case_);
+    case_.schedule = index == 0 ? own_ : own_.Other(index);
+    std::cout << kScheduleLine << index << ": " << case_.schedule->ToString() << '\n' << std::flush;
+    Verdict verdict = RunOnce(case_);
+    printer_.PrintHash();
+    return verdict;
+  }
+
+  Verdict RunSweep() {
+    Case swept = case_;
+    swept.schedule = own_;
+    log_.Follow(swept);
+    const SweepResult result = Sweep(std::move(swept), runner_, [&](const Case& variant) {
+      printer_.Forget();
+      std::cout << kFaultsLine << "= " << FaultsText(variant.faults) << " and guard = \""
+                << CaseRuntime::kGuardNames[static_cast<size_t>(variant.runtime.guard)] << "\"\n"
+                << std::flush;
+      // The runner keeps a child's output to itself, so the log would miss the sweep's full run.
+      if (variant.process && variant.faults.empty() && MissesACheck())
+        log_.TakeLines(RunInChildProcess(variant).output);
+    });
+    printer_.Forget();
+    log_.Follow(case_);
+    std::cout << kPositionsLine << absl::StrJoin(result.positions, " ") << '\n';
+    return result.verdict;
+  }
+
+  Case case_;
+  const ReplayFlags& options_;
+  CaseRunner& runner_;
+  TracePrinter& printer_;
+  const Schedule own_ = options_.free_running ? Schedule{Schedule::Strategy::kFree}
+                                              : case_.schedule.value_or(Schedule());
+  StepLog log_{case_};
+};
 
 // Their own findings are beside the point: they ran clean when the sequence was recorded.
 absl::Status RunEarlier(const Case& c, CaseRunner& runner) {
@@ -130,25 +171,54 @@ RecordListener ResultSaver(const std::filesystem::path& folder) {
 
 // oneDNN reads the variable once, on first use.
 void UseIsaOf(const std::string& path) {
-  const absl::StatusOr<Case> c = LoadCase(path);
-  if (c.ok() && c->found && !c->found->isa.empty()) setenv(kIsaVariable, c->found->isa.c_str(), 0);
+  if (const std::string isa = IsaOf(path); !isa.empty()) setenv(kIsaVariable, isa.c_str(), 0);
 }
 
+// A case that this host cannot make fail still runs, since it may fail in another way.
 int RunCases(const ReplayFlags& options) {
   std::cerr << kIsaLine << OneDnnIsa() << "\n";
   const auto printer = std::make_shared<TracePrinter>(options);
   CaseRunner runner(RegistryUnderTest(), printer, ResultSaver(options.results));
+  std::string missed;
+  std::string skipped;
   for (size_t index = 0; const std::string& path : options.cases) {
     const absl::StatusOr<Case> c = LoadCase(path);
     if (!c.ok()) return Conclude(c.status());
-    if (const absl::Status status = RunEarlier(*c, runner); !status.ok())
-      return Conclude(InContext(status, path));
-    printer->Forget();
-    if (options.handovers) std::cout << kCaseLine << index++ << '\n' << std::flush;
-    const Verdict verdict = InContext(RunSchedules(*c, options, runner, *printer), path);
-    if (!IsClean(verdict)) return Conclude(verdict);
+    absl::Status needs = CheckCanRun(*c);
+    if (needs.ok()) {
+      if (const absl::Status status = RunEarlier(*c, runner); !status.ok())
+        return Conclude(InContext(status, path));
+      printer->Forget();
+      if (options.handovers) std::cout << kCaseLine << index << '\n' << std::flush;
+      CaseReplay replay(*c, options, runner, *printer);
+      if (const Verdict verdict = InContext(replay.Run(), path); !IsClean(verdict))
+        return Conclude(verdict);
+      for (const std::string& check : replay.log().MissedChecks())
+        absl::StrAppend(&missed, path, ": ", check, "\n");
+      if (const int64_t count = replay.log().StepsWithoutEffect(); count > 0)
+        std::cout << kNoEffectLine << count << '\n';
+      needs = CheckCanFail(*c);
+    }
+    ++index;
+    if (!needs.ok() && !IsSkipped(needs)) return Conclude(InContext(needs, path));
+    if (!needs.ok()) absl::StrAppend(&skipped, path, ": skipped: ", needs.message(), "\n");
   }
-  return 0;
+  std::cerr << skipped << missed;
+  if (missed.empty()) return skipped.empty() ? 0 : kExitSkipped;
+  std::cerr
+      << "Repair the case. If a refusal is what it tests, state that as the step's `error`.\n";
+  return kExitMissedCheck;
+}
+
+// In programs of their own: a fuzzer for a byte-level input, and else this one.
+int TestAgainstKnownBugs(const KnownBugs& known, const ReplayFlags& options) {
+  Verdict verdict = TestAgainst(known, options.cases);
+  for (const std::string& path : options.cases) {
+    if (!IsClean(verdict) || !path.ends_with(".bin")) continue;
+    if (const absl::Status isa = CheckIsa(IsaOf(path)); !isa.ok())
+      verdict = Skipped(absl::StrCat(path, ": skipped: ", isa.message()));
+  }
+  return Conclude(verdict);
 }
 
 int RunHere(const ReplayFlags& options) {
@@ -156,10 +226,11 @@ int RunHere(const ReplayFlags& options) {
   if (!c.ok()) return Conclude(c.status());
   if (!c->process) return Conclude(Invalid("--here is for a case with a 'process' table"));
   const auto printer = std::make_shared<TracePrinter>(options);
+  const auto log = std::make_shared<StepLog>(*c);
   RunToTheEndOfThisProcess(
-      *std::move(c), {RegistryUnderTest(), printer}, [printer](const CallCounts& calls) {
+      *std::move(c), {RegistryUnderTest(), printer}, [printer, log](const CallCounts& calls) {
         printer->PrintHash();
-        std::cout << kCallsLine << absl::StrJoin(calls, " ") << '\n' << std::flush;
+        std::cout << log->Lines() << kCallsLine << absl::StrJoin(calls, " ") << '\n' << std::flush;
       });
   return 0;
 }
@@ -187,11 +258,10 @@ int ReplayProgram(std::span<char* const> arguments) {
   if (!options->known_bugs.empty()) {
     const absl::StatusOr<KnownBugs> known = KnownBugs::Load(options->known_bugs);
     if (!known.ok()) return Conclude(known.status());
-    if (!known->empty() || options->cases.empty())
-      return Conclude(TestAgainst(*known, options->cases));
+    if (!known->empty() || options->cases.empty()) return TestAgainstKnownBugs(*known, *options);
   }
   if (!options->cases.empty() && options->cases[0].ends_with(".bin"))
-    return Conclude(TestAgainst(KnownBugs(), options->cases));
+    return TestAgainstKnownBugs(KnownBugs(), *options);
   if (!options->evaluate.empty())
     return Conclude(PrintGraphValues(options->cases[0], options->evaluate, options->results));
   return options->here ? RunHere(*options) : RunCases(*options);

@@ -18,6 +18,14 @@ inline constexpr std::string_view kIsaLine = "instruction set: ";  // On standar
 // These two go on with a number for each seam.
 inline constexpr std::string_view kCallsLine = "calls: ";
 inline constexpr std::string_view kPositionsLine = "positions swept: ";
+// This one goes on with the number of steps that were always skipped or refused.
+inline constexpr std::string_view kNoEffectLine = "steps without effect: ";
+
+// Its exit statuses beyond those of a finding (1), a bad case (2) and a broken set-up (3). Nothing
+// failed, but a check that a case asks for was never made:
+inline constexpr int kExitMissedCheck = 4;
+// Nothing failed, but this host lacks what a case needs:
+inline constexpr int kExitSkipped = 77;
 
 CallCounts ParseCalls(std::string_view numbers);
 

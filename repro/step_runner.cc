@@ -8,6 +8,7 @@
 #include "repro/oracles/gradient_check.h"
 #include "repro/oracles/onnx_check.h"
 #include "repro/oracles/reference_check.h"
+#include "repro/step_log.h"
 #include "runtime/graph/structure.h"
 #include "runtime/op/gradient.h"
 
@@ -45,6 +46,12 @@ void Count(const Graph& graph, std::span<const Tensor> values, RunStatistics& st
 }  // namespace
 
 Verdict StepRunner::Run(const Step& step) {
+  // The step that was to define a name may have been refused.
+  for (const std::string& name : NamesUsed(step)) {
+    if (name != kMainRuntime && !sessions_.contains(name) && !results_.contains(name))
+      return std::nullopt;
+  }
+  NoteStep(step, StepEvent::kTaken);
   if (step.action == Step::Action::kOverwrite) {
     Overwrite(results_.at(step.on.name));
     return std::nullopt;
@@ -112,6 +119,8 @@ Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& g
   const std::string message(status.message());
   if (!status.ok() && !IsBadInput(status))
     return bench_.recorder.Take().bad_plan.value_or(InternalError(status));
+  NoteIfStated(step, status);
+  if (!step.error) NoteRefusal(step, status);
   if (step.error) {
     ++bench_.statistics.clean_errors;
     return CheckStatedError(*step.error, status);
@@ -151,6 +160,7 @@ Verdict StepRunner::Check(const Step& step, Compiled& compiled, const TensorMap&
   }
 
   ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data_.Expected(step));
+  NoteStep(step, StepEvent::kOutputsCompared);
   return expected.empty() ? std::nullopt : CheckExpected(expected, ByPort(graph.outputs, outputs));
 }
 

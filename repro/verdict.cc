@@ -4,6 +4,9 @@
 
 #include "absl/strings/match.h"
 
+#include "repro/case_needs.h"
+#include "repro/replay_program.h"
+
 namespace temper {
 
 Finding InternalError(const absl::Status& status) {
@@ -21,6 +24,7 @@ int Conclude(const Verdict& verdict) {
     return 1;
   }
   std::cerr << verdict.status().message() << "\n";
+  if (IsSkipped(verdict.status())) return kExitSkipped;
   return absl::IsUnavailable(verdict.status()) ? 3 : 2;
 }
 

@@ -10,6 +10,7 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
+#include "repro/case/anonymous_file.h"
 #include "repro/case/case.h"
 #include "repro/case/content_hash.h"
 #include "repro/case/step_reader.h"
@@ -321,7 +322,7 @@ absl::Status SaveCase(const std::filesystem::path& path, Case c, std::string_vie
   absl::Status status;
   c.EditEachTensor([&](CaseTensor& tensor) {
     if (tensor.file.empty()) return;
-    const absl::StatusOr<std::string> bytes = ReadFile(tensor.file);
+    const absl::StatusOr<std::string> bytes = ReadStoredBytes(tensor.file);
     status.Update(bytes.status());
     if (!bytes.ok()) return;
     // Named after its contents, so that it never replaces what another case needs.

@@ -2,14 +2,14 @@
 
 #include <set>
 
+#include "repro/case/anonymous_file.h"
 #include "runtime/base/status.h"
-#include "runtime/onnx/tensor_file.h"
 
 namespace temper {
 
 absl::StatusOr<Tensor> CaseTensor::Stored() const {
   if (literal.present()) return literal;
-  ABSL_ASSIGN_OR_RETURN(Tensor stored, ReadTensorFile(file));
+  ABSL_ASSIGN_OR_RETURN(Tensor stored, ReadStoredTensor(file));
   if (stored.type() == type) return stored;
   return Invalid(file, " holds ", stored.type().ToString(), "; expected ", type.ToString());
 }

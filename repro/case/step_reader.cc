@@ -42,7 +42,7 @@ absl::Status CheckKeys(const TomlValue& table, Action action) {
       return table.RequireTable({"do", "runtime", "session", "result", "future", "tensor", "buffer",
                                  "trainer", "queue", "store"});
     case Action::kEager:
-      return table.RequireTable({"do", "graph", "runtime", "args", "seed", "inputs",
+      return table.RequireTable({"do", "graph", "runtime", "args", "seed", "inputs", "error",
                                  table.Find("into") != nullptr ? "into" : "as"});
     case Action::kRead:
       return table.RequireTable({"do", "tensor", "result", "buffer", "runtime"});

@@ -1,5 +1,6 @@
 #include <algorithm>
 
+#include "repro/minimise/graph_copy.h"
 #include "repro/minimise/reductions.h"
 #include "runtime/tensor/convert.h"
 
@@ -72,6 +73,7 @@ void GenerateData(Shrinker& shrinker, const std::string& graph) {
       if (CanBeGenerated(data)) Generate(data, {RuleLike(data), ++seed});
     }
   });
+  const ShapeOperands shapes(shrinker.best().graphs.at(graph).graph);
   for (int64_t seed = 0;
        const auto& [name, data] : ByName<CaseTensor>(shrinker.best().graphs.at(graph).data)) {
     const auto refill = [&](FillRule rule) {
@@ -80,6 +82,11 @@ void GenerateData(Shrinker& shrinker, const std::string& graph) {
     };
     ++seed;
     if (data.is_filled() && data.fill.rule > FillRule::kNonzero) refill(FillRule::kUniform);
+    // A few integers may be someone's tokens. They may also count a loop's turns, so they stay
+    // small.
+    if (!data.is_filled() && IsStructure(data.type) && !shapes.Contains(name, data.type) &&
+        !refill(FillRule::kZeros) && !refill(FillRule::kIota))
+      refill(FillRule::kTies);
     if (!CanBeGenerated(data) || refill(RuleLike(data))) continue;
     for (const FillRule rule : {FillRule::kZeros, FillRule::kTies, FillRule::kIota, FillRule::kWide,
                                 FillRule::kVast, FillRule::kSpecial, FillRule::kInfinite}) {

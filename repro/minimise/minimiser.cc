@@ -37,6 +37,7 @@ void ShrinkStructure(Shrinker& shrinker) {
   ShrinkSteps(shrinker);
   OnEachGraph(shrinker, ListData);
   OnEachGraph(shrinker, CutNodes);
+  OnEachGraph(shrinker, InlineBranches);
   ShrinkSettings(shrinker);
 }
 

@@ -5,6 +5,7 @@
 
 #include "repro/minimise/reductions.h"
 #include "runtime/graph/structure.h"
+#include "runtime/graph/subgraph.h"
 
 namespace temper {
 namespace {
@@ -214,7 +215,36 @@ class Cutter {
   std::set<std::string, std::less<>> constants_ = {""};
 };
 
+// Leaves the graph as it is unless the node is an If whose branch fits it.
+void InlineBranch(CaseGraph& source, size_t index, std::string_view attribute) {
+  Graph& graph = source.graph;
+  Node node = graph.nodes[index];
+  for (const auto& [name, branch] : SubgraphsOf(node)) {
+    if (name != attribute || std::ssize(branch->inputs) != node.captures ||
+        branch->outputs.size() != node.outputs.size() ||
+        std::ranges::count(node.outputs, kNoValue) > 0)
+      continue;
+    node.inputs.erase(node.inputs.begin(), node.inputs.end() - node.captures);
+    const std::vector<Node> nodes =
+        Inline(graph, node, *branch, static_cast<ValueId>(graph.values.size()));
+    graph.nodes.insert(graph.nodes.erase(graph.nodes.begin() + index), nodes.begin(), nodes.end());
+    DropUnusedInputs(source);
+  }
+}
+
 }  // namespace
+
+void InlineBranches(Shrinker& shrinker, const std::string& graph) {
+  if (shrinker.must_keep_meaning()) return;
+  for (size_t index = shrinker.best().graphs.at(graph).graph.nodes.size(); index-- > 0;) {
+    if (shrinker.best().graphs.at(graph).graph.nodes[index].op != "If") continue;
+    for (const std::string_view branch : {"then_branch", "else_branch"}) {
+      if (shrinker.TryOnGraph(graph,
+                              [&](CaseGraph& source) { InlineBranch(source, index, branch); }))
+        break;
+    }
+  }
+}
 
 void DropUnusedInputs(CaseGraph& source) {
   Graph& graph = source.graph;

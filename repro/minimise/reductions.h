@@ -15,6 +15,8 @@ void ShrinkSteps(Shrinker& shrinker);
 void ShrinkSettings(Shrinker& shrinker);
 // Lists the data of every input, so that it stays the same when other inputs go.
 void ListData(Shrinker& shrinker, const std::string& graph);
+// Replaces an If by one of its branches, so that the other reductions reach the nodes inside.
+void InlineBranches(Shrinker& shrinker, const std::string& graph);
 // Nodes and outputs. What a removed node computed becomes an input, with its real values.
 void CutNodes(Shrinker& shrinker, const std::string& graph);
 // These two are for a graph whose meaning may change.

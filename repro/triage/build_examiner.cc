@@ -9,14 +9,14 @@
 #include "repro/child_process.h"
 #include "repro/graph_values.h"
 #include "repro/replay_program.h"
-#include "runtime/base/file.h"
-#include "runtime/onnx/tensor_file.h"
 
 namespace temper {
 namespace {
 
 // Each needs a program of its own, which takes as long as dozens of forks.
 constexpr size_t kMaxHostedVariants = 4;
+// Each variant that shares a process holds a file open.
+constexpr size_t kMaxVariantsTogether = 64;
 
 void ReadProgress(std::string_view output, FailedCase& failure) {
   for (std::string_view line : absl::StrSplit(output, '\n')) {
@@ -39,10 +39,12 @@ absl::StatusOr<std::optional<FailedCase>> BuildExaminer::FirstToFail(
   const Case& first = variants[0];
   if (first.process && first.process->library != CaseProcess::Library::kLinked)
     variants = variants.first(std::min(variants.size(), kMaxHostedVariants));
-  const size_t together = fresh_ || first.process || !first.earlier.empty() ? 1 : variants.size();
+  const size_t together =
+      fresh_ || first.process || !first.earlier.empty() ? 1 : kMaxVariantsTogether;
   for (size_t start = 0; start < variants.size(); start += together) {
-    ABSL_ASSIGN_OR_RETURN(std::optional<FailedCase> failure,
-                          RunTogether(variants.subspan(start, together)));
+    ABSL_ASSIGN_OR_RETURN(
+        std::optional<FailedCase> failure,
+        RunTogether(variants.subspan(start, std::min(together, variants.size() - start))));
     if (!failure) continue;
     failure->variant += start;
     return failure;
@@ -56,19 +58,21 @@ absl::StatusOr<std::optional<FailedCase>> BuildExaminer::RunTogether(
   const std::optional<CaseProcess>& process = variants[0].process;
   if (!fresh_ && process && process->library == CaseProcess::Library::kLinked)
     arguments.emplace_back("--here");
-  for (size_t index = 0; index < variants.size(); ++index) {
-    arguments.push_back(folder_ / absl::StrCat(index, ".toml"));
-    ABSL_RETURN_IF_ERROR(WriteFile(arguments.back(), WriteCase(variants[index])));
+  std::vector<AnonymousFile> files;
+  for (const Case& variant : variants) {
+    ABSL_ASSIGN_OR_RETURN(AnonymousFile file, AnonymousFile::Create(WriteCase(variant)));
+    arguments.push_back(files.emplace_back(std::move(file)).path());
   }
   ABSL_ASSIGN_OR_RETURN(const ProcessResult result, fresh_ ? server_.RunFresh(arguments, limits_)
                                                            : server_.Run(arguments, limits_));
   const Verdict verdict = VerdictOf(result);
+  // A generated or shrunken case may rightly have every step refused.
+  if (!verdict.ok() && result.status == kExitMissedCheck) return std::nullopt;
   if (!verdict.ok()) {
     // The file is ours, so its name means nothing to anyone.
-    const std::string_view message = verdict.status().message();
-    const size_t name =
-        message.starts_with(folder_.string()) ? message.find(": ", folder_.string().size()) + 2 : 0;
-    return absl::Status(verdict.status().code(), message.substr(name));
+    std::string_view message = verdict.status().message();
+    for (const AnonymousFile& file : files) absl::ConsumePrefix(&message, file.path() + ": ");
+    return absl::Status(verdict.status().code(), message);
   }
   if (!verdict->has_value()) return std::nullopt;
   FailedCase failure{.finding = **verdict};
@@ -81,25 +85,27 @@ absl::StatusOr<GraphValues> BuildExaminer::Evaluate(const Case& c, const std::st
                                                     bool keep_values) {
   const Case alone{
       .runtime = c.runtime, .graphs = {{"g", c.graphs.at(graph)}}, .threads = {{{.graph = "g"}}}};
-  const std::filesystem::path results = folder_ / absl::StrCat("values-", evaluations_++);
-  std::vector<std::string> arguments = {folder_ / "evaluated.toml", "--evaluate", "g"};
-  if (keep_values) arguments.insert(arguments.end(), {"--results", results});
-  ABSL_RETURN_IF_ERROR(WriteFile(arguments[0], WriteCase(alone)));
+  ABSL_RETURN_IF_ERROR(tensors_.status());
+  ABSL_ASSIGN_OR_RETURN(const AnonymousFile text, AnonymousFile::Create(WriteCase(alone)));
+  std::vector<std::string> arguments = {text.path(), "--evaluate", "g"};
+  if (keep_values) arguments.insert(arguments.end(), {"--results", tensors_->path()});
   ABSL_ASSIGN_OR_RETURN(const ProcessResult result, evaluator_.Run(arguments, limits_));
   GraphValues computed{.onnx_accepts = absl::StrContains(result.output, kOnnxAcceptsLine)};
   if (result.status == 0) computed.outcome = GraphValues::Outcome::kComputed;
   if (result.status == 2) computed.outcome = GraphValues::Outcome::kRefused;
   const Graph& source = c.graphs.at(graph).graph;
-  for (size_t node = 0; keep_values && node < source.nodes.size(); ++node) {
-    for (size_t output = 0; const ValueId id : source.nodes[node].outputs) {
-      const std::filesystem::path file = results / ValueFileName(node, output++);
-      const absl::StatusOr<Tensor> value = ReadTensorFile(file);
-      if (!value.ok()) continue;
-      computed.values[std::string(source.NameOf(id))] =
-          value->elements() <= kMaxLiteralElements
-              ? CaseTensor{.type = value->type(), .literal = *value}
-              : CaseTensor{.type = value->type(), .file = file};
-    }
+  for (std::string_view line : absl::StrSplit(result.output, '\n')) {
+    if (!absl::ConsumePrefix(&line, kValueLine)) continue;
+    size_t node = 0;
+    size_t output = 0;
+    std::string file;
+    std::istringstream(std::string(line)) >> node >> output >> file;
+    const absl::StatusOr<Tensor> value = ReadStoredTensor(file);
+    if (!value.ok()) continue;
+    computed.values[std::string(source.NameOf(source.nodes.at(node).output(output)))] =
+        value->elements() <= kMaxLiteralElements
+            ? CaseTensor{.type = value->type(), .literal = *value}
+            : CaseTensor{.type = value->type(), .file = file};
   }
   return computed;
 }

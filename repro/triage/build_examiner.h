@@ -1,20 +1,19 @@
 #pragma once
 
-#include <filesystem>
-
+#include "repro/case/anonymous_file.h"
 #include "repro/minimise/examiner.h"
 #include "repro/triage/case_server.h"
 
 namespace temper {
 
-// Examines cases in one build.
+// Examines cases in one build. It writes them to anonymous files only, since they may hold weights.
 class BuildExaminer final : public Examiner {
  public:
-  // `evaluator` computes values, and is quickest if it is a release build. It uses files in
-  // `folder`.
-  BuildExaminer(CaseServer& server, CaseServer& evaluator, std::filesystem::path folder,
-                CaseLimits limits)
-      : server_(server), evaluator_(evaluator), folder_(std::move(folder)), limits_(limits) {}
+  // `evaluator` computes values, and is quickest if it is a release build. They are appended to
+  // `tensors`, which must outlive the cases that hold them.
+  BuildExaminer(CaseServer& server, CaseServer& evaluator,
+                const absl::StatusOr<AnonymousFile>& tensors, CaseLimits limits)
+      : server_(server), evaluator_(evaluator), tensors_(tensors), limits_(limits) {}
 
   // Only a fresh process finds heap leaks.
   void set_fresh(bool fresh) { fresh_ = fresh; }
@@ -28,10 +27,9 @@ class BuildExaminer final : public Examiner {
 
   CaseServer& server_;
   CaseServer& evaluator_;
-  const std::filesystem::path folder_;
+  const absl::StatusOr<AnonymousFile>& tensors_;
   const CaseLimits limits_;
   bool fresh_ = false;
-  int evaluations_ = 0;
 };
 
 // Small tensors stand in a case's text, and others in a file.

@@ -5,6 +5,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "repro/case_needs.h"
 #include "repro/child_process.h"
 #include "repro/replay_program.h"
 #include "repro/test_data.h"
@@ -32,9 +33,12 @@ absl::StatusOr<Observation> Observe(CaseServer& server, const std::filesystem::p
   ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
                         server.Run({path, "--schedules", "2", "--results", folder}, {}));
   const Verdict verdict = VerdictOf(run);
+  if (IsSkipped(verdict.status()))
+    return Skipped(absl::StripPrefix(verdict.status().message(), path.string() + ": skipped: "));
   if (absl::IsUnavailable(verdict.status())) return verdict.status();
   Observation seen;
-  if (!verdict.ok())
+  if (!verdict.ok() && run.status == kExitMissedCheck) seen.outcome = "missed a check";
+  if (!verdict.ok() && run.status != kExitMissedCheck)
     seen.outcome =
         absl::StrCat("refused", absl::StripPrefix(verdict.status().message(), path.string()));
   if (verdict.ok() && verdict->has_value()) seen.outcome = (*verdict)->signature;
@@ -51,15 +55,21 @@ absl::StatusOr<Observation> Observe(CaseServer& server, const std::filesystem::p
 
 }  // namespace
 
+// A server has chosen its instruction set before it sees a case.
+CaseServer& Comparison::ServerFor(Build build, const Case& c) {
+  if (c.found) build.isa = c.found->isa;
+  return servers_.try_emplace(build, build).first->second;
+}
+
 absl::StatusOr<CaseChanges> Comparison::Run(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   // A copy, whose name suits the servers and whose files stand beside it.
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   ABSL_RETURN_IF_ERROR(WriteFile(folder / "case.toml", WriteCase(c)));
   ABSL_ASSIGN_OR_RETURN(const Observation before,
-                        Observe(before_, folder / "case.toml", folder / "before"));
+                        Observe(ServerFor(before_, c), folder / "case.toml", folder / "before"));
   ABSL_ASSIGN_OR_RETURN(const Observation after,
-                        Observe(after_, folder / "case.toml", folder / "after"));
+                        Observe(ServerFor(after_, c), folder / "case.toml", folder / "after"));
   CaseChanges changes{before.outcome, after.outcome};
   const bool both_ended = before.outcome == "clean" && after.outcome == "clean";
   for (const Observation::Key& key : before.order) {

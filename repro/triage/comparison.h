@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -17,7 +18,7 @@ struct CaseChanges {
     std::string after;
   };
 
-  // The signature, "refused: ..." or "clean".
+  // The signature, "refused: ...", "missed a check" or "clean".
   std::string outcome_before;
   std::string outcome_after;
   std::string value;  // The first whose bits differ, and how. All later ones may follow from it.
@@ -27,13 +28,17 @@ struct CaseChanges {
 // Replays cases in two builds. Workloads are compared by their outcomes alone.
 class Comparison {
  public:
-  Comparison(const Build& before, const Build& after) : before_(before), after_(after) {}
+  Comparison(Build before, Build after) : before_(std::move(before)), after_(std::move(after)) {}
 
+  // On the instruction set that the case names. The error is `Skipped` if this host lacks a need.
   absl::StatusOr<CaseChanges> Run(const std::filesystem::path& path);
 
  private:
-  CaseServer before_;
-  CaseServer after_;
+  CaseServer& ServerFor(Build build, const Case& c);
+
+  const Build before_;
+  const Build after_;
+  std::map<Build, CaseServer> servers_;
 };
 
 }  // namespace temper

@@ -23,6 +23,7 @@ constexpr std::string_view kTestSource = R"source(// Exported by `temper export`
 // Link it with temper_repro and gtest_main, under a sanitizer.
 #include <gtest/gtest.h>
 
+#include "repro/builds.h"
 #include "repro/replay_program.h"
 #include "repro/temporary_folder.h"
 #include "runtime/base/file.h"
@@ -36,10 +37,16 @@ TEST(TemperCase, $0) {
   const temper::TemporaryFolder folder = temper::TemporaryFolder::Create().value();
   std::string path = folder / "case.toml";
   ASSERT_TRUE(temper::WriteFile(path, kCase).ok());
-  EXPECT_EQ(temper::ReplayProgram(std::array{path.data()}), 0) << "the report stands above";
-}
+  const int status = temper::ReplayProgram(std::array{path.data()});
+  if (status == temper::kExitSkipped) GTEST_SKIP() << "the reason stands above";
+  ASSERT_EQ(status, 0) << "the report stands above";
+$2}
 
 }  // namespace
+)source";
+
+constexpr std::string_view kNeedsTsan =
+    R"source(  if (temper::OwnBuildName() != "tsan") GTEST_SKIP() << "it was found under TSan";
 )source";
 
 class TestDataWriter {
@@ -150,7 +157,8 @@ absl::StatusOr<std::string> GoogleTestFor(Case c, std::string_view name) {
   for (const std::string_view line : absl::StrSplit(absl::StripTrailingAsciiWhitespace(text), '\n'))
     absl::StrAppend(&literals, literals.empty() ? "" : "\n", "    \"", absl::CEscape(line),
                     "\\n\"");
-  return absl::Substitute(kTestSource, TestName(name), literals);
+  return absl::Substitute(kTestSource, TestName(name), literals,
+                          c.found && c.found->sanitizer == "tsan" ? kNeedsTsan : "");
 }
 
 absl::StatusOr<std::vector<std::string>> DescribePrimitives(const fs::path& path,

@@ -3,10 +3,10 @@
 #include <algorithm>
 
 #include "kernels/testing/custom.h"
+#include "repro/minimise/graph_copy.h"
 #include "repro/minimise/reductions.h"
 #include "repro/triage/build_examiner.h"
 #include "runtime/graph/structure.h"
-#include "runtime/onnx/tensor_file.h"
 #include "runtime/op/resolve.h"
 
 namespace temper {
@@ -19,18 +19,25 @@ constexpr int64_t kUnlimited = int64_t{1} << 40;
 // Above this, a case's oracles take a shortage for a bug.
 constexpr int64_t kLargestTightLimit = CaseRuntime::kAmpleMemory - 1;
 
-// So that every stored number stands in one place.
-void TurnConstantNodesIntoWeights(Graph& graph) {
-  std::erase_if(graph.nodes, [&](const Node& node) {
-    const auto value = node.attributes.find("value");
-    const Tensor* const tensor = node.op == "Constant" && value != node.attributes.end()
-                                     ? std::get_if<Tensor>(&value->second)
-                                     : nullptr;
-    if (tensor == nullptr || IsStructure(tensor->type())) return false;
-    graph.values[node.outputs[0]].constant = *tensor;
-    return true;
-  });
+// A case's text is limited, and a model may have thousands of small weights.
+constexpr int64_t kMaxLiteralElementsInAll = 1 << 16;
+
+absl::Status MoveLargeTensors(ByName<CaseTensor>& data, const AnonymousFile& tensors) {
+  for (int64_t in_text = 0; auto& [name, tensor] : data) {
+    if (!tensor.literal.present() || IsStructure(tensor.type)) continue;
+    const int64_t elements = tensor.type.elements();
+    if (elements <= kMaxLiteralElements && in_text + elements <= kMaxLiteralElementsInAll) {
+      in_text += elements;
+      continue;
+    }
+    ABSL_ASSIGN_OR_RETURN(tensor.file,
+                          AppendTensor(tensors.path(), std::exchange(tensor.literal, Tensor())));
+  }
+  return absl::OkStatus();
 }
+
+// On a copy, since the order of the model's nodes may be what makes it fail.
+absl::Status CheckWiring(Graph model) { return SortNodes(model); }
 
 Step On(Action action, HandleKind kind, std::string name, std::string as = "") {
   return {.action = action, .on = {kind, std::move(name)}, .as = std::move(as)};
@@ -91,27 +98,19 @@ void AddWorkloadTrials(Case c, std::vector<Trial>& trials) {
 }  // namespace
 
 absl::StatusOr<Case> CaseOfModel(Graph model, const TensorMap& inputs,
-                                 const std::filesystem::path& folder) {
+                                 const AnonymousFile& tensors) {
+  ABSL_RETURN_IF_ERROR(CheckWiring(model));
   ABSL_RETURN_IF_ERROR(CheckSignatures(model, *RegistryUnderTest()));
-  TurnConstantNodesIntoWeights(model);
-  CaseGraph source{std::move(model)};
-  Graph& graph = source.graph;
-  const auto store = [&](const std::string& name, const Tensor& tensor, bool constant) {
-    CaseTensor& data = source.data[name] = {.type = tensor.type(), .constant = constant};
-    if (tensor.elements() <= kMaxLiteralElements) {
-      data.literal = tensor;
-      return absl::OkStatus();
-    }
-    data.file = folder / absl::StrCat("weight-", source.data.size(), ".pb");
-    return WriteTensorFile(data.file, tensor);
-  };
+  CaseGraph source = WithWeightsAsData(std::exchange(model, {}));
+  const Graph& graph = source.graph;
   for (const auto& [name, tensor] : inputs) {
     const auto port = std::ranges::find(graph.inputs, name, &Port::name);
-    if (port == graph.inputs.end()) return Invalid("the model has no input '", name, "'");
+    if (port == graph.inputs.end() || source.data.contains(name))
+      return Invalid("the model has no input '", name, "'");
     if (!port->declared->Admits(tensor.type()))
       return Invalid("input '", name, "' is ", tensor.type().ToString(), "; expected ",
                      port->declared->ToString());
-    ABSL_RETURN_IF_ERROR(store(name, tensor, /*constant=*/false));
+    source.data[name] = {.type = tensor.type(), .literal = tensor};
   }
   for (const Port& input : graph.inputs) {
     if (source.data.contains(input.name)) continue;
@@ -121,15 +120,7 @@ absl::StatusOr<Case> CaseOfModel(Graph model, const TensorMap& inputs,
     source.data[input.name] = {type,
                                {IsFloat(type.dtype()) ? FillRule::kUniform : FillRule::kZeros}};
   }
-  const Uses uses(graph);
-  for (ValueId id = 0; id < std::ssize(graph.values); ++id) {
-    Value& value = graph.values[id];
-    if (!value.constant.present() || IsStructure(value.constant.type())) continue;
-    const Tensor weight = std::exchange(value.constant, Tensor());
-    if (uses.count(id) == 0) continue;
-    graph.inputs.push_back({value.name, id, DeclaredType::Exactly(weight.type())});
-    ABSL_RETURN_IF_ERROR(store(value.name, weight, /*constant=*/true));
-  }
+  ABSL_RETURN_IF_ERROR(MoveLargeTensors(source.data, tensors));
   return ParseCase(WriteCase({.runtime = {.memory_limit = kUnlimited},
                               .graphs = {{std::string(kGraph), std::move(source)}},
                               .threads = {{{.graph = std::string(kGraph)}}}}));
@@ -140,29 +131,6 @@ std::vector<Trial> TrialsOf(const Case& model) {
   AddValueTrials(model, trials);
   AddWorkloadTrials(model, trials);
   return trials;
-}
-
-std::vector<std::string> StoredData(const Case& c) {
-  std::vector<std::string> stored;
-  const auto note = [&](std::string_view name, const TensorType& type) {
-    if (!IsStructure(type)) stored.push_back(absl::StrCat("'", name, "' (", type.ToString(), ")"));
-  };
-  for (const auto& [graph, source] : c.graphs) {
-    for (const auto& [name, data] : source.data) {
-      if (!data.is_filled()) note(name, data.type);
-    }
-    for (const Node& node : source.graph.nodes) {
-      for (const auto& [name, attribute] : node.attributes) {
-        const std::string place = absl::StrCat(source.graph.NameOf(node), ".", name);
-        if (const auto* const tensor = std::get_if<Tensor>(&attribute)) {
-          note(place, tensor->type());
-        } else if (node.op == "Constant" && name != "value_int") {
-          stored.push_back(absl::StrCat("'", place, "'"));
-        }
-      }
-    }
-  }
-  return stored;
 }
 
 }  // namespace temper

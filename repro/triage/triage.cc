@@ -6,7 +6,6 @@
 #include "absl/strings/str_split.h"
 
 #include "repro/child_process.h"
-#include "runtime/base/file.h"
 #include "sanitizers/reports/stack_frame.h"
 
 namespace temper {
@@ -98,8 +97,8 @@ bool IsHeapLeak(const Finding& finding) { return finding.kind() == "memory-leak"
 
 BuildExaminer Triage::ExaminerFor(const Build& build) {
   const Build release{"release", "", build.builds};
-  return {Server(build), Server(release.Invoke("temper_replay").ok() ? release : build),
-          folder_ / absl::StrCat(examiners_++), limits_};
+  return {Server(build), Server(release.Invoke("temper_replay").ok() ? release : build), tensors_,
+          limits_};
 }
 
 absl::StatusOr<std::optional<Crash>> Triage::Reproduce(Case c, const Build& build, int effort) {
@@ -187,14 +186,13 @@ absl::Status Triage::Shrink(Triaged& triaged, const std::function<bool(const Cas
 
 absl::Status Triage::Confirm(Triaged& triaged, int runs) {
   Crash& crash = triaged.crash;
-  const std::filesystem::path path = folder_ / "confirmed.toml";
-  ABSL_RETURN_IF_ERROR(WriteFile(path, WriteCase(crash.c)));
+  ABSL_ASSIGN_OR_RETURN(const AnonymousFile file, AnonymousFile::Create(WriteCase(crash.c)));
   triaged.runs = runs;
   triaged.failures = 0;
   for (int run = 0; run < runs; ++run) {
     ABSL_ASSIGN_OR_RETURN(
         const ProcessResult result,
-        Server(crash.build).RunFresh({path, "--schedules", "0", "--trace"}, limits_));
+        Server(crash.build).RunFresh({file.path(), "--schedules", "0", "--trace"}, limits_));
     const Verdict verdict = VerdictOf(result);
     if (!verdict.ok() || !verdict->has_value() || (*verdict)->signature != crash.finding.signature)
       continue;

@@ -27,11 +27,13 @@ struct Triaged {
 };
 
 // Takes failures to their smallest case and their cause. Large tensors of the cases that it returns
-// lie in files that last as long as it does. It serves one thread.
+// lie in an anonymous file that lasts as long as it does. It serves one thread.
 class Triage {
  public:
   static constexpr int kThorough = 40;
 
+  explicit Triage(CaseLimits limits) : limits_(limits) {}
+  // For a caller that wants `folder()` for files of its own.
   Triage(TemporaryFolder folder, CaseLimits limits) : folder_(std::move(folder)), limits_(limits) {}
 
   // Tries the case, and `effort` other schedules and fault positions. An error other than
@@ -48,7 +50,8 @@ class Triage {
                                  const std::function<bool(const Case&)>& go_on);
 
   CaseLimits& limits() { return limits_; }
-  const TemporaryFolder& folder() const { return folder_; }
+  const TemporaryFolder& folder() const { return folder_.value(); }
+  const absl::StatusOr<AnonymousFile>& tensors() const { return tensors_; }
   CaseServer& Server(const Build& build) {
     return servers_.try_emplace(build, build).first->second;
   }
@@ -61,10 +64,10 @@ class Triage {
   absl::Status Shrink(Triaged& triaged, const std::function<bool(const Case&)>& go_on);
   absl::Status Confirm(Triaged& triaged, int runs);
 
-  TemporaryFolder folder_;
+  std::optional<TemporaryFolder> folder_;
+  absl::StatusOr<AnonymousFile> tensors_ = AnonymousFile::Create();
   CaseLimits limits_;
   std::map<Build, CaseServer> servers_;
-  int examiners_ = 0;
 };
 
 }  // namespace temper

@@ -66,7 +66,9 @@ void Client::Run(const Steps& steps) {
   for (size_t index = 0; index < steps.size() && !workload_.exiting(); ++index) {
     const Step& step = steps[index];
     place_ = absl::StrCat(name_, ", step ", index + 1);
+    missed_a_name_ = false;
     Defined defined = Take(step);
+    if (!missed_a_name_) NoteStep(step, StepEvent::kTaken);
     if (!defined.ok()) workload_.journal().Report(InContext(defined.status(), place_));
     if (step.as.empty()) continue;
     std::shared_ptr<Handle> handle = std::move(defined).value_or(nullptr);
@@ -84,7 +86,9 @@ void Client::SettleAll() {
 }
 
 std::shared_ptr<Handle> Client::Find(std::string_view name) {
-  return own_ ? (*own_)[std::string(name)] : workload_.table().Get(name);
+  std::shared_ptr<Handle> handle = own_ ? (*own_)[std::string(name)] : workload_.table().Get(name);
+  missed_a_name_ = missed_a_name_ || handle == nullptr;
+  return handle;
 }
 
 Client::Defined Client::Take(const Step& step) {
@@ -112,6 +116,7 @@ Client::Defined Client::Take(const Step& step) {
     case Action::kEager:
       return IssueGraph(step, static_cast<RuntimeHandle&>(*subject));
     case Action::kTask:
+      NoteStep(step, StepEvent::kTaken);  // It runs even if its own steps lack a name.
       return SubmitTask(step, static_cast<RuntimeHandle&>(*subject));
     case Action::kAlloc:
       return Allocate(step, static_cast<RuntimeHandle&>(*subject));
@@ -125,7 +130,7 @@ Client::Defined Client::Take(const Step& step) {
     case Action::kStore:
       return NewStore(step, static_cast<RuntimeHandle&>(*subject));
     case Action::kTrain:
-      Train(step, static_cast<TrainerHandle&>(*subject));
+      TrainAndNote(step, static_cast<TrainerHandle&>(*subject));
       break;
     case Action::kSave:
       return Save(step, static_cast<TrainerHandle&>(*subject));
@@ -201,6 +206,22 @@ std::shared_ptr<RuntimeHandle> Client::CreateRuntime(const CaseRuntime& settings
           Eager::Create(handle->runtime, {.opset = opset, .kernels = settings.kernels}).value();
   });
   return handle;
+}
+
+void Client::TrainAndNote(const Step& step, const TrainerHandle& trainer) {
+  const auto batches_taken = [&] {
+    int64_t count = 0;
+    workload_.journal().UnderLock([&] { count = std::ssize(trainer.record->taken); });
+    return count;
+  };
+  const int64_t before = batches_taken();
+  Train(step, trainer);
+  const int64_t taken = batches_taken() - before;
+  if (taken > 0) NoteStep(step, StepEvent::kSucceeded);
+  // The one loss that a step states is that of its last batch, and the queue may end before that.
+  if (taken >= step.count && step.expect.size() == 1 &&
+      step.expect.begin()->second.literal.present())
+    NoteStep(step, StepEvent::kOutputsCompared);
 }
 
 void Client::Drop(const Step& step) {

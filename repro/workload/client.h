@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "repro/step_log.h"
 #include "repro/workload/workload.h"
 
 namespace temper {
@@ -42,6 +43,7 @@ class Client {
   std::shared_ptr<Kind> FindAs(std::string_view name) {
     return std::static_pointer_cast<Kind>(Find(name));
   }
+  void TrainAndNote(const Step& step, const TrainerHandle& trainer);
   void Drop(const Step& step);
   void Fork(const Step& step);
   void Exit();
@@ -70,7 +72,7 @@ class Client {
   // client_eager.cc
   Defined IssueGraph(const Step& step, const RuntimeHandle& runtime);
   std::vector<std::shared_ptr<TensorHandle>> IssueNode(
-      const Node& node, int opset, const RuntimeHandle& runtime,
+      const Step& step, const Node& node, int opset, const RuntimeHandle& runtime,
       const std::vector<std::shared_ptr<TensorHandle>>& inputs,
       const std::shared_ptr<TensorHandle>& target);
   void Read(const TensorHandle& tensor);
@@ -116,6 +118,7 @@ class Client {
   std::shared_ptr<void> hold_;  // Released after the handles.
   std::optional<Handles> own_;
   bool after_faults_ = false;
+  bool missed_a_name_ = false;  // In the step that is being taken.
 };
 
 // Prints what is wrong and ends the process at once, unless the verdict is clean.

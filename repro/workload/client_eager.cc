@@ -72,13 +72,14 @@ Client::Defined Client::IssueGraph(const Step& step, const RuntimeHandle& runtim
   for (const Node& node : graph.nodes) {
     Tensors operands;
     for (const ValueId id : node.inputs) operands.push_back(id == kNoValue ? nullptr : values[id]);
-    const Tensors outputs = IssueNode(node, graph.opset, runtime, operands,
+    const Tensors outputs = IssueNode(step, node, graph.opset, runtime, operands,
                                       node.output(0) == result ? target : nullptr);
     if (outputs.empty()) return nullptr;
     for (size_t i = 0; i < outputs.size(); ++i) {
       if (node.outputs[i] != kNoValue) values[node.outputs[i]] = outputs[i];
     }
   }
+  CheckStated(step, absl::OkStatus(), *runtime.history);
   if (values[result] == nullptr) return nullptr;
   // A copy, since other threads may share the handle of an argument or a target.
   auto named = std::make_shared<TensorHandle>(*values[result]);
@@ -90,9 +91,13 @@ Client::Defined Client::IssueGraph(const Step& step, const RuntimeHandle& runtim
 }
 
 // Gives nothing if the operator was refused.
-Tensors Client::IssueNode(const Node& node, int opset, const RuntimeHandle& runtime,
-                          const Tensors& inputs, const std::shared_ptr<TensorHandle>& target) {
-  if (!SubgraphsOf(node).empty()) return {};  // Only sessions have control flow.
+Tensors Client::IssueNode(const Step& step, const Node& node, int opset,
+                          const RuntimeHandle& runtime, const Tensors& inputs,
+                          const std::shared_ptr<TensorHandle>& target) {
+  if (!SubgraphsOf(node).empty()) {
+    NoteRefusal(step, Unsupported("only sessions have control flow"));
+    return {};
+  }
   EagerCall call{node.op, {}, node.attributes, std::vector<EagerTensor>(node.outputs.size())};
   for (const auto& input : inputs)
     call.inputs.push_back(input != nullptr ? input->tensor : EagerTensor());
@@ -104,7 +109,9 @@ Tensors Client::IssueNode(const Node& node, int opset, const RuntimeHandle& runt
 
   absl::StatusOr<Issued> issued = runtime.eager.at(opset)->Issue(std::move(call));
   if (!issued.ok()) {
-    if (IsExcused(issued.status(), *runtime.history)) return {};
+    CheckStated(step, issued.status(), *runtime.history);
+    if (step.error || IsExcused(issued.status(), *runtime.history)) return {};
+    NoteRefusal(step, issued.status());
     CheckLater(Journal::kLast,
                [serially, failure = Failure(issued.status()),
                 valid = workload_.test_case().valid](SerialRunner& serial) -> Verdict {

@@ -111,6 +111,7 @@ std::shared_ptr<Handle> Client::AllocateOne(const Step& step, size_t bytes,
   if (!workload_.forked())
     Report(audit.CheckStats(stats, live_bytes.value_or(buffer.ok() ? bytes : 0),
                             live_bytes.has_value()));
+  if (buffer.ok() || step.error) NoteStep(step, StepEvent::kOutputsCompared);
   if ((hoards && live_bytes) ||
       (step.max_reserved && std::cmp_greater(stats.reserved_bytes, *step.max_reserved)))
     Report(Finding{"allocator: reserves too much",

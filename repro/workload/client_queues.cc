@@ -58,6 +58,7 @@ Client::Defined Client::NewQueue(const Step& step, const RuntimeHandle& runtime)
 void Client::SettleQueueError(const Step& step, const absl::Status& status,
                               const QueueHandle& queue) {
   if (step.error || IsExcused(status, *queue.history)) return;
+  if (step.action == Step::Action::kTrain) NoteRefusal(step, status);
   CheckLater(Journal::kLast,
              [&step, model = queue.model, error = status.ToString()](SerialRunner&) -> Verdict {
                if (model->training_errors.contains(error)) return std::nullopt;

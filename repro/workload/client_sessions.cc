@@ -28,6 +28,7 @@ Verdict CompareWithSerial(const RunRequest& run, const TensorMap& outputs,
     if (auto finding = CheckSameBits("differs-from-serial: run", what, tensor, outputs.at(name)))
       return finding;
   }
+  NoteStep(run.step, StepEvent::kOutputsCompared);
   return CheckExpected(run.expected, outputs);
 }
 
@@ -111,6 +112,7 @@ std::shared_ptr<Handle> Client::SettleRun(std::shared_ptr<const RunRequest> run,
     });
     return nullptr;
   }
+  NoteStep(run->step, StepEvent::kSucceeded);
   if (run->must_be_refused)
     Report(Finding{"use-after-close", "a run succeeded after its session or runtime was closed"});
   if (run->step.error) Report(CheckStatedError(*run->step.error, outputs.status()));
@@ -123,6 +125,7 @@ std::shared_ptr<Handle> Client::SettleRun(std::shared_ptr<const RunRequest> run,
 }
 
 void Client::CheckStated(const Step& step, const absl::Status& status, History& history) {
+  NoteIfStated(step, status);
   // Another error may come first if a fault, a shortage or another thread can cause one.
   const bool may_differ = FaultInjector::Caused(status) || absl::IsResourceExhausted(status) ||
                           workload_.exiting() || workload_.test_case().threads.size() > 1;
@@ -134,6 +137,7 @@ void Client::SettleError(const Step& step, const absl::Status& status, History& 
                          std::function<absl::Status(SerialRunner&)> serially) {
   CheckStated(step, status, history);
   if (step.error || IsExcused(status, history)) return;
+  NoteRefusal(step, status);
   CheckLater(
       Journal::kAnyTime,
       [&step, failure = Failure(status), redo = std::move(serially),
@@ -178,6 +182,7 @@ std::shared_ptr<Handle> Client::Wait(const Step& step, FutureHandle& future) {
   });
   Report(changed);
   CheckStated(step, status, *future.history);
+  if (future.run != nullptr) NoteIfStated(future.run->step, status);
   if (future.task != nullptr) SettleTask(future, status);
   if (future.saved_file) SettleSave(future, status);
   if (future.run == nullptr || (!status.ok() && (step.error || !first))) return nullptr;
@@ -202,7 +207,7 @@ void Client::RunAgain() {
       const bool runs = step.action == Step::Action::kRun || step.action == Step::Action::kSubmit;
       // Results and tensors that a step uses may have changed since.
       if (NamesUsed(step).size() > 1) continue;
-      if (step.action == Step::Action::kEager && runtime != nullptr &&
+      if (step.action == Step::Action::kEager && !step.error && runtime != nullptr &&
           repeated.insert("eager " + step.graph).second) {
         if (const auto tensor = IssueGraph(step, *runtime).value_or(nullptr))
           Read(static_cast<TensorHandle&>(*tensor));

@@ -132,6 +132,7 @@ absl::Status Client::PullParameters(const Step& step, const StoreHandle& store) 
   for (const auto& [name, value] : expected) {
     if (!pulled->values.contains(name)) return Invalid("'", name, "' was not pulled");
   }
+  NoteStep(step, StepEvent::kOutputsCompared);
   Report(CheckExpected(expected, pulled->values));
   return absl::OkStatus();
 }

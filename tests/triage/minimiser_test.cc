@@ -2,6 +2,7 @@
 
 #include "absl/strings/match.h"
 
+#include "repro/triage/model_remains.h"
 #include "repro/triage/model_trials.h"
 #include "repro/triage/triage.h"
 #include "runtime/tensor/convert.h"
@@ -126,9 +127,8 @@ TEST(CaseOfModel, KeepsLargeWeightsInFilesThatTravelWithTheCase) {
   model.inputs.pop_back();
   const ScratchFolder kept;
   {
-    const ScratchFolder temporary;
-    ASSERT_THAT(SaveCase(kept / "case.toml", CaseOfModel(model, {}, temporary / "").value()),
-                IsOk());
+    const AnonymousFile temporary = AnonymousFile::Create().value();
+    ASSERT_THAT(SaveCase(kept / "case.toml", CaseOfModel(model, {}, temporary).value()), IsOk());
   }
   const Case c = LoadCase(kept / "case.toml").value();
   EXPECT_THAT(StoredData(c), ElementsAre("'w' (float[40,40])"));
