@@ -3,9 +3,12 @@
 #include <cmath>
 #include <utility>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/strip.h"
 
 #include "kernels/testing/random.h"
+#include "repro/oracles/skips.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/memory/system_memory.h"
@@ -15,6 +18,16 @@
 
 namespace temper {
 namespace {
+
+constexpr const char* kNotFiniteSkip = "gradient: no point was found at which all is finite";
+
+// The operators of ONNX that take floats and are not meant to have a gradient. The list is apart
+// from the registry, so that a rule which goes missing there is a finding.
+constexpr std::array kWithoutGradient = {"CumSum",     "EyeLike", "GRU",     "GlobalLpPool",
+                                         "Hardmax",    "LSTM",    "LpPool",  "MaxUnpool",
+                                         "Mod",        "OneHot",  "RNN",     "Range",
+                                         "ReduceProd", "Scan",    "Scatter", "ScatterElements",
+                                         "ScatterND",  "Shrink",  "TopK"};
 
 Tensor InDouble(const Tensor& tensor) {
   return tensor.present() && IsFloat(tensor.dtype())
@@ -80,7 +93,7 @@ class Magnitudes final : public KernelObserver {
 
 class Differences {
  public:
-  enum class Outcome : uint8_t { kAgree, kDiffer, kUnclear };
+  enum class Outcome : uint8_t { kAgree, kDiffer, kUnclear, kRefused };
 
   Differences(const CaseGraph& source, std::span<const Tensor> values,
               const std::shared_ptr<const Registry>& registry)
@@ -107,7 +120,8 @@ class Differences {
     const auto backward =
         both.ok() ? Session::Compile(runtime_, *both, {.kernels = KernelTier::kReference})
                   : both.status();
-    if (!forward.ok() || !backward.ok()) return Outcome::kUnclear;
+    if (const absl::Status& failure = (forward.ok() ? backward : forward).status(); !failure.ok())
+      return Failed(failure);
     // Alone, an operator is smooth wherever its value is finite. Behind another it may not be.
     const bool is_alone =
         std::ssize(graph.nodes) - std::ranges::count(graph.nodes, "Mul", &Node::op) <= 1 &&
@@ -125,11 +139,26 @@ class Differences {
   }
 
   const std::string& details() const { return details_; }
+  // After kUnclear: the reason, for CountSkip.
+  const char* doubt() const { return doubt_; }
 
  private:
   // Some operators are finite only for such inputs.
   enum class Domain : uint8_t { kNear, kFractions, kAboveOne };
   using Vectors = std::map<std::string, std::vector<double>>;
+
+  Outcome Unclear(const char* reason) {
+    doubt_ = reason;
+    return Outcome::kUnclear;
+  }
+
+  // The graph ran with its own types, so only the memory for doubles can be lacking.
+  Outcome Failed(const absl::Status& failure) {
+    if (absl::IsResourceExhausted(failure))
+      return Unclear("gradient: in double, the graph needs too much memory");
+    details_ = failure.message();
+    return Outcome::kRefused;
+  }
 
   double Jitter(double x, Domain domain) {
     const double noise = 2 * random_.Unit() - 1;
@@ -160,15 +189,19 @@ class Differences {
     const auto above = Run(forward, point, direction, step),
                below = Run(forward, point, direction, -step);
     const double largest = magnitudes_->largest;
-    if (!above.ok() || !below.ok() || !std::isfinite(largest)) return Outcome::kUnclear;
+    if (const absl::Status& failure = (above.ok() ? below : above).status(); !failure.ok())
+      return absl::IsInvalidArgument(failure)
+                 ? Unclear("gradient: the graph refuses the inputs near the case's own")
+                 : Failed(failure);
+    if (!std::isfinite(largest)) return Unclear(kNotFiniteSkip);
     const auto centre = Run(backward, point, direction, 0);
-    if (!centre.ok()) return Outcome::kUnclear;
+    if (!centre.ok()) return Failed(centre.status());
 
     double measured = 0, allowed = 0;
     for (size_t output = 0; output < above->size(); ++output) {
       const TensorType& type = (*centre)[output].type();
       if ((*above)[output].type() != type || (*below)[output].type() != type)
-        return Outcome::kUnclear;
+        return Unclear("gradient: a shape changes between nearby points");
       const std::vector<double> a = ToDoubles((*above)[output]), b = ToDoubles((*below)[output]),
                                 c = ToDoubles((*centre)[output]);
       for (size_t i = 0; i < c.size() && IsFloat(type.dtype()); ++i) {
@@ -184,13 +217,15 @@ class Differences {
       }
     }
     if (!std::isfinite(measured + allowed) || (!std::isfinite(terms) && !is_alone))
-      return Outcome::kUnclear;
+      return Unclear(kNotFiniteSkip);
     allowed += 1e-6 * (std::isfinite(terms) ? terms : 0) + 1e-13 * largest / step;
     details_ = absl::StrFormat(
         "along a random direction the gradient gives %.9g, and differences %.9g within %.3g",
         computed, measured, allowed);
     if (!(std::abs(computed - measured) <= allowed)) return Outcome::kDiffer;
-    return allowed <= 1e-2 * std::max(terms, 1.0) ? Outcome::kAgree : Outcome::kUnclear;
+    return allowed <= 1e-2 * std::max(terms, 1.0)
+               ? Outcome::kAgree
+               : Unclear("gradient: the graph is too rough for differences to tell");
   }
 
   const std::shared_ptr<Magnitudes> magnitudes_ = std::make_shared<Magnitudes>();
@@ -199,6 +234,7 @@ class Differences {
   GradientRequest request_;
   Random random_{1};
   std::string details_;
+  const char* doubt_ = nullptr;
 };
 
 // The graph up to one node. A plain sum would hide, say, any mistake in a Softmax.
@@ -221,8 +257,10 @@ GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> v
   Differences differences(source, values, registry);
   Graph graph = source.graph;
   TEMPER_CHECK(SortNodes(graph).ok());
-  if (const Differences::Outcome outcome = differences.Compare(graph); outcome != kDiffer)
-    return {.confirmed = outcome == kAgree};
+  const Differences::Outcome outcome = differences.Compare(graph);
+  if (outcome == kRefused) return {Finding{"refused-in-double", differences.details()}};
+  if (outcome == kUnclear) CountSkip(differences.doubt());
+  if (outcome != kDiffer) return {.confirmed = outcome == kAgree};
   const std::string whole = differences.details();
   for (size_t last = 0; last < graph.nodes.size(); ++last) {
     const Node& node = graph.nodes[last];
@@ -231,6 +269,24 @@ GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> v
                       absl::StrCat(graph.Describe(node), ": ", differences.details())}};
   }
   return {Finding{"wrong-gradient: graph", whole}};
+}
+
+std::optional<Finding> CheckGradientRefusal(const absl::Status& refusal, const Registry& registry) {
+  // The message ends with "<operator> has no gradient", or "output N of <operator> has no
+  // gradient".
+  std::string_view subject = refusal.message();
+  subject = subject.substr(0, subject.rfind(" has no gradient"));
+  const std::string_view op = subject.substr(subject.rfind(' ') + 1);
+  const bool is_listed = absl::StrContains(op, '.') || std::ranges::count(kWithoutGradient, op) > 0;
+  if (is_listed && registry.FindGradient(op) == nullptr) {
+    CountSkip("gradient: an operator has none");
+    return std::nullopt;
+  }
+  if (op == "LayerNormalization" && subject.ends_with(" of LayerNormalization")) {
+    CountSkip("gradient: the statistics that LayerNormalization saves have none");
+    return std::nullopt;
+  }
+  return Finding{absl::StrCat("gradient-refused: ", op), std::string(refusal.message())};
 }
 
 }  // namespace temper

@@ -8,7 +8,7 @@ namespace temper {
 
 struct GradientResult {
   std::optional<Finding> finding;
-  bool confirmed = false;  // With neither, no point was found at which the graph is smooth.
+  bool confirmed = false;  // With neither, the check was skipped, and the reason was counted.
 };
 
 // Compares the graph's gradient in double, on the reference kernels, with central differences along
@@ -16,5 +16,9 @@ struct GradientResult {
 // keeps away from kinks. Literals stay as they are.
 GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
                               const std::shared_ptr<const Registry>& registry);
+
+// Judges the refusal to differentiate a valid graph. It is a finding unless `refusal` names an
+// operator or an output that is not meant to have a gradient.
+std::optional<Finding> CheckGradientRefusal(const absl::Status& refusal, const Registry& registry);
 
 }  // namespace temper

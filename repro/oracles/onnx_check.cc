@@ -2,13 +2,72 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "absl/strings/match.h"
 
+#include "kernels/testing/node_draft.h"
+#include "repro/oracles/skips.h"
 #include "runtime/graph/subgraph.h"
 
 namespace temper {
 namespace {
+
+// Inference reads the elements of shapes and axes only. The rest would be copied for nothing.
+constexpr int64_t kMaxShapeElements = 64;
+
+bool MayBeShape(const Tensor& tensor) {
+  return kIndexTypes.contains(tensor.dtype()) && tensor.elements() <= kMaxShapeElements;
+}
+
+// Whether the operand decides a shape, although it may be a float or a long list.
+bool DecidesShape(const Node& node, size_t input) {
+  if (node.op == "Resize" || node.op == "Upsample" || node.op == "Split") return input > 0;
+  return node.op == "Range" || (node.op == "OneHot" && input == 1);
+}
+
+// Exporters confuse a scalar with a list of one element, and Temper takes either for these
+// operands. Returns the shape that ONNX wants, in which it is given the operand so that it can
+// judge the rest.
+std::optional<Dims> ShapeOfSingleValue(const Node& node, size_t input) {
+  if (node.op == "Range" || (node.op == "Dropout" && input > 0)) return Dims();
+  if ((node.op == "TopK" || node.op == "Expand") && input == 1) return Dims{1};
+  return std::nullopt;
+}
+
+// Temper also takes an empty list of sizes for none.
+bool StandsForAbsent(const Node& node, size_t input, const Tensor& operand) {
+  return node.op == "Split" && input == 1 && operand.present() && operand.elements() == 0;
+}
+
+// Rewrites those operands as ONNX spells them.
+void RespellOperands(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      ValueId& id = node.inputs[i];
+      if (id == kNoValue) continue;
+      const Tensor operand = graph.values[id].constant;
+      if (StandsForAbsent(node, i, operand)) {
+        id = kNoValue;
+        if (graph.opset >= 18 && !node.attributes.contains("num_outputs"))
+          node.attributes["num_outputs"] = static_cast<int64_t>(node.outputs.size());
+      }
+      const std::optional<Dims> dims = ShapeOfSingleValue(node, i);
+      if (!dims || (operand.present() && (operand.elements() != 1 || operand.dims() == *dims)))
+        continue;
+      const std::string name = absl::StrCat("respelled ", graph.values.size());
+      if (operand.present()) {
+        id = graph.AddConstant(
+            name, Tensor::FromBytes(SmallType(operand.dtype(), *dims), operand.bytes()).value());
+        continue;
+      }
+      const ValueId shape = graph.AddConstant(name + " shape", IndexTensor(*dims));
+      graph.nodes.push_back({"Reshape", {id, shape}, {graph.AddValue({name})}});
+      id = graph.nodes.back().outputs[0];
+    }
+    graph.nodes.push_back(std::move(node));
+  }
+}
 
 bool UsesOtherDomain(const Node& node) {
   return absl::StrContains(node.op, '.') ||
@@ -32,11 +91,99 @@ void DropOtherDomains(Graph& graph) {
   graph.nodes = std::move(kept);
 }
 
+std::vector<Node> LiveNodes(const Graph& graph) {
+  std::set<ValueId> needed;
+  for (const Port& output : graph.outputs) needed.insert(output.value);
+  const auto is_needed = [&](ValueId id) { return id != kNoValue && needed.contains(id); };
+  std::vector<Node> live;
+  for (size_t index = graph.nodes.size(); index-- > 0;) {
+    const Node& node = graph.nodes[index];
+    if (std::ranges::none_of(node.outputs, is_needed)) continue;
+    needed.insert(node.inputs.begin(), node.inputs.end());
+    live.push_back(node);
+  }
+  std::ranges::reverse(live);
+  return live;
+}
+
+std::optional<Finding> Accepted(const Graph& graph, const Node& node,
+                                const absl::Status& rejection) {
+  if (absl::StrContains(rejection.message(), "Indices tensor must have rank >= 1") &&
+      node.op == "OneHot") {
+    CountSkip("shape: ONNX's inference rejects a scalar index of OneHot, which its text allows");
+    return std::nullopt;
+  }
+  return Finding{
+      "invalid-graph-accepted: " + node.op,
+      absl::StrCat(graph.Describe(node), ": it ran, but ONNX rejects it: ", rejection.message())};
+}
+
+std::optional<Finding> CompareShapes(const Graph& graph, const Node& node,
+                                     const InferredTypes& inferred,
+                                     std::span<const Tensor> values) {
+  for (const ValueId id : node.outputs) {
+    const auto found = id == kNoValue ? inferred.end() : inferred.find(graph.NameOf(id));
+    if (found == inferred.end() || found->second.Admits(values[id].type())) continue;
+    return Finding{
+        "wrong-shape: " + node.op,
+        absl::StrCat(graph.Describe(node), ": output '", found->first, "' is ",
+                     values[id].type().ToString(), "; ONNX infers ", found->second.ToString())};
+  }
+  return std::nullopt;
+}
+
+bool IsFullyInferred(const Graph& graph, const Node& node, const InferredTypes& inferred) {
+  return std::ranges::all_of(node.outputs, [&](ValueId id) {
+    const auto found = inferred.find(graph.NameOf(id));
+    return id == kNoValue || (found != inferred.end() && found->second.FixedDims());
+  });
+}
+
+// Infers each of `nodes` by itself, from the types and the shape-deciding elements in `values`.
+absl::StatusOr<InferredTypes> InferFromOperands(const Graph& graph,
+                                                std::span<const Node* const> nodes,
+                                                std::span<const Tensor> values) {
+  Graph apart{.name = "apart", .opset = graph.opset};
+  for (const Node* original : nodes) {
+    Node& node = apart.nodes.emplace_back(*original);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      ValueId& id = node.inputs[i];
+      if (id == kNoValue) continue;
+      const Tensor& operand = values[id];
+      const std::string name = absl::StrCat("operand ", apart.values.size());
+      if (MayBeShape(operand) || DecidesShape(node, i) || ShapeOfSingleValue(node, i)) {
+        id = apart.AddConstant(name, operand);
+      } else {
+        id = apart.AddValue({name});
+        apart.inputs.push_back({name, id, DeclaredType::Exactly(operand.type())});
+      }
+    }
+    for (ValueId& id : node.outputs) {
+      if (id != kNoValue) id = apart.AddValue({graph.values[id].name});
+    }
+  }
+  RespellOperands(apart);
+  return InferWithOnnx(apart);
+}
+
+std::optional<Finding> CheckFromOperands(const Graph& graph, std::span<const Node* const> nodes,
+                                         std::span<const Tensor> values) {
+  if (nodes.empty()) return std::nullopt;
+  const absl::StatusOr<InferredTypes> inferred = InferFromOperands(graph, nodes, values);
+  if (!inferred.ok() && nodes.size() == 1) return Accepted(graph, *nodes[0], inferred.status());
+  for (const Node* const& node : nodes) {
+    std::optional<Finding> finding = inferred.ok() ? CompareShapes(graph, *node, *inferred, values)
+                                                   : CheckFromOperands(graph, {&node, 1}, values);
+    if (finding) return finding;
+    if (inferred.ok() && !IsFullyInferred(graph, *node, *inferred))
+      CountSkip("shape: ONNX infers none for the node, even from its operands");
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& inputs) {
-  // Inference reads the elements of shapes and axes only. The rest would be copied for nothing.
-  constexpr int64_t kMaxShapeElements = 16;
   Graph bound = graph;
   DropOtherDomains(bound);
   bound.inputs.clear();
@@ -47,9 +194,15 @@ absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& input
       bound.inputs.push_back(input);
     }
   }
+  RespellOperands(bound);
+  std::set<ValueId> deciding;
+  for (const Node& node : bound.nodes) {
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (DecidesShape(node, i)) deciding.insert(node.inputs[i]);
+    }
+  }
   for (ValueId id = 0; Value& value : bound.values) {
-    if (value.constant.present() && (!kIndexTypes.contains(value.constant.dtype()) ||
-                                     value.constant.elements() > kMaxShapeElements)) {
+    if (value.constant.present() && !MayBeShape(value.constant) && !deciding.contains(id)) {
       bound.inputs.push_back({value.name, id, DeclaredType::Exactly(value.constant.type())});
       value.constant = Tensor();
     }
@@ -58,18 +211,36 @@ absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& input
   return InferWithOnnx(bound);
 }
 
+Verdict JudgeRejectedGraph(Graph graph, const TensorMap& inputs, const absl::Status& rejection) {
+  std::vector<Node> live = LiveNodes(graph);
+  graph.nodes.clear();
+  graph.outputs.clear();
+  for (Node& node : live) {
+    graph.nodes.push_back(std::move(node));
+    const absl::Status verdict = AskOnnx(graph, inputs).status();
+    if (verdict.ok()) continue;
+    if (std::optional<Finding> finding = Accepted(graph, graph.nodes.back(), verdict))
+      return finding;
+    break;
+  }
+  return InContext(rejection, "ONNX rejects the graph");
+}
+
 std::optional<Finding> CheckShapes(const Graph& graph, const InferredTypes& inferred,
                                    std::span<const Tensor> values) {
+  std::vector<const Node*> open;
   for (const Node& node : graph.nodes) {
-    for (const ValueId id : node.outputs) {
-      const auto found = id == kNoValue ? inferred.end() : inferred.find(graph.NameOf(id));
-      if (found == inferred.end() || found->second.Admits(values[id].type())) continue;
-      return Finding{
-          "wrong-shape: " + node.op,
-          absl::StrCat(graph.Describe(node), ": output '", found->first, "' is ",
-                       values[id].type().ToString(), "; ONNX infers ", found->second.ToString())};
+    if (std::optional<Finding> finding = CompareShapes(graph, node, inferred, values))
+      return CheckFromOperands(graph, open, values).value_or(*std::move(finding));
+    if (!SubgraphsOf(node).empty()) {
+      CountSkip("shape: inside a subgraph, values are compared only with the reference");
+    } else if (UsesOtherDomain(node)) {
+      CountSkip("shape: ONNX does not have the operator");
+    } else if (!IsFullyInferred(graph, node, inferred)) {
+      open.push_back(&node);
     }
   }
+  if (std::optional<Finding> finding = CheckFromOperands(graph, open, values)) return finding;
   for (const Port& output : graph.outputs) {
     if (!output.declared || output.declared->Admits(values[output.value].type())) continue;
     return Finding{

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
+#include <utility>
 
 namespace temper {
 namespace {
@@ -60,24 +62,85 @@ struct Census {
   std::vector<int> of_value;
 };
 
-// Per step, those that have ended before it begins.
-std::vector<std::vector<bool>> Ancestors(const Plan& plan) {
-  std::vector<std::vector<bool>> ancestors(plan.steps.size());
-  std::vector<std::vector<bool>> done_after;  // By strand.
-  for (const Strand& strand : plan.strands) {
-    std::vector<bool> done(plan.steps.size());
-    for (const int earlier : strand.after) {
-      for (size_t step = 0; step < done.size(); ++step)
-        done[step] = done[step] || done_after.at(earlier)[step];
+// Which steps have ended before another begins, in every order that the strands allow.
+class Precedence {
+ public:
+  explicit Precedence(const Plan& plan) : places_(plan.steps.size()) {
+    for (const Strand& strand : plan.strands) {
+      const size_t index = ancestors_.size();
+      std::vector<uint64_t> done(index / kBits + 1);
+      for (const size_t earlier : strand.after) {
+        if (earlier >= index) {
+          fault_ = "a strand waits for one that is not earlier";
+          continue;
+        }
+        for (size_t word = 0; word < ancestors_[earlier].size(); ++word)
+          done[word] |= ancestors_[earlier][word];
+        done[earlier / kBits] |= uint64_t{1} << earlier % kBits;
+      }
+      ancestors_.push_back(std::move(done));
+      for (size_t position = 0; const int step : strand.steps) {
+        if (places_[step]) fault_ = "a step is in two strands";
+        places_[step] = {index, position++};
+      }
     }
-    for (const int step : strand.steps) {
-      ancestors[step] = done;
-      done[step] = true;
-    }
-    done_after.push_back(std::move(done));
+    if (std::ranges::count(places_, false, &std::optional<Place>::has_value) > 0)
+      fault_ = "a step is in no strand";
   }
-  return ancestors;
-}
+
+  // What is wrong with the strands themselves. EndsBefore may be called only if this is empty.
+  std::string_view fault() const { return fault_; }
+
+  bool EndsBefore(int step, int other) const {
+    const Place& first = *places_[step];
+    const Place& second = *places_[other];
+    if (first.strand == second.strand) return first.position < second.position;
+    return first.strand < second.strand &&
+           (ancestors_[second.strand][first.strand / kBits] >> first.strand % kBits & 1) != 0;
+  }
+
+ private:
+  static constexpr size_t kBits = 64;
+
+  struct Place {
+    size_t strand;
+    size_t position;
+  };
+
+  std::vector<std::optional<Place>> places_;      // By step.
+  std::vector<std::vector<uint64_t>> ancestors_;  // By strand: a bit for each earlier one.
+  std::string_view fault_;
+};
+
+// The contents that were last written to each byte. Only those need comparing with what is written
+// there next: if A's users end before B is written, and B's before C is, then A's end before C is.
+class LatestContents {
+ public:
+  // Notes that `occupant` is written, and returns the contents that lay under it.
+  std::set<int> Replace(const Occupant& occupant) {
+    std::set<int> replaced;
+    if (occupant.bytes == 0 || occupant.storage < 0) return replaced;
+    const auto entry = by_storage_.try_emplace(occupant.storage, occupant.contents).first;
+    replaced.insert(std::exchange(entry->second, occupant.contents));
+    if (!occupant.offset) return replaced;
+    const auto begin = SplitAt(*occupant.offset), end = SplitAt(*occupant.offset + occupant.bytes);
+    for (auto range = begin; range != end; ++range) replaced.insert(range->second);
+    begin->second = occupant.contents;
+    arena_.erase(std::next(begin), end);
+    replaced.erase(kNothing);
+    return replaced;
+  }
+
+ private:
+  static constexpr int kNothing = -1;
+
+  std::map<size_t, int>::iterator SplitAt(size_t offset) {
+    return arena_.try_emplace(offset, std::prev(arena_.upper_bound(offset))->second).first;
+  }
+
+  std::map<int, int> by_storage_;
+  std::map<size_t, int> arena_ = {{0, kNothing}};  // Each entry reaches to the next one's offset.
+};
 
 bool ShareBytes(const Occupant& a, const Occupant& b) {
   if (a.bytes == 0 || b.bytes == 0) return false;
@@ -87,21 +150,26 @@ bool ShareBytes(const Occupant& a, const Occupant& b) {
 
 class Checker {
  public:
-  explicit Checker(const Plan& plan) : plan_(plan), census_(plan), ancestors_(Ancestors(plan)) {}
+  explicit Checker(const Plan& plan) : plan_(plan), census_(plan), order_(plan) {}
 
   std::optional<Finding> Run() const {
-    if (std::ranges::any_of(ancestors_, &std::vector<bool>::empty))
-      return Finding{"bad-plan: order", "a step is in no strand"};
+    if (!order_.fault().empty()) return Finding{"bad-plan: order", std::string(order_.fault())};
     for (const Port& output : plan_.graph.outputs) {
       if (plan_.memory.values[output.value].kind != Home::Kind::kPool)
         return Finding{"bad-plan: home",
                        absl::StrCat("output '", output.name, "' has no block of its own")};
     }
-    for (size_t index = 0; index < census_.all.size(); ++index) {
-      if (auto finding = CheckAlone(census_.all[index])) return finding;
-      for (size_t earlier = 0; earlier < index; ++earlier) {
-        if (auto finding = CheckPair(census_.all[earlier], census_.all[index])) return finding;
+    LatestContents latest;
+    std::map<int, std::vector<const Occupant*>> holders;  // By contents: a value and its views.
+    for (const Occupant& occupant : census_.all) {
+      if (auto finding = CheckAlone(occupant)) return finding;
+      for (const int contents : latest.Replace(occupant)) {
+        if (contents == occupant.contents) continue;
+        for (const Occupant* earlier : holders[contents]) {
+          if (auto finding = CheckPair(*earlier, occupant)) return finding;
+        }
       }
+      holders[occupant.contents].push_back(&occupant);
     }
     return std::nullopt;
   }
@@ -109,7 +177,7 @@ class Checker {
  private:
   std::optional<Finding> CheckAlone(const Occupant& occupant) const {
     for (const int reader : std::span(occupant.users).subspan(1)) {
-      if (!ancestors_[reader][occupant.users[0]])
+      if (!order_.EndsBefore(occupant.users[0], reader))
         return Finding{"bad-plan: order",
                        occupant.Name(plan_.graph) + " may be read before it is written"};
     }
@@ -131,7 +199,7 @@ class Checker {
     // A view of older contents may be made after the newer ones only if it is wrong, so one
     // direction is all there is to check.
     for (const int user : earlier.users) {
-      if (ancestors_[writer][user] ||
+      if (order_.EndsBefore(user, writer) ||
           (user == writer && in_place && std::ranges::count(earlier.users, user) == 1 &&
            earlier.id == SharedInputOf(writer)))
         continue;
@@ -158,14 +226,12 @@ class Checker {
 
   const Plan& plan_;
   const Census census_;
-  const std::vector<std::vector<bool>> ancestors_;
+  const Precedence order_;
 };
 
 }  // namespace
 
-std::optional<Finding> CheckPlan(const Plan& plan) {
-  return plan.steps.size() > kMaxCheckedSteps ? std::nullopt : Checker(plan).Run();
-}
+std::optional<Finding> CheckPlan(const Plan& plan) { return Checker(plan).Run(); }
 
 size_t LowerBoundBytes(const Plan& plan) {
   const Census census(plan);

@@ -7,11 +7,9 @@
 
 namespace temper {
 
-inline constexpr size_t kMaxCheckedSteps = 2000;
-
-// Verifies a plan's strands and memory by brute force, with none of the planner's reasoning: every
-// value is written before it is read, and whatever shares bytes is used strictly in turn, in every
-// order that the strands allow. It takes quadratic time, so it passes longer plans unchecked.
+// Verifies the strands and memory of a plan of any length, with none of the planner's reasoning:
+// every value is written before it is read, and whatever shares bytes is used strictly in turn, in
+// every order that the strands allow.
 std::optional<Finding> CheckPlan(const Plan& plan);
 
 // For the launches of such a plan. They would crash somewhere, and hide the cause.
