@@ -2,6 +2,7 @@
 
 #include <system_error>
 
+#include "runtime/base/file_system.h"
 #include "runtime/base/status.h"
 
 namespace temper {
@@ -11,8 +12,11 @@ namespace fs = std::filesystem;
 bool IsSameFile(const fs::path& a, const fs::path& b) {
   std::error_code error;
   if (fs::equivalent(a, b, error)) return true;
-  const fs::path resolved = fs::weakly_canonical(fs::absolute(a, error), error);
-  return !resolved.empty() && resolved == fs::weakly_canonical(fs::absolute(b, error), error);
+  const absl::StatusOr<fs::path> resolved = SystemFiles()->Resolve(a);
+  if (resolved.ok()) return resolved == SystemFiles()->Resolve(b);
+  // A path that ends in a slash names a folder.
+  const fs::path folder = fs::weakly_canonical(fs::absolute(a, error), error);
+  return !folder.empty() && folder == fs::weakly_canonical(fs::absolute(b, error), error);
 }
 
 absl::Status CheckOutput(const fs::path& output, std::span<const fs::path> inputs,

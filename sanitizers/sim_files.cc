@@ -80,11 +80,21 @@ void SimFiles::Remove(const std::filesystem::path& path) {
 absl::StatusOr<std::string> SimFiles::Read(const std::filesystem::path& path) {
   std::string bytes;
   ABSL_RETURN_IF_ERROR(Call([&] {
-    if (!names_.contains(path)) return Invalid("No such file");
-    bytes = names_[path]->bytes;
+    const auto found = names_.find(path.lexically_normal());
+    if (found == names_.end()) return Invalid("No such file");
+    bytes = found->second->bytes;
     return absl::OkStatus();
   }));
   return bytes;
+}
+
+absl::StatusOr<std::shared_ptr<FileLock>> SimFiles::TryLock(const std::filesystem::path& path) {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  if (!locks_[path].expired()) return nullptr;
+  auto taken = std::make_shared<FileLock>();
+  locks_[path] = taken;
+  return taken;
 }
 
 std::set<std::string> SimFiles::EverAt(const std::filesystem::path& path) const {

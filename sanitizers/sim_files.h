@@ -10,8 +10,9 @@
 
 namespace temper {
 
-// The file seam in memory. Writes are short, every call is a scheduling point and may be made to
-// fail, and after each it notes what a loss of power could leave. It orders nothing in TSan's eyes.
+// The file seam in memory. Writes are short, every call that touches the disk is a scheduling point
+// and may be made to fail, and after each it notes what a loss of power could leave. It orders
+// nothing in TSan's eyes.
 class SimFiles final : public FileSystem {
  public:
   SimFiles(std::shared_ptr<FaultInjector> faults, std::shared_ptr<Threading> threading)
@@ -28,6 +29,7 @@ class SimFiles final : public FileSystem {
   absl::Status SyncFolderOf(const std::filesystem::path& path) override;
   void Remove(const std::filesystem::path& path) override;
   absl::StatusOr<std::string> Read(const std::filesystem::path& path) override;
+  absl::StatusOr<std::shared_ptr<FileLock>> TryLock(const std::filesystem::path& path) override;
 
  private:
   class File;
@@ -47,6 +49,7 @@ class SimFiles final : public FileSystem {
   std::vector<std::shared_ptr<Contents>> all_;
   Names names_;
   Names durable_names_;
+  std::map<std::filesystem::path, std::weak_ptr<FileLock>> locks_;
 };
 
 }  // namespace temper

@@ -1,11 +1,10 @@
 #include "runtime/base/file.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <fstream>
-#include <random>
 #include <system_error>
+
+#include "runtime/base/file_system.h"
 
 namespace temper {
 
@@ -48,28 +47,11 @@ absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path, size_t m
 }
 
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents) {
-  std::error_code error;
-  if (path.has_parent_path()) std::filesystem::create_directories(path.parent_path(), error);
-  if (!error) {
-    // Writers on several machines may share the folder, so a process id would not do.
-    const std::filesystem::path partial =
-        absl::StrCat(path.string(), ".partial", std::random_device()());
-    std::ofstream file(partial, std::ios::binary);
-    file << contents;
-    file.close();
-    if (file) {
-      std::filesystem::rename(partial, path, error);
-    } else {
-      error.assign(errno, std::generic_category());
-    }
-    if (error) unlink(partial.c_str());
-  }
-  if (!error) return absl::OkStatus();
-  // Anything else is a matter of the path that the caller chose.
-  const bool disks_fault = error == std::errc::no_space_on_device || error == std::errc::io_error ||
-                           error.value() == EDQUOT;
-  return {disks_fault ? absl::StatusCode::kUnavailable : absl::StatusCode::kInvalidArgument,
-          absl::StrCat(path.string(), ": cannot write: ", error.message())};
+  return ReplaceFile(*SystemFiles(), path, {&contents, 1});
+}
+
+absl::Status WriteScratchFile(const std::filesystem::path& path, std::string_view contents) {
+  return ReplaceFile(*UnsyncedSystemFiles(), path, {&contents, 1});
 }
 
 }  // namespace temper

@@ -31,7 +31,12 @@ absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,
 absl::StatusOr<std::string> ReadFile(const std::filesystem::path& path,
                                      size_t max_bytes = std::numeric_limits<size_t>::max());
 
-// Creates missing folders. Readers see the old contents or the new, never a part.
+// Creates missing folders. Readers see the old contents or the new, never a part, and after success
+// the new ones survive a loss of power. A file keeps its mode, and a link is written through.
 absl::Status WriteFile(const std::filesystem::path& path, std::string_view contents);
+
+// As WriteFile, but without waiting for the disk: a loss of power may leave the file empty. It is
+// for files that are written often and that nobody needs after the process has ended.
+absl::Status WriteScratchFile(const std::filesystem::path& path, std::string_view contents);
 
 }  // namespace temper
