@@ -2,12 +2,17 @@
 
 #include <sched.h>
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <condition_variable>
 #include <mutex>
 #include <system_error>
 #include <thread>
 #include <utility>
+
+#include "runtime/base/cgroup.h"
+#include "runtime/base/limits.h"
 
 namespace temper {
 namespace {
@@ -82,8 +87,11 @@ std::shared_ptr<Threading> SystemThreading(absl::Duration spin_time) {
 }
 
 int AvailableCores() {
-  cpu_set_t allowed;
-  return sched_getaffinity(0, sizeof(allowed), &allowed) == 0 ? CPU_COUNT(&allowed) : 1;
+  std::array<cpu_set_t, 8> allowed;  // One set holds 1,024 cores, and Linux may have 8,192.
+  const int cores = sched_getaffinity(0, sizeof(allowed), allowed.data()) == 0
+                        ? CPU_COUNT_S(sizeof(allowed), allowed.data())
+                        : 1;
+  return std::min({cores, CgroupCores().value_or(cores), kMaxThreads});
 }
 
 }  // namespace temper

@@ -5,7 +5,8 @@
 #include <algorithm>
 #include <cstdlib>
 #include <fstream>
-#include <limits>
+
+#include "runtime/base/cgroup.h"
 
 namespace temper {
 namespace {
@@ -14,10 +15,11 @@ constexpr size_t kCacheLineBytes = 64;
 constexpr size_t kHugePageBytes = size_t{2} << 20;
 constexpr int kLongestLine = 80;
 
-size_t ContainerLimit() {
-  size_t bytes = 0;
-  return std::ifstream("/sys/fs/cgroup/memory.max") >> bytes ? bytes
-                                                             : std::numeric_limits<size_t>::max();
+MemoryInfo WithinCgroup(MemoryInfo machine) {
+  const std::optional<CgroupMemory> group = CgroupMemoryLimit();
+  if (!group) return machine;
+  return {std::min(machine.total_bytes, group->limit_bytes),
+          std::min(machine.free_bytes, group->free_bytes)};
 }
 
 class Heap final : public RawMemory {
@@ -45,8 +47,7 @@ class Heap final : public RawMemory {
     std::string name;
     for (size_t kilobytes = 0; file >> name >> kilobytes; file.ignore(kLongestLine, '\n')) {
       if (name == "MemTotal:") info.total_bytes = kilobytes << 10;
-      if (name == "MemAvailable:")
-        return MemoryInfo{info.total_bytes, std::min(kilobytes << 10, ContainerLimit())};
+      if (name == "MemAvailable:") return WithinCgroup({info.total_bytes, kilobytes << 10});
     }
     return absl::UnavailableError("/proc/meminfo does not say how much is free; set memory_limit");
   }
