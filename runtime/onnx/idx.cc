@@ -1,3 +1,5 @@
+#include "runtime/onnx/idx.h"
+
 #include "absl/status/status_macros.h"
 
 #include "runtime/base/status.h"
@@ -21,21 +23,27 @@ void SwapBytes(std::span<std::byte> bytes, size_t size) {
 
 }  // namespace
 
-absl::StatusOr<Tensor> ParseIdx(std::string_view bytes) {
-  if (bytes.size() < 4 || bytes[0] != 0 || bytes[1] != 0) return Invalid("not an IDX file");
-  const auto* const code = std::ranges::find(kTypeCodes, bytes[2], &std::pair<char, DType>::first);
+absl::StatusOr<IdxHeader> ParseIdxHeader(std::string_view start) {
+  if (start.size() < 4 || start[0] != 0 || start[1] != 0) return Invalid("not an IDX file");
+  const auto* const code = std::ranges::find(kTypeCodes, start[2], &std::pair<char, DType>::first);
   if (code == kTypeCodes.end())
-    return Invalid("IDX has no element type ", static_cast<int>(static_cast<uint8_t>(bytes[2])));
-  std::vector<uint32_t> sizes(static_cast<uint8_t>(bytes[3]));
+    return Invalid("IDX has no element type ", static_cast<int>(static_cast<uint8_t>(start[2])));
+  std::vector<uint32_t> sizes(static_cast<uint8_t>(start[3]));
   const std::span<std::byte> header = std::as_writable_bytes(std::span(sizes));
-  const std::span<const std::byte> rest = std::as_bytes(std::span(bytes.substr(4)));
+  const std::span<const std::byte> rest = std::as_bytes(std::span(start.substr(4)));
   if (rest.size() < header.size()) return Invalid("the header is truncated");
   std::ranges::copy(rest.first(header.size()), header.begin());
   SwapBytes(header, sizeof(uint32_t));
   ABSL_ASSIGN_OR_RETURN(TensorType type,
                         TensorType::Make(code->second, {sizes.begin(), sizes.end()}));
-  ABSL_ASSIGN_OR_RETURN(Tensor tensor,
-                        Tensor::FromBytes(std::move(type), rest.subspan(header.size())));
+  return IdxHeader{std::move(type), 4 + header.size()};
+}
+
+absl::StatusOr<Tensor> ParseIdx(std::string_view bytes) {
+  ABSL_ASSIGN_OR_RETURN(const IdxHeader header, ParseIdxHeader(bytes));
+  ABSL_ASSIGN_OR_RETURN(
+      Tensor tensor,
+      Tensor::FromBytes(header.type, std::as_bytes(std::span(bytes.substr(header.bytes)))));
   SwapBytes(tensor.mutable_bytes(), SizeOf(tensor.dtype()));
   return tensor;
 }
