@@ -69,7 +69,7 @@ class Threading {
 // The default spin bridges the gap between two kernels of a model.
 std::shared_ptr<Threading> SystemThreading(absl::Duration spin_time = absl::Microseconds(500));
 
-// The cores that this process may run on.
+// The cores that this process may run on, or fewer if its control group has a CPU quota.
 int AvailableCores();
 
 class ABSL_SCOPED_LOCKABLE MonitorLock {
