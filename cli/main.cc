@@ -1,10 +1,21 @@
 #include <array>
 #include <iostream>
+#include <new>
 
 #include "cli/command_line.h"
 
 namespace temper {
 namespace {
+
+// Files are read onto the heap, which has no budget.
+absl::StatusOr<Report> Run(Command& command) {
+  try {
+    return command.Run();
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError(
+        "out of memory; an input may be too large for this machine");
+  }
+}
 
 Exit Main(int argc, char** argv) {
   const std::array commands = {MakeRunCommand(),       MakeCheckCommand(),  MakeBenchCommand(),
@@ -16,7 +27,7 @@ Exit Main(int argc, char** argv) {
   if (selection.command == nullptr && selection.usage.ok()) return Exit::kClean;
 
   const absl::StatusOr<Report> result =
-      selection.usage.ok() ? selection.command->Run() : selection.usage;
+      selection.usage.ok() ? Run(*selection.command) : selection.usage;
   if (!result.ok()) std::cerr << "temper: " << result.status().message() << "\n";
   const Report report =
       result.ok() ? *result
@@ -27,7 +38,9 @@ Exit Main(int argc, char** argv) {
                     ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
                     : report.text)
             << std::flush;
-  return std::cout ? report.exit : Exit::kBrokenHarness;
+  // A run that a hang-up or a closed pipe has stopped cannot print, and its status says why.
+  const bool names_signal = static_cast<int>(report.exit) > 128;
+  return std::cout || names_signal ? report.exit : Exit::kBrokenHarness;
 }
 
 }  // namespace

@@ -1,14 +1,19 @@
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 #include "cli/command.h"
 #include "cli/model_flags.h"
+#include "cli/output_paths.h"
 #include "cli/training_run.h"
+#include "cli/training_signals.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 
 namespace temper {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr int64_t kMaxEpochs = 1'000'000;
 constexpr int64_t kMaxBatch = 1'000'000;
@@ -50,6 +55,22 @@ absl::Status CheckSettingsAreUsed(const OptimizerOptions& given) {
   return absl::OkStatus();
 }
 
+std::string ListOf(const WeightChoice& choice) {
+  std::string text = absl::StrCat("trains: ", absl::StrJoin(choice.trained, ", "));
+  for (const auto& [name, what] : choice.fixed)
+    absl::StrAppend(&text, "\nleaves: ", name, ", as ", what, "; --unfreeze would train it");
+  return text;
+}
+
+// A name beside the export that no file has.
+std::string UnusedCheckpointName(const std::string& exported) {
+  std::string name = exported + ".safetensors";
+  std::error_code error;
+  for (int number = 2; fs::exists(fs::symlink_status(name, error)); ++number)
+    name = absl::StrCat(exported, ".", number, ".safetensors");
+  return name;
+}
+
 class TrainCommand final : public Command {
  public:
   Help help() const override {
@@ -62,7 +83,9 @@ class TrainCommand final : public Command {
     flags.Required("MODEL", model_, "A model with one input, whose first output scores each class");
     data_.Declare(flags);
     flags.Text("--checkpoint", settings_.checkpoint,
-               "Saved after each epoch and on Ctrl-C; if it exists, training goes on from it");
+               "Saved after each epoch and on a signal; if it exists, training goes on from it");
+    flags.Text("--start-from", settings_.start_from,
+               "A checkpoint whose weights a new run begins with, in the place of the model's");
     flags.Text("--export", export_, "Where to write the trained model");
     flags.Integer("--epochs", settings_.epochs, 1, kMaxEpochs,
                   "In all, those of the checkpoint included");
@@ -72,6 +95,8 @@ class TrainCommand final : public Command {
     flags.Integer("--seed", seed_, 0, std::numeric_limits<int64_t>::max(),
                   "Of shuffling and dropout; a checkpoint keeps its own");
     flags.Repeated("--freeze", settings_.frozen, "Leave the weights whose names begin with this");
+    flags.Repeated("--unfreeze", settings_.unfrozen,
+                   "Train the initializers whose names begin with this, though they look constant");
     flags.Integer("--readers", settings_.readers, 1, kMaxReaders, "Threads that prepare batches");
     OptimizerOptions& optimizer = settings_.trainer.optimizer;
     flags.Choice("--optimizer", optimizer_, OptimizerOptions::kKindNames,
@@ -90,74 +115,109 @@ class TrainCommand final : public Command {
     settings_.trainer.seed = seed_;
     settings_.trainer.kernels = runtime_.session_options().kernels;
     ABSL_RETURN_IF_ERROR(CheckSettingsAreUsed(settings_.trainer.optimizer));
-    ABSL_RETURN_IF_ERROR(CheckOutputs());
-    ABSL_ASSIGN_OR_RETURN(auto runtime, runtime_.MakeRuntime());
-    ABSL_ASSIGN_OR_RETURN(Graph model,
-                          LoadModel(model_, nullptr, &runtime->environment().registry));
-    ABSL_ASSIGN_OR_RETURN(TrainingRun run, TrainingRun::Start(std::move(runtime), std::move(model),
-                                                              data_, settings_));
-    CatchInterrupts();
+    if (export_.empty() && settings_.checkpoint.empty())
+      return Invalid("the result would be lost; give --checkpoint or --export");
+    ABSL_ASSIGN_OR_RETURN(TrainingRun run, Prepare());
+    CatchStopSignals();
+    ABSL_RETURN_IF_ERROR(run.OpenCheckpoint());
+    ABSL_ASSIGN_OR_RETURN(const WeightChoice choice, run.Choice());
+    Progress().Note(ListOf(choice));
     ABSL_RETURN_IF_ERROR(run.Train());
-    // Without a checkpoint, the export is all that an interrupted run can leave.
-    const bool exports = !export_.empty() && (!Interrupted() || settings_.checkpoint.empty());
-    if (exports) {
-      ABSL_ASSIGN_OR_RETURN(const Graph trained, run.Export());
-      ABSL_ASSIGN_OR_RETURN(const std::string bytes, SerializeModel(trained));
-      ABSL_RETURN_IF_ERROR(WriteFile(export_, bytes));
+    // A signal that comes later finds the work done.
+    const int signal = StopSignal();
+    if (signal != 0) {
+      ABSL_RETURN_IF_ERROR(EnsureCheckpoint(run));
+      return Describe(run, choice, std::nullopt, signal);
     }
-    ABSL_ASSIGN_OR_RETURN(const std::optional<double> accuracy,
-                          Interrupted() ? std::nullopt : run.TestAccuracy());
-    return Describe(run, accuracy, exports);
+    if (const absl::Status exported = Export(run); !exported.ok()) {
+      return EnsureCheckpoint(run).ok()
+                 ? InContext(exported,
+                             "the run is saved in " + run.checkpoint() + ", but not exported")
+                 : exported;
+    }
+    ABSL_ASSIGN_OR_RETURN(const std::optional<double> accuracy, run.TestAccuracy());
+    return Describe(run, choice, accuracy, /*signal=*/0);
   }
 
  private:
-  // Now, rather than after hours of training.
-  absl::Status CheckOutputs() const {
-    namespace fs = std::filesystem;
-    if (export_.empty() && settings_.checkpoint.empty())
-      return Invalid("the result would be lost; give --checkpoint or --export");
-    if (export_.empty()) return absl::OkStatus();
-    std::error_code error;
-    for (const std::string& other : {settings_.checkpoint, model_}) {
-      if (fs::weakly_canonical(export_, error) == fs::weakly_canonical(other, error))
-        return Invalid("--export would replace ", other);
+  absl::StatusOr<TrainingRun> Prepare() {
+    ABSL_ASSIGN_OR_RETURN(auto runtime, runtime_.MakeRuntime());
+    ABSL_ASSIGN_OR_RETURN(Graph model,
+                          LoadModel(model_, nullptr, &runtime->environment().registry));
+    if (model.inputs.size() != 1)
+      return Invalid("the model has ", model.inputs.size(), " inputs; a classifier has one");
+    ABSL_ASSIGN_OR_RETURN(DataFlags::Sets data, data_.Read(model.inputs[0]));
+    ABSL_RETURN_IF_ERROR(CheckOutputs(data.files));
+    return TrainingRun::Prepare(std::move(runtime), std::move(model), std::move(data), settings_);
+  }
+
+  // Now, rather than after hours of training. A file that is no checkpoint is refused as it is
+  // read.
+  absl::Status CheckOutputs(std::vector<fs::path> inputs) const {
+    const std::string& checkpoint = settings_.checkpoint;
+    if (!settings_.start_from.empty()) {
+      if (!checkpoint.empty() && IsSameFile(checkpoint, settings_.start_from))
+        return Invalid("--checkpoint would replace ", settings_.start_from,
+                       ", from which the run starts; choose another path");
+      inputs.emplace_back(settings_.start_from);
     }
+    if (export_.empty()) return absl::OkStatus();
+    inputs.emplace_back(model_);
+    if (!checkpoint.empty()) inputs.emplace_back(checkpoint);
+    ABSL_RETURN_IF_ERROR(
+        InContext(CheckOutput(export_, inputs, "a model",
+                              [](const fs::path& path) { return LoadModel(path).ok(); }),
+                  "--export"));
     if (const fs::path ending = fs::path(export_).extension();
         ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt")
       return Invalid(export_, ": --export writes binary ONNX; name it *.onnx");
-    if (fs::exists(export_, error) && (!fs::is_regular_file(export_, error) ||
-                                       (!fs::is_empty(export_, error) && !LoadModel(export_).ok())))
-      return Invalid(export_, ": --export replaces only a model");
-    const std::string probe = export_ + ".partial";
-    ABSL_RETURN_IF_ERROR(InContext(WriteFile(probe, ""), "--export"));
-    fs::remove(probe, error);
-    return absl::OkStatus();
+    return InContext(CheckReplaceable(*SystemFiles(), export_), "--export");
   }
 
-  Report Describe(const TrainingRun& run, std::optional<double> accuracy, bool exported) const {
+  absl::Status Export(const TrainingRun& run) const {
+    if (export_.empty()) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const Graph trained, run.Export());
+    ABSL_ASSIGN_OR_RETURN(const std::string bytes, SerializeModel(trained));
+    return WriteFile(export_, bytes);
+  }
+
+  // A run that ends with neither an export nor a checkpoint would be lost.
+  absl::Status EnsureCheckpoint(TrainingRun& run) const {
+    return run.checkpoint().empty() ? run.SaveAs(UnusedCheckpointName(export_)) : absl::OkStatus();
+  }
+
+  // `signal` is the one that interrupted the run, or 0.
+  Report Describe(const TrainingRun& run, const WeightChoice& choice,
+                  std::optional<double> accuracy, int signal) const {
+    const bool interrupted = signal != 0, exported = !interrupted && !export_.empty();
     const auto or_null = [](bool present, const auto& value) {
       return present ? Json(value) : Json();
     };
-    Report report{
-        .json = {{"first_step", run.first_step()},
-                 {"steps", run.step()},
-                 {"epochs", run.epochs_done()},
-                 {"loss", or_null(run.loss().has_value(), run.loss().value_or(0))},
-                 {"test_accuracy", or_null(accuracy.has_value(), accuracy.value_or(0))},
-                 {"interrupted", Interrupted()},
-                 {"checkpoint", or_null(!settings_.checkpoint.empty(), settings_.checkpoint)},
-                 {"exported", or_null(exported, export_)}}};
+    Report report{.exit = interrupted ? static_cast<Exit>(128 + signal) : Exit::kClean,
+                  .json = {{"first_step", run.first_step()},
+                           {"steps", run.step()},
+                           {"epochs", run.epochs_done()},
+                           {"loss", or_null(run.loss().has_value(), run.loss().value_or(0))},
+                           {"test_accuracy", or_null(accuracy.has_value(), accuracy.value_or(0))},
+                           {"interrupted", interrupted},
+                           {"checkpoint", or_null(!run.checkpoint().empty(), run.checkpoint())},
+                           {"exported", or_null(exported, export_)},
+                           {"trained", choice.trained},
+                           {"fixed", choice.fixed}}};
     if (run.first_step() > 0)
       absl::StrAppend(&report.text, "resumed after step ", run.first_step(), "\n");
-    if (run.step() == run.first_step() && !Interrupted())
+    if (run.step() == run.first_step() && !interrupted)
       absl::StrAppend(&report.text, "nothing was left to do; raise --epochs to go on\n");
     absl::StrAppendFormat(&report.text, "%s after %d steps, %.2f epochs\n",
-                          Interrupted() ? "interrupted" : "done", run.step(), run.epochs_done());
+                          interrupted ? "interrupted" : "done", run.step(), run.epochs_done());
     if (run.loss()) absl::StrAppendFormat(&report.text, "loss: %.4f\n", run.loss().value());
     if (accuracy) absl::StrAppendFormat(&report.text, "test accuracy: %.2f%%\n", 100 * *accuracy);
-    if (!settings_.checkpoint.empty())
-      absl::StrAppend(&report.text, "checkpoint: ", settings_.checkpoint,
-                      Interrupted() ? "; the same command goes on from it\n" : "\n");
+    if (!run.checkpoint().empty()) {
+      const char* const advice = settings_.checkpoint.empty()
+                                     ? "; give it as --checkpoint to go on\n"
+                                     : "; the same command goes on from it\n";
+      absl::StrAppend(&report.text, "checkpoint: ", run.checkpoint(), interrupted ? advice : "\n");
+    }
     if (exported) absl::StrAppend(&report.text, "model: ", export_, "\n");
     return report;
   }

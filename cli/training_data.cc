@@ -4,6 +4,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
@@ -14,18 +15,30 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The first by name, so that an unzipped file goes before its archive. Empty if there is none.
-std::string FindFile(const fs::path& folder, std::initializer_list<std::string_view> prefixes,
-                     std::string_view part) {
+// Whether the files are NAME and NAME.gz with the same contents, as downloaders leave them.
+bool AreFileAndItsArchive(const std::set<std::string>& files) {
+  if (files.size() != 2 || *files.begin() + ".gz" != *files.rbegin()) return false;
+  const absl::StatusOr<Tensor> plain = ReadDataFile(*files.begin());
+  return plain.ok() && plain == ReadDataFile(*files.rbegin());
+}
+
+// The one file whose name has one of the prefixes and `part`. Empty if there is none.
+absl::StatusOr<std::string> FindFile(const fs::path& folder,
+                                     std::initializer_list<std::string_view> prefixes,
+                                     std::string_view part, std::string_view flag) {
   std::set<std::string> found;
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator(folder, error)) {
     const std::string name = absl::AsciiStrToLower(entry.path().filename().string());
     const auto begins = [&](std::string_view prefix) { return name.starts_with(prefix); };
-    if (entry.is_regular_file(error) && absl::StrContains(name, part) &&
-        std::ranges::any_of(prefixes, begins))
+    if (std::error_code ignored; entry.is_regular_file(ignored) && absl::StrContains(name, part) &&
+                                 std::ranges::any_of(prefixes, begins))
       found.insert(entry.path());
   }
+  if (error && found.empty()) return Invalid(folder.string(), ": ", error.message());
+  if (found.size() > 1 && !AreFileAndItsArchive(found))
+    return Invalid("more than one file could be meant for ", flag, ": ", absl::StrJoin(found, ", "),
+                   "; name one with ", flag, ", or move the others away");
   return found.empty() ? "" : *found.begin();
 }
 
@@ -109,19 +122,28 @@ absl::StatusOr<DataFlags::Sets> DataFlags::Read(const Port& input) const {
   if (data_.empty()) return Invalid("--data is required");
   DataFlags files = *this;
   if (std::error_code error; fs::is_directory(data_, error)) {
-    files.data_ = FindFile(data_, {"train"}, "images");
-    if (labels_.empty()) files.labels_ = FindFile(data_, {"train"}, "labels");
+    ABSL_ASSIGN_OR_RETURN(files.data_, FindFile(data_, {"train"}, "images", "--data"));
+    if (labels_.empty()) {
+      ABSL_ASSIGN_OR_RETURN(files.labels_, FindFile(data_, {"train"}, "labels", "--labels"));
+    }
     if (files.data_.empty() || files.labels_.empty())
       return Invalid(data_, ": expected files named train*images* and train*labels*");
-    if (test_data_.empty()) files.test_data_ = FindFile(data_, {"t10k", "test"}, "images");
-    if (test_labels_.empty()) files.test_labels_ = FindFile(data_, {"t10k", "test"}, "labels");
+    if (test_data_.empty()) {
+      ABSL_ASSIGN_OR_RETURN(files.test_data_,
+                            FindFile(data_, {"t10k", "test"}, "images", "--test-data"));
+    }
+    if (test_labels_.empty()) {
+      ABSL_ASSIGN_OR_RETURN(files.test_labels_,
+                            FindFile(data_, {"t10k", "test"}, "labels", "--test-labels"));
+    }
   }
   if (files.labels_.empty()) return Invalid(data_, " is no folder, so --labels is required");
   if (files.test_data_.empty() != files.test_labels_.empty())
     return Invalid("a test set needs both --test-data and --test-labels");
-  Sets sets;
+  Sets sets{.files = {files.data_, files.labels_}};
   ABSL_ASSIGN_OR_RETURN(sets.training, ReadSet(input, files.data_, files.labels_));
   if (files.test_data_.empty()) return sets;
+  sets.files.insert(sets.files.end(), {files.test_data_, files.test_labels_});
   ABSL_ASSIGN_OR_RETURN(sets.test, ReadSet(input, files.test_data_, files.test_labels_));
   return sets;
 }

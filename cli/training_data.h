@@ -1,5 +1,7 @@
 #pragma once
 
+#include <filesystem>
+
 #include "cli/flags.h"
 #include "runtime/graph/graph.h"
 #include "runtime/train/batcher.h"
@@ -16,7 +18,8 @@ class DataFlags {
 
   struct Sets {
     Dataset training;
-    Dataset test;  // May be empty.
+    Dataset test;                              // May be empty.
+    std::vector<std::filesystem::path> files;  // That were read.
   };
   // In the type and shape of `input`. Errors name the file.
   absl::StatusOr<Sets> Read(const Port& input) const;

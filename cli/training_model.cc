@@ -1,7 +1,5 @@
 #include "cli/training_model.h"
 
-#include <set>
-
 #include "absl/status/status_macros.h"
 
 #include "runtime/base/status.h"
@@ -31,23 +29,41 @@ absl::StatusOr<Graph> WithOwnWeights(Graph model) {
   return model;
 }
 
-absl::Status Freeze(Graph& model, std::span<const std::string> prefixes) {
-  std::set<ValueId> frozen;
+TensorMap InitializersOf(const Graph& model) {
+  const Uses uses(model);
+  TensorMap initializers;
+  for (ValueId id = 0; id < std::ssize(model.values); ++id) {
+    if (model.values[id].constant.present() && uses.count(id) > 0)
+      initializers[model.values[id].name] = model.values[id].constant;
+  }
+  return initializers;
+}
+
+absl::StatusOr<std::set<std::string>> NamesWithPrefixes(const Graph& model,
+                                                        std::span<const std::string> prefixes,
+                                                        std::string_view flag) {
+  std::set<std::string> names;
   for (const std::string& prefix : prefixes) {
     bool matches = false;
-    for (ValueId id = 0; id < std::ssize(model.values); ++id) {
-      if (!model.values[id].constant.present() || !model.values[id].name.starts_with(prefix))
-        continue;
-      frozen.insert(id);
+    for (const Value& value : model.values) {
+      if (!value.constant.present() || !value.name.starts_with(prefix)) continue;
+      names.insert(value.name);
       matches = true;
     }
-    if (!matches) return Invalid("--freeze: no weight's name begins with '", prefix, "'");
+    if (!matches) return Invalid(flag, ": no weight's name begins with '", prefix, "'");
   }
+  return names;
+}
+
+absl::Status Freeze(Graph& model, std::span<const std::string> prefixes) {
+  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> frozen,
+                        NamesWithPrefixes(model, prefixes, "--freeze"));
   std::vector<Node> constants;
-  constants.reserve(frozen.size());
-  for (const ValueId id : frozen)
-    constants.push_back(
-        {"Constant", {}, {id}, {{"value", std::exchange(model.values[id].constant, {})}}});
+  for (ValueId id = 0; id < std::ssize(model.values); ++id) {
+    Value& value = model.values[id];
+    if (value.constant.present() && frozen.contains(value.name))
+      constants.push_back({"Constant", {}, {id}, {{"value", std::exchange(value.constant, {})}}});
+  }
   model.nodes.insert(model.nodes.begin(), constants.begin(), constants.end());
   return absl::OkStatus();
 }

@@ -3,8 +3,11 @@
 #include "absl/strings/str_format.h"
 
 #include "cli/training_model.h"
+#include "cli/training_signals.h"
+#include "runtime/base/file.h"
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/digest.h"
 #include "runtime/train/forms.h"
 
 namespace temper {
@@ -24,20 +27,50 @@ absl::StatusOr<Tensor> ScoresOf(const Session& classifier, TensorMap batch) {
   return outputs[0].View({examples, type.elements() / examples});
 }
 
+absl::StatusOr<Graph> WithWeightsOfCheckpoint(Graph model, const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, ReadCheckpoint(*SystemFiles(), path));
+  return InContext(WithWeights(std::move(model), checkpoint.Weights()), path);
+}
+
+// The optimiser's settings, the batch size and the test set are left out, since a run may change
+// them on purpose. The data count by their contents, so their files may move or be zipped.
+TrainingOrigin OriginOf(const Graph& model, const Dataset& data) {
+  const Column& examples = data.at(model.inputs[0].name);
+  return {{"data", DigestOf(examples.rows)},
+          {"labels", DigestOf(data.at(kLabels).rows)},
+          {"scale", absl::StrFormat("%.7g", examples.scale)},
+          {"initial_weights", DigestOf(InitializersOf(model))}};
+}
+
+// Whether a checkpoint holds nothing but what the model holds too, as after a run that failed in
+// its first epoch.
+bool HoldsNoWork(const Checkpoint& checkpoint, const Graph& model) {
+  const TensorMap initial = InitializersOf(model);
+  return checkpoint.progress.step == 0 &&
+         std::ranges::all_of(checkpoint.Weights(), [&](const auto& weight) {
+           return initial.contains(weight.first) && initial.at(weight.first) == weight.second;
+         });
+}
+
 }  // namespace
 
-absl::StatusOr<TrainingRun> TrainingRun::Start(std::shared_ptr<Runtime> runtime, Graph model,
-                                               const DataFlags& data, RunSettings settings) {
-  if (model.inputs.size() != 1)
-    return Invalid("the model has ", model.inputs.size(), " inputs; a classifier has one");
+absl::StatusOr<TrainingRun> TrainingRun::Prepare(std::shared_ptr<Runtime> runtime, Graph model,
+                                                 DataFlags::Sets data, RunSettings settings) {
   TrainingRun run;
-  ABSL_ASSIGN_OR_RETURN(run.data_, data.Read(model.inputs[0]));
+  run.data_ = std::move(data);
   run.examples_ = run.data_.training.at(kLabels).rows.elements();
   run.runtime_ = std::move(runtime);
   run.settings_ = std::move(settings);
   ABSL_ASSIGN_OR_RETURN(run.model_, WithOwnWeights(std::move(model)));
+  if (!run.settings_.start_from.empty()) {
+    ABSL_ASSIGN_OR_RETURN(run.model_,
+                          WithWeightsOfCheckpoint(std::move(run.model_), run.settings_.start_from));
+  }
   run.open_model_ = run.model_;
   ABSL_RETURN_IF_ERROR(Freeze(run.open_model_, run.settings_.frozen));
+  ABSL_ASSIGN_OR_RETURN(run.settings_.trainer.also_trained,
+                        NamesWithPrefixes(run.open_model_, run.settings_.unfrozen, "--unfreeze"));
+  run.settings_.trainer.origin = OriginOf(run.model_, run.data_.training);
   int64_t own_batch = -1;
   if (auto& dims = run.open_model_.inputs[0].declared->dims; dims && !dims->empty())
     own_batch = std::exchange(dims->front(), {}).size;
@@ -62,16 +95,42 @@ absl::StatusOr<TrainingRun> TrainingRun::Start(std::shared_ptr<Runtime> runtime,
                          "; export the model with an open batch size, or give --batch ", own_batch)
                : fits;
   }
-  // A first save shows at once whether the last would fail.
-  std::error_code error;
-  const bool resumes = std::filesystem::exists(run.settings_.checkpoint, error);
-  ABSL_RETURN_IF_ERROR(resumes ? run.trainer_->Load(run.settings_.checkpoint) : run.Save());
-  ABSL_RETURN_IF_ERROR(run.saving_.Wait());
-  ABSL_ASSIGN_OR_RETURN(const TrainingProgress progress, run.trainer_->Progress());
-  run.first_step_ = run.step_ = progress.step;
-  run.position_ = progress.data_position;
-  run.batches_.seed = progress.seed;
+  ABSL_RETURN_IF_ERROR(run.CheckFinite());
+  run.batches_.seed = run.settings_.trainer.seed;
   return run;
+}
+
+absl::Status TrainingRun::OpenCheckpoint() {
+  if (settings_.checkpoint.empty()) return absl::OkStatus();
+  const absl::Status locked = trainer_->Lock(settings_.checkpoint);
+  if (absl::IsFailedPrecondition(locked)) return Invalid(locked.message());
+  // A first save shows at once whether the last would fail.
+  if (!Exists(settings_.checkpoint)) return SaveAs(settings_.checkpoint);
+  ABSL_RETURN_IF_ERROR(Resume());
+  // A finished run can be exported from a folder that we may only read.
+  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batcher::Create(data_.training, batches_));
+  if (!batcher.From(position_)) return absl::OkStatus();
+  return locked.ok() ? CheckReplaceable(*SystemFiles(), settings_.checkpoint) : locked;
+}
+
+absl::Status TrainingRun::Resume() {
+  const std::string& path = settings_.checkpoint;
+  ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadCheckpoint(*SystemFiles(), path));
+  const TrainingProgress progress = checkpoint.progress;
+  if (HoldsNoWork(checkpoint, model_)) {
+    ABSL_ASSIGN_OR_RETURN(checkpoint, trainer_->State());
+    checkpoint.progress = progress;
+  }
+  if (const absl::Status restored = trainer_->Restore(checkpoint); !restored.ok()) {
+    if (!absl::IsInvalidArgument(restored)) return InContext(restored, path);
+    return Invalid(path, ": ", restored.message(),
+                   "; go on with what it was made with, or begin a new run from its weights with "
+                   "--start-from and another --checkpoint");
+  }
+  first_step_ = step_ = progress.step;
+  position_ = progress.data_position;
+  batches_.seed = progress.seed;
+  return absl::OkStatus();
 }
 
 absl::StatusOr<std::shared_ptr<Session>> TrainingRun::Classifier() const {
@@ -100,8 +159,10 @@ absl::Status TrainingRun::CheckLabels() const {
 absl::Status TrainingRun::CheckFinite() const {
   ABSL_ASSIGN_OR_RETURN(const Checkpoint state, trainer_->State());
   for (const auto& [name, tensor] : state.tensors) {
-    if (!std::ranges::all_of(ToDoubles(tensor), [](double x) { return std::isfinite(x); }))
-      return Invalid("'", name, "' is not finite after step ", step_, kDiverged);
+    if (std::ranges::all_of(ToDoubles(tensor), [](double x) { return std::isfinite(x); })) continue;
+    return step_ == 0 ? Invalid("the weight '", name,
+                                "' is not finite; if it is a constant, leave it out with --freeze")
+                      : Invalid("'", name, "' is not finite after step ", step_, kDiverged);
   }
   return absl::OkStatus();
 }
@@ -113,10 +174,20 @@ absl::Status TrainingRun::Save() {
   return absl::OkStatus();
 }
 
+absl::Status TrainingRun::SaveAs(std::string path) {
+  settings_.checkpoint = std::move(path);
+  ABSL_RETURN_IF_ERROR(Save());
+  return saving_.Wait();
+}
+
 absl::Status TrainingRun::NoteStep(const StepResult& result, const Batcher::Span& span,
                                    Progress& progress) {
-  if (!std::isfinite(result.loss))
-    return Invalid("the loss is ", result.loss, " in step ", result.step, kDiverged);
+  if (!std::isfinite(result.loss)) {
+    return Invalid("the loss is ", result.loss, " in step ", result.step,
+                   result.step > 1 ? kDiverged
+                                   : ", before any weight has changed; check the model, the labels "
+                                     "and --scale");
+  }
   step_ = result.step;
   position_ = span.end;
   const int64_t epoch = span.begin / examples_;
@@ -140,13 +211,15 @@ absl::Status TrainingRun::Train() {
       DataQueue::Create(*runtime_, data_.training, {batches_, readers, 2 * readers, position_}));
   Progress progress;
   absl::Status status;
-  status.Update(trainer_->Train(*queue, [&](const StepResult& result, const Batch& batch) {
-    status = NoteStep(result, batch.span().value(), progress);
-    return status.ok() && !Interrupted();
-  }));
+  const absl::Status stepped =
+      trainer_->Train(*queue, [&](const StepResult& result, const Batch& batch) {
+        status = NoteStep(result, batch.span().value(), progress);
+        return status.ok() && StopSignal() == 0;
+      });
+  // A step that fails changes nothing, so the steps before it are worth saving.
   if (status.ok() && step_ > first_step_) status = Save();
   status.Update(saving_.Wait());
-  return status;
+  return stepped.ok() ? status : stepped;
 }
 
 absl::StatusOr<std::optional<double>> TrainingRun::TestAccuracy() const {
@@ -157,6 +230,7 @@ absl::StatusOr<std::optional<double>> TrainingRun::TestAccuracy() const {
   int64_t right = 0;
   // The last batch goes round to the first examples, so that all have one shape.
   for (int64_t first = 0; first < batcher.examples(); first += batches_.batch_size) {
+    if (StopSignal() != 0) return std::nullopt;
     ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather({first, first + batches_.batch_size}));
     ABSL_ASSIGN_OR_RETURN(const Tensor scores, ScoresOf(*classifier, std::move(batch)));
     const std::vector<double> all = ToDoubles(scores);

@@ -9,8 +9,10 @@ namespace temper {
 
 struct RunSettings {
   TrainerOptions trainer;
-  std::string checkpoint;           // May be empty.
-  std::vector<std::string> frozen;  // Beginnings of names.
+  std::string checkpoint;             // May be empty.
+  std::vector<std::string> frozen;    // Beginnings of names.
+  std::vector<std::string> unfrozen;  // Likewise, of constants to train.
+  std::string start_from;  // A checkpoint whose weights replace the model's. May be empty.
   int64_t epochs = 1;
   int64_t batch = 0;  // 0 means the model's own if that is above 1, or else 64.
   int64_t readers = 1;
@@ -19,14 +21,23 @@ struct RunSettings {
 // One run of `temper train`, from a checkpoint if there is one.
 class TrainingRun {
  public:
-  static absl::StatusOr<TrainingRun> Start(std::shared_ptr<Runtime> runtime, Graph model,
-                                           const DataFlags& data, RunSettings settings);
+  // Checks all that can be checked before training, and writes nothing. The model has one input.
+  static absl::StatusOr<TrainingRun> Prepare(std::shared_ptr<Runtime> runtime, Graph model,
+                                             DataFlags::Sets data, RunSettings settings);
 
-  // To the last epoch, or until it is interrupted. It saves after each epoch, and at the end.
+  // Locks the checkpoint, and goes on from it or writes the first one.
+  absl::Status OpenCheckpoint();
+
+  // To the last epoch, or until a stop signal comes. It saves after each epoch, and at the end.
   absl::Status Train();
 
+  // Saves to `path`, which is the run's checkpoint from then on.
+  absl::Status SaveAs(std::string path);
+
+  const std::string& checkpoint() const { return settings_.checkpoint; }
+  absl::StatusOr<WeightChoice> Choice() const { return trainer_->Choice(); }
   absl::StatusOr<Graph> Export() const { return trainer_->Export(model_); }
-  // Nothing without a test set.
+  // Nothing without a test set, or once a stop signal has come.
   absl::StatusOr<std::optional<double>> TestAccuracy() const;
 
   int64_t first_step() const { return first_step_; }
@@ -46,6 +57,7 @@ class TrainingRun {
   absl::StatusOr<std::shared_ptr<Session>> Classifier() const;
   absl::Status CheckLabels() const;
   absl::Status CheckFinite() const;
+  absl::Status Resume();
   absl::Status Save();
   absl::Status NoteStep(const StepResult& result, const Batcher::Span& span, Progress& progress);
 

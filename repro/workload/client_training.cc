@@ -43,6 +43,7 @@ Client::Defined Client::NewTrainer(const Step& step, const RuntimeHandle& runtim
   workload_.journal().UnderLock([&] {
     handle->record =
         &workload_.training().trainers.emplace_back(step, source, settings, *std::move(loaded));
+    handle->record->trainer = handle->trainer;
   });
   return handle;
 }
@@ -52,7 +53,7 @@ absl::StatusOr<std::optional<std::string>> Client::Load(const Step& step, Traine
   const std::string& file = step.training.file;
   bool must_exist = false;
   workload_.journal().UnderLock(
-      [&] { must_exist = workload_.training().saved_files.contains(file); });
+      [&] { must_exist = workload_.training().saved_files.contains(NormalFileName(file)); });
   const absl::Status status = file.empty() ? absl::OkStatus() : trainer.Load(file);
   CheckStated(step, status, history);
   if (status.ok() && !file.empty()) {
@@ -120,13 +121,29 @@ void Client::Train(const Step& step, const TrainerHandle& trainer) {
 
 std::shared_ptr<Handle> Client::Save(const Step& step, const TrainerHandle& trainer) {
   TrainerRecord& record = *trainer.record;
-  TrainerRecord::Save save{step.training.file};
-  workload_.journal().UnderLock([&] { save.earliest = std::ssize(record.taken); });
-  const Completion completion = trainer.trainer->Save(save.file);
+  TrainerRecord::Save save{NormalFileName(step.training.file)};
+  std::vector<const TrainerRecord*> holders;
+  workload_.journal().UnderLock([&] {
+    save.earliest = std::ssize(record.taken);
+    record.files_asked.insert(save.file);
+    holders = workload_.training().HoldersOf(save.file, record);
+  });
+  const Completion completion = trainer.trainer->Save(step.training.file);
+  const bool is_accepted = completion.sequence() != 0;
+  bool is_held = false;
   workload_.journal().UnderLock([&] {
     save.latest = std::ssize(record.taken) + record.in_training;
+    if (!is_accepted) return;
     record.saves.push_back(save);
+    record.files_locked.insert(save.file);
+    is_held = std::ranges::any_of(holders, [](const TrainerRecord* holder) {
+      return !holder->trainer.expired() && holder->files_asked.size() <= CheckpointLocks::kMaxLocks;
+    });
   });
+  if (is_held)
+    Report(Finding{"checkpoint: two trainers",
+                   absl::StrCat("a save to '", save.file,
+                                "' was accepted while another trainer was using that file")});
   auto handle = std::make_shared<FutureHandle>(Future<std::vector<Tensor>>(completion, nullptr));
   handle->history = std::make_shared<History>(record.settings, trainer.history);
   handle->saved_file = save.file;
@@ -135,7 +152,11 @@ std::shared_ptr<Handle> Client::Save(const Step& step, const TrainerHandle& trai
 
 void Client::SettleSave(const FutureHandle& future, const absl::Status& status) {
   if (!status.ok()) {
-    if (!IsExcused(status, *future.history))
+    bool is_contested = false;
+    workload_.journal().UnderLock(
+        [&] { is_contested = workload_.training().IsContested(*future.saved_file); });
+    const bool is_refusal = is_contested && absl::StrContains(status.message(), "another trainer");
+    if (!is_refusal && !IsExcused(status, *future.history))
       Report(Finding{"unexpected-error: save", status.ToString()});
     return;
   }

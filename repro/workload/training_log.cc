@@ -25,7 +25,7 @@ bool ComputeAlike(const TrainerRecord& a, const TrainerRecord& b) {
 Verdict CheckTrainer(const TrainerRecord& record, SerialRunner& serial, Allowed& allowed) {
   Lineage lineage{&record, record.loaded};
   if (record.loaded) {
-    const auto& saved = allowed[record.step.training.file];
+    const auto& saved = allowed[NormalFileName(record.step.training.file)];
     const auto found = saved.find(*record.loaded);
     if (found == saved.end())
       return Finding{"checkpoint: wrong state",
@@ -98,6 +98,25 @@ std::optional<Finding> CheckStore(const StoreRecord& record) {
 }
 
 }  // namespace
+
+std::string NormalFileName(const std::string& file) {
+  return std::filesystem::path(file).lexically_normal();
+}
+
+std::vector<const TrainerRecord*> TrainingLog::HoldersOf(const std::string& file,
+                                                         const TrainerRecord& asking) const {
+  std::vector<const TrainerRecord*> holders;
+  for (const TrainerRecord& record : trainers) {
+    if (&record != &asking && record.files_locked.contains(file)) holders.push_back(&record);
+  }
+  return holders;
+}
+
+bool TrainingLog::IsContested(const std::string& file) const {
+  return std::ranges::count_if(trainers, [&](const TrainerRecord& record) {
+           return record.files_asked.contains(file);
+         }) > 1;
+}
 
 Verdict TrainingLog::CheckTrainers(SerialRunner& serial, const SimFiles& files) const {
   Allowed allowed;

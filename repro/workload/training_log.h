@@ -12,6 +12,9 @@ namespace temper {
 // What a workload's trainers and parameter stores did. The journal's lock guards it all, and it
 // owns nothing of a runtime under test.
 
+// The name under which the log knows a file, which is the same for "a" and "./a".
+std::string NormalFileName(const std::string& file);
+
 struct TrainerRecord {
   struct Taken {
     StepResult result;
@@ -30,7 +33,10 @@ struct TrainerRecord {
   std::optional<std::string> loaded;  // Its whole state just after it had loaded a checkpoint.
   std::vector<Taken> taken;
   std::vector<Save> saves;
-  int in_training = 0;  // Each such call may have taken one step more.
+  int in_training = 0;                   // Each such call may have taken one step more.
+  std::weak_ptr<const Trainer> trainer;  // Only to tell whether it has been dropped.
+  std::set<std::string> files_asked;     // A call to save there has begun.
+  std::set<std::string> files_locked;    // A call to save there was accepted.
 };
 
 struct StoreRecord {
@@ -48,6 +54,12 @@ struct TrainingLog {
 
   // Every pull must match the reference optimiser on the pushes of the rounds before it.
   std::optional<Finding> CheckStores() const;
+
+  // The other trainers that have locked `file`. Each keeps it for as long as it lives.
+  std::vector<const TrainerRecord*> HoldersOf(const std::string& file,
+                                              const TrainerRecord& asking) const;
+  // Whether two trainers have tried to save to `file`, so that one may be refused.
+  bool IsContested(const std::string& file) const;
 
   std::list<TrainerRecord> trainers;
   std::list<StoreRecord> stores;

@@ -17,6 +17,8 @@ using Json = nlohmann::json;
 
 constexpr const char* kMetadata = "__metadata__";
 constexpr std::string_view kFormat = "temper-checkpoint";
+constexpr std::string_view kOriginPrefix = "origin/";
+constexpr std::string_view kSlotPrefix = "optimizer/";
 constexpr size_t kLengthBytes = sizeof(uint64_t);
 
 // In the order of kAllDTypes.
@@ -32,6 +34,8 @@ uint32_t ChecksumOf(const Checkpoint& checkpoint) {
   const auto& [step, seed, position] = checkpoint.progress;
   absl::crc32c_t sum = absl::ComputeCrc32c(
       absl::StrCat(checkpoint.optimizer, "\n", step, "\n", seed, "\n", position, "\n"));
+  for (const auto& [name, text] : checkpoint.origin)
+    sum = absl::ExtendCrc32c(sum, absl::StrCat(name, "\n", text, "\n"));
   for (const auto& [name, tensor] : checkpoint.tensors) {
     sum = absl::ExtendCrc32c(
         sum, absl::StrCat(name, "\n", CodeOf(tensor.dtype()), ToString(tensor.dims()), "\n"));
@@ -52,6 +56,8 @@ absl::StatusOr<std::vector<std::string_view>> PartsOf(const Checkpoint& checkpoi
                   {"seed", absl::StrCat(seed)},
                   {"data_position", absl::StrCat(position)},
                   {"crc32c", absl::StrCat(ChecksumOf(checkpoint))}}}};
+  for (const auto& [name, text] : checkpoint.origin)
+    table[kMetadata][absl::StrCat(kOriginPrefix, name)] = text;
   std::vector<std::string_view> parts(1);
   size_t offset = 0;
   for (const size_t size : {8, 4, 2, 1}) {  // So that every tensor is aligned.
@@ -68,7 +74,7 @@ absl::StatusOr<std::vector<std::string_view>> PartsOf(const Checkpoint& checkpoi
   try {
     header = table.dump();
   } catch (const Json::exception&) {
-    return Invalid("the name of a weight is not UTF-8");
+    return Invalid("the name of a weight, or the origin, is not UTF-8");
   }
   header.resize((header.size() + 7) / 8 * 8, ' ');
   const uint64_t length = header.size();
@@ -100,10 +106,14 @@ absl::StatusOr<uint32_t> ReadMetadata(const Json& header, Checkpoint& checkpoint
   const auto metadata = header.find(kMetadata);
   if (metadata == header.end() || TextAt(*metadata, "format") != kFormat)
     return Invalid("it is no checkpoint of Temper's");
-  if (const std::string version = TextAt(*metadata, "version");
-      version != absl::StrCat(kCheckpointVersion))
-    return Unsupported("this release reads version ", kCheckpointVersion, ", got '",
+  const std::string version = TextAt(*metadata, "version");
+  if (version != "1" && version != absl::StrCat(kCheckpointVersion))
+    return Unsupported("this release reads versions 1 to ", kCheckpointVersion, ", got '",
                        version.substr(0, 16), "'");
+  for (const auto& [key, text] : metadata->items()) {
+    if (version != "1" && key.starts_with(kOriginPrefix) && text.is_string())
+      checkpoint.origin[key.substr(kOriginPrefix.size())] = text.get<std::string>();
+  }
   checkpoint.optimizer = TextAt(*metadata, "optimizer");
   auto& [step, seed, position] = checkpoint.progress;
   const auto count = [&](const char* key, int64_t& value) {
@@ -137,7 +147,18 @@ absl::StatusOr<Tensor> ReadTensor(const Json& entry, std::string_view data, size
 }  // namespace
 
 std::string Checkpoint::SlotName(std::string_view slot, std::string_view parameter) {
-  return absl::StrCat("optimizer/", slot, "/", parameter);
+  return absl::StrCat(kSlotPrefix, slot, "/", parameter);
+}
+
+TensorMap Checkpoint::Weights() const {
+  TensorMap weights = tensors;
+  std::erase_if(weights, [&](const auto& entry) {
+    const std::string& name = entry.first;
+    const size_t slash = name.find('/', kSlotPrefix.size());
+    return name.starts_with(kSlotPrefix) && slash != std::string::npos &&
+           tensors.contains(name.substr(slash + 1));
+  });
+  return weights;
 }
 
 absl::StatusOr<std::string> SerializeCheckpoint(const Checkpoint& checkpoint) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <filesystem>
+#include <map>
 #include <string>
 
 #include "runtime/base/file_system.h"
@@ -10,7 +11,11 @@ namespace temper {
 
 // A safetensors file with all that training needs to go on. docs/training.md describes it.
 
-inline constexpr int kCheckpointVersion = 1;
+// The version that is written. Version 1, which has no origin, is read too.
+inline constexpr int kCheckpointVersion = 2;
+
+// What a run was made with, by name: its model, and whatever else must be the same when it goes on.
+using TrainingOrigin = std::map<std::string, std::string>;
 
 struct TrainingProgress {
   bool operator==(const TrainingProgress&) const = default;
@@ -25,9 +30,13 @@ struct Checkpoint {
 
   static std::string SlotName(std::string_view slot, std::string_view parameter);
 
+  // Its tensors without the slots.
+  TensorMap Weights() const;
+
   std::string optimizer;
   TrainingProgress progress;
   TensorMap tensors;  // The weights by their own names, and their slots.
+  TrainingOrigin origin;
 };
 
 absl::StatusOr<std::string> SerializeCheckpoint(const Checkpoint& checkpoint);

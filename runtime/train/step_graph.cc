@@ -6,27 +6,43 @@
 #include "runtime/graph/structure.h"
 #include "runtime/op/gradient.h"
 #include "runtime/train/differentiate.h"
+#include "runtime/train/digest.h"
+#include "runtime/train/fixed_constants.h"
 #include "runtime/train/forms.h"
 
 namespace temper {
 namespace {
 
-absl::StatusOr<std::vector<ValueId>> Candidates(const TrainingForm& form,
-                                                const std::vector<std::string>& parameters) {
-  std::set<std::string> missing(parameters.begin(), parameters.end());
-  std::set<ValueId> settings = form.statistics;
-  for (const Node& node : form.graph.nodes) {
-    if (node.op == "Pow") settings.insert(node.input(1));
+// The float initializers that may be weights.
+std::set<ValueId> UsualCandidates(const TrainingForm& form) {
+  std::set<ValueId> ids;
+  for (ValueId id = 0; id < std::ssize(form.graph.values); ++id) {
+    const Tensor& constant = form.graph.values[id].constant;
+    if (constant.present() && IsFloat(constant.dtype()) && constant.type().rank() > 0 &&
+        !form.statistics.contains(id))
+      ids.insert(id);
   }
+  return ids;
+}
+
+// Returns the weights in the model's order, and notes in `step` what it leaves out as constants.
+absl::StatusOr<std::vector<ValueId>> ChooseWeights(const TrainingForm& form,
+                                                   const std::vector<std::string>& parameters,
+                                                   std::set<std::string> named, StepGraph& step) {
+  named.insert(parameters.begin(), parameters.end());
+  const std::set<ValueId> usual = parameters.empty() ? UsualCandidates(form) : std::set<ValueId>();
+  const std::map<ValueId, std::string_view> fixed = FindFixedConstants(form.graph, usual);
   std::vector<ValueId> ids;
   for (ValueId id = 0; id < std::ssize(form.graph.values); ++id) {
     const Value& value = form.graph.values[id];
     if (!value.constant.present()) continue;
-    const bool is_usual = IsFloat(value.constant.dtype()) && value.constant.type().rank() > 0 &&
-                          !settings.contains(id);
-    if (parameters.empty() ? is_usual : missing.erase(value.name) > 0) ids.push_back(id);
+    if (named.erase(value.name) > 0 || (usual.contains(id) && !fixed.contains(id))) {
+      ids.push_back(id);
+    } else if (fixed.contains(id)) {
+      step.fixed[value.name] = fixed.at(id);
+    }
   }
-  if (!missing.empty()) return Invalid("the model has no weight '", *missing.begin(), "'");
+  if (!named.empty()) return Invalid("the model has no weight '", *named.begin(), "'");
   return ids;
 }
 
@@ -42,10 +58,13 @@ std::optional<Node> RowLookup(const Graph& graph, const Uses& uses, ValueId weig
 }  // namespace
 
 absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::string>& parameters,
-                                         const Registry& registry) {
+                                         const Registry& registry,
+                                         const std::set<std::string>& also_trained) {
   ABSL_RETURN_IF_ERROR(PrepareForGradients(model, registry));
-  ABSL_ASSIGN_OR_RETURN(TrainingForm form, ToTrainingForm(std::move(model)));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<ValueId> candidates, Candidates(form, parameters));
+  ABSL_ASSIGN_OR_RETURN(TrainingForm form, ToTrainingForm(model));
+  StepGraph step;
+  ABSL_ASSIGN_OR_RETURN(const std::vector<ValueId> candidates,
+                        ChooseWeights(form, parameters, also_trained, step));
   Graph& graph = form.graph;
   graph.outputs.resize(1);
   const auto add_output = [&](ValueId id) {
@@ -66,8 +85,9 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
 
   std::map<ValueId, StepGraph::Weight> changed;
   for (size_t i = 0; i < candidates.size(); ++i) {
-    if (gradients[i] == kNoValue && !parameters.empty())
-      return Invalid("the loss does not depend on '", graph.NameOf(candidates[i]), "'");
+    const std::string& name = graph.values[candidates[i]].name;
+    if (gradients[i] == kNoValue && (!parameters.empty() || also_trained.contains(name)))
+      return Invalid("the loss does not depend on '", name, "'");
     if (gradients[i] == kNoValue) continue;
     changed[candidates[i]].gradient = add_output(gradients[i]);
     if (lookups[i]) changed[candidates[i]].rows = add_output(lookups[i]->inputs[1]);
@@ -77,13 +97,15 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
 
   // Its shape stays open, so that each plan is made for where the inputs lie.
   graph.inputs.push_back({"key", form.key, DeclaredType{DType::kInt64}});
-  StepGraph step;
+  std::set<std::string> names;
   for (auto& [id, weight] : changed) {
     weight.name = graph.values[id].name;
+    names.insert(weight.name);
     weight.initial = std::exchange(graph.values[id].constant, {});
     graph.inputs.push_back({weight.name, id, DeclaredType::Exactly(weight.initial.type())});
     step.weights.push_back(std::move(weight));
   }
+  step.model_digest = DigestOf(model, names);
   step.graph = std::move(graph);
   return step;
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -23,10 +25,14 @@ struct StepGraph {
 
   Graph graph;
   std::vector<Weight> weights;
+  // The initializers that were taken for constants, each with what it is, as in "a mask".
+  std::map<std::string, std::string> fixed;
+  std::string model_digest;  // Of all in the model that a step does not change.
 };
 
-// `parameters` is as in TrainerOptions.
+// `parameters` and `also_trained` are as in TrainerOptions.
 absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::string>& parameters,
-                                         const Registry& registry);
+                                         const Registry& registry,
+                                         const std::set<std::string>& also_trained = {});
 
 }  // namespace temper

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "absl/status/status_macros.h"
+#include "absl/strings/str_join.h"
 
 #include "runtime/base/mix.h"
 #include "runtime/base/process.h"
@@ -31,6 +32,18 @@ absl::StatusOr<Gradient> GradientOf(const StepGraph::Weight& role, const TensorT
   return gradient;
 }
 
+// What only one of the two states cannot be compared.
+absl::Status CheckOrigin(const TrainingOrigin& ours, const TrainingOrigin& given) {
+  std::vector<std::string> differences;
+  for (const auto& [name, text] : ours) {
+    if (const auto found = given.find(name); found != given.end() && found->second != text)
+      differences.push_back(absl::StrCat(name, " (", text, ", not ", found->second, ")"));
+  }
+  if (differences.empty()) return absl::OkStatus();
+  return Invalid("it does not fit: this run differs in its ",
+                 absl::StrJoin(differences, " and its "));
+}
+
 absl::Status CheckMatch(const Checkpoint& ours, const Checkpoint& given) {
   if (given.optimizer != ours.optimizer)
     return Invalid("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer, "'");
@@ -46,6 +59,7 @@ absl::Status CheckMatch(const Checkpoint& ours, const Checkpoint& given) {
     if (!ours.tensors.contains(name))
       return Invalid("it does not fit: there is no use for its tensor '", name, "'");
   }
+  ABSL_RETURN_IF_ERROR(CheckOrigin(ours.origin, given.origin));
   const auto is_count = [](int64_t count) { return count >= 0 && count <= kMaxTrainingCount; };
   return is_count(given.progress.step) && is_count(given.progress.data_position)
              ? absl::OkStatus()
@@ -60,6 +74,7 @@ class Trainer::Saves {
   explicit Saves(const Facilities& facilities)
       : threading_(facilities.threading), files_(facilities.files) {}
 
+  // `path` is resolved, so that each file has one entry.
   absl::Status Write(int64_t number, const std::filesystem::path& path,
                      const Checkpoint& checkpoint) {
     const MonitorLock lock(*monitor_);
@@ -76,9 +91,10 @@ class Trainer::Saves {
   std::map<std::filesystem::path, int64_t> written_ ABSL_GUARDED_BY(*monitor_);
 };
 
-Trainer::Trainer(std::shared_ptr<Runtime> runtime, Optimizer optimizer)
+Trainer::Trainer(std::shared_ptr<Runtime> runtime, Optimizer optimizer, TrainerOptions options)
     : runtime_(std::move(runtime)),
       optimizer_(optimizer),
+      options_(std::move(options)),
       saves_(std::make_shared<Saves>(*runtime_->facilities())),
       monitor_(runtime_->facilities()->threading->NewMonitor()) {}
 
@@ -89,34 +105,52 @@ absl::StatusOr<std::shared_ptr<Trainer>> Trainer::Create(std::shared_ptr<Runtime
                                                          const TrainerOptions& options) {
   if (runtime == nullptr) return Invalid("a trainer needs a runtime");
   ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
-  std::shared_ptr<Trainer> trainer(new Trainer(runtime, optimizer));
+  std::shared_ptr<Trainer> trainer(new Trainer(runtime, optimizer, options));
   trainer->inputs_ = model.inputs;
   trainer->progress_.seed = options.seed;
   if (options.kernels == KernelTier::kTuned) trainer->gpu_ = runtime->gpu();
-  ABSL_RETURN_IF_ERROR(runtime->engine().Run([&](TaskContext&) -> absl::Status {
-    Allocator* const allocator = runtime->allocator().get();
-    ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(std::move(model), options.parameters,
-                                                         *runtime->facilities()->registry));
+  ABSL_ASSIGN_OR_RETURN(trainer->compiled_, trainer->Compile(model, options.parameters));
+  trainer->constants_ = trainer->compiled_.fixed;
+  if (trainer->constants_.empty()) return trainer;
+  // The model shares the trainer's weights, so that the initial ones can be freed.
+  TensorMap weights;
+  for (const auto& [role, parameter] : trainer->compiled_.weights) {
+    if (!trainer->constants_.contains(role.name)) weights[role.name] = parameter.value;
+  }
+  ABSL_ASSIGN_OR_RETURN(trainer->model_, WithWeights(std::move(model), std::move(weights)));
+  return trainer;
+}
+
+absl::StatusOr<Trainer::Compiled> Trainer::Compile(
+    Graph model, const std::vector<std::string>& parameters) const {
+  Compiled compiled;
+  ABSL_RETURN_IF_ERROR(runtime_->engine().Run([&](TaskContext&) -> absl::Status {
+    Allocator* const allocator = runtime_->allocator().get();
+    ABSL_ASSIGN_OR_RETURN(StepGraph step,
+                          BuildStepGraph(std::move(model), parameters,
+                                         *runtime_->facilities()->registry, options_.also_trained));
+    compiled.fixed = std::move(step.fixed);
+    compiled.model_digest = std::move(step.model_digest);
     size_t tensors = 0;
     for (StepGraph::Weight& role : step.weights) {
       const Tensor initial = std::exchange(role.initial, {});
-      Parameter& parameter = trainer->weights_.emplace_back(role).parameter;
+      Parameter& parameter = compiled.weights.emplace_back(role).parameter;
       if (role.gradient == StepGraph::kNoOutput) {
         ABSL_ASSIGN_OR_RETURN(parameter.value, initial.Clone(allocator));
       } else {
-        ABSL_ASSIGN_OR_RETURN(parameter, InContext(optimizer.NewParameter(initial, allocator),
+        ABSL_ASSIGN_OR_RETURN(parameter, InContext(optimizer_.NewParameter(initial, allocator),
                                                    absl::StrCat("weight '", role.name, "'")));
       }
       tensors += 1 + parameter.slots.size();
     }
-    if (trainer->View().tensors.size() != tensors)
+    if (View(compiled).tensors.size() != tensors)
       return Invalid("a weight has the name of another, or of one's state in a checkpoint");
-    ABSL_ASSIGN_OR_RETURN(trainer->executable_,
-                          Executable::Compile(runtime->facilities(), std::move(step.graph),
-                                              options.kernels, kMaxPlans));
+    ABSL_ASSIGN_OR_RETURN(compiled.executable,
+                          Executable::Compile(runtime_->facilities(), std::move(step.graph),
+                                              options_.kernels, kMaxPlans));
     return absl::OkStatus();
   }));
-  return trainer;
+  return compiled;
 }
 
 // No lock is held meanwhile, since the work may need a worker that wants the turn too.
@@ -145,19 +179,20 @@ absl::StatusOr<std::vector<Tensor>> Trainer::RunStep(const Batch& batch) const {
   ABSL_ASSIGN_OR_RETURN(
       inputs.emplace_back(),
       Tensor::From<int64_t>({}, {static_cast<int64_t>(Mix(progress_.seed, progress_.step))}));
-  for (const Weight& weight : weights_) inputs.push_back(weight.parameter.value);
+  for (const Weight& weight : compiled_.weights) inputs.push_back(weight.parameter.value);
   const auto outputs = std::make_shared<std::vector<Tensor>>();
-  ABSL_RETURN_IF_ERROR(runtime_->engine().Run(
-      [executable = executable_, given = std::move(inputs), outputs](TaskContext& context) mutable {
+  ABSL_RETURN_IF_ERROR(
+      runtime_->engine().Run([executable = compiled_.executable, given = std::move(inputs),
+                              outputs](TaskContext& context) mutable {
         return RunAsJob(std::move(executable), std::move(given), outputs, context);
       }));
   return std::move(*outputs);
 }
 
 absl::Status Trainer::Apply(const std::vector<Tensor>& outputs) {
-  std::vector<Gradient> gradients(weights_.size());
-  for (size_t i = 0; i < weights_.size(); ++i) {
-    const auto& [role, parameter] = weights_[i];
+  std::vector<Gradient> gradients(compiled_.weights.size());
+  for (size_t i = 0; i < compiled_.weights.size(); ++i) {
+    const auto& [role, parameter] = compiled_.weights[i];
     const TensorType& type = parameter.value.type();
     if (role.assigned != StepGraph::kNoOutput && outputs[role.assigned].type() != type)
       return Invalid("weight '", role.name, "' is ", type.ToString(), ", but is assigned ",
@@ -170,8 +205,8 @@ absl::Status Trainer::Apply(const std::vector<Tensor>& outputs) {
   bool applied = false;
   const absl::Status status = runtime_->engine().Run([&](TaskContext&) {
     ++progress_.step;
-    for (size_t i = 0; i < weights_.size(); ++i) {
-      auto& [role, parameter] = weights_[i];
+    for (size_t i = 0; i < compiled_.weights.size(); ++i) {
+      auto& [role, parameter] = compiled_.weights[i];
       if (role.assigned != StepGraph::kNoOutput)
         std::ranges::copy(outputs[role.assigned].bytes(), parameter.value.mutable_bytes().begin());
       if (role.gradient != StepGraph::kNoOutput)
@@ -210,10 +245,11 @@ absl::Status Trainer::Train(DataQueue& queue,
   }
 }
 
-Checkpoint Trainer::View() const {
-  Checkpoint view{std::string(optimizer_.options().name()), progress_};
+Checkpoint Trainer::View(const Compiled& compiled) const {
+  Checkpoint view{std::string(optimizer_.options().name()), progress_, {}, options_.origin};
+  view.origin["model"] = compiled.model_digest;
   const std::vector<std::string_view> slots = optimizer_.SlotNames();
-  for (const auto& [role, parameter] : weights_) {
+  for (const auto& [role, parameter] : compiled.weights) {
     view.tensors[role.name] = parameter.value;
     for (size_t i = 0; i < parameter.slots.size(); ++i)
       view.tensors[Checkpoint::SlotName(slots[i], role.name)] = parameter.slots[i];
@@ -222,7 +258,7 @@ Checkpoint Trainer::View() const {
 }
 
 absl::StatusOr<Checkpoint> Trainer::Copy() const {
-  Checkpoint copy = View();
+  Checkpoint copy = View(compiled_);
   for (auto& [name, tensor] : copy.tensors) {
     ABSL_ASSIGN_OR_RETURN(tensor, tensor.Clone(runtime_->allocator().get()));
   }
@@ -238,16 +274,51 @@ absl::StatusOr<TrainingProgress> Trainer::Progress() {
   return progress;
 }
 
+absl::StatusOr<WeightChoice> Trainer::Choice() {
+  WeightChoice choice;
+  ABSL_RETURN_IF_ERROR(InTurn([&] {
+    choice.fixed = constants_;
+    for (const auto& [role, parameter] : compiled_.weights) {
+      if (role.gradient == StepGraph::kNoOutput) continue;
+      choice.trained.push_back(role.name);
+      choice.fixed.erase(role.name);
+    }
+    return absl::OkStatus();
+  }));
+  return choice;
+}
+
 absl::StatusOr<Checkpoint> Trainer::State() {
   absl::StatusOr<Checkpoint> state;
   ABSL_RETURN_IF_ERROR(InTurn([&] { return (state = Copy()).status(); }));
   return state;
 }
 
+std::optional<std::vector<std::string>> Trainer::OtherWeightsOf(
+    const Checkpoint& checkpoint) const {
+  std::set<std::string> ours;
+  for (const auto& [role, parameter] : compiled_.weights) {
+    if (role.gradient != StepGraph::kNoOutput) ours.insert(role.name);
+  }
+  std::set<std::string> theirs = ours;
+  for (const auto& [name, what] : constants_) {
+    theirs.erase(name);
+    if (checkpoint.tensors.contains(Checkpoint::SlotName(optimizer_.SlotNames()[0], name)))
+      theirs.insert(name);
+  }
+  if (theirs == ours) return std::nullopt;
+  return std::vector(theirs.begin(), theirs.end());
+}
+
 absl::Status Trainer::Restore(const Checkpoint& checkpoint) {
   return InTurn([&]() -> absl::Status {
-    Checkpoint ours = View();
+    std::optional<Compiled> other;
+    if (const auto parameters = OtherWeightsOf(checkpoint)) {
+      ABSL_ASSIGN_OR_RETURN(other, Compile(model_, *parameters));
+    }
+    Checkpoint ours = View(other ? *other : compiled_);
     ABSL_RETURN_IF_ERROR(CheckMatch(ours, checkpoint));
+    if (other) compiled_ = *std::move(other);
     for (auto& [name, tensor] : ours.tensors)
       std::ranges::copy(checkpoint.tensors.at(name).bytes(), tensor.mutable_bytes().begin());
     progress_ = checkpoint.progress;
@@ -255,16 +326,23 @@ absl::Status Trainer::Restore(const Checkpoint& checkpoint) {
   });
 }
 
+absl::Status Trainer::Lock(const std::filesystem::path& path) {
+  return InTurn([&] { return locks_.Lock(*runtime_->facilities()->files, path).status(); });
+}
+
 Completion Trainer::Save(const std::filesystem::path& path) {
   Task task;
   const absl::Status copied = InTurn([&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(Checkpoint copy, Copy());
-    task.work = [saves = saves_, number = ++saves_begun_, path, state = std::move(copy)](
-                    TaskContext&) { return saves->Write(number, path, state); };
+    ABSL_ASSIGN_OR_RETURN(CheckpointLocks::LockedFile locked,
+                          locks_.Lock(*runtime_->facilities()->files, path));
+    ABSL_ASSIGN_OR_RETURN(Checkpoint copy, InContext(Copy(), path.string()));
+    task.work = [saves = saves_, number = ++saves_begun_, file = std::move(locked),
+                 state = std::move(copy)](TaskContext&) {
+      return saves->Write(number, file.path, state);
+    };
     return absl::OkStatus();
   });
-  return copied.ok() ? runtime_->engine().Submit(std::move(task))
-                     : Completion(InContext(copied, path.string()));
+  return copied.ok() ? runtime_->engine().Submit(std::move(task)) : Completion(copied);
 }
 
 absl::Status Trainer::Load(const std::filesystem::path& path) {
@@ -277,7 +355,7 @@ absl::Status Trainer::Load(const std::filesystem::path& path) {
 absl::StatusOr<Graph> Trainer::Export(Graph model) {
   ABSL_RETURN_IF_ERROR(PrepareForGradients(model, *runtime_->facilities()->registry));
   ABSL_RETURN_IF_ERROR(InTurn([&]() -> absl::Status {
-    const TensorMap trained = View().tensors;
+    const TensorMap trained = View(compiled_).tensors;
     for (Value& value : model.values) {
       const auto weight = trained.find(value.name);
       if (weight == trained.end() || !value.constant.present()) continue;
@@ -286,6 +364,19 @@ absl::StatusOr<Graph> Trainer::Export(Graph model) {
     return absl::OkStatus();
   }));
   return ToInferenceForm(std::move(model));
+}
+
+absl::StatusOr<Graph> WithWeights(Graph model, TensorMap weights) {
+  for (Value& value : model.values) {
+    const auto weight = weights.find(value.name);
+    if (weight == weights.end() || !value.constant.present()) continue;
+    if (weight->second.type() != value.constant.type())
+      return Invalid("'", value.name, "' is ", weight->second.type().ToString(),
+                     ", but the model's is ", value.constant.type().ToString());
+    value.constant = std::move(weights.extract(weight).mapped());
+  }
+  if (!weights.empty()) return Invalid("the model has no weight '", weights.begin()->first, "'");
+  return model;
 }
 
 }  // namespace temper

@@ -55,7 +55,7 @@ TEST_F(Train, SavesOnAnInterruptAndThenEndsAsAnUnbrokenRun) {
   while (!process->Wait(absl::Milliseconds(1)) && process->errors().empty()) {
   }
   process->Signal(SIGINT);
-  ASSERT_EQ(process->Wait(absl::Minutes(1)), 0) << process->errors();
+  ASSERT_EQ(process->Wait(absl::Minutes(1)), 128 + SIGINT) << process->errors();
   const Json broken = Json::parse(process->output());
   EXPECT_EQ(broken["interrupted"], true);
   const std::string epochs = absl::StrCat(broken["epochs"].get<int>() + 2);
@@ -70,9 +70,9 @@ TEST_F(Train, RefusesBadInputAndKeepsTheCheckpoint) {
   ExpectBadInput(Arguments("a", {"--optimizer", "sgd"}), "/a: it is for the optimizer 'adam'");
   ExpectBadInput(Arguments("a", {"--beta1", "1"}), "beta1 is 1");
   ExpectBadInput(Arguments("a", {"--momentum", "0.9"}), "adam, which has no use for --momentum");
-  ExpectBadInput(Arguments("a", {"--export", classifier_}), "would replace");
-  for (const char* other : {"x.npy", "data"})
-    ExpectBadInput(Arguments("a", {"--export", folder_ / other}), "replaces only a model");
+  ExpectBadInput(Arguments("a", {"--export", classifier_}), "would overwrite the input");
+  ExpectBadInput(Arguments("a", {"--export", folder_ / "x.npy"}), "is not a model");
+  ExpectBadInput(Arguments("a", {"--export", folder_ / "data"}), "Is a directory");
   ExpectBadInput(Arguments("a", {"--export", folder_ / "x.npy/out.onnx"}), "cannot write");
   ExpectBadInput(Arguments("a", {"--freeze", "v"}), "begins with 'v'");
   ExpectBadInput(
@@ -80,7 +80,7 @@ TEST_F(Train, RefusesBadInputAndKeepsTheCheckpoint) {
                 {"--test-data",
                  folder_.Write("n.npy", SerializeNpy(Floats({2, 2}, {0, 0, NAN, 0})).value())}),
       "n.npy: example 1 holds nan");
-  ExpectBadInput(Arguments("a", {"--epochs", "2", "--scale", "1e300"}), "was not saved");
+  ExpectBadInput(Arguments("b", {"--scale", "1e300"}), "before any weight has changed");
   ExpectBadInput(
       Arguments("a",
                 {"--labels",
