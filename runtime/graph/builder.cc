@@ -14,6 +14,12 @@ GraphBuilder& GraphBuilder::AddInput(std::string_view name, DeclaredType type) {
   return *this;
 }
 
+GraphBuilder& GraphBuilder::AddOptionalInput(std::string_view name, DeclaredType type) {
+  const size_t position = graph_.inputs.size() + graph_.optional_inputs.size();
+  graph_.optional_inputs.push_back({std::string(name), Intern(name), std::move(type), position});
+  return *this;
+}
+
 GraphBuilder& GraphBuilder::AddUntypedInput(std::string_view name) {
   graph_.inputs.push_back({std::string(name), Intern(name)});
   return *this;
@@ -34,6 +40,7 @@ GraphBuilder& GraphBuilder::AddConstant(std::string_view name, Tensor tensor) {
 GraphBuilder& GraphBuilder::AddNode(std::string op, const std::vector<std::string>& inputs,
                                     const std::vector<std::string>& outputs, Attributes attributes,
                                     std::string name) {
+  std::erase_if(attributes, [](const auto& entry) { return IsInternalAttribute(entry.first); });
   Node node{.op = std::move(op), .attributes = std::move(attributes), .name = std::move(name)};
   for (const std::string& input : inputs) node.inputs.push_back(Intern(input));
   for (const std::string& output : outputs) node.outputs.push_back(Intern(output));

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -20,7 +21,7 @@ inline constexpr ValueId kNoValue = -1;
 // One dimension of an input or output as a model declares it.
 struct DeclaredDim {
   int64_t size = -1;   // Negative if it binds at run time.
-  std::string symbol;  // Dimensions with one symbol must bind to one size.
+  std::string symbol;  // Only a label: exporters give one name to dimensions that differ.
 
   bool operator==(const DeclaredDim&) const = default;
 };
@@ -58,7 +59,9 @@ struct Value {
   ValueId successor = kNoValue;
   // On the first output of a function that has been inlined: where the values of its body begin.
   ValueId expansion = kNoValue;
-  bool absorbed = false;  // A constant that was freed, since all its readers have copies.
+  // No launch needs its elements: a constant that was freed, since all its readers have copies, or
+  // a stand-in for a value of which a kernel needs only the type.
+  bool absorbed = false;
 };
 
 struct Activation {
@@ -98,7 +101,12 @@ struct Port {
   std::string name;
   ValueId value = kNoValue;
   std::optional<DeclaredType> declared;  // Inputs must have one, but for a subgraph's.
+  size_t position = 0;  // Of an optional input: its index among the inputs of both kinds.
 };
+
+// What a model says beside its computation: its producer, properties, doc strings and the like.
+// The loader makes it, and the writer puts it back.
+struct Metadata;
 
 struct Graph {
   ValueId AddValue(Value value);
@@ -117,6 +125,9 @@ struct Graph {
   std::vector<Node> nodes;
   std::vector<Port> inputs;
   std::vector<Port> outputs;
+  // Inputs that have an initializer. Each names a constant, for which a run may give another value.
+  std::vector<Port> optional_inputs;
+  std::shared_ptr<const Metadata> metadata;  // May be null.
 };
 
 }  // namespace temper

@@ -11,24 +11,6 @@ namespace {
 constexpr int kUndefined = -2;
 constexpr int kGiven = -1;  // An input or a constant.
 
-absl::Status CheckIds(const Graph& graph) {
-  const auto known = [&](ValueId id) { return id >= 0 && id < std::ssize(graph.values); };
-  for (const Node& node : graph.nodes) {
-    bool sound = node.epilogue.addends >= 0 && node.captures >= 0 &&
-                 int64_t{node.epilogue.addends} + node.captures <= std::ssize(node.inputs);
-    for (const ValueId id : node.inputs) sound = sound && (id == kNoValue || known(id));
-    for (const ValueId id : node.outputs) sound = sound && (id == kNoValue || known(id));
-    if (!sound) return Invalid("a ", node.op, " node refers to a value that is not in the graph");
-  }
-  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
-    for (const Port& port : *ports) {
-      if (!known(port.value))
-        return Invalid("graph input or output '", port.name, "' names no value");
-    }
-  }
-  return absl::OkStatus();
-}
-
 // For each value: the index of the node that defines it, kGiven or kUndefined.
 absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
   ABSL_RETURN_IF_ERROR(CheckIds(graph));
@@ -64,6 +46,24 @@ absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
 }
 
 }  // namespace
+
+absl::Status CheckIds(const Graph& graph) {
+  const auto known = [&](ValueId id) { return id >= 0 && id < std::ssize(graph.values); };
+  for (const Node& node : graph.nodes) {
+    bool sound = node.epilogue.addends >= 0 && node.captures >= 0 &&
+                 int64_t{node.epilogue.addends} + node.captures <= std::ssize(node.inputs);
+    for (const ValueId id : node.inputs) sound = sound && (id == kNoValue || known(id));
+    for (const ValueId id : node.outputs) sound = sound && (id == kNoValue || known(id));
+    if (!sound) return Invalid("a ", node.op, " node refers to a value that is not in the graph");
+  }
+  for (const auto* ports : {&graph.inputs, &graph.outputs}) {
+    for (const Port& port : *ports) {
+      if (!known(port.value))
+        return Invalid("graph input or output '", port.name, "' names no value");
+    }
+  }
+  return absl::OkStatus();
+}
 
 absl::Status SortNodes(Graph& graph) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> definer, FindDefinitions(graph));

@@ -7,6 +7,9 @@
 // The wiring of a graph, apart from what its operators mean.
 namespace temper {
 
+// Checks that the nodes and ports refer only to values of the graph.
+absl::Status CheckIds(const Graph& graph);
+
 // Checks that every value in use has exactly one definition, and orders the nodes so that each
 // follows its inputs. Nodes already in order stay as they are. A cycle is an error.
 absl::Status SortNodes(Graph& graph);

@@ -1,6 +1,8 @@
 #include <set>
 
+#include "runtime/graph/optional_inputs.h"
 #include "runtime/graph/subgraph.h"
+#include "runtime/onnx/metadata.h"
 #include "runtime/onnx/proto.h"
 
 namespace temper {
@@ -22,7 +24,8 @@ void PortToProto(const Port& port, onnx::ValueInfoProto& proto) {
   }
 }
 
-void AttributeToProto(const Attribute& attribute, onnx::AttributeProto& proto) {
+void AttributeToProto(const Attribute& attribute, onnx::AttributeProto& proto,
+                      TensorWriter write_tensor) {
   using Proto = onnx::AttributeProto;
   constexpr std::array kTypes = {Proto::INT,    Proto::FLOAT,  Proto::STRING,  Proto::INTS,
                                  Proto::FLOATS, Proto::TENSOR, Proto::STRINGS, Proto::GRAPH};
@@ -36,13 +39,13 @@ void AttributeToProto(const Attribute& attribute, onnx::AttributeProto& proto) {
     proto.mutable_floats()->Add(value->begin(), value->end());
   if (const auto* value = std::get_if<Strings>(&attribute))
     proto.mutable_strings()->Add(value->begin(), value->end());
-  if (const auto* value = std::get_if<Tensor>(&attribute))
-    TensorToProto(*value, *proto.mutable_t());
+  if (const auto* value = std::get_if<Tensor>(&attribute)) write_tensor(*value, *proto.mutable_t());
 }
 
-void BodyToProto(const Graph& graph, onnx::GraphProto& proto);
+void BodyToProto(const Graph& graph, onnx::GraphProto& proto, TensorWriter write_tensor);
 
-void NodeToProto(const Graph& graph, const Node& node, onnx::NodeProto& proto) {
+void NodeToProto(const Graph& graph, const Node& node, onnx::NodeProto& proto,
+                 TensorWriter write_tensor) {
   const size_t dot = node.op.rfind('.');
   proto.set_op_type(node.op.substr(dot + 1));
   if (dot != std::string::npos) proto.set_domain(node.op.substr(0, dot));
@@ -53,24 +56,26 @@ void NodeToProto(const Graph& graph, const Node& node, onnx::NodeProto& proto) {
   for (const auto& [name, attribute] : node.attributes) {
     onnx::AttributeProto& added = *proto.add_attribute();
     added.set_name(name);
-    AttributeToProto(attribute, added);
+    AttributeToProto(attribute, added, write_tensor);
     if (const auto* subgraph = std::get_if<Subgraph>(&attribute);
         subgraph != nullptr && *subgraph != nullptr)
-      BodyToProto(WithNamedCaptures(graph, node, **subgraph), *added.mutable_g());
+      BodyToProto(WithNamedCaptures(graph, node, **subgraph), *added.mutable_g(), write_tensor);
   }
 }
 
-void BodyToProto(const Graph& graph, onnx::GraphProto& proto) {
+void BodyToProto(const Graph& graph, onnx::GraphProto& proto, TensorWriter write_tensor) {
   proto.set_name(graph.name);
-  for (const Port& input : graph.inputs) PortToProto(input, *proto.add_input());
+  for (const Port& input : InModelOrder(graph.inputs, OptionalInputsOf(graph)))
+    PortToProto(input, *proto.add_input());
   for (const Port& output : graph.outputs) PortToProto(output, *proto.add_output());
-  for (const Node& node : graph.nodes) NodeToProto(graph, node, *proto.add_node());
+  for (const Node& node : graph.nodes) NodeToProto(graph, node, *proto.add_node(), write_tensor);
   for (const Value& value : graph.values) {
     if (!value.constant.present()) continue;
     onnx::TensorProto& initializer = *proto.add_initializer();
     initializer.set_name(value.name);
-    TensorToProto(value.constant, initializer);
+    write_tensor(value.constant, initializer);
   }
+  if (graph.metadata != nullptr) WriteMetadata(*graph.metadata, proto);
 }
 
 void CollectDomains(const Graph& graph, std::set<std::string>& domains) {
@@ -83,7 +88,7 @@ void CollectDomains(const Graph& graph, std::set<std::string>& domains) {
 
 }  // namespace
 
-void GraphToProto(const Graph& graph, onnx::ModelProto& model) {
+void GraphToProto(const Graph& graph, onnx::ModelProto& model, TensorWriter write_tensor) {
   model.set_ir_version(kIrVersion);
   model.add_opset_import()->set_version(graph.opset);
   std::set<std::string> domains;
@@ -93,7 +98,8 @@ void GraphToProto(const Graph& graph, onnx::ModelProto& model) {
     opset.set_domain(domain);
     opset.set_version(1);
   }
-  BodyToProto(graph, *model.mutable_graph());
+  BodyToProto(graph, *model.mutable_graph(), write_tensor);
+  if (graph.metadata != nullptr) WriteMetadata(*graph.metadata, model);
 }
 
 }  // namespace temper

@@ -1,24 +1,29 @@
 #include <algorithm>
 #include <utility>
 
+#include "absl/container/flat_hash_map.h"
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_join.h"
 
 #include "runtime/graph/builder.h"
 #include "runtime/graph/structure.h"
+#include "runtime/onnx/metadata.h"
 #include "runtime/onnx/proto.h"
 #include "runtime/op/resolve.h"
 
 namespace temper {
 namespace {
 
+using InitializerTypes = absl::flat_hash_map<std::string_view, TensorType>;
+
 // Goes on past what is unsupported, so that one error can list it all.
 class Importer {
  public:
   Importer(int opset, const WeightOptions& weights) : opset_(opset), weights_(weights) {}
 
-  absl::StatusOr<Graph> Import(onnx::GraphProto& proto) {
-    ABSL_ASSIGN_OR_RETURN(Graph graph, GraphFrom(proto, /*depth=*/0));
+  absl::StatusOr<Graph> Import(onnx::ModelProto& model) {
+    ABSL_ASSIGN_OR_RETURN(Graph graph, GraphFrom(*model.mutable_graph(), /*depth=*/0));
+    graph.metadata = ReadMetadata(model);
     if (lacks_.empty()) return graph;
     if (weights_.registry != nullptr) {
       if (const absl::Status operators = CheckOperatorsExist(graph, *weights_.registry);
@@ -60,8 +65,11 @@ class Importer {
         return Attribute(Strings(proto.strings().begin(), proto.strings().end()));
       case onnx::AttributeProto::TENSOR:
         return TakeTensor(*proto.mutable_t());
+      case onnx::AttributeProto::SPARSE_TENSOR:
+        return TensorFromSparseProto(proto.sparse_tensor(), weights_, sparse_heap_bytes_);
       case onnx::AttributeProto::GRAPH: {
         ABSL_ASSIGN_OR_RETURN(Graph subgraph, GraphFrom(*proto.mutable_g(), depth + 1));
+        subgraph.metadata = ReadMetadata(proto.g());
         return Attribute(std::make_shared<const Graph>(std::move(subgraph)));
       }
       case onnx::AttributeProto::UNDEFINED:
@@ -75,17 +83,22 @@ class Importer {
   absl::Status AddNode(onnx::NodeProto& node, int depth, GraphBuilder& builder) {
     Attributes attributes;
     for (onnx::AttributeProto& proto : *node.mutable_attribute()) {
+      if (IsInternalAttribute(proto.name())) continue;
       absl::StatusOr<Attribute> attribute = AttributeFrom(proto, depth);
-      if (attribute.ok() && !attributes.contains(proto.name())) {
-        attributes.emplace(proto.name(), *std::move(attribute));
+      // With its zeros filled in, it is a value like any other.
+      const bool is_sparse_constant =
+          node.op_type() == "Constant" && proto.name() == "sparse_value";
+      const std::string key = is_sparse_constant ? "value" : proto.name();
+      if (attribute.ok() && !attributes.contains(key)) {
+        attributes.emplace(key, *std::move(attribute));
         continue;
       }
       const std::string& name =
           node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
-      ABSL_RETURN_IF_ERROR(Note(
-          attributes.contains(proto.name()) ? Invalid("it is given twice") : attribute.status(),
-          absl::StrCat("node '", name, "' (", node.op_type(), "): attribute '", proto.name(),
-                       "'")));
+      ABSL_RETURN_IF_ERROR(
+          Note(attributes.contains(key) ? Invalid("it is given twice") : attribute.status(),
+               absl::StrCat("node '", name, "' (", node.op_type(), "): attribute '", proto.name(),
+                            "'")));
     }
     builder.AddNode(
         IsDefaultDomain(node.domain()) ? node.op_type()
@@ -105,25 +118,38 @@ class Importer {
     return std::nullopt;
   }
 
+  // Returns their types by name.
+  absl::StatusOr<InitializerTypes> AddInitializers(onnx::GraphProto& graph, GraphBuilder& builder) {
+    InitializerTypes types;
+    const auto add = [&](const std::string& name, absl::StatusOr<Tensor> tensor) {
+      types[name] = tensor.ok() ? tensor->type() : TensorType();
+      if (!tensor.ok()) return Note(tensor.status(), absl::StrCat("initializer '", name, "'"));
+      builder.AddConstant(name, *std::move(tensor));
+      return absl::OkStatus();
+    };
+    for (onnx::TensorProto& proto : *graph.mutable_initializer())
+      ABSL_RETURN_IF_ERROR(add(proto.name(), TakeTensor(proto)));
+    for (const onnx::SparseTensorProto& proto : graph.sparse_initializer()) {
+      ABSL_RETURN_IF_ERROR(
+          add(proto.values().name(), TensorFromSparseProto(proto, weights_, sparse_heap_bytes_)));
+    }
+    return types;
+  }
+
   absl::StatusOr<Graph> GraphFrom(onnx::GraphProto& graph, int depth) {
     ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(depth));
-    if (graph.sparse_initializer_size() > 0) {
-      ABSL_RETURN_IF_ERROR(Note(Unsupported("sparse initializers are not supported"),
-                                absl::StrCat("graph '", graph.name(), "'")));
-    }
     GraphBuilder builder(opset_, graph.name());
-    absl::flat_hash_set<std::string_view> constants;
-    for (onnx::TensorProto& proto : *graph.mutable_initializer()) {
-      constants.insert(proto.name());
-      if (absl::StatusOr<Tensor> tensor = TakeTensor(proto); tensor.ok()) {
-        builder.AddConstant(proto.name(), *std::move(tensor));
-      } else {
-        ABSL_RETURN_IF_ERROR(
-            Note(tensor.status(), absl::StrCat("initializer '", proto.name(), "'")));
-      }
-    }
+    ABSL_ASSIGN_OR_RETURN(const InitializerTypes initializers, AddInitializers(graph, builder));
     for (const onnx::ValueInfoProto& input : graph.input()) {
-      if (constants.contains(input.name())) continue;
+      if (const auto initializer = initializers.find(input.name());
+          initializer != initializers.end()) {
+        // Early models list a subgraph's initializers among its inputs, but no node passes those.
+        if (depth > 0) continue;
+        builder.AddOptionalInput(input.name(),
+                                 DeclaredTypeFromProto(input.type())
+                                     .value_or(DeclaredType::Exactly(initializer->second)));
+        continue;
+      }
       ABSL_ASSIGN_OR_RETURN(std::optional<DeclaredType> type,
                             TypeOf(input, "input", /*required=*/depth == 0));
       type ? builder.AddInput(input.name(), *std::move(type))
@@ -143,6 +169,7 @@ class Importer {
   const WeightOptions& weights_;
   absl::flat_hash_set<std::string> causes_;
   std::vector<std::string> lacks_;
+  size_t sparse_heap_bytes_ = 0;
 };
 
 absl::StatusOr<int> OpsetOf(const onnx::ModelProto& model) {
@@ -176,7 +203,7 @@ absl::StatusOr<Graph> GraphFromProto(onnx::ModelProto& model, const WeightOption
   if (!model.has_graph()) return Invalid("the model has no graph; is the file truncated?");
   ABSL_RETURN_IF_ERROR(InlineLocalFunctions(model));
   ABSL_ASSIGN_OR_RETURN(const int opset, OpsetOf(model));
-  return Importer(opset, weights).Import(*model.mutable_graph());
+  return Importer(opset, weights).Import(model);
 }
 
 }  // namespace temper

@@ -60,6 +60,8 @@ class Inliner {
     }
     for (onnx::TensorProto& weight : *graph.mutable_initializer())
       ABSL_RETURN_IF_ERROR(Rename(*weight.mutable_name(), call));
+    for (onnx::SparseTensorProto& weight : *graph.mutable_sparse_initializer())
+      ABSL_RETURN_IF_ERROR(Rename(*weight.mutable_values()->mutable_name(), call));
     Nodes nodes;
     nodes.Swap(graph.mutable_node());
     for (onnx::NodeProto& node : nodes)
@@ -168,8 +170,9 @@ class Inliner {
 
 absl::Status InlineLocalFunctions(onnx::ModelProto& model) {
   if (model.functions().empty()) return absl::OkStatus();
+  const bool has_opset = OpsetIn(model) != 0;
   for (const onnx::FunctionProto& function : model.functions()) {
-    if (OpsetIn(model) == 0 && OpsetIn(function) != 0)
+    if (!has_opset && OpsetIn(function) > OpsetIn(model))
       model.add_opset_import()->set_version(OpsetIn(function));
   }
   return Inliner(model).Rewrite(*model.mutable_graph(), {}, 0);

@@ -41,13 +41,17 @@ absl::Status NotAModel() {
 
 }  // namespace
 
+bool IsTextModelPath(const std::filesystem::path& path) {
+  const std::string extension = absl::AsciiStrToLower(path.extension().string());
+  return extension == ".onnxtxt" || extension == ".onnxtext" || extension == ".txt";
+}
+
 absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path, Allocator* allocator,
                                 const Registry* registry) {
-  const std::string extension = absl::AsciiStrToLower(path.extension().string());
-  const bool is_text = extension == ".onnxtxt" || extension == ".onnxtext" || extension == ".txt";
+  std::error_code error;  // Reading the file reports it.
   const WeightOptions weights = {path.has_parent_path() ? path.parent_path() : ".", allocator,
-                                 registry};
-  if (is_text) {
+                                 registry, std::filesystem::canonical(path, error).parent_path()};
+  if (IsTextModelPath(path)) {
     ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxProtobufBytes));
     return InContext(ParseModelText(text, weights), path.string());
   }
@@ -82,15 +86,6 @@ absl::StatusOr<Graph> ParseModelText(std::string_view text, const WeightOptions&
     return Invalid("a number before ", parser.GetCurrentPos(), " is malformed or out of range");
   }
   return GraphFromProto(model, weights);
-}
-
-absl::StatusOr<std::string> SerializeModel(const Graph& graph) {
-  onnx::ModelProto model;
-  GraphToProto(graph, model);
-  if (model.ByteSizeLong() > kMaxProtobufBytes)
-    return Invalid("the model has ", model.ByteSizeLong(), " bytes; the limit is ",
-                   kMaxProtobufBytes);
-  return model.SerializeAsString();
 }
 
 }  // namespace temper

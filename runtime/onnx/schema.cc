@@ -50,6 +50,17 @@ DTypeSet OnnxOutputDTypes(std::string_view op, int opset) {
   return schema == nullptr ? DTypeSet() : FirstDTypes(schema->outputs());
 }
 
+absl::Status CheckWithOnnx(std::string_view bytes) {
+  onnx::ModelProto model;
+  if (!model.ParseFromString(bytes)) return Invalid("the protobuf is truncated or damaged");
+  try {
+    onnx::checker::check_model(model);
+  } catch (const std::exception& error) {
+    return Invalid(error.what());
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<InferredTypes> InferWithOnnx(const Graph& graph) {
   // The fuzzer calls this for each case, and heap allocations are slow under ASan.
   google::protobuf::Arena arena;

@@ -17,6 +17,9 @@ std::string OnnxVersion();
 DTypeSet OnnxInputDTypes(std::string_view op, int opset);
 DTypeSet OnnxOutputDTypes(std::string_view op, int opset);
 
+// Runs ONNX's checker on a serialised model with no external data, its outputs included.
+absl::Status CheckWithOnnx(std::string_view bytes);
+
 using InferredTypes = std::map<std::string, DeclaredType, std::less<>>;
 
 // Runs ONNX's checker and strict shape inference on a sorted graph, leaving its declared outputs

@@ -16,13 +16,28 @@ absl::StatusOr<bool> IsNpy(const std::filesystem::path& path) {
   return extension == ".npy";
 }
 
+absl::StatusOr<NamedTensor> ParseNamedTensorProto(std::string_view bytes) {
+  onnx::TensorProto proto;
+  if (bytes.empty() || bytes.size() > kMaxProtobufBytes || !proto.ParseFromString(bytes))
+    return Invalid("not an ONNX tensor: the protobuf is truncated or damaged");
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, TensorFromProto(proto, {}));
+  return NamedTensor{proto.name(), std::move(tensor)};
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> ReadTensorFile(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(NamedTensor named, ReadNamedTensorFile(path));
+  return std::move(named.tensor);
+}
+
+absl::StatusOr<NamedTensor> ReadNamedTensorFile(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const bool npy, IsNpy(path));
   ABSL_ASSIGN_OR_RETURN(const std::string bytes,
                         npy ? ReadFile(path) : ReadFile(path, kMaxProtobufBytes));
-  return InContext(npy ? ParseNpy(bytes) : ParseTensorProto(bytes), path.string());
+  if (!npy) return InContext(ParseNamedTensorProto(bytes), path.string());
+  ABSL_ASSIGN_OR_RETURN(Tensor tensor, InContext(ParseNpy(bytes), path.string()));
+  return NamedTensor{.tensor = std::move(tensor)};
 }
 
 absl::Status WriteTensorFile(const std::filesystem::path& path, const Tensor& tensor,
@@ -35,18 +50,16 @@ absl::Status WriteTensorFile(const std::filesystem::path& path, const Tensor& te
 }
 
 absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes) {
-  onnx::TensorProto proto;
-  if (bytes.empty() || bytes.size() > kMaxProtobufBytes || !proto.ParseFromString(bytes))
-    return Invalid("not an ONNX tensor: the protobuf is truncated or damaged");
-  return TensorFromProto(proto, {});
+  ABSL_ASSIGN_OR_RETURN(NamedTensor named, ParseNamedTensorProto(bytes));
+  return std::move(named.tensor);
 }
 
 absl::StatusOr<std::string> SerializeTensorProto(const Tensor& tensor, std::string_view name) {
+  if (tensor.bytes().size() + name.size() > kMaxWrittenProtobufBytes)
+    return Invalid(tensor.type().ToString(), " is too large for a protobuf, which holds 2 GiB");
   onnx::TensorProto proto;
   proto.set_name(name);
   TensorToProto(tensor, proto);
-  if (proto.ByteSizeLong() > kMaxProtobufBytes)
-    return Invalid(tensor.type().ToString(), " is too large for a protobuf");
   return proto.SerializeAsString();
 }
 

@@ -9,8 +9,15 @@
 // Tensors in NumPy's .npy format and as ONNX TensorProto (.pb).
 namespace temper {
 
+struct NamedTensor {
+  std::string name;
+  Tensor tensor;
+};
+
 // The extension picks the format. Errors name the file.
 absl::StatusOr<Tensor> ReadTensorFile(const std::filesystem::path& path);
+// The same, with the name that a .pb file may give its tensor.
+absl::StatusOr<NamedTensor> ReadNamedTensorFile(const std::filesystem::path& path);
 absl::Status WriteTensorFile(const std::filesystem::path& path, const Tensor& tensor,
                              std::string_view name = "");
 

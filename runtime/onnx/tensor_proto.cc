@@ -24,14 +24,22 @@ absl::StatusOr<Tensor> FromField(const TensorType& type, const Field& field, All
   return Tensor::FromBytes(type, bytes, allocator);
 }
 
-absl::StatusOr<fs::path> LocateInside(const fs::path& folder, const std::string& location) {
-  if (folder.empty()) return Invalid("external data needs a model that is loaded from a file");
+bool IsInside(const fs::path& file, const fs::path& folder) {
   std::error_code error;
   const fs::path root = fs::canonical(folder, error);
-  fs::path file = error ? fs::path() : fs::canonical(root / location, error);
+  return !folder.empty() && !error && std::ranges::mismatch(root, file).in1 == root.end();
+}
+
+absl::StatusOr<fs::path> LocateInside(const WeightOptions& weights, const std::string& location) {
+  if (weights.folder.empty())
+    return Invalid("external data needs a model that is loaded from a file");
+  std::error_code error;
+  fs::path file = fs::canonical(weights.folder / location, error);
+  if (error && !weights.resolved_folder.empty())
+    file = fs::canonical(weights.resolved_folder / location, error);
   if (error) return Invalid("external data '", location, "': ", error.message());
   if (location.find('\0') != std::string::npos ||
-      std::ranges::mismatch(root, file).in1 != root.end()) {
+      !(IsInside(file, weights.folder) || IsInside(file, weights.resolved_folder))) {
     return Invalid("external data '", location, "' is outside the model's folder");
   }
   return file;
@@ -52,7 +60,7 @@ absl::StatusOr<Tensor> FromExternalData(const TensorType& type, const onnx::Tens
   }
   if (length != type.bytes())
     return Invalid(type.ToString(), " needs ", type.bytes(), " bytes of data, got ", length);
-  ABSL_ASSIGN_OR_RETURN(const fs::path file, LocateInside(weights.folder, location));
+  ABSL_ASSIGN_OR_RETURN(const fs::path file, LocateInside(weights, location));
   ABSL_ASSIGN_OR_RETURN(const uint64_t size, FileSize(file));
   if (offset > size || length > size - offset)
     return Invalid(file.string(), " has ", size, " bytes; expected ", length, " from offset ",
@@ -97,9 +105,13 @@ absl::StatusOr<Tensor> TensorFromProto(const onnx::TensorProto& proto,
   }
 }
 
+void TensorTypeToProto(const TensorType& type, onnx::TensorProto& proto) {
+  proto.set_data_type(static_cast<int32_t>(type.dtype()));
+  proto.mutable_dims()->Add(type.dims().begin(), type.dims().end());
+}
+
 void TensorToProto(const Tensor& tensor, onnx::TensorProto& proto) {
-  proto.set_data_type(static_cast<int32_t>(tensor.dtype()));
-  proto.mutable_dims()->Add(tensor.dims().begin(), tensor.dims().end());
+  TensorTypeToProto(tensor.type(), proto);
   proto.set_raw_data(AsText(tensor.bytes()));
 }
 

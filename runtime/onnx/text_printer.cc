@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
+#include "runtime/graph/optional_inputs.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/tensor/convert.h"
 
@@ -67,7 +68,8 @@ class Printer {
 
   // All that follows the graph's name.
   std::string Print() {
-    std::string text = absl::StrCat(Ports(graph_.inputs), " => ", Ports(graph_.outputs));
+    std::string text = absl::StrCat(Ports(InModelOrder(graph_.inputs, OptionalInputsOf(graph_))),
+                                    " => ", Ports(graph_.outputs));
     std::vector<std::string> constants;
     for (const Value& value : graph_.values) {
       if (!value.constant.present()) continue;

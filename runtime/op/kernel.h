@@ -31,7 +31,9 @@ struct KernelTraits {
   enum class Input : uint8_t {
     kPlain,
     kInLayout,  // Arrives in `layout`.
-    kAbsorbed,  // A constant that the kernel copied, so the plan can free it.
+    // The launch does not get it: a constant that the kernel copied, so that the plan can free it,
+    // or a value of which it needs only the type.
+    kAbsorbed,
   };
 
   // Whether the first output may be given the very bytes of `shared_input`.

@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_join.h"
 
+#include "runtime/graph/builder.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 
@@ -46,7 +47,7 @@ absl::Status CheckAttributes(const OpDef& def, const Node& node, int opset) {
     const auto* const subgraph = std::get_if<Subgraph>(&attribute);
     if ((tensor != nullptr && !tensor->present()) || (subgraph != nullptr && *subgraph == nullptr))
       return Invalid("attribute '", name, "' holds no ", Name(KindOf(attribute)));
-    if (def.validate != nullptr) continue;
+    if (def.validate != nullptr || IsInternalAttribute(name)) continue;
     if (name == "consumed_inputs" && opset < 6) continue;  // An obsolete hint with no meaning.
     const auto spec = std::ranges::find_if(
         def.attributes, [&](const AttributeSpec& s) { return s.name == name && current(s); });

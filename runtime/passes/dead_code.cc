@@ -1,9 +1,46 @@
 #include <algorithm>
+#include <map>
 
 #include "runtime/graph/structure.h"
+#include "runtime/graph/subgraph.h"
 #include "runtime/passes/passes.h"
 
 namespace temper {
+namespace {
+
+absl::Status PruneSubgraphs(Node& node, const Environment& environment) {
+  std::map<std::string, Graph> bodies;
+  std::vector<bool> is_read(node.captures + 1);  // By the capture's distance from the end.
+  for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
+    Graph& body = bodies.emplace(attribute, *subgraph).first->second;
+    ABSL_RETURN_IF_ERROR(SortNodes(body));
+    ABSL_RETURN_IF_ERROR(EliminateDeadCaptures(body, environment));
+    ABSL_RETURN_IF_ERROR(EliminateDeadCode(body, environment));
+    const Uses uses(body);
+    for (int i = 1; i <= node.captures; ++i)
+      is_read[i] = is_read[i] || uses.count(body.inputs.end()[-i].value) > 0;
+  }
+  const int captures = node.captures;
+  for (int i = captures; i >= 1; --i) {
+    if (is_read[i]) continue;
+    for (auto& [attribute, body] : bodies) body.inputs.erase(body.inputs.end() - i);
+    node.inputs.erase(node.inputs.end() - i);
+    --node.captures;
+  }
+  if (node.captures == captures) return absl::OkStatus();
+  for (auto& [attribute, body] : bodies)
+    node.attributes[attribute] = std::make_shared<const Graph>(std::move(body));
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+absl::Status EliminateDeadCaptures(Graph& graph, const Environment& environment) {
+  for (Node& node : graph.nodes) {
+    if (node.captures > 0) ABSL_RETURN_IF_ERROR(PruneSubgraphs(node, environment));
+  }
+  return absl::OkStatus();
+}
 
 absl::Status EliminateDeadCode(Graph& graph, const Environment& /*environment*/) {
   std::vector<bool> needed(graph.values.size());

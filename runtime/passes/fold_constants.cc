@@ -9,6 +9,9 @@
 namespace temper {
 namespace {
 
+// Enough for any list that decides a shape, and too few for a wasted fold to matter.
+constexpr int64_t kSmallElements = 64;
+
 bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
   for (size_t i = 0; i < context.inputs.size(); ++i) {
     if (context.has_input(i) && context.constant(i) == nullptr && def.RoleOf(i) != Role::kTypeOnly)
@@ -19,10 +22,16 @@ bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
 
 class Folder {
  public:
-  Folder(Graph& graph, const Environment& environment)
-      : graph_(graph), environment_(environment), unfolded_uses_(graph.values.size()) {
+  // A node with an output of more than `max_elements` only gets its types.
+  Folder(Graph& graph, const Environment& environment, int64_t max_elements)
+      : graph_(graph),
+        environment_(environment),
+        max_elements_(max_elements),
+        unfolded_uses_(graph.values.size()) {
     for (const Port& output : graph.outputs) ++unfolded_uses_[output.value];
   }
+
+  bool left_large_node() const { return left_large_node_; }
 
   // Appends those of `nodes` that stay to the graph.
   absl::Status Fold(std::vector<Node> nodes) {
@@ -63,6 +72,12 @@ class Folder {
     ABSL_RETURN_IF_ERROR(InferTypes(graph_, node, registry));
     const NodeContext context = ContextOf(graph_, node);
     if (!InputsAreKnown(context, def)) return false;
+    if (std::ranges::any_of(node.outputs, [&](ValueId id) {
+          return id != kNoValue && graph_.values[id].type->elements() > max_elements_;
+        })) {
+      left_large_node_ = true;
+      return false;
+    }
     ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> results, Evaluate(graph_, context, environment_));
     for (size_t i = 0; i < results.size(); ++i) {
       if (node.outputs[i] != kNoValue)
@@ -73,13 +88,23 @@ class Folder {
 
   Graph& graph_;
   const Environment& environment_;
+  const int64_t max_elements_;
   std::vector<int> unfolded_uses_;
+  bool left_large_node_ = false;
 };
 
 }  // namespace
 
 absl::Status FoldConstants(Graph& graph, const Environment& environment) {
-  return Folder(graph, environment).Fold(std::exchange(graph.nodes, {}));
+  ABSL_RETURN_IF_ERROR(EliminateDeadCaptures(graph, environment));
+  ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
+  // Folding makes more code dead: what only Shape reads, or only the branch that an If does not
+  // take. Small values decide that, so the large ones wait for a second round.
+  Folder small(graph, environment, kSmallElements);
+  ABSL_RETURN_IF_ERROR(small.Fold(std::exchange(graph.nodes, {})));
+  if (!small.left_large_node()) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
+  return Folder(graph, environment, kMaxElements).Fold(std::exchange(graph.nodes, {}));
 }
 
 }  // namespace temper

@@ -27,7 +27,7 @@ class LayoutPropagator {
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         if (traits.input(i) == KernelTraits::Input::kAbsorbed) {
           if (environment_.registry.FindOp(node.op)->RoleOf(i) != Role::kShape)
-            NoteAbsorbed(node.inputs[i]);
+            Absorb(node.inputs[i]);
           continue;
         }
         const bool in_layout = traits.input(i) == KernelTraits::Input::kInLayout;
@@ -42,9 +42,14 @@ class LayoutPropagator {
 
  private:
   // Frees a weight as soon as it can, so that a model is not held both packed and plain. What
-  // gives a shape must stay, since the node is resolved again.
-  void NoteAbsorbed(ValueId id) {
-    if (id == kNoValue || !graph_.values[id].constant.present()) return;
+  // gives a shape must stay, since the node is resolved again. Any other value gives way to a
+  // stand-in of its type, so that the step need not wait for it.
+  void Absorb(ValueId& id) {
+    if (id == kNoValue) return;
+    if (const Value& value = graph_.values[id]; !value.constant.present()) {
+      id = graph_.AddValue({.name = value.name + "/type", .type = value.type, .absorbed = true});
+      return;
+    }
     if (++absorptions_[id] < uses_.count(id)) return;
     graph_.values[id].constant = Tensor();
     graph_.values[id].absorbed = true;

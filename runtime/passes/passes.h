@@ -9,7 +9,8 @@
 namespace temper {
 
 // Infers every type that can be known, inlines functions, and replaces nodes whose inputs are known
-// by their results. These are one pass because each may wait for another.
+// by their results. These are one pass because each may wait for another. Dead code is removed
+// rather than folded.
 absl::Status FoldConstants(Graph& graph, const Environment& environment);
 
 // Removes identities, and nodes that repeat an earlier node.
@@ -17,6 +18,9 @@ absl::Status EliminateCommonSubexpressions(Graph& graph, const Environment& envi
 
 // Removes nodes that no output depends on, and frees constants that nothing reads.
 absl::Status EliminateDeadCode(Graph& graph, const Environment& environment);
+
+// Removes the dead code in subgraphs, at any depth, and the captures that only it reads.
+absl::Status EliminateDeadCaptures(Graph& graph, const Environment& environment);
 
 // Prepares a kernel for each node, whose types must be known. A value stays where its kernel wrote
 // it, and in that layout; a reorder or a copy is inserted only where a reader or a graph output

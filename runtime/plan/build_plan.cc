@@ -40,10 +40,11 @@ void AddSteps(Plan& plan, std::vector<PreparedKernel> kernels) {
   for (size_t index = 0; index < kernels.size(); ++index) {
     const Node& node = graph.nodes[index];
     const KernelTraits& traits = kernels[index].kernel->traits;
-    plan.steps.push_back({std::move(kernels[index]), plan.slots});
+    Plan::Step& step = plan.steps.emplace_back(std::move(kernels[index]), plan.slots);
     for (size_t i = 0; i < node.inputs.size(); ++i, ++plan.slots) {
-      if (node.inputs[i] != kNoValue && traits.input(i) != KernelTraits::Input::kAbsorbed)
-        plan.readers[node.inputs[i]].push_back(plan.slots);
+      if (node.inputs[i] == kNoValue || traits.input(i) == KernelTraits::Input::kAbsorbed) continue;
+      step.reads.push_back(node.inputs[i]);
+      plan.readers[node.inputs[i]].push_back(plan.slots);
     }
     plan.slots += static_cast<int>(node.outputs.size());
   }

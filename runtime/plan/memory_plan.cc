@@ -46,8 +46,8 @@ class StorageFinder {
     const Node& node = plan_.graph.nodes[step];
     const KernelTraits& traits = plan_.steps[step].prepared.kernel->traits;
     const bool shares = CanShare(node, traits, step);
-    for (const ValueId id : node.inputs) {
-      if (id != kNoValue && storage_of_[id] != kNotOurs) Read(storage_of_[id], step);
+    for (const ValueId id : plan_.steps[step].reads) {
+      if (storage_of_[id] != kNotOurs) Read(storage_of_[id], step);
     }
     for (const ValueId id : node.outputs) {
       if (id == kNoValue || is_output_[id]) continue;

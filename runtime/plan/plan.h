@@ -19,6 +19,8 @@ struct Plan {
     PreparedKernel prepared;
     int first_slot = 0;  // In a frame: the inputs, then the outputs.
     int branch = 0;      // Decides its stream on a GPU.
+    // The values that its launch gets, once for each input. Slots and lifetimes both follow this.
+    std::vector<ValueId> reads;
   };
   // A control-flow node whose inputs are there once the steps have run.
   struct Call {

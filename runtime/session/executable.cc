@@ -12,6 +12,7 @@ namespace {
 
 // Forgets what passes or callers may have noted on the values.
 void ResetValues(Graph& graph) {
+  graph.metadata = nullptr;
   for (Value& value : graph.values) {
     value = {.name = std::move(value.name), .constant = std::move(value.constant)};
     if (value.constant.present()) value.type = value.constant.type();

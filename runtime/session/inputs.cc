@@ -7,10 +7,8 @@
 namespace temper {
 namespace {
 
-using SymbolSizes = std::map<std::string_view, int64_t>;
-
 // What is wrong with `type` as the input `port`, or nothing.
-std::string Mismatch(const DeclaredType& declared, const TensorType& type, SymbolSizes& symbols) {
+std::string Mismatch(const DeclaredType& declared, const TensorType& type) {
   if (type.dtype() != declared.dtype) return "has the wrong element type";
   if (!declared.dims) return "";
   if (type.dims().size() != declared.dims->size()) return "has the wrong rank";
@@ -18,10 +16,6 @@ std::string Mismatch(const DeclaredType& declared, const TensorType& type, Symbo
     const DeclaredDim& dim = (*declared.dims)[axis];
     if (dim.size >= 0 && dim.size != type.dim(axis))
       return absl::StrCat("has the wrong size on axis ", axis);
-    if (dim.size >= 0 || dim.symbol.empty()) continue;
-    const int64_t bound = symbols.try_emplace(dim.symbol, type.dim(axis)).first->second;
-    if (bound != type.dim(axis))
-      return absl::StrCat("makes ", dim.symbol, " both ", bound, " and ", type.dim(axis));
   }
   return "";
 }
@@ -46,12 +40,11 @@ absl::StatusOr<std::vector<Tensor>> BindInputs(std::span<const Port> ports,
                                                const TensorMap& given) {
   std::vector<Tensor> inputs;
   std::vector<std::string> problems;
-  SymbolSizes symbols;
   for (const Port& port : ports) {
     const auto found = given.find(port.name);
     const bool missing = found == given.end() || !found->second.present();
     const std::string problem =
-        missing ? "is missing" : Mismatch(*port.declared, found->second.type(), symbols);
+        missing ? "is missing" : Mismatch(*port.declared, found->second.type());
     if (!problem.empty()) problems.push_back(absl::StrCat("input '", port.name, "' ", problem));
     if (!missing) inputs.push_back(found->second);
   }

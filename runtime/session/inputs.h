@@ -12,8 +12,8 @@ namespace temper {
 
 using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
-// Puts `given` in the order of `ports`. If they do not match in name, type, rank, fixed sizes and
-// symbols, one error says what is wrong and lists the expected and the given inputs.
+// Puts `given` in the order of `ports`. If they do not match in name, type, rank and fixed
+// sizes, one error says what is wrong and lists the expected and the given inputs.
 absl::StatusOr<std::vector<Tensor>> BindInputs(std::span<const Port> ports, const TensorMap& given);
 
 }  // namespace temper

@@ -11,11 +11,13 @@
 namespace temper {
 
 class Executable;
+class OptionalInputCompiler;
 
 struct SessionOptions {
   KernelTier kernels = KernelTier::kTuned;
-  // How many plans to keep for inputs whose shapes bind at run time. Each has its own copy of the
-  // weights that its kernels pack.
+  // How many plans to keep for inputs whose shapes bind at run time, and how many sets of given
+  // optional inputs to keep them for. Each plan has its own copy of the weights that its kernels
+  // pack.
   size_t max_plans = 16;
 };
 
@@ -39,20 +41,30 @@ class Session {
   // those have ended.
   void Close();
 
+  // The inputs that every run must give.
   std::span<const Port> inputs() const { return inputs_; }
+  // The inputs that have an initializer, which a run may give too. The first run with each set of
+  // them compiles the graph again, so a session that has any keeps the weights in their plain form.
+  std::span<const Port> optional_inputs() const { return optional_inputs_; }
   std::span<const Port> outputs() const { return outputs_; }
 
  private:
+  struct Arguments;
+
   Session(std::shared_ptr<Runtime> runtime, const Graph& graph);
 
   absl::StatusOr<std::shared_ptr<const Executable>> Acquire() const;
+  absl::StatusOr<Arguments> Bind(const TensorMap& inputs) const;
 
   const std::shared_ptr<Runtime> runtime_;
   const std::vector<Port> inputs_;
+  const std::vector<Port> optional_inputs_;
   const std::vector<Port> outputs_;
   const std::shared_ptr<JobGroup> runs_ = std::make_shared<JobGroup>("the session");
   const std::unique_ptr<Monitor> monitor_;
   std::shared_ptr<const Executable> executable_ ABSL_GUARDED_BY(*monitor_);  // Null once closed.
+  // Null too if there is no optional input.
+  std::shared_ptr<const OptionalInputCompiler> compiler_ ABSL_GUARDED_BY(*monitor_);
 };
 
 }  // namespace temper

@@ -30,6 +30,7 @@ Tensor RandomFilters(const Dims& dims, int64_t seed) {
 Graph LoadLightCnn(std::string_view name) {
   Graph graph =
       LoadModel(absl::StrCat(TEMPER_ONNX_TEST_DATA "/light/light_", name, ".onnx")).value();
+  graph.optional_inputs.clear();  // Their IR version made them list every initializer as an input.
   const Uses uses(graph);
   std::vector<bool> replaced(graph.nodes.size());
   for (size_t index = 0; index < graph.nodes.size(); ++index) {

@@ -76,16 +76,6 @@ TEST(Session, CachesEveryStageOfLateShapesUpToTheLimit) {
               IsUnsupported("more than 100 shapes in a row"));
 }
 
-TEST(Session, OneSymbolBindsToOneSize) {
-  const auto session =
-      Session::Compile(MakeRuntime(),
-                       ParseGraph("g (float[N] a, float[N] b) => (y) { y = Add (a, b) }"))
-          .value();
-  EXPECT_THAT(session->Run({{"a", Filled({1})}, {"b", Filled({3})}}),
-              IsInvalid("input 'b' makes N both 1 and 3; expected (a: float[N], b: float[N]), got "
-                        "(a: float[1], b: float[3])"));
-}
-
 TEST(Session, ListsEveryUnsupportedOperator) {
   EXPECT_THAT(Session::Compile(MakeRuntime(),
                                ParseGraph("g (float[2] x) => (y) { a = Det (x) y = my.Op (a) }")),

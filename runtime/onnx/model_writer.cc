@@ -1,0 +1,141 @@
+#include <array>
+#include <random>
+#include <utility>
+
+#include "absl/strings/str_format.h"
+
+#include "runtime/base/file.h"
+#include "runtime/base/file_system.h"
+#include "runtime/onnx/export_form.h"
+#include "runtime/onnx/proto.h"
+
+namespace temper {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Smaller tensors stay inside, because other tools read shapes and axes without the data file.
+constexpr size_t kMinExternalBytes = 1024;
+// A tensor in the data file begins a page, so that readers can map it.
+constexpr size_t kPageBytes = 4096;
+constexpr std::array<char, kPageBytes> kPadding{};
+// Bounds what a tensor's elements add to the tags and lengths around them.
+constexpr size_t kFramingBytes = 256;
+
+// A model whose tensors have their types, but not yet their elements.
+class ModelWriter {
+ public:
+  absl::Status Start(const Graph& graph) {
+    ABSL_ASSIGN_OR_RETURN(const Graph named, ToExportForm(graph));
+    GraphToProto(named, model_, [&](const Tensor& tensor, onnx::TensorProto& proto) {
+      TensorTypeToProto(tensor.type(), proto);
+      pending_.emplace_back(tensor, &proto);
+    });
+    return absl::OkStatus();
+  }
+
+  // No less than what Finish would make.
+  size_t EstimateBytes() const {
+    size_t bytes = model_.ByteSizeLong();
+    for (const auto& [tensor, proto] : pending_) bytes += tensor.bytes().size() + kFramingBytes;
+    return bytes;
+  }
+
+  // Points the larger tensors at a file. Returns its contents, which point into the graph's
+  // tensors.
+  std::vector<std::string_view> MoveToDataFile(const std::string& location) {
+    std::vector<std::string_view> parts;
+    size_t offset = 0;
+    for (const auto& [tensor, proto] : std::exchange(pending_, {})) {
+      const size_t length = tensor.bytes().size();
+      if (length < kMinExternalBytes) {
+        pending_.emplace_back(tensor, proto);
+        continue;
+      }
+      offset += parts.emplace_back(kPadding.data(), (kPageBytes - offset % kPageBytes) % kPageBytes)
+                    .size();
+      proto->set_data_location(onnx::TensorProto::EXTERNAL);
+      AddEntry(*proto, "location", location);
+      AddEntry(*proto, "offset", absl::StrCat(offset));
+      AddEntry(*proto, "length", absl::StrCat(length));
+      offset += parts.emplace_back(AsText(tensor.bytes())).size();
+    }
+    return parts;
+  }
+
+  absl::StatusOr<std::string> Finish() {
+    if (const size_t bytes = EstimateBytes(); bytes > kMaxWrittenProtobufBytes) {
+      return Invalid("the model has about ", bytes, " bytes, and a protobuf holds ",
+                     kMaxProtobufBytes, "; SaveModel puts large weights in a file of their own");
+    }
+    for (const auto& [tensor, proto] : pending_) proto->set_raw_data(AsText(tensor.bytes()));
+    return model_.SerializeAsString();
+  }
+
+ private:
+  static void AddEntry(onnx::TensorProto& proto, std::string_view key, std::string_view value) {
+    onnx::StringStringEntryProto& entry = *proto.add_external_data();
+    entry.set_key(key);
+    entry.set_value(value);
+  }
+
+  onnx::ModelProto model_;
+  std::vector<std::pair<Tensor, onnx::TensorProto*>> pending_;
+};
+
+// A name that no model can be using, beside the file that `model` is or links to.
+fs::path NewDataPath(const fs::path& model) {
+  std::error_code error;
+  const fs::path resolved = fs::weakly_canonical(model, error);
+  std::random_device random;
+  fs::path data;
+  do {
+    data = absl::StrFormat("%s.%08x%08x.data", (error ? model : resolved).string(), random(),
+                           random());
+  } while (Exists(data));
+  return data;
+}
+
+// The data is as private as the model that it will belong to, from its first byte on.
+absl::Status WriteDataFile(const fs::path& data, std::span<const std::string_view> parts,
+                           const fs::path& model) {
+  std::error_code error;
+  if (const fs::file_status old = fs::status(model, error); fs::is_regular_file(old)) {
+    ABSL_RETURN_IF_ERROR(WriteFile(data, ""));
+    fs::permissions(data, old.permissions() | fs::perms::owner_write, error);
+  }
+  return ReplaceFile(*SystemFiles(), data, parts);
+}
+
+absl::Status SaveWithDataFile(ModelWriter& writer, const fs::path& path) {
+  const fs::path data = NewDataPath(path);
+  const std::vector<std::string_view> parts = writer.MoveToDataFile(data.filename());
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, InContext(writer.Finish(), path.string()));
+  absl::Status status = parts.empty() ? absl::OkStatus() : WriteDataFile(data, parts, path);
+  if (status.ok()) status = WriteFile(path, bytes);
+  // A write can fail after the new model has taken the old one's place, and then needs its data.
+  if (!status.ok() && ReadFile(path, bytes.size()).value_or("") != bytes)
+    SystemFiles()->Remove(data);
+  return status;
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> SerializeModel(const Graph& graph) {
+  ModelWriter writer;
+  ABSL_RETURN_IF_ERROR(writer.Start(graph));
+  return writer.Finish();
+}
+
+absl::Status SaveModel(const Graph& graph, const fs::path& path, const SaveOptions& options) {
+  if (IsTextModelPath(path))
+    return Invalid(path.string(), ": a model is saved as binary ONNX; name it *.onnx");
+  ModelWriter writer;
+  ABSL_RETURN_IF_ERROR(InContext(writer.Start(graph), path.string()));
+  if (writer.EstimateBytes() > std::min(options.max_model_bytes, kMaxWrittenProtobufBytes))
+    return SaveWithDataFile(writer, path);
+  ABSL_ASSIGN_OR_RETURN(const std::string bytes, writer.Finish());
+  return WriteFile(path, bytes);
+}
+
+}  // namespace temper

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string>
+
+#include "runtime/session/executable.h"
+
+namespace temper {
+
+// Compiles a graph for runs that give some of its optional inputs. Those are then ordinary inputs,
+// and the others are folded and packed as ever. It keeps the recent results. Thread-safe.
+class OptionalInputCompiler {
+ public:
+  OptionalInputCompiler(std::shared_ptr<const Facilities> facilities, Graph graph,
+                        KernelTier kernels, size_t max_plans);
+
+  // The result takes the required inputs, and then `given`, which are in the graph's order.
+  absl::StatusOr<std::shared_ptr<const Executable>> CompileFor(
+      std::span<const std::string> given) const;
+
+ private:
+  const std::shared_ptr<const Facilities> facilities_;
+  const Graph graph_;
+  const KernelTier kernels_;
+  const size_t max_plans_;
+  mutable RecentCache<Executable> executables_;
+};
+
+}  // namespace temper
