@@ -28,6 +28,39 @@ double Median(std::vector<double> samples) {
   return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
 }
 
+// These two have no default, so that the compiler refuses a kind that has no name.
+const char* SuffixOf(Activation::Kind kind) {
+  switch (kind) {
+    case Activation::Kind::kRelu:
+      return "+Relu";
+    case Activation::Kind::kClip:
+      return "+Clip";
+    case Activation::Kind::kTanh:
+      return "+Tanh";
+    case Activation::Kind::kSigmoid:
+      return "+Sigmoid";
+    case Activation::Kind::kGelu:
+      return "+Gelu";
+    case Activation::Kind::kNone:
+      break;
+  }
+  return "";
+}
+
+const char* DeviceOf(Route route) {
+  switch (route) {
+    case Route::kGpu:
+      return "gpu";
+    case Route::kHostToGpu:
+      return "to gpu";
+    case Route::kGpuToHost:
+      return "to cpu";
+    case Route::kHost:
+      break;
+  }
+  return "cpu";
+}
+
 // Times each launch, and lists the steps in the order of their plans.
 class StepTimer final : public FaultLocator {
  public:
@@ -65,7 +98,7 @@ class StepTimer final : public FaultLocator {
     row->node = call.graph.NameOf(call.node);
     row->op = OpWithEpilogue(call.node);
     row->kernel = absl::StrCat(call.def.name, call.detail.empty() ? "" : " ", call.detail);
-    row->device = std::array{"cpu", "gpu", "to gpu", "to cpu"}[static_cast<size_t>(call.def.route)];
+    row->device = DeviceOf(call.def.route);
     row->shape = call.outputs[0].type().ToString();
   }
 
@@ -77,10 +110,9 @@ class StepTimer final : public FaultLocator {
   }
 
   static std::string OpWithEpilogue(const Node& node) {
-    constexpr std::array kActivations = {"", "+Relu", "+Clip", "+Tanh", "+Sigmoid"};
     std::string op = node.op;
     for (int i = 0; i < node.epilogue.addends; ++i) op += "+Add";
-    return op + kActivations[static_cast<size_t>(node.epilogue.activation.kind)];
+    return op + SuffixOf(node.epilogue.activation.kind);
   }
 
   std::optional<size_t> plans_;  // Begun in this run. Nothing until the timed runs begin.
@@ -140,9 +172,12 @@ class BenchCommand final : public Command {
     const auto timer = std::make_shared<StepTimer>();
     ABSL_ASSIGN_OR_RETURN(const auto runtime, runtime_.MakeRuntime(timer));
     const Stopwatch load;
-    ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Open(model_, runtime));
-    const double load_ms = load.milliseconds();
-    ABSL_ASSIGN_OR_RETURN(TensorMap inputs, inputs_.Read(session->inputs()));
+    ABSL_ASSIGN_OR_RETURN(Graph graph, RuntimeFlags::Load(model_, *runtime));
+    double load_ms = load.milliseconds();
+    ABSL_ASSIGN_OR_RETURN(TensorMap inputs, inputs_.ReadFor(graph));
+    const Stopwatch compile;
+    ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Compile(model_, std::move(graph), runtime));
+    load_ms += compile.milliseconds();
     ABSL_RETURN_IF_ERROR(InContext(FillMissingInputs(*session, inputs), model_));
     ABSL_RETURN_IF_ERROR(InContext(session->Run(inputs).status(), model_));
 

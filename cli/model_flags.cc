@@ -6,6 +6,8 @@
 #include "kernels/testing/custom.h"
 #include "repro/case/case.h"
 #include "repro/test_data.h"
+#include "runtime/base/file.h"
+#include "runtime/graph/optional_inputs.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 
@@ -13,6 +15,31 @@ namespace temper {
 namespace {
 
 constexpr int kMaxStreams = 64;
+
+struct NamedFile {
+  std::string name;
+  std::filesystem::path file;
+};
+
+// Both parts of NAME=FILE may hold an equals sign, so the model's inputs and the files decide.
+absl::StatusOr<NamedFile> SplitInput(const std::string& argument, std::span<const Port> ports) {
+  const size_t equals = argument.find('=');
+  if (equals == std::string::npos)
+    return Invalid("--input is '", argument, "'; expected NAME=FILE");
+  NamedFile chosen{argument.substr(0, equals), argument.substr(equals + 1)};
+  bool exists = false;
+  for (const Port& port : ports) {
+    if (!argument.starts_with(port.name + "=")) continue;
+    const NamedFile reading{port.name, argument.substr(port.name.size() + 1)};
+    if (exists && Exists(reading.file))
+      return Invalid("--input '", argument, "' may be for '", chosen.name, "' or for '", port.name,
+                     "'; begin the file's path with ./ or /");
+    if (exists) continue;
+    chosen = reading;
+    exists = Exists(reading.file);
+  }
+  return chosen;
+}
 
 }  // namespace
 
@@ -51,10 +78,12 @@ absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
                                                .observer = std::move(observer)});
 }
 
-absl::StatusOr<std::shared_ptr<Session>> RuntimeFlags::Open(
-    const std::string& model, std::shared_ptr<Runtime> runtime) const {
-  ABSL_ASSIGN_OR_RETURN(
-      Graph graph, LoadModel(model, runtime->allocator().get(), &runtime->environment().registry));
+absl::StatusOr<Graph> RuntimeFlags::Load(const std::string& model, const Runtime& runtime) {
+  return LoadModel(model, runtime.allocator().get(), &runtime.environment().registry);
+}
+
+absl::StatusOr<std::shared_ptr<Session>> RuntimeFlags::Compile(
+    const std::string& model, Graph graph, std::shared_ptr<Runtime> runtime) const {
   return InContext(Session::Compile(std::move(runtime), std::move(graph), session_options()),
                    model);
 }
@@ -64,20 +93,40 @@ void InputFlags::Declare(Flags& flags) {
   flags.Text("--inputs", folder_, "A folder with input_0.pb, input_1.pb, ...");
 }
 
-absl::StatusOr<TensorMap> InputFlags::Read(std::span<const Port> ports) const {
-  ABSL_ASSIGN_OR_RETURN(TensorMap from_folder,
-                        folder_.empty() ? TensorMap() : ReadInputFolder(folder_, ports));
+absl::StatusOr<TensorMap> InputFlags::Read(std::span<const Port> ports,
+                                           std::span<const Port> optional_ports) const {
+  ABSL_ASSIGN_OR_RETURN(
+      TensorMap from_folder,
+      folder_.empty() ? TensorMap() : ReadInputFolder(folder_, ports, optional_ports));
+  const std::vector<Port> all = InModelOrder(ports, optional_ports);
   TensorMap inputs;
   for (const std::string& argument : named_) {
-    const size_t equals = argument.find('=');
-    if (equals == std::string::npos)
-      return Invalid("--input is '", argument, "'; expected NAME=FILE");
-    ABSL_ASSIGN_OR_RETURN(Tensor tensor, ReadTensorFile(argument.substr(equals + 1)));
-    if (!inputs.emplace(argument.substr(0, equals), std::move(tensor)).second)
-      return Invalid("--input names '", argument.substr(0, equals), "' twice");
+    ABSL_ASSIGN_OR_RETURN(const NamedFile given, SplitInput(argument, all));
+    ABSL_ASSIGN_OR_RETURN(Tensor tensor, ReadTensorFile(given.file));
+    if (!inputs.emplace(given.name, std::move(tensor)).second)
+      return Invalid("--input names '", given.name, "' twice");
   }
   inputs.merge(from_folder);
   return inputs;
+}
+
+absl::StatusOr<TensorMap> InputFlags::ReadFor(Graph& graph) const {
+  ABSL_ASSIGN_OR_RETURN(TensorMap inputs, Read(graph.inputs, OptionalInputsOf(graph)));
+  SettleOptionalInputs(graph, [&](std::string_view name) { return inputs.contains(name); });
+  return inputs;
+}
+
+absl::StatusOr<std::vector<std::filesystem::path>> InputFlags::Files(
+    std::span<const Port> ports) const {
+  std::vector<std::filesystem::path> files;
+  for (const std::string& argument : named_) {
+    ABSL_ASSIGN_OR_RETURN(const NamedFile given, SplitInput(argument, ports));
+    files.push_back(given.file);
+  }
+  if (folder_.empty()) return files;
+  ABSL_ASSIGN_OR_RETURN(const auto numbered, FindNumberedTensors(folder_, "input"));
+  for (const auto& [number, file] : numbered) files.push_back(file);
+  return files;
 }
 
 }  // namespace temper

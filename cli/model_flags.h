@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <filesystem>
 #include <memory>
 #include <string>
 #include <vector>
@@ -22,9 +23,10 @@ class RuntimeFlags {
   SessionOptions session_options() const {
     return {.kernels = kernels_ == "tuned" ? KernelTier::kTuned : KernelTier::kReference};
   }
-  // Loads and compiles. Errors name the file.
-  absl::StatusOr<std::shared_ptr<Session>> Open(const std::string& model,
-                                                std::shared_ptr<Runtime> runtime) const;
+  // The errors of these two name the file `model`.
+  static absl::StatusOr<Graph> Load(const std::string& model, const Runtime& runtime);
+  absl::StatusOr<std::shared_ptr<Session>> Compile(const std::string& model, Graph graph,
+                                                   std::shared_ptr<Runtime> runtime) const;
 
  private:
   int64_t threads_ = 0;
@@ -41,7 +43,15 @@ class RuntimeFlags {
 class InputFlags {
  public:
   void Declare(Flags& flags);
-  absl::StatusOr<TensorMap> Read(std::span<const Port> ports) const;
+  absl::StatusOr<TensorMap> Read(std::span<const Port> ports,
+                                 std::span<const Port> optional_ports = {}) const;
+  // Reads the graph's inputs, and settles its optional ones: those that are given become required.
+  absl::StatusOr<TensorMap> ReadFor(Graph& graph) const;
+
+  // Every file that the flags name for these inputs.
+  absl::StatusOr<std::vector<std::filesystem::path>> Files(std::span<const Port> ports) const;
+  // Empty if none is given.
+  const std::string& folder() const { return folder_; }
 
  private:
   std::vector<std::string> named_;

@@ -6,11 +6,15 @@
 
 #include "cli/command.h"
 #include "cli/model_flags.h"
+#include "cli/output_paths.h"
+#include "repro/test_data.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
+
+namespace fs = std::filesystem;
 
 constexpr int64_t kShownValues = 8;
 
@@ -47,8 +51,10 @@ class RunCommand final : public Command {
 
   absl::StatusOr<Report> Run() override {
     ABSL_ASSIGN_OR_RETURN(const auto runtime, runtime_.MakeRuntime());
-    ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Open(model_, runtime));
-    ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, inputs_.Read(session->inputs()));
+    ABSL_ASSIGN_OR_RETURN(Graph graph, RuntimeFlags::Load(model_, *runtime));
+    ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, inputs_.ReadFor(graph));
+    if (!output_folder_.empty()) ABSL_RETURN_IF_ERROR(CheckOutputFiles(graph));
+    ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Compile(model_, std::move(graph), runtime));
     ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                           InContext(session->Run(inputs), model_));
 
@@ -66,14 +72,43 @@ class RunCommand final : public Command {
         Show(port, outputs[i], ToInt64s(first), report);
       }
       if (!output_folder_.empty())
-        ABSL_RETURN_IF_ERROR(WriteTensorFile(
-            std::filesystem::path(output_folder_) / absl::StrCat("output_", i, ".pb"), outputs[i],
-            port.name));
+        ABSL_RETURN_IF_ERROR(WriteTensorFile(OutputFile(i), outputs[i], port.name));
     }
     return report;
   }
 
  private:
+  fs::path OutputFile(size_t index) const {
+    return fs::path(output_folder_) / absl::StrCat("output_", index, ".pb");
+  }
+
+  // Outputs that lie beside inputs are what `check` expects, not an earlier run's results.
+  bool HoldsTestData(const fs::path& folder) const {
+    const auto inputs = FindNumberedTensors(folder, "input");
+    return !inputs.ok() || !inputs->empty() ||
+           folder.filename().string().starts_with("test_data_set_") ||
+           (!inputs_.folder().empty() && IsSameFile(folder, inputs_.folder()));
+  }
+
+  absl::Status CheckOutputFiles(const Graph& graph) const {
+    ABSL_ASSIGN_OR_RETURN(std::vector<fs::path> sources, inputs_.Files(graph.inputs));
+    sources.emplace_back(model_);
+    for (size_t i = 0; i < graph.outputs.size(); ++i) {
+      const fs::path file = OutputFile(i);
+      ABSL_RETURN_IF_ERROR(CheckOutput(file, sources, "a tensor", [](const fs::path& path) {
+        return ReadTensorFile(path).ok();
+      }));
+      std::error_code error;
+      const fs::path resolved = fs::canonical(file, error);
+      if (!error && (HoldsTestData(fs::canonical(output_folder_, error)) ||
+                     HoldsTestData(resolved.parent_path())))
+        return Invalid(file.string(),
+                       ": writing it would overwrite an expected output of test data; "
+                       "choose another folder, or remove the file");
+    }
+    return absl::OkStatus();
+  }
+
   std::string model_;
   std::string output_folder_;
   InputFlags inputs_;

@@ -4,8 +4,12 @@
 #include <system_error>
 #include <utility>
 
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
+
 #include "repro/oracles/tolerance.h"
 #include "runtime/base/file.h"
+#include "runtime/graph/optional_inputs.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 
@@ -14,11 +18,41 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A file for an input or output that the model lacks means that the folder is another model's.
-absl::Status RefuseSurplus(const fs::path& folder, std::string_view role, size_t count) {
-  const fs::path surplus = folder / absl::StrCat(role, "_", count, ".pb");
-  return Exists(surplus) ? Invalid(surplus.string(), ": the model has only ", count, " ", role, "s")
-                         : absl::OkStatus();
+struct StoredTensor {
+  fs::path file;
+  size_t number;
+  NamedTensor contents;
+};
+
+absl::StatusOr<std::vector<StoredTensor>> ReadNumbered(const fs::path& folder,
+                                                       std::string_view role) {
+  ABSL_ASSIGN_OR_RETURN(const auto files, FindNumberedTensors(folder, role));
+  std::vector<StoredTensor> tensors;
+  tensors.reserve(files.size());
+  for (const auto& [number, file] : files) {
+    ABSL_ASSIGN_OR_RETURN(NamedTensor contents, ReadNamedTensorFile(file));
+    // Some folders hold each tensor in both formats. The .pb comes second, and may have a name.
+    if (!tensors.empty() && tensors.back().number == number) {
+      if (tensors.back().contents.tensor != contents.tensor)
+        return Invalid(tensors.back().file.string(), " and ", file.string(), " differ; remove one");
+      tensors.pop_back();
+    }
+    tensors.push_back({file, number, std::move(contents)});
+  }
+  return tensors;
+}
+
+bool HasPort(std::span<const Port> ports, std::string_view name) {
+  return !name.empty() && std::ranges::find(ports, name, &Port::name) != ports.end();
+}
+
+// The name of the port that a tensor is for: its own if one of `named` has that, and otherwise that
+// of the one of `numbered` that its file's number gives.
+absl::StatusOr<std::string> PortOf(const StoredTensor& stored, std::span<const Port> named,
+                                   std::span<const Port> numbered, std::string_view role) {
+  if (HasPort(named, stored.contents.name)) return stored.contents.name;
+  if (stored.number < numbered.size()) return numbered[stored.number].name;
+  return Invalid(stored.file.string(), ": the model has only ", numbered.size(), " ", role, "s");
 }
 
 absl::StatusOr<std::vector<fs::path>> FindDataSets(const fs::path& folder) {
@@ -38,16 +72,26 @@ absl::StatusOr<std::vector<fs::path>> FindDataSets(const fs::path& folder) {
 absl::StatusOr<std::optional<std::string>> CheckDataSet(const fs::path& folder,
                                                         const Session& session,
                                                         Closeness closeness) {
-  ABSL_RETURN_IF_ERROR(RefuseSurplus(folder, "output", session.outputs().size()));
-  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, ReadInputFolder(folder, session.inputs()));
+  const std::span<const Port> ports = session.outputs();
+  ABSL_ASSIGN_OR_RETURN(const std::vector<StoredTensor> expected, ReadNumbered(folder, "output"));
+  std::vector<std::string> names;  // Of the outputs that those are for.
+  for (const StoredTensor& stored : expected) {
+    ABSL_ASSIGN_OR_RETURN(names.emplace_back(), PortOf(stored, ports, ports, "output"));
+  }
+  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs,
+                        ReadInputFolder(folder, session.inputs(), session.optional_inputs()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs,
                         InContext(session.Run(inputs), folder.string()));
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    const fs::path file = folder / absl::StrCat("output_", i, ".pb");
-    ABSL_ASSIGN_OR_RETURN(const Tensor expected, ReadTensorFile(file));
+  for (size_t i = 0; i < expected.size(); ++i) {
+    const Tensor& actual = outputs[std::ranges::find(ports, names[i], &Port::name) - ports.begin()];
     if (const std::optional<std::string> difference =
-            FindDifference(expected, outputs[i], closeness))
-      return absl::StrCat(file.string(), ": ", *difference);
+            FindDifference(expected[i].contents.tensor, actual, closeness))
+      return absl::StrCat(expected[i].file.string(), ": ", *difference);
+  }
+  for (size_t i = 0; i < ports.size(); ++i) {
+    if (std::ranges::count(names, ports[i].name) == 0)
+      return Invalid(folder.string(), ": no file, such as output_", i, ".pb, holds the output '",
+                     ports[i].name, "'");
   }
   return std::nullopt;
 }
@@ -69,16 +113,44 @@ absl::StatusOr<std::vector<fs::path>> FindTestFolders(const fs::path& root) {
   return folders;
 }
 
-absl::StatusOr<TensorMap> ReadInputFolder(const fs::path& folder, std::span<const Port> ports) {
+absl::StatusOr<std::set<std::pair<size_t, fs::path>>> FindNumberedTensors(const fs::path& folder,
+                                                                          std::string_view role) {
   if (!Exists(folder)) return Invalid(folder.string(), ": no such folder");
-  ABSL_RETURN_IF_ERROR(RefuseSurplus(folder, "input", ports.size()));
+  std::set<std::pair<size_t, fs::path>> files;
+  std::error_code error;
+  for (fs::directory_iterator entry(folder, error); !error && entry != fs::end(entry);
+       entry.increment(error)) {
+    const fs::path& file = entry->path();
+    const std::string stem = file.stem();
+    std::string_view digits = stem;
+    size_t number = 0;
+    if ((file.extension() != ".pb" && file.extension() != ".npy") ||
+        !absl::ConsumePrefix(&digits, absl::StrCat(role, "_")) ||
+        !absl::SimpleAtoi(digits, &number))
+      continue;
+    files.emplace(number, file);
+  }
+  if (error) return Invalid(folder.string(), ": ", error.message());
+  return files;
+}
+
+absl::StatusOr<TensorMap> ReadInputFolder(const fs::path& folder, std::span<const Port> ports,
+                                          std::span<const Port> optional_ports) {
+  ABSL_ASSIGN_OR_RETURN(const std::vector<StoredTensor> tensors, ReadNumbered(folder, "input"));
+  const std::vector<Port> all = InModelOrder(ports, optional_ports);
+  // ONNX's test data does not count the inputs that have initializers.
+  const bool counts_all = std::ranges::any_of(tensors, [&](const StoredTensor& stored) {
+    return stored.number >= ports.size() && !HasPort(all, stored.contents.name);
+  });
   TensorMap inputs;
-  for (size_t i = 0; i < ports.size(); ++i) {
-    for (const char* extension : {".pb", ".npy"}) {
-      const fs::path file = folder / absl::StrCat("input_", i, extension);
-      if (!Exists(file) || inputs.contains(ports[i].name)) continue;
-      ABSL_ASSIGN_OR_RETURN(inputs[ports[i].name], ReadTensorFile(file));
-    }
+  std::map<std::string, fs::path> sources;
+  for (const StoredTensor& stored : tensors) {
+    ABSL_ASSIGN_OR_RETURN(const std::string name,
+                          PortOf(stored, all, counts_all ? all : ports, "input"));
+    if (const auto [other, added] = sources.emplace(name, stored.file); !added)
+      return Invalid(other->second.string(), " and ", stored.file.string(), " are both for input '",
+                     name, "'; give each tensor the name of its input");
+    inputs.emplace(name, stored.contents.tensor);
   }
   return inputs;
 }

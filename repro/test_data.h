@@ -4,8 +4,11 @@
 #include <filesystem>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
+#include <string_view>
+#include <utility>
 #include <vector>
 
 #include "runtime/session/session.h"
@@ -18,9 +21,15 @@ namespace temper {
 absl::StatusOr<std::vector<std::filesystem::path>> FindTestFolders(
     const std::filesystem::path& root);
 
-// Reads input_N.pb or input_N.npy for each port that has one.
+// The files input_N.pb and input_N.npy of a folder, or output_N.*, each after its N, in order.
+absl::StatusOr<std::set<std::pair<size_t, std::filesystem::path>>> FindNumberedTensors(
+    const std::filesystem::path& folder, std::string_view role);
+
+// Reads input_N.pb and input_N.npy. A tensor that has an input's name is that input. Any other is
+// the Nth of `ports`, or the Nth of both kinds if the numbers go beyond `ports`.
 absl::StatusOr<TensorMap> ReadInputFolder(const std::filesystem::path& folder,
-                                          std::span<const Port> ports);
+                                          std::span<const Port> ports,
+                                          std::span<const Port> optional_ports = {});
 
 struct Closeness {
   // ONNX's own. Half types get at least two of their rounding steps.

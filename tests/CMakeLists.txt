@@ -24,7 +24,22 @@ add_test(NAME KnownBugs.AreCurrent
          COMMAND temper_replay --known-bugs ${PROJECT_SOURCE_DIR}/repro/known_bugs.toml)
 temper_add_case_tests(${PROJECT_SOURCE_DIR}/repro temper_replay "${TEMPER_SANITIZER}" "")
 
-# ONNX Runtime leaks under LSan, and the command drives the sanitizer builds from outside.
+# The commands that run models in their own process, and their tests. This `temper` is for those
+# tests alone: it is not installed, and the tests' precompiled header spares it from being optimised.
+if(TEMPER_SANITIZER STREQUAL "asan")
+  set(sources main.cc command_line.cc model_flags.cc output_paths.cc progress.cc run.cc check.cc bench.cc
+              train*.cc)
+  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
+  temper_target(temper EXECUTABLE PCH gtest SOURCES ${sources} tools/absent_commands.cc
+                LINK temper_repro CLI11::CLI11 indicators::indicators)
+  set_source_files_properties(${PROJECT_SOURCE_DIR}/cli/command_line.cc PROPERTIES
+                              COMPILE_DEFINITIONS TEMPER_VERSION="${PROJECT_VERSION}")
+  file(GLOB command_tests CONFIGURE_DEPENDS cli/run_*.cc cli/bench_*.cc cli/train*.cc)
+  target_sources(temper_tests PRIVATE ${command_tests})
+  add_dependencies(temper_tests temper)
+endif()
+
+# ONNX Runtime leaks under LSan, and the other commands drive the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
   find_package(onnxruntime REQUIRED)
   temper_target(temper_peer SOURCES peer/*.cc EXCLUDE "_test\\.cc$"

@@ -18,37 +18,6 @@ TEST_F(Cli, EveryCommandHasHelpWithAnExample) {
   EXPECT_THAT(TemperJson({"fuzz", "graf"}, 2)["error"].get<std::string>(), HasSubstr("graf"));
 }
 
-TEST_F(Cli, RunWritesWhatCheckReads) {
-  const std::string data = folder_ / "test/test_data_set_0";
-  EXPECT_EQ(Temper({"run", "--input", input_, model_, "--outputs", data}).output,
-            "y: float[2] = [0, 2]\n");
-  ASSERT_THAT(WriteTensorFile(data + "/input_0.pb", Floats({2}, {-5, 2})), IsOk());
-  folder_.Write("other/model.onnx",
-                SerializeModel(ParseGraph("g (float[2,2] x) => (y) { y = Det (x) }")).value());
-  const Json good = TemperJson({"check", folder_ / ""}, 0);
-  EXPECT_EQ(std::tuple(good["passed"], good["failed"], good["unsupported"]), std::tuple(1, 0, 1));
-
-  const std::string later = folder_ / "test/test_data_set_2";
-  fs::copy(data, later);
-  ASSERT_THAT(WriteTensorFile(later + "/input_0.pb", Floats({2}, {5, 2})), IsOk());
-  EXPECT_EQ(TemperJson({"check", folder_ / "test"}, 1)["failed"], 1);
-}
-
-TEST_F(Cli, BenchNamesEachKernel) {
-  const Json report = TemperJson({"bench", model_, "--runs", "3", "--kernels", "reference"}, 0);
-  for (const char* key : {"median_ms", "load_ms", "peak_bytes"}) EXPECT_GT(report[key], 0) << key;
-  EXPECT_EQ(report["nodes"][0]["node"], "rectify");
-  EXPECT_EQ(report["nodes"][0]["kernel"], "reference");
-}
-
-TEST_F(Cli, BenchShowsWhereEachStepRuns) {
-  const Json report = TemperJson({"bench", model_, "--runs", "2", "--device", "simgpu"}, 0);
-  std::vector<std::string> devices;
-  for (const Json& node : report["nodes"]) devices.push_back(node["device"]);
-  EXPECT_THAT(devices, ElementsAre("to gpu", "gpu", "to cpu"));
-  EXPECT_GT(report["gpu_peak_bytes"], 0);
-}
-
 TEST_F(Cli, SaysWhenThereIsNoGpu) {
   for (const std::vector<std::string>& arguments :
        {std::vector<std::string>{"bench", model_, "--device", "cuda"},
@@ -59,21 +28,9 @@ TEST_F(Cli, SaysWhenThereIsNoGpu) {
   }
 }
 
-TEST_F(Cli, BadInputExitsWithTwoAndNamesItsCause) {
-  ExpectBadInput({"run", folder_.Write("cut.onnx", ReadFile(model_).value().substr(0, 30))},
-                 "cut.onnx: not an ONNX model");
-  ExpectBadInput(
-      {"run", folder_.Write("det.onnxtxt", ModelSource("g (float[2,2] x) => (y) { y = Det (x) }"))},
-      "det.onnxtxt: unsupported operators: node 'y' (Det)");
-  ExpectBadInput(
-      {"run", model_, "--input", "z=" + folder_ / "x.npy"},
-      "input 'x' is missing, there is no input 'z'; expected (x: float[N]), got (z: float[2])");
-  ExpectBadInput({"run", model_, "--input", input_, "--memory-limit", "4"},
-                 "node 'rectify' (Relu): out of memory");
+TEST_F(Cli, ABadCaseExitsWithTwoAndNamesItsLine) {
   ExpectBadInput({"replay", WriteCaseFile("runtime.thread = 2")},
                  "case.toml: line 5: runtime.thread: unknown key");
-  EXPECT_THAT(TemperJson({"bench", folder_ / "absent.onnx"}, 2)["error"].get<std::string>(),
-              HasSubstr("absent.onnx: No such file"));
 }
 
 TEST_F(Cli, ReplayCountsFailures) {
