@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "fuzz/generator/forks.h"
 #include "fuzz/generator/growth.h"
 #include "fuzz/generator/large_node.h"
 #include "fuzz/generator/larger_inputs.h"
@@ -23,8 +24,8 @@ constexpr int kAttempts = 20;
 using Edit = bool (*)(GraphEditor&);
 
 Edit DrawGrowth(Random& random) {
-  return random.OneOf<Edit>(
-      {AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddChain, AddChain, AddTwin});
+  return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddNode,
+                             AddChain, AddChain, AddTwin, AddFork});
 }
 
 // Keeps graphs near a dozen nodes, which libFuzzer's choice of inputs would not.

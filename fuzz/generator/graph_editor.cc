@@ -105,8 +105,7 @@ bool GraphEditor::IsPinnedInput(const Node& node, size_t input) const {
       return true;
   }
   // A model may bring an optional input that its operator's generator never draws.
-  const OpDef* const def = grammar_->environment.registry.FindOp(node.op);
-  if (def != nullptr && def->RoleOf(input) == Role::kShape) return true;
+  if (RoleOf(node.op, input) == Role::kShape) return true;
   const Generator* const generator = FindGenerator(generators(), node.op);
   return generator == nullptr || (input < std::min<size_t>(node.own_inputs(), 32) &&
                                   (generator->pinned_inputs >> input & 1) != 0);

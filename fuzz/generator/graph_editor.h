@@ -43,6 +43,10 @@ class GraphEditor {
   bool IsFunction(const Node& node) const {
     return grammar_->environment.registry.FindOp(node.op)->expand != nullptr;
   }
+  Role RoleOf(std::string_view op, size_t input) const {
+    const OpDef* const def = grammar_->environment.registry.FindOp(op);
+    return def != nullptr ? def->RoleOf(input) : Role::kData;
+  }
   bool refused() const { return refused_; }
 
   const TensorType& TypeOf(ValueId id) const { return graph.values[id].type.value(); }

@@ -106,9 +106,10 @@ bool ChangeDeclaration(GraphEditor& editor) {
   std::optional<std::vector<DeclaredDim>>& dims = input.declared->dims;
   if (editor.data.at(input.name).constant || !dims || dims->empty()) return false;
   const size_t axis = random.OneIn(2) ? 0 : random.Index(dims->size());
-  // Named after its size, so that dimensions with one symbol agree.
-  (*dims)[axis] = {
-      -1, random.OneIn(4) ? "" : absl::StrCat("n", editor.TypeOf(input.value).dims()[axis])};
+  // Mostly named after its size. Some exporters give one name to every open dimension.
+  (*dims)[axis] = {-1, random.OneIn(2)
+                           ? random.OneOf({"", "n"})
+                           : absl::StrCat("n", editor.TypeOf(input.value).dims()[axis])};
   if (random.OneIn(8)) dims.reset();
   return true;
 }

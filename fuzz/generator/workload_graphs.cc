@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fuzz/generator/forks.h"
 #include "fuzz/generator/growth.h"
 #include "fuzz/generator/rewiring.h"
 #include "runtime/train/forms.h"
@@ -14,7 +15,7 @@ void AddAnyNodes(GraphEditor& editor, int max_nodes) {
   const auto nodes =
       static_cast<size_t>(std::min(random.Between(1, max_nodes), random.Between(1, max_nodes)));
   while (editor.graph.nodes.size() < nodes && !editor.refused())
-    TryEdit(editor, random.OneOf({AddNode, AddNode, AddNode, AddNode, AddTwin, AddChain}));
+    TryEdit(editor, random.OneOf({AddNode, AddNode, AddNode, AddNode, AddTwin, AddChain, AddFork}));
 }
 
 // Element-wise nodes over one type, of which there are few, so that graphs can feed one another.
@@ -35,6 +36,10 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
     // Forks, where one branch must not overwrite what another has yet to read.
     if (!editor.graph.nodes.empty() && random.OneIn(4))
       node.inputs[0] = editor.graph.nodes.back().inputs[0];
+    // A reader that needs only the type, and so must not count among those who need the elements.
+    if (random.OneIn(6) && editor.Accepts(*FindGenerator(editor.generators(), "CastLike"), type))
+      values.push_back(
+          editor.Append({.op = "CastLike", .inputs = {random.Pick(values), node.inputs[0]}}));
     values.push_back(editor.Append(node));
     // A twin that differs in an attribute alone, which no cache may take for it.
     if (node.op.ends_with("max") && random.OneIn(2)) {
