@@ -1,4 +1,5 @@
-#include <algorithm>
+#include <map>
+#include <set>
 
 #include "kernels/builtin.h"
 #include "repro/test_data.h"
@@ -8,16 +9,24 @@
 namespace temper {
 namespace {
 
-// Each test either passes or is refused as unsupported.
+// Each test passes, but for those on the committed list, which are refused as unsupported.
 void ExpectOnnxTestsToPass(const std::shared_ptr<Runtime>& runtime, KernelTier kernels) {
+  std::set<std::string> to_be_refused = {
+#include "tests/kernels/refused_onnx_tests.inc"
+  };
   std::map<std::string, int> passed;
   const auto folders = FindTestFolders(TEMPER_ONNX_TEST_DATA).value();
   for (const std::filesystem::path& folder : folders) {
+    const std::filesystem::path suite = folder.parent_path().filename();
     const auto difference = CheckTestFolder(folder, runtime, {.kernels = kernels});
-    if (absl::IsUnimplemented(difference.status())) continue;
+    if (to_be_refused.erase(suite / folder.filename()) > 0) {
+      EXPECT_THAT(difference, IsUnsupported("")) << folder << " is on the list of refused tests";
+      continue;
+    }
     EXPECT_EQ(difference.value_or(difference.status().ToString()), std::nullopt) << folder;
-    ++passed[folder.parent_path().filename()];
+    ++passed[suite];
   }
+  EXPECT_THAT(to_be_refused, ::testing::IsEmpty()) << "ONNX has no such tests";
   EXPECT_GE(passed["node"], 1360);
   EXPECT_EQ(passed["pytorch-converted"] + passed["pytorch-operator"], 117);
 }
