@@ -10,10 +10,11 @@ namespace temper {
 // How many times the usual elements and multiplications a large node may have.
 inline constexpr int64_t kLargeScale = 48;
 // One costs as much as several other inputs.
-inline constexpr unsigned kLargeOneIn = 100;
+inline constexpr unsigned kLargeOneIn = 33;
 inline constexpr std::string_view kLargeGraphName = "large_node";
 
-// A graph of one operator that has a tuned kernel, on an input above the usual limit. There is none
+// A graph of one operator on an input above the usual limit. One in three is any operator that has
+// a tuned kernel, and the others take a long sum. There is none
 // if the grammar has no such operator.
 std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset);
 

@@ -24,7 +24,16 @@ double SpecialReal(Random& random, const FloatFormat& format) {
   return bits % 2 == 0 || std::isnan(value) ? value : -value;
 }
 
-double DrawReal(FillRule rule, size_t index, Random& random, const FloatFormat& format) {
+// What all elements of a `constant` tensor are, and what those of an `offset` one lie around.
+double LevelOf(int64_t seed) {
+  Random random(seed);
+  const uint64_t bits = random.Bits();
+  return std::ldexp(bits % 4 == 0 ? -1 : 1, static_cast<int>(bits / 4 % 16) - 4) *
+         (1 + random.Unit());
+}
+
+double DrawReal(FillRule rule, size_t index, double level, Random& random,
+                const FloatFormat& format) {
   const double unit = random.Unit();
   switch (rule) {
     case FillRule::kUniform:
@@ -45,6 +54,10 @@ double DrawReal(FillRule rule, size_t index, Random& random, const FloatFormat& 
       return 0;
     case FillRule::kIota:
       return static_cast<double>(index);
+    case FillRule::kConstant:
+      return level;
+    case FillRule::kOffset:
+      return level * (1 + (unit - 0.5) / 1024);
     case FillRule::kVast: {
       const int most = std::ilogb(format.max) / 3;
       return std::ldexp(2 * unit - 1, static_cast<int>(random.Bits() % (2 * most + 1)) - most);
@@ -77,6 +90,10 @@ uint64_t DrawInteger(FillRule rule, size_t index, Random& random, DType dtype) {
       return 0;
     case FillRule::kIota:
       return index;
+    case FillRule::kConstant:
+      return 1;
+    case FillRule::kOffset:
+      return 100 + bits % 3;
   }
   if (dtype == DType::kBool) return bits % 2;
   return bits % 17 - (kSignedTypes.contains(dtype) ? 8 : 0);
@@ -102,7 +119,9 @@ absl::StatusOr<Tensor> MakeFilled(const TensorType& type, Fill fill, Allocator* 
   Random random(fill.seed);
   if (IsFloat(type.dtype())) {
     const FloatFormat format = FormatOf(type.dtype());
-    FillWith(tensor, [&](size_t index) { return DrawReal(fill.rule, index, random, format); });
+    const double level = LevelOf(fill.seed);
+    FillWith(tensor,
+             [&](size_t index) { return DrawReal(fill.rule, index, level, random, format); });
   } else {
     FillWith(tensor,
              [&](size_t index) { return DrawInteger(fill.rule, index, random, type.dtype()); });

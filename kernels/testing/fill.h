@@ -21,12 +21,14 @@ enum class FillRule : uint8_t {
   kZeros,
   kIota,
   kVast,
-  kInfinite
+  kInfinite,
+  kConstant,
+  kOffset
 };
 
-inline constexpr std::array<std::string_view, 10> kFillRuleNames = {
-    "uniform", "positive", "nonzero", "ties", "wide",
-    "special", "zeros",    "iota",    "vast", "infinite"};
+inline constexpr std::array<std::string_view, 12> kFillRuleNames = {
+    "uniform", "positive", "nonzero", "ties",     "wide",     "special",
+    "zeros",   "iota",     "vast",    "infinite", "constant", "offset"};
 
 struct Fill {
   bool operator==(const Fill&) const = default;

@@ -37,6 +37,9 @@ struct Generator {
   bool bounds_every_output = false;
   // For an operator that ONNX does not have: the element types of its subject.
   DTypeSet dtypes;
+  // An output element adds up as many terms as some axis of the subject has, so the operator also
+  // gets subjects with one very long axis.
+  bool sums_an_axis = false;
 };
 
 using Generators = std::vector<Generator>;

@@ -124,8 +124,8 @@ TEST(CaseFile, FillRulesAreFrozen) {
     }
     hashes.push_back(hash);
   }
-  EXPECT_THAT(hashes,
-              ElementsAre(623989, 199773, 187531, 11758, 930719, 20946, 0, 659544, 957381, 409541));
+  EXPECT_THAT(hashes, ElementsAre(623989, 199773, 187531, 11758, 930719, 20946, 0, 659544, 957381,
+                                  409541, 474594, 175715));
 }
 
 }  // namespace
