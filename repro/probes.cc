@@ -53,22 +53,22 @@ Verdict MisusePool(bool faulty) {
   return std::nullopt;
 }
 
-Verdict RunRelu(std::shared_ptr<Registry> registry) {
+Verdict RunTanh(std::shared_ptr<Registry> registry) {
   constexpr std::string_view kCase = R"(
     format = 1
-    graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[400] x) => (y) { y = Relu (x) }'
+    graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[400] x) => (y) { y = Tanh (x) }'
   )";
   ABSL_ASSIGN_OR_RETURN(const Case c, ParseCase(kCase));
   return CaseRunner(std::move(registry)).Run(c);
 }
 
 // The shipped oneDNN kernel, prepared for `extra` more elements than the node has.
-KernelOr PrepareJitRelu(const KernelRequest& request, int64_t extra) {
+KernelOr PrepareJitTanh(const KernelRequest& request, int64_t extra) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type,
                         TensorType::Make(DType::kFloat32, {request.output().elements() + extra}));
   const Resolved resolved{{type}, request.resolved.params};
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
-  return std::ranges::find(registry->KernelsFor("Relu"), "onednn", &KernelDef::name)
+  return std::ranges::find(registry->KernelsFor("Tanh"), "onednn", &KernelDef::name)
       ->prepare(
           {{request.node, request.opset, {{&type}}}, resolved, request.allocator, request.pool});
 }
@@ -80,11 +80,12 @@ Verdict JitRace(bool faulty) {
   ABSL_ASSIGN_OR_RETURN(const Tensor x, MakeFilled(SmallType(DType::kFloat32, {400}), {}));
   ABSL_ASSIGN_OR_RETURN(Tensor first, x.Clone());
   ABSL_ASSIGN_OR_RETURN(Tensor second, faulty ? first : x.Clone());
-  const Node node{.op = "Relu", .inputs = {0}, .outputs = {1}, .name = "probe"};
-  ABSL_ASSIGN_OR_RETURN(const PreparedKernel relu, Prepare({}, ContextOf(node, kMaxOpset, {&x, 1}),
-                                                           KernelTier::kTuned, environment));
+  const Node node{.op = "Tanh", .inputs = {0}, .outputs = {1}, .name = "probe"};
+  ABSL_ASSIGN_OR_RETURN(
+      const PreparedKernel tanh_op,
+      Prepare({}, ContextOf(node, kMaxOpset, {&x, 1}), KernelTier::kTuned, environment));
   const auto launch = [&](Tensor* y) {
-    TEMPER_CHECK(relu.kernel->Launch({{&x, 1}, {y, 1}, {}, environment.pool}).ok());
+    TEMPER_CHECK(tanh_op.kernel->Launch({{&x, 1}, {y, 1}, {}, environment.pool}).ok());
   };
   Scheduler scheduler({});
   const auto one = scheduler.Spawn("one", [&] { launch(&first); });
@@ -103,14 +104,14 @@ Verdict LostWakeUp(bool faulty) {
 enum class Bug : uint8_t { kNone, kOverrun, kWritesInput, kSkipsElement, kWrongValue, kLeaks };
 
 template <Bug kBug>
-KernelOr PrepareBuggyRelu(const KernelRequest& request) {
-  if (kBug == Bug::kOverrun) return PrepareJitRelu(request, 1);
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> relu,
-                        PrepareJitRelu(request, kBug == Bug::kSkipsElement ? -1 : 0));
-  return SimpleKernel([relu](const LaunchArgs& args) {
-    absl::Status status = relu->Launch(args);
+KernelOr PrepareBuggyTanh(const KernelRequest& request) {
+  if (kBug == Bug::kOverrun) return PrepareJitTanh(request, 1);
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Kernel> tanh_op,
+                        PrepareJitTanh(request, kBug == Bug::kSkipsElement ? -1 : 0));
+  return SimpleKernel([tanh_op](const LaunchArgs& args) {
+    absl::Status status = tanh_op->Launch(args);
     if (kBug == Bug::kWritesInput) Tensor(args.inputs[0]).mutable_data<float>()[0] = 0;
-    if (kBug == Bug::kWrongValue) args.outputs[0].mutable_data<float>()[0] += 1e-6F;
+    if (kBug == Bug::kWrongValue) args.outputs[0].mutable_data<float>()[0] += 1e-5F;
     if (kBug == Bug::kLeaks) Opaque(new Tensor(args.outputs[0]));
     return status;
   });
@@ -119,24 +120,24 @@ KernelOr PrepareBuggyRelu(const KernelRequest& request) {
 template <Bug kBug>
 Verdict BuggyKernel(bool faulty) {
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
-  registry->AddKernel({"Relu", "probe", KernelTier::kTuned,
-                       faulty ? PrepareBuggyRelu<kBug> : PrepareBuggyRelu<Bug::kNone>});
-  return RunRelu(registry);
+  registry->AddKernel({"Tanh", "probe", KernelTier::kTuned,
+                       faulty ? PrepareBuggyTanh<kBug> : PrepareBuggyTanh<Bug::kNone>});
+  return RunTanh(registry);
 }
 
 // The kernels and the reference agree on the shape, so only ONNX can object.
 Verdict WrongShape(bool faulty) {
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
-  OpDef relu = *registry->FindOp("Relu");
+  OpDef tanh_op = *registry->FindOp("Tanh");
   if (faulty) {
-    relu.resolve = [](const NodeContext& context) {
-      absl::StatusOr<Resolved> resolved = BuiltinRegistry()->FindOp("Relu")->resolve(context);
+    tanh_op.resolve = [](const NodeContext& context) {
+      absl::StatusOr<Resolved> resolved = BuiltinRegistry()->FindOp("Tanh")->resolve(context);
       resolved->outputs[0] = SmallType(DType::kFloat32, {1, context.type(0).elements()});
       return resolved;
     };
   }
-  registry->AddOp(relu);
-  return RunRelu(registry);
+  registry->AddOp(tanh_op);
+  return RunTanh(registry);
 }
 
 constexpr std::array kProbes = {
@@ -145,11 +146,11 @@ constexpr std::array kProbes = {
     Probe{"leak", "asan", "memory-leak", HeapLeak},
     Probe{"pool-overrun", "asan", "use-after-poison", MisusePool<Misuse::kOverrun>},
     Probe{"pool-quarantine", "asan", "use-after-poison", MisusePool<Misuse::kStaleUse>},
-    Probe{"guard-page", "asan", "memory-fault: Relu (probe)", BuggyKernel<Bug::kOverrun>},
-    Probe{"read-only-input", "asan", "memory-fault: Relu (probe)", BuggyKernel<Bug::kWritesInput>},
-    Probe{"marker", "asan", "unwritten-output: Relu (probe)", BuggyKernel<Bug::kSkipsElement>},
-    Probe{"reference", "asan", "wrong-value: Relu (probe)", BuggyKernel<Bug::kWrongValue>},
-    Probe{"onnx-checker", "asan", "wrong-shape: Relu", WrongShape},
+    Probe{"guard-page", "asan", "memory-fault: Tanh (probe)", BuggyKernel<Bug::kOverrun>},
+    Probe{"read-only-input", "asan", "memory-fault: Tanh (probe)", BuggyKernel<Bug::kWritesInput>},
+    Probe{"marker", "asan", "unwritten-output: Tanh (probe)", BuggyKernel<Bug::kSkipsElement>},
+    Probe{"reference", "asan", "wrong-value: Tanh (probe)", BuggyKernel<Bug::kWrongValue>},
+    Probe{"onnx-checker", "asan", "wrong-shape: Tanh", WrongShape},
     Probe{"accounting", "asan", "leak: runtime memory", BuggyKernel<Bug::kLeaks>},
     Probe{"scheduler", "asan", "deadlock", LostWakeUp},
     Probe{"race", "tsan", "data-race", JitRace},

@@ -6,6 +6,8 @@
 #define TEMPER_KERNELS_HIGHWAY_FLOATS_INL_H
 #endif
 
+#include <numbers>
+
 #include "hwy/highway.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -28,11 +30,49 @@ HWY_INLINE void StoreUpTo(Floats values, float* to, int64_t count) {
   count >= kLanes ? hn::StoreU(values, kFloats, to) : hn::StoreN(values, kFloats, to, count);
 }
 
-HWY_INLINE float SumOf(const float* x, int64_t count) {
-  Floats sum = All(0);
-  for (int64_t i = 0; i < count; i += kLanes) sum = sum + LoadUpTo(x + i, count - i);
-  return hn::ReduceSum(kFloats, sum);
-}
+// The lanes of a vector of floats, in double. It starts as zeros.
+class WideFloats {
+ public:
+  HWY_INLINE WideFloats() : WideFloats(0.0) {}
+  HWY_INLINE explicit WideFloats(double value) : lower_(hn::Set(kDoubles, value)), upper_(lower_) {}
+  HWY_INLINE explicit WideFloats(Floats x)
+      : lower_(hn::PromoteLowerTo(kDoubles, x)), upper_(hn::PromoteUpperTo(kDoubles, x)) {}
+
+  static HWY_INLINE WideFloats Load(const double* from) {
+    return {hn::LoadU(kDoubles, from), hn::LoadU(kDoubles, from + kLanes / 2)};
+  }
+  HWY_INLINE void Store(double* to) const {
+    hn::StoreU(lower_, kDoubles, to);
+    hn::StoreU(upper_, kDoubles, to + kLanes / 2);
+  }
+
+  HWY_INLINE WideFloats operator+(const WideFloats& b) const {
+    return {lower_ + b.lower_, upper_ + b.upper_};
+  }
+  HWY_INLINE WideFloats operator-(const WideFloats& b) const {
+    return {lower_ - b.lower_, upper_ - b.upper_};
+  }
+  HWY_INLINE WideFloats operator*(const WideFloats& b) const {
+    return {lower_ * b.lower_, upper_ * b.upper_};
+  }
+  HWY_INLINE WideFloats operator/(const WideFloats& b) const {
+    return {lower_ / b.lower_, upper_ / b.upper_};
+  }
+
+  HWY_INLINE double Total() const { return hn::ReduceSum(kDoubles, lower_ + upper_); }
+  HWY_INLINE Floats Narrowed() const {
+    constexpr hn::Half<FloatTag> kHalf;
+    return hn::Combine(kFloats, hn::DemoteTo(kHalf, upper_), hn::DemoteTo(kHalf, lower_));
+  }
+
+ private:
+  using Doubles = hn::Vec<hn::Repartition<double, FloatTag>>;
+  static constexpr hn::Repartition<double, FloatTag> kDoubles = {};
+
+  HWY_INLINE WideFloats(Doubles lower, Doubles upper) : lower_(lower), upper_(upper) {}
+
+  Doubles lower_, upper_;
+};
 
 // The coefficients go from the constant one up.
 template <size_t kCount>
@@ -59,6 +99,33 @@ HWY_INLINE Floats Exp(Floats x) {
   const Floats y = series * hn::BitCast(kFloats, hn::ShiftLeft<23>(half + bias)) *
                    hn::BitCast(kFloats, hn::ShiftLeft<23>(exponent - half + bias));
   return hn::IfThenElse(hn::IsNaN(x), x, y);
+}
+
+// The exponential of a score less the largest. Results that would be subnormal, and slow, are 0.
+HWY_INLINE Floats SoftmaxWeight(Floats x) {
+  const auto negligible = x < All(-87);
+  return hn::IfThenZeroElse(negligible, Exp(hn::IfThenZeroElse(negligible, x)));
+}
+
+// 1 - erf(|x|), by formula 7.1.26 of Abramowitz and Stegun.
+HWY_INLINE Floats ErfTail(Floats x) {
+  const Floats t = All(1) / hn::MulAdd(All(0.3275911F), hn::Abs(x), All(1));
+  return Polynomial(
+             t, {0.0F, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F, 1.061405429F}) *
+         Exp(hn::Neg(x * x));
+}
+
+// These three keep a NaN.
+HWY_INLINE Floats Relu(Floats x) { return hn::IfThenZeroElse(x < All(0), x); }
+
+HWY_INLINE Floats Sigmoid(Floats x) {
+  const Floats small = Exp(hn::Neg(hn::Abs(x)));
+  return hn::IfThenElse(x < All(0), small, All(1)) / (All(1) + small);
+}
+
+HWY_INLINE Floats Gelu(Floats x) {
+  const Floats tail = All(0.5F) * ErfTail(x * All(std::numbers::sqrt2_v<float> / 2));
+  return x * hn::IfThenElse(x < All(0), tail, All(1) - tail);
 }
 
 }  // namespace temper::HWY_NAMESPACE

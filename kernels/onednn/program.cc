@@ -1,40 +1,13 @@
 #include "kernels/onednn/program.h"
 
-#include <oneapi/dnnl/dnnl_threadpool.hpp>
+#include <oneapi/dnnl/dnnl_threadpool.h>
 
 #include "kernels/common/vendor_scope.h"
+#include "kernels/onednn/execute.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
-
-// Lends our pool to one primitive.
-class PoolAdapter final : public dnnl::threadpool_interop::threadpool_iface {
- public:
-  explicit PoolAdapter(ThreadPool& pool) : pool_(pool) {}
-
-  int get_num_threads() const override { return pool_.threads(); }
-  bool get_in_parallel() const override { return in_parallel_; }
-  uint64_t get_flags() const override { return 0; }
-  void wait() override {}
-
-  void parallel_for(int count, const std::function<void(int, int)>& task) override {
-    const bool outermost = !in_parallel_;
-    if (outermost) in_parallel_ = true;
-    {
-      const OwnCodeScope own_code;
-      pool_.ParallelFor(count, [&](int index) {
-        const VendorScope vendor;
-        task(index, count);
-      });
-    }
-    if (outermost) in_parallel_ = false;
-  }
-
- private:
-  ThreadPool& pool_;
-  bool in_parallel_ = false;  // Written only while no worker runs a task.
-};
 
 std::span<float> FloatsAt(const LaunchArgs& args, size_t offset, int64_t elements) {
   const std::span<std::byte> bytes = args.scratch.subspan(offset, elements * sizeof(float));
@@ -42,12 +15,6 @@ std::span<float> FloatsAt(const LaunchArgs& args, size_t offset, int64_t element
 }
 
 }  // namespace
-
-void ExecutePrimitive(const dnnl::primitive& primitive, const dnnl::engine& engine,
-                      const std::unordered_map<int, dnnl::memory>& arguments, ThreadPool& pool) {
-  PoolAdapter adapter(pool);
-  primitive.execute(dnnl::threadpool_interop::make_stream(engine, &adapter), arguments);
-}
 
 Program::~Program() {
   const VendorScope vendor;
@@ -77,34 +44,52 @@ absl::Status Program::Launch(const LaunchArgs& args) const {
 absl::Status Program::RunStages(const LaunchArgs& args) const {
   try {
     const VendorScope vendor;
-    for (const Stage& stage : stages_) {
-      std::unordered_map<int, dnnl::memory> arguments;
-      for (const auto& [role, slot] : stage.arguments)
-        arguments.try_emplace(role, slot.desc, engine_, Locate(slot, args));
-      if (stage.scratchpad.get_size() > 0) {
-        arguments.try_emplace(DNNL_ARG_SCRATCHPAD, stage.scratchpad, engine_,
-                              &args.scratch[scratchpad_offset_]);
-      }
-      ExecutePrimitive(stage.primitive, engine_, arguments, args.pool);
-    }
+    for (const Stage& stage : stages_)
+      std::visit([&](const auto& alternative) { Run(alternative, args); }, stage);
   } catch (const dnnl::error& error) {
-    return absl::InternalError(absl::StrCat("oneDNN failed: ", error.what()));
+    return FailureOf(error);
   }
   return absl::OkStatus();
 }
 
+void Program::Run(const PrimitiveStage& stage, const LaunchArgs& args) const {
+  const auto execute = [&](const dnnl::primitive& primitive, const dnnl::memory::desc& scratchpad) {
+    PrimitiveMemory arguments;
+    for (const auto& [role, slot] : stage.arguments)
+      arguments.try_emplace(role, slot.desc, engine_, Locate(slot, args));
+    if (scratchpad.get_size() > 0)
+      arguments.try_emplace(DNNL_ARG_SCRATCHPAD, scratchpad, engine_,
+                            &args.scratch[scratchpad_offset_]);
+    return ExecutePrimitive(primitive, engine_, arguments, args.pool);
+  };
+  const bool may_have_met_nan = execute(stage.primitive, stage.scratchpad);
+  if (!may_have_met_nan || !stage.unfused) return;
+  const dnnl::primitive_desc& descriptor = stage.unfused->descriptor;
+  dnnl_threadpool_interop_set_max_concurrency(args.pool.threads());
+  execute(dnnl::primitive(descriptor), descriptor.scratchpad_desc());
+  Run(stage.unfused->activation, args);
+}
+
+void Program::Run(const OwnStage& stage, const LaunchArgs& args) const {
+  const OwnCodeScope own_code;
+  absl::InlinedVector<void*, 2> operands;
+  for (const Slot& slot : stage.operands) operands.push_back(Locate(slot, args));
+  stage.run(operands, args.pool);
+}
+
 void* Program::Locate(const Slot& slot, const LaunchArgs& args) const {
+  const size_t offset = slot.first * sizeof(float);
   switch (slot.in) {
     case Slot::In::kInput:
-      return const_cast<std::byte*>(args.inputs[slot.index].bytes().data());
+      return const_cast<std::byte*>(&args.inputs[slot.index].bytes()[offset]);
     case Slot::In::kOutput:
-      return args.outputs[slot.index].mutable_bytes().data();
+      return &args.outputs[slot.index].mutable_bytes()[offset];
     case Slot::In::kScratch:
-      return &args.scratch[slot.index];
+      return &args.scratch[slot.index + offset];
     case Slot::In::kPacked:
       break;
   }
-  return packed_[slot.index].data.get();
+  return &packed_[slot.index].bytes()[offset];
 }
 
 }  // namespace temper

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <oneapi/dnnl/dnnl.hpp>
 #include <optional>
 #include <utility>
+#include <variant>
 #include <vector>
 
 #include "runtime/op/kernel.h"
@@ -22,14 +24,29 @@ class Program final : public Kernel {
     In in;
     size_t index;  // For kScratch, the offset in bytes.
     dnnl::memory::desc desc;
+    size_t first = 0;  // The element at which `desc` starts.
   };
   using Arguments = std::vector<std::pair<int, Slot>>;
 
-  struct Stage {
+  // Our own code. It gets the address of each operand.
+  struct OwnStage {
+    std::vector<Slot> operands;
+    std::function<void(std::span<void* const>, ThreadPool&)> run;
+  };
+  // What replaces a primitive whose fused activation may have lost a NaN: the same primitive
+  // without the activation, and then ours. Few launches need it, so its code is made only then.
+  struct Unfused {
+    dnnl::primitive_desc descriptor;
+    OwnStage activation;
+  };
+  struct PrimitiveStage {
     dnnl::primitive primitive;
     Arguments arguments;
     dnnl::memory::desc scratchpad;
+    std::optional<Unfused> unfused;
   };
+  using Stage = std::variant<PrimitiveStage, OwnStage>;
+
   struct Widening {
     size_t input;
     size_t scratch_offset;
@@ -42,19 +59,17 @@ class Program final : public Kernel {
   friend class ProgramBuilder;
 
   absl::Status RunStages(const LaunchArgs& args) const;
+  void Run(const PrimitiveStage& stage, const LaunchArgs& args) const;
+  void Run(const OwnStage& stage, const LaunchArgs& args) const;
   void* Locate(const Slot& slot, const LaunchArgs& args) const;
 
   dnnl::engine engine_;
   std::vector<Widening> widenings_;
   std::vector<Stage> stages_;
   std::optional<size_t> wide_output_offset_;
-  size_t scratchpad_offset_ =
-      0;  // Last in the scratch memory, next to a guard page if there is one.
+  // It comes last in the scratch memory, next to a guard page if there is one.
+  size_t scratchpad_offset_ = 0;
   std::vector<Buffer> packed_;
 };
-
-// Runs one primitive on `pool`, inside a VendorScope. Throws dnnl::error.
-void ExecutePrimitive(const dnnl::primitive& primitive, const dnnl::engine& engine,
-                      const std::unordered_map<int, dnnl::memory>& arguments, ThreadPool& pool);
 
 }  // namespace temper

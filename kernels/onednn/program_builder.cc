@@ -3,13 +3,17 @@
 #include <oneapi/dnnl/dnnl_threadpool.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <limits>
+#include <new>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/match.h"
 
 #include "kernels/common/shapes.h"
 #include "kernels/common/vendor_scope.h"
+#include "kernels/highway/activate.h"
+#include "kernels/onednn/execute.h"
 #include "runtime/base/process.h"
 #include "runtime/tensor/convert.h"
 
@@ -47,6 +51,39 @@ void NoteUse(const KernelRequest& request, std::string_view what) {
   KeepExitHookAheadOf(absl::StrCat(request.node.op, " ", what));
 }
 
+// Only JIT code is sure to raise the flag by which ExecutePrimitive notices a lost NaN. The other
+// implementations leave their post-ops to compiled loops.
+bool IsAllJit(std::string_view implementation) {
+  return implementation.starts_with("brg") || implementation.starts_with("jit");
+}
+
+void AppendActivation(const Activation& activation, dnnl::post_ops& post_ops) {
+  using enum dnnl::algorithm;
+  switch (activation.kind) {
+    case Activation::Kind::kNone:
+      return;
+    case Activation::Kind::kRelu:
+      return post_ops.append_eltwise(eltwise_relu, 0, 0);
+    case Activation::Kind::kTanh:
+      return post_ops.append_eltwise(eltwise_tanh, 0, 0);
+    case Activation::Kind::kGelu:
+      return post_ops.append_eltwise(eltwise_gelu_erf, 0, 0);
+    case Activation::Kind::kSigmoid:
+      return post_ops.append_eltwise(eltwise_logistic, 0, 0);
+    case Activation::Kind::kClip:
+      return post_ops.append_eltwise(eltwise_clip, static_cast<float>(activation.low),
+                                     static_cast<float>(activation.high));
+  }
+}
+
+// oneDNN passes over an implementation that ran out of memory while it was asked, and may then seem
+// to have none. Only errno, which must have been cleared before, still tells.
+absl::Status UnlessOutOfMemory(absl::Status status) {
+  return absl::IsUnimplemented(status) && errno == ENOMEM
+             ? absl::ResourceExhaustedError("oneDNN ran out of memory while it chose a kernel")
+             : std::move(status);
+}
+
 }  // namespace
 
 Desc StridedDesc(const Dims& dims, const Dims& strides) {
@@ -72,30 +109,18 @@ WindowDims::WindowDims(const Window& window) {
   }
 }
 
-Eltwise::Eltwise(const Activation& activation) {
-  switch (activation.kind) {
-    case Activation::Kind::kNone:
-      break;
-    case Activation::Kind::kRelu:
-      // Outside its JIT code, oneDNN's relu multiplies by a zero slope, which makes -inf a NaN.
-      algorithm = dnnl::algorithm::eltwise_clip;
-      beta = std::numeric_limits<float>::infinity();
-      break;
-    case Activation::Kind::kTanh:
-      algorithm = dnnl::algorithm::eltwise_tanh;
-      break;
-    case Activation::Kind::kGelu:
-      algorithm = dnnl::algorithm::eltwise_gelu_erf;
-      break;
-    case Activation::Kind::kSigmoid:
-      algorithm = dnnl::algorithm::eltwise_logistic;
-      break;
-    case Activation::Kind::kClip:
-      algorithm = dnnl::algorithm::eltwise_clip;
-      alpha = static_cast<float>(activation.low);
-      beta = static_cast<float>(activation.high);
-      break;
-  }
+Part Part::Of(const Desc& whole, int axis, int64_t first_index, int64_t count) {
+  Dims dims = whole.get_dims();
+  const Dims strides = whole.get_strides();
+  TEMPER_CHECK(first_index + count <= dims[axis]);
+  dims[axis] = count;
+  return {StridedDesc(dims, strides), static_cast<size_t>(first_index * strides[axis])};
+}
+
+Program::Slot Part::In(Program::Slot whole) const {
+  whole.desc = desc;
+  whole.first += first;
+  return whole;
 }
 
 ProgramBuilder::ProgramBuilder(const KernelRequest& request)
@@ -121,14 +146,22 @@ KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build, size
     dnnl_threadpool_interop_set_max_concurrency(request.pool.threads());
     ProgramBuilder builder(request);
     const absl::Cleanup keep = [&] { declined = std::move(builder.program_); };
-    ABSL_RETURN_IF_ERROR(build(request, builder));
+    errno = 0;
+    ABSL_RETURN_IF_ERROR(UnlessOutOfMemory(build(request, builder)));
+    builder.reserved_bytes_ = builder.program_->traits.scratch_bytes;
     builder.program_->scratchpad_offset_ = builder.Reserve(builder.scratchpad_bytes_);
     if (builder.program_->traits.scratch_bytes > ReasonableScratchBytes(request))
       return Unsupported("oneDNN wants far more scratch memory than the operands take");
     return std::move(builder.program_);
   } catch (const dnnl::error& error) {
+    const bool refused =
+        error.status == dnnl_unimplemented || error.status == dnnl_invalid_arguments;
+    absl::Status status = refused ? UnlessOutOfMemory(Unsupported("oneDNN refused: ", error.what()))
+                                  : FailureOf(error);
     NoteUse(request, "refused");
-    return Unsupported("oneDNN refused: ", error.what());
+    return status;
+  } catch (const std::bad_alloc&) {
+    return absl::ResourceExhaustedError("oneDNN is out of memory");
   }
 }
 
@@ -136,9 +169,14 @@ Program::Slot ProgramBuilder::Plain(size_t input, Desc desc) {
   const TensorType& type = *request_.inputs[input].type;
   CheckFits(desc, type);
   if (type.dtype() == DType::kFloat32) return {Slot::In::kInput, input, std::move(desc)};
-  const size_t offset = Reserve(type.With(DType::kFloat32).bytes());
-  program_->widenings_.push_back({input, offset});
-  return {Slot::In::kScratch, offset, std::move(desc)};
+  std::vector<Program::Widening>& widenings = program_->widenings_;
+  auto widening = std::ranges::find(widenings, input, &Program::Widening::input);
+  if (widening == widenings.end()) {
+    // It is written before the first stage runs, so no earlier temporary may have lain there.
+    reserved_bytes_ = program_->traits.scratch_bytes;
+    widening = widenings.insert(widening, {input, Reserve(type.With(DType::kFloat32).bytes())});
+  }
+  return {Slot::In::kScratch, widening->scratch_offset, std::move(desc)};
 }
 
 Program::Slot ProgramBuilder::InLayout(size_t input, Desc desc) {
@@ -151,16 +189,30 @@ absl::StatusOr<Program::Slot> ProgramBuilder::Packed(size_t input, const Desc& d
   if (desc == wanted) return Plain(input, wanted);
   if (const Tensor* constant = request_.inputs[input].constant; constant != nullptr) {
     program_->traits.inputs[input] = Input::kAbsorbed;
-    return PackNow(*constant, desc, wanted);
+    return PackNow(*constant, {desc}, wanted);
   }
   Slot packed = Temporary(wanted);
   AddReorder(Plain(input, desc), packed);
   return packed;
 }
 
-absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, const Desc& desc,
+absl::StatusOr<Program::Slot> ProgramBuilder::Packed(size_t input, const Desc& whole,
+                                                     const Part& part, const Desc& wanted) {
+  // A half-precision constant would be widened as a whole for each of its parts.
+  const Tensor* const constant = request_.inputs[input].constant;
+  if (constant != nullptr && constant->dtype() == DType::kFloat32) {
+    program_->traits.inputs[input] = Input::kAbsorbed;
+    return PackNow(*constant, part, wanted);
+  }
+  Slot source = part.In(Plain(input, whole));
+  Slot packed = Temporary(wanted);
+  AddReorder(std::move(source), packed);
+  return packed;
+}
+
+absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, const Part& part,
                                                       const Desc& wanted) {
-  CheckFits(desc, constant.type());
+  CheckFits(part.desc, constant.type());
   NoteUse(request_, "descriptor");
   Tensor source = constant;
   const absl::Cleanup release = [&] {
@@ -178,7 +230,7 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
                           request_.allocator.Allocate(wanted.get_size(), kVectorAlignment));
     DeclareVendorWrite(program_->packed_.back().bytes());
   }
-  const dnnl::memory from(desc, engine(), source.mutable_bytes().data());
+  const dnnl::memory from(part.desc, engine(), &source.mutable_data<float>()[part.first]);
   const dnnl::memory to(wanted, engine(), program_->packed_.back().data.get());
   const dnnl::reorder reorder(from, to);
   NoteUse(request_, "packing");
@@ -200,9 +252,19 @@ Program::Slot ProgramBuilder::Temporary(Desc desc) {
   return {Slot::In::kScratch, Reserve(desc.get_size()), std::move(desc)};
 }
 
+absl::Status ProgramBuilder::ReusingTemporaries(absl::FunctionRef<absl::Status()> add_stages) {
+  const size_t reserved = reserved_bytes_, widenings = program_->widenings_.size();
+  absl::Status status = add_stages();
+  // A widened input is needed to the end.
+  if (program_->widenings_.size() == widenings) reserved_bytes_ = reserved;
+  return status;
+}
+
 dnnl::primitive_attr ProgramBuilder::Attributes(const dnnl::post_ops& post_ops) {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
+  // Otherwise a variable in the environment could make fp32 primitives round as bf16.
+  attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   attributes.set_post_ops(post_ops);
   return attributes;
 }
@@ -223,10 +285,8 @@ void ProgramBuilder::AppendEpilogue(const Desc& output, dnnl::post_ops& post_ops
                          : Plain(i, DenseDesc(WithRank(Dims{elements}, output.get_ndims()))),
                    post_ops, arguments);
   }
-  if (const Eltwise eltwise(request_.node.epilogue.activation);
-      eltwise.algorithm != dnnl::algorithm::undef) {
-    post_ops.append_eltwise(eltwise.algorithm, eltwise.alpha, eltwise.beta);
-  }
+  const Activation& activation = request_.node.epilogue.activation;
+  if (activation.kind == Activation::Kind::kTanh) AppendActivation(activation, post_ops);
 }
 
 absl::Status ProgramBuilder::Add(const dnnl::primitive_desc_base& descriptor,
@@ -240,14 +300,57 @@ absl::Status ProgramBuilder::Add(const dnnl::primitive_desc_base& descriptor,
   return absl::OkStatus();
 }
 
-absl::Status ProgramBuilder::AddElementwise(const Eltwise& eltwise) {
-  SetLayout(request_.inputs[0].layout);
-  AllowInPlace(0);
-  const Desc flat = DenseDesc({request_.output().elements()});
-  return Add(dnnl::eltwise_forward::primitive_desc(engine(), dnnl::prop_kind::forward_inference,
-                                                   eltwise.algorithm, flat, flat, eltwise.alpha,
-                                                   eltwise.beta, Attributes()),
-             {{DNNL_ARG_SRC, InLayout(0, flat)}, {DNNL_ARG_DST, Output(flat)}});
+void ProgramBuilder::AddOwn(std::vector<Slot> operands, decltype(Program::OwnStage::run) run) {
+  program_->stages_.emplace_back(Program::OwnStage{std::move(operands), std::move(run)});
+}
+
+std::optional<Program::OwnStage> ProgramBuilder::OwnActivation(const Slot& output) const {
+  const Activation activation = request_.node.epilogue.activation;
+  if (activation.kind == Activation::Kind::kNone || activation.kind == Activation::Kind::kTanh)
+    return std::nullopt;
+  const auto count = static_cast<size_t>(request_.output().elements());
+  return Program::OwnStage{{output}, [=](std::span<void* const> operands, ThreadPool& pool) {
+                             auto* const y = static_cast<float*>(operands[0]);
+                             ActivateFloats(activation, y, {y, count}, pool);
+                           }};
+}
+
+absl::Status ProgramBuilder::AddActivated(
+    const dnnl::primitive_desc& descriptor, dnnl::post_ops post_ops,
+    absl::FunctionRef<dnnl::primitive_desc(const dnnl::post_ops&)> describe,
+    Program::Arguments arguments, const Slot& output) {
+  std::optional<Program::OwnStage> activation = OwnActivation(output);
+  const std::string implementation = descriptor.impl_info_str();
+  if (activation && IsAllJit(implementation)) {
+    AppendActivation(request_.node.epilogue.activation, post_ops);
+    const dnnl::primitive_desc fused = describe(post_ops);
+    if (fused.impl_info_str() == implementation &&
+        fused.weights_desc(0) == descriptor.weights_desc(0)) {
+      program_->traits.detail = implementation;
+      scratchpad_bytes_ = std::max(scratchpad_bytes_, descriptor.scratchpad_desc().get_size());
+      AddStage(fused, std::move(arguments)).unfused = {descriptor, *std::move(activation)};
+      return absl::OkStatus();
+    }
+  }
+  ABSL_RETURN_IF_ERROR(Add(descriptor, std::move(arguments)));
+  if (activation) program_->stages_.emplace_back(*std::move(activation));
+  return absl::OkStatus();
+}
+
+void ProgramBuilder::AddEpilogue(const Slot& output, dnnl::post_ops post_ops,
+                                 Program::Arguments arguments) {
+  AppendEpilogue(output.desc, post_ops, arguments);
+  if (post_ops.len() > 0) {
+    // The maximum of the output and itself, since only a binary primitive takes additions in JIT
+    // code.
+    arguments.insert(arguments.end(),
+                     {{DNNL_ARG_SRC_0, output}, {DNNL_ARG_SRC_1, output}, {DNNL_ARG_DST, output}});
+    AddStage(dnnl::binary::primitive_desc(engine(), dnnl::algorithm::binary_max, output.desc,
+                                          output.desc, output.desc, Attributes(post_ops)),
+             std::move(arguments));
+  }
+  if (std::optional<Program::OwnStage> activation = OwnActivation(output))
+    program_->stages_.emplace_back(*std::move(activation));
 }
 
 void ProgramBuilder::AddReorder(Slot from, Slot to) {
@@ -257,19 +360,20 @@ void ProgramBuilder::AddReorder(Slot from, Slot to) {
   AddStage(descriptor, {{DNNL_ARG_FROM, std::move(from)}, {DNNL_ARG_TO, std::move(to)}});
 }
 
-void ProgramBuilder::AddStage(const dnnl::primitive_desc_base& descriptor,
-                              Program::Arguments arguments) {
+Program::PrimitiveStage& ProgramBuilder::AddStage(const dnnl::primitive_desc_base& descriptor,
+                                                  Program::Arguments arguments) {
   Desc scratchpad = descriptor.scratchpad_desc();
   scratchpad_bytes_ = std::max(scratchpad_bytes_, scratchpad.get_size());
-  program_->stages_.push_back(
-      {dnnl::primitive(descriptor.get()), std::move(arguments), std::move(scratchpad)});
+  Program::Stage& stage = program_->stages_.emplace_back(Program::PrimitiveStage{
+      dnnl::primitive(descriptor.get()), std::move(arguments), std::move(scratchpad)});
   NoteUse(request_, descriptor.impl_info_str());
+  return std::get<Program::PrimitiveStage>(stage);
 }
 
 size_t ProgramBuilder::Reserve(size_t bytes) {
-  size_t& total = program_->traits.scratch_bytes;
-  const size_t offset = AlignUp(total);
-  total = offset + bytes;
+  const size_t offset = AlignUp(reserved_bytes_);
+  reserved_bytes_ = offset + bytes;
+  program_->traits.scratch_bytes = std::max(program_->traits.scratch_bytes, reserved_bytes_);
   return offset;
 }
 

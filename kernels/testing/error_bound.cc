@@ -2,9 +2,27 @@
 
 #include <cmath>
 
+#include "kernels/common/long_sums.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
+namespace {
+
+// One addition is off by half an epsilon at most.
+double CappedRoundings(const BoundRequest& request, int64_t terms, int64_t longest) {
+  const bool is_double = request.output.dtype() == DType::kFloat64;
+  return static_cast<double>(is_double ? terms : std::min(terms, longest / 2));
+}
+
+}  // namespace
+
+double SumRoundings(const BoundRequest& request, int64_t terms) {
+  return CappedRoundings(request, terms, kLongestSum);
+}
+
+double ProductSumRoundings(const BoundRequest& request, int64_t terms) {
+  return CappedRoundings(request, terms, kLongestSumOfProducts);
+}
 
 std::vector<double> FiniteMagnitudes(const Tensor& tensor) {
   std::vector<double> values = ToDoubles(tensor);

@@ -52,6 +52,12 @@ inline DType AccumulatorOf(DType dtype) {
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
+// The roundings that a sum of `terms` may cost. They stop growing at the length beyond which a
+// kernel must add in blocks or in double. The second function is for matrix products and
+// convolutions. In fp64 there is nothing wider to add in, and the reference's own error grows too.
+double SumRoundings(const BoundRequest& request, int64_t terms);
+double ProductSumRoundings(const BoundRequest& request, int64_t terms);
+
 // For an `output` that is an exponential. Each rounding of the argument, which is about -log(y),
 // moves the result by that many epsilons.
 ErrorBound BoundExponential(const Tensor& output, double roundings, double argument_roundings);

@@ -2,10 +2,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <ranges>
 
 #include "absl/strings/str_format.h"
 
-#include "kernels/testing/departures.h"
 #include "repro/oracles/run_recorder.h"
 #include "runtime/op/resolve.h"
 #include "runtime/tensor/convert.h"
@@ -16,28 +16,50 @@ namespace {
 std::vector<double> EvaluateOn(const ReferenceStep& step, const std::vector<Tensor>& inputs) {
   return ToDoubles(
       Evaluate(step.graph, ContextOf(step.node, step.graph.opset, inputs), step.environment)
-          .value()[0]);
+          .value()[step.output_index]);
 }
 
 bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
-// Exempts the output elements that depend on an input element for which `marked` holds. They are
-// found by letting NaN spread through the reference.
-void ExemptDependents(const ReferenceStep& step, size_t input,
-                      absl::FunctionRef<bool(size_t, double)> marked,
-                      std::vector<double>& absolute) {
-  std::vector<double> probe = ToDoubles(step.inputs[input]);
-  for (size_t i = 0; i < probe.size(); ++i) probe[i] = marked(i, probe[i]) ? std::nan("") : 1;
-  if (std::ranges::none_of(probe, [](double x) { return std::isnan(x); })) return;
+// Which output elements depend on the input elements for which `marked` holds. They are found by
+// letting NaN spread through the reference.
+std::vector<bool> DependentsOf(
+    const ReferenceStep& step,
+    absl::FunctionRef<bool(size_t input, size_t element, double)> marked) {
+  const OpDef& def = *step.environment.registry.FindOp(step.node.op);
   std::vector<Tensor> inputs(step.inputs.begin(), step.inputs.end());
-  for (Tensor& other : inputs) {
-    if (other.present() && IsFloat(other.dtype()))
-      other = FromDoubles(other.type(), std::vector<double>(other.elements(), 1)).value();
+  bool any = false;
+  for (size_t input = 0; input < inputs.size(); ++input) {
+    if (!inputs[input].present() || !IsFloat(inputs[input].dtype()) ||
+        def.RoleOf(input) == Role::kShape)
+      continue;
+    std::vector<double> probe = ToDoubles(inputs[input]);
+    for (size_t i = 0; i < probe.size(); ++i) {
+      probe[i] = marked(input, i, probe[i]) ? std::nan("") : 1;
+      any = any || std::isnan(probe[i]);
+    }
+    inputs[input] = FromDoubles(inputs[input].type(), probe).value();
   }
-  inputs[input] = FromDoubles(inputs[input].type(), probe).value();
-  const std::vector<double> spread = EvaluateOn(step, inputs);
-  for (size_t i = 0; i < spread.size(); ++i) {
-    if (std::isnan(spread[i])) absolute[i] = kUndefined;
+  std::vector<bool> depends(step.output.elements());
+  if (!any) return depends;
+  for (size_t i = 0; const double y : EvaluateOn(step, inputs)) depends[i++] = std::isnan(y);
+  return depends;
+}
+
+// An element that a NaN reaches is NaN in every order of evaluation, however its other terms
+// overflow.
+void RequireSpreadNans(const ReferenceStep& step, std::vector<double>& absolute) {
+  const std::vector<double> expected = ToDoubles(step.output);
+  const auto is_excused = [&](size_t i) {
+    return std::isnan(expected[i]) && absolute[i] == kUndefined;
+  };
+  if (std::ranges::none_of(std::views::iota(size_t{0}, expected.size()), is_excused)) return;
+  const std::vector<bool> reached = DependentsOf(step, [&](size_t input, size_t i, double x) {
+    const Tolerance* const own = step.input_tolerances[input];
+    return std::isnan(x) && (own == nullptr || own->exact() || own->absolute[i] != kUndefined);
+  });
+  for (size_t i = 0; i < expected.size(); ++i) {
+    if (reached[i] && is_excused(i)) absolute[i] = 0;
   }
 }
 
@@ -66,8 +88,10 @@ void AddPropagated(const ReferenceStep& step, size_t input, std::vector<double>&
       movement[i] = std::isnan(distance) ? kUndefined : std::max(movement[i], distance);
     }
   }
-  for (size_t i = 0; i < movement.size(); ++i) absolute[i] += movement[i];
-  ExemptDependents(step, input, [&](size_t i, double) { return slack[i] == kUndefined; }, absolute);
+  const std::vector<bool> is_open = DependentsOf(step, [&](size_t other, size_t i, double) {
+    return other == input && slack[i] == kUndefined;
+  });
+  for (size_t i = 0; i < movement.size(); ++i) absolute[i] += is_open[i] ? kUndefined : movement[i];
 }
 
 // The error of the node's own arithmetic.
@@ -134,12 +158,7 @@ Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
   const ErrorBound bound = has_bound ? generator->bound(request) : ErrorBound();
   tolerance.roundings += bound.roundings;
   if (tolerance.roundings > 0) AddRounding(step, bound, tolerance);
-
-  for (const Departure& departure : Departures()) {
-    if (departure.kernel != kernel || departure.op != step.node.op) continue;
-    ExemptDependents(
-        step, 0, [&](size_t, double x) { return departure.applies(x); }, tolerance.absolute);
-  }
+  RequireSpreadNans(step, tolerance.absolute);
   if (std::ranges::all_of(tolerance.absolute, [](double absolute) { return absolute == 0; })) {
     return {.signed_zeros =
                 generator != nullptr && generator->bound == nullptr && !generator->compares_values};

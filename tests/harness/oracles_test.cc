@@ -34,6 +34,7 @@ KernelOr PrepareSpoiled(const KernelRequest& request) {
 
 float Nudge(float x) { return x + 1e-4F; }
 float Keep(float x) { return x; }
+float Zero(float /*x*/) { return 0; }
 float Unsign(float x) { return std::abs(x); }
 float Unwrite(float /*x*/) { return std::bit_cast<float>(~uint32_t{0}); }
 
@@ -63,11 +64,31 @@ TEST(ReferenceCheck, SeesASmallErrorInsideAFusedStep) {
               HasSubstr("wrong-value: Conv (onednn); step 1: node 't' (Tanh), fused into Conv"));
 }
 
-TEST(ReferenceCheck, ExemptsOnlyWhatDependsOnADeparture) {
-  constexpr std::string_view kGraph = "g (float[2] x) => (y) { y = Relu (x) }";
-  EXPECT_EQ(Judge(kGraph, "data.g.x.values = [1, nan]", Spoiled<Nudge>("Relu")), "clean");
-  EXPECT_THAT(Judge(kGraph, "data.g.x.values = [nan, 1]", Spoiled<Nudge>("Relu")),
+TEST(ReferenceCheck, ExcusesNoLostNan) {
+  constexpr std::string_view kRelu = "g (float[2] x) => (y) { y = Relu (x) }";
+  EXPECT_EQ(Judge(kRelu, "data.g.x.values = [1, nan]", Spoiled<Keep>("Relu")), "clean");
+  EXPECT_THAT(Judge(kRelu, "data.g.x.values = [1, nan]", Spoiled<Zero>("Relu")),
               HasSubstr("wrong-value: Relu"));
+  // The other terms may overflow, but the sum is NaN either way.
+  EXPECT_THAT(Judge("g (float[3] x) => (y) { y = ReduceSum (x) }",
+                    "data.g.x.values = [3e38, 3e38, nan]", Spoiled<Zero>("ReduceSum")),
+              HasSubstr("wrong-value: ReduceSum"));
+}
+
+TEST(ReferenceCheck, AllowsALongSumNoMoreErrorThanAShortOne) {
+  constexpr std::string_view kGraph = "g (float[1,1,20000] x) => (y) { y = GlobalAveragePool (x) }";
+  constexpr std::string_view kData = "data.g.x.fill = 'positive'";
+  EXPECT_EQ(Judge(kGraph, kData, Spoiled<Keep>("GlobalAveragePool")), "clean");
+  EXPECT_THAT(Judge(kGraph, kData, Spoiled<Nudge>("GlobalAveragePool")),
+              HasSubstr("wrong-value: GlobalAveragePool"));
+}
+
+TEST(ReferenceCheck, AllowsEqualElementsNoErrorInTheirMean) {
+  constexpr std::string_view kGraph =
+      "g (float[1,4] x) => (y) <float[4] s = {1, 1, 1, 1}> { y = LayerNormalization (x, s) }";
+  EXPECT_THAT(Judge(kGraph, "data.g.x.values = [1234.5, 1234.5, 1234.5, 1234.5]",
+                    Spoiled<Nudge>("LayerNormalization")),
+              HasSubstr("wrong-value: LayerNormalization"));
 }
 
 TEST(ReferenceCheck, NoExemptionCoversAnUnwrittenElement) {

@@ -243,7 +243,8 @@ TEST_P(BackwardOnGpu, RunsOnTheVendorsKernels) {
     for (const char* op : {"ConvTranspose ", "temper.ConvBackward ", "temper.AveragePoolBackward "})
       EXPECT_THAT(log->launches, ::testing::Contains(op + vendor));
     for (const char* op : {"temper.BatchNormBackward ", "temper.MaxPoolBackward "})
-      EXPECT_THAT(log->launches, ::testing::Contains(op + (vendor == "cudnn" ? "gpu" : vendor)));
+      EXPECT_THAT(log->launches,
+                  ::testing::Contains(op + std::string(vendor == "cudnn" ? "gpu" : "highway")));
   }
 }
 

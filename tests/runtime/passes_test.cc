@@ -43,7 +43,7 @@ TEST(Passes, KeepNodesThatDifferInAnAttribute) {
   EXPECT_THAT(
       Launches(
           "g (float[2,2] x) => (a, b) { a = Softmax <axis = 0> (x) b = Softmax <axis = 1> (x) }"),
-      ElementsAre("Softmax onednn", "Softmax onednn"));
+      ElementsAre("Softmax highway", "Softmax highway"));
 }
 
 TEST(Passes, AResidualBlockIsTwoKernelsBetweenTwoReorders) {

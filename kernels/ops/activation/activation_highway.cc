@@ -1,3 +1,5 @@
+#include "kernels/highway/activate.h"
+#include "kernels/highway/float_kernel.h"
 #include "kernels/highway/target.h"
 #include "kernels/ops/activation/activation.h"
 #include "runtime/base/status.h"
@@ -36,6 +38,18 @@ HWY_AFTER_NAMESPACE();
 namespace temper {
 namespace {
 
+KernelOr PrepareActivation(const KernelRequest& request) {
+  const std::optional<Activation>& fixed = request.params<ActivationParams>().fixed;
+  if (!fixed) return Unsupported("the bounds are not constant or not in order");
+  return FloatKernel(request,
+                     [activation = *fixed](const FloatArgs& args) {
+                       ActivateFloats(activation, args.in[0].data(), args.out[0], args.pool);
+                     },
+                     {.layout = request.inputs[0].layout,
+                      .inputs = {KernelTraits::Input::kInLayout},
+                      .sharing = KernelTraits::Sharing::kInPlace});
+}
+
 KernelOr PrepareBackward(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
   const auto launch = [kind = request.params<Activation::Kind>(),
@@ -60,6 +74,8 @@ KernelOr PrepareBackward(const KernelRequest& request) {
 }  // namespace
 
 void RegisterActivationHighway(Registry& registry) {
+  for (const char* op : {"Relu", "Clip", "Sigmoid"})
+    AddHighwayKernel(registry, op, PrepareActivation);
   AddHighwayKernel(registry, kActivationBackwardOp, PrepareBackward);
 }
 

@@ -1,20 +1,22 @@
 #include "kernels/onednn/program_builder.h"
-#include "kernels/ops/activation/activation.h"
 
+// oneDNN's other activations lose a NaN.
 namespace temper {
 namespace {
 
-absl::Status BuildActivation(const KernelRequest& request, ProgramBuilder& builder) {
-  const std::optional<Activation>& activation = request.params<ActivationParams>().fixed;
-  if (!activation) return Unsupported("the bounds are not constant or not in order");
-  return builder.AddElementwise(Eltwise(*activation));
+absl::Status BuildTanh(const KernelRequest& request, ProgramBuilder& builder) {
+  builder.SetLayout(request.inputs[0].layout);
+  builder.AllowInPlace(0);
+  const dnnl::memory::desc flat = DenseDesc({request.output().elements()});
+  return builder.Add(
+      dnnl::eltwise_forward::primitive_desc(builder.engine(), dnnl::prop_kind::forward_inference,
+                                            dnnl::algorithm::eltwise_tanh, flat, flat,
+                                            ProgramBuilder::Attributes()),
+      {{DNNL_ARG_SRC, builder.InLayout(0, flat)}, {DNNL_ARG_DST, builder.Output(flat)}});
 }
 
 }  // namespace
 
-void RegisterActivationOnednn(Registry& registry) {
-  for (const char* op : {"Relu", "Clip", "Tanh", "Sigmoid"})
-    AddOneDnnKernel<BuildActivation>(registry, op);
-}
+void RegisterActivationOnednn(Registry& registry) { AddOneDnnKernel<BuildTanh>(registry, "Tanh"); }
 
 }  // namespace temper

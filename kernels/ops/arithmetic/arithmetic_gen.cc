@@ -5,7 +5,7 @@ namespace temper {
 namespace {
 
 ErrorBound BoundSum(const BoundRequest& request) {
-  return {static_cast<double>(request.inputs.size()), request.OnAbsoluteInputs()};
+  return {SumRoundings(request, std::ssize(request.inputs)), request.OnAbsoluteInputs()};
 }
 
 // One operation is correctly rounded. The magnitudes count only when it is fused into another.

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/common/long_sums.h"
 #include "kernels/highway/target.h"
 #include "kernels/ops/attention/attention.h"
 #include "runtime/base/status.h"
@@ -34,21 +35,49 @@ void Pack(const float* from, const AttentionParams::Matrices& layout, int64_t ro
   }
 }
 
-// The rows of `a` times packed `panels`. The rows of `y` are `Padded(columns)` long.
-void Multiply(const std::array<const float*, kTileRows>& a, int64_t step, const float* panels,
-              int64_t depth, int64_t columns, float* y) {
-  for (int64_t first = 0; first < columns; first += kPanel) {
-    Floats sums[kTileRows][2];
-    for (auto& row : sums) row[0] = row[1] = All(0);
-    for (int64_t k = 0; k < depth; ++k, panels += kPanel) {
-      const Floats left = hn::LoadU(kFloats, panels), right = hn::LoadU(kFloats, panels + kLanes);
+using Rows = std::array<const float*, kTileRows>;
+using Tile = Floats[kTileRows][2];
+
+// The terms from `begin` to `end` of the rows of `a` times one panel.
+HWY_INLINE void MultiplyPanel(const Rows& a, int64_t step, const float* panel, int64_t begin,
+                              int64_t end, Tile& sums) {
+  for (auto& row : sums) row[0] = row[1] = All(0);
+  for (int64_t k = begin; k < end; ++k) {
+    const Floats left = hn::LoadU(kFloats, panel + k * kPanel);
+    const Floats right = hn::LoadU(kFloats, panel + k * kPanel + kLanes);
 #pragma clang loop unroll(full)
-      for (int64_t row = 0; row < kTileRows; ++row) {
-        const Floats factor = All(a[row][k * step]);
-        sums[row][0] = hn::MulAdd(factor, left, sums[row][0]);
-        sums[row][1] = hn::MulAdd(factor, right, sums[row][1]);
-      }
+    for (int64_t row = 0; row < kTileRows; ++row) {
+      const Floats factor = All(a[row][k * step]);
+      sums[row][0] = hn::MulAdd(factor, left, sums[row][0]);
+      sums[row][1] = hn::MulAdd(factor, right, sums[row][1]);
     }
+  }
+}
+
+// The same for all `depth` terms of a long sum, in blocks that are added in double.
+HWY_NOINLINE void MultiplyPanelInBlocks(const Rows& a, int64_t step, const float* panel,
+                                        int64_t depth, float* y, int64_t row_step) {
+  WideFloats totals[2 * kTileRows];
+  for (int64_t k = 0; k < depth; k += kProductsPerBlock) {
+    Tile sums;
+    MultiplyPanel(a, step, panel, k, std::min(k + kProductsPerBlock, depth), sums);
+    for (int64_t i = 0; i < 2 * kTileRows; ++i)
+      totals[i] = totals[i] + WideFloats(sums[i / 2][i % 2]);
+  }
+  for (int64_t i = 0; i < 2 * kTileRows; ++i)
+    hn::StoreU(totals[i].Narrowed(), kFloats, y + i / 2 * row_step + i % 2 * kLanes);
+}
+
+// The rows of `a` times packed `panels`. The rows of `y` are `Padded(columns)` long.
+void Multiply(const Rows& a, int64_t step, const float* panels, int64_t depth, int64_t columns,
+              float* y) {
+  for (int64_t first = 0; first < columns; first += kPanel, panels += depth * kPanel) {
+    if (depth > kLongestSumOfProducts) {
+      MultiplyPanelInBlocks(a, step, panels, depth, y + first, Padded(columns));
+      continue;
+    }
+    Tile sums;
+    MultiplyPanel(a, step, panels, 0, depth, sums);
 #pragma clang loop unroll(full)
     for (int64_t row = 0; row < kTileRows; ++row) {
       hn::StoreU(sums[row][0], kFloats, y + row * Padded(columns) + first);
@@ -70,16 +99,13 @@ void Softmax(const AttentionParams& p, const float* mask, float* scores) {
     hn::StoreU(x, kFloats, scores + i);
   }
   largest = hn::MaxOfLanes(kFloats, largest);
-  Floats sum = All(0);
+  WideFloats sum;
   for (int64_t i = 0; i < p.keys; i += kLanes) {
-    const Floats x = hn::LoadU(kFloats, scores + i) - largest;
-    // Subnormal weights would slow both the exponential and the second product.
-    const auto negligible = x < All(-87);
-    const Floats weight = hn::IfThenZeroElse(negligible, Exp(hn::IfThenZeroElse(negligible, x)));
-    sum = sum + weight;
+    const Floats weight = SoftmaxWeight(hn::LoadU(kFloats, scores + i) - largest);
+    sum = sum + WideFloats(weight);
     hn::StoreU(weight, kFloats, scores + i);
   }
-  const Floats inverse = All(1) / hn::SumOfLanes(kFloats, sum);
+  const Floats inverse = All(static_cast<float>(1 / sum.Total()));
   for (int64_t i = 0; i < p.keys; i += kLanes)
     hn::StoreU(hn::LoadU(kFloats, scores + i) * inverse, kFloats, scores + i);
 }
@@ -107,7 +133,7 @@ void AttendHead(const AttentionParams& p, const LaunchArgs& args, int64_t batch,
   for (int64_t first = 0; first < p.queries; first += kTileRows) {
     // A last tile that is short repeats its last row.
     const int64_t rows = std::min(kTileRows, p.queries - first);
-    std::array<const float*, kTileRows> queries, weights;
+    Rows queries, weights;
     for (int64_t row = 0; row < kTileRows; ++row) {
       queries[row] = q + (first + std::min(row, rows - 1)) * p.q.row_stride;
       weights[row] = scores + std::min(row, rows - 1) * Padded(p.keys);

@@ -21,7 +21,8 @@ ErrorBound BoundBackward(const BoundRequest& request) {
                             variance = ToDoubles(request.inputs[4]);
   const auto count = static_cast<double>(p.count());
   const FloatFormat format = FormatOf(StatisticsOf(request.inputs[0].dtype()));
-  ErrorBound bound{count + 16, std::vector<double>(request.output.elements())};
+  ErrorBound bound{SumRoundings(request, p.count()) + 16,
+                   std::vector<double>(request.output.elements())};
   for (int64_t c = 0; c < p.channels; ++c) {
     const double inverse = 1 / std::sqrt(variance[c] + p.epsilon);
     const auto centred = [&](int64_t i) { return std::abs(x[p.At(c, i)]) + std::abs(mean[c]); };

@@ -1,5 +1,6 @@
 #include <cmath>
 
+#include "kernels/common/mean.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/batch_moments/batch_moments.h"
 #include "runtime/op/registry.h"
@@ -11,9 +12,9 @@ KernelOr PrepareMoments(const KernelRequest& request) {
   return RealKernel(request, [p = request.params<BatchMomentsParams>()](const RealArgs& args) {
     const auto count = static_cast<double>(p.count());
     for (int64_t c = 0; c < p.channels; ++c) {
-      double sum = 0, squares = 0;
-      for (int64_t i = 0; i < p.count(); ++i) sum += args.in[0][p.At(c, i)];
-      const double mean = args.out[0][c] = sum / count;
+      const double mean = args.out[0][c] =
+          MeanOf(p.count(), [&](int64_t i) { return args.in[0][p.At(c, i)]; });
+      double squares = 0;
       for (int64_t i = 0; i < p.count(); ++i)
         squares += (args.in[0][p.At(c, i)] - mean) * (args.in[0][p.At(c, i)] - mean);
       args.out[1][c] = squares / count;

@@ -83,7 +83,7 @@ ErrorBound BoundConv(const BoundRequest& request) {
   const auto& params = request.params<ConvParams>();
   const TensorType& w = request.inputs[1].type();
   const int64_t taps = w.Extent(2, w.rank());
-  ErrorBound bound{static_cast<double>(params.inputs_per_group * taps + 3),
+  ErrorBound bound{ProductSumRoundings(request, params.inputs_per_group * taps) + 3,
                    request.OnAbsoluteInputs()};
   if (request.kernel == winograd::kKernelName) AddWinogradError(request, bound);
 
@@ -110,7 +110,8 @@ ErrorBound BoundBackward(const BoundRequest& request) {
   const auto& params = request.params<ConvParams>();
   const TensorType& dy = request.inputs[1].type();
   const int64_t plane = dy.Extent(2, dy.rank()), filter = request.output.elements() / dy.dim(1);
-  ErrorBound bound{static_cast<double>(params.batch * plane + 3), request.OnAbsoluteInputs()};
+  ErrorBound bound{ProductSumRoundings(request, params.batch * plane) + 3,
+                   request.OnAbsoluteInputs()};
   const std::vector<double> gradients = ToDoubles(request.inputs[1]);
   for (int64_t i = 0; HasPadding(params.window) && i < std::ssize(gradients); ++i) {
     if (!std::isfinite(gradients[i]))
@@ -123,13 +124,18 @@ ErrorBound BoundBackward(const BoundRequest& request) {
 
 void RegisterConvGen(Generators& generators) {
   generators.push_back({.op = kConvBackwardOp, .bound = BoundBackward, .frequency = 0});
-  generators.push_back(
-      {.op = "Conv", .draw = DrawConv<false>, .bound = BoundConv, .min_rank = 3, .frequency = 16});
+  generators.push_back({.op = "Conv",
+                        .draw = DrawConv<false>,
+                        .bound = BoundConv,
+                        .min_rank = 3,
+                        .frequency = 16,
+                        .sums_an_axis = true});
   generators.push_back({.op = "ConvTranspose",
                         .draw = DrawConv<true>,
                         .bound = BoundConv,
                         .min_rank = 3,
-                        .frequency = 8});
+                        .frequency = 8,
+                        .sums_an_axis = true});
 }
 
 }  // namespace temper

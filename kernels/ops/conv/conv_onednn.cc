@@ -1,8 +1,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "absl/strings/match.h"
-
+#include "kernels/onednn/blocked_sum.h"
 #include "kernels/onednn/program_builder.h"
 #include "kernels/ops/conv/conv.h"
 
@@ -26,93 +25,105 @@ dnnl::memory::desc WeightsDesc(const ConvParams& params) {
   return StridedDesc(dims, strides);
 }
 
-// On the maximum of the output and itself, since only a binary primitive takes additions in JIT
-// code.
-absl::Status AddEpilogueStage(const Program::Slot& output, ProgramBuilder& builder) {
-  Program::Arguments arguments = {
-      {DNNL_ARG_SRC_0, output}, {DNNL_ARG_SRC_1, output}, {DNNL_ARG_DST, output}};
-  dnnl::post_ops post_ops;
-  builder.AppendEpilogue(output.desc, post_ops, arguments);
-  const dnnl::binary::primitive_desc identity(builder.engine(), dnnl::algorithm::binary_max,
-                                              output.desc, output.desc, output.desc,
-                                              ProgramBuilder::Attributes(post_ops));
-  return builder.Add(identity, std::move(arguments));
+// Of the node, or of a convolution like it with the input channels of `x` and `w`.
+dnnl::primitive_desc Describe(const KernelRequest& request, const ProgramBuilder& builder,
+                              const dnnl::memory::desc& x, const dnnl::memory::desc& w,
+                              const dnnl::memory::desc& bias, const dnnl::post_ops& post_ops = {}) {
+  const auto& params = request.params<ConvParams>();
+  const WindowDims window(params.window);
+  const auto describe = [&]<typename Primitive>(dnnl::algorithm algorithm) -> dnnl::primitive_desc {
+    return typename Primitive::primitive_desc(
+        builder.engine(), dnnl::prop_kind::forward_inference, algorithm, x, AnyDesc(w.get_dims()),
+        bias, DenseDesc(request.output().dims(), Layout::kChannelsLast), window.strides,
+        window.dilations, window.pad_begin, window.pad_end, ProgramBuilder::Attributes(post_ops));
+  };
+  return params.transposed
+             ? describe.operator()<dnnl::deconvolution_forward>(
+                   dnnl::algorithm::deconvolution_direct)
+             : describe.operator()<dnnl::convolution_forward>(dnnl::algorithm::convolution_direct);
 }
 
-template <typename Primitive, dnnl::algorithm kAlgorithm>
-absl::Status BuildConv(const KernelRequest& request, ProgramBuilder& builder) {
+// Adds the bias to the arguments, if the node has one.
+dnnl::memory::desc AppendBias(const KernelRequest& request, ProgramBuilder& builder,
+                              Program::Arguments& arguments) {
+  if (!request.has_input(2)) return {};
+  return arguments.emplace_back(DNNL_ARG_BIAS, builder.Plain(2, DenseDesc(request.type(2).dims())))
+      .second.desc;
+}
+
+absl::Status BuildWhole(const KernelRequest& request, ProgramBuilder& builder,
+                        const Program::Slot& y) {
   const auto& params = request.params<ConvParams>();
+  const dnnl::memory::desc x = DenseDesc(request.type(0).dims(), Layout::kChannelsLast);
+  const dnnl::memory::desc w = WeightsDesc(params);
+  Program::Arguments arguments = {{DNNL_ARG_SRC, builder.InLayout(0, x)}, {DNNL_ARG_DST, y}};
+  const dnnl::memory::desc bias = AppendBias(request, builder, arguments);
+  dnnl::post_ops post_ops;
+  // oneDNN's deconvolution can read past the end of an addend, and has no JIT code for some
+  // endings.
+  if (!params.transposed) builder.AppendEpilogue(y.desc, post_ops, arguments);
+
+  const auto describe = [&](const dnnl::post_ops& ending) {
+    return Describe(request, builder, x, w, bias, ending);
+  };
+  const dnnl::primitive_desc descriptor = describe(post_ops);
+  ABSL_ASSIGN_OR_RETURN(Program::Slot weights, builder.Packed(1, w, descriptor.weights_desc(0)));
+  arguments.emplace_back(DNNL_ARG_WEIGHTS, std::move(weights));
+  if (!params.transposed)
+    return builder.AddActivated(descriptor, post_ops, describe, std::move(arguments), y);
+  ABSL_RETURN_IF_ERROR(builder.Add(descriptor, std::move(arguments)));
+  builder.AddEpilogue(y);
+  return absl::OkStatus();
+}
+
+// Takes each group's input channels in blocks of `step`, which are copied out of the input.
+absl::Status BuildInBlocks(const KernelRequest& request, ProgramBuilder& builder,
+                           const Program::Slot& y, int64_t step) {
+  const auto& params = request.params<ConvParams>();
+  const TensorType& input = request.type(0);
+  const int64_t pixels = input.elements() / input.dim(1), channels = params.inputs_per_group;
+  const dnnl::memory::desc by_group = DenseDesc({pixels, params.groups, channels});
+  const dnnl::memory::desc w = WeightsDesc(params);
+  const auto add_block = [&](int64_t block) -> absl::Status {
+    const int64_t first = block * step, count = std::min(step, channels - first);
+    const Program::Slot source =
+        Part::Of(by_group, 2, first, count).In(builder.InLayout(0, by_group));
+    Program::Slot x = builder.Temporary(DenseDesc({pixels, params.groups, count}));
+    builder.AddReorder(source, x);
+    Dims dims = input.dims();
+    dims[1] = params.groups * count;
+    x.desc = DenseDesc(dims, Layout::kChannelsLast);
+
+    Program::Arguments arguments = {{DNNL_ARG_SRC, x}, {DNNL_ARG_DST, y}};
+    const dnnl::memory::desc bias =
+        block == 0 ? AppendBias(request, builder, arguments) : dnnl::memory::desc();
+    const Part part = Part::Of(w, params.groups == 1 ? 1 : 2, first, count);
+    const dnnl::primitive_desc descriptor = Describe(request, builder, x.desc, part.desc, bias);
+    ABSL_ASSIGN_OR_RETURN(Program::Slot weights,
+                          builder.Packed(1, w, part, descriptor.weights_desc(0)));
+    arguments.emplace_back(DNNL_ARG_WEIGHTS, std::move(weights));
+    return builder.Add(descriptor, std::move(arguments));
+  };
+  ABSL_RETURN_IF_ERROR(AddBlockedSum(builder, y, (channels + step - 1) / step, add_block));
+  builder.AddEpilogue(y);
+  return absl::OkStatus();
+}
+
+absl::Status BuildConv(const KernelRequest& request, ProgramBuilder& builder) {
   // With plain activations oneDNN has only its reference code.
   builder.SetLayout(Layout::kChannelsLast);
-  const dnnl::memory::desc x = DenseDesc(request.type(0).dims(), Layout::kChannelsLast);
-  const dnnl::memory::desc y = DenseDesc(request.output().dims(), Layout::kChannelsLast);
-  const dnnl::memory::desc w = WeightsDesc(params);
-  const dnnl::memory::desc bias =
-      request.has_input(2) ? DenseDesc(request.type(2).dims()) : dnnl::memory::desc();
-
-  const Program::Slot output = builder.Output(y);
-  Program::Arguments arguments = {{DNNL_ARG_SRC, builder.InLayout(0, x)}, {DNNL_ARG_DST, output}};
-  if (request.has_input(2)) arguments.emplace_back(DNNL_ARG_BIAS, builder.Plain(2, bias));
-  dnnl::post_ops post_ops;
-  // oneDNN's deconvolution can read past the end of an addend.
-  const bool adds_apart = params.transposed && request.inputs.size() > request.node.own_inputs();
-  if (!adds_apart) builder.AppendEpilogue(y, post_ops, arguments);
-
-  const WindowDims window(params.window);
-  const typename Primitive::primitive_desc descriptor(
-      builder.engine(), dnnl::prop_kind::forward_inference, kAlgorithm, x, AnyDesc(w.get_dims()),
-      bias, y, window.strides, window.dilations, window.pad_begin, window.pad_end,
-      ProgramBuilder::Attributes(post_ops));
-  ABSL_ASSIGN_OR_RETURN(Program::Slot weights, builder.Packed(1, w, descriptor.weights_desc()));
-  arguments.emplace_back(DNNL_ARG_WEIGHTS, std::move(weights));
-  ABSL_RETURN_IF_ERROR(builder.Add(descriptor, std::move(arguments)));
-  return adds_apart ? AddEpilogueStage(output, builder) : absl::OkStatus();
-}
-
-// oneDNN's 1x1 weight gradient gathers strided pixels into a workspace. It finds its place there as
-// if each pixel had a whole vector of channels, and so overruns it when they are fewer.
-bool OverrunsItsWorkspace(const dnnl::primitive_desc& descriptor, const ConvParams& params) {
-  constexpr int64_t kWidestVector = 16;
-  return absl::StrContains(descriptor.impl_info_str(), "1x1") &&
-         params.inputs_per_group < kWidestVector &&
-         std::ranges::any_of(params.window, [](const WindowAxis& axis) { return axis.stride > 1; });
-}
-
-absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder) {
-  const auto& params = request.params<ConvParams>();
-  builder.SetLayout(Layout::kChannelsLast);
-  const dnnl::memory::desc x = DenseDesc(request.type(0).dims(), Layout::kChannelsLast);
-  const dnnl::memory::desc dy = DenseDesc(request.type(1).dims(), Layout::kChannelsLast);
-  const Dims dims = WeightsDesc(params).get_dims();
-  Dims strides = LayoutStrides(request.output().dims(), Layout::kChannelsLast);
-  if (params.groups > 1) strides.insert(strides.begin(), strides[0] * params.outputs_per_group);
-  const WindowDims window(params.window);
-  constexpr dnnl::algorithm kDirect = dnnl::algorithm::convolution_direct;
-  const dnnl::convolution_forward::primitive_desc forward(
-      builder.engine(), dnnl::prop_kind::forward_training, kDirect, x, AnyDesc(dims), dy,
-      window.strides, window.dilations, window.pad_begin, window.pad_end);
-  dnnl::convolution_backward_weights::primitive_desc descriptor(
-      builder.engine(), kDirect, x, AnyDesc(dims), dy, window.strides, window.dilations,
-      window.pad_begin, window.pad_end, forward, ProgramBuilder::Attributes());
-  while (OverrunsItsWorkspace(descriptor, params)) {
-    if (!descriptor.next_impl()) return Unsupported("oneDNN would overrun its workspace");
-  }
-  const Program::Slot blocked = builder.Temporary(descriptor.diff_weights_desc());
-  ABSL_RETURN_IF_ERROR(builder.Add(descriptor, {{DNNL_ARG_SRC, builder.InLayout(0, x)},
-                                                {DNNL_ARG_DIFF_DST, builder.InLayout(1, dy)},
-                                                {DNNL_ARG_DIFF_WEIGHTS, blocked}}));
-  builder.AddReorder(blocked, builder.Output(StridedDesc(dims, strides)));
-  return absl::OkStatus();
+  const Program::Slot y = builder.Output(DenseDesc(request.output().dims(), Layout::kChannelsLast));
+  const int64_t channels = request.params<ConvParams>().inputs_per_group;
+  const TensorType& w = request.type(1);
+  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(channels, w.Extent(2, w.rank())));
+  return step == channels ? BuildWhole(request, builder, y)
+                          : BuildInBlocks(request, builder, y, step);
 }
 
 }  // namespace
 
 void RegisterConvOnednn(Registry& registry) {
-  AddOneDnnKernel<BuildBackward>(registry, kConvBackwardOp);
-  AddOneDnnKernel<BuildConv<dnnl::convolution_forward, dnnl::algorithm::convolution_direct>>(
-      registry, "Conv");
-  AddOneDnnKernel<BuildConv<dnnl::deconvolution_forward, dnnl::algorithm::deconvolution_direct>>(
-      registry, "ConvTranspose");
+  for (const char* op : {"Conv", "ConvTranspose"}) AddOneDnnKernel<BuildConv>(registry, op);
 }
 
 }  // namespace temper

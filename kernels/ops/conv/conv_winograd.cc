@@ -1,6 +1,7 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/common/long_sums.h"
 #include "kernels/highway/target.h"
 #include "kernels/ops/conv/winograd.h"
 #include "kernels/ops/conv/winograd_stages.h"
@@ -48,6 +49,8 @@ absl::Status RequireSuitable(const KernelRequest& request) {
   if (params.inputs_per_group < kMinInputs || params.batch * pixels < kMinPixels ||
       2 * kProducts * tiles > kTaps * kTaps * pixels)
     return Unsupported("it is too small to gain");
+  if (params.inputs_per_group > kProductsPerBlock)
+    return Unsupported("its sums are too long for fp32");
   using enum Activation::Kind;
   const Activation::Kind activation = request.node.epilogue.activation.kind;
   return activation == kNone || activation == kRelu || activation == kClip

@@ -43,10 +43,11 @@ bool DrawEinsum(NodeDraft& draft) {
 
 ErrorBound BoundEinsum(const BoundRequest& request) {
   const auto& params = request.params<EinsumParams>();
-  double terms = 1;
+  int64_t terms = 1;
   for (size_t axis = 0; axis < params.space.size(); ++axis)
-    terms *= params.output_strides[axis] == 0 ? static_cast<double>(params.space[axis]) : 1;
-  return {terms + static_cast<double>(request.inputs.size()), request.OnAbsoluteInputs()};
+    terms *= params.output_strides[axis] == 0 ? params.space[axis] : 1;
+  return {ProductSumRoundings(request, terms) + static_cast<double>(request.inputs.size()),
+          request.OnAbsoluteInputs()};
 }
 
 }  // namespace

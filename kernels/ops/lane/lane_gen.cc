@@ -49,20 +49,22 @@ bool DrawLpNormalization(NodeDraft& draft) {
   return true;
 }
 
-double Terms(const BoundRequest& request) {
-  return static_cast<double>(request.params<LaneParams>().extent);
+double LaneRoundings(const BoundRequest& request) {
+  return SumRoundings(request, request.params<LaneParams>().extent);
 }
 
 // The axis keeps its sign.
 ErrorBound BoundCumSum(const BoundRequest& request) {
-  return {Terms(request), request.OnAbsoluteInputs()};
+  return {LaneRoundings(request), request.OnAbsoluteInputs()};
 }
 
-ErrorBound BoundLpNormalization(const BoundRequest& request) { return {Terms(request) + 3}; }
+ErrorBound BoundLpNormalization(const BoundRequest& request) {
+  return {LaneRoundings(request) + 3};
+}
 
 // The sum's relative error becomes an absolute one of its logarithm.
 ErrorBound BoundLogSoftmax(const BoundRequest& request) {
-  ErrorBound bound{Terms(request) + 8, FiniteMagnitudes(request.output)};
+  ErrorBound bound{LaneRoundings(request) + 8, FiniteMagnitudes(request.output)};
   for (double& magnitude : bound.magnitudes) magnitude += 1;
   return bound;
 }

@@ -56,7 +56,7 @@ ErrorBound BoundMatMul(const BoundRequest& request) {
     absolute.attributes["alpha"] = static_cast<float>(std::abs(params.alpha));
     absolute.attributes["beta"] = static_cast<float>(std::abs(params.beta));
   }
-  return {static_cast<double>(params.depth + 4), request.OnAbsoluteInputs(absolute)};
+  return {ProductSumRoundings(request, params.depth) + 4, request.OnAbsoluteInputs(absolute)};
 }
 
 // An infinite factor makes any slack boundless.
@@ -83,13 +83,15 @@ void RegisterMatmulGen(Generators& generators) {
                         .bound = BoundMatMul,
                         .min_rank = 2,
                         .max_rank = 2,
-                        .frequency = 8});
+                        .frequency = 8,
+                        .sums_an_axis = true});
   generators.push_back({.op = "MatMul",
                         .draw = DrawMatMul,
                         .bound = BoundMatMul,
                         .min_rank = 1,
                         .frequency = 8,
-                        .spread = SpreadMatMul});
+                        .spread = SpreadMatMul,
+                        .sums_an_axis = true});
 }
 
 }  // namespace temper

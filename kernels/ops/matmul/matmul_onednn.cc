@@ -1,6 +1,7 @@
 #include <utility>
 
 #include "kernels/common/shapes.h"
+#include "kernels/onednn/blocked_sum.h"
 #include "kernels/onednn/program_builder.h"
 #include "kernels/ops/matmul/matmul.h"
 
@@ -30,31 +31,79 @@ absl::StatusOr<Program::Slot> ScaledC(const KernelRequest& request, ProgramBuild
   return scaled;
 }
 
-absl::Status BuildMatMul(const KernelRequest& request, ProgramBuilder& builder) {
-  const MatMulParams p = request.params<MatMulParams>().WithBatchInRows();
-  const dnnl::memory::desc a = MatrixDesc(p.a_batch, p.rows, p.depth, p.transpose_a);
-  const dnnl::memory::desc b = MatrixDesc(p.b_batch, p.depth, p.columns, p.transpose_b);
-  const dnnl::memory::desc y = MatrixDesc(p.batch, p.rows, p.columns);
-  Program::Arguments arguments = {{DNNL_ARG_SRC, builder.Plain(0, a)},
-                                  {DNNL_ARG_DST, builder.Output(y)}};
-
-  dnnl::post_ops post_ops;
+// Gemm's alpha and C.
+absl::Status AppendScaling(const KernelRequest& request, ProgramBuilder& builder,
+                           dnnl::post_ops& post_ops, Program::Arguments& arguments) {
+  const auto& p = request.params<MatMulParams>();
   if (p.alpha != 1)
     post_ops.append_eltwise(dnnl::algorithm::eltwise_linear, static_cast<float>(p.alpha), 0);
-  if (p.beta != 0) {
-    ABSL_ASSIGN_OR_RETURN(Program::Slot c, ScaledC(request, builder, p.beta));
-    ProgramBuilder::AppendAddition(std::move(c), post_ops, arguments);
-  }
-  builder.AppendEpilogue(y, post_ops, arguments);
+  if (p.beta == 0) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(Program::Slot c, ScaledC(request, builder, p.beta));
+  ProgramBuilder::AppendAddition(std::move(c), post_ops, arguments);
+  return absl::OkStatus();
+}
 
-  // Packing pays only if it is done once.
-  const bool pack = request.constant(1) != nullptr && p.batch.empty();
-  const dnnl::matmul::primitive_desc descriptor(builder.engine(), a,
-                                                pack ? AnyDesc(b.get_dims()) : b, y,
-                                                ProgramBuilder::Attributes(post_ops));
-  ABSL_ASSIGN_OR_RETURN(Program::Slot weights, builder.Packed(1, b, descriptor.weights_desc()));
+struct Product {
+  dnnl::memory::desc a, b;
+  Program::Slot y;
+  bool packs;  // Packing pays only if it is done once.
+};
+
+absl::Status BuildWhole(const KernelRequest& request, ProgramBuilder& builder,
+                        const Product& product) {
+  const auto& [a, b, y, packs] = product;
+  Program::Arguments arguments = {{DNNL_ARG_SRC, builder.Plain(0, a)}, {DNNL_ARG_DST, y}};
+  dnnl::post_ops post_ops;
+  ABSL_RETURN_IF_ERROR(AppendScaling(request, builder, post_ops, arguments));
+  builder.AppendEpilogue(y.desc, post_ops, arguments);
+  const auto describe = [&](const dnnl::post_ops& ending) -> dnnl::primitive_desc {
+    return dnnl::matmul::primitive_desc(builder.engine(), a, packs ? AnyDesc(b.get_dims()) : b,
+                                        y.desc, ProgramBuilder::Attributes(ending));
+  };
+  const dnnl::primitive_desc descriptor = describe(post_ops);
+  ABSL_ASSIGN_OR_RETURN(Program::Slot weights, builder.Packed(1, b, descriptor.weights_desc(0)));
   arguments.emplace_back(DNNL_ARG_WEIGHTS, std::move(weights));
-  return builder.Add(descriptor, std::move(arguments));
+  return builder.AddActivated(descriptor, post_ops, describe, std::move(arguments), y);
+}
+
+// Takes the depth in blocks of `step`.
+absl::Status BuildInBlocks(const KernelRequest& request, ProgramBuilder& builder,
+                           const Product& product, int64_t step) {
+  const auto& p = request.params<MatMulParams>();
+  const auto& [a, b, y, packs_whole] = product;
+  // Packing pads the columns to whole vectors, which would multiply the size of a few.
+  const bool packs = packs_whole && request.type(1).dtype() == DType::kFloat32 && p.columns >= 16;
+  const auto add_block = [&](int64_t block) -> absl::Status {
+    const int64_t first = block * step, count = std::min(step, p.depth - first);
+    const Part left = Part::Of(a, a.get_ndims() - 1, first, count);
+    const Part right = Part::Of(b, b.get_ndims() - 2, first, count);
+    const dnnl::matmul::primitive_desc descriptor(
+        builder.engine(), left.desc, packs ? AnyDesc(right.desc.get_dims()) : right.desc, y.desc,
+        ProgramBuilder::Attributes());
+    ABSL_ASSIGN_OR_RETURN(Program::Slot weights,
+                          packs ? builder.Packed(1, b, right, descriptor.weights_desc())
+                                : right.In(builder.Plain(1, b)));
+    return builder.Add(descriptor, {{DNNL_ARG_SRC, left.In(builder.Plain(0, a))},
+                                    {DNNL_ARG_WEIGHTS, std::move(weights)},
+                                    {DNNL_ARG_DST, y}});
+  };
+  ABSL_RETURN_IF_ERROR(AddBlockedSum(builder, y, (p.depth + step - 1) / step, add_block));
+  Program::Arguments arguments;
+  dnnl::post_ops post_ops;
+  ABSL_RETURN_IF_ERROR(AppendScaling(request, builder, post_ops, arguments));
+  builder.AddEpilogue(y, post_ops, std::move(arguments));
+  return absl::OkStatus();
+}
+
+absl::Status BuildMatMul(const KernelRequest& request, ProgramBuilder& builder) {
+  const MatMulParams p = request.params<MatMulParams>().WithBatchInRows();
+  const Product product = {MatrixDesc(p.a_batch, p.rows, p.depth, p.transpose_a),
+                           MatrixDesc(p.b_batch, p.depth, p.columns, p.transpose_b),
+                           builder.Output(MatrixDesc(p.batch, p.rows, p.columns)),
+                           request.constant(1) != nullptr && p.batch.empty()};
+  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(p.depth, 1));
+  return step == p.depth ? BuildWhole(request, builder, product)
+                         : BuildInBlocks(request, builder, product, step);
 }
 
 }  // namespace

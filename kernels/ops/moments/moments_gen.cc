@@ -51,8 +51,31 @@ bool DrawRmsNorm(NodeDraft& draft) {
   return true;
 }
 
-// The mean is off by some epsilons of the mean size. That moves each element, and its square the
-// variance.
+bool DrawMeanVariance(NodeDraft& draft) {
+  const int rank = draft.subject.rank();
+  Dims axes;
+  for (int axis = 0; axis < rank; ++axis) {
+    if (draft.random.OneIn(2) || (axes.empty() && axis == rank - 1))
+      axes.push_back(draft.Spell(axis, rank));
+  }
+  draft.AddSubject();
+  if (rank < 4 || draft.random.OneIn(2)) draft.Set("axes", axes);
+  // ONNX infers its result through a body that has an epsilon in fp32.
+  return draft.subject.dtype() == DType::kFloat32;
+}
+
+// How far a row's mean may be off, in units of the bound's roundings times `epsilon`. A kernel can
+// add up distances from one element, so the sum's error goes with the row's spread and not its
+// size. The mean is then rounded once, which never takes it beyond the elements.
+double MeanError(std::span<const double> row, double mean, double roundings, double epsilon) {
+  const auto [lowest, highest] = std::ranges::minmax(row);
+  const double spread = highest - lowest;
+  double size = 0;
+  for (const double value : row) size += std::abs(value) / static_cast<double>(row.size());
+  return std::min(size, spread) + std::min(std::abs(mean), spread / epsilon) / roundings;
+}
+
+// The mean's error moves each element, and its square moves the variance.
 ErrorBound BoundMoments(const BoundRequest& request) {
   const auto& params = request.params<MomentsParams>();
   const Dims& dims = request.output.dims();
@@ -66,23 +89,24 @@ ErrorBound BoundMoments(const BoundRequest& request) {
                                          : std::vector{0.0};
   StridedCursor scale(dims, BroadcastStrides(params.scale, dims.size())),
       bias(dims, BroadcastStrides(params.bias, dims.size()));
-  ErrorBound bound{length + 8};
+  ErrorBound bound{SumRoundings(request, params.row_length) + 8};
   for (size_t first = 0; first < x.size(); first += params.row_length) {
     const std::span<const double> row = std::span(x).subspan(first, params.row_length);
-    double mean = 0, size = 0, squares = 0, largest = 0;
+    double mean = 0, squares = 0, largest = 0;
     for (const double value : row) {
       mean += params.centres ? value / length : 0;
-      size += params.centres ? std::abs(value) / length : 0;
       largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
     }
     for (const double value : row) squares += (value - mean) * (value - mean);
+    const double size = params.centres ? MeanError(row, mean, bound.roundings, format.epsilon) : 0;
     const double variance = squares / length + params.epsilon, inverse = 1 / std::sqrt(variance);
     const bool leaves_range = 4 * length * largest * largest >= format.max ||
                               variance * format.epsilon < format.min_normal;
     for (const double value : row) {
       const double centred = std::abs(value - mean);
       const double normal =
-          inverse * (size + centred * (1 + length * format.epsilon * size * size / variance));
+          inverse *
+          (size + centred * (1 + bound.roundings * format.epsilon * size * size / variance));
       // Within the mean's error of it, an element has either sign, which an infinite scale shows.
       const bool is_open =
           leaves_range || (!std::isfinite(signed_scales[scale.offset()]) &&
@@ -102,6 +126,8 @@ ErrorBound BoundMoments(const BoundRequest& request) {
 }  // namespace
 
 void RegisterMomentsGen(Generators& generators) {
+  generators.push_back(
+      {.op = "MeanVarianceNormalization", .draw = DrawMeanVariance, .min_rank = 1, .frequency = 1});
   generators.push_back({.op = "InstanceNormalization",
                         .draw = DrawInstanceNorm,
                         .bound = BoundMoments,
@@ -116,12 +142,14 @@ void RegisterMomentsGen(Generators& generators) {
                         .draw = DrawLayerNorm,
                         .bound = BoundMoments,
                         .min_rank = 1,
-                        .frequency = 2});
+                        .frequency = 2,
+                        .sums_an_axis = true});
   generators.push_back({.op = "RMSNormalization",
                         .draw = DrawRmsNorm,
                         .bound = BoundMoments,
                         .min_rank = 1,
-                        .frequency = 2});
+                        .frequency = 2,
+                        .sums_an_axis = true});
 }
 
 }  // namespace temper

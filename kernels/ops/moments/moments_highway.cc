@@ -12,20 +12,27 @@ HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// Two passes, so that a large mean cancels nothing. `bias` may be null.
+// The sums are in double, and of the distances from the first element, so that a large mean cancels
+// nothing and equal elements become exactly 0. `bias` may be null.
 void NormalizeRow(const MomentsParams& params, const float* x, const float* scale,
                   const float* bias, float* y) {
   const int64_t count = params.row_length;
-  const float mean = params.centres ? SumOf(x, count) / static_cast<float>(count) : 0;
-  Floats squares = All(0);
+  const float origin = params.centres ? x[0] : 0;
+  WideFloats sum, squares;
   for (int64_t i = 0; i < count; i += kLanes) {
-    const Floats centred = LoadUpTo(x + i, count - i, mean) - All(mean);
-    squares = hn::MulAdd(centred, centred, squares);
+    const WideFloats distance = WideFloats(LoadUpTo(x + i, count - i, origin)) - WideFloats(origin);
+    sum = sum + distance;
+    squares = squares + distance * distance;
   }
-  const double variance = hn::ReduceSum(kFloats, squares) / static_cast<double>(count);
-  const Floats inverse = All(static_cast<float>(1 / std::sqrt(variance + params.epsilon)));
+  const double offset = params.centres ? sum.Total() / static_cast<double>(count) : 0;
+  const double variance = squares.Total() / static_cast<double>(count) - offset * offset;
+  const Floats inverse =
+      All(static_cast<float>(1 / std::sqrt(std::max(variance, 0.0) + params.epsilon)));
+  // One float would hold the mean too coarsely for elements that lie close to it.
+  const auto mean = static_cast<float>(origin + offset);
+  const Floats remainder = All(static_cast<float>(origin + offset - mean));
   for (int64_t i = 0; i < count; i += kLanes) {
-    const Floats normal = (LoadUpTo(x + i, count - i) - All(mean)) * inverse;
+    const Floats normal = (LoadUpTo(x + i, count - i) - All(mean) - remainder) * inverse;
     StoreUpTo(hn::MulAdd(normal, LoadUpTo(scale + i, count - i),
                          bias != nullptr ? LoadUpTo(bias + i, count - i) : All(0)),
               y + i, count - i);

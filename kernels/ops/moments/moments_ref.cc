@@ -1,6 +1,6 @@
 #include <cmath>
-#include <numeric>
 
+#include "kernels/common/mean.h"
 #include "kernels/common/shapes.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/moments/moments.h"
@@ -18,7 +18,7 @@ KernelOr PrepareMoments(const KernelRequest& request) {
     const auto length = static_cast<double>(p.row_length);
     for (int64_t row = 0; row * p.row_length < std::ssize(args.in[0]); ++row) {
       const std::span<const double> x = args.in[0].subspan(row * p.row_length, p.row_length);
-      const double mean = p.centres ? std::accumulate(x.begin(), x.end(), 0.0) / length : 0;
+      const double mean = p.centres ? MeanOf(p.row_length, [&](int64_t i) { return x[i]; }) : 0;
       double squares = 0;
       for (const double value : x) squares += (value - mean) * (value - mean);
       const double inverse = 1 / std::sqrt(squares / length + p.epsilon);

@@ -56,7 +56,7 @@ bool DrawLrn(NodeDraft& draft) {
 // All terms are positive, so the error is relative, unless the sum of squares overflows.
 ErrorBound BoundLrn(const BoundRequest& request) {
   const auto& params = request.params<LrnParams>();
-  ErrorBound bound{static_cast<double>(params.size + 8), FiniteMagnitudes(request.output)};
+  ErrorBound bound{SumRoundings(request, params.size) + 8, FiniteMagnitudes(request.output)};
   const std::vector<double> x = FiniteMagnitudes(request.inputs[0]);
   const double limit = std::sqrt(FormatOf(AccumulatorOf(request.output.dtype())).max /
                                  static_cast<double>(params.size));
@@ -81,7 +81,7 @@ bool DrawSoftmax(NodeDraft& draft) {
 // The argument is rounded in x - max, and again when exp reduces it without fused multiply-add.
 ErrorBound BoundSoftmax(const BoundRequest& request) {
   return BoundExponential(request.output,
-                          static_cast<double>(request.params<SoftmaxParams>().extent) + 8, 2);
+                          SumRoundings(request, request.params<SoftmaxParams>().extent) + 8, 2);
 }
 
 // At worst one argument goes up by the lane's largest slack, and all others go down by it.
@@ -116,7 +116,8 @@ void RegisterNormalizationGen(Generators& generators) {
                         .draw = DrawSoftmax,
                         .bound = BoundSoftmax,
                         .min_rank = 1,
-                        .spread = SpreadSoftmax});
+                        .spread = SpreadSoftmax,
+                        .sums_an_axis = true});
 }
 
 }  // namespace temper

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "kernels/common/long_sums.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/normalization/normalization.h"
 #include "runtime/op/registry.h"
@@ -35,6 +36,8 @@ KernelOr PrepareLrn(const KernelRequest& request) {
   const auto& params = request.params<LrnParams>();
   if (request.output().dtype() != DType::kFloat32 || params.beta != 0.75)
     return Unsupported("not fp32 with the usual exponent");
+  if (std::min(params.size, params.channels) > kLongestSum)
+    return Unsupported("its sums are too long for fp32");
   const Layout layout = request.inputs[0].layout;
   const int64_t step = layout == Layout::kChannelsLast ? 1 : params.inner;
   const auto normalize = [params, step](const LaunchArgs& args) {

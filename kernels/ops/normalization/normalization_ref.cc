@@ -3,6 +3,7 @@
 #include <cmath>
 #include <limits>
 
+#include "kernels/common/mean.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/normalization/normalization.h"
 #include "runtime/op/registry.h"
@@ -19,9 +20,7 @@ void NormalizeChannel(const BatchNormParams& p, int64_t channel, const RealArgs&
   double mean = args.in[3][channel];
   double variance = args.in[4][channel];
   if (p.training) {
-    double sum = 0;
-    for (int64_t i = 0; i < count; ++i) sum += x[at(i)];
-    const double batch_mean = sum / static_cast<double>(count);
+    const double batch_mean = MeanOf(count, [&](int64_t i) { return x[at(i)]; });
     double squares = 0;
     for (int64_t i = 0; i < count; ++i)
       squares += (x[at(i)] - batch_mean) * (x[at(i)] - batch_mean);

@@ -56,6 +56,28 @@ std::vector<AttributeSpec> WindowAttributes(int dilations_since, AttributeSpec o
 
 }  // namespace
 
+int64_t LargestWindow(const Window& window) {
+  int64_t elements = 1;
+  for (const WindowAxis& axis : window) elements *= std::min(axis.kernel, axis.input);
+  return elements;
+}
+
+int64_t MostWindowsPerElement(const Window& window) {
+  int64_t windows = 1;
+  for (const WindowAxis& axis : window)
+    windows *= std::min({axis.kernel, axis.output, (axis.span() - 1) / axis.stride + 1});
+  return windows;
+}
+
+absl::Status RequireFullWindows(const KernelRequest& request) {
+  const Window& window = request.params<PoolParams>().window;
+  if (window.empty() || window.size() > kMaxSpatialRank)
+    return Unsupported("there are ", window.size(), " spatial axes");
+  if (request.type(0).empty() || request.output().empty() || HasEmptyWindow(window))
+    return Unsupported("a window holds only padding");
+  return absl::OkStatus();
+}
+
 void RegisterPool(Registry& registry) {
   registry.AddOp({"MaxPool",
                   {{"X", kFloatTypes | DTypeSet{DType::kInt8, DType::kUint8}}},

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/common/window.h"
+#include "runtime/op/kernel.h"
 
 namespace temper {
 
@@ -11,6 +12,14 @@ struct PoolParams {
   bool column_major = false;   // For MaxPool's indices.
   int64_t power = 0;           // LpPool's p.
 };
+
+// The most input elements that one window can hold.
+int64_t LargestWindow(const Window& window);
+// The most windows in which one input element can lie.
+int64_t MostWindowsPerElement(const Window& window);
+
+// Declines a pool unless it has one to three spatial axes, and each window holds some of the input.
+absl::Status RequireFullWindows(const KernelRequest& request);
 
 // Both take a pool's input, its output and that one's gradient, and give the input's. They have the
 // pool's parameters.

@@ -10,6 +10,14 @@ namespace {
 bool DrawPool(NodeDraft& draft, int dilations_since, int ceil_mode_since = 10) {
   if (draft.subject.Extent(2, draft.subject.rank()) == 0) return false;
   draft.AddSubject();
+  // Models also pool with one window that covers all or much of the input.
+  if (draft.random.OneIn(10)) {
+    Dims kernel(draft.subject.dims().begin() + 2, draft.subject.dims().end());
+    for (int64_t& extent : kernel)
+      extent = std::max<int64_t>(extent - draft.random.Between(0, 2), 1);
+    draft.Set("kernel_shape", kernel);
+    return true;
+  }
   draft.Set("kernel_shape", DrawWindow(draft, {.dilations = draft.opset >= dilations_since,
                                                .ceil_mode = draft.opset >= ceil_mode_since}));
   return true;
@@ -40,14 +48,12 @@ bool DrawLpPool(NodeDraft& draft) {
 }
 
 ErrorBound BoundAverage(const BoundRequest& request) {
-  double terms = 1;
-  for (const WindowAxis& axis : request.params<PoolParams>().window)
-    terms *= static_cast<double>(axis.kernel);
-  return {terms + 2, request.OnAbsoluteInputs()};
+  int64_t terms = 1;
+  for (const WindowAxis& axis : request.params<PoolParams>().window) terms *= axis.kernel;
+  return {SumRoundings(request, terms) + 2, request.OnAbsoluteInputs()};
 }
 
-// Which of several maxima gets the gradient is open. So is all of a window with a NaN, or with
-// nothing above the lowest float, from which vendors' kernels start.
+// Which of several maxima gets the gradient is open. A NaN is the maximum of its window.
 ErrorBound BoundMaxBackward(const BoundRequest& request) {
   const std::vector<double> x = ToDoubles(request.inputs[0]),
                             dy = FiniteMagnitudes(request.inputs[2]);
@@ -56,14 +62,13 @@ ErrorBound BoundMaxBackward(const BoundRequest& request) {
   ForEachWindow(request.params<PoolParams>().window, [&](const WindowView& view) {
     for (int64_t plane = 0; plane < planes; ++plane) {
       const auto at = [&](const Tap& tap) { return plane * std::ssize(x) / planes + tap.input; };
-      double largest = std::numeric_limits<float>::lowest();
+      double largest = -std::numeric_limits<double>::infinity();
       for (const Tap& tap : view.taps)
         largest = std::isnan(x[at(tap)]) ? x[at(tap)] : std::max(largest, x[at(tap)]);
-      const bool is_open = !(largest > std::numeric_limits<float>::lowest());
       const auto is_chosen = [&](const Tap& tap) -> bool {
-        return is_open || x[at(tap)] == largest;
+        return std::isnan(x[at(tap)]) || x[at(tap)] == largest;
       };
-      const bool is_certain = !is_open && std::ranges::count_if(view.taps, is_chosen) == 1;
+      const bool is_certain = std::ranges::count_if(view.taps, is_chosen) == 1;
       for (const Tap& tap : view.taps) {
         if (is_chosen(tap))
           bound.magnitudes[at(tap)] +=
@@ -88,9 +93,13 @@ void RegisterPoolGen(Generators& generators) {
                         .draw = DrawAveragePool,
                         .bound = BoundAverage,
                         .min_rank = 3,
-                        .frequency = 8});
-  generators.push_back(
-      {.op = "GlobalAveragePool", .draw = DrawGlobalPool, .bound = BoundAverage, .min_rank = 3});
+                        .frequency = 8,
+                        .sums_an_axis = true});
+  generators.push_back({.op = "GlobalAveragePool",
+                        .draw = DrawGlobalPool,
+                        .bound = BoundAverage,
+                        .min_rank = 3,
+                        .sums_an_axis = true});
   generators.push_back({.op = "GlobalMaxPool",
                         .draw = DrawGlobalPool,
                         .min_rank = 3,

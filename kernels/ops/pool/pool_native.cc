@@ -85,8 +85,7 @@ KernelOr PrepareMaxPool(const KernelRequest& request) {
   if (request.node.output(1) == kNoValue) return Unsupported("indices are not wanted");
   if (dtype != DType::kFloat32 && dtype != DType::kFloat16)
     return Unsupported("the input is ", Name(dtype));
-  if (request.type(0).empty() || HasEmptyWindow(params.window))
-    return Unsupported("a window holds only padding");
+  ABSL_RETURN_IF_ERROR(RequireFullWindows(request));
   Volume volume;
   std::ranges::copy_backward(params.window, volume.end());
   const auto run =

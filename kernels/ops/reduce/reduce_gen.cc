@@ -24,20 +24,21 @@ bool DrawReduce(NodeDraft& draft) {
   return true;
 }
 
+double Roundings(const BoundRequest& request) {
+  return SumRoundings(request, request.params<ReduceParams>().terms);
+}
+
 ErrorBound BoundReduce(const BoundRequest& request) {
-  return {static_cast<double>(request.params<ReduceParams>().terms + 1),
-          request.OnAbsoluteInputs()};
+  return {Roundings(request) + 1, request.OnAbsoluteInputs()};
 }
 
-double Terms(const BoundRequest& request) {
-  return static_cast<double>(request.params<ReduceParams>().terms);
+ErrorBound BoundProduct(const BoundRequest& request) {
+  return {static_cast<double>(request.params<ReduceParams>().terms)};
 }
-
-ErrorBound BoundProduct(const BoundRequest& request) { return {Terms(request)}; }
 
 // The sum's relative error, which grows as its terms cancel, becomes an absolute one.
 ErrorBound BoundLogSum(const BoundRequest& request) {
-  ErrorBound bound{Terms(request) + 8, request.OnAbsoluteInputs()};
+  ErrorBound bound{Roundings(request) + 8, request.OnAbsoluteInputs()};
   const std::vector<double> y = ToDoubles(request.output);
   for (size_t i = 0; i < y.size(); ++i)
     bound.magnitudes[i] =
@@ -46,7 +47,7 @@ ErrorBound BoundLogSum(const BoundRequest& request) {
 }
 
 ErrorBound BoundLogSumExp(const BoundRequest& request) {
-  ErrorBound bound{Terms(request) + 8, FiniteMagnitudes(request.output)};
+  ErrorBound bound{Roundings(request) + 8, FiniteMagnitudes(request.output)};
   for (double& magnitude : bound.magnitudes) magnitude += 1;
   return bound;
 }
@@ -54,10 +55,16 @@ ErrorBound BoundLogSumExp(const BoundRequest& request) {
 }  // namespace
 
 void RegisterReduceGen(Generators& generators) {
-  generators.push_back(
-      {.op = "ReduceSum", .draw = DrawReduce<13>, .bound = BoundReduce, .pinned_inputs = 0b10});
-  generators.push_back(
-      {.op = "ReduceMean", .draw = DrawReduce<18>, .bound = BoundReduce, .pinned_inputs = 0b10});
+  generators.push_back({.op = "ReduceSum",
+                        .draw = DrawReduce<13>,
+                        .bound = BoundReduce,
+                        .pinned_inputs = 0b10,
+                        .sums_an_axis = true});
+  generators.push_back({.op = "ReduceMean",
+                        .draw = DrawReduce<18>,
+                        .bound = BoundReduce,
+                        .pinned_inputs = 0b10,
+                        .sums_an_axis = true});
   using Row = std::pair<const char*, decltype(Generator::bound)>;
   for (const auto& [op, bound] : {Row("ReduceL1", BoundReduce),
                                   {"ReduceL2", BoundReduce},

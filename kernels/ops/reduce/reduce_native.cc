@@ -1,7 +1,7 @@
 // Sums that keep one run of axes, as the gradient of a bias does.
 
-#include "kernels/common/channel_sums.h"
 #include "kernels/common/simple_kernel.h"
+#include "kernels/highway/channel_sums.h"
 #include "kernels/ops/reduce/reduce.h"
 #include "runtime/base/status.h"
 #include "runtime/op/registry.h"
@@ -26,15 +26,18 @@ KernelOr PrepareColumnSums(const KernelRequest& request) {
       request.inputs[0].layout == Layout::kChannelsLast && axis == 1 && x.dim(1) == channels;
   KernelTraits traits{is_last ? Layout::kChannelsLast : Layout::kPlain,
                       {KernelTraits::Input::kInLayout}};
-  const int64_t inner = is_last ? 1 : x.Extent(end, x.rank());
-  const ChannelSums sums(x.elements() / channels / inner, channels, inner, request.pool, traits);
+  const ChannelSums sums(
+      ChannelShape::Of(x.elements(), channels, x.Extent(end, x.rank()), traits.layout),
+      request.pool, traits);
 
   return SimpleKernel(
       [sums](const LaunchArgs& args) {
         const std::span<float> y = args.outputs[0].mutable_data<float>();
-        sums.Run(args, /*centred=*/false, [&](int64_t channel, ChannelSums::Totals totals) {
-          y[channel] = static_cast<float>(totals.sum);
-        });
+        const ChannelSums::Term elements = {args.inputs[0].data<float>().data()};
+        sums.Run(elements, elements, args.scratch, args.pool,
+                 [&](int64_t channel, ChannelSums::Totals totals) {
+                   y[channel] = static_cast<float>(totals.sum);
+                 });
         return absl::OkStatus();
       },
       traits);

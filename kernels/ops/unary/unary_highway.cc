@@ -1,5 +1,6 @@
 #include <numbers>
 
+#include "kernels/highway/float_kernel.h"
 #include "kernels/highway/target.h"
 #include "kernels/ops/unary/unary.h"
 #include "runtime/base/status.h"
@@ -14,24 +15,26 @@ HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// Its Taylor series near 0, and further out formula 7.1.26 of Abramowitz and Stegun.
+// Near 0 it is its Taylor series, which keeps the error relative.
 HWY_INLINE Floats Erf(Floats x) {
   const Floats square = x * x;
   const Floats near =
       x * (All(2 * std::numbers::inv_sqrtpi_v<float>) *
            Polynomial(square, {1.0F, -1.0F / 3, 1.0F / 10, -1.0F / 42, 1.0F / 216, -1.0F / 1320,
                                1.0F / 9360, -1.0F / 75600, 1.0F / 685440, -1.0F / 6894720}));
-  const Floats t = All(1) / hn::MulAdd(All(0.3275911F), hn::Abs(x), All(1));
-  const Floats tail = Polynomial(t, {0.0F, 0.254829592F, -0.284496736F, 1.421413741F, -1.453152027F,
-                                     1.061405429F}) *
-                      Exp(hn::Neg(square));
-  return hn::IfThenElse(square < All(1), near, hn::CopySign(All(1) - tail, x));
+  return hn::IfThenElse(square < All(1), near, hn::CopySign(All(1) - ErfTail(x), x));
 }
 
 // NaN stays NaN.
 HWY_INLINE Floats Ramp(Floats x, Floats slope, Floats offset) {
   const Floats y = hn::MulAdd(slope, x, offset);
   return hn::IfThenElse(y > All(1), All(1), hn::IfThenZeroElse(y < All(0), y));
+}
+
+// Half of 1 + tanh(u) is the sigmoid of 2u.
+HWY_INLINE Floats TanhGelu(Floats x) {
+  constexpr float kFactor = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
+  return x * Sigmoid(x * hn::MulAdd(x * x, All(0.044715F * kFactor), All(kFactor)));
 }
 
 HWY_INLINE Floats Apply(UnaryFunction function, Floats x, Floats a, Floats b) {
@@ -68,6 +71,8 @@ HWY_INLINE Floats Apply(UnaryFunction function, Floats x, Floats a, Floats b) {
       return Ramp(x, a, b);
     case kHardSwish:
       return x * Ramp(x, All(1.0F / 6), All(0.5F));
+    case kGelu:
+      return hn::GetLane(a) == 0 ? Gelu(x) : TanhGelu(x);
     default:
       return x / (All(1) + hn::Abs(x));  // Softsign.
   }
@@ -89,21 +94,21 @@ namespace temper {
 namespace {
 
 KernelOr PrepareUnary(const KernelRequest& request) {
-  ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
-  const auto launch = [function = UnaryFunctionOf(request.node.op),
-                       params = request.params<UnaryParams>(),
-                       apply = TEMPER_VECTOR_CODE(ApplyToRange)](const LaunchArgs& args) {
-    const float* const x = args.inputs[0].data<float>().data();
-    float* const y = args.outputs[0].mutable_data<float>().data();
-    args.pool.ParallelRanges(args.outputs[0].elements(), 2 * sizeof(float),
-                             [&](int64_t begin, int64_t end) {
-                               apply(function, params, x + begin, y + begin, end - begin);
-                             });
-    return absl::OkStatus();
+  const auto map = [function = UnaryFunctionOf(request.node.op),
+                    params = request.params<UnaryParams>(),
+                    apply = TEMPER_VECTOR_CODE(ApplyToRange)](const FloatArgs& args) {
+    args.pool.ParallelRanges(
+        std::ssize(args.out[0]), 2 * sizeof(float), [&](int64_t begin, int64_t end) {
+          apply(function, params, &args.in[0][begin], &args.out[0][begin], end - begin);
+        });
   };
-  return SimpleKernel(launch, {.layout = request.inputs[0].layout,
-                               .inputs = {KernelTraits::Input::kInLayout},
-                               .sharing = KernelTraits::Sharing::kInPlace});
+  // A half that is rounded through fp32 may differ from the reference, which only Gelu's bound
+  // allows.
+  if (request.node.op != "Gelu") ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
+  return FloatKernel(request, map,
+                     {.layout = request.inputs[0].layout,
+                      .inputs = {KernelTraits::Input::kInLayout},
+                      .sharing = KernelTraits::Sharing::kInPlace});
 }
 
 }  // namespace
@@ -111,7 +116,7 @@ KernelOr PrepareUnary(const KernelRequest& request) {
 void RegisterUnaryHighway(Registry& registry) {
   for (const char* op :
        {"Abs", "Neg", "Ceil", "Floor", "Round", "Reciprocal", "Sqrt", "Exp", "Erf", "LeakyRelu",
-        "Elu", "Selu", "Swish", "HardSigmoid", "HardSwish", "Softsign"})
+        "Elu", "Selu", "Swish", "HardSigmoid", "HardSwish", "Softsign", "Gelu"})
     AddHighwayKernel(registry, op, PrepareUnary);
 }
 

@@ -1,0 +1,10 @@
+#pragma once
+
+#include "runtime/op/kernel.h"
+
+namespace temper {
+
+// A kernel that adds up each run of `terms` input elements in double, and divides by `divisor`.
+KernelOr RowSumKernel(const KernelRequest& request, int64_t terms, double divisor);
+
+}  // namespace temper

@@ -1,0 +1,50 @@
+#include "kernels/common/shapes.h"
+#include "runtime/base/status.h"
+#include "runtime/graph/builder.h"
+#include "runtime/op/registry.h"
+#include "runtime/tensor/convert.h"
+
+// ONNX's own body for MeanVarianceNormalization takes the variance as the mean square less the
+// squared mean. A large mean then cancels all of its digits, or makes it negative.
+namespace temper {
+namespace {
+
+constexpr int kAxesAreAnInputSince = 18;
+constexpr double kEpsilon = 1e-9;
+
+absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*registry*/) {
+  const Dims axes = context.Get("axes", Dims{0, 2, 3});
+  for (const int64_t axis : axes)
+    ABSL_RETURN_IF_ERROR(NormalizeAxis(axis, context.type(0).rank()).status());
+  ABSL_ASSIGN_OR_RETURN(const Tensor axes_tensor, Tensor::From<int64_t>({std::ssize(axes)}, axes));
+  ABSL_ASSIGN_OR_RETURN(const Tensor epsilon,
+                        FromDoubles(TensorType().With(context.type(0).dtype()), {&kEpsilon, 1}));
+  GraphBuilder body(context.opset);
+  body.AddUntypedInput("x").AddConstant("axes", axes_tensor).AddConstant("epsilon", epsilon);
+  const auto add_mean = [&](const std::string& of, const std::string& mean) {
+    context.opset >= kAxesAreAnInputSince
+        ? body.AddNode("ReduceMean", {of, "axes"}, {mean})
+        : body.AddNode("ReduceMean", {of}, {mean}, {{"axes", axes}});
+  };
+  add_mean("x", "mean");
+  body.AddNode("Sub", {"x", "mean"}, {"centred"})
+      .AddNode("Mul", {"centred", "centred"}, {"squares"});
+  add_mean("squares", "variance");
+  return body.AddNode("Sqrt", {"variance"}, {"deviation"})
+      .AddNode("Add", {"deviation", "epsilon"}, {"divisor"})
+      .AddNode("Div", {"centred", "divisor"}, {"y"})
+      .AddOutput("y")
+      .Build();
+}
+
+}  // namespace
+
+void RegisterMeanVariance(Registry& registry) {
+  registry.AddOp({.name = "MeanVarianceNormalization",
+                  .inputs = {{"X", kFloatTypes}},
+                  .attributes = {{"axes", AttributeKind::kInts}},
+                  .since = 9,
+                  .expand = Expand});
+}
+
+}  // namespace temper
