@@ -54,6 +54,10 @@ bool PeerDeparts(const Graph& graph, const Node& candidate, bool is_repeated = f
   if (op == "OneHot") return !is_integer || graph.opset < 11;
   // It rounds each step to an integer, and has its own values for log 0 and for 1 / 0.
   if (op == "Pow" || op.starts_with("ReduceLogSum")) return is_integer;
+  // It dies of a division by zero as it transposes an empty operand.
+  if (op == "Einsum")
+    return std::ranges::any_of(
+        node.inputs, [](const Operand& input) { return input.present() && input.type->empty(); });
   // It wraps around only once.
   if (op == "Pad")
     return node.Get<std::string>("mode") == "wrap" &&
