@@ -30,12 +30,13 @@ class ManyDefects(Scenario):
         print(f"{len(findings)} findings in {time.monotonic() - start:.0f} s")
 
         # A finding is a defect's if its case fails in a build with only that defect.
+        # Without its defect, a case may have its runs refused and miss a check (status 2).
         causes = {finding["id"]: [] for finding in findings}
         for name in DEFECTS:
             alone = Variant(name, [Defect(name)]).build_harness([])
             for finding in findings:
                 (result,) = self.json_of(
-                    alone, "replay", finding["case"], "--schedules", "10", status=(0, 1)
+                    alone, "replay", finding["case"], "--schedules", "10", status=(0, 1, 2)
                 )["results"]
                 if result["signature"] == finding["signature"]:
                     causes[finding["id"]].append(name)
