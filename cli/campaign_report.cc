@@ -62,9 +62,20 @@ void AddScheduleStatistics(const LaneRecord& target, Json& json, std::string& te
                         counters["child_processes"]);
 }
 
-void AddFinding(const CampaignFolder& folder, const FindingState& state, const KnownBugs& known,
-                Report& report) {
+void AddSkips(std::span<const LaneRecord> lanes, Report& report) {
+  const Counters skips = CountersUnder(kSkippedPrefix, TotalCounters(lanes));
+  report.json["skipped"] = skips;
+  if (!skips.empty()) report.text += "\nChecks that were skipped:\n";
+  for (const auto& [reason, count] : skips)
+    absl::StrAppendFormat(&report.text, "%9d  %s\n", count, reason);
+}
+
+void AddFinding(const CampaignFolder& folder, const FindingState& state, const RunLog& log,
+                const KnownBugs& known, Report& report) {
   const auto& [record, status] = state;
+  const auto obstacle = log.not_replayed.find(record.id);
+  const bool is_passed_over =
+      obstacle != log.not_replayed.end() && !log.findings.contains(record.id);
   const KnownBug* const excuse = known.Excuse(record.where());
   const bool fixed = status == FindingStatus::kFixed;
   report.json[fixed ? "fixed" : "findings"].push_back(
@@ -79,12 +90,18 @@ void AddFinding(const CampaignFolder& folder, const FindingState& state, const K
        {"runs", record.runs},
        {"failures", record.failures},
        {"minimal", record.minimal},
+       {"kernels", record.kernels},
+       {"not_replayed", is_passed_over ? Json(obstacle->second) : Json()},
+       {"replay", CommandToReplay(folder, record)},
        {"report", folder.ReportOf(record).string()}});
   absl::StrAppend(&report.text, "  ", record.id, " ", record.signature,
                   excuse != nullptr ? " (known: " + excuse->ticket + ")" : "", "\n");
   if (fixed) return;
   absl::StrAppend(&report.text, "    fails ", record.failures, " of ", record.runs,
                   " replays: ", CommandToReplay(folder, record), "\n");
+  if (is_passed_over)
+    absl::StrAppend(&report.text,
+                    "    this run cannot tell whether it is fixed: ", obstacle->second, "\n");
   if (excuse == nullptr) report.exit = Exit::kFinding;
 }
 
@@ -94,14 +111,16 @@ void AddFindings(const CampaignFolder& folder, const CampaignProgress& progress,
   report.json.update({{"findings", Json::array()},
                       {"fixed", Json::array()},
                       {"slow", progress.log.slow_inputs},
+                      {"damaged", folder.ListDamaged()},
                       {"problems", progress.log.problems}});
   for (std::optional<FindingStatus> heading; const FindingState& state : progress.findings) {
     if (std::exchange(heading, state.status) != state.status)
       absl::StrAppend(&report.text, "\n", kHeadings[static_cast<size_t>(state.status)], ":\n");
-    AddFinding(folder, state, known, report);
+    AddFinding(folder, state, progress.log, known, report);
   }
   for (const std::string& name : progress.log.slow_inputs)
     absl::StrAppend(&report.text, "\nSlow, but not hung: ", (folder.Slow() / name).string(), "\n");
+  report.text += DamagedText(folder);
   for (const std::string& problem : progress.log.problems)
     absl::StrAppend(&report.text, "\nThe run proves nothing: ", problem, "\n");
   if (report.exit == Exit::kClean && !progress.log.problems.empty())
@@ -112,6 +131,12 @@ void AddFindings(const CampaignFolder& folder, const CampaignProgress& progress,
 }
 
 }  // namespace
+
+std::string DamagedText(const CampaignFolder& folder) {
+  const std::vector<std::string> paths = folder.ListDamaged();
+  if (paths.empty()) return "";
+  return absl::StrCat("\nDamaged, and set aside:\n  ", absl::StrJoin(paths, "\n  "), "\n");
+}
 
 std::string ProgressLine(const CampaignProgress& progress, absl::Duration planned) {
   int64_t executions = 0;
@@ -135,6 +160,12 @@ Report CampaignReport(const CampaignFolder& folder, const CampaignProgress& prog
                  {"edges", target.edges},           {"seconds_by_isa", target.seconds_by_isa}};
     absl::StrAppendFormat(&table, "%-12s %-9s %11d %8.0f %7d\n", target.target, target.sanitizer,
                           target.executions, seconds, target.edges);
+    Counters counters = target.counters;
+    json["kills"] = counters[kKillsCounter];
+    json["skipped"] = CountersUnder(kSkippedPrefix, counters);
+    if (counters[kKillsCounter] > 0)
+      absl::StrAppend(&table, "  ended by a signal from outside: ", counters[kKillsCounter],
+                      " of its processes\n");
     // One table of kernels is enough.
     std::string unshown;
     AddGraphStatistics(target, json,
@@ -142,6 +173,7 @@ Report CampaignReport(const CampaignFolder& folder, const CampaignProgress& prog
     AddScheduleStatistics(target, json, report.text);
     report.json["targets"].push_back(std::move(json));
   }
+  AddSkips(progress.log.lanes, report);
   report.text += table;
   AddFindings(folder, progress, known, report);
   return report;

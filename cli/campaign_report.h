@@ -6,6 +6,9 @@
 
 namespace temper {
 
+// Lines that name the files in damaged/, or "".
+std::string DamagedText(const CampaignFolder& folder);
+
 // One line on how a campaign stands.
 std::string ProgressLine(const CampaignProgress& progress, absl::Duration planned);
 

@@ -4,10 +4,14 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 
 #include "cli/command.h"
+#include "fuzz/campaign/health.h"
+#include "fuzz/generator/requirements.h"
 #include "kernels/builtin.h"
 #include "kernels/onednn/version.h"
+#include "kernels/testing/custom.h"
 #include "repro/builds.h"
 #include "repro/probes.h"
 #include "repro/process.h"
@@ -71,6 +75,22 @@ absl::StatusOr<Diagnosis> CheckFuzzer(std::string_view sanitizer) {
   return Diagnosis{Exit::kClean, "coverage guides the fuzzer"};
 }
 
+absl::StatusOr<Diagnosis> CheckCustomKernels() {
+  ABSL_RETURN_IF_ERROR(CheckFuzzingSetUp(/*uses_cuda=*/false));
+  ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
+                        RunProgram("asan", "fuzz_graph",
+                                   {"-runs=2000", "-max_total_time=20", "-seed=1",
+                                    "-exact_artifact_path=/dev/null"}));
+  ABSL_ASSIGN_OR_RETURN(const std::optional<Diagnosis> problem, DiagnoseCleanRun(run));
+  if (problem) return *problem;
+  LaneRecord lane{.target = "graph", .edges = 1};
+  AddCounters(run.errors, lane.counters);
+  const std::vector<std::string> unchecked =
+      FindUncheckedKernels({&lane, 1}, *RegistryUnderTest(), GeneratorsUnderTest());
+  if (!unchecked.empty()) return absl::UnavailableError(absl::StrJoin(unchecked, "\n"));
+  return Diagnosis{Exit::kClean, "the fuzzer reaches them"};
+}
+
 absl::StatusOr<Diagnosis> CheckCpu() {
   ABSL_ASSIGN_OR_RETURN(Graph graph, ParseModelText(R"(<ir_version: 10, opset_import: ["" : 21]>
       tiny (float[1,1,3] x) => (y) <float[1,1,2] w = {1.0, -1.0}> { c = Conv (x, w) y = Relu (c) })"));
@@ -107,6 +127,7 @@ class DoctorCommand final : public Command {
       Record(absl::StrCat(probe.name, " (", probe.sanitizer, ")"), CheckDetector(probe));
     for (const std::string_view sanitizer : kSanitizers)
       Record(absl::StrCat("libFuzzer (", sanitizer, ")"), CheckFuzzer(sanitizer));
+    if (!OwnCustomKernels().empty()) Record("your kernels", CheckCustomKernels());
 
     if (report_.exit == Exit::kClean) report_.text += "\nEverything works.\n";
     if (report_.exit == Exit::kFinding) report_.text += "\nThe set-up works, and it found a bug.\n";

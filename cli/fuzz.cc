@@ -5,6 +5,7 @@
 #include "cli/campaign_report.h"
 #include "cli/finding_flags.h"
 #include "fuzz/campaign/targets.h"
+#include "fuzz/generator/devices.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/threading.h"
 
@@ -30,6 +31,8 @@ class FuzzCommand final : public Command {
                   "The first process's seed; 0 picks one");
     flags.Choice("--sanitizer", sanitizer_, std::array<std::string_view, 3>{"asan", "tsan", "both"},
                  "The build to fuzz; by default both, if both are built");
+    flags.Choice("--device", device_, std::array<std::string_view, 2>{"simgpu", "cuda"},
+                 "With cuda, half of the cases for a GPU run on a real one");
     flags.Repeated("--model", models_, "Seed the graph target with shrunken pieces of this model");
     flags.Text("--onnx-tests", options_.onnx_tests,
                "Seed an empty graph corpus with the ONNX test-data folders below this one");
@@ -52,6 +55,7 @@ class FuzzCommand final : public Command {
     if (sanitizer_.empty()) sanitizer_ = Build{"tsan"}.Invoke("fuzz_graph").ok() ? "both" : "asan";
     options_.sanitizers = {sanitizer_};
     if (sanitizer_ == "both") options_.sanitizers.assign(kSanitizers.begin(), kSanitizers.end());
+    options_.uses_cuda = device_ == "cuda";
     options_.jobs = static_cast<int>(jobs_);
     options_.folder = folder_;
     options_.seed = static_cast<uint32_t>(seed_);
@@ -77,6 +81,7 @@ class FuzzCommand final : public Command {
  private:
   CampaignOptions options_;
   std::string sanitizer_;
+  std::string device_ = FuzzesCuda() ? "cuda" : "simgpu";
   int64_t jobs_ = AvailableCores();
   std::string folder_{kDefaultCampaign};
   int64_t seed_ = 0;

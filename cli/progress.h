@@ -28,8 +28,8 @@ class Progress {
   absl::Time next_;
 };
 
-// From now on, the first Ctrl-C or SIGTERM only makes `Interrupted` true. A second ends the
-// process.
+// From now on, Ctrl-C, SIGTERM, SIGHUP and a closed output pipe only make `Interrupted` true. A
+// further Ctrl-C, a second or more later, ends the process.
 void CatchInterrupts();
 bool Interrupted();
 

@@ -1,6 +1,8 @@
 #include "fuzz/report/report.h"
 
+#include "cli/campaign_report.h"
 #include "cli/finding_flags.h"
+#include "cli/output_paths.h"
 #include "runtime/base/file.h"
 
 namespace temper {
@@ -26,16 +28,22 @@ class ReportCommand final : public Command {
       ABSL_ASSIGN_OR_RETURN(CampaignFolder shard, CampaignFolder::Open(path));
       shards.push_back(std::move(shard));
     }
-    ABSL_ASSIGN_OR_RETURN(
-        const CampaignFolder folder,
-        shards.empty() ? CampaignFolder::Open(campaign_) : CampaignFolder::OpenOrCreate(campaign_));
+    if (shards.empty()) ABSL_RETURN_IF_ERROR(CampaignFolder::Open(campaign_).status());
+    const std::string page = std::filesystem::path(campaign_) / "report.html";
+    const std::string junit = std::filesystem::path(campaign_) / "junit.xml";
+    const std::array<std::filesystem::path, 1> inputs = {known_bugs_};
+    ABSL_RETURN_IF_ERROR(CheckOutput(page, inputs, "a campaign's page", IsCampaignPage));
+    ABSL_RETURN_IF_ERROR(CheckOutput(junit, inputs, "a campaign's JUnit file", IsCampaignJunit));
+    ABSL_ASSIGN_OR_RETURN(const CampaignFolder folder, CampaignFolder::OpenOrCreate(campaign_));
     for (const CampaignFolder& shard : shards) ABSL_RETURN_IF_ERROR(folder.Merge(shard));
     ABSL_ASSIGN_OR_RETURN(const CampaignPages pages, RenderReport(folder, known));
-    const std::string page = folder.root() / "report.html";
-    const std::string junit = folder.root() / "junit.xml";
     ABSL_RETURN_IF_ERROR(WriteFile(page, pages.html));
     ABSL_RETURN_IF_ERROR(WriteFile(junit, pages.junit));
-    Report report{.json = {{"page", page}, {"junit", junit}, {"runs", pages.runs}},
+    Report report{.json = {{"page", page},
+                           {"junit", junit},
+                           {"runs", pages.runs},
+                           {"skipped", pages.skipped},
+                           {"damaged", folder.ListDamaged()}},
                   .text = absl::StrCat("Wrote ", page, " and ", junit, "\nRuns: ", pages.runs,
                                        ". Findings:")};
     for (size_t status = 0; status < pages.findings.size(); ++status) {
@@ -43,7 +51,7 @@ class ReportCommand final : public Command {
       absl::StrAppend(&report.text, status == 0 ? " " : ", ", pages.findings[status], " ",
                       kFindingStatusNames[status]);
     }
-    report.text += ".\n";
+    absl::StrAppend(&report.text, ".\n", DamagedText(folder));
     return report;
   }
 

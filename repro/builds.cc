@@ -4,13 +4,22 @@
 #include <cstdlib>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 #include "kernels/onednn/version.h"
+#include "kernels/testing/custom.h"
+#include "kernels/testing/custom_inventory.h"
 #include "runtime/base/file.h"
 #include "runtime/base/status.h"
 #include "runtime/onnx/schema.h"
 
 namespace temper {
+namespace {
+
+constexpr std::string_view kBeforeKernels = "; with ";
+
+}  // namespace
 
 std::filesystem::path ProgramFolder() {
   std::error_code error;
@@ -69,8 +78,39 @@ std::vector<std::string> InstructionSets() {
   return sets;
 }
 
+const std::vector<std::string>& OwnCustomKernels() {
+  static const std::vector<std::string> names = [] {
+    std::vector<std::string> custom = CustomNames(*RegistryUnderTest());
+    // Commas separate them in a case file.
+    for (std::string& name : custom) std::ranges::replace(name, ',', '_');
+    return custom;
+  }();
+  return names;
+}
+
+std::string OwnCommand() {
+  if (OwnCustomKernels().empty()) return "temper";
+  const std::filesystem::path link = OwnBuilds() / "temper";
+  return Exists(link) ? link : OwnBuilds() / "release" / "bin" / "temper";
+}
+
 std::string LibraryVersions() {
-  return absl::StrCat("oneDNN ", OneDnnVersion(), ", ONNX ", OnnxVersion());
+  return absl::StrCat("oneDNN ", OneDnnVersion(), ", ONNX ", OnnxVersion(),
+                      OwnCustomKernels().empty() ? "" : kBeforeKernels,
+                      absl::StrJoin(OwnCustomKernels(), ", "));
+}
+
+std::vector<std::string> KernelsIn(std::string_view libraries) {
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(libraries, absl::MaxSplits(kBeforeKernels, 1));
+  return absl::StrSplit(parts.second, ", ", absl::SkipEmpty());
+}
+
+std::vector<std::string> MissingKernels(std::vector<std::string> kernels) {
+  std::erase_if(kernels, [](const std::string& name) {
+    return std::ranges::count(OwnCustomKernels(), name) > 0;
+  });
+  return kernels;
 }
 
 }  // namespace temper

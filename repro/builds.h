@@ -49,7 +49,18 @@ absl::StatusOr<Build> BuildFor(const Case& c, std::string_view sanitizer = "",
 // one that the environment asks for, if it does.
 std::vector<std::string> InstructionSets();
 
-// The versions of the libraries that decide whether a finding reproduces.
+// The names of the kernels, gradient rules and fusions that a project has added to this program.
+const std::vector<std::string>& OwnCustomKernels();
+
+// How a user starts the command of this build: "temper", or the path of a project's harness/temper.
+std::string OwnCommand();
+
+// What decides whether a finding reproduces: the versions of the libraries, and then a project's
+// kernels, as in "oneDNN 3.9.1, ONNX 1.19.0; with Conv/pointwise".
 std::string LibraryVersions();
+// The kernels that such a text names.
+std::vector<std::string> KernelsIn(std::string_view libraries);
+// Those of `kernels` that this program lacks.
+std::vector<std::string> MissingKernels(std::vector<std::string> kernels);
 
 }  // namespace temper

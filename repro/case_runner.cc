@@ -6,7 +6,10 @@
 #include "absl/strings/strip.h"
 
 #include "kernels/testing/custom.h"
+#include "kernels/testing/custom_inventory.h"
 #include "repro/child_process.h"
+#include "repro/custom_kernel_counter.h"
+#include "repro/oracles/skips.h"
 #include "repro/replay_program.h"
 #include "repro/step_runner.h"
 #include "runtime/memory/system_memory.h"
@@ -32,6 +35,7 @@ CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
     : workshop_{std::move(registry), std::move(listener)},
       on_record_(std::move(on_record)),
       generators_(GeneratorsUnderTest()),
+      custom_kernels_(CustomKernels(*workshop_.registry)),
       reference_(Runtime::Create(workshop_.registry, {.threads = 1,
                                                       .engine = Placement::kInline,
                                                       .memory = SystemMemory(/*pooled=*/false)})
@@ -44,6 +48,8 @@ Verdict CaseRunner::Run(const Case& c, int64_t points) {
     ABSL_RETURN_IF_ERROR(InContext(OpenDevice(Device::kCuda).status(), "cannot reproduce here"));
   if (!c.process) return c.IsWorkload() ? RunWorkload(c, points) : RunAgainstReference(c);
   ++statistics_.child_processes;
+  CountSkip(
+      "workload: its process ends with work in flight, so checks of the final state do not run");
   const ChildOutcome outcome = RunInChildProcess(c);
   for (std::string_view line : absl::StrSplit(outcome.output, '\n')) {
     if (absl::ConsumePrefix(&line, kHashLine)) last_schedule_.hash = line;
@@ -93,7 +99,7 @@ Verdict CaseRunner::RunAgainstReference(const Case& c) {
                        .gpu = std::move(gpu),
                        .threading = SystemThreading(absl::ZeroDuration()),
                        .memory = guarded,
-                       .observer = recorder}));
+                       .observer = CountCustomKernels(custom_kernels_, statistics_, recorder)}));
   {
     StepRunner steps(c, {runtime, guarded.get(), *recorder, generators_, reference_->environment(),
                          statistics_, on_record_});

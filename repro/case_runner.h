@@ -50,6 +50,7 @@ class CaseRunner {
   const Workshop workshop_;
   const RecordListener on_record_;
   const Generators generators_;
+  const std::vector<const KernelDef*> custom_kernels_;
   const std::shared_ptr<Runtime> reference_;  // For the oracles, apart from the runtime under test.
   RunStatistics statistics_;
   ScheduleRecord last_schedule_;

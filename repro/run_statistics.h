@@ -11,6 +11,12 @@
 
 namespace temper {
 
+// What one of a project's own kernels did with the nodes that it was offered.
+struct CustomKernelUse {
+  int64_t launches = 0;
+  std::map<std::string, int64_t> declines;  // By reason.
+};
+
 // What a runner has checked.
 struct RunStatistics {
   int64_t cases = 0;
@@ -22,6 +28,7 @@ struct RunStatistics {
   std::map<int64_t, int64_t>
       tensor_sizes;  // Elements of node outputs in those graphs, and how often.
   LaunchCounts launches;
+  std::map<std::string, CustomKernelUse> custom_kernels;  // By full name.
 
   absl::flat_hash_set<uint64_t> trace_hashes;  // Of the workloads that ran under the scheduler.
   int64_t scheduling_points = 0;               // Summed over one run with each of those.

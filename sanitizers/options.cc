@@ -34,6 +34,9 @@ const char* __asan_default_options() {
 }
 // A forked child has lost the threads that held the pointers.
 int __lsan_is_turned_off() { return getpid() != first_process ? 1 : 0; }
+// NVIDIA's driver keeps some blocks to the end. What Temper fails to give back to it shows on the
+// simulated GPU.
+const char* __lsan_default_suppressions() { return "leak:libcuda.so\n"; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 // Cases fork, and exit with threads that wait, on purpose. The harness's signal handlers allocate
 // as they describe a dying process, and TSan would deadlock in reporting that.

@@ -2,18 +2,24 @@
 
 #include <algorithm>
 #include <atomic>
+#include <csignal>
 #include <future>
 #include <random>
 
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 
 #include "fuzz/campaign/corpus.h"
 #include "fuzz/campaign/health.h"
 #include "fuzz/campaign/investigator.h"
+#include "fuzz/campaign/replay_needs.h"
 #include "fuzz/campaign/seeds.h"
 #include "fuzz/campaign/targets.h"
 #include "fuzz/campaign/time_share.h"
+#include "fuzz/generator/devices.h"
 #include "fuzz/generator/input_history.h"
+#include "fuzz/generator/requirements.h"
+#include "kernels/testing/custom.h"
 #include "runtime/base/file.h"
 
 namespace temper {
@@ -28,13 +34,23 @@ constexpr absl::Duration kLeastRechecking = absl::Seconds(10);
 
 // Stands in the log until the run ends, so that a killed one does not look clean.
 constexpr std::string_view kUnfinished = "it was killed, or has not ended yet";
+constexpr std::string_view kNoLeakScanSkip =
+    "heap leaks: the fuzzer crashed or was stopped before its scan at exit";
 
 std::string InputBehind(const Finding& finding, const FuzzerFolder& folder) {
-  absl::StatusOr<std::string> saved = ReadFile(folder.failing_input());
+  // The file is empty if the fuzzer was killed as it saved it.
+  std::string saved = ReadFile(folder.failing_input()).value_or("");
   // A leak is reported at exit, and has no one input.
-  if (saved.ok() || finding.kind() == "memory-leak") return std::move(saved).value_or("");
+  if (!saved.empty() || finding.kind() == "memory-leak") return saved;
   const std::vector<std::string> history = InputHistory::Read(folder.root.path());
   return history.empty() ? "" : history.back();
+}
+
+// An input that was passed over seems to reach nothing, and must not be pruned for that.
+bool RanEverySeed(const FuzzerProcess& process, const Detours& detours) {
+  return process.status() == 0 && process.loaded() && detours.signatures.empty() &&
+         !absl::StrContains(process.log(), kNeedsCudaSkip) &&
+         !absl::StrContains(process.log(), kNeedsOperatorSkip);
 }
 
 class Campaign {
@@ -54,6 +70,7 @@ class Campaign {
         log.lanes.push_back({std::string(target), sanitizer});
         shares.push_back(ShareOf(target, sanitizer));
       }
+      ABSL_RETURN_IF_ERROR(folder.SetAsideEmptyEntries(target));
       log.corpus_sizes[std::string(target)] =
           std::ssize(CampaignFolder::List(folder.Corpus(target)));
     }
@@ -69,6 +86,9 @@ class Campaign {
       corpora_.try_emplace(target, folder.Corpus(target));
     }
     log.problems.emplace_back(kUnfinished);
+    log.device = options_.uses_cuda ? "cuda" : "simgpu";
+    for (const FindingRecord& record : ledger_->inherited())
+      log.not_replayed[record.id] = "the time for earlier findings ended before its turn";
     lanes_ = log.lanes;
     time_share_.emplace(shares, options_.time * options_.jobs);
     inbox_ = CampaignFolder::List(folder.Inbox());
@@ -96,7 +116,10 @@ class Campaign {
       const std::vector<std::string> more =
           status.ok() ? FindIdleLanes(log, ledger_->earlier_runs(), interrupted)
                       : std::vector{std::string(status.message())};
-      log.problems.insert(log.problems.end(), more.begin(), more.end());
+      std::ranges::copy(more, std::back_inserter(log.problems));
+      std::ranges::copy(
+          FindUncheckedKernels(log.lanes, *RegistryUnderTest(), GeneratorsUnderTest()),
+          std::back_inserter(log.problems));
     });
     status.Update(SaveLog());
     ABSL_RETURN_IF_ERROR(status);
@@ -140,8 +163,9 @@ class Campaign {
 
   absl::Status Work() {
     ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
-    Investigator investigator(*ledger_, std::move(folder), options_.limits,
-                              options_.time_to_minimise, [this] { return !stopping_; });
+    Investigator investigator(
+        *ledger_, std::move(folder), options_.limits, options_.time_to_minimise,
+        [this] { return !stopping_; }, options_.uses_cuda);
     for (size_t next = next_left_over_++; next < inbox_.size() && !stopping_;
          next = next_left_over_++)
       ABSL_RETURN_IF_ERROR(investigator.Resume(ledger_->folder().Inbox() / inbox_[next]));
@@ -180,23 +204,34 @@ class Campaign {
     ABSL_RETURN_IF_ERROR(WriteFile(folder.root / Detours::kFile, detours.ToString()));
     ABSL_ASSIGN_OR_RETURN(Invocation invocation, InvokeFuzzer(build, lane.target, options_.limits));
     invocation.arguments.push_back("--campaign=" + folder.root.path().string());
+    invocation.environment[kFuzzCudaVariable] = options_.uses_cuda ? "1" : "0";
     ABSL_ASSIGN_OR_RETURN(
         const std::unique_ptr<FuzzerProcess> process,
         FuzzerProcess::Start(invocation, folder, slice.time, options_.limits.time, seed));
     ABSL_ASSIGN_OR_RETURN(TimeShare::Outcome outcome, Follow(*process, slice.lane, build, folder));
     ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding, process->Outcome());
-    // An input that was passed over seems to reach nothing.
-    if (process->loaded() && detours.signatures.empty() && lane.sanitizer == "asan")
+    if (may_prune_ && lane.sanitizer == "asan" && RanEverySeed(*process, detours))
       corpus.Prune(folder);
-    if (finding) {
-      const std::string input = InputBehind(*finding, folder);
-      corpus.Withhold(input);
-      ledger_->EditLog([&](RunLog& log) { ++log.lanes[slice.lane].counters[kCrashesCounter]; });
-      ABSL_RETURN_IF_ERROR(investigator.Investigate(
-          {lane.target, build.sanitizer, build.isa, finding->signature, finding->details, input},
-          [&] { return InputHistory::Read(folder.root.path()); }));
-    }
     outcome.crashed = finding.has_value();
+    outcome.killed = !finding && process->killed();
+    ledger_->EditLog([&](RunLog& log) {
+      Counters& counters = log.lanes[slice.lane].counters;
+      if (outcome.crashed) ++counters[kCrashesCounter];
+      if (outcome.killed) ++counters[kKillsCounter];
+      if (lane.sanitizer == "asan" && RunsCases(lane.target) && process->status() != 0 &&
+          !(finding && finding->kind() == "memory-leak"))
+        ++counters[absl::StrCat(kSkippedPrefix, kNoLeakScanSkip)];
+    });
+    // The kernel sends SIGKILL when memory runs out, which may be the doing of the last input.
+    if (finding || (outcome.killed && process->status() == 128 + SIGKILL)) {
+      const Finding cause = finding.value_or(KilledFuzzer());
+      const std::string input = InputBehind(cause, folder);
+      if (finding) corpus.Withhold(input);
+      ABSL_RETURN_IF_ERROR(
+          investigator.Investigate({lane.target, build.sanitizer, build.isa, cause.signature,
+                                    cause.details, input, OwnCustomKernels()},
+                                   [&] { return InputHistory::Read(folder.root.path()); }));
+    }
     outcome.loaded = process->loaded();
     outcome.total = absl::Now() - start;
     return outcome;
@@ -234,6 +269,8 @@ class Campaign {
   const CampaignOptions& options_;
   const std::unique_ptr<Ledger> ledger_;
   const std::vector<std::string> instruction_sets_ = InstructionSets();
+  // Entries that reach only a project's kernels seem to reach nothing in a build without those.
+  const bool may_prune_ = !BelongsToAnotherProject(ledger_->earlier_runs());
   std::vector<LaneRecord> lanes_;  // For their names.
   std::map<std::string, Corpus> corpora_;
   std::vector<std::string> inbox_;
@@ -252,6 +289,7 @@ class Campaign {
 
 absl::StatusOr<CampaignProgress> RunCampaign(
     const CampaignOptions& options, const std::function<bool(const CampaignProgress&)>& report) {
+  ABSL_RETURN_IF_ERROR(CheckFuzzingSetUp(options.uses_cuda));
   ABSL_ASSIGN_OR_RETURN(CampaignFolder folder, CampaignFolder::OpenOrCreate(options.folder));
   ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Ledger> ledger, Ledger::Open(std::move(folder)));
   Campaign campaign(options, std::move(ledger));

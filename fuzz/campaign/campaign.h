@@ -26,6 +26,7 @@ struct CampaignOptions {
   CaseLimits limits = {.time = absl::Seconds(20)};
   absl::Duration time_to_minimise = absl::Minutes(1);
   bool expects_corpus = false;  // Then a folder without one is a problem.
+  bool uses_cuda = false;       // Half of the cases for a GPU then run on a real one.
 };
 
 struct CampaignProgress {

@@ -7,8 +7,11 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 
+#include "fuzz/campaign/damage.h"
 #include "fuzz/campaign/targets.h"
 #include "repro/case/content_hash.h"
 #include "runtime/base/file.h"
@@ -19,6 +22,7 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kRecordFile = "finding.json";
+constexpr std::string_view kSeedPrefix = "seed-";
 
 template <typename Record>
 absl::StatusOr<Record> LoadRecord(const fs::path& path) {
@@ -28,7 +32,7 @@ absl::StatusOr<Record> LoadRecord(const fs::path& path) {
 
 bool IsBetter(const FindingRecord& a, const FindingRecord& b) {
   const auto merit = [](const FindingRecord& r) {
-    return std::tuple(r.failures > 0, r.is_case(), r.minimal, -r.input_bytes);
+    return std::tuple(r.failures > 0, r.runs > 0, r.is_case(), r.minimal, -r.input_bytes);
   };
   return merit(a) > merit(b);
 }
@@ -42,11 +46,32 @@ absl::Status CopyMissing(const fs::path& from, const fs::path& to) {
   for (const std::string& name : CampaignFolder::List(from)) {
     if (std::error_code error; fs::is_directory(from / name, error)) {
       ABSL_RETURN_IF_ERROR(CopyMissing(from / name, to / name));
-    } else if (!Exists(to / name)) {
+    } else if (FileSize(to / name).value_or(0) == 0) {
       ABSL_RETURN_IF_ERROR(Copy(from / name, to / name));
     }
   }
   return absl::OkStatus();
+}
+
+// Run logs are named after a time and a random number, and the inbox's files after a hash.
+bool IsRecordName(std::string_view name) {
+  return absl::ConsumeSuffix(&name, ".json") && name.size() >= 8 &&
+         std::ranges::all_of(name, [](char c) { return absl::ascii_isxdigit(c) || c == '-'; });
+}
+
+absl::Status CheckNoForeignFiles(const fs::path& root) {
+  for (const char* folder : {"runs", "inbox"}) {
+    for (const std::string& name : CampaignFolder::List(root / folder)) {
+      if (!IsRecordName(name))
+        return Invalid(root.string(), " is no campaign, and ", (root / folder / name).string(),
+                       " is a file of another kind; choose another --dir");
+    }
+  }
+  return absl::OkStatus();
+}
+
+std::string BuildsWith(const std::vector<std::string>& kernels) {
+  return kernels.empty() ? "" : OwnBuilds().string();
 }
 
 }  // namespace
@@ -64,7 +89,9 @@ Dossier Dossier::Of(const Triaged& triaged, std::string target) {
                      .minimal = triaged.minimal,
                      .runs = triaged.runs,
                      .failures = triaged.failures,
-                     .triggers = {TraitsOf(crash.c)}},
+                     .triggers = {TraitsOf(crash.c)},
+                     .kernels = OwnCustomKernels(),
+                     .builds = BuildsWith(OwnCustomKernels())},
           .c = crash.c,
           .details = crash.finding.details,
           .trace = triaged.trace};
@@ -77,7 +104,9 @@ Dossier Dossier::OfBytes(const FailingInput& failing) {
                      .sanitizer = failing.sanitizer,
                      .isa = failing.isa,
                      .input = "input.bin",
-                     .input_bytes = std::ssize(failing.input)},
+                     .input_bytes = std::ssize(failing.input),
+                     .kernels = OwnCustomKernels(),
+                     .builds = BuildsWith(OwnCustomKernels())},
           .bytes = failing.input,
           .details = failing.details};
 }
@@ -86,15 +115,20 @@ absl::StatusOr<CampaignFolder> CampaignFolder::Open(fs::path root) {
   if (!Exists(root / "format"))
     return Invalid(root.string(), " holds no campaign; `temper fuzz --dir` makes one");
   ABSL_ASSIGN_OR_RETURN(const std::string format, ReadFile(root / "format", 100));
-  if (absl::StripAsciiWhitespace(format) != absl::StrCat(kCampaignFormat))
+  const bool is_damaged = IsBlank(format) && Exists(root / "runs");
+  if (!is_damaged && absl::StripAsciiWhitespace(format) != absl::StrCat(kCampaignFormat))
     return Invalid(root.string(), ": this release reads campaigns of format ", kCampaignFormat,
                    ", got ", absl::StripAsciiWhitespace(format));
   return CampaignFolder(std::move(root));
 }
 
 absl::StatusOr<CampaignFolder> CampaignFolder::OpenOrCreate(fs::path root) {
-  if (!Exists(root / "format"))
+  const absl::StatusOr<std::string> format = ReadFile(root / "format", 100);
+  if (format.ok() ? IsBlank(*format) : !Exists(root / "format")) {
+    ABSL_RETURN_IF_ERROR(CheckNoForeignFiles(root));
+    if (format.ok()) ABSL_RETURN_IF_ERROR(CampaignFolder(root).KeepCopy(root / "format", *format));
     ABSL_RETURN_IF_ERROR(WriteFile(root / "format", absl::StrCat(kCampaignFormat, "\n")));
+  }
   return Open(std::move(root));
 }
 
@@ -120,19 +154,89 @@ std::vector<std::string> CampaignFolder::List(const fs::path& folder) {
   return names;
 }
 
+absl::Status CampaignFolder::KeepCopy(const fs::path& file, std::string_view contents) const {
+  const std::string place =
+      absl::StrReplaceAll(file.lexically_relative(root_).string(), {{"/", "-"}});
+  const fs::path copy = damaged_ / absl::StrCat(place, ".", ShortHash(contents));
+  return Exists(copy) ? absl::OkStatus() : WriteFile(copy, contents);
+}
+
+absl::Status CampaignFolder::SetAside(const fs::path& file, std::string_view contents) const {
+  ABSL_RETURN_IF_ERROR(KeepCopy(file, contents));
+  if (!read_only_) unlink(file.c_str());
+  return absl::OkStatus();
+}
+
+template <typename Record>
+absl::StatusOr<std::optional<Record>> CampaignFolder::LoadOrSetAside(const fs::path& file) const {
+  if (file.extension() != ".json") return std::nullopt;
+  const absl::StatusOr<std::string> text = ReadFile(file);
+  if (!text.ok() && !Exists(file)) return std::nullopt;  // Another process has dealt with it.
+  ABSL_RETURN_IF_ERROR(text.status());
+  if (absl::StatusOr<Record> record = FromJson<Record>(*text); record.ok())
+    return *std::move(record);
+  ABSL_RETURN_IF_ERROR(SetAside(file, *text));
+  return std::nullopt;
+}
+
+std::vector<std::string> CampaignFolder::ListDamaged() const {
+  std::vector<std::string> paths = List(damaged_);
+  for (std::string& name : paths) name = damaged_ / name;
+  return paths;
+}
+
 absl::Status CampaignFolder::AddToCorpus(std::string_view target, std::string_view contents) const {
-  const fs::path path = Corpus(target) / ("seed-" + ContentHash(contents));
-  return Exists(path) ? absl::OkStatus() : WriteFile(path, contents);
+  const fs::path path = Corpus(target) / absl::StrCat(kSeedPrefix, ContentHash(contents));
+  const absl::StatusOr<uint64_t> size = FileSize(path);
+  return size.ok() && *size == contents.size() ? absl::OkStatus() : WriteFile(path, contents);
+}
+
+absl::Status CampaignFolder::SetAsideEmptyEntries(std::string_view target) const {
+  for (const std::string& name : List(Corpus(target))) {
+    const bool is_own = name.starts_with(kSeedPrefix) || name.ends_with(kFuzzedEnding);
+    if (is_own && FileSize(Corpus(target) / name).value_or(1) == 0)
+      ABSL_RETURN_IF_ERROR(SetAside(Corpus(target) / name, ""));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::optional<FailingInput>> CampaignFolder::LoadWaiting(
+    const fs::path& file) const {
+  return LoadOrSetAside<FailingInput>(file);
+}
+
+absl::StatusOr<std::optional<FindingRecord>> CampaignFolder::RecoverFinding(
+    std::string_view id, std::string_view damaged) const {
+  std::optional<FindingRecord> record = RebuildRecord(FolderOf(id));
+  // The finding's other files stay where they are in either case.
+  if (!record) {
+    ABSL_RETURN_IF_ERROR(SetAside(FolderOf(id) / kRecordFile, damaged));
+    return record;
+  }
+  ABSL_RETURN_IF_ERROR(KeepCopy(FolderOf(id) / kRecordFile, damaged));
+  if (!read_only_) ABSL_RETURN_IF_ERROR(Update(*record));
+  return record;
 }
 
 absl::StatusOr<std::optional<FindingRecord>> CampaignFolder::LoadFinding(
     std::string_view id) const {
   const fs::path path = FolderOf(id) / kRecordFile;
-  if (!Exists(path)) return std::nullopt;
-  ABSL_ASSIGN_OR_RETURN(FindingRecord record, LoadRecord<FindingRecord>(path));
-  record.id = id;
-  record.input = fs::path(record.input).filename();
-  return record;
+  const absl::StatusOr<std::string> text = ReadFile(path);
+  if (!text.ok() && !Exists(path)) return std::nullopt;
+  ABSL_RETURN_IF_ERROR(text.status());
+  absl::StatusOr<FindingRecord> record = FromJson<FindingRecord>(*text);
+  if (!record.ok()) return RecoverFinding(id, *text);
+  record->id = id;
+  record->input = fs::path(record->input).filename();
+  // The input stays in place, since another process may be about to store the record that fits it.
+  const absl::StatusOr<std::string> input = ReadFile(InputOf(*record));
+  if (input.ok() ? IsCutShort(*record, *input) : !Exists(InputOf(*record))) {
+    ABSL_RETURN_IF_ERROR(KeepCopy(InputOf(*record), input.value_or("")));
+    record->runs = record->failures = 0;
+    record->minimal = false;
+    record->triggers.clear();
+  }
+  return *std::move(record);
 }
 
 absl::StatusOr<std::vector<FindingRecord>> CampaignFolder::LoadFindings() const {
@@ -171,8 +275,8 @@ absl::Status CampaignFolder::Update(const FindingRecord& record) const {
 absl::StatusOr<std::vector<RunLog>> CampaignFolder::LoadRuns() const {
   std::vector<RunLog> logs;
   for (const std::string& name : List(root_ / "runs")) {
-    ABSL_ASSIGN_OR_RETURN(logs.emplace_back(), LoadRecord<RunLog>(root_ / "runs" / name));
-    logs.back().id = fs::path(name).stem();
+    ABSL_ASSIGN_OR_RETURN(std::optional<RunLog> log, LoadOrSetAside<RunLog>(root_ / "runs" / name));
+    if (log) logs.emplace_back(*std::move(log)).id = fs::path(name).stem();
   }
   std::ranges::stable_sort(logs, {}, &RunLog::started);
   return logs;
@@ -182,11 +286,7 @@ absl::Status CampaignFolder::Save(const RunLog& log) const {
   return WriteFile(root_ / "runs" / (log.id + ".json"), ToJson(log));
 }
 
-absl::Status CampaignFolder::Merge(const CampaignFolder& other) const {
-  for (const std::string_view target : kFuzzTargets)
-    ABSL_RETURN_IF_ERROR(CopyMissing(other.Corpus(target), Corpus(target)));
-  ABSL_RETURN_IF_ERROR(CopyMissing(other.Inbox(), Inbox()));
-  ABSL_RETURN_IF_ERROR(CopyMissing(other.Slow(), Slow()));
+absl::Status CampaignFolder::MergeFindings(const CampaignFolder& other) const {
   ABSL_ASSIGN_OR_RETURN(const std::vector<FindingRecord> findings, other.LoadFindings());
   for (const FindingRecord& record : findings) {
     ABSL_ASSIGN_OR_RETURN(const std::optional<FindingRecord> own, LoadFinding(record.id));
@@ -197,7 +297,20 @@ absl::Status CampaignFolder::Merge(const CampaignFolder& other) const {
     }
     ABSL_RETURN_IF_ERROR(Update(record));
   }
-  ABSL_ASSIGN_OR_RETURN(const std::vector<RunLog> logs, other.LoadRuns());
+  return absl::OkStatus();
+}
+
+absl::Status CampaignFolder::Merge(const CampaignFolder& other) const {
+  for (const std::string_view target : kFuzzTargets)
+    ABSL_RETURN_IF_ERROR(CopyMissing(other.Corpus(target), Corpus(target)));
+  ABSL_RETURN_IF_ERROR(CopyMissing(other.Inbox(), Inbox()));
+  ABSL_RETURN_IF_ERROR(CopyMissing(other.Slow(), Slow()));
+  ABSL_RETURN_IF_ERROR(CopyMissing(other.Damaged(), Damaged()));
+  CampaignFolder source = other;
+  source.damaged_ = damaged_;
+  source.read_only_ = true;
+  ABSL_RETURN_IF_ERROR(MergeFindings(source));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<RunLog> logs, source.LoadRuns());
   for (const RunLog& log : logs) {
     const absl::StatusOr<RunLog> own = LoadRecord<RunLog>(root_ / "runs" / (log.id + ".json"));
     if (!own.ok() || own->ended < log.ended) ABSL_RETURN_IF_ERROR(Save(log));

@@ -18,7 +18,13 @@ namespace {
 constexpr absl::Duration kLoadingGrace = absl::Seconds(5);
 constexpr absl::Duration kStoppingGrace = absl::Seconds(5);
 constexpr absl::Duration kReportingGrace = absl::Minutes(1);
-constexpr int kInterruptedStatus = 72;  // libFuzzer's own.
+constexpr int kInterruptedStatus = 72;  // libFuzzer's own, after SIGINT or SIGTERM.
+
+bool IsFromASignal(std::optional<int> status) {
+  return status == kInterruptedStatus ||
+         std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGKILL, SIGTERM},
+                             [&](int signal) { return status == 128 + signal; });
+}
 
 }  // namespace
 
@@ -105,12 +111,13 @@ void FuzzerProcess::Stop() {
   process_->Signal(SIGINT);
 }
 
+bool FuzzerProcess::killed() const {
+  return !stopped_ && elapsed_ <= overdue_ && IsFromASignal(status_);
+}
+
 absl::StatusOr<std::optional<Finding>> FuzzerProcess::Outcome() const {
   std::optional<Finding> finding = FindInLog(log_);
-  if (finding || status_ == 0 ||
-      (stopped_ &&
-       (status_ == kInterruptedStatus || status_ == 128 + SIGINT || status_ == 128 + SIGKILL)))
-    return finding;
+  if (finding || status_ == 0 || killed() || (stopped_ && IsFromASignal(status_))) return finding;
   if (elapsed_ > overdue_)
     return Finding{"timeout", "the fuzzer stopped answering, and was killed"};
   constexpr size_t kShownBytes = 2000;

@@ -46,6 +46,11 @@ class FuzzerProcess {
   // Once it has ended: its finding, if any. An error if it ended for no reason that we can name.
   absl::StatusOr<std::optional<Finding>> Outcome() const;
 
+  // Once it has ended: whether a signal that the campaign did not send was the cause.
+  bool killed() const;
+  // As Process::Wait gives it.
+  std::optional<int> status() const { return status_; }
+
   int64_t executions() const { return executions_; }
   int64_t edges() const { return edges_; }
   absl::Duration elapsed() const { return elapsed_; }

@@ -1,8 +1,27 @@
 #include "fuzz/campaign/health.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+
+#include "kernels/testing/custom_inventory.h"
+#include "repro/builds.h"
 
 namespace temper {
+namespace {
+
+bool HasBegun(const LaneRecord& lane) {
+  return lane.edges > 0 || lane.counters.contains(kCrashesCounter);
+}
+
+std::string WhyNeverOffered(const KernelDef& kernel, const Generator* generator) {
+  if (generator == nullptr)
+    return absl::StrCat(kernel.op, " has no generator; add one in RegisterCustomGenerators");
+  return "no node reached it; fuzz for longer, or look for a later kernel that takes them all";
+}
+
+}  // namespace
 
 std::vector<std::string> FindLostCorpora(const RunLog& run, std::span<const RunLog> earlier) {
   std::vector<std::string> problems;
@@ -22,12 +41,13 @@ std::vector<std::string> FindLostCorpora(const RunLog& run, std::span<const RunL
 
 std::vector<std::string> FindIdleLanes(const RunLog& run, std::span<const RunLog> earlier,
                                        bool interrupted) {
-  const auto has_begun = [](const LaneRecord& lane) { return lane.edges > 0; };
-  if (interrupted && std::ranges::none_of(run.lanes, has_begun))
-    return {"it was interrupted before any fuzzer had begun"};
   std::vector<std::string> problems;
+  std::vector<std::string> unbegun;
   for (const LaneRecord& lane : run.lanes) {
-    if (interrupted && !has_begun(lane)) continue;
+    if (interrupted && !HasBegun(lane)) {
+      unbegun.push_back(lane.name());
+      continue;
+    }
     int64_t before = 0;
     for (const RunLog& log : earlier) {
       for (const LaneRecord& old : log.lanes) {
@@ -35,7 +55,10 @@ std::vector<std::string> FindIdleLanes(const RunLog& run, std::span<const RunLog
       }
     }
     if (lane.executions == 0) {
-      problems.push_back(absl::StrCat(lane.name(), " executed nothing; run `temper doctor`"));
+      problems.push_back(
+          lane.counters.contains(kKillsCounter)
+              ? lane.name() + " was killed before it executed anything; is memory short?"
+              : absl::StrCat(lane.name(), " executed nothing; run `", OwnCommand(), " doctor`"));
     } else if (lane.edges == 0) {
       // If it crashed on its seeds, the findings say so.
       if (!lane.counters.contains(kCrashesCounter))
@@ -44,6 +67,41 @@ std::vector<std::string> FindIdleLanes(const RunLog& run, std::span<const RunLog
       problems.push_back(absl::StrCat("the coverage of ", lane.name(), " collapsed from ", before,
                                       " edges to ", lane.edges));
     }
+  }
+  if (!unbegun.empty())
+    problems.push_back("it was interrupted before these fuzzers had run: " +
+                       absl::StrJoin(unbegun, ", "));
+  return problems;
+}
+
+std::vector<std::string> FindUncheckedKernels(std::span<const LaneRecord> lanes,
+                                              const Registry& registry,
+                                              const Generators& generators) {
+  const auto has_run = [&](std::string_view target) {
+    return std::ranges::any_of(
+        lanes, [&](const LaneRecord& lane) { return lane.target == target && HasBegun(lane); });
+  };
+  Counters counters = TotalCounters(lanes);
+  std::vector<std::string> problems;
+  for (const KernelDef* kernel : CustomKernels(registry)) {
+    const std::string name = FullName(*kernel);
+    // A reference kernel behind a tuned one does its work inside the oracle.
+    const bool is_oracle =
+        kernel->tier == KernelTier::kReference && kernel != registry.KernelsFor(kernel->op).data();
+    if (is_oracle || counters[absl::StrCat(kCustomPrefix, name)] > 0) continue;
+    std::vector<std::string> reasons;
+    for (const auto& [reason, count] :
+         CountersUnder(absl::StrCat(kDeclinedPrefix, name, ": "), counters))
+      reasons.push_back(absl::StrCat(reason, " (", count, " nodes)"));
+    const Generator* const generator = FindGenerator(generators, kernel->op);
+    const bool may_need_gradients =
+        IsForTraining(kernel->op) || (generator != nullptr && generator->draw == nullptr);
+    if (reasons.empty() && (!has_run("graph") || (may_need_gradients && !has_run("training"))))
+      continue;
+    problems.push_back(absl::StrCat("no launch of the kernel ", name, " was checked: ",
+                                    reasons.empty()
+                                        ? WhyNeverOffered(*kernel, generator)
+                                        : "it declined, saying: " + absl::StrJoin(reasons, "; ")));
   }
   return problems;
 }

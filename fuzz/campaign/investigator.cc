@@ -2,10 +2,14 @@
 
 #include <unistd.h>
 
+#include <csignal>
+
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 
 #include "fuzz/campaign/byte_inputs.h"
+#include "fuzz/campaign/replay_needs.h"
 #include "fuzz/campaign/targets.h"
 #include "fuzz/generator/case_mutator.h"
 #include "repro/case/content_hash.h"
@@ -21,6 +25,21 @@ constexpr int kEffort = 10;
 constexpr int kEffortForARareFailure = 100;
 // Bugs met while minimising those that were met while minimising.
 constexpr int kMaxDepth = 2;
+constexpr int kAttempts = 3;
+
+std::string EndedBy(int signal) { return absl::StrCat("ended with status ", 128 + signal); }
+
+// Whether a process died, with no report, of a signal that its own code does not raise.
+bool WasKilled(const Finding& finding) {
+  return finding.signature == "crash" &&
+         std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGKILL, SIGTERM}, [&](int signal) {
+           return absl::StrContains(finding.details, EndedBy(signal));
+         });
+}
+
+std::string ProgramFor(bool is_case, const std::string& target) {
+  return is_case ? "temper_replay" : "fuzz_" + target;
+}
 
 bool IsTimeout(const FailingInput& failing) { return failing.signature == "timeout"; }
 
@@ -36,6 +55,17 @@ absl::StatusOr<std::optional<Crash>> OnlyIfSound(absl::StatusOr<std::optional<Cr
 }
 
 }  // namespace
+
+Finding KilledFuzzer() { return {"crash", "the fuzzer " + EndedBy(SIGKILL)}; }
+
+absl::Status Investigator::WithRetries(absl::FunctionRef<absl::Status()> work) {
+  for (int attempt = 1;; ++attempt) {
+    absl::Status status = work();
+    if (!absl::IsUnavailable(status) || attempt == kAttempts) return status;
+    ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
+    triage_ = std::make_unique<Triage>(std::move(folder), limits_);
+  }
+}
 
 std::function<bool()> Investigator::For(absl::Duration time) const {
   return [this, deadline = absl::Now() + time] { return absl::Now() < deadline && go_on_(); };
@@ -53,12 +83,16 @@ absl::Status Investigator::Investigate(const FailingInput& failing, const Histor
 }
 
 absl::Status Investigator::Resume(const std::filesystem::path& file) {
-  const absl::StatusOr<std::string> text = ReadFile(file);
-  if (!text.ok()) return absl::OkStatus();  // Another process has dealt with it.
-  ABSL_ASSIGN_OR_RETURN(const FailingInput failing,
-                        InContext(FromJson<FailingInput>(*text), file.string()));
-  const absl::Status can_run = Build{failing.sanitizer}.Invoke("temper_replay").status();
-  if (can_run.ok()) return OfFile(file, failing, nullptr);
+  ABSL_ASSIGN_OR_RETURN(const std::optional<FailingInput> failing,
+                        ledger_.folder().LoadWaiting(file));
+  if (!failing) return absl::OkStatus();
+  const ReplayNeeds needs{{failing->sanitizer, failing->isa},
+                          ProgramFor(RunsCases(failing->target), failing->target),
+                          failing->kernels,
+                          CaseIn(*failing).value_or(Case()).Uses(Device::kCuda),
+                          failing->signature};
+  const absl::Status can_run = needs.CheckMet(allows_cuda_);
+  if (can_run.ok()) return OfFile(file, *failing, nullptr);
   ledger_.EditLog([&](RunLog& log) {
     log.problems.push_back(absl::StrCat(file.string(), " still waits: ", can_run.message()));
   });
@@ -67,7 +101,8 @@ absl::Status Investigator::Resume(const std::filesystem::path& file) {
 
 absl::Status Investigator::OfFile(const std::filesystem::path& file, const FailingInput& failing,
                                   const History& history) {
-  ABSL_RETURN_IF_ERROR(RunsCases(failing.target) ? OfCase(failing, history) : OfBytes(failing));
+  ABSL_RETURN_IF_ERROR(WithRetries(
+      [&] { return RunsCases(failing.target) ? OfCase(failing, history) : OfBytes(failing); }));
   unlink(file.c_str());
   return absl::OkStatus();
 }
@@ -76,7 +111,8 @@ absl::Status Investigator::OfBytes(FailingInput failing) {
   CaseLimits patient = limits_;
   patient.time *= kPatience;
   ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding,
-                        ReplayBytes(failing, triage_, patient));
+                        ReplayBytes(failing, *triage_, patient));
+  if (!finding && WasKilled({failing.signature, failing.details})) return absl::OkStatus();
   if (!finding) return IsTimeout(failing) ? FileAsSlow(failing) : FileUnreproduced(failing);
   failing.signature = finding->signature;
   failing.details = finding->details;
@@ -84,34 +120,38 @@ absl::Status Investigator::OfBytes(FailingInput failing) {
   if (task == Ledger::Task::kNothing) return absl::OkStatus();
   const absl::Cleanup release = [&] { ledger_.Release(finding->signature); };
   if (task != Ledger::Task::kFile) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(Dossier dossier, MinimiseBytes(failing, triage_, limits_, kConfirmingRuns,
+  ABSL_ASSIGN_OR_RETURN(Dossier dossier, MinimiseBytes(failing, *triage_, limits_, kConfirmingRuns,
                                                        For(time_to_minimise_)));
   return ledger_.File(std::move(dossier)).status();
 }
 
 absl::Status Investigator::OfCase(const FailingInput& failing, const History& history) {
+  const bool was_killed = WasKilled({failing.signature, failing.details});
   std::optional<Crash> crash;
   if (absl::StatusOr<Case> c = ParseCase(failing.input); c.ok()) {
     c->found = {failing.signature};
-    triage_.limits().time = limits_.time * (IsTimeout(failing) ? kPatience : 1);
-    const absl::Cleanup restore = [&] { triage_.limits() = limits_; };
+    triage_->limits().time = limits_.time * (IsTimeout(failing) ? kPatience : 1);
+    const absl::Cleanup restore = [&] { triage_->limits() = limits_; };
     const Build build{failing.sanitizer, failing.isa};
     const absl::Time start = absl::Now();
     if (IsTimeout(failing)) {
-      ABSL_ASSIGN_OR_RETURN(crash, OnlyIfSound(triage_.Reproduce(*c, build, /*effort=*/0)));
+      ABSL_ASSIGN_OR_RETURN(crash, OnlyIfSound(triage_->Reproduce(*c, build, /*effort=*/0)));
     }
     // If its own schedule is quick, it was another that took the time.
     if (!crash && absl::Now() - start < limits_.time / kPatience) {
-      ABSL_ASSIGN_OR_RETURN(crash, OnlyIfSound(triage_.Reproduce(*c, build, kEffort)));
+      ABSL_ASSIGN_OR_RETURN(crash, OnlyIfSound(triage_->Reproduce(*c, build, kEffort)));
     }
   }
   if (!crash && IsTimeout(failing)) return FileAsSlow(failing);
+  // The signal came from outside, and not because this input exhausted the machine.
+  if (!crash && was_killed) return absl::OkStatus();
   // What a sanitizer sees can depend on all that its process has done, and another schedule may do.
   for (const std::string_view sanitizer : kSanitizers) {
     const absl::StatusOr<Case> c = CaseIn(failing);
     const Build build{std::string(sanitizer), failing.isa};
     if (crash || !c.ok() || !build.Invoke("temper_replay").ok()) continue;
-    ABSL_ASSIGN_OR_RETURN(crash, OnlyIfSound(triage_.Reproduce(*c, build, kEffortForARareFailure)));
+    ABSL_ASSIGN_OR_RETURN(crash,
+                          OnlyIfSound(triage_->Reproduce(*c, build, kEffortForARareFailure)));
   }
   if (!crash && history) {
     ABSL_ASSIGN_OR_RETURN(crash, AfterEarlierInputs(failing, history()));
@@ -129,7 +169,7 @@ absl::StatusOr<std::optional<Crash>> Investigator::AfterEarlierInputs(
     c->earlier.assign(history.end() - 1 - std::min(count, history.size() - 1), history.end() - 1);
     ABSL_ASSIGN_OR_RETURN(
         std::optional<Crash> crash,
-        OnlyIfSound(triage_.Reproduce(*c, {failing.sanitizer, failing.isa}, /*effort=*/1)));
+        OnlyIfSound(triage_->Reproduce(*c, {failing.sanitizer, failing.isa}, /*effort=*/1)));
     // So many cases may take longer than one is allowed.
     if (crash && crash->finding.kind() != "hang") return crash;
   }
@@ -138,7 +178,7 @@ absl::StatusOr<std::optional<Crash>> Investigator::AfterEarlierInputs(
 
 absl::Status Investigator::OfCrash(Crash crash, const std::string& target, int depth) {
   if (ledger_.IsSymptom(crash.finding.signature)) {
-    ABSL_ASSIGN_OR_RETURN(crash, triage_.NearestToTheCause(std::move(crash)));
+    ABSL_ASSIGN_OR_RETURN(crash, triage_->NearestToTheCause(std::move(crash)));
   }
   const std::string signature = crash.finding.signature;
   ABSL_ASSIGN_OR_RETURN(const Ledger::Task task, ledger_.Claim(signature, TraitsOf(crash.c)));
@@ -147,9 +187,11 @@ absl::Status Investigator::OfCrash(Crash crash, const std::string& target, int d
   const bool files = task == Ledger::Task::kFile;
   const std::function<bool()> go_on = For(files ? time_to_minimise_ : time_to_minimise_ / 6);
   ABSL_ASSIGN_OR_RETURN(Triaged triaged,
-                        triage_.Finish(std::move(crash), files ? kConfirmingRuns : 0,
-                                       [&](const Case&) { return go_on(); }));
+                        triage_->Finish(std::move(crash), files ? kConfirmingRuns : 0,
+                                        [&](const Case&) { return go_on(); }));
   if (!files) return ledger_.AddTrigger(signature, TraitsOf(triaged.crash.c));
+  if (triaged.failures == 0 && WasKilled(triaged.crash.finding))
+    return depth > 0 ? absl::OkStatus() : absl::UnavailableError(triaged.crash.finding.details);
   if (triaged.crash.finding.signature != signature) ledger_.NoteSymptom(signature);
   ABSL_RETURN_IF_ERROR(ledger_.File(Dossier::Of(triaged, target)).status());
   for (Crash& other : triaged.others) {
@@ -183,12 +225,14 @@ absl::StatusOr<std::optional<std::string>> Investigator::ReplayStored(const Find
     ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
     ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding,
                           ReplayBytes({record.target, record.sanitizer, record.isa, "", "", bytes},
-                                      triage_, limits_));
+                                      *triage_, limits_));
+    if (finding && record.runs == 0)
+      ABSL_RETURN_IF_ERROR(OfBytes({record.target, record.sanitizer, record.isa, "", "", bytes}));
     return finding ? std::optional(finding->signature) : std::nullopt;
   }
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   const absl::StatusOr<std::optional<Crash>> replayed =
-      triage_.Reproduce(c, {record.sanitizer, record.isa});
+      triage_->Reproduce(c, {record.sanitizer, record.isa});
   // The fix for such a graph may be to refuse it.
   if (IsDoubtful(c) && absl::IsInvalidArgument(replayed.status())) return std::nullopt;
   ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash, replayed);
@@ -199,27 +243,48 @@ absl::StatusOr<std::optional<std::string>> Investigator::ReplayStored(const Find
     const std::function<bool()> go_on = For(time_to_minimise_);
     ABSL_ASSIGN_OR_RETURN(
         const Triaged triaged,
-        triage_.Finish(*crash, kConfirmingRuns, [&](const Case&) { return go_on(); }));
+        triage_->Finish(*crash, kConfirmingRuns, [&](const Case&) { return go_on(); }));
     ABSL_RETURN_IF_ERROR(ledger_.File(Dossier::Of(triaged, record.target)).status());
   }
   return crash->finding.signature;
 }
 
-absl::Status Investigator::Recheck(const FindingRecord& record) {
-  // Clean replays prove nothing where the bug could not show.
-  if (!Build{record.sanitizer}.Invoke("temper_replay").ok() ||
-      std::ranges::count(InstructionSets(), record.isa) == 0)
-    return absl::OkStatus();
+absl::StatusOr<std::string> Investigator::ReplayUntilSure(const FindingRecord& record) {
+  const absl::StatusOr<Case> c =
+      record.is_case() ? LoadCase(ledger_.folder().InputOf(record)) : Case();
+  const ReplayNeeds needs{{record.sanitizer, record.isa},
+                          ProgramFor(record.is_case(), record.target),
+                          record.kernels,
+                          c.ok() && c->Uses(Device::kCuda),
+                          record.signature};
+  if (const absl::Status met = c.ok() ? needs.CheckMet(allows_cuda_) : c.status(); !met.ok())
+    return std::string(met.message());
+  // A record with no replays gets them back from one that fails.
   const int needed = record.CleanReplaysNeeded();
-  for (int replay = 0; replay < needed; ++replay) {
+  for (int replay = 0; replay < (record.runs == 0 ? 1 : needed); ++replay) {
     const absl::StatusOr<std::optional<std::string>> signature = ReplayStored(record);
     if (absl::IsUnavailable(signature.status())) return signature.status();
-    if (!signature.ok() || !go_on_()) return absl::OkStatus();
+    if (!signature.ok()) return std::string(signature.status().message());
     if (*signature == record.signature) ledger_.NoteReplays(record, /*still_fails=*/true);
-    if (signature->has_value()) return absl::OkStatus();
+    if (signature->has_value())
+      return **signature == record.signature ? "" : "it fails first with " + **signature;
+    if (!go_on_()) return "the run was interrupted";
   }
-  if (needed > 0) ledger_.NoteReplays(record, /*still_fails=*/false);
-  return absl::OkStatus();
+  if (record.runs == 0) return "its files were damaged, so a clean replay proves nothing";
+  if (needed == 0) return "no replay has ever shown it";
+  ledger_.NoteReplays(record, /*still_fails=*/false);
+  return "";
+}
+
+absl::Status Investigator::Recheck(const FindingRecord& record) {
+  return WithRetries([&]() -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const std::string obstacle, ReplayUntilSure(record));
+    ledger_.EditLog([&](RunLog& log) {
+      log.not_replayed.erase(record.id);
+      if (!obstacle.empty()) log.not_replayed[record.id] = obstacle;
+    });
+    return absl::OkStatus();
+  });
 }
 
 }  // namespace temper

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "fuzz/campaign/replay_needs.h"
+
 namespace temper {
 namespace {
 
@@ -15,6 +17,7 @@ absl::StatusOr<std::unique_ptr<Ledger>> Ledger::Open(CampaignFolder folder) {
   std::unique_ptr<Ledger> ledger(new Ledger(std::move(folder)));
   ABSL_ASSIGN_OR_RETURN(ledger->earlier_runs_, ledger->folder_.LoadRuns());
   ABSL_ASSIGN_OR_RETURN(ledger->inherited_, ledger->folder_.LoadFindings());
+  AddKernelsFromLogs(ledger->earlier_runs_, ledger->inherited_);
   std::map<std::string, Sighting> latest = LatestSightings(ledger->earlier_runs_);
   for (const FindingRecord& record : ledger->inherited_)
     ledger->entries_[record.signature] = {record,

@@ -14,27 +14,42 @@ NLOHMANN_JSON_SERIALIZE_ENUM(FindingStatus, {{FindingStatus::kOpen, "open"},
                                              {FindingStatus::kNew, "new"},
                                              {FindingStatus::kRegressed, "regressed"},
                                              {FindingStatus::kFixed, "fixed"}})
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(FindingRecord, id, signature, target, sanitizer, isa, input,
-                                   input_bytes, minimal, runs, failures, triggers)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(FindingRecord, id, signature, target, sanitizer,
+                                                isa, input, input_bytes, minimal, runs, failures,
+                                                triggers, kernels, builds)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sighting, status, time, hits)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Sample, time, executions, edges)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(LaneRecord, target, sanitizer, executions, seconds, edges,
                                    seconds_by_isa, counters, samples)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(RunLog, id, started, ended, libraries, lanes, corpus_sizes,
-                                   findings, slow_inputs, problems)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE_WITH_DEFAULT(RunLog, id, started, ended, libraries, lanes,
+                                                corpus_sizes, findings, slow_inputs, problems,
+                                                not_replayed, device)
 
 static void to_json(nlohmann::json& json, const FailingInput& failing) {
   json = {{"target", failing.target},   {"sanitizer", failing.sanitizer},
           {"isa", failing.isa},         {"signature", failing.signature},
-          {"details", failing.details}, {"input_base64", absl::Base64Escape(failing.input)}};
+          {"details", failing.details}, {"input_base64", absl::Base64Escape(failing.input)},
+          {"kernels", failing.kernels}};
 }
 
 static void from_json(const nlohmann::json& json, FailingInput& failing) {
   failing = {json.at("target"), json.at("sanitizer"), json.at("isa"), json.at("signature"),
              json.at("details")};
-  absl::Base64Unescape(json.at("input_base64").get<std::string>(), &failing.input);
+  failing.kernels = json.value("kernels", failing.kernels);
+  if (!absl::Base64Unescape(json.at("input_base64").get<std::string>(), &failing.input))
+    failing.target.clear();
 }
 // NOLINTEND
+
+namespace {
+
+bool IsComplete(const FindingRecord& record) {
+  return !record.signature.empty() && !record.input.empty();
+}
+bool IsComplete(const FailingInput& failing) { return !failing.target.empty(); }
+bool IsComplete(const RunLog& log) { return !log.id.empty(); }
+
+}  // namespace
 
 int FindingRecord::CleanReplaysNeeded() const {
   constexpr double kRisk = 0.01;
@@ -57,6 +72,14 @@ std::map<std::string, Sighting> LatestSightings(std::span<const RunLog> logs) {
   return latest;
 }
 
+Counters TotalCounters(std::span<const LaneRecord> lanes) {
+  Counters total;
+  for (const LaneRecord& lane : lanes) {
+    for (const auto& [name, count] : lane.counters) total[name] += count;
+  }
+  return total;
+}
+
 template <typename Record>
 std::string ToJson(const Record& record) {
   return nlohmann::json(record).dump(1, ' ', false, nlohmann::json::error_handler_t::replace) +
@@ -66,7 +89,9 @@ std::string ToJson(const Record& record) {
 template <typename Record>
 absl::StatusOr<Record> FromJson(std::string_view text) {
   try {
-    return nlohmann::json::parse(text).get<Record>();
+    auto record = nlohmann::json::parse(text).get<Record>();
+    if (!IsComplete(record)) return Invalid("the record is incomplete");
+    return record;
   } catch (const nlohmann::json::exception& error) {
     return Invalid(error.what());
   }

@@ -30,9 +30,12 @@ struct FindingRecord {
   std::string input;  // The file's name.
   int64_t input_bytes = 0;
   bool minimal = false;
-  int runs = 0;
+  int runs = 0;  // Replays. There are none on record if its files were damaged.
   int failures = 0;
   std::vector<Traits> triggers;
+  // What a project had added to the build that filed it, and then that build's folder.
+  std::vector<std::string> kernels;
+  std::string builds;
 };
 
 // An input that failed, and that nobody has looked into yet.
@@ -43,6 +46,7 @@ struct FailingInput {
   std::string signature;  // As the fuzzer's log had it.
   std::string details;
   std::string input;
+  std::vector<std::string> kernels;  // As in a FindingRecord.
 };
 
 enum class FindingStatus : uint8_t { kNew, kRegressed, kOpen, kFixed };
@@ -67,6 +71,7 @@ struct Sample {
 };
 
 inline constexpr const char* kCrashesCounter = "crashes";
+inline constexpr const char* kKillsCounter = "kills";  // By a signal from outside the campaign.
 
 // One target under one sanitizer, in one run.
 struct LaneRecord {
@@ -92,13 +97,18 @@ struct RunLog {
   std::map<std::string, int64_t> corpus_sizes;  // By target.
   std::map<std::string, Sighting> findings;     // By id.
   std::vector<std::string> slow_inputs;
-  std::vector<std::string> problems;  // Why the run proves nothing.
+  std::vector<std::string> problems;                // Why the run proves nothing.
+  std::map<std::string, std::string> not_replayed;  // Why, by the id of an earlier finding.
+  std::string device;  // Of a campaign's GPU cases. Empty in the logs of release 0.1.0.
 };
 
 // By id: the latest that any run has learnt, with the hits of all.
 std::map<std::string, Sighting> LatestSightings(std::span<const RunLog> logs);
 
-// For FindingRecord, FailingInput and RunLog.
+// The counters of all lanes together.
+Counters TotalCounters(std::span<const LaneRecord> lanes);
+
+// For FindingRecord, FailingInput and RunLog. An error of FromJson means that the text is damaged.
 template <typename Record>
 std::string ToJson(const Record& record);
 template <typename Record>

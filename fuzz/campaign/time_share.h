@@ -24,12 +24,14 @@ class TimeShare {
     int64_t new_features = 0;
     bool crashed = false;
     bool loaded = false;  // It got through its seeds.
+    bool killed = false;  // From outside the campaign.
   };
 
   // `total` is the time of all jobs together.
   TimeShare(const std::vector<int>& shares, absl::Duration total);
 
-  // Every lane gets one slice, however little time is `left`.
+  // Every lane gets one slice, however little time is `left`, and another if that one is killed.
+  // The first is short, so that a campaign that is stopped early has run them all.
   std::optional<Slice> Next(absl::Duration left);
   void Finish(const Slice& slice, const Outcome& outcome);
 
@@ -38,6 +40,7 @@ class TimeShare {
     int share;
     absl::Duration slice;
     int turns = 0;
+    int kills = 0;
     bool is_due = true;               // It gets a slice even if the time is up.
     double charged = 0;               // Seconds, each divided by the lane's weight at the time.
     double yield = 1;                 // The recent part of its slices that found new coverage.

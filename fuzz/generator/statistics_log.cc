@@ -6,6 +6,7 @@
 
 #include "kernels/testing/custom.h"
 #include "kernels/testing/generator.h"
+#include "repro/oracles/skips.h"
 
 namespace temper {
 namespace {
@@ -21,14 +22,26 @@ std::string FormatCounter(std::string_view name, int64_t value) {
   return absl::StrCat(kLinePrefix, name, ": ", value, "\n");
 }
 
-std::string FormatStatistics(const RunStatistics& statistics, const Registry& registry) {
+std::string FormatSkips() {
   std::string text;
+  for (const auto& [reason, count] : CountedSkips())
+    text += FormatCounter(absl::StrCat(kSkippedPrefix, reason), count);
+  return text;
+}
+
+std::string FormatStatistics(const RunStatistics& statistics, const Registry& registry) {
+  std::string text = FormatSkips();
   const auto line = [&](std::string_view name, int64_t value) {
     text += FormatCounter(name, value);
   };
   line("distinct_schedules", std::ssize(statistics.trace_hashes));
   line("scheduling_points", statistics.scheduling_points);
   line("child_processes", statistics.child_processes);
+  for (const auto& [kernel, use] : statistics.custom_kernels) {
+    line(absl::StrCat(kCustomPrefix, kernel), use.launches);
+    for (const auto& [reason, count] : use.declines)
+      line(absl::StrCat(kDeclinedPrefix, kernel, ": ", reason), count);
+  }
   if (statistics.graphs_compared == 0) return text;
 
   std::map<int64_t, int64_t> sizes;
@@ -67,11 +80,23 @@ std::string FormatStatistics(const RunStatistics& statistics, const Registry& re
 }
 
 void AddCounters(std::string_view log, Counters& counters) {
+  std::map<std::string_view, int64_t> totals;
   for (std::string_view line : absl::StrSplit(log, '\n')) {
     if (!absl::ConsumePrefix(&line, kLinePrefix)) continue;
-    const std::pair<std::string, std::string_view> field = absl::StrSplit(line, ':');
-    if (int64_t value = 0; absl::SimpleAtoi(field.second, &value)) counters[field.first] += value;
+    const size_t colon = line.rfind(':');
+    if (int64_t value = 0;
+        colon != std::string_view::npos && absl::SimpleAtoi(line.substr(colon + 1), &value))
+      totals[line.substr(0, colon)] = value;
   }
+  for (const auto& [name, value] : totals) counters[std::string(name)] += value;
+}
+
+Counters CountersUnder(std::string_view prefix, const Counters& counters) {
+  Counters selected;
+  for (const auto& [name, count] : counters) {
+    if (name.starts_with(prefix)) selected[name.substr(prefix.size())] = count;
+  }
+  return selected;
 }
 
 int64_t MedianTensorElements(const Counters& counters) {

@@ -13,9 +13,13 @@
     </testcase>
 {% endfor %}
   </testsuite>
-  <testsuite name="fuzzers" tests="{{ length(lanes) + length(problems) }}" failures="0" errors="{{ length(problems) }}">
+  <testsuite name="fuzzers" tests="{{ length(lanes) + length(problems) }}" failures="0" errors="{{ idle_lanes + length(problems) }}">
 {% for lane in lanes %}
+{% if lane.idle %}
+    <testcase classname="fuzzers" name="{{ lane.name }}"><error message="it executed nothing in its latest run"/></testcase>
+{% else %}
     <testcase classname="fuzzers" name="{{ lane.name }}" time="{{ lane.seconds }}"/>
+{% endif %}
 {% endfor %}
 {% for problem in problems %}
     <testcase classname="fuzzers" name="{{ problem }}"><error message="{{ problem }}"/></testcase>

@@ -5,10 +5,13 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "fuzz/campaign/damage.h"
+#include "fuzz/campaign/replay_needs.h"
 #include "fuzz/campaign/targets.h"
 #include "fuzz/report/drawings.h"
 #include "runtime/base/file.h"
@@ -52,6 +55,16 @@ std::string Render(std::string_view source, const json& data) {
   return text;
 }
 
+// Why the latest run that looked at the finding could not tell whether it is fixed, or "".
+std::string ObstacleTo(const FindingRecord& record, std::span<const RunLog> logs) {
+  std::string obstacle;
+  for (const RunLog& log : logs) {
+    if (log.not_replayed.contains(record.id)) obstacle = log.not_replayed.at(record.id);
+    if (log.findings.contains(record.id)) obstacle.clear();
+  }
+  return obstacle;
+}
+
 json FindingData(const CampaignFolder& folder, const FindingRecord& record,
                  const Sighting& sighting, const KnownBugs& known) {
   const std::string report = ReadFile(folder.ReportOf(record)).value_or("");
@@ -69,6 +82,7 @@ json FindingData(const CampaignFolder& folder, const FindingRecord& record,
                {"runs", record.runs},
                {"failures", record.failures},
                {"minimal", record.minimal},
+               {"kernels", absl::StrJoin(record.kernels, ", ")},
                {"hits", sighting.hits},
                {"report", Excerpt(finding.details)},
                {"replay", CommandToReplay(folder, record)},
@@ -106,10 +120,7 @@ std::vector<LaneRecord> TotalLanes(std::span<const RunLog> logs) {
 
 // A row per operator and kernel, even one that never ran, and a column per type.
 json KernelTable(std::span<const LaneRecord> lanes) {
-  Counters counters;
-  for (const LaneRecord& lane : lanes) {
-    for (const auto& [name, count] : lane.counters) counters[name] += count;
-  }
+  Counters counters = TotalCounters(lanes);
   json table = {{"types", json::array()}, {"rows", json::array()}};
   for (const DType dtype : kAllDTypes) table["types"].push_back(Name(dtype));
   for (const auto& [name, total] : Counters(counters)) {
@@ -138,6 +149,21 @@ std::set<std::string> CurrentProblems(const CampaignFolder& folder, std::span<co
   return problems;
 }
 
+// By lane: what the latest run that had it executed, together with the shards beside that run.
+Counters LatestExecutions(std::span<const RunLog> logs) {
+  Counters executions;
+  std::map<std::string, double> busy_until;
+  for (const RunLog& log : logs) {
+    for (const LaneRecord& lane : log.lanes) {
+      double& until = busy_until[lane.name()];
+      if (log.started > until) executions[lane.name()] = 0;
+      until = std::max(until, log.ended);
+      executions[lane.name()] += lane.executions;
+    }
+  }
+  return executions;
+}
+
 void AddRuns(const CampaignFolder& folder, std::span<const RunLog> logs, json& data) {
   const std::vector<LaneRecord> lanes = TotalLanes(logs);
   data.update({{"runs", logs.size()},
@@ -146,13 +172,17 @@ void AddRuns(const CampaignFolder& folder, std::span<const RunLog> logs, json& d
                {"kernels", KernelTable(lanes)},
                {"problems", CurrentProblems(folder, logs)},
                {"slow", CampaignFolder::List(folder.Slow())},
+               {"damaged", CampaignFolder::List(folder.Damaged())},
                {"lanes", json::array()}});
+  Counters latest_executions = LatestExecutions(logs);
+  data["idle_lanes"] = std::ranges::count(latest_executions, 0, &Counters::value_type::second);
   for (const LaneRecord& lane : lanes) {
     std::vector<std::string> sets;
     sets.reserve(lane.seconds_by_isa.size());
     for (const auto& [isa, seconds] : lane.seconds_by_isa) sets.push_back(isa);
     data["lanes"].push_back({{"name", lane.name()},
                              {"executions", lane.executions},
+                             {"idle", latest_executions[lane.name()] == 0},
                              {"seconds", std::llround(lane.seconds)},
                              {"edges", lane.edges},
                              {"isas", absl::StrJoin(sets, ", ")},
@@ -169,25 +199,49 @@ std::string ShellWord(const std::string& word) {
              : absl::StrCat("'", absl::StrReplaceAll(word, {{"'", "'\\''"}}), "'");
 }
 
+bool IsBlankOrHas(const std::filesystem::path& file, std::string_view mark) {
+  const absl::StatusOr<std::string> text = ReadFile(file);
+  return text.ok() && (IsBlank(*text) || absl::StrContains(*text, mark));
+}
+
 }  // namespace
 
+bool IsCampaignPage(const std::filesystem::path& file) {
+  return IsBlankOrHas(file, "<title>Temper campaign</title>");
+}
+
+bool IsCampaignJunit(const std::filesystem::path& file) {
+  return IsBlankOrHas(file, R"(<testsuites name="temper fuzz">)");
+}
+
 std::string CommandToReplay(const CampaignFolder& folder, const FindingRecord& record) {
+  std::filesystem::path builds = OwnBuilds();
+  std::string command = OwnCommand();
+  if (!MissingKernels(record.kernels).empty()) {
+    builds = record.builds.empty() ? "build/harness" : record.builds;
+    command = builds / "temper";
+  }
   const std::string program =
-      record.is_case()
-          ? "temper replay"
-          : ShellWord(OwnBuilds() / record.sanitizer / "bin" / ("fuzz_" + record.target));
+      record.is_case() ? ShellWord(command) + " replay"
+                       : ShellWord(builds / record.sanitizer / "bin" / ("fuzz_" + record.target));
   return absl::StrCat(program, " ", ShellWord(folder.InputOf(record)));
 }
 
 absl::StatusOr<CampaignPages> RenderReport(const CampaignFolder& folder, const KnownBugs& known) {
   ABSL_ASSIGN_OR_RETURN(const std::vector<RunLog> logs, folder.LoadRuns());
   ABSL_ASSIGN_OR_RETURN(std::vector<FindingRecord> records, folder.LoadFindings());
+  AddKernelsFromLogs(logs, records);
+  for (const std::string& name : CampaignFolder::List(folder.Inbox()))
+    ABSL_RETURN_IF_ERROR(folder.LoadWaiting(folder.Inbox() / name).status());
   std::map<std::string, Sighting> latest = LatestSightings(logs);
   std::ranges::sort(records, {}, [&](const FindingRecord& record) {
     return std::tie(latest[record.id].status, record.signature);
   });
-  CampaignPages pages{.runs = std::ssize(logs)};
-  json data = {{"findings", json::array()}};
+  CampaignPages pages{.runs = std::ssize(logs),
+                      .skipped = CountersUnder(kSkippedPrefix, TotalCounters(TotalLanes(logs)))};
+  json data = {{"findings", json::array()}, {"skipped", json::array()}};
+  for (const auto& [reason, count] : pages.skipped)
+    data["skipped"].push_back({{"reason", reason}, {"count", count}});
   int64_t failing = 0;
   int64_t excused = 0;
   for (const FindingRecord& record : records) {
@@ -196,6 +250,7 @@ absl::StatusOr<CampaignPages> RenderReport(const CampaignFolder& folder, const K
     if (sighting.status != FindingStatus::kFixed)
       ++(known.Excuse(record.where()) != nullptr ? excused : failing);
     data["findings"].push_back(FindingData(folder, record, sighting, known));
+    data["findings"].back()["obstacle"] = ObstacleTo(record, logs);
   }
   data.update({{"failing", failing}, {"excused", excused}});
   for (size_t status = 0; status < pages.findings.size(); ++status)

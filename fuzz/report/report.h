@@ -12,11 +12,16 @@ struct CampaignPages {
   std::string junit;
   std::array<int64_t, kFindingStatusNames.size()> findings = {};  // By status.
   int64_t runs = 0;
+  Counters skipped;  // Checks, by reason, in all runs.
 };
 
 absl::StatusOr<CampaignPages> RenderReport(const CampaignFolder& folder, const KnownBugs& known);
 
-// For a shell.
+// Whether RenderReport made the file's contents, or they are blank.
+bool IsCampaignPage(const std::filesystem::path& file);
+bool IsCampaignJunit(const std::filesystem::path& file);
+
+// For a shell. It names a program that has the kernels with which the finding was filed.
 std::string CommandToReplay(const CampaignFolder& folder, const FindingRecord& record);
 
 }  // namespace temper

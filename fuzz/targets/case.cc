@@ -1,14 +1,21 @@
 // Raw bytes into the case reader. What it accepts must survive being written and read.
 #include "repro/case/case.h"
 
+#include <cstdio>
+
+#include "fuzz/generator/statistics_log.h"
 #include "fuzz/targets/libfuzzer.h"
 #include "kernels/testing/custom.h"
+#include "repro/oracles/skips.h"
 #include "runtime/graph/structure.h"
 #include "runtime/op/resolve.h"
 
 namespace temper {
 
-extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) { return SetDefaultFlags(argc, argv); }
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  std::atexit([] { std::fputs(FormatSkips().c_str(), stderr); });
+  return SetDefaultFlags(argc, argv);
+}
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   static const std::shared_ptr<const Registry> registry = RegistryUnderTest();
@@ -17,7 +24,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string written = WriteCase(*c);
   // The text syntax cannot express every broken graph, such as one whose operator has no name.
   for (auto [name, entry] : c->graphs) {
-    if (!SortNodes(entry.graph).ok() || !CheckSignatures(entry.graph, *registry).ok()) return 0;
+    if (SortNodes(entry.graph).ok() && CheckSignatures(entry.graph, *registry).ok()) continue;
+    CountSkip("round trip of a case: its graph is too broken for ONNX's text syntax");
+    return 0;
   }
   const absl::StatusOr<Case> reread = ParseCase(written);
   if (!reread.ok())

@@ -1,0 +1,119 @@
+#include "fuzz/campaign/health.h"
+#include "fuzz/campaign/investigator.h"
+#include "fuzz/campaign/time_share.h"
+#include "fuzz/report/report.h"
+#include "kernels/builtin.h"
+#include "kernels/testing/custom_inventory.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+using ::testing::AllOf;
+using ::testing::IsEmpty;
+
+KernelOr Decline(const KernelRequest& /*request*/) { return Unsupported("too wide: sorry"); }
+
+KernelOr Accept(const KernelRequest& request) {
+  return BuiltinRegistry()->KernelsFor("Relu").back().prepare(request);
+}
+
+class ProjectKernels : public ::testing::Test {
+ protected:
+  // Takes one graph through a runner and a fuzzer's log to the campaign's verdict.
+  std::vector<std::string> ProblemsAfterARelu() const {
+    CaseRunner runner(registry_);
+    ExpectSilence(
+        runner,
+        ParseCase(absl::StrCat("format = 1\ngraphs.g = '''",
+                               ModelSource("g (float[2] x) => (y) { y = Relu (x) }"), "'''"))
+            .value());
+    LaneRecord lane{.target = "graph", .edges = 1};
+    const std::string log = FormatStatistics(runner.statistics(), *registry_);
+    AddCounters(log + log, lane.counters);
+    return FindUncheckedKernels({&lane, 1}, *registry_, generators_);
+  }
+
+  void ExpectRefusal(const std::string& text) const {
+    EXPECT_THAT(CheckCustomAdditions(*registry_, generators_),
+                StatusIs(absl::StatusCode::kUnavailable, text));
+  }
+
+  const std::shared_ptr<Registry> registry_ = BuiltinRegistry();
+  Generators generators_ = BuiltinGenerators();
+};
+
+TEST_F(ProjectKernels, TemperItselfHasNone) {
+  EXPECT_THAT(CustomNames(*registry_), IsEmpty());
+  EXPECT_THAT(CheckCustomAdditions(*registry_, generators_), IsOk());
+}
+
+TEST_F(ProjectKernels, OneThatRunsIsNoProblem) {
+  registry_->AddKernel({"Relu", "mine", KernelTier::kTuned, Accept});
+  EXPECT_THAT(CustomNames(*registry_), ElementsAre("Relu/mine"));
+  EXPECT_THAT(ProblemsAfterARelu(), IsEmpty());
+}
+
+TEST_F(ProjectKernels, OneThatAlwaysDeclinesIsNamedWithItsReasons) {
+  registry_->AddKernel({"Relu", "mine", KernelTier::kTuned, Decline});
+  EXPECT_THAT(ProblemsAfterARelu(),
+              ElementsAre(AllOf(HasSubstr("Relu/mine"), HasSubstr("too wide: sorry (1 nodes)"))));
+}
+
+TEST_F(ProjectKernels, OneThatALaterKernelHidesIsNamed) {
+  registry_->AddKernel({"Relu", "hidden", KernelTier::kTuned, Accept});
+  registry_->AddKernel({"Relu", "later", KernelTier::kTuned, Accept});
+  EXPECT_THAT(ProblemsAfterARelu(), ElementsAre(HasSubstr("Relu/hidden")));
+}
+
+TEST_F(ProjectKernels, AdditionsThatCanNeverBeCheckedAreRefused) {
+  OpDef op = *registry_->FindOp("Relu");
+  op.name = "my.Op";
+  registry_->AddOp(op);
+  registry_->AddKernel({"my.Op", "mine", KernelTier::kTuned, Accept});
+  ExpectRefusal("my.Op has no reference kernel");
+  EXPECT_THAT(ProblemsAfterARelu(), ElementsAre(HasSubstr("my.Op has no generator")));
+  registry_->AddKernel({"If", "mine", KernelTier::kTuned, Accept});
+  ExpectRefusal("If/mine cannot be checked");
+  generators_.push_back({.op = "my.op"});
+  ExpectRefusal("did you mean 'my.Op'?");
+}
+
+TEST(TimeShare, BeginsWithShortSlicesAndRestartsAKilledLane) {
+  TimeShare share({1, 1}, absl::Hours(10));
+  const TimeShare::Slice first = share.Next(absl::Hours(10)).value();
+  EXPECT_LE(first.time, absl::Seconds(5));
+  share.Finish(share.Next(absl::Hours(10)).value(), {});
+  share.Finish(first, {.killed = true});
+  EXPECT_EQ(share.Next(absl::ZeroDuration()).value().lane, first.lane);
+}
+
+TEST(Junit, GivesNoPassToAFuzzerThatRanOnlyInAnEarlierRun) {
+  const ScratchFolder scratch;
+  const CampaignFolder folder = CampaignFolder::OpenOrCreate(scratch / "campaign").value();
+  ASSERT_THAT(folder.Save({"a", 1, 2, "", {{"graph", "asan", 100}}}), IsOk());
+  ASSERT_THAT(folder.Save({"b", 3, 4, "", {{"graph", "asan", 0}}}), IsOk());
+  EXPECT_THAT(RenderReport(folder, {}).value().junit,
+              AllOf(HasSubstr(R"(name="graph/asan"><error)"), HasSubstr(R"(errors="1")")));
+}
+
+TEST(KilledFuzzers, TheLastInputIsFiledOnlyIfItFailsAgain) {
+  const ScratchFolder scratch;
+  const std::unique_ptr<Ledger> ledger =
+      Ledger::Open(CampaignFolder::OpenOrCreate(scratch / "campaign").value()).value();
+  Investigator investigator(*ledger, TemporaryFolder::Create().value(), {}, absl::Minutes(1),
+                            [] { return true; });
+  const Finding killed = KilledFuzzer();
+  for (const bool fails : {false, true}) {
+    const std::string input = absl::StrCat(
+        "format = 1\ngraphs.g = '''", ModelSource("g (float[2] x) => (y) { y = Relu (x) }"),
+        "'''\n", fails ? "threads = [{ steps = [{ do = 'run', graph = 'g', error = 'x' }] }]" : "");
+    ASSERT_THAT(
+        investigator.Investigate({"graph", "asan", "", killed.signature, killed.details, input}),
+        IsOk());
+    EXPECT_EQ(ledger->Findings().size(), fails ? 1 : 0);
+  }
+}
+
+}  // namespace
+}  // namespace temper

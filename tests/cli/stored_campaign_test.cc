@@ -1,0 +1,142 @@
+#include "tests/cli/campaign_fixture.h"
+
+namespace temper {
+namespace {
+
+using ::testing::Not;
+
+class StoredCampaign : public CampaignCli {
+ protected:
+  StoredCampaign() { CopyStoredCampaign(); }
+
+  static std::map<fs::path, std::string> FilesUnder(const fs::path& root) {
+    std::map<fs::path, std::string> files;
+    for (const fs::directory_entry& entry : fs::recursive_directory_iterator(root)) {
+      if (entry.is_regular_file()) files[entry.path()] = ReadFile(entry.path()).value();
+    }
+    return files;
+  }
+
+  void EditRecord(const char* id, const Json& changes) const {
+    Json record = Json::parse(Read(FileOf(id, "finding.json")));
+    record.update(changes);
+    Write(FileOf(id, "finding.json"), record.dump());
+  }
+};
+
+TEST_F(StoredCampaign, OpensAndResumesWithNothingLost) {
+  const std::map<fs::path, std::string> before = FilesUnder(campaign_);
+  const Json report = Report();
+  EXPECT_EQ(report["runs"], 2);
+  EXPECT_EQ(report["new"], 1);
+  EXPECT_EQ(report["open"], 2);
+  EXPECT_EQ(report["fixed"], 1);
+  for (const char* id : {kOpenCase, kOpenBytes, kFixedBytes})
+    EXPECT_THAT(Read("report.html"), HasSubstr(id));
+
+  // This build has none of the planted defects.
+  const Json summary = Fuzz(0, "graph");
+  EXPECT_EQ(summary["fixed"].size(), 3);
+  const std::map<fs::path, std::string> after = FilesUnder(campaign_);
+  for (const auto& [path, contents] : before)
+    EXPECT_TRUE(after.contains(path) && after.at(path) == contents) << path;
+  EXPECT_FALSE(fs::exists(campaign_ / "damaged"));
+  EXPECT_EQ(Report()["fixed"], 4);
+}
+
+TEST_F(StoredCampaign, AnEmptyRecordIsSetAsideAndItsFindingStaysOpen) {
+  Write(FileOf(kOpenCase, "finding.json"), "");
+  Write(FileOf(kOpenBytes, "finding.json"), std::string(300, '\0'));
+  const Json report = Report();
+  EXPECT_EQ(report["open"], 2);
+  ASSERT_EQ(report["damaged"].size(), 2);
+  EXPECT_THAT(Read("report.html"), HasSubstr(absl::StrCat(kOpenCase, "-finding.json")));
+  const Json summary = Fuzz(1);
+  EXPECT_EQ(summary["damaged"], report["damaged"]);
+  EXPECT_THAT(Find(summary["findings"], kOpenCase)["not_replayed"].dump(), HasSubstr("damaged"));
+  EXPECT_EQ(Find(summary["findings"], kOpenBytes)["target"], "model");
+}
+
+TEST_F(StoredCampaign, EveryOtherKindOfDamagedFileIsSetAsideAndNamed) {
+  const fs::path log = *fs::directory_iterator(campaign_ / "runs");
+  Write(log, Read(log).substr(0, 100));
+  Write("format", "");
+  Write("inbox/0badf00d-10.json", "{}");
+  Write("corpus/tensor_file/0badf00d.fuzzed", "");
+  for (const char* name : {"finding.json", "input.bin", "report.txt"})
+    Write(FileOf(kFixedBytes, name), "");
+  EXPECT_EQ(Report()["runs"], 1);
+  const std::string damaged = Fuzz(0)["damaged"].dump();
+  for (const std::string& name :
+       {log.filename().string(), std::string("format"), std::string("inbox-0badf00d-10.json"),
+        std::string("0badf00d.fuzzed"), std::string(kFixedBytes)})
+    EXPECT_THAT(damaged, HasSubstr(name));
+  EXPECT_EQ(Read("format"), "1\n");
+}
+
+TEST_F(StoredCampaign, AnInputThatWasCutShortDoesNotCloseItsFinding) {
+  const std::string text = Read(FileOf(kOpenCase, "case.toml"));
+  Write(FileOf(kOpenCase, "case.toml"), text.substr(0, text.find("[[threads]]")));
+  Write(FileOf(kOpenBytes, "input.bin"), "");
+  const Json summary = Fuzz(1);
+  EXPECT_EQ(summary["findings"].size(), 2);
+  EXPECT_EQ(summary["damaged"].size(), 2);
+}
+
+TEST_F(StoredCampaign, MergingADamagedShardLeavesTheShardAsItIs) {
+  Write(FileOf(kOpenCase, "finding.json"), "");
+  Write("runs/20260101-000000-0badf00d.json", "");
+  const std::map<fs::path, std::string> before = FilesUnder(campaign_);
+  const Json report = TemperJson({"report", "--dir", folder_ / "all", "--merge", campaign_}, 0);
+  EXPECT_EQ(report["open"], 2);
+  EXPECT_EQ(report["damaged"].size(), 2);
+  EXPECT_TRUE(FilesUnder(campaign_) == before);
+}
+
+TEST_F(StoredCampaign, ABuildWithoutAFindingsKernelsDoesNotCloseIt) {
+  for (const char* id : {kOpenCase, kOpenBytes})
+    EditRecord(id, {{"kernels", {"Conv/pointwise"}}, {"builds", "/my project/harness"}});
+  const Json findings = Fuzz(1)["findings"];
+  ASSERT_EQ(findings.size(), 2);
+  EXPECT_THAT(findings[0]["not_replayed"].dump(), HasSubstr("Conv/pointwise"));
+  EXPECT_THAT(Find(findings, kOpenCase)["replay"].dump(),
+              HasSubstr("'/my project/harness/temper' replay"));
+  EXPECT_THAT(Find(findings, kOpenBytes)["replay"].dump(),
+              HasSubstr("/my project/harness/asan/bin/fuzz_model"));
+}
+
+TEST_F(StoredCampaign, TheKernelsOfAnOldFindingAreReadFromTheRunLogs) {
+  for (const auto& [path, text] : FilesUnder(campaign_ / "runs")) {
+    Json log = Json::parse(text);
+    log["lanes"][0]["counters"]["launches/Conv/pointwise"] = 5;
+    Write(path, log.dump());
+  }
+  const Json findings = Fuzz(1)["findings"];
+  ASSERT_EQ(findings.size(), 3);
+  EXPECT_EQ(findings[0]["kernels"], Json::array({"Conv/pointwise"}));
+}
+
+TEST_F(StoredCampaign, AFindingOnARealGpuStaysOpenAndIsPassedOver) {
+  Case c = LoadCase(campaign_ / FileOf(kOpenCase, "case.toml")).value();
+  c.runtime.device = Device::kCuda;
+  Write(FileOf(kOpenCase, "case.toml"), WriteCase(c));
+  const Json summary = Fuzz(1);
+  EXPECT_THAT(Find(summary["findings"], kOpenCase)["not_replayed"].dump(), HasSubstr("real GPU"));
+  EXPECT_EQ(summary["problems"], Json::array());
+  EXPECT_GT(summary["targets"][0]["executions"], 0);
+}
+
+TEST_F(StoredCampaign, ReportOverwritesNoFileOfAnotherKind) {
+  for (const char* name : {"junit.xml", "report.html"}) {
+    Write(name, "<mine/>");
+    ExpectBadInput({"report", "--dir", campaign_}, name);
+    EXPECT_EQ(Read(name), "<mine/>");
+    fs::remove(campaign_ / name);
+  }
+  Report();
+  Report();
+  EXPECT_THAT(Read("junit.xml"), Not(HasSubstr("<error")));
+}
+
+}  // namespace
+}  // namespace temper

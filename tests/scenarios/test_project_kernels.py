@@ -1,0 +1,43 @@
+"""A project's kernel that is wrong or never runs, under its own harness and under Temper's."""
+
+import os
+from pathlib import Path
+
+from support import TEMPER, Scenario
+from variants import REPLAY_PROGRAMS, Defect, Variant
+
+FUZZ = ["fuzz", "graph", "--sanitizer", "asan", "--time", "3s", "--seed", "1", "--jobs", "1"]
+
+
+class ProjectKernels(Scenario):
+    @classmethod
+    def setUpClass(cls):
+        variant = Variant("project_kernels", [Defect("project_kernels", Path(__file__).parent)])
+        variant.build("release", ["temper", *REPLAY_PROGRAMS])
+        variant.build("asan", ["fuzz_graph", *REPLAY_PROGRAMS])
+        cls.temper = variant.folder / "temper"
+        cls.temper.symlink_to(variant.program("release", "temper"))
+
+    def fuzz(self, kernel, status):
+        environment = os.environ | {"PROJECT_KERNEL": kernel}
+        return self.json_of(self.temper, *FUZZ, env=environment, status=status)
+
+    def test_a_right_kernel_passes(self):
+        self.assertEqual(self.fuzz("right", 0)["problems"], [])
+
+    def test_a_kernel_that_always_declines_is_an_error(self):
+        [problem] = self.fuzz("declines", 3)["problems"]
+        self.assertRegex(problem, "Neg/mine.*it never feels like it")
+
+    def test_only_the_projects_harness_closes_its_finding(self):
+        finding = self.fuzz("wrong", 1)["findings"][0]
+        self.assertEqual(finding["kernels"], ["Neg/mine"])
+
+        passed_over = self.json_of(TEMPER, *FUZZ, status=1)
+        self.assertEqual(passed_over["fixed"], [])
+        for each in (finding, *passed_over["findings"]):
+            self.assertTrue(each["replay"].startswith(f"{self.temper} replay "), each)
+        [result] = self.json_of(TEMPER, "replay", finding["case"], status=3)["results"]
+        self.assertEqual(result["status"], "cannot reproduce here")
+
+        self.assertIn(finding["id"], [each["id"] for each in self.fuzz("right", 0)["fixed"]])
