@@ -177,8 +177,7 @@ class TrainCommand final : public Command {
   absl::Status Export(const TrainingRun& run) const {
     if (export_.empty()) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(const Graph trained, run.Export());
-    ABSL_ASSIGN_OR_RETURN(const std::string bytes, SerializeModel(trained));
-    return WriteFile(export_, bytes);
+    return SaveModel(trained, export_);
   }
 
   // A run that ends with neither an export nor a checkpoint would be lost.

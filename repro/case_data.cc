@@ -14,6 +14,15 @@ namespace {
 // Stated values are typed by people, to about six digits.
 constexpr Closeness kStatedCloseness = {.relative = 1e-5, .absolute = 0};
 
+bool IsGivenByARun(const Case& c, const std::string& input) {
+  bool given = false;
+  c.ForEachStep([&](const Step& step) {
+    const bool runs = step.action == Step::Action::kRun || step.action == Step::Action::kSubmit;
+    given = given || (runs && step.inputs.contains(input));
+  });
+  return given;
+}
+
 }  // namespace
 
 absl::StatusOr<Tensor> CaseData::Make(const CaseTensor& tensor, int64_t seed) const {
@@ -36,6 +45,7 @@ absl::StatusOr<Graph> CaseData::WithWeights(const CaseGraph& source) const {
       graph.inputs.push_back(input);
     } else {
       ABSL_ASSIGN_OR_RETURN(graph.values[input.value].constant, Make(data->second, 0));
+      if (IsGivenByARun(case_, input.name)) graph.optional_inputs.push_back(input);
     }
   }
   return graph;

@@ -41,8 +41,27 @@ Edit DrawEdit(const GraphEditor& editor) {
                              ToggleOutput, ChangeData, ChangeData, ChangeData, ChangeDeclaration});
 }
 
+// Runs that each give other values for some of the weights, which makes those optional inputs.
+std::vector<Step> DrawRunsWithOtherWeights(const GraphEditor& editor) {
+  constexpr int kRuns = 3;
+  Random& random = editor.random();
+  const std::vector<bool> pinned = editor.PinnedValues();
+  std::vector<Step> steps = {
+      {.action = Step::Action::kCompile, .graph = std::string(kGraphName), .as = "s"}};
+  for (int run = 0; run < kRuns; ++run) {
+    Step& step = steps.emplace_back(Step{.on = {HandleKind::kSession, "s"}});
+    for (const Port& input : editor.graph.inputs) {
+      const CaseTensor& weight = editor.data.at(input.name);
+      if (weight.constant && weight.is_filled() && !pinned[input.value] && random.OneIn(3))
+        step.inputs[input.name] = {weight.type, {weight.fill.rule, random.Between(0, 999)}};
+    }
+  }
+  return steps;
+}
+
 // Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.
 std::vector<Step> DrawSteps(const GraphEditor& editor) {
+  if (!editor.refused() && editor.random().OneIn(24)) return DrawRunsWithOtherWeights(editor);
   const std::string graph(kGraphName);
   ByName<CaseTensor> larger =
       editor.refused() || !editor.random().OneIn(2) ? ByName<CaseTensor>() : LargerInputs(editor);

@@ -136,9 +136,10 @@ bool GraphEditor::Accepts(const Generator& generator, const TensorType& subject)
 
 Fill GraphEditor::DrawFill() const {
   using enum FillRule;
-  return {random_->OneIn(3) ? random_->OneOf({kTies, kTies, kWide, kWide, kVast, kSpecial, kSpecial,
-                                              kSpecial, kInfinite, kPositive, kZeros, kIota})
-                            : kUniform,
+  return {random_->OneIn(3)
+              ? random_->OneOf({kTies, kTies, kWide, kWide, kVast, kSpecial, kSpecial, kSpecial,
+                                kInfinite, kPositive, kZeros, kIota, kConstant, kOffset})
+              : kUniform,
           random_->Between(0, 999)};
 }
 

@@ -133,7 +133,7 @@ bool StepDrawer::FillTraining(Step& step) {
       training.from = other.on.name;
       return DrawSubject(step, {kTrainer}) != nullptr;
     case Action::kSave:
-      training.file = random_.OneOf({"a", "a", "b"});
+      training.file = random_.OneOf({"a", "./a", "b"});
       if (!random_.OneIn(4)) Name(step);
       return DrawSubject(step, {kTrainer}) != nullptr;
     case Action::kReset:

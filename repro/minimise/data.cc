@@ -88,8 +88,9 @@ void GenerateData(Shrinker& shrinker, const std::string& graph) {
         !refill(FillRule::kZeros) && !refill(FillRule::kIota))
       refill(FillRule::kTies);
     if (!CanBeGenerated(data) || refill(RuleLike(data))) continue;
-    for (const FillRule rule : {FillRule::kZeros, FillRule::kTies, FillRule::kIota, FillRule::kWide,
-                                FillRule::kVast, FillRule::kSpecial, FillRule::kInfinite}) {
+    for (const FillRule rule :
+         {FillRule::kZeros, FillRule::kTies, FillRule::kIota, FillRule::kWide, FillRule::kVast,
+          FillRule::kSpecial, FillRule::kInfinite, FillRule::kConstant, FillRule::kOffset}) {
       if (refill(rule)) break;
     }
   }

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "repro/oracles/skips.h"
 #include "repro/oracles/tolerance.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
@@ -24,6 +25,9 @@ class Walk {
 
   absl::StatusOr<ReferenceResult> Run(const TensorMap& inputs, std::span<const Tensor> outputs) {
     for (const Port& input : graph_.inputs) result_.values[input.value] = inputs.at(input.name);
+    for (const Port& input : graph_.optional_inputs) {
+      if (inputs.contains(input.name)) result_.values[input.value] = inputs.at(input.name);
+    }
     ABSL_RETURN_IF_ERROR(VisitAll(graph_.nodes));
     CheckOutputs(outputs);
     return std::move(result_);
@@ -131,6 +135,8 @@ class Walk {
       const ValueId id = node.outputs[i];
       if (id == kNoValue) continue;
       const Outcome outcome = OutcomeOf(id);
+      if (outcome.step != nullptr && outcome.step->kernel == "reference")
+        CountSkip("value: the reference kernel computed it, and so is compared only with itself");
       // A value that was folded by the reference kernels, or is dead, needs no comparison.
       result_.values[id] = outcome.value != nullptr ? *outcome.value : expected[i];
       if (!outcome.fused && result_.values[id] == expected[i]) continue;

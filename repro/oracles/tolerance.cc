@@ -7,6 +7,7 @@
 #include "absl/strings/str_format.h"
 
 #include "repro/oracles/run_recorder.h"
+#include "repro/oracles/skips.h"
 #include "runtime/op/resolve.h"
 #include "runtime/tensor/convert.h"
 
@@ -192,6 +193,8 @@ std::optional<Mismatch> FindMismatch(const Tensor& expected, const Tensor& actua
     const bool flipped_zero = tolerance.signed_zeros && wanted[i] == 0 && got[i] == 0;
     const bool close =
         Same(wanted[i], got[i]) || allowed == kUndefined || std::abs(wanted[i] - got[i]) <= allowed;
+    if (allowed == kUndefined && !Same(wanted[i], got[i]))
+      CountSkip("element: its terms could overflow in some valid order, or ONNX leaves it open");
     if (is_float && close && !marked && !flipped_zero) continue;
     return Mismatch{absl::StrFormat("element %s of %s is %.9g; expected %.9g within %.3g",
                                     Position(actual.dims(), static_cast<int64_t>(i)),

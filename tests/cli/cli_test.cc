@@ -98,7 +98,7 @@ TEST(FaultInJitCode, NamesTheNodeKernelAndBuffer) {
   EXPECT_THAT(
       result.errors,
       ::testing::ContainsRegex(
-          R"(node 'y' \(Relu\), kernel probe jit:.* past the end of input 0 \('x', float\[400\]\))"));
+          R"(node 'y' \(Tanh\), kernel probe jit:.* past the end of input 0 \('x', float\[400\]\))"));
 }
 
 }  // namespace
