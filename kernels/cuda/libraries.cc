@@ -100,9 +100,9 @@ KernelOr CudaLibraries::MakeKernel(std::function<absl::Status(const LaunchArgs&)
 }
 
 absl::Status RequireVendorSum(int64_t terms) {
-  return terms <= kLongestVendorSum
+  return terms <= kLongestSumOfProducts
              ? absl::OkStatus()
-             : Unsupported("a sum has more than ", kLongestVendorSum, " terms");
+             : Unsupported("a sum has more than ", kLongestSumOfProducts, " terms");
 }
 
 }  // namespace temper

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "kernels/common/long_sums.h"
 #include "kernels/common/vendor_scope.h"
 #include "kernels/cuda/vendor_api.h"
 #include "kernels/gpu/gpu_kernel.h"
@@ -57,11 +58,8 @@ class CudaLibraries final : public GpuLibraries {
   RecentCache<ConvAlgorithm> algorithms_;
 };
 
-// The libraries add products in floats, in an order that they do not state. The error may thus grow
-// with the number of terms, until a sum stops growing at all. So no call gets a longer sum than
-// this.
-inline constexpr int64_t kLongestVendorSum = 8192;
-// Declines a longer one.
+// The libraries add products in floats, in an order that they do not state. This declines a sum
+// that is too long for that.
 absl::Status RequireVendorSum(int64_t terms);
 
 // The scaling factors of all three float types.

@@ -190,6 +190,13 @@ TEST_P(GpuNumerics, VeryLongWeightGradientsLeaveCudnn) {
   EXPECT_THAT(launches(), Contains("temper.ConvBackward gpu"));
 }
 
+TEST_P(GpuNumerics, WeightGradientsOfLargeBatchesAreMadeInBlocks) {
+  ExpectAsReference(
+      WithGradients("g (float[9,2,41,41] x, float[3,2,2,2] w) => (y) { y = Conv (x, w) }", {"w"}),
+      [](auto, int64_t i) { return 1 + Varied(i) / 3; });
+  EXPECT_THAT(launches(), Contains("temper.ConvBackward cudnn"));
+}
+
 TEST_P(GpuNumerics, AVeryWideConvolutionLeavesCudnn) {
   RunOnGpu(ParseGraph("g (float[1,33000,1,1] x, float[1,33000,1,1] w) => (y) { y = Conv (x, w) }"),
            [](auto, int64_t) { return 0.1; });

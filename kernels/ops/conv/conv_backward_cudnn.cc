@@ -19,6 +19,18 @@ absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProb
   return algorithm;
 }
 
+// How many images one call takes, each of which brings `terms`. It divides the batch. Further calls
+// add to the first one's result, so a term passes through one more rounding for each of them.
+absl::StatusOr<int64_t> ImagesPerCall(int64_t batch, int64_t terms, DType dtype) {
+  // An output in half precision would round the sum after each call.
+  for (int64_t images = std::min(batch, kLongestSumOfProducts / terms); images > 0; --images) {
+    if (images == batch || (dtype == DType::kFloat32 && batch % images == 0 &&
+                            images * terms + batch / images <= kLongestSumOfProducts))
+      return images;
+  }
+  return RequireVendorSum(batch * terms);
+}
+
 KernelOr PrepareBackward(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(CudaLibraries* const libraries, CudaLibraries::For(request));
   const auto& params = request.params<ConvParams>();
@@ -26,16 +38,18 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   if (!std::ranges::all_of(window, IsSymmetric))
     return Unsupported("the padding differs between the ends");
   const TensorType& gradient = request.type(1);
-  ABSL_RETURN_IF_ERROR(RequireVendorSum(gradient.elements() / gradient.dim(1)));
+  ABSL_ASSIGN_OR_RETURN(
+      const int64_t images,
+      ImagesPerCall(params.batch, gradient.Extent(2, gradient.rank()), gradient.dtype()));
   const int64_t filters = params.groups * params.outputs_per_group;
   const ConvProblem problem = {
       request.output().dtype(),
       false,
       request.gpu->options().tf32,
       params.groups,
-      Collect(window, &WindowAxis::input, {params.batch, params.groups * params.inputs_per_group}),
+      Collect(window, &WindowAxis::input, {images, params.groups * params.inputs_per_group}),
       Collect(window, &WindowAxis::kernel, {filters, params.inputs_per_group}),
-      Collect(window, &WindowAxis::output, {params.batch, filters}),
+      Collect(window, &WindowAxis::output, {images, filters}),
       Collect(window, &WindowAxis::pad_begin),
       Collect(window, &WindowAxis::stride),
       Collect(window, &WindowAxis::dilation)};
@@ -49,14 +63,19 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   const ScratchArray scratch(DType::kUint8, static_cast<int64_t>(algorithm.workspace_bytes),
                              traits);
   return libraries->MakeKernel(
-      [=](const LaunchArgs& args) -> absl::Status {
+      [=, calls = params.batch / images](const LaunchArgs& args) -> absl::Status {
         ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(libraries->api(), problem));
         const GpuArray workspace = scratch.In(args);
-        return TEMPER_VENDOR_CALL(
-            libraries->api(), cudnnConvolutionBackwardFilter, libraries->handles(args).cudnn, &kOne,
-            d.x.get(), ArrayOf(args.inputs[0]).data, d.y.get(), ArrayOf(args.inputs[1]).data,
-            d.conv.get(), kAlgorithm, workspace.data, workspace.bytes, &kZero, d.w.get(),
-            ArrayOf(args.outputs[0]).data);
+        const GpuArray x = ArrayOf(args.inputs[0]), dy = ArrayOf(args.inputs[1]);
+        for (int64_t call = 0; call < calls; ++call) {
+          ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
+              libraries->api(), cudnnConvolutionBackwardFilter, libraries->handles(args).cudnn,
+              &kOne, d.x.get(), x.data + x.bytes / calls * call, d.y.get(),
+              dy.data + dy.bytes / calls * call, d.conv.get(), kAlgorithm, workspace.data,
+              workspace.bytes, call == 0 ? &kZero : &kOne, d.w.get(),
+              ArrayOf(args.outputs[0]).data));
+        }
+        return absl::OkStatus();
       },
       traits);
 }

@@ -36,7 +36,7 @@ cublasOperation_t OperationOf(bool transposed) { return transposed ? CUBLAS_OP_T
 
 // A long sum is made in blocks, each of which a call adds to the output. A term then passes through
 // the roundings of its block, and through one for each later block.
-constexpr int64_t kBlockTerms = kLongestVendorSum / 2;
+constexpr int64_t kBlockTerms = kLongestSumOfProducts / 2;
 constexpr int64_t kLongestBlockedSum = kBlockTerms * kBlockTerms;
 
 absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, const Calls& calls,
@@ -48,7 +48,7 @@ absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, con
   const auto alpha = static_cast<float>(p.alpha), beta = static_cast<float>(p.beta);
   const cudaDataType type = CublasType(args.outputs[0].dtype());
   const bool tf32 = type == CUDA_R_32F && args.gpu->options().tf32;
-  const int64_t block = p.depth <= kLongestVendorSum ? p.depth : kBlockTerms;
+  const int64_t block = p.depth <= kLongestSumOfProducts ? p.depth : kBlockTerms;
   const int64_t a_step = p.transpose_a ? p.rows : 1, b_step = p.transpose_b ? 1 : p.columns;
   StridedCursor left(calls.positions, calls.a_steps), right(calls.positions, calls.b_steps);
   for (int64_t done = 0; done < y.bytes; done += calls.matrices * y_size * y.element_bytes) {
