@@ -36,7 +36,7 @@ class ReproduceCommand final : public Command {
     const rlimit no_core = {};
     setrlimit(RLIMIT_CORE, &no_core);
     ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(model_));
-    ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, inputs_.Read(graph.inputs));
+    ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, inputs_.ReadFor(graph));
     Triage triage(kModelLimits);
     ABSL_RETURN_IF_ERROR(triage.tensors().status());
     ABSL_ASSIGN_OR_RETURN(
