@@ -94,7 +94,7 @@ Selection ParseCommandLine(int argc, char** argv,
   app.set_version_flag("--version", "temper " TEMPER_VERSION);
   app.footer(
       "Exit status: 0 clean, 1 a finding or mismatch, 2 bad usage or input, 3 the harness could "
-      "not run.\n\nExample:\n  temper fuzz --time 5m");
+      "not run, 128 + N `train` was stopped by signal N.\n\nExample:\n  temper fuzz --time 5m");
   app.require_subcommand(0, 1);
   Selection selection;
   for (const std::unique_ptr<Command>& command : commands) {

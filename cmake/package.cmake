@@ -86,7 +86,7 @@ install(FILES ${PROJECT_BINARY_DIR}/project repro/programs/replay_module.map DES
 install(DIRECTORY runtime kernels sanitizers repro DESTINATION include/temper
         FILES_MATCHING PATTERN *.h REGEX "/(cases|planted|programs|gtest)$" EXCLUDE)
 install(DIRECTORY docs examples DESTINATION share/temper)
-install(FILES README.md environment.yml DESTINATION share/temper)
+install(FILES README.md CHANGELOG.md environment.yml DESTINATION share/temper)
 
 include(CMakePackageConfigHelpers)
 write_basic_package_version_file(TemperConfigVersion.cmake COMPATIBILITY AnyNewerVersion)
