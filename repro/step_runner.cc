@@ -126,7 +126,7 @@ Verdict StepRunner::Judge(const Step& step, const absl::Status& status, Graph& g
     return CheckStatedError(*step.error, status);
   }
   if (case_.valid && absl::IsUnimplemented(status) && absl::StrContains(message, "no gradient"))
-    return std::nullopt;
+    return CheckGradientRefusal(status, bench_.reference.registry);
   // ONNX's checker alone cannot tell: it accepts many graphs that are wrong.
   if (!case_.valid || absl::IsResourceExhausted(status) || !SortNodes(graph).ok() ||
       !AskOnnx(WithoutGradients(graph), inputs).ok())
@@ -143,13 +143,13 @@ Verdict StepRunner::Check(const Step& step, Compiled& compiled, const TensorMap&
   const Graph forward = compiled.source->differentiated ? WithoutGradients(graph) : Graph();
   const Graph& model = compiled.source->differentiated ? forward : graph;
   if (bench_.on_record) bench_.on_record(model, record);
-  ABSL_ASSIGN_OR_RETURN(const InferredTypes inferred,
-                        InContext(AskOnnx(model, inputs), "ONNX rejects the graph"));
+  const absl::StatusOr<InferredTypes> inferred = AskOnnx(model, inputs);
+  if (!inferred.ok()) return JudgeRejectedGraph(model, inputs, inferred.status());
   ABSL_ASSIGN_OR_RETURN(
       const ReferenceResult walk,
       CheckAgainstReference(graph, inputs, record, outputs, bench_.generators, bench_.reference));
   if (walk.finding) return walk.finding;
-  if (std::optional<Finding> finding = CheckShapes(model, inferred, walk.values)) return finding;
+  if (std::optional<Finding> finding = CheckShapes(model, *inferred, walk.values)) return finding;
   if (!std::exchange(compiled.counted, true)) Count(model, walk.values, bench_.statistics);
   if (compiled.source->differentiated) {
     const GradientResult gradients =

@@ -8,6 +8,7 @@
 
 #include "kernels/testing/node_draft.h"
 #include "repro/oracles/skips.h"
+#include "runtime/graph/optional_inputs.h"
 #include "runtime/graph/subgraph.h"
 
 namespace temper {
@@ -185,9 +186,9 @@ std::optional<Finding> CheckFromOperands(const Graph& graph, std::span<const Nod
 
 absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& inputs) {
   Graph bound = graph;
+  SettleOptionalInputs(bound, [&](std::string_view name) { return inputs.contains(name); });
   DropOtherDomains(bound);
-  bound.inputs.clear();
-  for (const Port& input : graph.inputs) {
+  for (const Port& input : std::exchange(bound.inputs, {})) {
     if (const auto given = inputs.find(input.name); given != inputs.end()) {
       bound.values[input.value].constant = given->second;
     } else {

@@ -9,6 +9,7 @@
 
 #include "absl/strings/match.h"
 
+#include "repro/oracles/skips.h"
 #include "runtime/base/process.h"
 
 namespace temper {
@@ -68,6 +69,7 @@ void Client::Run(const Steps& steps) {
     place_ = absl::StrCat(name_, ", step ", index + 1);
     missed_a_name_ = false;
     Defined defined = Take(step);
+    if (missed_a_name_) CountSkip("step: a handle that it uses was refused or dropped");
     if (!missed_a_name_) NoteStep(step, StepEvent::kTaken);
     if (!defined.ok()) workload_.journal().Report(InContext(defined.status(), place_));
     if (step.as.empty()) continue;

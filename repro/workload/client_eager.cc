@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "repro/oracles/skips.h"
 #include "repro/workload/client.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
@@ -95,6 +96,7 @@ Tensors Client::IssueNode(const Step& step, const Node& node, int opset,
                           const RuntimeHandle& runtime, const Tensors& inputs,
                           const std::shared_ptr<TensorHandle>& target) {
   if (!SubgraphsOf(node).empty()) {
+    CountSkip("result: eager mode has no control flow");
     NoteRefusal(step, Unsupported("only sessions have control flow"));
     return {};
   }
@@ -110,13 +112,20 @@ Tensors Client::IssueNode(const Step& step, const Node& node, int opset,
   absl::StatusOr<Issued> issued = runtime.eager.at(opset)->Issue(std::move(call));
   if (!issued.ok()) {
     CheckStated(step, issued.status(), *runtime.history);
-    if (step.error || IsExcused(issued.status(), *runtime.history)) return {};
+    if (step.error) return {};
+    if (IsExcused(issued.status(), *runtime.history)) {
+      CountSkip("result: the step met a fault, a shortage, a cancellation or a close");
+      return {};
+    }
     NoteRefusal(step, issued.status());
     CheckLater(Journal::kLast,
                [serially, failure = Failure(issued.status()),
                 valid = workload_.test_case().valid](SerialRunner& serial) -> Verdict {
                  if (!valid && IsBadInput(failure.status())) return failure.status();
-                 if (IsBadInput(failure.status()) && !serially(serial)) return std::nullopt;
+                 if (IsBadInput(failure.status()) && !serially(serial)) {
+                   CountSkip("result: serial execution refuses the step too");
+                   return std::nullopt;
+                 }
                  return Finding{"unexpected-error: eager", failure.status().ToString()};
                });
     return {};
@@ -145,6 +154,7 @@ void Client::ReadOne(const TensorHandle& tensor) {
   const Future<Tensor> future = tensor.tensor.Fetch();
   const absl::StatusOr<Tensor> read = future.Get();
   const bool excused = !read.ok() && IsExcused(read.status(), *tensor.history);
+  if (excused) CountSkip("result: the step met a fault, a shortage, a cancellation or a close");
   // These concern the read rather than the tensor.
   if (excused && (absl::IsCancelled(read.status()) || absl::IsFailedPrecondition(read.status())))
     return;

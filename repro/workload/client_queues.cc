@@ -1,6 +1,7 @@
 // The steps that make and use data queues.
 
 #include "kernels/testing/fill.h"
+#include "repro/oracles/skips.h"
 #include "repro/workload/client.h"
 #include "repro/workload/queue_call.h"
 
@@ -57,7 +58,9 @@ Client::Defined Client::NewQueue(const Step& step, const RuntimeHandle& runtime)
 
 void Client::SettleQueueError(const Step& step, const absl::Status& status,
                               const QueueHandle& queue) {
-  if (step.error || IsExcused(status, *queue.history)) return;
+  if (step.error) return;
+  if (IsExcused(status, *queue.history))
+    return CountSkip("result: the step met a fault, a shortage, a cancellation or a close");
   if (step.action == Step::Action::kTrain) NoteRefusal(step, status);
   CheckLater(Journal::kLast,
              [&step, model = queue.model, error = status.ToString()](SerialRunner&) -> Verdict {

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 
+#include "repro/oracles/skips.h"
 #include "repro/workload/client.h"
 #include "runtime/base/process.h"
 
@@ -129,14 +130,18 @@ void Client::CheckStated(const Step& step, const absl::Status& status, History& 
   // Another error may come first if a fault, a shortage or another thread can cause one.
   const bool may_differ = FaultInjector::Caused(status) || absl::IsResourceExhausted(status) ||
                           workload_.exiting() || workload_.test_case().threads.size() > 1;
-  if (step.error && !(may_differ && IsExcused(status, history)))
-    Report(CheckStatedError(*step.error, status));
+  if (!step.error) return;
+  if (may_differ && IsExcused(status, history))
+    return CountSkip("stated error: a fault, a shortage or another thread caused an earlier one");
+  Report(CheckStatedError(*step.error, status));
 }
 
 void Client::SettleError(const Step& step, const absl::Status& status, History& history,
                          std::function<absl::Status(SerialRunner&)> serially) {
   CheckStated(step, status, history);
-  if (step.error || IsExcused(status, history)) return;
+  if (step.error) return;
+  if (IsExcused(status, history))
+    return CountSkip("result: the step met a fault, a shortage, a cancellation or a close");
   NoteRefusal(step, status);
   CheckLater(
       Journal::kAnyTime,
@@ -148,7 +153,9 @@ void Client::SettleError(const Step& step, const absl::Status& status, History& 
                                       Step::kActionNames[static_cast<size_t>(step.action)]),
                          failure.status().ToString()};
         }
-        return valid ? Verdict(std::nullopt) : failure.status();
+        if (!valid) return failure.status();
+        CountSkip("result: serial execution refuses the step too");
+        return std::nullopt;
       });
 }
 

@@ -4,6 +4,7 @@
 
 #include "absl/strings/match.h"
 
+#include "repro/oracles/skips.h"
 #include "repro/workload/client.h"
 #include "repro/workload/queue_call.h"
 #include "runtime/tensor/convert.h"
@@ -112,6 +113,7 @@ void Client::Train(const Step& step, const TrainerHandle& trainer) {
                    fails = !twin->Step(Batch(model->batcher.Gather(*span).value())).ok();
                  if (!fails) return std::nullopt;
                  if (!valid) return failure.status();
+                 CountSkip("result: serial execution refuses the step too");
                }
                model->training_errors.insert(failure.status().ToString());
                return std::nullopt;

@@ -34,6 +34,8 @@ absl::Status CheckAttention(const NodeContext& context) {
     if (input == kMask || !context.has_input(input)) continue;
     ABSL_RETURN_IF_ERROR(RequireBatch(context, input));
     const TensorType& type = context.type(input);
+    if (input < kMask && type.rank() != 3 && type.rank() != 4)
+      return Invalid("input ", input, " is ", type.ToString(), "; expected rank 3 or 4");
     const int64_t own = type.rank() == 4 ? type.dim(1) : context.Int("kv_num_heads", 1);
     if (own != heads && (own < 1 || heads % own != 0))
       return Invalid("input ", input, " has ", own, " heads, which do not divide Q's ", heads);
