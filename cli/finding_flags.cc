@@ -2,6 +2,7 @@
 
 #include "absl/time/clock.h"
 
+#include "cli/stop_signals.h"
 #include "fuzz/campaign/investigator.h"
 #include "fuzz/campaign/ledger.h"
 

@@ -4,6 +4,7 @@
 
 #include "cli/campaign_report.h"
 #include "cli/finding_flags.h"
+#include "cli/stop_signals.h"
 #include "fuzz/campaign/targets.h"
 #include "fuzz/generator/devices.h"
 #include "runtime/base/limits.h"
@@ -62,7 +63,7 @@ class FuzzCommand final : public Command {
     options_.models.assign(models_.begin(), models_.end());
     options_.limits.resident_bytes =
         static_cast<int64_t>(std::min(case_memory_, uint64_t{1} << 50));
-    CatchInterrupts();
+    CatchStopSignals();
     std::set<std::string> announced;
     const auto report = [&](const CampaignProgress& now) {
       for (const auto& [record, status] : now.findings) {

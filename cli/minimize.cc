@@ -4,6 +4,7 @@
 
 #include "cli/finding_flags.h"
 #include "cli/output_paths.h"
+#include "cli/stop_signals.h"
 #include "runtime/base/file.h"
 
 namespace temper {
@@ -39,7 +40,7 @@ class MinimizeCommand final : public Command {
     if (!crash)
       return Invalid(path.string(), " does not fail under ", build.sanitizer,
                      ", so there is nothing to keep");
-    CatchInterrupts();
+    CatchStopSignals();
     Progress progress;
     const absl::Time deadline = absl::Now() + time_;
     ABSL_ASSIGN_OR_RETURN(Triaged triaged,

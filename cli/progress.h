@@ -28,9 +28,4 @@ class Progress {
   absl::Time next_;
 };
 
-// From now on, Ctrl-C, SIGTERM, SIGHUP and a closed output pipe only make `Interrupted` true. A
-// further Ctrl-C, a second or more later, ends the process.
-void CatchInterrupts();
-bool Interrupted();
-
 }  // namespace temper

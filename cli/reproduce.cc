@@ -6,6 +6,7 @@
 
 #include "cli/finding_flags.h"
 #include "cli/model_flags.h"
+#include "cli/stop_signals.h"
 #include "repro/minimise/graph_copy.h"
 #include "repro/triage/model_remains.h"
 #include "repro/triage/model_trials.h"
@@ -47,7 +48,7 @@ class ReproduceCommand final : public Command {
     const std::vector<Trial> trials = TrialsOf(whole);
     for (const Trial& trial : trials)
       ABSL_RETURN_IF_ERROR(trial.build.Invoke("temper_replay").status());
-    CatchInterrupts();
+    CatchStopSignals();
     std::vector<Crash> crashes;
     for (size_t index = 0; index < trials.size() && !Interrupted(); ++index) {
       progress_.Show(

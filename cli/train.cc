@@ -5,8 +5,8 @@
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/output_paths.h"
+#include "cli/stop_signals.h"
 #include "cli/training_run.h"
-#include "cli/training_signals.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 
@@ -118,7 +118,7 @@ class TrainCommand final : public Command {
     if (export_.empty() && settings_.checkpoint.empty())
       return Invalid("the result would be lost; give --checkpoint or --export");
     ABSL_ASSIGN_OR_RETURN(TrainingRun run, Prepare());
-    CatchStopSignals();
+    CatchStopSignals(SecondCtrlC::kIsNoted);
     ABSL_RETURN_IF_ERROR(run.OpenCheckpoint());
     ABSL_ASSIGN_OR_RETURN(const WeightChoice choice, run.Choice());
     Progress().Note(ListOf(choice));

@@ -2,8 +2,8 @@
 
 #include "absl/strings/str_format.h"
 
+#include "cli/stop_signals.h"
 #include "cli/training_model.h"
-#include "cli/training_signals.h"
 #include "runtime/base/file.h"
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
@@ -214,7 +214,7 @@ absl::Status TrainingRun::Train() {
   const absl::Status stepped =
       trainer_->Train(*queue, [&](const StepResult& result, const Batch& batch) {
         status = NoteStep(result, batch.span().value(), progress);
-        return status.ok() && StopSignal() == 0;
+        return status.ok() && !Interrupted();
       });
   // A step that fails changes nothing, so the steps before it are worth saving.
   if (status.ok() && step_ > first_step_) status = Save();
@@ -230,7 +230,7 @@ absl::StatusOr<std::optional<double>> TrainingRun::TestAccuracy() const {
   int64_t right = 0;
   // The last batch goes round to the first examples, so that all have one shape.
   for (int64_t first = 0; first < batcher.examples(); first += batches_.batch_size) {
-    if (StopSignal() != 0) return std::nullopt;
+    if (Interrupted()) return std::nullopt;
     ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather({first, first + batches_.batch_size}));
     ABSL_ASSIGN_OR_RETURN(const Tensor scores, ScoresOf(*classifier, std::move(batch)));
     const std::vector<double> all = ToDoubles(scores);

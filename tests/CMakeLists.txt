@@ -28,7 +28,7 @@ temper_add_case_tests(${PROJECT_SOURCE_DIR}/repro temper_replay "${TEMPER_SANITI
 # tests alone: it is not installed, and the tests' precompiled header spares it from being optimised.
 if(TEMPER_SANITIZER STREQUAL "asan")
   set(sources main.cc command_line.cc model_flags.cc output_paths.cc progress.cc run.cc check.cc bench.cc
-              train*.cc)
+              stop_signals.cc train*.cc)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
   temper_target(temper EXECUTABLE PCH gtest SOURCES ${sources} tools/absent_commands.cc
                 LINK temper_repro CLI11::CLI11 indicators::indicators)
