@@ -6,6 +6,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 #include "kernels/onednn/version.h"
 #include "kernels/testing/custom.h"
@@ -17,7 +18,7 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kBeforeKernels = "; with ";
+constexpr std::string_view kBeforeKernels = "with ";
 
 }  // namespace
 
@@ -96,8 +97,16 @@ std::string OwnCommand() {
 
 std::string LibraryVersions() {
   return absl::StrCat("oneDNN ", OneDnnVersion(), ", ONNX ", OnnxVersion(),
-                      OwnCustomKernels().empty() ? "" : kBeforeKernels,
+                      OwnCustomKernels().empty() ? "" : absl::StrCat("; ", kBeforeKernels),
                       absl::StrJoin(OwnCustomKernels(), ", "));
+}
+
+std::string_view VersionsIn(std::string_view libraries) {
+  return absl::StripSuffix(libraries.substr(0, libraries.find(kBeforeKernels)), "; ");
+}
+
+std::string WithoutVersions(std::string_view libraries) {
+  return std::string(libraries.substr(std::min(libraries.find(kBeforeKernels), libraries.size())));
 }
 
 std::vector<std::string> KernelsIn(std::string_view libraries) {

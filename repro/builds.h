@@ -58,7 +58,10 @@ std::string OwnCommand();
 // What decides whether a finding reproduces: the versions of the libraries, and then a project's
 // kernels, as in "oneDNN 3.9.1, ONNX 1.19.0; with Conv/pointwise".
 std::string LibraryVersions();
-// The kernels that such a text names.
+// The two parts of such a text. A regression test keeps only the second, as "with Conv/pointwise".
+std::string_view VersionsIn(std::string_view libraries);
+std::string WithoutVersions(std::string_view libraries);
+// The kernels that either form names.
 std::vector<std::string> KernelsIn(std::string_view libraries);
 // Those of `kernels` that this program lacks.
 std::vector<std::string> MissingKernels(std::vector<std::string> kernels);

@@ -3,9 +3,11 @@
 #include "absl/strings/ascii.h"
 #include "absl/strings/cord.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
 
 #include "kernels/onednn/version.h"
 #include "kernels/testing/custom.h"
+#include "repro/builds.h"
 #include "runtime/base/file.h"
 #include "runtime/session/runtime.h"
 
@@ -63,6 +65,8 @@ absl::Status CheckIsa(std::string_view isa) {
 absl::Status CheckCanFail(const Case& c) {
   if (!c.found) return absl::OkStatus();
   ABSL_RETURN_IF_ERROR(CheckIsa(c.found->isa));
+  if (const auto missing = MissingKernels(KernelsIn(c.found->libraries)); !missing.empty())
+    return Skipped(absl::StrCat("it needs a build with ", absl::StrJoin(missing, ", ")));
   const bool needs_libraries = c.found->libraries == kNeedsCudnn ||
                                absl::StrContainsIgnoreCase(c.found->signature, "cudnn") ||
                                absl::StrContainsIgnoreCase(c.found->signature, "cublas");

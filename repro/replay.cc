@@ -28,10 +28,12 @@ std::string Difference(const Found& found, const std::string& sanitizer, std::st
   if (!found.isa.empty() &&
       !absl::StrContainsIgnoreCase(log, absl::StrCat(kIsaLine, found.isa, "\n")))
     return absl::StrCat("it needs the instruction set ", found.isa);
-  if (!found.libraries.empty() && found.libraries != kNeedsCudnn &&
-      found.libraries != LibraryVersions())
-    return absl::StrCat("it was found with ", found.libraries, ", and this build has ",
-                        LibraryVersions());
+  // A build may have more of a project's kernels than the case was found with.
+  const std::string_view versions = VersionsIn(found.libraries);
+  const std::string own = LibraryVersions();
+  if ((!versions.empty() && versions != kNeedsCudnn && versions != VersionsIn(own)) ||
+      !MissingKernels(KernelsIn(found.libraries)).empty())
+    return absl::StrCat("it was found with ", found.libraries, ", and this build has ", own);
   return "";
 }
 

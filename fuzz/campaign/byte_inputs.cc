@@ -13,7 +13,7 @@ absl::StatusOr<std::optional<Finding>> ReplayBytes(const FailingInput& failing,
   ABSL_ASSIGN_OR_RETURN(Invocation invocation,
                         InvokeFuzzer({failing.sanitizer, failing.isa}, failing.target, limits));
   invocation.arguments.push_back(triage.folder() / "input.bin");
-  ABSL_RETURN_IF_ERROR(WriteFile(invocation.arguments.back(), failing.input));
+  ABSL_RETURN_IF_ERROR(WriteScratchFile(invocation.arguments.back(), failing.input));
   ABSL_ASSIGN_OR_RETURN(const ProcessResult result,
                         RunProcess(invocation, 2 * limits.time + absl::Seconds(10)));
   std::optional<Finding> finding = FindInLog(result.errors);

@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <cstring>
-#include <fstream>
 
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
@@ -32,16 +31,6 @@ int64_t Learn(const fs::path& file, absl::flat_hash_set<uint32_t>& known) {
   return static_cast<int64_t>(known.size() - before);
 }
 
-// Unlike WriteFile it does not wait for the disk, which thousands of copies could not afford.
-absl::Status WriteUnsynced(const fs::path& path, std::string_view contents) {
-  std::ofstream file(path, std::ios::binary);
-  file << contents;
-  file.close();
-  if (file) return absl::OkStatus();
-  return absl::UnavailableError(
-      absl::StrCat(path.string(), ": cannot write: ", std::generic_category().message(errno)));
-}
-
 }  // namespace
 
 void Corpus::Refresh() {
@@ -62,7 +51,7 @@ absl::Status Corpus::Lend(int64_t count, Random& random, const FuzzerFolder& fuz
     // Another process may have pruned it.
     const absl::StatusOr<std::string> contents = ReadFile(folder_ / names_[index], kMaxCaseBytes);
     if (contents.ok() && !withheld_.contains(ContentHash(*contents)))
-      ABSL_RETURN_IF_ERROR(WriteUnsynced(fuzzer.seeds() / names_[index], *contents));
+      ABSL_RETURN_IF_ERROR(WriteScratchFile(fuzzer.seeds() / names_[index], *contents));
   }
   return absl::OkStatus();
 }

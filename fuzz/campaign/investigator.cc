@@ -13,6 +13,7 @@
 #include "fuzz/campaign/targets.h"
 #include "fuzz/generator/case_mutator.h"
 #include "repro/case/content_hash.h"
+#include "repro/replay.h"
 #include "runtime/base/file.h"
 
 namespace temper {
@@ -272,6 +273,13 @@ absl::StatusOr<std::string> Investigator::ReplayUntilSure(const FindingRecord& r
   }
   if (record.runs == 0) return "its files were damaged, so a clean replay proves nothing";
   if (needed == 0) return "no replay has ever shown it";
+  // A workload whose steps are now refused runs clean without reaching the bug.
+  if (c->IsWorkload()) {
+    ABSL_ASSIGN_OR_RETURN(const ReplayResult replayed, Replay(ledger_.folder().InputOf(record),
+                                                              {.sanitizer = record.sanitizer}));
+    if (!replayed.missed_checks.empty())
+      return "its case misses a check: " + replayed.missed_checks;
+  }
   ledger_.NoteReplays(record, /*still_fails=*/false);
   return "";
 }

@@ -24,17 +24,26 @@ struct IterationLimit final : KernelObserver {
   int left = 0;
 };
 
-absl::Status CompileAndRun(Graph graph) {
+const std::shared_ptr<IterationLimit>& Limit() {
   static const auto limit = std::make_shared<IterationLimit>();
-  limit->left = 100;
+  return limit;
+}
+
+const std::shared_ptr<Runtime>& SmallRuntime() {
   static const std::shared_ptr<Runtime> runtime =
       Runtime::Create(RegistryUnderTest(),
                       {.threads = 1,
                        .engine = Placement::kInline,
                        .memory_limit = kMemoryLimit,
                        .memory = std::make_shared<GuardedMemory>(GuardSide::kEnd),
-                       .observer = limit})
+                       .observer = Limit()})
           .value();
+  return runtime;
+}
+
+absl::Status CompileAndRun(Graph graph) {
+  const std::shared_ptr<Runtime>& runtime = SmallRuntime();
+  Limit()->left = 100;
   TensorMap inputs;
   for (const Port& input : graph.inputs) {
     const TensorType scalar = TensorType().With(input.declared->dtype);
@@ -53,7 +62,10 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) { return SetDefault
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view bytes = InputText(data, size);
-  absl::StatusOr<Graph> graph = bytes.starts_with('<') ? ParseModelText(bytes) : ParseModel(bytes);
+  // A sparse tensor of a few bytes may be vast once it is dense, so weights count in the budget.
+  const WeightOptions weights = {.allocator = SmallRuntime()->allocator().get()};
+  absl::StatusOr<Graph> graph =
+      bytes.starts_with('<') ? ParseModelText(bytes, weights) : ParseModel(bytes, weights);
   const absl::Status status = graph.ok() ? CompileAndRun(*std::move(graph)) : graph.status();
   if (absl::IsInternal(status)) Fail(InternalError(status));
   return 0;

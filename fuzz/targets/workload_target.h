@@ -57,7 +57,7 @@ class WorkloadTarget : public CaseTarget {
     last_run_ = text;
     if (!sample_folder_.empty() && statistics.cases % kSampleInterval == 0)
       TEMPER_CHECK(
-          WriteFile(sample_folder_ / (runner().last_schedule().hash + ".toml"), text).ok());
+          WriteScratchFile(sample_folder_ / (runner().last_schedule().hash + ".toml"), text).ok());
     for (const uint32_t ordering : runner().last_schedule().orderings)
       ordering_counters[ordering % ordering_counters.size()] = 1;
     const int64_t schedules = std::ssize(statistics.trace_hashes) - schedules_before;

@@ -11,13 +11,9 @@
 namespace temper {
 namespace {
 
-std::vector<std::string_view> OpsMentionedIn(const Registry& registry) {
-  return registry.OpNames();
-}
-
 std::vector<const KernelDef*> KernelsBeyond(const Registry& builtin, const Registry& registry) {
   std::vector<const KernelDef*> custom;
-  for (const std::string_view op : OpsMentionedIn(registry)) {
+  for (const std::string_view op : registry.ImplementedNames()) {
     for (const KernelDef& kernel : registry.KernelsFor(op)) {
       const auto is_same = [&](const KernelDef& own) {
         return own.name == kernel.name && own.prepare == kernel.prepare;
@@ -60,7 +56,7 @@ std::vector<std::string> CustomNames(const Registry& registry) {
   std::vector<std::string> names;
   for (const KernelDef* kernel : KernelsBeyond(*builtin, registry))
     names.push_back(FullName(*kernel));
-  for (const std::string_view op : OpsMentionedIn(registry)) {
+  for (const std::string_view op : registry.ImplementedNames()) {
     const GradientRule* const rule = registry.FindGradient(op);
     const GradientRule* const own = builtin->FindGradient(op);
     if (rule != nullptr && (own == nullptr || own->build != rule->build))
@@ -81,7 +77,7 @@ absl::Status CheckCustomAdditions(const Registry& registry, const Generators& ge
       faults.push_back(
           absl::StrCat("the kernel ", FullName(*kernel), " cannot be checked: ", objection));
   }
-  for (const std::string_view op : OpsMentionedIn(registry)) {
+  for (const std::string_view op : registry.ImplementedNames()) {
     if (registry.FindOp(op) == nullptr && registry.FindGradient(op) != nullptr)
       faults.push_back("a gradient rule can never be used: " + NoSuchOp(registry, op));
   }

@@ -65,7 +65,7 @@ absl::StatusOr<CaseChanges> Comparison::Run(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
   // A copy, whose name suits the servers and whose files stand beside it.
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
-  ABSL_RETURN_IF_ERROR(WriteFile(folder / "case.toml", WriteCase(c)));
+  ABSL_RETURN_IF_ERROR(WriteScratchFile(folder / "case.toml", WriteCase(c)));
   ABSL_ASSIGN_OR_RETURN(const Observation before,
                         Observe(ServerFor(before_, c), folder / "case.toml", folder / "before"));
   ABSL_ASSIGN_OR_RETURN(const Observation after,

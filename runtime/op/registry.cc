@@ -1,6 +1,7 @@
 #include "runtime/op/registry.h"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 namespace temper {
@@ -39,6 +40,13 @@ std::vector<std::string_view> Registry::OpNames() const {
   names.reserve(ops_.size());
   for (const auto& [name, def] : ops_) names.push_back(name);
   return names;
+}
+
+std::vector<std::string_view> Registry::ImplementedNames() const {
+  std::set<std::string_view> names;
+  for (const auto& [name, kernels] : kernels_) names.insert(name);
+  for (const auto& [name, rule] : gradients_) names.insert(name);
+  return {names.begin(), names.end()};
 }
 
 }  // namespace temper

@@ -57,6 +57,8 @@ class Registry {
   std::span<const KernelDef> KernelsFor(std::string_view op) const;
   std::span<const Pass> fusions() const { return fusions_; }
   std::vector<std::string_view> OpNames() const;
+  // Every name for which a kernel or a gradient was added, even one that no operator has. Sorted.
+  std::vector<std::string_view> ImplementedNames() const;
 
  private:
   std::map<std::string_view, OpDef> ops_;

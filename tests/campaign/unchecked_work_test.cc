@@ -79,6 +79,14 @@ TEST_F(ProjectKernels, AdditionsThatCanNeverBeCheckedAreRefused) {
   ExpectRefusal("did you mean 'my.Op'?");
 }
 
+TEST_F(ProjectKernels, AMisspeltOperatorIsRefused) {
+  registry_->AddKernel({"Matmul", "mine", KernelTier::kTuned, Accept});
+  ExpectRefusal(
+      "Matmul/mine cannot be checked: there is no operator 'Matmul'; did you mean 'MatMul'?");
+  registry_->AddGradient("cumsum", *registry_->FindGradient("Relu"));
+  ExpectRefusal("a gradient rule can never be used: there is no operator 'cumsum'");
+}
+
 TEST(TimeShare, BeginsWithShortSlicesAndRestartsAKilledLane) {
   TimeShare share({1, 1}, absl::Hours(10));
   const TimeShare::Slice first = share.Next(absl::Hours(10)).value();

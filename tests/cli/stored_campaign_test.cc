@@ -44,6 +44,15 @@ TEST_F(StoredCampaign, OpensAndResumesWithNothingLost) {
   EXPECT_EQ(Report()["fixed"], 4);
 }
 
+TEST_F(StoredCampaign, AWorkloadThatIsNowRefusedIsNotFixed) {
+  Write(FileOf(kOpenCase, "case.toml"), R"(format = 1
+graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[2] x) => (y) { y = NoSuchOp (x) }'
+threads = [{ steps = [{ do = "run", graph = "g" }] }, { steps = [{ do = "run", graph = "g" }] }]
+)");
+  EXPECT_THAT(Find(Fuzz(1)["findings"], kOpenCase)["not_replayed"].dump(),
+              HasSubstr("misses a check"));
+}
+
 TEST_F(StoredCampaign, AnEmptyRecordIsSetAsideAndItsFindingStaysOpen) {
   Write(FileOf(kOpenCase, "finding.json"), "");
   Write(FileOf(kOpenBytes, "finding.json"), std::string(300, '\0'));

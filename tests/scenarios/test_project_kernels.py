@@ -29,6 +29,9 @@ class ProjectKernels(Scenario):
         [problem] = self.fuzz("declines", 3)["problems"]
         self.assertRegex(problem, "Neg/mine.*it never feels like it")
 
+    def test_a_kernel_of_a_misspelt_operator_is_an_error(self):
+        self.assertRegex(self.fuzz("misspelt", 3)["error"], "Matmul/mine.*did you mean 'MatMul'")
+
     def test_only_the_projects_harness_closes_its_finding(self):
         finding = self.fuzz("wrong", 1)["findings"][0]
         self.assertEqual(finding["kernels"], ["Neg/mine"])
@@ -39,5 +42,8 @@ class ProjectKernels(Scenario):
             self.assertTrue(each["replay"].startswith(f"{self.temper} replay "), each)
         [result] = self.json_of(TEMPER, "replay", finding["case"], status=3)["results"]
         self.assertEqual(result["status"], "cannot reproduce here")
+        kept = self.json_of(self.temper, "promote", finding["id"], "--into", "cases")["case"]
+        self.call(TEMPER, "replay", kept, status=3)
+        self.call(self.temper, "replay", kept)
 
         self.assertIn(finding["id"], [each["id"] for each in self.fuzz("right", 0)["fixed"]])
