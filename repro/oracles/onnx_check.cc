@@ -62,7 +62,8 @@ void RespellOperands(Graph& graph) {
             name, Tensor::FromBytes(SmallType(operand.dtype(), *dims), operand.bytes()).value());
         continue;
       }
-      const ValueId shape = graph.AddConstant(name + " shape", IndexTensor(*dims));
+      // The length of a computed list is not known yet.
+      const ValueId shape = graph.AddConstant(name + " shape", IndexTensor(Dims(dims->size(), -1)));
       graph.nodes.push_back({"Reshape", {id, shape}, {graph.AddValue({name})}});
       id = graph.nodes.back().outputs[0];
     }

@@ -39,6 +39,16 @@ TEST(ShapeCheck, CoversAShapeThatIsComputed) {
   EXPECT_EQ(JudgeShapes(kGraph, values), "wrong-shape: Reshape");
 }
 
+TEST(ShapeCheck, TakesAScalarOrAComputedListAsTheShapeOfExpand) {
+  const TensorMap values = {{"x", Zeros({1, 1})}, {"s", IndexTensor({2, 3})}, {"y", Zeros({2, 3})}};
+  EXPECT_EQ(JudgeShapes(
+                "g (float[1,1] x) => (y) <int64[2] n = {-2, -3}> { s = Neg (n) y = Expand (x, s) }",
+                values),
+            "clean");
+  EXPECT_EQ(JudgeShapes("g (float[1,1] x) => (y) <int64 n = {3}> { y = Expand (x, n) }", values),
+            "wrong-shape: Expand");
+}
+
 TEST(PlanCheck, CoversAPlanOfThousandsOfSteps) {
   constexpr int kSteps = 2500;
   GraphBuilder builder(21);
