@@ -192,7 +192,7 @@ TEST_P(GpuNumerics, VeryLongWeightGradientsLeaveCudnn) {
 
 TEST_P(GpuNumerics, WeightGradientsOfLargeBatchesAreMadeInBlocks) {
   ExpectAsReference(
-      WithGradients("g (float[9,2,41,41] x, float[3,2,2,2] w) => (y) { y = Conv (x, w) }", {"w"}),
+      WithGradients("g (float[12,2,41,41] x, float[3,2,2,2] w) => (y) { y = Conv (x, w) }", {"w"}),
       [](auto, int64_t i) { return 1 + Varied(i) / 3; });
   EXPECT_THAT(launches(), Contains("temper.ConvBackward cudnn"));
 }

@@ -50,6 +50,11 @@ bool PeerDeparts(const Graph& graph, const Node& candidate, bool is_repeated = f
   if (op == "BatchNormalization") return is_repeated && candidate.outputs.size() > 1;
   // It takes the variance in one pass, which cancels in a short row.
   if (op == "LayerNormalization") return node.type(1).elements() < 4;
+  // It adds no epsilon to the deviation, so the single element of a group becomes 0 / 0.
+  if (op == "MeanVarianceNormalization")
+    return std::ranges::all_of(node.Get("axes", Dims{0, 2, 3}), [&](int64_t axis) {
+      return node.type(0).dim(static_cast<int>(axis < 0 ? axis + node.type(0).rank() : axis)) == 1;
+    });
   // It does not truncate the indices, and counts from the end before opset 11 too.
   if (op == "OneHot") return !is_integer || graph.opset < 11;
   // It rounds each step to an integer, and has its own values for log 0 and for 1 / 0.

@@ -19,13 +19,18 @@ absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProb
   return algorithm;
 }
 
-// How many images one call takes, each of which brings `terms`. It divides the batch. Further calls
-// add to the first one's result, so a term passes through one more rounding for each of them.
-absl::StatusOr<int64_t> ImagesPerCall(int64_t batch, int64_t terms, DType dtype) {
+// How many images one call takes, which divides the batch. Further calls add to the first one's
+// result, so a term passes through one more rounding for each of them.
+absl::StatusOr<int64_t> ImagesPerCall(const TensorType& x, const TensorType& dy) {
+  constexpr size_t kAlignment = 16;  // Of each call's operands.
+  const int64_t batch = dy.dim(0), terms = dy.Extent(2, dy.rank());
+  if (batch * terms <= kLongestSumOfProducts) return batch;
   // An output in half precision would round the sum after each call.
-  for (int64_t images = std::min(batch, kLongestSumOfProducts / terms); images > 0; --images) {
-    if (images == batch || (dtype == DType::kFloat32 && batch % images == 0 &&
-                            images * terms + batch / images <= kLongestSumOfProducts))
+  for (int64_t images = kLongestSumOfProducts / terms; images > 0 && dy.dtype() == DType::kFloat32;
+       --images) {
+    const int64_t calls = batch / images;
+    if (batch % images == 0 && images * terms + calls <= kLongestSumOfProducts &&
+        x.bytes() / calls % kAlignment == 0 && dy.bytes() / calls % kAlignment == 0)
       return images;
   }
   return RequireVendorSum(batch * terms);
@@ -37,10 +42,7 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
   if (!std::ranges::all_of(window, IsSymmetric))
     return Unsupported("the padding differs between the ends");
-  const TensorType& gradient = request.type(1);
-  ABSL_ASSIGN_OR_RETURN(
-      const int64_t images,
-      ImagesPerCall(params.batch, gradient.Extent(2, gradient.rank()), gradient.dtype()));
+  ABSL_ASSIGN_OR_RETURN(const int64_t images, ImagesPerCall(request.type(0), request.type(1)));
   const int64_t filters = params.groups * params.outputs_per_group;
   const ConvProblem problem = {
       request.output().dtype(),
