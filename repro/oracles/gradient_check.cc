@@ -35,6 +35,22 @@ Tensor InDouble(const Tensor& tensor) {
              : tensor;
 }
 
+// Turns the attributes by which a source is fp32 without saying so into a tensor, which has a type.
+void SpellOutFloats(Node& node) {
+  const auto state = [&](Dims dims, std::span<const float> values) {
+    node.attributes = {{"value", Tensor::From<float>(std::move(dims), values).value()}};
+  };
+  const NodeContext context{node};
+  if (node.op == "Constant" && context.has_attribute("value_float")) {
+    state({}, std::array{context.Float("value_float", 0)});
+  } else if (node.op == "Constant" && context.has_attribute("value_floats")) {
+    const auto values = context.Get<std::vector<float>>("value_floats");
+    state({std::ssize(values)}, values);
+  } else if (node.op == "ConstantOfShape" && !context.has_attribute("value")) {
+    state({1}, std::array{0.0F});
+  }
+}
+
 // Some operands that decide a shape, such as Resize's scales, must be floats whatever the data is.
 void NarrowShapeOperands(Graph& graph, const Registry& registry) {
   for (Node& node : std::exchange(graph.nodes, {})) {
@@ -61,6 +77,7 @@ Graph InDouble(Graph graph, const Registry& registry) {
     }
   }
   for (Node& node : graph.nodes) {
+    SpellOutFloats(node);
     for (auto& [name, attribute] : node.attributes) {
       if (const auto* tensor = std::get_if<Tensor>(&attribute)) attribute = InDouble(*tensor);
       if (const auto* subgraph = std::get_if<Subgraph>(&attribute))
