@@ -46,13 +46,26 @@ Affines BatchNormAffines(const Chain& chain, const Node& node) {
   return affines;
 }
 
+// Folding multiplies the mean out, and leaves its rounding errors in every result. They are small
+// only while the mean is not many times the deviation.
+bool HasModerateMean(const Chain& chain, const Node& node) {
+  constexpr double kMostDeviations = 1024;
+  const double epsilon = chain.ParamsOf<BatchNormParams>(node).epsilon;
+  return std::ranges::equal(
+      ToDoubles(ConstantOf(chain, node.inputs[3])), ToDoubles(ConstantOf(chain, node.inputs[4])),
+      [&](double mean, double variance) {
+        return std::abs(mean) <= kMostDeviations * std::sqrt(variance + epsilon);
+      });
+}
+
 // What the chain's next node does to each channel, if that is all it does.
 std::optional<Affines> NextAffines(const Chain& chain) {
   const Node* node = chain.next();
   if (node == nullptr) return std::nullopt;
   const TensorType& type = chain.TypeOf(chain.result());
   if (chain.TypeOf(node->outputs[0]) != type) return std::nullopt;
-  if (IsFrozenBatchNorm(chain, *node)) return BatchNormAffines(chain, *node);
+  if (IsFrozenBatchNorm(chain, *node) && HasModerateMean(chain, *node))
+    return BatchNormAffines(chain, *node);
   if (node->op != "Mul" && node->op != "Add") return std::nullopt;
 
   const Tensor& operand = ConstantOf(chain, node->inputs[chain.OtherInput()]);

@@ -101,6 +101,28 @@ TEST(Normalisation, TurnsEqualElementsIntoZeros) {
   }
 }
 
+TEST(Normalisation, IsNotFoldedWhereALargeMeanWouldCancel) {
+  const Graph graph = ParseGraph(
+      "g (float[1,1,4,4] x) => (y) <float[1,1,1,1] w = {1}, float[1] one = {1}, float[1] zero = "
+      "{0}, "
+      "float[1] mean = {1234.567}> { t = Conv (x, w) y = BatchNormalization (t, one, zero, mean, "
+      "zero) }");
+  EXPECT_THAT(RunOnConstant(graph, 1234.567F), Each(0));
+}
+
+TEST(Normalisation, TakesTheMomentsOfHalvesInSinglePrecision) {
+  const auto session =
+      Session::Compile(
+          MakeRuntime(),
+          ParseGraph(
+              "g (float16[2,2] x) => (y) { y = MeanVarianceNormalization <axes = [1]> (x) }"))
+          .value();
+  EXPECT_THAT(
+      ToDoubles(
+          session->Run({{"x", SmallTensor(DType::kFloat16, {2, 2}, {7, 7, 0, 600})}}).value()[0]),
+      ElementsAre(0, 0, -1, 1));
+}
+
 TEST(Normalisation, SeesASmallSpreadAroundALargeMean) {
   std::vector<double> x(768, 30000);
   for (size_t i = 0; i < x.size(); i += 2) x[i] += 0.125;

@@ -96,5 +96,14 @@ TEST_P(NonFinite, ComesOutAsTheReferenceGivesIt) {
 INSTANTIATE_TEST_SUITE_P(, NonFinite, ::testing::ValuesIn(Networks()),
                          [](const auto& test) { return test.param.name; });
 
+TEST(LpNormalization, LetsNoInfinityHideANan) {
+  const auto session =
+      Session::Compile(MakeRuntime(),
+                       ParseGraph("g (float[2,3] x) => (y) { y = LpNormalization (x) }"))
+          .value();
+  const Tensor x = Floats({2, 3}, {1, kNan, kInfinity, 1, kInfinity, kNan});
+  EXPECT_EQ(Kinds(session->Run({{"x", x}}).value()[0]), "nnnnnn");
+}
+
 }  // namespace
 }  // namespace temper

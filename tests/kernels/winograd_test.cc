@@ -6,6 +6,7 @@
 
 #include "kernels/builtin.h"
 #include "repro/case_runner.h"
+#include "repro/test_data.h"
 #include "tests/support/helpers.h"
 
 // Shapes that are too large for the generators to draw often.
@@ -47,6 +48,30 @@ TEST(Winograd, SharesBlocksWhenTheFiltersAreLarge) {
 TEST(Winograd, KeepsWhatIsNotFiniteToTheOutputsThatReadIt) {
   ExpectWinogradToPassEveryOracle({1, 8, 10, 13, 5, "special"});
   ExpectWinogradToPassEveryOracle({1, 8, 10, 13, 5, "vast"});
+}
+
+TEST(Winograd, KeepsAHugeInputToTheOutputsThatReadIt) {
+  Graph graph = ParseGraph(
+      "g (float[1,8,12,12] x) => (y) <float w = {0}> { y = Conv <pads = [1, 1, 1, 1]> (x, w) }");
+  Value& weights = *std::ranges::find(graph.values, "w", &Value::name);
+  weights.type = SmallType(DType::kFloat32, {8, 8, 3, 3});
+  weights.constant = MakeFilled(*weights.type, {}).value();
+  const auto log = std::make_shared<KernelLog>();
+  const auto runtime = MakeRuntime({.threads = 1, .observer = log});
+  for (const float huge : {-9999.0F, 1e9F, 1e30F}) {
+    Tensor x = MakeFilled(SmallType(DType::kFloat32, {1, 8, 12, 12}), {}).value();
+    x.mutable_data<float>()[4 * 12 + 4] = huge;
+    const auto run = [&](KernelTier kernels) {
+      return Session::Compile(runtime, graph, {.kernels = kernels})
+          .value()
+          ->Run({{"x", x}})
+          .value()[0];
+    };
+    EXPECT_EQ(FindDifference(run(KernelTier::kReference), run(KernelTier::kTuned), {1e-4, 1e-4}),
+              std::nullopt)
+        << huge;
+  }
+  EXPECT_THAT(log->launches, ::testing::Contains("Conv winograd"));
 }
 
 }  // namespace

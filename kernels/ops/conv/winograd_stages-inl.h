@@ -172,7 +172,8 @@ struct Ending {
 };
 
 // The plain definition of one output. The transforms would spread an infinity or a NaN over its
-// whole tile, and may overflow where this does not.
+// whole tile, do the same with a huge input's rounding errors, and may overflow where this does
+// not.
 inline void ComputeDirectly(const Shape& s, const float* x, const Weights& weights,
                             const Ending& ending, const Corner& at, int64_t channel) {
   Floats sums = All(0);
@@ -190,6 +191,19 @@ inline void ComputeDirectly(const Shape& s, const float* x, const Weights& weigh
   ending.y[offset] = std::min(std::max(sum, s.low), s.high);
 }
 
+// A bit for each of a tile's `pixels` whose results are so much smaller than another's that they
+// may be lost in that one's rounding errors. `sizes` has each pixel's largest absolute results.
+HWY_INLINE uint32_t DwarfedPixels(const float (&sizes)[kTile * kTile][kLanes], int64_t pixels) {
+  constexpr float kMostRatio = 128;
+  Floats largest = All(0);
+  for (int64_t i = 0; i < pixels; ++i) largest = hn::Max(largest, hn::Load(kFloats, sizes[i]));
+  const Floats least = hn::MaxOfLanes(kFloats, largest) * All(1 / kMostRatio);
+  uint32_t dwarfed = 0;
+  for (int64_t i = 0; i < pixels; ++i)
+    dwarfed |= uint32_t{hn::AllTrue(kFloats, hn::Load(kFloats, sizes[i]) < least)} << i;
+  return dwarfed;
+}
+
 inline void ScatterTiles(const Shape& s, const LaunchArgs& args, const Weights& weights,
                          const Block& block, int64_t begin, int64_t end) {
   const Ending ending(args, s);
@@ -204,6 +218,7 @@ inline void ScatterTiles(const Shape& s, const LaunchArgs& args, const Weights& 
     const int64_t first =
         (corner.image * s.height.output + corner.row) * row_step + corner.column * outputs;
     Floats poison = All(0);
+    HWY_ALIGN float sizes[kTile * kTile][kLanes] = {};
     for (int64_t c = 0; c < outputs; c += kLanes) {
       HWY_ALIGN float half[kTile][kPatch][kLanes], sums[kTile][kLanes];
       const float* const m = block.products + c * s.block_tiles + tile * kLanes;
@@ -216,6 +231,8 @@ inline void ScatterTiles(const Shape& s, const LaunchArgs& args, const Weights& 
         for (int64_t column = 0; column < columns; ++column) {
           const int64_t offset = first + row * row_step + column * outputs + c;
           Floats sum = hn::Load(kFloats, sums[column]) + bias;
+          float* const size = sizes[row * columns + column];
+          hn::Store(hn::Max(hn::Load(kFloats, size), hn::Abs(sum)), kFloats, size);
           for (const float* addend : addends) sum = sum + LoadUpTo(addend + offset, outputs - c);
           row_poison = Tainted(row_poison, sum);
           StoreUpTo(hn::Min(hn::Max(sum, low), high), y + offset, outputs - c);
@@ -223,9 +240,9 @@ inline void ScatterTiles(const Shape& s, const LaunchArgs& args, const Weights& 
         poison = poison + row_poison;
       }
     }
-    if (IsClean(poison)) continue;
-    for (int64_t channel = 0; channel < outputs; ++channel) {
-      for (int64_t i = 0; i < rows * columns; ++i) {
+    const uint32_t again = IsClean(poison) ? DwarfedPixels(sizes, rows * columns) : ~uint32_t{0};
+    for (int64_t i = 0; again != 0 && i < rows * columns; ++i) {
+      for (int64_t channel = 0; (again >> i & 1) != 0 && channel < outputs; ++channel) {
         ComputeDirectly(s, args.inputs[0].data<float>().data(), weights, ending,
                         {corner.image, corner.row + i / columns, corner.column + i % columns},
                         channel);

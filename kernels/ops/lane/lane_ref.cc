@@ -95,7 +95,9 @@ void NormalizeLane(const LaneParams& p, const RealArgs& args, int64_t lane) {
   double norm = 0;
   for (int64_t i = 0; i < p.extent; ++i) {
     const double x = args.in[0][p.At(lane, i)];
-    norm = p.number == 1 ? norm + std::abs(x) : std::hypot(norm, x);
+    // hypot would let an infinity hide a NaN.
+    norm =
+        p.number == 1 || std::isnan(norm + std::abs(x)) ? norm + std::abs(x) : std::hypot(norm, x);
   }
   for (int64_t i = 0; norm != 0 && i < p.extent; ++i)
     args.out[0][p.At(lane, i)] = args.in[0][p.At(lane, i)] / norm;

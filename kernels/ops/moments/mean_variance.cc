@@ -17,15 +17,18 @@ absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*regis
   for (const int64_t axis : axes)
     ABSL_RETURN_IF_ERROR(NormalizeAxis(axis, context.type(0).rank()).status());
   ABSL_ASSIGN_OR_RETURN(const Tensor axes_tensor, Tensor::From<int64_t>({std::ssize(axes)}, axes));
-  ABSL_ASSIGN_OR_RETURN(const Tensor epsilon,
-                        FromDoubles(TensorType().With(context.type(0).dtype()), {&kEpsilon, 1}));
+  // In half precision the epsilon would be 0, and the squares could overflow.
+  const DType dtype = context.type(0).dtype();
+  const DType wide = dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+  ABSL_ASSIGN_OR_RETURN(const Tensor epsilon, FromDoubles(TensorType().With(wide), {&kEpsilon, 1}));
   GraphBuilder body(context.opset);
-  body.AddUntypedInput("x").AddConstant("axes", axes_tensor).AddConstant("epsilon", epsilon);
+  body.AddUntypedInput("input").AddConstant("axes", axes_tensor).AddConstant("epsilon", epsilon);
   const auto add_mean = [&](const std::string& of, const std::string& mean) {
     context.opset >= kAxesAreAnInputSince
         ? body.AddNode("ReduceMean", {of, "axes"}, {mean})
         : body.AddNode("ReduceMean", {of}, {mean}, {{"axes", axes}});
   };
+  body.AddNode("Cast", {"input"}, {"x"}, {{"to", static_cast<int64_t>(wide)}});
   add_mean("x", "mean");
   body.AddNode("Sub", {"x", "mean"}, {"centred"})
       .AddNode("Mul", {"centred", "centred"}, {"squares"});
@@ -33,7 +36,8 @@ absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*regis
   return body.AddNode("Sqrt", {"variance"}, {"deviation"})
       .AddNode("Add", {"deviation", "epsilon"}, {"divisor"})
       .AddNode("Div", {"centred", "divisor"}, {"y"})
-      .AddOutput("y")
+      .AddNode("Cast", {"y"}, {"output"}, {{"to", static_cast<int64_t>(dtype)}})
+      .AddOutput("output")
       .Build();
 }
 
