@@ -274,7 +274,7 @@ absl::StatusOr<std::string> Investigator::ReplayUntilSure(const FindingRecord& r
   if (record.runs == 0) return "its files were damaged, so a clean replay proves nothing";
   if (needed == 0) return "no replay has ever shown it";
   // A workload whose steps are now refused runs clean without reaching the bug.
-  if (c->IsWorkload()) {
+  if (record.is_case() && c->IsWorkload()) {
     ABSL_ASSIGN_OR_RETURN(const ReplayResult replayed, Replay(ledger_.folder().InputOf(record),
                                                               {.sanitizer = record.sanitizer}));
     if (!replayed.missed_checks.empty())
