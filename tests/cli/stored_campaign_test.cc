@@ -46,7 +46,7 @@ TEST_F(StoredCampaign, OpensAndResumesWithNothingLost) {
 
 TEST_F(StoredCampaign, AWorkloadThatIsNowRefusedIsNotFixed) {
   Write(FileOf(kOpenCase, "case.toml"), R"(format = 1
-graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[2] x) => (y) { y = NoSuchOp (x) }'
+graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[2] x, float[3] w) => (y) { y = Add (x, w) }'
 threads = [{ steps = [{ do = "run", graph = "g" }] }, { steps = [{ do = "run", graph = "g" }] }]
 )");
   EXPECT_THAT(Find(Fuzz(1)["findings"], kOpenCase)["not_replayed"].dump(),
