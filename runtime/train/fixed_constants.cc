@@ -13,6 +13,8 @@ namespace {
 constexpr std::string_view kMask = "a mask";
 constexpr std::string_view kNormalization = "a mean or deviation";
 constexpr std::string_view kSetting = "an operator's setting";
+// A little above 0.001, which a narrow type may round up.
+constexpr double kMaxEpsilon = 1.005e-3;
 
 bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
   return std::ranges::find(ops, op) != ops.end();
@@ -47,6 +49,25 @@ bool HasZerosAndOnesOnly(const std::vector<double>& values) {
   return zeros > 0 && ones > 0 && zeros + ones == std::ssize(values);
 }
 
+// Under Trilu or Log, a mask may also be one value throughout.
+bool IsMaskToBeShaped(const std::vector<double>& values) {
+  if (values.empty()) return false;
+  const auto [low, high] = std::ranges::minmax(values);
+  return HasZerosAndOnesOnly(values) || (low == high && (low == 1 || low <= -100));
+}
+
+// The only node that reads a result, if there is just one.
+struct Reader {
+  std::string_view op;
+  bool is_second_operand = false;  // The result is a Div's divisor, or what a Sub subtracts.
+};
+
+Reader ReaderOf(const Graph& graph, const Uses& uses, ValueId id) {
+  const int reader = id == kNoValue ? Uses::kNoNode : uses.sole_reader(id);
+  if (reader == Uses::kNoNode) return {};
+  return {graph.nodes[reader].op, graph.nodes[reader].input(1) == id};
+}
+
 // What a value is computed from.
 struct Source {
   enum class Kind : uint8_t {
@@ -63,6 +84,12 @@ struct Source {
   // Of a kInput: it was combined with itself, as in a LayerNormalization that is spelled out.
   bool is_combined = false;
   ValueId subtracted = kNoValue;  // The candidate that the value's own node has subtracted.
+  bool is_centered = false;       // The value's own node has subtracted a constant of any kind.
+  // Of a kConstant: more was done to it than to rearrange it or keep it from 0, as when a weight is
+  // squared for its norm.
+  bool is_transformed = false;
+  // Of a kConstant: the root of a fixed variance is among its factors or divisors.
+  bool has_deviation = false;
 };
 using enum Source::Kind;
 
@@ -116,29 +143,72 @@ class Finder {
       operands.reserve(node.inputs.size());
       for (const ValueId id : node.inputs)
         operands.push_back(id == kNoValue ? Source() : sources[id]);
-      const int reader =
-          node.output(0) == kNoValue ? Uses::kNoNode : uses.sole_reader(node.output(0));
-      FixSettingsAndMasks(node.op, operands,
-                          reader == Uses::kNoNode ? std::string_view() : graph.nodes[reader].op);
-      const Source result = Visit(node, operands);
+      const Reader reader = ReaderOf(graph, uses, node.output(0));
+      FixSettingsAndMasks(node.op, operands, reader);
+      FixStatistics(node, operands, uses, reader);
+      Source result = Visit(node, operands);
+      if (result.kind == kConstant) NoteHowConstantIsMade(node.op, operands, result);
       for (const ValueId id : node.outputs) {
         if (id != kNoValue) sources[id] = result;
       }
     }
   }
 
-  // `next_op` is that of the result's only reader.
+  // A small bias with one element is no epsilon: it is added to data, and the sum may well be 0.
+  bool IsEpsilon(ValueId id, std::string_view op, std::span<const Source> operands,
+                 const Reader& reader) const {
+    if (!IsOneOf(op, {"Add", "Max"}) || model_.values[id].constant.elements() != 1) return false;
+    const double value = ValuesOf(id)[0];
+    if (value > kMaxEpsilon) return false;
+    if (reader.op == "Sqrt") return true;
+    const bool guards = op == "Max" || IsOneOf(reader.op, {"Log", "Reciprocal"}) ||
+                        (reader.op == "Div" && reader.is_second_operand) ||
+                        std::ranges::count(operands, kConstant, &Source::kind) > 1;
+    return value > 0 && guards;
+  }
+
   void FixSettingsAndMasks(std::string_view op, std::span<const Source> operands,
-                           std::string_view next_op) {
+                           const Reader& reader) {
     for (size_t i = 0; i < operands.size(); ++i) {
       const ValueId id = operands[i].candidate;
       if (!IsOpen(id)) continue;
-      const bool is_epsilon = IsOneOf(op, {"Add", "Max"}) && next_op == "Sqrt" &&
-                              model_.values[id].constant.elements() == 1 && ValuesOf(id)[0] <= 1e-3;
-      if (is_epsilon || (i > 0 && IsOneOf(op, {"Pow", "Clip", "Pad", kDropoutOp})))
+      if (IsEpsilon(id, op, operands, reader) ||
+          (i > 0 && IsOneOf(op, {"Pow", "Clip", "Pad", kDropoutOp})))
         Fix(id, kSetting);
       if (IsOneOf(op, {"Mul", "Sub"}) && HasZerosAndOnesOnly(ValuesOf(id))) Fix(id, kMask);
+      if (IsOneOf(op, {"Log", "Trilu"}) && !operands[i].is_transformed &&
+          IsMaskToBeShaped(ValuesOf(id)))
+        Fix(id, kMask);
     }
+  }
+
+  // Finds the variance in `scale = g / Sqrt(variance + epsilon)`, and the mean in
+  // `b - mean * scale`. That the data needs `scale` too tells `mean` from `g`.
+  void FixStatistics(const Node& node, std::span<const Source> operands, const Uses& uses,
+                     const Reader& reader) {
+    const bool is_subtracted_product = IsOneOf(node.op, {"Mul", "Div"}) && operands.size() == 2 &&
+                                       reader.op == "Sub" && reader.is_second_operand;
+    for (size_t i = 0; i < operands.size(); ++i) {
+      const ValueId id = operands[i].candidate;
+      if (!IsOpen(id) || operands[i].is_transformed) continue;
+      const bool is_variance = IsOneOf(node.op, {"Sqrt", "Log"}) &&
+                               std::ranges::none_of(ValuesOf(id), [](double x) { return x < 0; });
+      const bool is_mean = is_subtracted_product && operands[1 - i].has_deviation &&
+                           uses.count(node.inputs[1 - i]) > 1;
+      if (is_variance || is_mean) Fix(id, kNormalization);
+    }
+  }
+
+  void NoteHowConstantIsMade(std::string_view op, std::span<const Source> operands,
+                             Source& result) const {
+    const bool keeps_values = OnlyRearranges(op) || IsOneOf(op, {"Add", "Max", "Expand"});
+    for (const Source& operand : operands) {
+      if (IsOpen(operand.candidate))
+        result.is_transformed |= operand.is_transformed || !keeps_values;
+      if (keeps_values || IsOneOf(op, {"Mul", "Div", "Reciprocal"}))
+        result.has_deviation |= operand.has_deviation;
+    }
+    result.has_deviation |= op == "Sqrt" && result.candidate == kNoValue;
   }
 
   Source Visit(const Node& node, std::span<const Source> operands) {
@@ -173,16 +243,26 @@ class Finder {
       return result;
     }
     const ValueId id = other.candidate;
-    if (!IsOpen(id)) return Merge(operands, /*keeps_undecided=*/true);
+    if (other.has_deviation && IsOneOf(op, {"Mul", "Div"})) Fix(data.subtracted, kNormalization);
+    if (!IsOpen(id)) {
+      Source result = Merge(operands, /*keeps_undecided=*/true);
+      result.is_centered = op == "Sub";
+      return result;
+    }
     const bool is_per_channel = VariesAlongOneAxis(id);
-    if (op == "Div" && data.subtracted != kNoValue) {  // This holds anywhere in the model.
+    const bool scales_centered_input = op == "Mul" && data.kind == kInput && data.is_centered &&
+                                       !data.is_combined && !other.has_deviation &&
+                                       MayBeInverseDeviation(id);
+    // The rule for Div holds anywhere in the model.
+    if ((op == "Div" && data.subtracted != kNoValue) || scales_centered_input) {
       Fix(data.subtracted, kNormalization);
       Fix(id, kNormalization);
     } else if (data.kind == kInput && is_per_channel && IsOneOf(op, {"Sub", "Div"})) {
       Fix(id, kNormalization);
     }
     Source result = data;
-    result.subtracted = op == "Sub" ? id : kNoValue;
+    result.is_centered = op == "Sub";
+    result.subtracted = result.is_centered ? id : kNoValue;
     if (!IsOpen(id)) return result;
     if (data.kind == kInput && !data.is_combined && MayNormalize(op, id)) {
       result.undecided.insert(id);
@@ -191,14 +271,18 @@ class Finder {
     return {.kind = kWeights, .subtracted = result.subtracted};
   }
 
-  // A new bias is all zeros, a new scale all ones, and an embedding of positions has two axes.
+  // A new scale is all ones.
+  bool MayBeInverseDeviation(ValueId id) const {
+    const std::vector<double> values = ValuesOf(id);
+    return std::ranges::count(values, 1) < std::ssize(values) && std::ranges::min(values) > 0;
+  }
+
+  // A new bias is all zeros, and an embedding of positions has two axes.
   bool MayNormalize(std::string_view op, ValueId id) const {
     if (IsOneOf(op, {"Sub", "Div"})) return true;
-    const std::vector<double> values = ValuesOf(id);
-    const bool is_scale = op == "Mul";
-    return VariesAlongOneAxis(id) &&
-           std::ranges::count(values, is_scale ? 1 : 0) < std::ssize(values) &&
-           (!is_scale || std::ranges::min(values) > 0);
+    if (!VariesAlongOneAxis(id)) return false;
+    return op == "Mul" ? MayBeInverseDeviation(id)
+                       : std::ranges::any_of(ValuesOf(id), [](double x) { return x != 0; });
   }
 
   Source Merge(std::span<const Source> operands, bool keeps_undecided) const {

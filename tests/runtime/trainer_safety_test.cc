@@ -30,6 +30,7 @@ std::string TrainedIn(std::string_view nodes) {
     float[2] ones = {1.0, 1.0}, float[2] signs = {-0.3, 0.2}, float[2,2] w = {0.1, 0.2, 0.3, 0.4},
     float[2,2] table = {0.5, 0.6, 0.7, 0.8}, float[2,2] eye = {1.0, 0.0, 0.0, 1.0},
     float[2] far = {0.0, -10000.0}, float[2] price = {-20000.0, 5.0}, float[1] tiny = {0.00001},
+    float[2,2] full = {1.0, 1.0, 1.0, 1.0}, float[1] milli = {0.001},
     float half = {0.5}, int64[1] first = {0}, bool yes = {1}> {)",
                                                nodes, "}"));
   std::vector<std::string> names;
@@ -66,9 +67,54 @@ TEST(TrainerChoice, LeavesMasksSettingsAndStandardizedFeatures) {
     EXPECT_EQ(TrainedIn(absl::StrCat("h = MatMul (x, w)  ", nodes)), "w") << nodes;
 }
 
+TEST(TrainerChoice, LeavesAnInputsNormalizationWhateverFollowsIt) {
+  for (const char* nodes : {
+           "c = Sub (x, a)  n = Mul (c, b)",
+           "c = Sub (x, half)  n = Mul (c, b)",
+           "c = Sub (x, a)  s = Add (b, tiny)  n = Div (c, s)",
+           "c = Sub (x, a)  r = Sqrt (b)  s = Max (r, milli)  n = Div (c, s)",
+           "c = Sub (x, a)  n = Mul (c, table)",
+           "c = Sub (x, table)  n = Mul (c, b)",
+       })
+    EXPECT_EQ(TrainedIn(absl::StrCat(nodes, "  y = Add (n, w)")), "w") << nodes;
+}
+
+TEST(TrainerChoice, LeavesTheStatisticsOfABatchNormalizationThatIsSpelledOut) {
+  for (const char* nodes : {
+           "s = Div (ones, r)  t = Mul (a, s)  u = Sub (zeros, t)  p = Mul (h, s)  y = Add (p, u)",
+           "i = Reciprocal (r)  s = Mul (ones, i)  t = Mul (s, a)  u = Sub (zeros, t)"
+           "  p = Mul (h, s)  y = Add (p, u)",
+           "s = Div (ones, r)  c = Sub (h, a)  p = Mul (c, s)  y = Add (p, zeros)",
+           "c = Sub (h, a)  n = Div (c, r)  p = Mul (n, ones)  y = Add (p, zeros)",
+       }) {
+    EXPECT_EQ(TrainedIn(absl::StrCat("h = MatMul (x, w)  v = Add (b, tiny)  r = Sqrt (v) ", nodes)),
+              "ones w zeros")
+        << nodes;
+  }
+}
+
+TEST(TrainerChoice, LeavesComputedMasksAndADivisorsEpsilon) {
+  for (const char* nodes : {
+           "m = Log (eye)  y = Add (h, m)",
+           "m = Trilu (full)  y = Mul (m, h)",
+           "t = Trilu (full)  m = Log (t)  y = Add (h, m)",
+           "n = ReduceL2 (h)  d = Add (n, tiny)  y = Div (h, d)",
+           "n = ReduceL2 (h)  d = Max (n, tiny)  y = Div (h, d)",
+       })
+    EXPECT_EQ(TrainedIn(absl::StrCat("h = MatMul (x, w)  ", nodes)), "w") << nodes;
+}
+
 TEST(TrainerChoice, TrainsWeightsThatResembleConstants) {
   for (const auto& [nodes, trained] : std::map<std::string, std::string>{
            {"y = Sub (x, a)", "a"},
+           {"h = MatMul (x, w)  y = Add (h, tiny)", "tiny w"},
+           {"h = MatMul (x, w)  z = Add (h, tiny)  y = Div (z, half)", "tiny w"},
+           {"c = Sub (x, a)  n = Mul (c, ones)  y = MatMul (n, w)", "ones w"},
+           {"q = Mul (w, w)  s = ReduceSum (q)  r = Sqrt (s)  v = Div (w, r)  y = MatMul (x, v)",
+            "w"},
+           {"e = Exp (a)  p = Add (e, half)  s = Log (p)  h = MatMul (x, w)  y = Mul (h, s)",
+            "a w"},
+           {"t = Trilu (w)  y = MatMul (x, t)", "w"},
            {"s = Mul (x, a)  y = Add (s, zeros)", "a zeros"},
            {"s = Mul (x, ones)  n = Add (s, zeros)  y = MatMul (n, w)", "ones w zeros"},
            {"n = Mul (x, signs)  y = MatMul (n, w)", "signs w"},
