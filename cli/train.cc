@@ -8,6 +8,7 @@
 #include "cli/stop_signals.h"
 #include "cli/training_run.h"
 #include "runtime/base/file.h"
+#include "runtime/onnx/external_data.h"
 #include "runtime/onnx/model.h"
 
 namespace temper {
@@ -122,19 +123,16 @@ class TrainCommand final : public Command {
     ABSL_RETURN_IF_ERROR(run.OpenCheckpoint());
     ABSL_ASSIGN_OR_RETURN(const WeightChoice choice, run.Choice());
     Progress().Note(ListOf(choice));
-    ABSL_RETURN_IF_ERROR(run.Train());
+    if (const absl::Status trained = run.Train(); !trained.ok())
+      return run.HasSoundSteps() ? SaveAfter(trained, run) : trained;
     // A signal that comes later finds the work done.
     const int signal = StopSignal();
     if (signal != 0) {
       ABSL_RETURN_IF_ERROR(EnsureCheckpoint(run));
       return Describe(run, choice, std::nullopt, signal);
     }
-    if (const absl::Status exported = Export(run); !exported.ok()) {
-      return EnsureCheckpoint(run).ok()
-                 ? InContext(exported,
-                             "the run is saved in " + run.checkpoint() + ", but not exported")
-                 : exported;
-    }
+    if (!export_.empty()) earlier_data_ = ExternalDataFiles(export_);
+    if (const absl::Status exported = Export(run); !exported.ok()) return SaveAfter(exported, run);
     ABSL_ASSIGN_OR_RETURN(const std::optional<double> accuracy, run.TestAccuracy());
     return Describe(run, choice, accuracy, /*signal=*/0);
   }
@@ -182,7 +180,24 @@ class TrainCommand final : public Command {
 
   // A run that ends with neither an export nor a checkpoint would be lost.
   absl::Status EnsureCheckpoint(TrainingRun& run) const {
-    return run.checkpoint().empty() ? run.SaveAs(UnusedCheckpointName(export_)) : absl::OkStatus();
+    if (run.IsSaved()) return absl::OkStatus();
+    if (export_.empty()) return Invalid("there is no --export to save the run beside");
+    const std::string path = UnusedCheckpointName(export_);
+    // A save keeps the mode of this empty file, so the weights are never less private than the
+    // export.
+    std::error_code error;
+    if (fs::is_regular_file(export_, error))
+      ABSL_RETURN_IF_ERROR(InContext(SystemFiles()->CreateLike(path, export_).status(), path));
+    absl::Status saved = run.SaveAs(path);
+    if (!saved.ok() && fs::is_empty(path, error)) SystemFiles()->Remove(path);
+    return saved;
+  }
+
+  // Returns the failure, and with it where the run is saved.
+  absl::Status SaveAfter(const absl::Status& failure, TrainingRun& run) const {
+    if (!EnsureCheckpoint(run).ok()) return failure;
+    return InContext(failure, absl::StrCat("the run is saved in ", run.checkpoint(),
+                                           export_.empty() ? "" : ", but not exported"));
   }
 
   // `signal` is the one that interrupted the run, or 0.
@@ -201,6 +216,7 @@ class TrainCommand final : public Command {
                            {"interrupted", interrupted},
                            {"checkpoint", or_null(!run.checkpoint().empty(), run.checkpoint())},
                            {"exported", or_null(exported, export_)},
+                           {"earlier_data", earlier_data_},
                            {"trained", choice.trained},
                            {"fixed", choice.fixed}}};
     if (run.first_step() > 0)
@@ -218,11 +234,17 @@ class TrainCommand final : public Command {
       absl::StrAppend(&report.text, "checkpoint: ", run.checkpoint(), interrupted ? advice : "\n");
     }
     if (exported) absl::StrAppend(&report.text, "model: ", export_, "\n");
+    for (const std::string& file : earlier_data_) {
+      absl::StrAppend(&report.text, file,
+                      " held the weights of the replaced model; delete it once no other model "
+                      "needs it\n");
+    }
     return report;
   }
 
   std::string model_;
   std::string export_;
+  std::set<std::string> earlier_data_;  // The files that the model at `export_` had beside it.
   std::string optimizer_ = "adam";
   int64_t seed_ = 0;
   RunSettings settings_;

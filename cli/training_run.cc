@@ -156,10 +156,11 @@ absl::Status TrainingRun::CheckLabels() const {
 }
 
 // The loss does not always show it: a Relu may hide NaN, and the last update comes after it.
-absl::Status TrainingRun::CheckFinite() const {
+absl::Status TrainingRun::CheckFinite() {
   ABSL_ASSIGN_OR_RETURN(const Checkpoint state, trainer_->State());
   for (const auto& [name, tensor] : state.tensors) {
     if (std::ranges::all_of(ToDoubles(tensor), [](double x) { return std::isfinite(x); })) continue;
+    has_diverged_ = true;
     return step_ == 0 ? Invalid("the weight '", name,
                                 "' is not finite; if it is a constant, leave it out with --freeze")
                       : Invalid("'", name, "' is not finite after step ", step_, kDiverged);
@@ -169,13 +170,15 @@ absl::Status TrainingRun::CheckFinite() const {
 
 absl::Status TrainingRun::Save() {
   ABSL_RETURN_IF_ERROR(saving_.Wait());
-  if (step_ > first_step_) ABSL_RETURN_IF_ERROR(CheckFinite());
-  if (!settings_.checkpoint.empty()) saving_ = trainer_->Save(settings_.checkpoint);
-  return absl::OkStatus();
+  absl::Status finite = step_ > first_step_ ? CheckFinite() : absl::OkStatus();
+  if (!settings_.checkpoint.empty())
+    saving_ = finite.ok() ? trainer_->Save(settings_.checkpoint) : Completion(finite);
+  return finite;
 }
 
 absl::Status TrainingRun::SaveAs(std::string path) {
   settings_.checkpoint = std::move(path);
+  saving_ = Completion(absl::OkStatus());
   ABSL_RETURN_IF_ERROR(Save());
   return saving_.Wait();
 }
@@ -183,6 +186,7 @@ absl::Status TrainingRun::SaveAs(std::string path) {
 absl::Status TrainingRun::NoteStep(const StepResult& result, const Batcher::Span& span,
                                    Progress& progress) {
   if (!std::isfinite(result.loss)) {
+    has_diverged_ = true;
     return Invalid("the loss is ", result.loss, " in step ", result.step,
                    result.step > 1 ? kDiverged
                                    : ", before any weight has changed; check the model, the labels "

@@ -34,6 +34,11 @@ class TrainingRun {
   // Saves to `path`, which is the run's checkpoint from then on.
   absl::Status SaveAs(std::string path);
 
+  // Whether this run has taken steps, and its loss and weights have stayed finite.
+  bool HasSoundSteps() const { return step_ > first_step_ && !has_diverged_; }
+  // Whether it has a checkpoint, and the last save to it has succeeded.
+  bool IsSaved() const { return !checkpoint().empty() && saving_.Wait().ok(); }
+
   const std::string& checkpoint() const { return settings_.checkpoint; }
   absl::StatusOr<WeightChoice> Choice() const { return trainer_->Choice(); }
   absl::StatusOr<Graph> Export() const { return trainer_->Export(model_); }
@@ -56,7 +61,7 @@ class TrainingRun {
 
   absl::StatusOr<std::shared_ptr<Session>> Classifier() const;
   absl::Status CheckLabels() const;
-  absl::Status CheckFinite() const;
+  absl::Status CheckFinite();
   absl::Status Resume();
   absl::Status Save();
   absl::Status NoteStep(const StepResult& result, const Batcher::Span& span, Progress& progress);
@@ -72,6 +77,7 @@ class TrainingRun {
   int64_t examples_ = 0, position_ = 0, first_step_ = 0, step_ = 0;
   int64_t loss_epoch_ = 0, loss_examples_ = 0;
   double loss_sum_ = 0;
+  bool has_diverged_ = false;
 };
 
 }  // namespace temper

@@ -105,6 +105,68 @@ TEST_F(TrainSafety, AnInterruptedRunWithoutACheckpointGetsOneAndKeepsTheOldExpor
             report["steps"]);
 }
 
+TEST_F(TrainSafety, SavesTheStepsBeforeOneThatFails) {
+  folder_.Write("m.onnxtxt", ModelSource(R"(g (int64[N] x) => (float[N,2] y)
+      <float[2,2] w = {0.1, 0.2, 0.3, 0.4}> { y = Gather (w, x) })"));
+  Dims rows(kExamples);
+  rows[77] = 5;
+  folder_.Write("data/train_images.npy", SerializeNpy(IndexTensor(rows)).value());
+  const std::string fallback = export_ + ".safetensors";
+  ExpectBadInput(Train({"--export", export_, "--batch", "2"}), "saved in " + fallback);
+  ExpectBadInput(Train({"--export", export_, "--batch", "2", "--checkpoint", checkpoint_}),
+                 "saved in " + checkpoint_);
+  ASSERT_TRUE(Exists(fallback));
+  EXPECT_GT(Read(fallback).progress.step, 0);
+  EXPECT_EQ(Read(fallback), Read(checkpoint_));
+  EXPECT_FALSE(Exists(export_) || Exists(export_ + ".2.safetensors"));
+}
+
+TEST_F(TrainSafety, LeavesNoFileAfterWeightsThatAreNotFinite) {
+  for (const char* batch : {"64", "2000"}) {
+    ExpectBadInput(Train({"--export", export_, "--learning-rate", "1e300", "--batch", batch}),
+                   "not saved");
+    EXPECT_FALSE(Exists(export_ + ".safetensors"));
+  }
+}
+
+TEST_F(TrainSafety, SavesBesideTheExportWhenItsCheckpointCannotBeWritten) {
+  const auto process = StartTraining({"--checkpoint", folder_ / "gone/run", "--export", export_});
+  // A save may make the folder again before the file has taken its place.
+  std::error_code error;
+  int moves = 0;
+  do {
+    fs::rename(folder_ / "gone", folder_ / absl::StrCat("moved", moves++));
+    fs::create_symlink(model_, folder_ / "gone", error);
+  } while (error);
+  process->Signal(SIGTERM);
+  EXPECT_EQ(process->Wait(absl::Minutes(1)), 2);
+  ASSERT_THAT(process->output(), HasSubstr("saved in " + export_ + ".safetensors"));
+  EXPECT_GT(Read(export_ + ".safetensors").progress.step, 0);
+}
+
+TEST_F(TrainSafety, GivesACheckpointBesideTheExportTheExportsMode) {
+  fs::copy_file(model_, export_);
+  chmod(export_.c_str(), 0600);
+  const auto process = StartTraining({"--export", export_});
+  process->Signal(SIGTERM);
+  EXPECT_EQ(process->Wait(absl::Minutes(1)), 128 + SIGTERM);
+  EXPECT_EQ(fs::status(export_ + ".safetensors").permissions(), fs::perms{0600});
+}
+
+TEST_F(TrainSafety, NamesTheDataFileOfTheModelThatItsExportReplaces) {
+  Graph earlier = ParseGraph("g () => (w) <float[1] w = {0.0}> {}");
+  earlier.values[earlier.outputs[0].value].constant = Floats({300}, std::vector(300, 1.0));
+  const std::string path = folder_ / "out/m.onnx";
+  ASSERT_THAT(SaveModel(earlier, path, {.max_model_bytes = 0}), IsOk());
+  std::string data;
+  for (const fs::path& file : fs::directory_iterator(folder_ / "out")) {
+    if (file != path) data = file.filename();
+  }
+  EXPECT_THAT(Temper(Train({"--export", path})).output, HasSubstr(data + " held the weights"));
+  EXPECT_TRUE(Exists(folder_ / ("out/" + data)));
+  EXPECT_EQ(TemperJson(Train({"--export", path}), 0)["earlier_data"], Json::array());
+}
+
 TEST_F(TrainSafety, SavesWhenItsOutputPipeIsClosed) {
   // The reader has gone before the command starts, so its first line meets a closed pipe.
   Arguments arguments = {"/bin/bash", "-c", R"(exec 3> >(:); wait $!; exec "$@" >&3 2>&3)", "-",
