@@ -106,6 +106,12 @@ class RunCommand final : public Command {
                        ": writing it would overwrite an expected output of test data; "
                        "choose another folder, or remove the file");
     }
+    // A result under another name would stand beside them as an expected output too.
+    std::error_code error;
+    const auto expected = FindNumberedTensors(output_folder_, "output");
+    if (expected.ok() && !expected->empty() && HoldsTestData(fs::canonical(output_folder_, error)))
+      return Invalid(expected->begin()->second.string(),
+                     " is an expected output of test data; choose another folder for the results");
     return absl::OkStatus();
   }
 

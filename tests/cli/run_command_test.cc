@@ -141,6 +141,15 @@ TEST_F(RunOutputs, NeverReplaceExpectedOutputs) {
   EXPECT_THAT(ReadTensorFile(expected), IsOkAndHolds(Floats({1}, {5})));
 }
 
+TEST_F(RunOutputs, NeverJoinExpectedOutputsOfTheOtherFormat) {
+  const std::string model = Model("g (float[1] x) => (y) { y = Neg (x) }");
+  Put("input_0.pb", 1);
+  Put("output_0.npy", 5);
+  ExpectBadInput({"run", model, "--inputs", data_, "--outputs", data_},
+                 "output_0.npy is an expected output");
+  EXPECT_FALSE(Exists(data_ + "/output_0.pb"));
+}
+
 TEST_F(RunOutputs, ReplaceEarlierResultsButNoInputOrOtherFile) {
   const std::string results = folder_ / "results";
   for (int i = 0; i < 2; ++i)
