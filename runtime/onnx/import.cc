@@ -16,6 +16,18 @@ namespace {
 
 using InitializerTypes = absl::flat_hash_map<std::string_view, TensorType>;
 
+// Adds the names of the ports and operands of a graph and of its subgraphs.
+void AddUsedNames(const onnx::GraphProto& graph, absl::flat_hash_set<std::string_view>& names) {
+  for (const onnx::ValueInfoProto& port : graph.input()) names.insert(port.name());
+  for (const onnx::ValueInfoProto& port : graph.output()) names.insert(port.name());
+  for (const onnx::NodeProto& node : graph.node()) {
+    names.insert(node.input().begin(), node.input().end());
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) AddUsedNames(attribute.g(), names);
+    }
+  }
+}
+
 // Goes on past what is unsupported, so that one error can list it all.
 class Importer {
  public:
@@ -129,7 +141,11 @@ class Importer {
     };
     for (onnx::TensorProto& proto : *graph.mutable_initializer())
       ABSL_RETURN_IF_ERROR(add(proto.name(), TakeTensor(proto)));
+    absl::flat_hash_set<std::string_view> used;
+    if (graph.sparse_initializer_size() > 0) AddUsedNames(graph, used);
     for (const onnx::SparseTensorProto& proto : graph.sparse_initializer()) {
+      // Its zeros could take any amount of memory.
+      if (!used.contains(proto.values().name())) continue;
       ABSL_RETURN_IF_ERROR(
           add(proto.values().name(), TensorFromSparseProto(proto, weights_, sparse_heap_bytes_)));
     }

@@ -157,6 +157,23 @@ TEST(SparseTensors, EqualTheirDenseFormInEveryTypeAndSpelling) {
   }
 }
 
+TEST(SparseTensors, AreNotMadeDenseUnlessSomethingNamesThem) {
+  constexpr int kGraphSparseInitializer = 15;
+  const std::string vast =
+      BytesField(kModelGraph,
+                 BytesField(kGraphSparseInitializer,
+                            SparseTensor(Floats({1}, {1}), IndexTensor({0}), {1 << 17, 1 << 17})));
+  const auto load = [&](std::string_view graph) {
+    return ParseModel(SerializeModel(ParseGraph(graph)).value() + vast);
+  };
+  EXPECT_THAT(load("g (float[1] x) => (y) { y = Neg (x) }"), IsOk());
+  for (const char* graph :
+       {"g () => (y) { y = Neg (w) }", "g (float[N,M] w) => () {}",
+        R"(g (bool c) => (y) { y = If <then_branch = a () => (p) { p = Neg (w) },
+                                  else_branch = b () => (q) { q = Not (c) }> (c) })"})
+    EXPECT_THAT(load(graph), StatusIs(absl::StatusCode::kResourceExhausted, "with their zeros"));
+}
+
 TEST(SparseTensors, WithBadIndicesOrAVastShapeAreRefused) {
   const auto load = [](const Tensor& indices, const Dims& dims) {
     return WithSparseInitializer(SparseTensor(Floats({2}, {1, 2}), indices, dims));
