@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "runtime/graph/subgraph.h"
@@ -9,8 +10,9 @@
 namespace temper {
 namespace {
 
-// Enough for any list that decides a shape, and too few for a wasted fold to matter.
-constexpr int64_t kSmallElements = 64;
+// The largest result that each round folds. The first is enough for any list that decides a shape,
+// and only the last is enough for a wasted fold to matter.
+constexpr std::array<int64_t, 3> kElementsByRound = {64, 1 << 16, kMaxElements};
 
 bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
   for (size_t i = 0; i < context.inputs.size(); ++i) {
@@ -93,18 +95,42 @@ class Folder {
   bool left_large_node_ = false;
 };
 
+// Where CastLike takes its element type from a constant that is still to be folded, it gets a
+// scalar of that type instead.
+absl::Status DetachCastTargets(Graph& graph) {
+  std::vector<bool> is_unfolded(graph.values.size());
+  for (Node& node : graph.nodes) {
+    if (const ValueId target = node.op == "CastLike" ? node.input(1) : kNoValue;
+        target != kNoValue && is_unfolded[target]) {
+      const DType dtype = graph.values[target].type->dtype();
+      ABSL_ASSIGN_OR_RETURN(Tensor scalar, Tensor::Allocate(TensorType().With(dtype), nullptr));
+      std::ranges::fill(scalar.mutable_bytes(), std::byte{0});
+      node.inputs[1] = graph.AddConstant(graph.values[target].name + "/type", std::move(scalar));
+    }
+    const bool is_constant = std::ranges::all_of(node.inputs, [&](ValueId id) {
+      return id == kNoValue || graph.values[id].constant.present() || is_unfolded[id];
+    });
+    for (const ValueId id : node.outputs) {
+      if (id != kNoValue) is_unfolded[id] = is_constant && graph.values[id].type.has_value();
+    }
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status FoldConstants(Graph& graph, const Environment& environment) {
   ABSL_RETURN_IF_ERROR(EliminateDeadCaptures(graph, environment));
-  ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
   // Folding makes more code dead: what only Shape reads, or only the branch that an If does not
-  // take. Small values decide that, so the large ones wait for a second round.
-  Folder small(graph, environment, kSmallElements);
-  ABSL_RETURN_IF_ERROR(small.Fold(std::exchange(graph.nodes, {})));
-  if (!small.left_large_node()) return absl::OkStatus();
-  ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
-  return Folder(graph, environment, kMaxElements).Fold(std::exchange(graph.nodes, {}));
+  // take. Smaller values decide that, so the larger ones wait for a later round.
+  for (const int64_t max_elements : kElementsByRound) {
+    ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
+    Folder folder(graph, environment, max_elements);
+    ABSL_RETURN_IF_ERROR(folder.Fold(std::exchange(graph.nodes, {})));
+    if (!folder.left_large_node()) break;
+    ABSL_RETURN_IF_ERROR(DetachCastTargets(graph));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace temper

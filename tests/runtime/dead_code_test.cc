@@ -46,6 +46,22 @@ TEST(DeadCode, IncludesWhatIsReadOnlyForItsShape) {
               IsOkAndHolds(Floats({2}, {16384, 16384})));
 }
 
+TEST(DeadCode, IncludesWhatIsReadOnlyForItsElementType) {
+  for (const char* input : {"[1]", "[N]"})
+    EXPECT_THAT(RunBesideHugeConstants("n = Neg (x) y = CastLike (n, product)", input),
+                IsNegated());
+}
+
+TEST(DeadCode, IncludesABranchThatALargerValueRulesOut) {
+  for (const int size : {65, 5000}) {
+    EXPECT_THAT(RunBesideHugeConstants(absl::StrCat("k = Constant <value_ints = [", size, R"(]> ()
+        zeros = ConstantOfShape (k)  top = ReduceMax (zeros)  c = Cast <to = 9> (top)
+        y = If <then_branch = a () => (p) { p = Add (x, product) },
+                else_branch = b () => (q) { q = Neg (x) }> (c))")),
+                IsNegated());
+  }
+}
+
 TEST(DeadCode, DoesNotIncludeWhatAnOutputNeeds) {
   EXPECT_THAT(RunBesideHugeConstants("y = Add (x, big)"),
               StatusIs(absl::StatusCode::kResourceExhausted, "node 'big'"));
