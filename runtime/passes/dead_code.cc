@@ -8,6 +8,24 @@
 namespace temper {
 namespace {
 
+// The branches of an If give a copy of a used output in the place of each unused one. The node
+// keeps its outputs, by which tools relate it to the model.
+void RedirectUnusedOutputs(Node& node, const Uses& uses) {
+  const auto is_used = [&](ValueId id) { return id != kNoValue && uses.count(id) > 0; };
+  const auto used = std::ranges::find_if(node.outputs, is_used);
+  if (used == node.outputs.end() || std::ranges::all_of(node.outputs, is_used)) return;
+  for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
+    if (subgraph->outputs.size() != node.outputs.size()) continue;  // Running it reports that.
+    Graph branch = *subgraph;
+    const Port& kept = subgraph->outputs[used - node.outputs.begin()];
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (!is_used(node.outputs[i]))
+        branch.outputs[i] = {branch.outputs[i].name, kept.value, kept.declared};
+    }
+    node.attributes.find(attribute)->second = std::make_shared<const Graph>(std::move(branch));
+  }
+}
+
 absl::Status PruneSubgraphs(Node& node, const Environment& environment) {
   std::map<std::string, Graph> bodies;
   std::vector<bool> is_read(node.captures + 1);  // By the capture's distance from the end.
@@ -36,7 +54,10 @@ absl::Status PruneSubgraphs(Node& node, const Environment& environment) {
 }  // namespace
 
 absl::Status EliminateDeadCaptures(Graph& graph, const Environment& environment) {
+  ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
+  const Uses uses(graph);
   for (Node& node : graph.nodes) {
+    if (node.op == "If") RedirectUnusedOutputs(node, uses);
     if (node.captures > 0) ABSL_RETURN_IF_ERROR(PruneSubgraphs(node, environment));
   }
   return absl::OkStatus();

@@ -130,7 +130,8 @@ absl::Status FoldConstants(Graph& graph, const Environment& environment) {
     if (!folder.left_large_node()) break;
     ABSL_RETURN_IF_ERROR(DetachCastTargets(graph));
   }
-  return absl::OkStatus();
+  // An unused output of an inlined If no longer has the model's value, so no later pass may see it.
+  return EliminateDeadCode(graph, environment);
 }
 
 }  // namespace temper

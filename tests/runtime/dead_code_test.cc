@@ -62,6 +62,18 @@ TEST(DeadCode, IncludesABranchThatALargerValueRulesOut) {
   }
 }
 
+TEST(DeadCode, IncludesWhatOnlyAnUnusedOutputOfIfNeeds) {
+  for (const char* condition : {"c = Not (no)", "c = Cast <to = 9> (x)"}) {
+    for (const char* node :
+         {R"(y, unused = If <then_branch = a () => (p, q) { p = Neg (x) q = Abs (product) },
+                                   else_branch = b () => (r, s) { r = Abs (x) s = Abs (x) }> (c))",
+          R"(unused, y = If <then_branch = a () => (q, p) { p = Neg (x) q = Abs (product) },
+                                   else_branch = b () => (s, r) { r = Abs (x) s = Abs (x) }> (c)
+                                unread = Abs (unused))"})
+      EXPECT_THAT(RunBesideHugeConstants(absl::StrCat(condition, " ", node)), IsNegated()) << node;
+  }
+}
+
 TEST(DeadCode, DoesNotIncludeWhatAnOutputNeeds) {
   EXPECT_THAT(RunBesideHugeConstants("y = Add (x, big)"),
               StatusIs(absl::StatusCode::kResourceExhausted, "node 'big'"));
