@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <map>
+#include <optional>
 
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
@@ -24,6 +25,39 @@ void RedirectUnusedOutputs(Node& node, const Uses& uses) {
     }
     node.attributes.find(attribute)->second = std::make_shared<const Graph>(std::move(branch));
   }
+}
+
+// Where a Loop carries a value on which none of its other results depends, and whose last state is
+// unused, it passes its trip count or condition along instead.
+absl::Status ReplaceUnusedCarriedValues(Node& node, const Uses& uses,
+                                        const Environment& environment) {
+  constexpr size_t kFirstCarried = 2;
+  const ValueId stand_in = node.input(0) != kNoValue ? node.input(0) : node.input(1);
+  for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
+    // Running it reports a body that does not fit.
+    if (stand_in == kNoValue || subgraph->inputs.size() != node.inputs.size() ||
+        subgraph->outputs.size() != node.outputs.size() + 1 ||
+        node.own_inputs() > node.outputs.size() + kFirstCarried)
+      continue;
+    std::optional<Graph> body;
+    for (size_t i = kFirstCarried; i < node.own_inputs(); ++i) {
+      const ValueId last_state = node.outputs[i - kFirstCarried];
+      if (node.inputs[i] == kNoValue || (last_state != kNoValue && uses.count(last_state) > 0))
+        continue;
+      Graph passing = body.value_or(*subgraph);
+      Port& input = passing.inputs[i];
+      input.declared.reset();
+      passing.outputs[i - 1] = {passing.outputs[i - 1].name, input.value};
+      ABSL_RETURN_IF_ERROR(SortNodes(passing));
+      ABSL_RETURN_IF_ERROR(EliminateDeadCode(passing, environment));
+      if (Uses(passing).count(input.value) > 1) continue;
+      node.inputs[i] = stand_in;
+      body = std::move(passing);
+    }
+    if (body)
+      node.attributes.find(attribute)->second = std::make_shared<const Graph>(*std::move(body));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status PruneSubgraphs(Node& node, const Environment& environment) {
@@ -58,6 +92,8 @@ absl::Status EliminateDeadCaptures(Graph& graph, const Environment& environment)
   const Uses uses(graph);
   for (Node& node : graph.nodes) {
     if (node.op == "If") RedirectUnusedOutputs(node, uses);
+    if (node.op == "Loop")
+      ABSL_RETURN_IF_ERROR(ReplaceUnusedCarriedValues(node, uses, environment));
     if (node.captures > 0) ABSL_RETURN_IF_ERROR(PruneSubgraphs(node, environment));
   }
   return absl::OkStatus();

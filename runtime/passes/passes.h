@@ -19,7 +19,9 @@ absl::Status EliminateCommonSubexpressions(Graph& graph, const Environment& envi
 // Removes nodes that no output depends on, and frees constants that nothing reads.
 absl::Status EliminateDeadCode(Graph& graph, const Environment& environment);
 
-// Removes the dead code in subgraphs, at any depth, and the captures that only it reads.
+// Removes the dead code in subgraphs, at any depth, and the captures that only it reads. That
+// includes what only an unused output of If or an unused value of Loop needs. Such an output then
+// holds some other value.
 absl::Status EliminateDeadCaptures(Graph& graph, const Environment& environment);
 
 // Prepares a kernel for each node, whose types must be known. A value stays where its kernel wrote

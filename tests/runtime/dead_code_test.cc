@@ -74,6 +74,20 @@ TEST(DeadCode, IncludesWhatOnlyAnUnusedOutputOfIfNeeds) {
   }
 }
 
+TEST(DeadCode, IncludesAValueThatALoopCarriesForNothing) {
+  EXPECT_THAT(
+      RunBesideHugeConstants(R"(y, unused = Loop <body = a (i, go, v, float[M,N] d) => (go, w, e) {
+        w = Neg (v)  e = Abs (d) }> (once, "", x, product))"),
+      IsNegated());
+}
+
+TEST(DeadCode, DoesNotIncludeACarriedValueThatTheNextIterationReads) {
+  EXPECT_THAT(RunBesideHugeConstants(R"(twice = Add (once, once)
+        y, unused = Loop <body = a (i, go, v, d) => (go, w, e) {
+          w = Identity (d)  e = Neg (d) }> (twice, "", x, x))"),
+              IsNegated());
+}
+
 TEST(DeadCode, DoesNotIncludeWhatAnOutputNeeds) {
   EXPECT_THAT(RunBesideHugeConstants("y = Add (x, big)"),
               StatusIs(absl::StatusCode::kResourceExhausted, "node 'big'"));
