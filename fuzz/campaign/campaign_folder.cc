@@ -53,6 +53,22 @@ absl::Status CopyMissing(const fs::path& from, const fs::path& to) {
   return absl::OkStatus();
 }
 
+// Such a file may hold someone's weights.
+bool IsTensorOfAnotherCase(std::string_view name, std::string_view case_text) {
+  return name.starts_with("tensor-") && !absl::StrContains(case_text, name);
+}
+
+// Copies `input` and the files that go with it, but not the record. The input comes last, so that
+// no reader meets it without them.
+absl::Status CopyFinding(const fs::path& input, const fs::path& to) {
+  const std::string text = ReadFile(input).value_or("");
+  for (const std::string& name : CampaignFolder::List(input.parent_path())) {
+    if (name != kRecordFile && name != input.filename() && !IsTensorOfAnotherCase(name, text))
+      ABSL_RETURN_IF_ERROR(Copy(input.parent_path() / name, to / name));
+  }
+  return Exists(input) ? Copy(input, to / input.filename()) : absl::OkStatus();
+}
+
 // Run logs are named after a time and a random number, and the inbox's files after a hash.
 bool IsRecordName(std::string_view name) {
   return absl::ConsumeSuffix(&name, ".json") && name.size() >= 8 &&
@@ -257,15 +273,17 @@ absl::StatusOr<FindingRecord> CampaignFolder::Store(Dossier dossier, bool replac
   ABSL_RETURN_IF_ERROR(
       WriteFile(ReportOf(record), absl::StrCat(record.signature, "\n\n", dossier.details, "\n")));
   ABSL_RETURN_IF_ERROR(WriteFile(TraceOf(record), dossier.trace));
-  // Last, since a finding exists once its record does.
+  ABSL_RETURN_IF_ERROR(Complete(record));
+  return std::move(record);
+}
+
+absl::Status CampaignFolder::Complete(const FindingRecord& record) const {
   ABSL_RETURN_IF_ERROR(Update(record));
-  // They may hold someone's weights.
   const std::string stored = ReadFile(InputOf(record)).value_or("");
   for (const std::string& name : List(FolderOf(record.id))) {
-    if (name.starts_with("tensor-") && !absl::StrContains(stored, name))
-      unlink((FolderOf(record.id) / name).c_str());
+    if (IsTensorOfAnotherCase(name, stored)) unlink((FolderOf(record.id) / name).c_str());
   }
-  return std::move(record);
+  return absl::OkStatus();
 }
 
 absl::Status CampaignFolder::Update(const FindingRecord& record) const {
@@ -291,11 +309,8 @@ absl::Status CampaignFolder::MergeFindings(const CampaignFolder& other) const {
   for (const FindingRecord& record : findings) {
     ABSL_ASSIGN_OR_RETURN(const std::optional<FindingRecord> own, LoadFinding(record.id));
     if (own && !IsBetter(record, *own)) continue;
-    for (const std::string& name : List(other.FolderOf(record.id))) {
-      if (name != kRecordFile)
-        ABSL_RETURN_IF_ERROR(Copy(other.FolderOf(record.id) / name, FolderOf(record.id) / name));
-    }
-    ABSL_RETURN_IF_ERROR(Update(record));
+    ABSL_RETURN_IF_ERROR(CopyFinding(other.InputOf(record), FolderOf(record.id)));
+    ABSL_RETURN_IF_ERROR(Complete(record));
   }
   return absl::OkStatus();
 }

@@ -97,6 +97,9 @@ class CampaignFolder {
   absl::StatusOr<std::optional<Record>> LoadOrSetAside(const std::filesystem::path& file) const;
   absl::StatusOr<std::optional<FindingRecord>> RecoverFinding(std::string_view id,
                                                               std::string_view damaged) const;
+  // The last step of storing a finding: writes its record, and removes the tensor files that its
+  // case does not name.
+  absl::Status Complete(const FindingRecord& record) const;
   absl::Status MergeFindings(const CampaignFolder& other) const;
 
   std::filesystem::path root_;

@@ -147,5 +147,22 @@ TEST_F(StoredCampaign, ReportOverwritesNoFileOfAnotherKind) {
   EXPECT_THAT(Read("junit.xml"), Not(HasSubstr("<error")));
 }
 
+TEST_F(StoredCampaign, MergingKeepsOnlyTheTensorFilesOfTheCaseThatStands) {
+  Write(FileOf(kOpenCase, "tensor-stray.pb"), "weights");
+  Write(FileOf(kOpenCase, "tensor-named.pb"), "weights");
+  Write(FileOf(kOpenCase, "case.toml"),
+        "# tensor-named.pb\n" + Read(FileOf(kOpenCase, "case.toml")));
+  const fs::path shard = folder_ / "shard";
+  fs::copy(campaign_, shard, fs::copy_options::recursive);
+  fs::remove(campaign_ / FileOf(kOpenCase, "tensor-named.pb"));
+  fs::rename(campaign_ / FileOf(kOpenCase, "tensor-stray.pb"),
+             campaign_ / FileOf(kOpenCase, "tensor-old.pb"));
+  EditRecord(kOpenCase, {{"minimal", false}, {"input_bytes", 1 << 20}});
+  TemperJson({"report", "--dir", campaign_, "--merge", shard}, 0);
+  EXPECT_TRUE(fs::exists(campaign_ / FileOf(kOpenCase, "tensor-named.pb")));
+  EXPECT_FALSE(fs::exists(campaign_ / FileOf(kOpenCase, "tensor-old.pb")));
+  EXPECT_FALSE(fs::exists(campaign_ / FileOf(kOpenCase, "tensor-stray.pb")));
+}
+
 }  // namespace
 }  // namespace temper
