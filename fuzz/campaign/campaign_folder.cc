@@ -69,6 +69,17 @@ absl::Status CopyFinding(const fs::path& input, const fs::path& to) {
   return Exists(input) ? Copy(input, to / input.filename()) : absl::OkStatus();
 }
 
+std::optional<fs::path> InputIn(const fs::path& folder) {
+  for (const char* name : {"case.toml", "input.bin"}) {
+    if (Exists(folder / name)) return folder / name;
+  }
+  return std::nullopt;
+}
+
+std::optional<FindingRecord> RebuildMissingRecord(const fs::path& folder) {
+  return InputIn(folder) ? RebuildRecord(folder) : std::nullopt;
+}
+
 // Run logs are named after a time and a random number, and the inbox's files after a hash.
 bool IsRecordName(std::string_view name) {
   return absl::ConsumeSuffix(&name, ".json") && name.size() >= 8 &&
@@ -149,7 +160,12 @@ absl::StatusOr<CampaignFolder> CampaignFolder::OpenOrCreate(fs::path root) {
 }
 
 absl::StatusOr<FindingRecord> CampaignFolder::RecordBeside(const fs::path& input) {
-  return LoadRecord<FindingRecord>(input.parent_path() / kRecordFile);
+  const fs::path path = input.parent_path() / kRecordFile;
+  if (!Exists(path)) {
+    if (std::optional<FindingRecord> rebuilt = RebuildMissingRecord(input.parent_path()))
+      return *std::move(rebuilt);
+  }
+  return LoadRecord<FindingRecord>(path);
 }
 
 std::string CampaignFolder::IdOf(std::string_view signature) {
@@ -238,7 +254,8 @@ absl::StatusOr<std::optional<FindingRecord>> CampaignFolder::LoadFinding(
     std::string_view id) const {
   const fs::path path = FolderOf(id) / kRecordFile;
   const absl::StatusOr<std::string> text = ReadFile(path);
-  if (!text.ok() && !Exists(path)) return std::nullopt;
+  // The rebuilt record is not written, since another process may be about to store the real one.
+  if (!text.ok() && !Exists(path)) return RebuildMissingRecord(FolderOf(id));
   ABSL_RETURN_IF_ERROR(text.status());
   absl::StatusOr<FindingRecord> record = FromJson<FindingRecord>(*text);
   if (!record.ok()) return RecoverFinding(id, *text);
@@ -264,15 +281,27 @@ absl::StatusOr<std::vector<FindingRecord>> CampaignFolder::LoadFindings() const 
   return records;
 }
 
+absl::StatusOr<std::vector<fs::path>> CampaignFolder::ListInputsWithoutRecord() const {
+  std::vector<fs::path> inputs;
+  for (const std::string& id : List(root_ / "findings")) {
+    const std::optional<fs::path> input = InputIn(FolderOf(id));
+    if (!input) continue;
+    ABSL_ASSIGN_OR_RETURN(const std::optional<FindingRecord> record, LoadFinding(id));
+    if (!record) inputs.push_back(*input);
+  }
+  return inputs;
+}
+
 absl::StatusOr<FindingRecord> CampaignFolder::Store(Dossier dossier, bool replace) const {
   FindingRecord& record = dossier.record;
   ABSL_ASSIGN_OR_RETURN(const std::optional<FindingRecord> existing, LoadFinding(record.id));
   if (existing && !replace && !IsBetter(record, *existing)) return *existing;
-  ABSL_RETURN_IF_ERROR(dossier.c ? SaveCase(InputOf(record), *dossier.c)
-                                 : WriteFile(InputOf(record), dossier.bytes));
+  // The report comes before the input, so that a reader who meets the input can rebuild the record.
   ABSL_RETURN_IF_ERROR(
       WriteFile(ReportOf(record), absl::StrCat(record.signature, "\n\n", dossier.details, "\n")));
   ABSL_RETURN_IF_ERROR(WriteFile(TraceOf(record), dossier.trace));
+  ABSL_RETURN_IF_ERROR(dossier.c ? SaveCase(InputOf(record), *dossier.c)
+                                 : WriteFile(InputOf(record), dossier.bytes));
   ABSL_RETURN_IF_ERROR(Complete(record));
   return std::move(record);
 }
@@ -311,6 +340,11 @@ absl::Status CampaignFolder::MergeFindings(const CampaignFolder& other) const {
     if (own && !IsBetter(record, *own)) continue;
     ABSL_RETURN_IF_ERROR(CopyFinding(other.InputOf(record), FolderOf(record.id)));
     ABSL_RETURN_IF_ERROR(Complete(record));
+  }
+  ABSL_ASSIGN_OR_RETURN(const std::vector<fs::path> inputs, other.ListInputsWithoutRecord());
+  for (const fs::path& input : inputs) {
+    const fs::path own = FolderOf(input.parent_path().filename().string());
+    if (!InputIn(own)) ABSL_RETURN_IF_ERROR(CopyFinding(input, own));
   }
   return absl::OkStatus();
 }

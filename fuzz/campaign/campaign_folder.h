@@ -69,10 +69,13 @@ class CampaignFolder {
   // Nothing if the file in the inbox has gone, or was damaged.
   absl::StatusOr<std::optional<FailingInput>> LoadWaiting(const std::filesystem::path& file) const;
 
-  // A damaged record is rebuilt from the finding's other files, if they allow that. Such a record,
-  // and that of a damaged input, has no replays, so the next input that fails alike replaces it.
+  // A damaged or missing record is rebuilt from the finding's other files, if they allow that. Such
+  // a record, and that of a damaged input, has no replays, so the next input that fails alike
+  // replaces it.
   absl::StatusOr<std::optional<FindingRecord>> LoadFinding(std::string_view id) const;
   absl::StatusOr<std::vector<FindingRecord>> LoadFindings() const;
+  // The inputs of the findings whose records cannot be rebuilt. No run can replay or close those.
+  absl::StatusOr<std::vector<std::filesystem::path>> ListInputsWithoutRecord() const;
   // Returns the record that stands afterwards: an existing one stays if it is better, unless
   // `replace` says that it is out of date.
   absl::StatusOr<FindingRecord> Store(Dossier dossier, bool replace = false) const;

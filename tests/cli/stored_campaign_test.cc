@@ -75,7 +75,7 @@ TEST_F(StoredCampaign, EveryOtherKindOfDamagedFileIsSetAsideAndNamed) {
   for (const char* name : {"finding.json", "input.bin", "report.txt"})
     Write(FileOf(kFixedBytes, name), "");
   EXPECT_EQ(Report()["runs"], 1);
-  const std::string damaged = Fuzz(0)["damaged"].dump();
+  const std::string damaged = Fuzz(3)["damaged"].dump();
   for (const std::string& name :
        {log.filename().string(), std::string("format"), std::string("inbox-0badf00d-10.json"),
         std::string("0badf00d.fuzzed"), std::string(kFixedBytes)})
@@ -162,6 +162,26 @@ TEST_F(StoredCampaign, MergingKeepsOnlyTheTensorFilesOfTheCaseThatStands) {
   EXPECT_TRUE(fs::exists(campaign_ / FileOf(kOpenCase, "tensor-named.pb")));
   EXPECT_FALSE(fs::exists(campaign_ / FileOf(kOpenCase, "tensor-old.pb")));
   EXPECT_FALSE(fs::exists(campaign_ / FileOf(kOpenCase, "tensor-stray.pb")));
+}
+
+TEST_F(StoredCampaign, AMissingRecordIsRebuiltButNotWritten) {
+  for (const char* id : {kOpenCase, kOpenBytes}) fs::remove(campaign_ / FileOf(id, "finding.json"));
+  EXPECT_EQ(Report()["open"], 2);
+  EXPECT_EQ(Fuzz(1)["findings"].size(), 2);
+  // Another process may be in the middle of storing it.
+  EXPECT_FALSE(fs::exists(campaign_ / FileOf(kOpenCase, "finding.json")));
+}
+
+TEST_F(StoredCampaign, AnInputWhoseRecordCannotBeRebuiltIsAProblemUntilItIsDeleted) {
+  for (const char* name : {"finding.json", "report.txt"}) Write(FileOf(kOpenBytes, name), "");
+  for (int run = 0; run < 2; ++run) EXPECT_THAT(Fuzz(3)["problems"].dump(), HasSubstr(kOpenBytes));
+  Report();
+  EXPECT_THAT(Read("junit.xml"),
+              ::testing::AllOf(HasSubstr("<error"), HasSubstr("cannot be rebuilt")));
+  TemperJson({"report", "--dir", folder_ / "all", "--merge", campaign_}, 0);
+  EXPECT_TRUE(fs::exists(fs::path(folder_ / "all") / FileOf(kOpenBytes, "input.bin")));
+  fs::remove_all(campaign_ / "findings" / kOpenBytes);
+  EXPECT_EQ(Fuzz(0)["problems"], Json::array());
 }
 
 }  // namespace
