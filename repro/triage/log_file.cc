@@ -9,6 +9,7 @@
 #include <fstream>
 #include <iostream>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
@@ -64,10 +65,24 @@ bool IsMessageKey(std::string_view key) {
   return std::ranges::count(kKeys, absl::AsciiStrToLower(key)) > 0;
 }
 
+// A string, or an array of bytes, which is how journald writes text with control characters.
+std::optional<std::string> TextOf(const Json& value) {
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_array() || value.empty()) return std::nullopt;
+  std::string text;
+  for (const Json& element : value) {
+    if (!element.is_number_unsigned() || element.get<uint64_t>() > UINT8_MAX) return std::nullopt;
+    text += static_cast<char>(element.get<uint8_t>());
+  }
+  return text;
+}
+
 // The texts in a line of JSON, or nothing if the line is not JSON. The line may be a whole record,
 // or one member or element of a record that is spread over lines.
 std::optional<std::vector<std::string>> MessagesIn(std::string_view line) {
   line = absl::StripSuffix(absl::StripAsciiWhitespace(line), ",");
+  // JSON sequences and server-sent events put these before each record.
+  for (const std::string_view prefix : {"\x1e", "data: "}) absl::ConsumePrefix(&line, prefix);
   if (line.empty() || !absl::StrContains("{[\"", line[0]) ||
       !absl::StrContains("}]\"", line.back()))
     return std::nullopt;
@@ -77,8 +92,9 @@ std::optional<std::vector<std::string>> MessagesIn(std::string_view line) {
   std::vector<std::string> messages;
   bool is_message = true;
   const auto collect = [&](int /*depth*/, Json::parse_event_t event, const Json& value) {
-    if (!value.is_string()) return true;
-    const auto& text = value.get_ref<const std::string&>();
+    const std::optional<std::string> found = TextOf(value);
+    if (!found) return true;
+    const std::string& text = *found;
     if (event == Json::parse_event_t::key) {
       is_message = IsMessageKey(text);
     } else if (is_message || absl::StrContains(text, '\n') || ReportParser::IsPartOfAReport(text)) {
@@ -118,6 +134,10 @@ class LogText {
 
   absl::StatusOr<std::vector<LoggedFinding>> Finish() {
     EndLine();
+    if (has_encoded_output_)
+      return Invalid(
+          "it is CTest's Test.xml with output in base64; use the log in Testing/Temporary, or run "
+          "ctest with --no-compress-output");
     std::vector<LoggedFinding> findings = parser_.Finish();
     if (findings.empty() && (binary_bytes_ >= 32 || binary_bytes_ * 50 > bytes_))
       return Invalid(
@@ -155,8 +175,25 @@ class LogText {
     }
   }
 
+  // Indented JSON gives each byte of an array a line. This puts them back on the closing line.
+  void JoinByteArray() {
+    const std::string_view text = absl::StripAsciiWhitespace(line_);
+    if (text.starts_with('"') && text.ends_with('[')) {
+      open_array_ = text;
+    } else if (!open_array_.empty() && text.starts_with(']')) {
+      line_ = std::exchange(open_array_, "") + "]";
+    } else if (!open_array_.empty() && open_array_.size() < kMaxLineBytes &&
+               text.find_first_not_of("0123456789, ") == std::string_view::npos) {
+      open_array_ += text;
+    } else {
+      open_array_.clear();
+    }
+  }
+
   void EndLine() {
     ++lines_;
+    JoinByteArray();
+    if (absl::StrContains(line_, R"(<Value encoding="base64")")) has_encoded_output_ = true;
     const std::string_view line = absl::StripPrefix(line_, "\uFEFF");
     if (const auto messages = MessagesIn(line)) {
       for (const std::string& message : *messages) {
@@ -173,6 +210,8 @@ class LogText {
   std::optional<size_t> low_byte_;  // For UTF-16: which byte of a pair is the low one.
   std::string undecoded_;
   std::string line_;
+  std::string open_array_;
+  bool has_encoded_output_ = false;
   bool returns_end_lines_ = false;
   int64_t lines_ = 0;
   uint64_t bytes_ = 0;

@@ -18,6 +18,8 @@ namespace {
 // A report whose end was cut off must not swallow the rest of a long log.
 constexpr int64_t kMaxReportLines = 2000;
 constexpr size_t kMaxDetailBytes = 64 << 10;
+constexpr size_t kMaxStrayBytes = 8 << 10;
+constexpr std::string_view kSummary = "SUMMARY: ";
 
 struct Marker {
   std::string_view text;
@@ -57,9 +59,28 @@ bool IsSignal(std::string_view kind) {
   return kind == "ABRT" || kind == "SEGV" || kind == "deadly-signal";
 }
 
+// The kind that a tool's last line gives, as in "SUMMARY: ThreadSanitizer: data race a.cc:1 in F".
+std::optional<std::string> KindInSummary(std::string_view text) {
+  const size_t at = text.find(kSummary);
+  if (at == std::string_view::npos) return std::nullopt;
+  const std::pair<std::string_view, std::string_view> parts =
+      absl::StrSplit(text.substr(at + kSummary.size()), absl::MaxSplits(": ", 1));
+  const auto [tool, words] = parts;
+  if (!tool.ends_with("Sanitizer") && tool != "libFuzzer") return std::nullopt;
+  if (absl::StrContains(words, " leaked in ")) return "memory-leak";
+  if (tool == "UndefinedBehaviorSanitizer") return "undefined-behaviour";
+  std::string kind;
+  for (const std::string_view word : absl::StrSplit(words, ' ', absl::SkipEmpty())) {
+    if (word == "in" || word.find_first_of("/:.(") != std::string_view::npos) break;
+    absl::StrAppend(&kind, kind.empty() ? "" : "-", word);
+  }
+  return kind.empty() ? "crash" : kind;
+}
+
 bool HasMarker(std::string_view text) {
-  return std::ranges::any_of(
-      kMarkers, [&](const Marker& marker) { return absl::StrContains(text, marker.text); });
+  return KindInSummary(text) || std::ranges::any_of(kMarkers, [&](const Marker& marker) {
+           return absl::StrContains(text, marker.text);
+         });
 }
 
 }  // namespace
@@ -82,15 +103,29 @@ void ReportParser::AddLine(std::string_view raw, int64_t number) {
           marker.aborts);
     break;
   }
+  if (const std::optional<std::string> kind = KindInSummary(line.text)) {
+    // Its report may have been closed early, by another's lines or by its length.
+    if (const auto begun = awaiting_summary_.find(*kind); begun != awaiting_summary_.end()) {
+      awaiting_summary_.erase(begun);
+    } else if (!open_.contains(line.channel)) {
+      BeginWithoutHeader(line.channel, *kind);
+    }
+  }
   const auto open = open_.find(line.channel);
-  if (open == open_.end()) return;
+  if (open == open_.end()) {
+    if (strays_.empty() && !StackFrame::Parse(line.text)) return;
+    strays_.push_back({std::move(line.channel), line.text.substr(0, kMaxStrayBytes), number_});
+    if (std::ssize(strays_) > kMaxReportLines) strays_.pop_front();
+    return;
+  }
   Continue(open->second, line.text);
-  if (absl::StrContains(line.text, "SUMMARY: ") ||
-      line_ > open->second.first_line + kMaxReportLines)
+  if (absl::StrContains(line.text, kSummary) || line_ > open->second.first_line + kMaxReportLines)
     Close(line.channel);
 }
 
 void ReportParser::Begin(const std::string& channel, ReportParts parts, bool awaits_abort) {
+  strays_.clear();
+  if (!parts.kind.empty() && !awaits_abort) awaiting_summary_.insert(parts.kind);
   if (const auto open = open_.find(channel); open != open_.end()) {
     if (std::exchange(open->second.awaits_abort, false) && IsSignal(parts.kind)) return;
     // A parent process repeats its child's report under the signature that it gave it.
@@ -103,6 +138,18 @@ void ReportParser::Begin(const std::string& channel, ReportParts parts, bool awa
     Close(channel);
   }
   open_[channel] = {std::move(parts), {.line = number_}, awaits_abort, line_};
+}
+
+void ReportParser::BeginWithoutHeader(const std::string& channel, const std::string& kind) {
+  Open& report = open_[channel] = {{.kind = kind}, {.line = number_}, false, line_};
+  for (const Stray& stray : std::exchange(strays_, {})) {
+    if (stray.channel != channel) continue;
+    if (report.logged.finding.details.empty()) {
+      if (!StackFrame::Parse(stray.text)) continue;
+      report.logged.line = stray.number;
+    }
+    Continue(report, stray.text);
+  }
 }
 
 void ReportParser::Continue(Open& report, std::string_view text) {

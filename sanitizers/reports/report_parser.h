@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <deque>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,10 +21,10 @@ struct LoggedFinding {
 
 // Picks reports out of a log: our own findings, failed checks and assertions, and those of the
 // sanitizers and libFuzzer. Other lines may stand between a report's, and so may other reports if
-// their lines carry different tags.
+// their lines carry different tags. A summary line counts as a report if the log lacks its header.
 class ReportParser {
  public:
-  // Whether the text begins a report or is a frame of a stack.
+  // Whether the text begins or ends a report, or is a frame of a stack.
   static bool IsPartOfAReport(std::string_view text);
 
   void AddLine(std::string_view raw) { AddLine(raw, line_ + 1); }
@@ -40,6 +42,15 @@ class ReportParser {
     std::string heading;
   };
 
+  // A line that belongs to no report so far.
+  struct Stray {
+    std::string channel;
+    std::string text;
+    int64_t number = 0;
+  };
+
+  // Gives the report the stray lines from the first frame on.
+  void BeginWithoutHeader(const std::string& channel, const std::string& kind);
   void Begin(const std::string& channel, ReportParts parts, bool awaits_abort);
   static void Continue(Open& report, std::string_view text);
   void Close(const std::string& channel);
@@ -48,6 +59,8 @@ class ReportParser {
   int64_t number_ = 0;                // The last one's number in the log.
   std::map<std::string, Open> open_;  // By channel.
   std::vector<LoggedFinding> closed_;
+  std::multiset<std::string> awaiting_summary_;  // The kinds of the reports that have begun.
+  std::deque<Stray> strays_;
 };
 
 // The first report in one process's output. The details are the log from there on.

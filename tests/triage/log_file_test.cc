@@ -113,5 +113,38 @@ TEST_F(LogFiles, ThatAreCleanHoldNoReports) {
     EXPECT_EQ(Temper({"triage", folder_.Write("log", log)}).output, "No reports.\n") << log;
 }
 
+TEST_F(LogFiles, AreReadWhenJournaldWritesAMessageAsBytes) {
+  std::string compact;
+  std::string indented;
+  for (const std::string_view line : absl::StrSplit(kLog, '\n', absl::SkipEmpty())) {
+    const std::string coloured = absl::StrCat("\033[1m", line);
+    const Json record = {{"MESSAGE", std::vector<uint8_t>(coloured.begin(), coloured.end())}};
+    compact += record.dump() + "\n";
+    indented += record.dump(2) + "\n";
+  }
+  ExpectTheReport(compact);
+  EXPECT_EQ(TemperJson({"triage", folder_.Write("log", indented)}, 1)["groups"][0]["signature"],
+            FindInLog(kLog)->signature);
+}
+
+TEST_F(LogFiles, CutToTheirTailStillHoldTheReport) {
+  ExpectTheReport(kLog.substr(kLog.find("    #0")), 1);
+  for (const auto& [summary, kind] : std::map<std::string, std::string>{
+           {"AddressSanitizer: SEGV (libc.so.6+0x1) in memcpy", "SEGV"},
+           {"AddressSanitizer: 8 byte(s) leaked in 1 allocation(s).", "memory-leak"},
+           {"ThreadSanitizer: data race a.cc:1 in F", "data-race"},
+           {"UndefinedBehaviorSanitizer: undefined-behavior a.cc:1:2", "undefined-behaviour"},
+           {"libFuzzer: deadly signal", "deadly-signal"}}) {
+    const std::string path = folder_.Write("log", "SUMMARY: " + summary);
+    EXPECT_EQ(TemperJson({"triage", path}, 1)["groups"][0]["signature"], kind);
+  }
+  EXPECT_EQ(Temper({"triage", folder_.Write("log", "SUMMARY: tests: 3 passed")}).status, 0);
+}
+
+TEST_F(LogFiles, OfCTestWithEncodedOutputAreRefusedByName) {
+  const std::string xml = R"(<Value encoding="base64" compression="gzip">eJwDAAAAAAE=</Value>)";
+  ExpectBadInput({"triage", folder_.Write("Test.xml", xml)}, "CTest's Test.xml with output");
+}
+
 }  // namespace
 }  // namespace temper
