@@ -21,6 +21,7 @@
 #include "repro/replay_server.h"
 #include "repro/step_log.h"
 #include "repro/sweep.h"
+#include "repro/unseen_submits.h"
 #include "repro/workload/process_ending.h"
 #include "runtime/onnx/tensor_file.h"
 #include "sanitizers/last_words.h"
@@ -73,6 +74,15 @@ class CaseReplay {
       : case_(std::move(c)), options_(options), runner_(runner), printer_(printer) {}
 
   Verdict Run() {
+    Verdict verdict = RunEveryWay();
+    if (IsClean(verdict)) NoteRefusalsOfUnseenSubmits(case_, log_);
+    return verdict;
+  }
+
+  const StepLog& log() const { return log_; }
+
+ private:
+  Verdict RunEveryWay() {
     const int64_t others = options_.schedules.value_or(case_.process ? 4 : 40);
     if (options_.sweep) {
       // A sweep does not check stated errors, so plain runs follow it until none is left to check.
@@ -91,9 +101,6 @@ class CaseReplay {
     return RunSweep();
   }
 
-  const StepLog& log() const { return log_; }
-
- private:
   bool MissesACheck() const { return !log_.MissedChecks().empty(); }
 
   Verdict RunOnce(const Case& c) {

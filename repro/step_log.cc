@@ -126,6 +126,12 @@ bool StepLog::Saw(size_t index, StepEvent event) const {
   return (events & static_cast<uint8_t>(event)) != 0;
 }
 
+bool StepLog::HasUnseenOutcome(const Step& step) const {
+  const size_t index = indices_.at(&step);
+  return Saw(index, StepEvent::kTaken) && !Saw(index, StepEvent::kSucceeded) &&
+         !Saw(index, StepEvent::kRefused);
+}
+
 // A step that a fault, a close or a cancel cuts short has tested that very path.
 bool StepLog::HadEffect(size_t index) const {
   return Saw(index, StepEvent::kSucceeded) || Saw(index, StepEvent::kStatedErrorCame) ||

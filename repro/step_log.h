@@ -39,6 +39,8 @@ class StepLog {
   // Switches to the steps of a copy of the case. No step may be running.
   void Follow(const Case& copy);
   void Note(const Step& step, StepEvent event, std::string_view reason);
+  // Whether a run took the step, and none saw it succeed or be refused.
+  bool HasUnseenOutcome(const Step& step) const;
 
   // For a case that runs in a process of its own. The child prints `Lines`, and the parent hands
   // the child's output to `TakeLines`, which returns the rest of it.

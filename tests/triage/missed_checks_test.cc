@@ -135,5 +135,21 @@ TEST_F(MissedChecks, FuzzersAndTheMinimiserTakeThemForNoFinding) {
   ExpectBadInput({"minimize", file}, "does not fail under release");
 }
 
+TEST_F(MissedChecks, ASubmitWhoseOutcomeIsNeverSeenFailsIfItWouldBeRefused) {
+  const std::string graph = absl::StrCat(
+      "runtime.engine = 'pooled'\ndata.three.x.shape = [3]\ngraphs.three = '''",
+      ModelSource("g (float[N] x) => (y) <int64[1] s = {3}> { y = Reshape (x, s) }"), "'''");
+  for (const std::string_view ending : {"{ do = 'drop', future = 'f' }", "{ do = 'exit' }"}) {
+    const auto steps = [&](int size) {
+      return absl::StrCat("{ do = 'compile', graph = 'three', as = 's' }, ",
+                          "{ do = 'submit', session = 's', as = 'f', inputs.x.shape = [", size,
+                          "] }, ", ending);
+    };
+    ExpectMissed(steps(2), "step 2 (submit): no step of this kind had an effect; it was refused",
+                 graph);
+    ExpectPass(steps(3), graph);
+  }
+}
+
 }  // namespace
 }  // namespace temper
