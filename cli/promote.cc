@@ -87,9 +87,8 @@ class PromoteCommand final : public Command {
       // A test runs in every build and with later libraries, so it keeps only what it needs in
       // order to fail. That includes the instruction set, even this host's best: other hosts
       // differ.
-      c.found = {
-          found.signature, found.sanitizer == "tsan" ? "tsan" : "", found.isa,
-          found.libraries == kNeedsCudnn ? found.libraries : WithoutVersions(found.libraries)};
+      c.found = {found.signature, found.sanitizer == "tsan" ? "tsan" : "", found.isa,
+                 NeededLibraries(found.libraries)};
     }
     ABSL_RETURN_IF_ERROR(SaveCase(path, std::move(c), comment));
     return path;

@@ -1,16 +1,53 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
+#include "repro/builds.h"
 #include "repro/case/case.h"
 
 // What a regression test needs of its host. A test that lacks it is skipped, and never passes.
 namespace temper {
 
-// As `found.libraries`, it says that the case needs the cuDNN and cuBLAS code, in any version.
-inline constexpr std::string_view kNeedsCudnn = "cuDNN";
+// Whether this build has the kernels that call cuDNN and cuBLAS.
+bool HasCudaBackEnd();
+
+// What a build and its machine offer to a case.
+struct CaseHost {
+  std::vector<std::string> instruction_sets;
+  bool has_real_gpu = false;
+  bool has_cuda_back_end = HasCudaBackEnd();
+};
+
+// What an input needs in order to fail again. Without that, a clean run proves nothing.
+class CaseNeeds {
+ public:
+  CaseNeeds() = default;
+  explicit CaseNeeds(const Case& c);
+
+  // Adds what a campaign has recorded beside the input.
+  void Add(const Found& found, std::span<const std::string> kernels);
+  // A `Skipped` error names what is missing. A project's kernels are looked for in this program.
+  absl::Status CheckMet(const CaseHost& host) const;
+
+ private:
+  std::vector<std::string> instruction_sets_;
+  std::vector<std::string> kernels_;
+  bool real_gpu_ = false;
+  bool cuda_back_end_ = false;
+};
+
+// The `found` table of a case that failed in `build`. If the case uses the simulated GPU and this
+// build has the CUDA back end, `libraries` also names cuDNN.
+Found FoundIn(const Build& build, const Case& c, std::string signature);
+// The part of `found.libraries` that a test needs with any versions, as "cuDNN; with
+// Conv/pointwise".
+std::string NeededLibraries(std::string_view libraries);
+// Whether `found.libraries` gives versions, and they are not this build's.
+bool NamesOtherVersions(std::string_view libraries);
 
 // An Unavailable error that `Conclude` turns into the exit status of a skipped test.
 absl::Status Skipped(std::string_view reason);

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
@@ -22,19 +21,14 @@ namespace {
 constexpr absl::Duration kTimeLimit = absl::Minutes(5);
 constexpr absl::Duration kSweepTimeLimit = absl::Hours(1);
 
-std::string Difference(const Found& found, const std::string& sanitizer, std::string_view log) {
+// How this replay differs from the run that found the case. The replay program itself says what the
+// case needs and its build lacks.
+std::string Difference(const Found& found, const std::string& sanitizer) {
   if (!found.sanitizer.empty() && found.sanitizer != sanitizer)
     return absl::StrCat("it was found under ", found.sanitizer);
-  if (!found.isa.empty() &&
-      !absl::StrContainsIgnoreCase(log, absl::StrCat(kIsaLine, found.isa, "\n")))
-    return absl::StrCat("it needs the instruction set ", found.isa);
-  // A build may have more of a project's kernels than the case was found with.
-  const std::string_view versions = VersionsIn(found.libraries);
-  const std::string own = LibraryVersions();
-  if ((!versions.empty() && versions != kNeedsCudnn && versions != VersionsIn(own)) ||
-      !MissingKernels(KernelsIn(found.libraries)).empty())
-    return absl::StrCat("it was found with ", found.libraries, ", and this build has ", own);
-  return "";
+  if (!NamesOtherVersions(found.libraries)) return "";
+  return absl::StrCat("it was found with ", found.libraries, ", and this build has ",
+                      LibraryVersions());
 }
 
 // What the replay program's output says of the schedules that it ran.
@@ -91,7 +85,7 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
   for (int64_t run = 0; run < options.runs; ++run) {
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, limit));
     const Verdict verdict = VerdictOf(process);
-    result.cannot_reproduce = Difference(found, sanitizer, process.errors);
+    result.cannot_reproduce = Difference(found, sanitizer);
     if (IsSkipped(verdict.status())) {
       result.cannot_reproduce =
           absl::StripPrefix(verdict.status().message(), path.string() + ": skipped: ");

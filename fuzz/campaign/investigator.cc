@@ -13,6 +13,7 @@
 #include "fuzz/campaign/targets.h"
 #include "fuzz/generator/case_mutator.h"
 #include "repro/case/content_hash.h"
+#include "repro/case_needs.h"
 #include "repro/replay.h"
 #include "runtime/base/file.h"
 
@@ -87,12 +88,9 @@ absl::Status Investigator::Resume(const std::filesystem::path& file) {
   ABSL_ASSIGN_OR_RETURN(const std::optional<FailingInput> failing,
                         ledger_.folder().LoadWaiting(file));
   if (!failing) return absl::OkStatus();
-  const ReplayNeeds needs{{failing->sanitizer, failing->isa},
-                          ProgramFor(RunsCases(failing->target), failing->target),
-                          failing->kernels,
-                          CaseIn(*failing).value_or(Case()).Uses(Device::kCuda),
-                          failing->signature};
-  const absl::Status can_run = needs.CheckMet(allows_cuda_);
+  const absl::Status can_run = CheckCanReplay(
+      CaseIn(*failing).value_or(Case()), {failing->signature, failing->sanitizer, failing->isa},
+      failing->kernels, ProgramFor(RunsCases(failing->target), failing->target), allows_cuda_);
   if (can_run.ok()) return OfFile(file, *failing, nullptr);
   ledger_.EditLog([&](RunLog& log) {
     log.problems.push_back(absl::StrCat(file.string(), " still waits: ", can_run.message()));
@@ -205,7 +203,7 @@ absl::Status Investigator::FileUnreproduced(const FailingInput& failing) {
   Dossier dossier = Dossier::OfBytes(failing);
   dossier.record.runs = 1;
   if (absl::StatusOr<Case> c = CaseIn(failing); c.ok()) {
-    c->found = Build{failing.sanitizer, failing.isa}.Record(failing.signature);
+    c->found = FoundIn({failing.sanitizer, failing.isa}, *c, failing.signature);
     dossier.c = *std::move(c);
     dossier.record.input = "case.toml";
   }
@@ -253,13 +251,11 @@ absl::StatusOr<std::optional<std::string>> Investigator::ReplayStored(const Find
 absl::StatusOr<std::string> Investigator::ReplayUntilSure(const FindingRecord& record) {
   const absl::StatusOr<Case> c =
       record.is_case() ? LoadCase(ledger_.folder().InputOf(record)) : Case();
-  const ReplayNeeds needs{{record.sanitizer, record.isa},
-                          ProgramFor(record.is_case(), record.target),
-                          record.kernels,
-                          c.ok() && c->Uses(Device::kCuda),
-                          record.signature};
-  if (const absl::Status met = c.ok() ? needs.CheckMet(allows_cuda_) : c.status(); !met.ok())
-    return std::string(met.message());
+  if (!c.ok()) return std::string(c.status().message());
+  const absl::Status can_run =
+      CheckCanReplay(*c, record.where(), record.kernels,
+                     ProgramFor(record.is_case(), record.target), allows_cuda_);
+  if (!can_run.ok()) return std::string(can_run.message());
   // A record with no replays gets them back from one that fails.
   const int needed = record.CleanReplaysNeeded();
   for (int replay = 0; replay < (record.runs == 0 ? 1 : needed); ++replay) {

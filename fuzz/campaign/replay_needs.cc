@@ -4,10 +4,10 @@
 #include <set>
 
 #include "absl/strings/match.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
 #include "kernels/builtin.h"
+#include "repro/case_needs.h"
 
 namespace temper {
 namespace {
@@ -40,26 +40,14 @@ class OldLogReader {
   std::set<std::string_view> builtin_names_ = {kSubgraphKernel, "cudnn", "cublas"};
 };
 
-bool HasCudnnKernels() {
-  const std::shared_ptr<const Registry> builtin = BuiltinRegistry();
-  return std::ranges::count(builtin->KernelsFor("Conv"), "cudnn", &KernelDef::name) > 0;
-}
-
 }  // namespace
 
-absl::Status ReplayNeeds::CheckMet(bool allows_cuda) const {
-  if (const std::vector<std::string> missing = MissingKernels(kernels); !missing.empty())
-    return absl::UnavailableError(absl::StrCat("it was found with ", absl::StrJoin(missing, ", "),
-                                               ", which this build lacks"));
-  if (cuda && !allows_cuda)
-    return absl::UnavailableError("it needs a real GPU; use --device cuda where there is one");
-  const bool needs_toolkit = absl::StrContainsIgnoreCase(signature, "cudnn") ||
-                             absl::StrContainsIgnoreCase(signature, "cublas");
-  if (needs_toolkit && !HasCudnnKernels())
-    return absl::UnavailableError("it needs cuDNN and cuBLAS, and this build has no CUDA back end");
-  if (!build.isa.empty() && std::ranges::count(InstructionSets(), build.isa) == 0)
-    return absl::UnavailableError("it needs the instruction set " + build.isa);
-  return build.Invoke(program).status();
+absl::Status CheckCanReplay(const Case& c, const Found& found, std::span<const std::string> kernels,
+                            std::string_view program, bool allows_cuda) {
+  CaseNeeds needs(c);
+  needs.Add(found, kernels);
+  ABSL_RETURN_IF_ERROR(needs.CheckMet({InstructionSets(), allows_cuda}));
+  return Build{found.sanitizer, found.isa}.Invoke(program).status();
 }
 
 void AddKernelsFromLogs(std::span<const RunLog> logs, std::span<FindingRecord> records) {

@@ -9,17 +9,10 @@
 
 namespace temper {
 
-// What a failing input needs in order to fail again. Without that, a clean replay proves nothing.
-struct ReplayNeeds {
-  // The error says what this build or this machine lacks. A real GPU counts only if `allows_cuda`.
-  absl::Status CheckMet(bool allows_cuda) const;
-
-  Build build;
-  std::string program;
-  std::vector<std::string> kernels;
-  bool cuda = false;
-  std::string signature;  // It may name a library that only some builds have.
-};
+// Whether a campaign can make an input fail again, going by its case and by what was recorded
+// beside it. `c` is empty for a byte-level input. A real GPU counts only if `allows_cuda`.
+absl::Status CheckCanReplay(const Case& c, const Found& found, std::span<const std::string> kernels,
+                            std::string_view program, bool allows_cuda);
 
 // Release 0.1.0 did not record a finding's kernels, but its run logs count the launches of each.
 // This gives such findings those of a project's kernels that this build lacks.

@@ -5,6 +5,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 
+#include "repro/case_needs.h"
 #include "repro/child_process.h"
 #include "sanitizers/reports/stack_frame.h"
 
@@ -230,7 +231,8 @@ absl::StatusOr<Triaged> Triage::Finish(Crash crash, int runs,
   std::erase_if(triaged.others, [&](const Crash& other) {
     return other.finding.signature == triaged.crash.finding.signature;
   });
-  triaged.crash.c.found = triaged.crash.build.Record(triaged.crash.finding.signature);
+  triaged.crash.c.found =
+      FoundIn(triaged.crash.build, triaged.crash.c, triaged.crash.finding.signature);
   return triaged;
 }
 

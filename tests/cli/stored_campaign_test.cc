@@ -184,5 +184,13 @@ TEST_F(StoredCampaign, AnInputWhoseRecordCannotBeRebuiltIsAProblemUntilItIsDelet
   EXPECT_EQ(Fuzz(0)["problems"], Json::array());
 }
 
+TEST_F(StoredCampaign, ANeedThatStandsOnlyInTheCaseKeepsItsFindingOpen) {
+  Case c = LoadCase(campaign_ / FileOf(kOpenCase, "case.toml")).value();
+  c.found->libraries += "; with Conv/pointwise";
+  Write(FileOf(kOpenCase, "case.toml"), WriteCase(c));
+  EXPECT_THAT(Find(Fuzz(1)["findings"], kOpenCase)["not_replayed"].dump(),
+              HasSubstr("Conv/pointwise"));
+}
+
 }  // namespace
 }  // namespace temper

@@ -2,6 +2,7 @@
 #include "fuzz/campaign/campaign_folder.h"
 #include "kernels/onednn/version.h"
 #include "repro/builds.h"
+#include "repro/case_needs.h"
 #include "repro/replay_program.h"
 #include "tests/cli/cli_fixture.h"
 
@@ -100,6 +101,26 @@ TEST_F(SkippedCases, TheCaseFoundOnAvx512NamesIt) {
                 .value()
                 .found->isa,
             "AVX512_CORE_BF16");
+}
+
+TEST_F(SkippedCases, AFindingOnTheSimulatedGpuNeedsTheBackEndOfItsBuild) {
+  const CaseHost without = {.instruction_sets = {OneDnnIsa()}, .has_cuda_back_end = false};
+  Case c = LoadCase(WriteCaseFile("")).value();
+  c.found = FoundIn({"release"}, c, "leak");
+  EXPECT_THAT(CaseNeeds(c).CheckMet(without), IsOk());
+  c.runtime.device = Device::kSimGpu;
+  c.found = FoundIn({"release"}, c, "leak");
+  EXPECT_EQ(temper::IsSkipped(CaseNeeds(c).CheckMet(without)), HasCudaBackEnd());
+  EXPECT_EQ(TemperJson({"replay", folder_.Write("gpu.toml", WriteCase(c))}, 0)["passed"], 1);
+}
+
+TEST_F(SkippedCases, PromoteKeepsTheNeedForTheCudaBackEnd) {
+  const std::string file = WriteCaseFile(
+      "runtime.device = 'simgpu'\nfound = { signature = 'leak', sanitizer = 'release', libraries = "
+      "'" +
+      LibraryVersions() + ", cuDNN' }");
+  const std::string path = TemperJson({"promote", file, "--into", folder_ / "cases"}, 0)["case"];
+  EXPECT_EQ(LoadCase(path).value().found->libraries, "cuDNN");
 }
 
 }  // namespace
