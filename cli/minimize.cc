@@ -41,6 +41,7 @@ class MinimizeCommand final : public Command {
       return Invalid(path.string(), " does not fail under ", build.sanitizer,
                      ", so there is nothing to keep");
     CatchStopSignals();
+    triage.set_interrupted(InterruptedSoon);
     Progress progress;
     const absl::Time deadline = absl::Now() + time_;
     ABSL_ASSIGN_OR_RETURN(Triaged triaged,

@@ -49,6 +49,7 @@ class ReproduceCommand final : public Command {
     for (const Trial& trial : trials)
       ABSL_RETURN_IF_ERROR(trial.build.Invoke("temper_replay").status());
     CatchStopSignals();
+    triage.set_interrupted(InterruptedSoon);
     std::vector<Crash> crashes;
     for (size_t index = 0; index < trials.size() && !Interrupted(); ++index) {
       progress_.Show(
@@ -84,6 +85,7 @@ class ReproduceCommand final : public Command {
         .emplace();  // So that a clean run is not repeated for leaks, which the accounting covers.
     absl::StatusOr<std::optional<Crash>> crash =
         triage.Reproduce(std::move(c), trial.build, /*effort=*/0);
+    if (triage.IsInterruption(crash.status())) return absl::OkStatus();
     // If even the plain run is refused, the model or its inputs are at fault.
     if (!crash.ok() && (report_.json["trials"].empty() || absl::IsUnavailable(crash.status())))
       return InContext(crash.status(), model_);
@@ -104,9 +106,11 @@ class ReproduceCommand final : public Command {
     Case c = crash.c;
     for (auto& [name, source] : c.graphs) source = Anonymized(source);
     c.found.emplace();
-    absl::StatusOr<std::optional<Crash>> again =
-        triage.Reproduce(std::move(c), crash.build, /*effort=*/0);
-    if (absl::IsUnavailable(again.status())) return again.status();
+    absl::StatusOr<std::optional<Crash>> again = triage.Reproduce(c, crash.build, /*effort=*/0);
+    // The signal has ended the server, and this starts a new one.
+    if (triage.IsInterruption(again.status()))
+      again = triage.Reproduce(std::move(c), crash.build, /*effort=*/0);
+    if (absl::IsUnavailable(again.status()) && !Interrupted()) return again.status();
     if (again.ok() && again->has_value() && (*again)->finding.kind() == crash.finding.kind())
       crash = **std::move(again);
     return absl::OkStatus();

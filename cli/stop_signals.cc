@@ -3,6 +3,7 @@
 #include <atomic>
 #include <chrono>
 #include <csignal>
+#include <thread>
 
 namespace temper {
 namespace {
@@ -48,5 +49,12 @@ void CatchStopSignals(SecondCtrlC second) {
 }
 
 int StopSignal() { return stop_signal; }
+
+bool InterruptedSoon() {
+  const Clock::time_point deadline = Clock::now() + kRepeatedSignalWindow;
+  while (!Interrupted() && Clock::now() < deadline)
+    std::this_thread::sleep_for(std::chrono::milliseconds(10));
+  return Interrupted();
+}
 
 }  // namespace temper

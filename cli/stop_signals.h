@@ -15,5 +15,8 @@ void CatchStopSignals(SecondCtrlC second = SecondCtrlC::kEndsTheProcess);
 // The first of those signals that came, or 0.
 int StopSignal();
 inline bool Interrupted() { return StopSignal() != 0; }
+// For when a child has died. A signal to a whole job may reach this process a moment later, so this
+// waits up to a second for one.
+bool InterruptedSoon();
 
 }  // namespace temper

@@ -29,16 +29,6 @@ constexpr int kEffortForARareFailure = 100;
 constexpr int kMaxDepth = 2;
 constexpr int kAttempts = 3;
 
-std::string EndedBy(int signal) { return absl::StrCat("ended with status ", 128 + signal); }
-
-// Whether a process died, with no report, of a signal that its own code does not raise.
-bool WasKilled(const Finding& finding) {
-  return finding.signature == "crash" &&
-         std::ranges::any_of(std::array{SIGHUP, SIGINT, SIGKILL, SIGTERM}, [&](int signal) {
-           return absl::StrContains(finding.details, EndedBy(signal));
-         });
-}
-
 std::string ProgramFor(bool is_case, const std::string& target) {
   return is_case ? "temper_replay" : "fuzz_" + target;
 }
@@ -58,7 +48,9 @@ absl::StatusOr<std::optional<Crash>> OnlyIfSound(absl::StatusOr<std::optional<Cr
 
 }  // namespace
 
-Finding KilledFuzzer() { return {"crash", "the fuzzer " + EndedBy(SIGKILL)}; }
+Finding KilledFuzzer() {
+  return {"crash", absl::StrCat("the fuzzer ended with status ", 128 + SIGKILL)};
+}
 
 absl::Status Investigator::WithRetries(absl::FunctionRef<absl::Status()> work) {
   for (int attempt = 1;; ++attempt) {

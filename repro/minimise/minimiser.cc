@@ -67,7 +67,8 @@ std::string CaseSize::ToString() const {
 }
 
 absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
-                                   std::function<bool(const Case&)> go_on) {
+                                   std::function<bool(const Case&)> go_on,
+                                   const std::function<bool()>& interrupted) {
   Shrinker shrinker(std::move(start), examiner, std::move(go_on));
   MeasureEffort(shrinker);
   for (int before = -1;
@@ -77,7 +78,7 @@ absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
   }
   OnEachGraph(shrinker, Polish);
   ShrinkSwitches(shrinker);
-  ABSL_RETURN_IF_ERROR(shrinker.status());
+  if (!shrinker.status().ok() && !(interrupted && interrupted())) return shrinker.status();
   return Minimised{shrinker.failure(), !shrinker.stopped(), shrinker.others()};
 }
 

@@ -26,7 +26,9 @@ struct Minimised {
 
 // Shrinks a failing case and keeps its signature. `go_on` sees the smallest case so far, and ends
 // the work by returning false.
+// If the examiner fails and `interrupted` then says so, that too only ends the work.
 absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
-                                   std::function<bool(const Case&)> go_on);
+                                   std::function<bool(const Case&)> go_on,
+                                   const std::function<bool()>& interrupted = nullptr);
 
 }  // namespace temper

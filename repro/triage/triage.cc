@@ -1,6 +1,7 @@
 #include "repro/triage/triage.h"
 
 #include <algorithm>
+#include <csignal>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
@@ -96,6 +97,15 @@ bool IsHeapLeak(const Finding& finding) { return finding.kind() == "memory-leak"
 
 }  // namespace
 
+bool WasKilled(const Finding& finding) {
+  return finding.signature == "crash" &&
+         std::ranges::any_of(
+             std::array{SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR1, SIGUSR2}, [&](int signal) {
+               return absl::StrContains(finding.details,
+                                        absl::StrCat("ended with status ", 128 + signal));
+             });
+}
+
 BuildExaminer Triage::ExaminerFor(const Build& build) {
   const Build release{"release", "", build.builds};
   return {Server(build), Server(release.Invoke("temper_replay").ok() ? release : build), tensors_,
@@ -113,6 +123,8 @@ absl::StatusOr<std::optional<Crash>> Triage::Reproduce(Case c, const Build& buil
     ABSL_ASSIGN_OR_RETURN(failure, examiner.FirstToFail({&c, 1}));
   }
   if (!failure) return std::nullopt;
+  if (WasKilled(failure->finding) && interrupted_())
+    return absl::UnavailableError(failure->finding.details);
   return Crash{*std::move(failure), build};
 }
 
@@ -148,8 +160,10 @@ absl::Status Triage::LookCloser(std::span<const Case> variants, const Build& bui
   BuildExaminer examiner = ExaminerFor(build);
   for (int look = 0; look < kFailuresToCompare && !variants.empty(); ++look) {
     absl::StatusOr<std::optional<FailedCase>> other = examiner.FirstToFail(variants);
-    if (absl::IsUnavailable(other.status())) return other.status();
-    if (!other.ok() || !other->has_value() || IsHang((*other)->finding)) break;
+    if (absl::IsUnavailable(other.status()) && !interrupted_()) return other.status();
+    if (!other.ok() || !other->has_value() || IsHang((*other)->finding) ||
+        WasKilled((*other)->finding))
+      break;
     variants = variants.subspan((*other)->variant + 1);
     if (Remoteness((*other)->finding, build) < Remoteness(crash.finding, crash.build))
       crash = {**std::move(other), build};
@@ -164,7 +178,7 @@ absl::Status Triage::LeaveTsanIfPossible(Crash& crash) {
       !asan.Invoke("temper_replay").ok())
     return absl::OkStatus();
   absl::StatusOr<std::optional<FailedCase>> same = ExaminerFor(asan).FirstToFail({&crash.c, 1});
-  if (absl::IsUnavailable(same.status())) return same.status();
+  if (absl::IsUnavailable(same.status()) && !interrupted_()) return same.status();
   if (same.ok() && same->has_value() && (*same)->finding.signature == crash.finding.signature)
     crash = {**std::move(same), asan};
   return absl::OkStatus();
@@ -177,8 +191,8 @@ absl::Status Triage::Shrink(Triaged& triaged, const std::function<bool(const Cas
   BuildExaminer examiner = ExaminerFor(crash.build);
   limits_ = full;
   examiner.set_fresh(IsHeapLeak(crash.finding));
-  ABSL_ASSIGN_OR_RETURN(Minimised result,
-                        Minimise(static_cast<const FailedCase&>(crash), examiner, go_on));
+  ABSL_ASSIGN_OR_RETURN(Minimised result, Minimise(static_cast<const FailedCase&>(crash), examiner,
+                                                   go_on, interrupted_));
   crash = {std::move(result.smallest), crash.build};
   triaged.minimal = result.finished;
   for (FailedCase& other : result.others) triaged.others.push_back({std::move(other), crash.build});
@@ -229,7 +243,8 @@ absl::StatusOr<Triaged> Triage::Finish(Crash crash, int runs,
     ABSL_RETURN_IF_ERROR(Confirm(triaged, runs));
   }
   std::erase_if(triaged.others, [&](const Crash& other) {
-    return other.finding.signature == triaged.crash.finding.signature;
+    return other.finding.signature == triaged.crash.finding.signature ||
+           (WasKilled(other.finding) && interrupted_());
   });
   triaged.crash.c.found =
       FoundIn(triaged.crash.build, triaged.crash.c, triaged.crash.finding.signature);

@@ -17,6 +17,9 @@ struct Crash : FailedCase {
   Build build;
 };
 
+// Whether a process died, with no report, of a signal that its own code does not raise.
+bool WasKilled(const Finding& finding);
+
 struct Triaged {
   Crash crash;  // Its case has a `found` table.
   bool minimal = false;
@@ -49,6 +52,13 @@ class Triage {
   absl::StatusOr<Triaged> Finish(Crash crash, int runs,
                                  const std::function<bool(const Case&)>& go_on);
 
+  // `interrupted` is asked when a replay has died. If it says so, a signal to the whole job was the
+  // cause: Finish keeps what it has, and Reproduce gives an Unavailable error.
+  void set_interrupted(std::function<bool()> interrupted) { interrupted_ = std::move(interrupted); }
+  bool IsInterruption(const absl::Status& status) const {
+    return absl::IsUnavailable(status) && interrupted_();
+  }
+
   CaseLimits& limits() { return limits_; }
   const TemporaryFolder& folder() const { return folder_.value(); }
   const absl::StatusOr<AnonymousFile>& tensors() const { return tensors_; }
@@ -67,6 +77,7 @@ class Triage {
   std::optional<TemporaryFolder> folder_;
   absl::StatusOr<AnonymousFile> tensors_ = AnonymousFile::Create();
   CaseLimits limits_;
+  std::function<bool()> interrupted_ = [] { return false; };
   std::map<Build, CaseServer> servers_;
 };
 

@@ -11,7 +11,8 @@ using ::testing::Not;
 
 // Stands for a build in which a case fails if its text matches $FAILS_WITH. Its report names the
 // Softsign node, as an oracle's would. With $STALLS, it makes that file and answers nothing. With
-// $INTERRUPTS, it makes that file and interrupts the command at the first failure.
+// $INTERRUPTS, it makes that file and interrupts the command at the first failure. With
+// $ENDS_JOB_AT, the command and the server both get SIGTERM at that request, counted in $REQUESTS.
 constexpr std::string_view kFaultyReplay = R"script(#!/bin/bash
 answer() {
   case " $* " in *" --evaluate "*) "$REAL_REPLAY" "$@"; return ;; esac
@@ -27,6 +28,10 @@ answer() {
 }
 [ "$1" = --serve ] || { answer "$@"; exit; }
 while IFS=$'\t' read -r -a words; do
+  if [ -n "$ENDS_JOB_AT" ]; then
+    echo >>"$REQUESTS"
+    [ "$(wc -l <"$REQUESTS")" = "$ENDS_JOB_AT" ] && kill -TERM $PPID $$
+  fi
   answer "${words[@]}"
   printf '\nexit status: %d\n' $?
 done
@@ -193,6 +198,35 @@ TEST_F(Reproduce, RunsAModelWithThousandsOfSmallWeightsOrALongList) {
   for (int i = 0; i < 1500; ++i)
     model.nodes[1].inputs.push_back(model.AddConstant(absl::StrCat("w", i), weight));
   Run(Command(model, "Softsign"), 0);
+}
+
+TEST_F(Reproduce, FilesWhatItHasFoundWhenTheWholeJobIsEnded) {
+  const Graph model = ParseGraph(kNested);
+  const Json trials = Json::parse(Run(Command(model, "NoSuchOp", {"--json"}), 0))["trials"];
+  // During the trials, while the names are removed, and while the case shrinks.
+  for (const size_t request : {size_t{2}, trials.size() + 1, trials.size() + 4}) {
+    Invocation command = Command(model, "Softsign");
+    command.environment["ENDS_JOB_AT"] = absl::StrCat(request);
+    command.environment["REQUESTS"] = folder_ / absl::StrCat("requests", request);
+    EXPECT_THAT(Run(command), HasSubstr("not fully minimised")) << request;
+    EXPECT_THAT(AllFilesIn("campaign"),
+                ::testing::AllOf(HasSubstr("Softsign"), Not(HasSubstr("secret"))));
+    fs::remove_all(folder_ / "campaign");
+  }
+}
+
+TEST_F(Reproduce, MinimizeKeepsTheSmallestCaseSoFarWhenTheWholeJobIsEnded) {
+  const std::string file = WriteCaseFile(
+      "threads = [{ steps = [{ do = 'run', graph = 'g' }, { do = 'run', graph = 'g' }, { do = "
+      "'run', graph = 'g' }] }]");
+  Invocation command = Command(ParseGraph(kGraph), "Relu");
+  command.arguments = {program_, "minimize", file, "--dir", folder_ / "campaign"};
+  command.environment["ENDS_JOB_AT"] = "3";
+  command.environment["REQUESTS"] = folder_ / "requests";
+  EXPECT_THAT(Run(command), HasSubstr("not fully minimised"));
+  const absl::StatusOr<Case> smallest = LoadCase(folder_ / "case.min.toml");
+  ASSERT_THAT(smallest, IsOk());
+  EXPECT_LT(smallest->threads[0].size(), 3);
 }
 
 }  // namespace
