@@ -76,10 +76,7 @@ class Campaign {
     }
     log.problems = FindLostCorpora(log, ledger_->earlier_runs());
     ABSL_ASSIGN_OR_RETURN(const auto unrecorded, folder.ListInputsWithoutRecord());
-    for (const std::filesystem::path& input : unrecorded)
-      log.problems.push_back(absl::StrCat(input.string(),
-                                          " once failed, and its record cannot be rebuilt; copy it "
-                                          "into the corpus of its target, and delete its folder"));
+    std::ranges::transform(unrecorded, std::back_inserter(log.problems), DescribeMissingRecord);
     for (const std::filesystem::path& model : options_.models)
       ABSL_RETURN_IF_ERROR(AddModelSeeds(model, folder));
     for (const auto& [target, size] : log.corpus_sizes) {

@@ -106,4 +106,10 @@ std::vector<std::string> FindUncheckedKernels(std::span<const LaneRecord> lanes,
   return problems;
 }
 
+std::string DescribeMissingRecord(const std::filesystem::path& input) {
+  return absl::StrCat(input.string(),
+                      " once failed, and its record cannot be rebuilt; copy it into the corpus of "
+                      "its target, and delete its folder");
+}
+
 }  // namespace temper

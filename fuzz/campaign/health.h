@@ -17,6 +17,9 @@ std::vector<std::string> FindLostCorpora(const RunLog& run, std::span<const RunL
 std::vector<std::string> FindIdleLanes(const RunLog& run, std::span<const RunLog> earlier,
                                        bool interrupted = false);
 
+// The problem of a finding's `input` whose record cannot be rebuilt.
+std::string DescribeMissingRecord(const std::filesystem::path& input);
+
 // Afterwards: a project's kernel in `registry` of which no launch was compared with the reference,
 // although a target that should reach it ran. Each reason lists why the kernel declined nodes.
 std::vector<std::string> FindUncheckedKernels(std::span<const LaneRecord> lanes,

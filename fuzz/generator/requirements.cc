@@ -27,7 +27,7 @@ bool HasForeignOperator(const Graph& graph, const Registry& registry) {
 
 absl::Status CheckFuzzingSetUp(bool uses_cuda) {
   ABSL_RETURN_IF_ERROR(CheckCustomAdditions(*RegistryUnderTest(), GeneratorsUnderTest()));
-  const absl::Status gpu = uses_cuda ? OpenDevice(Device::kCuda).status() : absl::OkStatus();
+  absl::Status gpu = uses_cuda ? OpenDevice(Device::kCuda).status() : absl::OkStatus();
   if (gpu.ok()) return gpu;
   return absl::UnavailableError(absl::StrCat("cannot fuzz on a real GPU: ", gpu.message()));
 }

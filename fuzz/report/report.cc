@@ -11,6 +11,7 @@
 #include "absl/strings/strip.h"
 
 #include "fuzz/campaign/damage.h"
+#include "fuzz/campaign/health.h"
 #include "fuzz/campaign/replay_needs.h"
 #include "fuzz/campaign/targets.h"
 #include "fuzz/report/drawings.h"
@@ -146,6 +147,9 @@ std::set<std::string> CurrentProblems(const CampaignFolder& folder, std::span<co
   }
   if (!CampaignFolder::List(folder.Inbox()).empty())
     problems.emplace("failing inputs still wait in inbox/");
+  for (const auto& input :
+       folder.ListInputsWithoutRecord().value_or(std::vector<std::filesystem::path>()))
+    problems.insert(DescribeMissingRecord(input));
   return problems;
 }
 

@@ -105,10 +105,10 @@ absl::StatusOr<std::shared_ptr<Trainer>> Trainer::Create(std::shared_ptr<Runtime
                                                          const TrainerOptions& options) {
   if (runtime == nullptr) return Invalid("a trainer needs a runtime");
   ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
-  std::shared_ptr<Trainer> trainer(new Trainer(runtime, optimizer, options));
+  std::shared_ptr<Trainer> trainer(new Trainer(std::move(runtime), optimizer, options));
   trainer->inputs_ = model.inputs;
   trainer->progress_.seed = options.seed;
-  if (options.kernels == KernelTier::kTuned) trainer->gpu_ = runtime->gpu();
+  if (options.kernels == KernelTier::kTuned) trainer->gpu_ = trainer->runtime_->gpu();
   ABSL_ASSIGN_OR_RETURN(trainer->compiled_, trainer->Compile(model, options.parameters));
   trainer->constants_ = trainer->compiled_.fixed;
   if (trainer->constants_.empty()) return trainer;

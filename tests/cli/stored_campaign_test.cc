@@ -174,10 +174,10 @@ TEST_F(StoredCampaign, AMissingRecordIsRebuiltButNotWritten) {
 
 TEST_F(StoredCampaign, AnInputWhoseRecordCannotBeRebuiltIsAProblemUntilItIsDeleted) {
   for (const char* name : {"finding.json", "report.txt"}) Write(FileOf(kOpenBytes, name), "");
-  for (int run = 0; run < 2; ++run) EXPECT_THAT(Fuzz(3)["problems"].dump(), HasSubstr(kOpenBytes));
   Report();
   EXPECT_THAT(Read("junit.xml"),
               ::testing::AllOf(HasSubstr("<error"), HasSubstr("cannot be rebuilt")));
+  for (int run = 0; run < 2; ++run) EXPECT_THAT(Fuzz(3)["problems"].dump(), HasSubstr(kOpenBytes));
   TemperJson({"report", "--dir", folder_ / "all", "--merge", campaign_}, 0);
   EXPECT_TRUE(fs::exists(fs::path(folder_ / "all") / FileOf(kOpenBytes, "input.bin")));
   fs::remove_all(campaign_ / "findings" / kOpenBytes);

@@ -1,6 +1,8 @@
 #include <cmath>
 #include <limits>
 
+#include "absl/strings/str_join.h"
+
 #include "kernels/testing/fill.h"
 #include "runtime/tensor/convert.h"
 #include "tests/support/helpers.h"
@@ -9,7 +11,7 @@ namespace temper {
 namespace {
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
-const double kNan = std::nan("");
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 
 struct Network {
   std::string name;

@@ -1,3 +1,4 @@
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
 #include "kernels/testing/fill.h"

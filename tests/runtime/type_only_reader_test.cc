@@ -1,3 +1,5 @@
+#include "absl/strings/str_join.h"
+
 #include "fuzz/generator/case_mutator.h"
 #include "kernels/builtin.h"
 #include "runtime/graph/structure.h"
