@@ -46,8 +46,13 @@ TEST_F(StoredCampaign, OpensAndResumesWithNothingLost) {
 
 TEST_F(StoredCampaign, AWorkloadThatIsNowRefusedIsNotFixed) {
   Write(FileOf(kOpenCase, "case.toml"), R"(format = 1
-graphs.g = '<ir_version: 10, opset_import: ["" : 21]> g (float[2] x, float[3] w) => (y) { y = Add (x, w) }'
-threads = [{ steps = [{ do = "run", graph = "g" }] }, { steps = [{ do = "run", graph = "g" }] }]
+valid = true
+graphs.g = '''<ir_version: 10, opset_import: ["" : 21]>
+  g (float[N] x) => (y) <int64[1] s = {3}> { y = Reshape (x, s) }'''
+data.g.x = { values = [1, 2], shape = [2] }
+[[threads]]
+steps = [{ do = "compile", graph = "g", as = "s" }, { do = "submit", session = "s", as = "f" },
+         { do = "drop", future = "f" }]
 )");
   EXPECT_THAT(Find(Fuzz(1)["findings"], kOpenCase)["not_replayed"].dump(),
               HasSubstr("misses a check"));
