@@ -25,9 +25,13 @@ absl::StatusOr<int64_t> UnitsPerBlock(int64_t units, int64_t terms_per_unit) {
   if (terms_per_unit > kLongestSumOfProducts)
     return Unsupported("a sum of ", terms_per_unit, " products is too long for fp32");
   if (units * terms_per_unit <= kLongestSumOfProducts) return units;
+  // Each block costs some time. A classifier's first layer is only a few times too long, so such a
+  // sum gets blocks as long as they may be.
+  const bool is_just_too_long = units * terms_per_unit <= 4 * kLongestSumOfProducts;
+  const int64_t terms = is_just_too_long ? kLongestSumOfProducts : kProductsPerBlock;
+  const int64_t most = std::max<int64_t>(terms / terms_per_unit, 1);
   // Channels are fastest in whole vectors.
   constexpr int64_t kWidestVector = 16;
-  const int64_t most = std::max<int64_t>(kProductsPerBlock / terms_per_unit, 1);
   return most < kWidestVector ? most : most / kWidestVector * kWidestVector;
 }
 

@@ -100,10 +100,14 @@ void Softmax(const AttentionParams& p, const float* mask, float* scores) {
   }
   largest = hn::MaxOfLanes(kFloats, largest);
   WideFloats sum;
-  for (int64_t i = 0; i < p.keys; i += kLanes) {
-    const Floats weight = SoftmaxWeight(hn::LoadU(kFloats, scores + i) - largest);
-    sum = sum + WideFloats(weight);
-    hn::StoreU(weight, kFloats, scores + i);
+  for (int64_t first = 0; first < p.keys; first += kLongestSum) {
+    Floats block = All(0);
+    for (int64_t i = first; i < std::min(first + kLongestSum, p.keys); i += kLanes) {
+      const Floats weight = SoftmaxWeight(hn::LoadU(kFloats, scores + i) - largest);
+      block = block + weight;
+      hn::StoreU(weight, kFloats, scores + i);
+    }
+    sum = sum + WideFloats(block);
   }
   const Floats inverse = All(static_cast<float>(1 / sum.Total()));
   for (int64_t i = 0; i < p.keys; i += kLanes)
