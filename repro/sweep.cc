@@ -1,6 +1,7 @@
 #include "repro/sweep.h"
 
 #include <algorithm>
+#include <set>
 
 namespace temper {
 
@@ -11,10 +12,18 @@ SweepResult Sweep(Case c, CaseRunner& runner, absl::FunctionRef<void(const Case&
     announce(c);
     return IsClean(result.verdict = runner.Run(c));
   };
-  // An error may be that of the case's own faults, or a shortage that depends on what has
-  // succeeded. The oracles then tell which errors must come.
+  std::set<std::string> saves;
+  c.EditEachStep([&](const Step& step) {
+    if (step.action == Step::Action::kSave) saves.insert(step.as);
+  });
+  // An error may be that of the case's own faults. It may also depend on what has succeeded, as a
+  // shortage and a checkpoint's lock do. The oracles then tell which errors must come.
   c.EditEachStep([&](Step& step) {
-    if (!step.error || (c.faults.empty() && step.action != Step::Action::kAlloc)) return;
+    const bool waits_for_a_save = std::ranges::any_of(
+        NamesUsed(step), [&](const std::string& name) { return saves.contains(name); });
+    if (!step.error ||
+        (c.faults.empty() && step.action != Step::Action::kAlloc && !waits_for_a_save))
+      return;
     step.error.reset();
     c.valid = true;
   });
