@@ -17,7 +17,7 @@ else()
 endif()
 
 include(cmake/dependencies.cmake)
-include(sanitizers/flags.cmake)
+include(sanitizers/config/flags.cmake)
 include(cmake/harness.cmake)
 include(cmake/targets.cmake)
 include(cmake/cuda.cmake)

@@ -10,6 +10,7 @@ INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
+export PYTHONPATH := $(CURDIR)/ci
 export CMAKE_PREFIX_PATH := $(TOOLCHAIN)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
 export TEMPER_TIDY_CACHE := $(TIDY)/verdicts
@@ -47,7 +48,7 @@ test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	done
 
 scenarios: all ## Run whole workflows on planted defects; ARGS=slow.test_gates runs another
-	cd tests/scenarios && PYTHONPATH=$(CURDIR)/ci python -m unittest --verbose $(or $(ARGS),test_*.py)
+	cd tests/scenarios && python -m unittest --verbose $(or $(ARGS),test_*.py)
 
 install: harness ## Install the command, the libraries and the CMake package; PREFIX=DIR says where
 	cmake --install build/release --prefix "$(PREFIX)"
@@ -56,14 +57,14 @@ package: harness ## Pack the same into an archive in build/
 	cpack --config build/release/CPackConfig.cmake -B build
 
 gate: harness ## The pull-request gate; ARGS=main names the base
-	python ci/pull_request.py $(ARGS)
+	python ci/gates/pull_request.py $(ARGS)
 
 gpu-bundle: release asan ## Pack the GPU tests, fuzzers and benchmarks for another machine
-	ci/gpu/bundle.sh
+	ci/hosts/gpu/bundle.sh
 
 coverage: build/coverage/build.ninja ## Report what the corpus reaches; ARGS=DIR names the campaign
 	cmake --build build/coverage --target fuzz_targets
-	ci/coverage.sh $(ARGS)
+	ci/gates/coverage.sh $(ARGS)
 
 bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 	set -e; for name in $(BENCHMARKS); do build/release/bin/$${name}_benchmark $(ARGS); done
@@ -76,7 +77,7 @@ overhead-bench: $(patsubst %,build/%/build.ninja,release asan tsan) ## Time the 
 	python benchmarks/overheads.py
 
 pretrained: release | $(TORCH) ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
-	ci/pretrained.sh "$(CACHE)" $(ARGS)
+	benchmarks/pretrained.sh "$(CACHE)" $(ARGS)
 
 training-bench: release | $(TORCH) ## Time a training step of ResNet-50 beside PyTorch
 	build/release/bin/training_benchmark "$(TORCH)" benchmarks/pytorch_steps.py $(ARGS)
@@ -85,22 +86,22 @@ fashion-mnist: release ## Train on Debian's dataset-fashion-mnist; ARGS=DIR name
 	build/release/bin/fashion_mnist $(or $(ARGS),/usr/share/datasets/fashion-mnist)
 
 determinism: asan ## Show that generated workloads replay exactly
-	python ci/determinism.py $(ARGS)
+	python ci/gates/determinism.py $(ARGS)
 
 sweep: asan ## Make every call through a seam fail in turn, in each regression case
-	python ci/sweep.py
+	python ci/gates/sweep.py
 
 planted: all ## Show that each regression case fails with its planted defect
-	python ci/planted.py $(or $(ARGS),replay)
+	python ci/defects/planted.py $(or $(ARGS),replay)
 
 scoreboard: harness ## Fuzz each planted defect from an empty corpus; ARGS=--help
-	python ci/scoreboard.py $(ARGS)
+	python ci/defects/scoreboard.py $(ARGS)
 
 mutants: harness ## Fuzz mechanical mutants of the runtime; ARGS=--help
-	python ci/mutants.py $(ARGS)
+	python ci/defects/mutants.py $(ARGS)
 
 lint: release asan | $(TIDY)/.complete ## Check formatting, layers, patches and clang-tidy
-	ci/lint.sh
+	ci/lint/lint.sh
 
 format: toolchain ## Format the sources
 	git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' | xargs -0 clang-format -i

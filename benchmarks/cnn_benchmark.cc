@@ -12,12 +12,12 @@
 #include "benchmarks/peer_process.h"
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
-#include "repro/temporary_folder.h"
+#include "repro/launch/temporary_folder.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 #include "runtime/session/session.h"
-#include "tests/peer/cnns.h"
-#include "tests/peer/onnx_runtime.h"
+#include "tests/support/peer/cnns.h"
+#include "tests/support/peer/onnx_runtime.h"
 
 namespace temper {
 namespace {

@@ -6,8 +6,8 @@
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
 #include "runtime/session/session.h"
-#include "tests/peer/cnns.h"
-#include "tests/peer/onnx_runtime.h"
+#include "tests/support/peer/cnns.h"
+#include "tests/support/peer/onnx_runtime.h"
 
 namespace temper {
 namespace {

@@ -13,15 +13,15 @@
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
 #include "kernels/testing/random.h"
-#include "repro/process.h"
-#include "repro/temporary_folder.h"
+#include "repro/launch/process.h"
+#include "repro/launch/temporary_folder.h"
 #include "runtime/base/file.h"
 #include "runtime/memory/system_memory.h"
 #include "runtime/onnx/model.h"
 #include "runtime/session/session.h"
-#include "tests/peer/cnns.h"
-#include "tests/peer/onnx_runtime.h"
-#include "tests/peer/plan_sizes.h"
+#include "tests/support/peer/cnns.h"
+#include "tests/support/peer/onnx_runtime.h"
+#include "tests/support/peer/plan_sizes.h"
 
 namespace temper {
 namespace {

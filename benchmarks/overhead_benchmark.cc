@@ -10,7 +10,7 @@
 #include "kernels/testing/fill.h"
 #include "runtime/onnx/model.h"
 #include "runtime/session/session.h"
-#include "sanitizers/scheduler/scheduler.h"
+#include "sanitizers/seams/scheduler/scheduler.h"
 
 namespace temper {
 namespace {

@@ -6,7 +6,7 @@
 
 #include "absl/strings/numbers.h"
 
-#include "repro/process.h"
+#include "repro/launch/process.h"
 #include "runtime/base/check.h"
 
 namespace temper {

@@ -11,7 +11,7 @@
 #include "runtime/onnx/model.h"
 #include "runtime/session/session.h"
 #include "runtime/tensor/convert.h"
-#include "tests/peer/onnx_runtime.h"
+#include "tests/support/peer/onnx_runtime.h"
 
 namespace temper {
 namespace {

@@ -8,10 +8,10 @@
 #include "benchmarks/peer_process.h"
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
-#include "repro/temporary_folder.h"
+#include "repro/launch/temporary_folder.h"
+#include "runtime/autodiff/forms.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
-#include "runtime/train/forms.h"
 #include "runtime/train/trainer.h"
 
 namespace temper {

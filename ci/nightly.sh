@@ -11,5 +11,5 @@ temper=$root/build/release/bin/temper
 "$temper" doctor
 status=0
 "$temper" fuzz --dir "$folder" --onnx-tests "$(make -s -C "$root" node-tests)" "$@" || status=$?
-"$root/ci/report.sh" "$folder" "$@"
+"$root/ci/gates/report.sh" "$folder" "$@"
 exit "$status"

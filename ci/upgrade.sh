@@ -6,7 +6,7 @@ root=$(dirname "$0")/..
 commit=${1:?usage: upgrade.sh COMMIT [ARGUMENT]...}
 shift
 
-"$root/ci/build_commit.sh" "$commit" temper_replay release
+"$root/ci/gates/build_commit.sh" "$commit" temper_replay release
 make -C "$root" release TARGETS="temper temper_replay" >&2
 "$root/build/release/bin/temper" compare "$root/build/base/build/release" "$root/build/release" \
   "$root/repro/cases" "$@"

@@ -7,7 +7,7 @@
 #include "cli/model_flags.h"
 #include "kernels/testing/fill.h"
 #include "runtime/plan/plan.h"
-#include "sanitizers/fault_locator.h"
+#include "sanitizers/crash/fault_locator.h"
 
 namespace temper {
 namespace {

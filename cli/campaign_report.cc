@@ -8,7 +8,7 @@
 #include "absl/strings/strip.h"
 
 #include "fuzz/report/report.h"
-#include "repro/builds.h"
+#include "repro/launch/builds.h"
 
 namespace temper {
 namespace {

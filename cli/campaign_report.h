@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "fuzz/campaign/campaign.h"
-#include "repro/known_bugs.h"
+#include "repro/launch/known_bugs.h"
 
 namespace temper {
 

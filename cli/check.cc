@@ -2,7 +2,7 @@
 
 #include "cli/command.h"
 #include "cli/model_flags.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
 
 namespace temper {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "cli/finding_flags.h"
 #include "fuzz/campaign/targets.h"
-#include "repro/case_needs.h"
+#include "repro/launch/case_needs.h"
 #include "repro/triage/comparison.h"
 
 namespace temper {

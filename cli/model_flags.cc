@@ -5,7 +5,7 @@
 
 #include "kernels/testing/custom.h"
 #include "repro/case/case.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
 #include "runtime/base/file.h"
 #include "runtime/graph/optional_inputs.h"
 #include "runtime/onnx/model.h"

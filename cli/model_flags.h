@@ -8,7 +8,7 @@
 
 #include "cli/flags.h"
 #include "runtime/session/session.h"
-#include "sanitizers/fault_locator.h"
+#include "sanitizers/crash/fault_locator.h"
 
 namespace temper {
 

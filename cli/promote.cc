@@ -6,8 +6,8 @@
 
 #include "cli/finding_flags.h"
 #include "fuzz/campaign/targets.h"
-#include "repro/case_needs.h"
-#include "repro/known_bugs.h"
+#include "repro/launch/case_needs.h"
+#include "repro/launch/known_bugs.h"
 #include "runtime/base/file.h"
 
 namespace temper {

@@ -1,11 +1,11 @@
-#include "repro/replay.h"
+#include "repro/launch/replay.h"
 
 #include <algorithm>
 #include <iostream>
 
 #include "cli/command.h"
 #include "cli/replay_modes.h"
-#include "repro/builds.h"
+#include "repro/launch/builds.h"
 
 namespace temper {
 namespace {

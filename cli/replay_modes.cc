@@ -2,7 +2,7 @@
 
 #include <iostream>
 
-#include "repro/child_process.h"
+#include "repro/launch/child_process.h"
 #include "repro/triage/triage.h"
 #include "runtime/base/file.h"
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "cli/command.h"
-#include "repro/replay.h"
+#include "repro/launch/replay.h"
 
 // The ways of `temper replay` that serve another tool.
 namespace temper {

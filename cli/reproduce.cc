@@ -7,7 +7,7 @@
 #include "cli/finding_flags.h"
 #include "cli/model_flags.h"
 #include "cli/stop_signals.h"
-#include "repro/minimise/graph_copy.h"
+#include "repro/triage/minimize/graph_copy.h"
 #include "repro/triage/model_remains.h"
 #include "repro/triage/model_trials.h"
 #include "runtime/onnx/model.h"

@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/output_paths.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/tensor/convert.h"
 

@@ -4,11 +4,11 @@
 
 #include "cli/stop_signals.h"
 #include "cli/training_model.h"
+#include "runtime/autodiff/forms.h"
 #include "runtime/base/file.h"
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/digest.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {

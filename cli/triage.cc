@@ -3,7 +3,7 @@
 #include "absl/strings/str_join.h"
 
 #include "cli/finding_flags.h"
-#include "repro/known_bugs.h"
+#include "repro/launch/known_bugs.h"
 #include "repro/triage/log_file.h"
 
 namespace temper {

@@ -25,11 +25,12 @@ if(TEMPER_SANITIZER)
 endif()
 target_include_directories(temper_flags_interface SYSTEM INTERFACE
                            $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}> $<INSTALL_INTERFACE:include/temper>)
-temper_interface(temper Temper::flags temper_kernels)
+temper_interface(inference Temper::flags temper_kernels)
+temper_interface(temper Temper::inference temper_train)
 temper_interface(testing Temper::temper temper_repro)
 if(TEMPER_HAS_CUDA)
   list(TRANSFORM TEMPER_CUDA_LIBRARIES PREPEND "LINKER:-rpath," OUTPUT_VARIABLE cuda_search_paths)
-  target_link_options(temper_temper_interface INTERFACE ${cuda_search_paths}
+  target_link_options(temper_inference_interface INTERFACE ${cuda_search_paths}
     $<BUILD_INTERFACE:LINKER:-rpath$<COMMA>${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lib>
     $<INSTALL_INTERFACE:LINKER:-rpath$<COMMA>$<INSTALL_PREFIX>/${home}/lib>)
 endif()
@@ -82,7 +83,7 @@ temper_install_link(../${home}/release/bin/temper bin temper)
 
 # The installed command's project is the folder in which it runs.
 file(WRITE ${PROJECT_BINARY_DIR}/project .)
-install(FILES ${PROJECT_BINARY_DIR}/project repro/programs/replay_module.map DESTINATION ${home})
+install(FILES ${PROJECT_BINARY_DIR}/project repro/worker/programs/replay_module.map DESTINATION ${home})
 install(DIRECTORY runtime kernels sanitizers repro DESTINATION include/temper
         FILES_MATCHING PATTERN *.h REGEX "/(cases|planted|programs|gtest)$" EXCLUDE)
 install(DIRECTORY docs examples DESTINATION share/temper)

@@ -14,6 +14,8 @@ include_directories(${PROJECT_SOURCE_DIR})
 link_libraries(absl::any_invocable absl::cleanup absl::flat_hash_map absl::flat_hash_set
                absl::inlined_vector absl::status_macros absl::statusor absl::str_format absl::strings absl::time)
 
+set(TEMPER_FILES_PER_BATCH 12 CACHE STRING "The most source files that are compiled as one")
+
 file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/empty.cc CONTENT "")
 
 # Makes a library known as Temper::NAME, here and in the installed package.
@@ -25,7 +27,7 @@ endfunction()
 
 # Our own headers that nearly every file of a layer reaches. Parsing them is a quarter of its build.
 set(TEMPER_KERNEL_HEADERS [["runtime/op/dispatch.h"]] [["runtime/op/registry.h"]]
-                          [["runtime/engine/gpu.h"]])
+                          [["runtime/gpu/gpu.h"]])
 set(TEMPER_HARNESS_HEADERS ${TEMPER_KERNEL_HEADERS} [["runtime/session/session.h"]]
                            [["kernels/testing/generator.h"]] [["repro/case/case.h"]])
 
@@ -47,6 +49,39 @@ function(temper_pch name)
   get_target_property(headers pch_${name} PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT CMakeFiles/pch_${name}.dir/cmake_pch.hxx.pch.sum
        CONTENT "${CMAKE_CXX_COMPILER} ${headers}")
+endfunction()
+
+# Compiles the `sources` of one folder together, in batches. Our files are small, and most of their
+# compile time goes into the templates that they share. So a name in an anonymous namespace must be
+# unique within its folder. Highway files include themselves, and stay alone.
+function(temper_batch target sources)
+  list(FILTER sources EXCLUDE REGEX "_highway\\.cc$|/highway/|_winograd\\.cc$")
+  set(folders ${sources})
+  list(TRANSFORM folders REPLACE "/[^/]*$" "")
+  list(REMOVE_DUPLICATES folders)
+  foreach(folder IN LISTS folders)
+    set(files "")
+    foreach(source IN LISTS sources)
+      cmake_path(GET source PARENT_PATH parent)
+      if(parent STREQUAL folder)
+        list(APPEND files ${source})
+      endif()
+    endforeach()
+    list(LENGTH files count)
+    math(EXPR batches "(${count} + ${TEMPER_FILES_PER_BATCH} - 1) / ${TEMPER_FILES_PER_BATCH}")
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${folder})
+    string(MAKE_C_IDENTIFIER "${name}" name)
+    set(index 0)
+    foreach(file IN LISTS files)
+      math(EXPR batch "${index} * ${batches} / ${count}")
+      math(EXPR index "${index} + 1")
+      if(count GREATER 1)
+        set_source_files_properties(${file} PROPERTIES UNITY_GROUP ${name}_${batch})
+      endif()
+    endforeach()
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP
+                        UNITY_BUILD_RELOCATABLE ON)
 endfunction()
 
 # temper_target(name [EXECUTABLE|OBJECT] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
@@ -73,6 +108,7 @@ function(temper_target name)
   target_link_libraries(${name} PUBLIC ${arg_LINK}
                         PRIVATE $<BUILD_LOCAL_INTERFACE:pch_${arg_PCH}> ${pch_links})
   target_compile_options(${name} PRIVATE ${arg_OPTIONS})
+  temper_batch(${name} "${sources}")
   target_precompile_headers(${name} REUSE_FROM pch_${arg_PCH})
 endfunction()
 

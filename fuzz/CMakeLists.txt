@@ -1,4 +1,4 @@
-temper_target(temper_generator SOURCES generator/*.cc LINK temper_repro)
+temper_target(temper_generator SOURCES generator/*/*.cc targets/support/*.cc LINK temper_repro)
 
 if(TEMPER_SANITIZER)
   file(GLOB targets CONFIGURE_DEPENDS targets/*.cc)

@@ -21,7 +21,7 @@ endfunction()
 
 file(GLOB op_files CONFIGURE_DEPENDS ops/*/*.cc)
 file(GLOB generator_files CONFIGURE_DEPENDS ops/*/*_gen.cc)
-file(GLOB bodies CONFIGURE_DEPENDS gpu/*_body.cc ops/*/*_body.cc)
+file(GLOB bodies CONFIGURE_DEPENDS backends/gpu/*_body.cc ops/*/*_body.cc)
 file(GLOB vendor_files CONFIGURE_DEPENDS ops/*/*_cudnn.cc ops/*/*_cublas.cc)
 list(REMOVE_ITEM op_files ${generator_files} ${bodies} ${vendor_files})
 if(NOT TEMPER_HAS_CUDA)
@@ -32,19 +32,19 @@ temper_registration(RegisterOperators kernels/builtin.h Registry FILES ${op_file
 temper_registration(RegisterGenerators kernels/testing/generator.h Generators FILES ${generator_files})
 
 temper_target(temper_kernels
-  SOURCES *.cc common/*.cc onednn/*.cc highway/*.cc gpu/*.cc fusions/*.cc ${op_files} ${bodies}
-          ${CMAKE_CURRENT_BINARY_DIR}/RegisterOperators.cc
-  PCH kernels LINK temper_train DNNL::dnnl hwy::hwy
+  SOURCES *.cc common/*.cc backends/onednn/*.cc backends/highway/*.cc backends/gpu/*.cc fusions/*.cc
+          ${op_files} ops/*/*_body.cc ${CMAKE_CURRENT_BINARY_DIR}/RegisterOperators.cc
+  PCH kernels LINK temper_autodiff temper_onnx DNNL::dnnl hwy::hwy
   OPTIONS ${TEMPER_EDGE_COVERAGE})
 
 if(TEMPER_HAS_CUDA)
   temper_cuda_module(temper_cuda ${bodies})
-  temper_target(temper_cuda_host SOURCES cuda/*.cc ${vendor_files} EXCLUDE without_toolkit PCH cuda
-                LINK temper_kernels ${CMAKE_DL_LIBS} OPTIONS ${TEMPER_EDGE_COVERAGE})
+  temper_target(temper_cuda_host SOURCES backends/cuda/*.cc ${vendor_files}
+                EXCLUDE without_toolkit PCH cuda LINK temper_kernels ${CMAKE_DL_LIBS} OPTIONS ${TEMPER_EDGE_COVERAGE})
   add_dependencies(temper_cuda_host temper_cuda)
   target_link_libraries(temper_kernels PUBLIC temper_cuda_host)
 else()
-  target_sources(temper_kernels PRIVATE cuda/without_toolkit.cc)
+  target_sources(temper_kernels PRIVATE backends/cuda/without_toolkit.cc)
 endif()
 
 temper_target(temper_kernel_testing

@@ -1,23 +1,26 @@
+temper_target(temper_case_onnx SOURCES case/onnx/*.cc PCH protobuf LINK temper_onnx)
 # The reader is the one part of the harness that is itself fuzzed.
-temper_target(temper_case SOURCES case/*.cc LINK temper_onnx temper_kernel_testing
+temper_target(temper_case SOURCES case/*.cc EXCLUDE "_reader\\.cc$"
+              LINK temper_case_onnx temper_train temper_kernel_testing
               temper_sanitizers tomlplusplus::tomlplusplus absl::crc32c)
-file(GLOB readers case/*_reader.cc)
-set_source_files_properties(${readers} PROPERTIES COMPILE_OPTIONS "${TEMPER_EDGE_COVERAGE}")
+temper_target(temper_case_reader SOURCES case/*_reader.cc LINK temper_case
+              OPTIONS ${TEMPER_EDGE_COVERAGE})
 
-temper_target(temper_repro SOURCES *.cc oracles/*.cc workload/*.cc LINK temper_case)
+temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc run/*.cc run/*/*.cc worker/*.cc
+              LINK temper_case_reader)
 # It drives the replay programs of the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
-  temper_target(temper_triage SOURCES triage/*.cc minimise/*.cc
+  temper_target(temper_triage SOURCES triage/*.cc triage/*/*.cc
                 LINK temper_repro nlohmann_json::nlohmann_json ZLIB::ZLIB)
 endif()
-temper_program(temper_replay SOURCES programs/replay.cc LINK temper_repro)
-temper_program(temper_probe SOURCES programs/probe.cc LINK temper_repro)
+temper_program(temper_replay SOURCES worker/programs/replay.cc LINK temper_repro)
+temper_program(temper_probe SOURCES worker/programs/probe.cc LINK temper_repro)
 
 # For cases that get the runtime through dlopen.
-temper_program(temper_replay_module SOURCES programs/replay_module.cc LINK temper_repro)
+temper_program(temper_replay_module SOURCES worker/programs/replay_module.cc LINK temper_repro)
 target_link_options(main_temper_replay_module INTERFACE
-  $<BUILD_INTERFACE:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/programs/replay_module.map>
+  $<BUILD_INTERFACE:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/worker/programs/replay_module.map>
   $<INSTALL_INTERFACE:LINKER:--version-script=$<INSTALL_PREFIX>/lib/temper/replay_module.map>)
-temper_program(temper_host SOURCES programs/host.cc PCH base LINK ${CMAKE_DL_LIBS})
+temper_program(temper_host SOURCES worker/programs/host.cc PCH base LINK ${CMAKE_DL_LIBS})
 target_sources(main_temper_host INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 add_dependencies(temper_replay temper_host temper_replay_module)

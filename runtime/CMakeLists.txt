@@ -1,7 +1,11 @@
-temper_target(temper_runtime SOURCES */*.cc EXCLUDE "/runtime/(onnx|train)/[^/]*$" PCH base
+temper_target(temper_runtime SOURCES */*.cc EXCLUDE "/runtime/(autodiff|formats|onnx|train)/[^/]*$"
+              PCH base OPTIONS ${TEMPER_EDGE_COVERAGE})
+temper_target(temper_autodiff SOURCES autodiff/*.cc PCH kernels LINK temper_runtime
               OPTIONS ${TEMPER_EDGE_COVERAGE})
-temper_target(temper_onnx SOURCES onnx/*.cc PCH protobuf LINK temper_runtime
+temper_target(temper_formats SOURCES formats/*.cc PCH base LINK temper_runtime
+              OPTIONS ${TEMPER_PARSER_COVERAGE})
+temper_target(temper_onnx SOURCES onnx/*.cc PCH protobuf LINK temper_formats
               OPTIONS ${TEMPER_PARSER_COVERAGE})
 temper_target(temper_train SOURCES train/*.cc PCH kernels
-              LINK temper_onnx absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
+              LINK temper_autodiff temper_onnx absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
               OPTIONS ${TEMPER_EDGE_COVERAGE})

@@ -1,21 +1,21 @@
-temper_target(temper_sanitizers SOURCES *.cc reports/*.cc scheduler/*.cc simgpu/*.cc
-              EXCLUDE "/options\\.cc$" PCH kernels LINK temper_kernels)
+temper_target(temper_sanitizers SOURCES reports/*.cc seams/*.cc seams/*/*.cc crash/*.cc
+              PCH kernels LINK temper_kernels)
 if(TEMPER_HAS_CUDA)
-  temper_target(temper_emulation SOURCES simgpu/vendor/*.cc EXCLUDE without_toolkit PCH cuda
+  temper_target(temper_emulation SOURCES seams/simgpu/vendor/*.cc EXCLUDE without_toolkit PCH cuda
                 LINK temper_sanitizers)
   target_link_libraries(temper_sanitizers PUBLIC temper_emulation)
 else()
-  target_sources(temper_sanitizers PRIVATE simgpu/vendor/without_toolkit.cc)
+  target_sources(temper_sanitizers PRIVATE seams/simgpu/vendor/without_toolkit.cc)
 endif()
 if(TEMPER_SANITIZER STREQUAL "tsan")
   # TSan is told to ignore the scheduler, so instrumenting it would only cost time.
-  file(GLOB scheduler scheduler/*.cc)
+  file(GLOB scheduler seams/scheduler/*.cc)
   set_source_files_properties(${scheduler} PROPERTIES COMPILE_OPTIONS -fno-sanitize=thread
                               SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 # Compiled into each program, because the sanitizers' weak defaults would win over an archive's.
-temper_target(temper_sanitizer_options OBJECT SOURCES options.cc PCH base)
+temper_target(temper_sanitizer_options OBJECT SOURCES config/options.cc PCH base)
 target_sources(temper_sanitizers INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 temper_link_symbolizer(${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 

@@ -17,7 +17,7 @@ function(temper_tests name)
                        PROPERTIES TIMEOUT 600)
 endfunction()
 
-temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc harness/*.cc LINK)
+temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc sanitizers/*.cc repro/*.cc fuzz/*.cc LINK)
 add_dependencies(temper_tests temper_replay)
 
 add_test(NAME KnownBugs.AreCurrent
@@ -30,7 +30,7 @@ if(TEMPER_SANITIZER STREQUAL "asan")
   set(sources main.cc command_line.cc model_flags.cc output_paths.cc progress.cc run.cc check.cc bench.cc
               stop_signals.cc train*.cc)
   list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
-  temper_target(temper EXECUTABLE PCH gtest SOURCES ${sources} tools/absent_commands.cc
+  temper_target(temper EXECUTABLE PCH gtest SOURCES ${sources} support/tools/absent_commands.cc
                 LINK temper_repro CLI11::CLI11 indicators::indicators)
   set_source_files_properties(${PROJECT_SOURCE_DIR}/cli/command_line.cc PROPERTIES
                               COMPILE_DEFINITIONS TEMPER_VERSION="${PROJECT_VERSION}")
@@ -42,17 +42,16 @@ endif()
 # ONNX Runtime leaks under LSan, and the other commands drive the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
   find_package(onnxruntime REQUIRED)
-  temper_target(temper_peer SOURCES peer/*.cc EXCLUDE "_test\\.cc$"
-                LINK temper_repro onnxruntime::onnxruntime)
-  set_source_files_properties(peer/cnns.cc PROPERTIES
+  temper_target(temper_peer SOURCES support/peer/*.cc LINK temper_repro onnxruntime::onnxruntime)
+  set_source_files_properties(support/peer/cnns.cc PROPERTIES
                               COMPILE_DEFINITIONS TEMPER_ONNX_TEST_DATA="${TEMPER_ONNX_TEST_DATA}")
-  temper_tests(temper_peer_tests SOURCES peer/*_test.cc LINK temper_peer)
-  temper_tests(temper_cli_tests SOURCES cli/*.cc triage/*.cc campaign/*.cc LINK temper_campaign)
+  temper_tests(temper_peer_tests SOURCES runtime/peer/*.cc LINK temper_peer)
+  temper_tests(temper_cli_tests SOURCES cli/*.cc repro/triage/*.cc fuzz/campaign/*.cc LINK temper_campaign)
   add_dependencies(temper_cli_tests temper)
-  temper_target(pad_case EXECUTABLE SOURCES tools/pad_case.cc LINK temper_generator temper_triage)
-  temper_target(write_cnn EXECUTABLE SOURCES tools/write_cnn.cc LINK temper_peer)
-  temper_target(fashion_mnist EXECUTABLE SOURCES tools/fashion_mnist.cc PCH json LINK temper_peer)
-  temper_target(operator_table EXECUTABLE SOURCES tools/operator_table.cc LINK temper_kernels)
+  temper_target(pad_case EXECUTABLE SOURCES support/tools/pad_case.cc LINK temper_generator temper_triage)
+  temper_target(write_cnn EXECUTABLE SOURCES support/tools/write_cnn.cc LINK temper_peer)
+  temper_target(fashion_mnist EXECUTABLE SOURCES support/tools/fashion_mnist.cc PCH json LINK temper_peer)
+  temper_target(operator_table EXECUTABLE SOURCES support/tools/operator_table.cc LINK temper_kernels)
   # For the warnings and clang-tidy. The scenarios build it as a project of its own.
   temper_target(example_sources OBJECT SOURCES ../examples/*/*.cc LINK temper_kernel_testing)
   if(TEMPER_HAS_CUDA)

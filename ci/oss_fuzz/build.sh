@@ -18,7 +18,7 @@ toolchain=$(make --silent --no-print-directory prefix)
 # Some cases run in a process of their own, through the programs that are no fuzzers.
 programs=("build/$build/bin"/{fuzz_*,temper_replay,temper_replay.so,temper_host})
 cp "${programs[@]}" "$out"
-ci/toolchain_libraries.sh "$toolchain" "${programs[@]}" | xargs -d '\n' -n 1 cp -L -t "$out/lib"
+ci/hosts/toolchain_libraries.sh "$toolchain" "${programs[@]}" | xargs -d '\n' -n 1 cp -L -t "$out/lib"
 
 # A bug that this campaign meets is for the fuzzing service to report, so status 1 is no failure.
 seeds=$(mktemp -d)

@@ -14,5 +14,5 @@ mkdir -p "$folder/logs"
 status=0
 sbatch --wait --array "1-$shards" --chdir "$PWD" --output "$folder/logs/%A-%a.txt" \
   "$here/shard.sbatch" "$temper" "$folder" "$@" || status=$?
-"$here/../report.sh" "$folder" "$@"
+"$here/../gates/report.sh" "$folder" "$@"
 exit "$status"

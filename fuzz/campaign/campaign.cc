@@ -17,8 +17,8 @@
 #include "fuzz/campaign/targets.h"
 #include "fuzz/campaign/time_share.h"
 #include "fuzz/generator/devices.h"
-#include "fuzz/generator/input_history.h"
-#include "fuzz/generator/requirements.h"
+#include "fuzz/targets/support/input_history.h"
+#include "fuzz/targets/support/requirements.h"
 #include "kernels/testing/custom.h"
 #include "runtime/base/file.h"
 

@@ -6,10 +6,10 @@
 #include <optional>
 #include <string>
 
-#include "repro/process.h"
-#include "repro/temporary_folder.h"
-#include "repro/triage/case_server.h"
-#include "sanitizers/finding.h"
+#include "repro/launch/case_server.h"
+#include "repro/launch/process.h"
+#include "repro/launch/temporary_folder.h"
+#include "sanitizers/reports/finding.h"
 
 namespace temper {
 

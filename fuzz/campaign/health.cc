@@ -6,7 +6,7 @@
 #include "absl/strings/str_join.h"
 
 #include "kernels/testing/custom_inventory.h"
-#include "repro/builds.h"
+#include "repro/launch/builds.h"
 
 namespace temper {
 namespace {

@@ -11,10 +11,10 @@
 #include "fuzz/campaign/byte_inputs.h"
 #include "fuzz/campaign/replay_needs.h"
 #include "fuzz/campaign/targets.h"
-#include "fuzz/generator/case_mutator.h"
+#include "fuzz/generator/graph/case_mutator.h"
 #include "repro/case/content_hash.h"
-#include "repro/case_needs.h"
-#include "repro/replay.h"
+#include "repro/launch/case_needs.h"
+#include "repro/launch/replay.h"
 #include "runtime/base/file.h"
 
 namespace temper {

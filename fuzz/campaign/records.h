@@ -8,8 +8,8 @@
 
 #include "absl/status/statusor.h"
 
-#include "fuzz/generator/detours.h"
-#include "fuzz/generator/statistics_log.h"
+#include "fuzz/targets/support/detours.h"
+#include "fuzz/targets/support/statistics_log.h"
 
 // The JSON files of a campaign's folder. Times are seconds since 1970.
 namespace temper {

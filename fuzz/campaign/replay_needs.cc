@@ -7,7 +7,7 @@
 #include "absl/strings/str_split.h"
 
 #include "kernels/builtin.h"
-#include "repro/case_needs.h"
+#include "repro/launch/case_needs.h"
 
 namespace temper {
 namespace {

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "fuzz/campaign/records.h"
-#include "repro/builds.h"
+#include "repro/launch/builds.h"
 
 namespace temper {
 

@@ -3,14 +3,14 @@
 #include <utility>
 #include <vector>
 
-#include "fuzz/generator/case_mutator.h"
-#include "fuzz/generator/model_pieces.h"
-#include "fuzz/generator/training_mutator.h"
+#include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/graph/model_pieces.h"
+#include "fuzz/generator/training/training_mutator.h"
 #include "kernels/testing/custom.h"
-#include "repro/test_data.h"
+#include "repro/case/onnx/text_printer.h"
+#include "repro/oracles/test_data.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
-#include "runtime/onnx/text_printer.h"
 #include "runtime/op/dispatch.h"
 #include "runtime/train/checkpoint.h"
 

@@ -4,7 +4,7 @@
 #include <string_view>
 
 #include "kernels/testing/random.h"
-#include "sanitizers/device_choice.h"
+#include "sanitizers/seams/device_choice.h"
 
 namespace temper {
 

@@ -3,7 +3,7 @@
 #include <string>
 
 #include "fuzz/campaign/campaign_folder.h"
-#include "repro/known_bugs.h"
+#include "repro/launch/known_bugs.h"
 
 namespace temper {
 

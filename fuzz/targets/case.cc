@@ -3,8 +3,8 @@
 
 #include <cstdio>
 
-#include "fuzz/generator/statistics_log.h"
-#include "fuzz/targets/libfuzzer.h"
+#include "fuzz/targets/support/libfuzzer.h"
+#include "fuzz/targets/support/statistics_log.h"
 #include "kernels/testing/custom.h"
 #include "repro/oracles/skips.h"
 #include "runtime/graph/structure.h"

@@ -2,7 +2,7 @@
 
 #include "runtime/train/checkpoint.h"
 
-#include "fuzz/targets/libfuzzer.h"
+#include "fuzz/targets/support/libfuzzer.h"
 #include "runtime/base/status.h"
 
 namespace temper {

@@ -1,6 +1,6 @@
 // Valid graphs through the whole runtime, with every oracle on. Inputs are case files.
-#include "fuzz/generator/case_mutator.h"
-#include "fuzz/targets/case_target.h"
+#include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/targets/support/case_target.h"
 
 namespace temper {
 namespace {

@@ -1,4 +1,4 @@
 // Calls into the allocator, and graphs under tight budgets, faults and changing shapes.
-#include "fuzz/targets/workload_target.h"
+#include "fuzz/targets/support/workload_target.h"
 
 temper::Focus temper::TargetFocus() { return Focus::kMemory; }

@@ -3,12 +3,12 @@
 
 #include <utility>
 
-#include "fuzz/targets/libfuzzer.h"
+#include "fuzz/targets/support/libfuzzer.h"
 #include "kernels/testing/custom.h"
 #include "kernels/testing/fill.h"
-#include "repro/verdict.h"
+#include "repro/launch/verdict.h"
 #include "runtime/session/session.h"
-#include "sanitizers/guarded_memory.h"
+#include "sanitizers/seams/guarded_memory.h"
 
 namespace temper {
 namespace {

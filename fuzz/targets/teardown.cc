@@ -1,4 +1,4 @@
 // Handles closed and dropped at any point in the work, and processes that end in the middle of it.
-#include "fuzz/targets/workload_target.h"
+#include "fuzz/targets/support/workload_target.h"
 
 temper::Focus temper::TargetFocus() { return Focus::kTeardown; }

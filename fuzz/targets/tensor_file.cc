@@ -2,7 +2,7 @@
 // read.
 #include "runtime/onnx/tensor_file.h"
 
-#include "fuzz/targets/libfuzzer.h"
+#include "fuzz/targets/support/libfuzzer.h"
 
 namespace temper {
 

@@ -1,7 +1,7 @@
 // Gradients against differences and the reference kernels, and resumed training against unbroken.
 
-#include "fuzz/generator/training_mutator.h"
-#include "fuzz/targets/case_target.h"
+#include "fuzz/generator/training/training_mutator.h"
+#include "fuzz/targets/support/case_target.h"
 
 namespace temper {
 namespace {

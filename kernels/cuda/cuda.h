@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/device/gpu_driver.h"
+#include "runtime/gpu/gpu_driver.h"
 
 namespace temper {
 

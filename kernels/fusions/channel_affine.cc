@@ -4,9 +4,9 @@
 
 #include "kernels/fusions/chain.h"
 #include "kernels/fusions/fusions.h"
-#include "kernels/ops/arithmetic/arithmetic.h"
 #include "kernels/ops/conv/conv.h"
-#include "kernels/ops/normalization/normalization.h"
+#include "kernels/ops/elementwise/arithmetic.h"
+#include "kernels/ops/norm/batch_norm.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {

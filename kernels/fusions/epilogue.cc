@@ -3,9 +3,9 @@
 
 #include "kernels/fusions/chain.h"
 #include "kernels/fusions/fusions.h"
-#include "kernels/ops/activation/activation.h"
-#include "kernels/ops/arithmetic/arithmetic.h"
-#include "kernels/ops/unary/unary.h"
+#include "kernels/ops/elementwise/activation.h"
+#include "kernels/ops/elementwise/arithmetic.h"
+#include "kernels/ops/elementwise/unary.h"
 
 namespace temper {
 namespace {

@@ -5,7 +5,7 @@
 #include "kernels/fusions/fusions.h"
 #include "kernels/fusions/pattern.h"
 #include "kernels/ops/attention/attention.h"
-#include "kernels/ops/normalization/normalization.h"
+#include "kernels/ops/norm/batch_norm.h"
 #include "kernels/ops/reduce/reduce.h"
 
 namespace temper {

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/train/differentiate.h"
+#include "runtime/autodiff/differentiate.h"
 
 namespace temper {
 

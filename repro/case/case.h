@@ -8,8 +8,8 @@
 
 #include "repro/case/step.h"
 #include "runtime/graph/graph.h"
-#include "sanitizers/fault_injector.h"
-#include "sanitizers/scheduler/schedule.h"
+#include "sanitizers/seams/fault_injector.h"
+#include "sanitizers/seams/scheduler/schedule.h"
 
 // A case: the fuzzer's input, the corpus entry and the regression test. docs/cases.md describes
 // the file.

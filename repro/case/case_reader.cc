@@ -1,12 +1,12 @@
 #include <utility>
 
 #include "repro/case/case.h"
+#include "repro/case/onnx/text_printer.h"
 #include "repro/case/settings_reader.h"
 #include "repro/case/step_reader.h"
 #include "repro/case/tensor_reader.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
-#include "runtime/onnx/text_printer.h"
 
 namespace temper {
 namespace {

@@ -13,9 +13,9 @@
 #include "repro/case/anonymous_file.h"
 #include "repro/case/case.h"
 #include "repro/case/content_hash.h"
+#include "repro/case/onnx/text_printer.h"
 #include "repro/case/step_reader.h"
 #include "runtime/base/file.h"
-#include "runtime/onnx/text_printer.h"
 #include "runtime/tensor/convert.h"
 
 // toml++ would sort the keys and spread a case over many more lines, so we lay it out ourselves.

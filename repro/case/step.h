@@ -18,7 +18,7 @@
 #include "runtime/engine/engine.h"
 #include "runtime/op/kernel.h"
 #include "runtime/train/optimizer.h"
-#include "sanitizers/device_choice.h"
+#include "sanitizers/seams/device_choice.h"
 
 // What the threads of a case do.
 namespace temper {

@@ -9,12 +9,12 @@
 
 #include "kernels/testing/random.h"
 #include "repro/oracles/skips.h"
+#include "runtime/autodiff/differentiate.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/memory/system_memory.h"
 #include "runtime/session/session.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/differentiate.h"
 
 namespace temper {
 namespace {

@@ -2,7 +2,7 @@
 
 #include "repro/case/case.h"
 #include "runtime/op/registry.h"
-#include "sanitizers/finding.h"
+#include "sanitizers/reports/finding.h"
 
 namespace temper {
 

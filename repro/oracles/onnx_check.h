@@ -3,10 +3,10 @@
 #include <optional>
 #include <span>
 
-#include "repro/verdict.h"
-#include "runtime/onnx/schema.h"
+#include "repro/case/onnx/schema.h"
+#include "repro/launch/verdict.h"
 #include "runtime/session/inputs.h"
-#include "sanitizers/finding.h"
+#include "sanitizers/reports/finding.h"
 
 namespace temper {
 

@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "runtime/plan/plan.h"
-#include "sanitizers/finding.h"
+#include "sanitizers/reports/finding.h"
 
 namespace temper {
 

@@ -7,7 +7,7 @@
 #include "kernels/testing/generator.h"
 #include "repro/oracles/run_recorder.h"
 #include "runtime/session/inputs.h"
-#include "sanitizers/finding.h"
+#include "sanitizers/reports/finding.h"
 
 namespace temper {
 

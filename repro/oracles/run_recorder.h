@@ -12,9 +12,9 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "runtime/op/kernel_observer.h"
-#include "sanitizers/fault_locator.h"
-#include "sanitizers/finding.h"
-#include "sanitizers/guarded_memory.h"
+#include "sanitizers/crash/fault_locator.h"
+#include "sanitizers/reports/finding.h"
+#include "sanitizers/seams/guarded_memory.h"
 
 namespace temper {
 

@@ -6,9 +6,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
-#include "repro/child_process.h"
-#include "repro/graph_values.h"
-#include "repro/replay_program.h"
+#include "repro/launch/child_process.h"
+#include "repro/worker/graph_values.h"
+#include "repro/worker/replay_program.h"
 
 namespace temper {
 namespace {

@@ -1,8 +1,8 @@
 #pragma once
 
 #include "repro/case/anonymous_file.h"
-#include "repro/minimise/examiner.h"
-#include "repro/triage/case_server.h"
+#include "repro/launch/case_server.h"
+#include "repro/triage/minimize/examiner.h"
 
 namespace temper {
 

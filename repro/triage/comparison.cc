@@ -5,10 +5,10 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-#include "repro/case_needs.h"
-#include "repro/child_process.h"
-#include "repro/replay_program.h"
-#include "repro/test_data.h"
+#include "repro/launch/case_needs.h"
+#include "repro/launch/child_process.h"
+#include "repro/oracles/test_data.h"
+#include "repro/worker/replay_program.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/tensor_file.h"
 

@@ -5,8 +5,8 @@
 #include <string>
 #include <vector>
 
-#include "repro/temporary_folder.h"
-#include "repro/triage/case_server.h"
+#include "repro/launch/case_server.h"
+#include "repro/launch/temporary_folder.h"
 
 namespace temper {
 

@@ -8,7 +8,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/substitute.h"
 
-#include "repro/case_data.h"
+#include "repro/run/case_data.h"
 #include "runtime/base/file.h"
 #include "runtime/graph/structure.h"
 #include "runtime/onnx/model.h"
@@ -23,9 +23,9 @@ constexpr std::string_view kTestSource = R"source(// Exported by `temper export`
 // Link it with temper_repro and gtest_main, under a sanitizer.
 #include <gtest/gtest.h>
 
-#include "repro/builds.h"
-#include "repro/replay_program.h"
-#include "repro/temporary_folder.h"
+#include "repro/launch/builds.h"
+#include "repro/worker/replay_program.h"
+#include "repro/launch/temporary_folder.h"
 #include "runtime/base/file.h"
 
 namespace {

@@ -4,8 +4,8 @@
 
 #include "absl/strings/match.h"
 
-#include "repro/minimise/graph_copy.h"
-#include "repro/minimise/reductions.h"
+#include "repro/triage/minimize/graph_copy.h"
+#include "repro/triage/minimize/reductions.h"
 #include "runtime/base/file.h"
 
 namespace temper {

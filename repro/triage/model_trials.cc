@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "kernels/testing/custom.h"
-#include "repro/minimise/graph_copy.h"
-#include "repro/minimise/reductions.h"
 #include "repro/triage/build_examiner.h"
+#include "repro/triage/minimize/graph_copy.h"
+#include "repro/triage/minimize/reductions.h"
 #include "runtime/graph/structure.h"
 #include "runtime/op/resolve.h"
 

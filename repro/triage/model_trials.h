@@ -3,9 +3,9 @@
 #include <string>
 #include <vector>
 
-#include "repro/builds.h"
 #include "repro/case/anonymous_file.h"
-#include "repro/case_data.h"
+#include "repro/launch/builds.h"
+#include "repro/run/case_data.h"
 
 namespace temper {
 

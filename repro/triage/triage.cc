@@ -6,8 +6,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 
-#include "repro/case_needs.h"
-#include "repro/child_process.h"
+#include "repro/launch/case_needs.h"
+#include "repro/launch/child_process.h"
 #include "sanitizers/reports/stack_frame.h"
 
 namespace temper {

@@ -6,9 +6,9 @@
 #include <string>
 #include <vector>
 
-#include "repro/minimise/minimiser.h"
-#include "repro/temporary_folder.h"
+#include "repro/launch/temporary_folder.h"
 #include "repro/triage/build_examiner.h"
+#include "repro/triage/minimize/minimizer.h"
 
 namespace temper {
 

@@ -4,7 +4,7 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/engine/failure.h"
+#include "runtime/base/failure.h"
 #include "runtime/engine/task.h"
 
 // Works out when a task may run, apart from where. Its user holds one lock around all of it.

@@ -6,7 +6,7 @@
 
 #include "absl/time/time.h"
 
-#include "runtime/engine/failure.h"
+#include "runtime/base/failure.h"
 
 namespace temper {
 

@@ -7,9 +7,9 @@
 
 #include "runtime/base/process.h"
 #include "runtime/base/threading.h"
-#include "runtime/device/raw_memory.h"
 #include "runtime/memory/block_map.h"
 #include "runtime/memory/buffer.h"
+#include "runtime/memory/raw_memory.h"
 
 namespace temper {
 

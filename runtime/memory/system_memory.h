@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runtime/device/raw_memory.h"
+#include "runtime/memory/raw_memory.h"
 
 namespace temper {
 

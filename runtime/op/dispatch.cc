@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <utility>
 
-#include "runtime/engine/gpu.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/op/composite.h"
 #include "runtime/op/resolve.h"
 

@@ -2,7 +2,7 @@
 #include <numeric>
 #include <utility>
 
-#include "runtime/engine/gpu.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/graph/structure.h"
 #include "runtime/passes/passes.h"
 #include "runtime/plan/plan.h"

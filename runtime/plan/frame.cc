@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/engine/gpu.h"
+#include "runtime/gpu/gpu.h"
 
 namespace temper {
 

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/engine/gpu.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/op/resolve.h"

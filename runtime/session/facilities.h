@@ -3,7 +3,7 @@
 #include <memory>
 
 #include "runtime/base/file_system.h"
-#include "runtime/engine/gpu.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/op/dispatch.h"
 
 namespace temper {

@@ -8,7 +8,7 @@
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/status.h"
-#include "runtime/onnx/idx.h"
+#include "runtime/formats/idx.h"
 #include "runtime/onnx/tensor_file.h"
 
 namespace temper {

@@ -4,10 +4,10 @@
 
 #include "absl/status/status_macros.h"
 
+#include "runtime/base/failure.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/process.h"
 #include "runtime/base/status.h"
-#include "runtime/engine/failure.h"
 #include "runtime/op/dispatch.h"
 
 namespace temper {

@@ -2,10 +2,10 @@
 
 #include <limits>
 
+#include "runtime/autodiff/forms.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {

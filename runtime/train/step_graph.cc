@@ -2,13 +2,13 @@
 
 #include "absl/status/status_macros.h"
 
+#include "runtime/autodiff/differentiate.h"
+#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/gradient.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
-#include "runtime/op/gradient.h"
-#include "runtime/train/differentiate.h"
 #include "runtime/train/digest.h"
 #include "runtime/train/fixed_constants.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {

@@ -5,14 +5,14 @@
 #include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 
+#include "runtime/autodiff/differentiate.h"
+#include "runtime/autodiff/forms.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/process.h"
 #include "runtime/base/status.h"
 #include "runtime/session/executable.h"
 #include "runtime/session/run.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/differentiate.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {

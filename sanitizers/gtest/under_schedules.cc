@@ -11,8 +11,8 @@
 #include "absl/strings/str_cat.h"
 
 #include "runtime/base/process.h"
-#include "sanitizers/last_words.h"
-#include "sanitizers/scheduler/scheduler.h"
+#include "sanitizers/crash/last_words.h"
+#include "sanitizers/seams/scheduler/scheduler.h"
 
 namespace temper {
 namespace {

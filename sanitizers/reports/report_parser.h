@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "sanitizers/finding.h"
+#include "sanitizers/reports/finding.h"
 #include "sanitizers/reports/signature.h"
 
 namespace temper {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "repro/builds.h"
+#include "repro/launch/builds.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {

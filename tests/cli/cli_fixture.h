@@ -2,7 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
-#include "repro/process.h"
+#include "repro/launch/process.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"

@@ -1,5 +1,5 @@
-#include "repro/builds.h"
-#include "repro/probes.h"
+#include "repro/launch/builds.h"
+#include "repro/worker/probes.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {

@@ -1,5 +1,5 @@
-#include "repro/builds.h"
 #include "repro/case/case.h"
+#include "repro/launch/builds.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {

@@ -1,6 +1,6 @@
 // Checkpoints that an earlier release wrote. tests/fixtures/checkpoint-1/README.md says how.
 
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
 #include "runtime/train/checkpoint.h"
 #include "tests/cli/cli_fixture.h"
 

@@ -2,7 +2,7 @@
 #include <set>
 
 #include "kernels/builtin.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
 #include "runtime/onnx/model.h"
 #include "tests/support/devices.h"
 

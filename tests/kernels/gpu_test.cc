@@ -1,8 +1,8 @@
 #include <algorithm>
 
-#include "fuzz/generator/case_mutator.h"
+#include "fuzz/generator/graph/case_mutator.h"
 #include "kernels/builtin.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
 #include "tests/support/devices.h"
 #include "tests/support/single_node.h"
 

@@ -3,9 +3,9 @@
 
 #include "absl/cleanup/cleanup.h"
 
+#include "kernels/backends/onednn/program_builder.h"
 #include "kernels/builtin.h"
 #include "kernels/common/vendor_scope.h"
-#include "kernels/onednn/program_builder.h"
 #include "tests/support/helpers.h"
 
 namespace temper {

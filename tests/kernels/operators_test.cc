@@ -1,6 +1,6 @@
-#include "fuzz/generator/case_mutator.h"
+#include "fuzz/generator/graph/case_mutator.h"
 #include "kernels/builtin.h"
-#include "repro/case_runner.h"
+#include "repro/run/case_runner.h"
 #include "tests/support/helpers.h"
 #include "tests/support/single_node.h"
 

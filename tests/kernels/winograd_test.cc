@@ -5,8 +5,8 @@
 #include "absl/strings/str_format.h"
 
 #include "kernels/builtin.h"
-#include "repro/case_runner.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
+#include "repro/run/case_runner.h"
 #include "tests/support/helpers.h"
 
 // Shapes that are too large for the generators to draw often.

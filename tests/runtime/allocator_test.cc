@@ -3,7 +3,7 @@
 #include "kernels/testing/random.h"
 #include "runtime/memory/poison.h"
 #include "runtime/memory/system_memory.h"
-#include "sanitizers/watched_seams.h"
+#include "sanitizers/seams/watched_seams.h"
 #include "tests/support/helpers.h"
 
 namespace temper {

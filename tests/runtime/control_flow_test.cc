@@ -4,10 +4,10 @@
 
 #include "kernels/builtin.h"
 #include "kernels/testing/node_draft.h"
+#include "repro/case/onnx/text_printer.h"
 #include "runtime/base/limits.h"
 #include "runtime/graph/builder.h"
 #include "runtime/onnx/model.h"
-#include "runtime/onnx/text_printer.h"
 #include "runtime/session/eager.h"
 #include "runtime/session/session.h"
 #include "tests/support/helpers.h"

@@ -3,9 +3,9 @@
 
 #include "kernels/testing/fill.h"
 #include "kernels/testing/node_draft.h"
+#include "repro/case/onnx/text_printer.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
-#include "runtime/onnx/text_printer.h"
 #include "tests/support/helpers.h"
 
 namespace temper {

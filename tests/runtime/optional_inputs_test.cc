@@ -1,8 +1,8 @@
 #include <thread>
 
 #include "kernels/testing/node_draft.h"
+#include "repro/case/onnx/text_printer.h"
 #include "runtime/onnx/model.h"
-#include "runtime/onnx/text_printer.h"
 #include "tests/support/helpers.h"
 
 // Inputs that have an initializer.

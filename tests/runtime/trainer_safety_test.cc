@@ -6,7 +6,7 @@
 #include "runtime/train/digest.h"
 #include "runtime/train/trainer.h"
 #include "sanitizers/gtest/under_schedules.h"
-#include "sanitizers/sim_files.h"
+#include "sanitizers/seams/sim_files.h"
 #include "tests/support/helpers.h"
 
 namespace temper {

@@ -3,12 +3,12 @@
 #include <future>
 
 #include "kernels/builtin.h"
-#include "repro/test_data.h"
+#include "repro/oracles/test_data.h"
+#include "runtime/autodiff/forms.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/forms.h"
-#include "sanitizers/sim_files.h"
+#include "sanitizers/seams/sim_files.h"
 #include "tests/support/devices.h"
 #include "tests/support/helpers.h"
 

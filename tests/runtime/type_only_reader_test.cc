@@ -1,6 +1,6 @@
 #include "absl/strings/str_join.h"
 
-#include "fuzz/generator/case_mutator.h"
+#include "fuzz/generator/graph/case_mutator.h"
 #include "kernels/builtin.h"
 #include "runtime/graph/structure.h"
 #include "tests/support/devices.h"

@@ -7,8 +7,8 @@ import tempfile
 import unittest
 from pathlib import Path
 
+from defects.variants import BUILDS, Defect
 from sources import ROOT
-from variants import BUILDS, Defect
 
 TEMPER = BUILDS / "release" / "bin" / "temper"
 

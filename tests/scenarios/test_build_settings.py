@@ -4,9 +4,9 @@ import re
 import unittest
 from pathlib import Path
 
+from defects.variants import BUILDS
 from sources import ROOT
 from support import TEMPER, Scenario
-from variants import BUILDS
 
 
 class LibrarySearch(Scenario):

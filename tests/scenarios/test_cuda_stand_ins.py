@@ -51,7 +51,7 @@ WORKSPACE_QUERY = "cudnnGetConvolutionForwardWorkspaceSize"
 
 def stand_in_source():
     """STAND_INS, and a definition of every other function that the back end looks up."""
-    tables = "".join(path.read_text() for path in ROOT.glob("kernels/cuda/*"))
+    tables = "".join(path.read_text() for path in ROOT.glob("kernels/backends/cuda/*"))
     bodies = "".join(path.read_text() for path in ROOT.glob("kernels/**/*_body.cc"))
     names = re.findall(r"\bX\((cu\w+)\)", tables)
     names += [f"temper_{name}" for name in re.findall(r"ELEMENT_KERNEL\((\w+)", bodies)]

@@ -8,8 +8,8 @@ import signal
 import subprocess
 import time
 
+from defects.variants import Defect, Variant
 from support import TEMPER, Scenario
-from variants import Defect, Variant
 
 KILLS = 20
 DEFECTS = ["fusion_ignores_other_uses", "wrong_group_offset", "view_does_not_extend_lifetime"]

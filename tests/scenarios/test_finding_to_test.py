@@ -2,8 +2,8 @@
 
 import shutil
 
+from defects.variants import Defect
 from support import TEMPER, InScratchClone
-from variants import Defect
 
 DEFECT = "pool_divides_by_height"
 EXPORTED_TARGET = """

@@ -24,7 +24,7 @@ class GpuBundle(Scenario):
     def setUp(self):
         super().setUp()
         self.bundle = self.folder / "temper gpu"
-        shutil.copytree(ROOT / "ci/gpu", self.bundle)
+        shutil.copytree(ROOT / "ci/hosts/gpu", self.bundle)
         self.write(self.bundle / "cases/one.toml", 'runtime = { device = "simgpu" }')
         self.write(self.bundle / "onnx/light/light_shufflenet.onnx", "")
         for path in ("release/bin/temper", "release/bin/temper_tests"):

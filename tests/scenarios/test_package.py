@@ -7,9 +7,9 @@ import time
 from pathlib import Path
 
 from custom_project import CustomProject
+from defects.variants import BUILDS
 from sources import ROOT
 from support import FAILING_CASE
-from variants import BUILDS
 
 LAST_VECTOR = "std::min(kLanes, plane - at)"
 ONE_TOO_MANY = "std::min(kLanes, plane - at + 1)"

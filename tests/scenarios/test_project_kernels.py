@@ -3,8 +3,8 @@
 import os
 from pathlib import Path
 
+from defects.variants import REPLAY_PROGRAMS, Defect, Variant
 from support import TEMPER, Scenario
-from variants import REPLAY_PROGRAMS, Defect, Variant
 
 FUZZ = ["fuzz", "graph", "--sanitizer", "asan", "--time", "3s", "--seed", "1", "--jobs", "1"]
 

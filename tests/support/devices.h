@@ -2,7 +2,7 @@
 
 #include "absl/strings/match.h"
 
-#include "sanitizers/device_choice.h"
+#include "sanitizers/seams/device_choice.h"
 #include "tests/support/helpers.h"
 
 namespace temper {

@@ -9,8 +9,8 @@
 #include <string_view>
 #include <vector>
 
-#include "repro/case_runner.h"
-#include "repro/temporary_folder.h"
+#include "repro/launch/temporary_folder.h"
+#include "repro/run/case_runner.h"
 #include "runtime/session/session.h"
 
 namespace temper {

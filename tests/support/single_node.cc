@@ -1,6 +1,6 @@
 #include "tests/support/single_node.h"
 
-#include "fuzz/generator/growth.h"
+#include "fuzz/generator/graph/growth.h"
 #include "kernels/builtin.h"
 
 namespace temper {

@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "fuzz/generator/graph_editor.h"
+#include "fuzz/generator/graph/graph_editor.h"
 #include "runtime/session/inputs.h"
 
 namespace temper {

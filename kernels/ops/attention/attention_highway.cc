@@ -1,7 +1,7 @@
 #include <cmath>
 
+#include "kernels/backends/highway/target.h"
 #include "kernels/common/long_sums.h"
-#include "kernels/highway/target.h"
 #include "kernels/ops/attention/attention.h"
 #include "runtime/base/status.h"
 
@@ -9,7 +9,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/attention/attention_highway.cc"
 #include "hwy/foreach_target.h"
 
-#include "kernels/highway/floats-inl.h"
+#include "kernels/backends/highway/floats-inl.h"
 
 // A few queries at a time go through both products, so that their scores never leave the cache.
 HWY_BEFORE_NAMESPACE();

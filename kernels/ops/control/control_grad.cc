@@ -1,7 +1,7 @@
+#include "runtime/autodiff/gradient.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
 #include "runtime/op/backward.h"
-#include "runtime/op/gradient.h"
 
 namespace temper {
 namespace {

@@ -1,6 +1,6 @@
-#include "kernels/cuda/conv_descriptors.h"
-#include "kernels/cuda/libraries.h"
-#include "kernels/gpu/gpu_kernel.h"
+#include "kernels/backends/cuda/conv_descriptors.h"
+#include "kernels/backends/cuda/libraries.h"
+#include "kernels/backends/gpu/gpu_kernel.h"
 #include "kernels/ops/conv/conv.h"
 
 namespace temper {

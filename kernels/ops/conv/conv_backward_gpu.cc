@@ -1,4 +1,4 @@
-#include "kernels/gpu/gpu_kernel.h"
+#include "kernels/backends/gpu/gpu_kernel.h"
 #include "kernels/ops/conv/conv.h"
 #include "kernels/ops/conv/conv_backward_body.h"
 

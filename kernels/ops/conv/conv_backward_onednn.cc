@@ -3,9 +3,9 @@
 
 #include "absl/strings/match.h"
 
+#include "kernels/backends/onednn/blocked_sum.h"
+#include "kernels/backends/onednn/program_builder.h"
 #include "kernels/common/long_sums.h"
-#include "kernels/onednn/blocked_sum.h"
-#include "kernels/onednn/program_builder.h"
 #include "kernels/ops/conv/conv.h"
 
 // The gradient of a convolution's weights. Each element is a sum over all output pixels of the

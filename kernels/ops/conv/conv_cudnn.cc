@@ -3,9 +3,9 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/cuda/conv_descriptors.h"
-#include "kernels/cuda/descriptors.h"
-#include "kernels/gpu/stages.h"
+#include "kernels/backends/cuda/conv_descriptors.h"
+#include "kernels/backends/cuda/descriptors.h"
+#include "kernels/backends/gpu/stages.h"
 #include "kernels/ops/conv/conv.h"
 
 // ConvTranspose is the gradient of a convolution by its input. So here `x` and `y` are always that

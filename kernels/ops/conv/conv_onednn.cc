@@ -1,8 +1,8 @@
 #include <algorithm>
 #include <utility>
 
-#include "kernels/onednn/blocked_sum.h"
-#include "kernels/onednn/program_builder.h"
+#include "kernels/backends/onednn/blocked_sum.h"
+#include "kernels/backends/onednn/program_builder.h"
 #include "kernels/ops/conv/conv.h"
 
 namespace temper {

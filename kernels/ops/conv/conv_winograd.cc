@@ -1,8 +1,8 @@
 #include <limits>
 #include <utility>
 
+#include "kernels/backends/highway/target.h"
 #include "kernels/common/long_sums.h"
-#include "kernels/highway/target.h"
 #include "kernels/ops/conv/winograd.h"
 #include "kernels/ops/conv/winograd_stages.h"
 #include "runtime/base/status.h"

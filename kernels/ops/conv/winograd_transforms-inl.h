@@ -6,7 +6,7 @@
 #define TEMPER_KERNELS_OPS_CONV_WINOGRAD_TRANSFORMS_INL_H
 #endif
 
-#include "kernels/highway/floats-inl.h"
+#include "kernels/backends/highway/floats-inl.h"
 #include "kernels/ops/conv/winograd.h"
 
 HWY_BEFORE_NAMESPACE();

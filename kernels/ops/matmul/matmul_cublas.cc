@@ -2,9 +2,9 @@
 #include <optional>
 #include <utility>
 
+#include "kernels/backends/cuda/libraries.h"
+#include "kernels/backends/gpu/stages.h"
 #include "kernels/common/shapes.h"
-#include "kernels/cuda/libraries.h"
-#include "kernels/gpu/stages.h"
 #include "kernels/ops/matmul/matmul.h"
 #include "runtime/tensor/strided.h"
 

@@ -1,7 +1,7 @@
 #include <array>
 
+#include "kernels/backends/gpu/stages.h"
 #include "kernels/common/shapes.h"
-#include "kernels/gpu/stages.h"
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/ops/matmul/matmul_body.h"
 

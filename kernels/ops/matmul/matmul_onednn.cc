@@ -1,8 +1,8 @@
 #include <utility>
 
+#include "kernels/backends/onednn/blocked_sum.h"
+#include "kernels/backends/onednn/program_builder.h"
 #include "kernels/common/shapes.h"
-#include "kernels/onednn/blocked_sum.h"
-#include "kernels/onednn/program_builder.h"
 #include "kernels/ops/matmul/matmul.h"
 
 namespace temper {

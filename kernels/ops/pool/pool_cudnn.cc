@@ -1,6 +1,6 @@
 #include <algorithm>
 
-#include "kernels/cuda/descriptors.h"
+#include "kernels/backends/cuda/descriptors.h"
 #include "kernels/ops/pool/pool.h"
 
 // Only averages. cuDNN's running maximum starts at the lowest finite value, so a window of

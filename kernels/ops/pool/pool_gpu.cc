@@ -1,4 +1,4 @@
-#include "kernels/gpu/gpu_kernel.h"
+#include "kernels/backends/gpu/gpu_kernel.h"
 #include "kernels/ops/pool/pool.h"
 #include "kernels/ops/pool/pool_body.h"
 

@@ -1,9 +1,9 @@
 #include <limits>
 
+#include "kernels/backends/highway/float_kernel.h"
+#include "kernels/backends/highway/row_sums.h"
+#include "kernels/backends/highway/target.h"
 #include "kernels/common/long_sums.h"
-#include "kernels/highway/float_kernel.h"
-#include "kernels/highway/row_sums.h"
-#include "kernels/highway/target.h"
 #include "kernels/ops/pool/pool.h"
 #include "kernels/ops/pool/window_table.h"
 #include "runtime/base/status.h"
@@ -12,7 +12,7 @@
 #define HWY_TARGET_INCLUDE "kernels/ops/pool/pool_highway.cc"
 #include "hwy/foreach_target.h"
 
-#include "kernels/highway/floats-inl.h"
+#include "kernels/backends/highway/floats-inl.h"
 
 // The pools that oneDNN gets wrong. Its maximum loses a NaN and never gives -inf, and its average
 // adds up a window of any size in fp32. Vectors run along the channels, which come last.

@@ -1,7 +1,7 @@
 #include <algorithm>
 
+#include "kernels/backends/onednn/program_builder.h"
 #include "kernels/common/long_sums.h"
-#include "kernels/onednn/program_builder.h"
 #include "kernels/ops/pool/pool.h"
 
 namespace temper {

@@ -5,8 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "kernels/backends/highway/float_kernel.h"
 #include "kernels/common/window.h"
-#include "kernels/highway/float_kernel.h"
 #include "runtime/base/limits.h"
 
 namespace temper {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/gpu/element_body.h"
+#include "kernels/backends/gpu/element_body.h"
 
 namespace temper {
 

@@ -1,4 +1,4 @@
-#include "kernels/gpu/gpu_kernel.h"
+#include "kernels/backends/gpu/gpu_kernel.h"
 #include "kernels/ops/reduce/reduce.h"
 #include "kernels/ops/reduce/reduce_body.h"
 

@@ -1,5 +1,5 @@
-#include "kernels/highway/row_sums.h"
-#include "kernels/highway/target.h"
+#include "kernels/backends/highway/row_sums.h"
+#include "kernels/backends/highway/target.h"
 #include "kernels/ops/reduce/reduce.h"
 #include "runtime/base/status.h"
 

@@ -1,7 +1,7 @@
 // Sums that keep one run of axes, as the gradient of a bias does.
 
+#include "kernels/backends/highway/channel_sums.h"
 #include "kernels/common/simple_kernel.h"
-#include "kernels/highway/channel_sums.h"
 #include "kernels/ops/reduce/reduce.h"
 #include "runtime/base/status.h"
 #include "runtime/op/registry.h"

@@ -1,10 +1,10 @@
 // The operators that runtime/train writes into a model.
 
 #include "kernels/common/shapes.h"
+#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/gradient.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/builder.h"
-#include "runtime/op/gradient.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {

@@ -1,5 +1,5 @@
+#include "runtime/autodiff/forms.h"
 #include "runtime/op/backward.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 

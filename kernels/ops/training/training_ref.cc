@@ -1,9 +1,9 @@
 #include "kernels/common/simple_kernel.h"
+#include "runtime/autodiff/forms.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/status.h"
 #include "runtime/op/registry.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/forms.h"
 
 namespace temper {
 namespace {

@@ -2,8 +2,8 @@
 
 import time
 
+from defects.variants import Defect, Variant
 from support import Scenario
-from variants import Defect, Variant
 
 DEFECTS = [
     "copy_writes_one_byte_too_many",

@@ -2,8 +2,8 @@
 
 import time
 
+from defects.variants import Defect, Variant
 from support import TEMPER, Scenario
-from variants import Defect, Variant
 
 
 class Reproduce(Scenario):

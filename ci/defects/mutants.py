@@ -1,0 +1,107 @@
+"""Fuzzes mechanical mutants of the engine, memory, passes and kernels for a minute each."""
+
+import argparse
+import shutil
+import sys
+import tomllib
+from functools import partial
+from pathlib import Path
+
+from defects.hunting import Hunt, Results, Row, on_each_core
+from defects.mutation import AREAS, Mutant, draw
+from defects.variants import BUILDS, Defect, DoesNotCompile, Variant
+from sources import ROOT
+
+EQUIVALENT = ROOT / "repro" / "equivalent_mutants.toml"
+WANTED_SHARE = 0.9
+
+
+def fuzzers_for(mutant: Mutant) -> list[tuple[str, str, float]]:
+    """The targets and sanitizers that look at its area, with their shares of the time."""
+    if mutant.area == "engine":
+        return [("threading", "tsan", 0.4), ("teardown", "asan", 0.3), ("memory", "asan", 0.3)]
+    if mutant.area == "memory":
+        return [("memory", "asan", 0.7), ("memory", "tsan", 0.3)]
+    if mutant.kind == "dropped lock":
+        return [("threading", "tsan", 1)]
+    if "_grad" in mutant.file or "/training/" in mutant.file:
+        return [("training", "asan", 1)]
+    return [("graph", "asan", 0.8), ("training", "asan", 0.2)]
+
+
+def key_of(arguments: argparse.Namespace) -> Row:
+    return {"seed": arguments.seed, "limit": arguments.seconds}
+
+
+def measure(mutant: Mutant, core: int, arguments: argparse.Namespace, results: Results) -> None:
+    defect = Defect(mutant.name, BUILDS / "mutants")
+    defect.patch.parent.mkdir(exist_ok=True)
+    defect.patch.write_text(mutant.patch())
+    variant = Variant(mutant.name, [defect])
+    row: Row = {"outcome": "missed"}
+    seconds = 0.0
+    for target, sanitizer, share in fuzzers_for(mutant):
+        try:
+            hunt = Hunt(variant, target, sanitizer)
+        except DoesNotCompile:
+            row = {"outcome": "does not compile"}
+            break
+        row = hunt.run(arguments.seconds * share, arguments.seed, core)
+        seconds += row["seconds"]
+        if row["outcome"] != "missed":
+            break
+    results.add(row | key_of(arguments) | {"name": mutant.name, "seconds": round(seconds, 1)})
+    print(f"{mutant.name}: {row['outcome']} in {seconds:.1f} s", flush=True)
+    shutil.rmtree(variant.folder)
+
+
+def run_sample(arguments: argparse.Namespace, results: Results) -> dict[Mutant, Row]:
+    """Takes the next of an area for each that does not compile."""
+    orders = [draw(area, arguments.seed) for area in AREAS]
+    while True:
+        rows = {row["name"]: row for row in results.matching(**key_of(arguments))}
+        broken = {name for name, row in rows.items() if row["outcome"] == "does not compile"}
+        sample = [
+            mutant
+            for order in orders
+            for mutant in [mutant for mutant in order if mutant.name not in broken][
+                : arguments.count // len(AREAS)
+            ]
+            if not arguments.names or mutant.name in arguments.names
+        ]
+        pending = [mutant for mutant in sample if mutant.name not in rows]
+        if not pending:
+            return {mutant: rows[mutant.name] for mutant in sample}
+        on_each_core(partial(measure, arguments=arguments, results=results), pending)
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="only these of the sample")
+    parser.add_argument("--count", type=int, default=60, help="a quarter comes from each area")
+    parser.add_argument("--seed", type=int, default=1, help="of the draw and of the fuzzers")
+    parser.add_argument("--seconds", type=int, default=60, help="for each, over all its targets")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=BUILDS / "mutants.jsonl",
+        help="what it holds is not measured again; remove it after a change to the harness",
+    )
+    arguments = parser.parse_args()
+    sample = run_sample(arguments, Results(arguments.results))
+    if not sample:
+        parser.error("the sample holds no such mutant")
+    reasons = tomllib.loads(EQUIVALENT.read_text())
+    survivors = [mutant for mutant, row in sample.items() if row["outcome"] != "found"]
+    for mutant in survivors:
+        print(f"\n{mutant.name}, {mutant.kind} at {mutant.file}:{mutant.line}")
+        print(f"- {mutant.before.strip()}\n+ {mutant.after.strip()}")
+        print(reasons.get(mutant.name, f"NOT EXPLAINED ({sample[mutant]['outcome']})"))
+    caught = len(sample) - len(survivors)
+    equivalent = sum(mutant.name in reasons for mutant in survivors)
+    print(f"\n{caught} of {len(sample)} caught; {equivalent} of the survivors are equivalent.")
+    return 0 if caught >= WANTED_SHARE * (len(sample) - equivalent) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

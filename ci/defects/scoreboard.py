@@ -1,0 +1,118 @@
+"""Fuzzes each planted defect from an empty corpus, and says how many are found, and how fast."""
+
+import argparse
+import hashlib
+import shutil
+import statistics
+import sys
+from functools import partial
+from pathlib import Path
+
+from defects.hunting import MODES, Hunt, Results, Row, on_each_core
+from defects.shrinking import REPLAYS, minimise
+from defects.variants import BUILDS, REPLAY_PROGRAMS, Defect, Variant, select_defects
+
+WANTED_SHARE = 0.95
+WANTED_MEDIAN_SECONDS = 30
+
+
+def key_of(defect: Defect, arguments: argparse.Namespace) -> Row:
+    """A result stands only for the patch and the time limit that it was measured with."""
+    patch = hashlib.sha256(defect.patch.read_bytes()).hexdigest()[:12]
+    limit = arguments.stated_seconds if defect.needs_stated_expectation else arguments.seconds
+    return {"name": defect.name, "patch": patch, "mode": arguments.mode, "limit": limit}
+
+
+def measure(defect: Defect, core: int, arguments: argparse.Namespace, results: Results) -> None:
+    key = key_of(defect, arguments)
+    seeds = [seed for seed in arguments.seeds if not results.matching(**key, seed=seed)]
+    if not seeds:
+        return
+    variant = Variant(defect.name, [defect])
+    hunt = Hunt(variant, defect.target, defect.sanitizer, arguments.mode)
+    minimises = arguments.mode == "guided" and not arguments.no_minimize
+    for seed in seeds:
+        row = key | {"seed": seed} | hunt.run(key["limit"], seed, core)
+        is_first_find = row["outcome"] == "found" and not results.matching(**key, outcome="found")
+        if is_first_find and minimises:
+            variant.build("release", ["temper", *REPLAY_PROGRAMS])
+            row["small"] = minimise(variant, hunt.input, defect.sanitizer)
+        results.add(row)
+        print(f"{defect.name}, seed {seed}: {row['outcome']} in {row['seconds']} s", flush=True)
+    shutil.rmtree(variant.folder)
+
+
+def line_of(name: str, rows: list[Row]) -> str:
+    times = [f"{row['seconds']}" if row["outcome"] == "found" else row["outcome"] for row in rows]
+    small = [row["small"] for row in rows if "small" in row]
+    sizes = [
+        "not minimised"
+        if "error" in case
+        else f"{case['nodes']}/{case['steps']}/{case['switches']}"
+        for case in small
+    ]
+    failures = sum(case["failures"] for case in small if case.get("passes"))
+    replays = f"{failures} of {REPLAYS * len(small)}"
+    return f"| `{name}` | {', '.join(times)} | {', '.join(sizes)} | {replays if small else ''} |"
+
+
+def summarise(title: str, by_name: dict[str, list[Row]]) -> bool:
+    """Prints a table, and says whether enough were found, and soon enough."""
+    rows = [row for own in by_name.values() for row in own]
+    if not rows:
+        return True
+    print(f"\n## {title}\n\n| Defect | Seconds | Nodes/steps/switches | Replays that fail |")
+    print("|---|---|---|---|", *(line_of(name, own) for name, own in by_name.items()), sep="\n")
+    found = [row for row in rows if row["outcome"] == "found" and row["seconds"] <= row["limit"]]
+    always = sum(all(row in found for row in own) for own in by_name.values())
+    times = [row["seconds"] if row in found else float("inf") for row in rows]
+    print(
+        f"\n{len(found)} of {len(rows)} hunts found their defect, in a median of"
+        f" {statistics.median(times):.1f} s. {always} of {len(by_name)} defects were always found."
+    )
+    return (
+        len(found) >= WANTED_SHARE * len(rows) and statistics.median(times) < WANTED_MEDIAN_SECONDS
+    )
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="defects or patterns, as 'gpu_*'; all by default")
+    parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
+    parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each")
+    parser.add_argument("--stated-seconds", type=int, default=30, help="for those scored apart")
+    parser.add_argument("--mode", choices=MODES, default="guided", help="the others are baselines")
+    parser.add_argument("--no-minimize", action="store_true", help="measure only the time to find")
+    parser.add_argument(
+        "--results",
+        type=Path,
+        default=BUILDS / "scoreboard.jsonl",
+        help="what it holds is not measured again; remove it after a change to the harness",
+    )
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    defects = select_defects(arguments.names)
+    results = Results(arguments.results)
+    on_each_core(partial(measure, arguments=arguments, results=results), defects)
+
+    def rows_of(stated: bool) -> dict[str, list[Row]]:
+        return {
+            defect.name: [
+                row
+                for seed in arguments.seeds
+                for row in results.matching(**key_of(defect, arguments), seed=seed)
+            ]
+            for defect in defects
+            if defect.needs_stated_expectation == stated
+        }
+
+    is_good = summarise("Defects that an oracle can see", rows_of(stated=False))
+    summarise("Defects that only a stated expectation shows", rows_of(stated=True))
+    return 0 if is_good or arguments.mode != "guided" else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,73 @@
+"""Shows that workloads replay exactly: in fresh processes, under load, as in the warm fuzzer."""
+
+import argparse
+import os
+import re
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from pathlib import Path
+
+from defects.variants import MISSED_A_CHECK
+from sources import ROOT
+
+TARGETS = ["threading", "teardown"]
+# The targets keep one input in this many.
+SAMPLE_INTERVAL = 8
+
+
+def sample(programs: Path, target: str, count: int, folder: Path) -> list[Path]:
+    """Cases that a fuzzer ran, each named after the trace hash that it had there."""
+    runs = f"-runs={SAMPLE_INTERVAL * (count + count // 4 + 1)}"
+    command = [str(programs / f"fuzz_{target}"), f"--sample={folder / target}", runs, "-seed=1"]
+    subprocess.run(command, cwd=folder, check=True, capture_output=True)
+    return sorted((folder / target).iterdir())[:count]
+
+
+def trace_hashes(programs: Path, case: Path, other_schedules: int) -> list[str]:
+    command = [str(programs / "temper_replay"), "--schedules", str(other_schedules), str(case)]
+    run = subprocess.run(command, capture_output=True, text=True)
+    if run.returncode != MISSED_A_CHECK:  # A generated case may have all its runs refused.
+        run.check_returncode()
+    return re.findall(r"^trace hash: (\w+)", run.stdout, re.MULTILINE)
+
+
+def examine(programs: Path, runs: int, case: Path) -> tuple[bool, bool]:
+    """Whether every replay has the fuzzer's hash, and whether other seeds give other hashes."""
+    own, *others = trace_hashes(programs, case, 4)
+    hashes = [own, *(trace_hashes(programs, case, 0)[0] for _ in range(runs - 1))]
+    repeats = set(hashes) == {case.stem}
+    if not repeats:
+        print(f"the fuzzer had {case.stem}, and replays {set(hashes)}:\n{case.read_text()}")
+    return repeats, len({own, *others}) > 1
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--cases", type=int, default=200)
+    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--sanitizer", choices=["asan", "tsan"], default="asan")
+    arguments = parser.parse_args()
+
+    programs = ROOT / "build" / arguments.sanitizer / "bin"
+    with tempfile.TemporaryDirectory() as folder:
+        share = arguments.cases // len(TARGETS)
+        cases = [
+            case for target in TARGETS for case in sample(programs, target, share, Path(folder))
+        ]
+        # Twice as many replays as cores, so that the system's own scheduler interferes.
+        with ThreadPoolExecutor(2 * len(os.sched_getaffinity(0))) as pool:
+            results = list(pool.map(partial(examine, programs, arguments.runs), cases))
+    repeated = sum(repeats for repeats, _ in results)
+    varied = sum(varies for _, varies in results)
+    print(
+        f"{repeated} of {len(cases)} cases gave the fuzzer's hash in all {arguments.runs} replays;"
+    )
+    print(f"{varied} gave other hashes with other seeds")
+    return 0 if cases and repeated == varied == len(cases) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,217 @@
+#include "fuzz/generator/graph/case_mutator.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "fuzz/generator/graph/forks.h"
+#include "fuzz/generator/graph/growth.h"
+#include "fuzz/generator/graph/large_node.h"
+#include "fuzz/generator/graph/larger_inputs.h"
+#include "fuzz/generator/graph/mistakes.h"
+#include "fuzz/generator/graph/rewiring.h"
+#include "fuzz/generator/graph/settings.h"
+#include "kernels/testing/custom.h"
+#include "runtime/base/limits.h"
+
+namespace temper {
+namespace {
+
+constexpr std::string_view kGraphName = "main";
+constexpr std::string_view kDoubtfulName = "doubtful";
+constexpr int kAttempts = 20;
+
+using Edit = bool (*)(GraphEditor&);
+
+Edit DrawGrowth(Random& random) {
+  return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddNode,
+                             AddChain, AddChain, AddTwin, AddFork});
+}
+
+// Keeps graphs near a dozen nodes, which libFuzzer's choice of inputs would not.
+bool HasRoomToGrow(const GraphEditor& editor) {
+  return editor.random().OneIn(24) ||
+         std::ssize(editor.graph.nodes) < editor.random().Between(7, 13);
+}
+
+Edit DrawEdit(const GraphEditor& editor) {
+  Random& random = editor.random();
+  if (random.OneIn(2)) return HasRoomToGrow(editor) ? DrawGrowth(random) : RemoveNode;
+  return random.OneOf<Edit>({RedrawNode, RedrawNode, Reconnect, Reconnect, ToggleOutput,
+                             ToggleOutput, ChangeData, ChangeData, ChangeData, ChangeDeclaration});
+}
+
+// Runs that each give other values for some of the weights, which makes those optional inputs.
+std::vector<Step> DrawRunsWithOtherWeights(const GraphEditor& editor) {
+  constexpr int kRuns = 3;
+  Random& random = editor.random();
+  const std::vector<bool> pinned = editor.PinnedValues();
+  std::vector<Step> steps = {
+      {.action = Step::Action::kCompile, .graph = std::string(kGraphName), .as = "s"}};
+  for (int run = 0; run < kRuns; ++run) {
+    Step& step = steps.emplace_back(Step{.on = {HandleKind::kSession, "s"}});
+    for (const Port& input : editor.graph.inputs) {
+      const CaseTensor& weight = editor.data.at(input.name);
+      if (weight.constant && weight.is_filled() && !pinned[input.value] && random.OneIn(3))
+        step.inputs[input.name] = {weight.type, {weight.fill.rule, random.Between(0, 999)}};
+    }
+  }
+  return steps;
+}
+
+// Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.
+std::vector<Step> DrawSteps(const GraphEditor& editor) {
+  if (!editor.refused() && editor.random().OneIn(24)) return DrawRunsWithOtherWeights(editor);
+  const std::string graph(kGraphName);
+  ByName<CaseTensor> larger =
+      editor.refused() || !editor.random().OneIn(2) ? ByName<CaseTensor>() : LargerInputs(editor);
+  if (larger.empty() && !editor.random().OneIn(16)) return {{.graph = graph}};
+  return {{.action = Step::Action::kCompile, .graph = graph, .as = "s"},
+          {.on = {HandleKind::kSession, "s"}, .as = "r"},
+          {.action = Step::Action::kOverwrite, .on = {HandleKind::kResult, "r"}},
+          {.on = {HandleKind::kSession, "s"}, .seed = 1, .inputs = std::move(larger)}};
+}
+
+// They come from the inference under test. If that is wrong, a case that held them would go on
+// failing after the fix.
+CaseGraph WithoutOutputShapes(CaseGraph source) {
+  for (Port& output : source.graph.outputs) {
+    if (output.declared) output.declared->dims.reset();
+  }
+  return source;
+}
+
+std::optional<Case> WithMistake(GraphEditor editor, CaseRuntime runtime) {
+  Step mistaken{.graph = std::string(kGraphName)};
+  if (editor.refused() || !AddMistake(editor, mistaken) || editor.refused()) return std::nullopt;
+  Case c{.runtime = runtime, .threads = {{std::move(mistaken)}}};
+  c.graphs.emplace(kGraphName, editor.Finish());
+  return c;
+}
+
+// Old opsets have rules of their own, and few other cases use them.
+std::optional<Case> DrawSmallMistake(const Grammar& grammar, Random& random) {
+  const auto opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset));
+  GraphEditor editor({{.name = "g", .opset = opset}}, grammar, random);
+  if (!TryEdit(editor, AddNode)) return std::nullopt;
+  editor.Finish();
+  return WithMistake(std::move(editor), DrawRuntime(random));
+}
+
+bool AddFeatured(GraphEditor& editor, const Generator& featured) {
+  return TryEdit(editor, [&](GraphEditor& trial) {
+    return trial.Append(featured.op, DrawSubject(trial, featured)) != kNoValue;
+  });
+}
+
+// Only an extent of 1 can be broadcast where it must not be, so this subject has many.
+bool AddOnNarrowSubject(GraphEditor& editor, const Generator& featured) {
+  Random& random = editor.random();
+  const TensorType type = DrawType(random, featured.min_rank, featured.max_rank);
+  Dims dims = type.dims();
+  for (int64_t& extent : dims) extent = random.OneOf({1, 1, 1, 2, 3});
+  const TensorType narrow = SmallType(type.dtype(), dims);
+  return editor.Accepts(featured, narrow) && TryEdit(editor, [&](GraphEditor& trial) {
+           return trial.Append(featured.op, trial.AddInput(narrow, false)) != kNoValue;
+         });
+}
+
+std::optional<Case> DrawDoubtful(const Grammar& grammar, Random& random) {
+  const Generator& featured = DrawFeatured(grammar, random);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar, random);
+  const auto add = random.OneIn(2) ? AddOnNarrowSubject : AddFeatured;
+  if (!add(editor, featured) || editor.refused() || !ReshapeAnOperand(editor)) return std::nullopt;
+  Case c{.runtime = DrawRuntime(random), .threads = {{{.graph = std::string(kDoubtfulName)}}}};
+  c.graphs.emplace(kDoubtfulName, WithoutOutputShapes(editor.Finish()));
+  return c;
+}
+
+Case Complete(GraphEditor editor, CaseRuntime runtime) {
+  Random& random = editor.random();
+  editor.Finish();
+  if (std::optional<Case> c = random.OneIn(25) ? WithMistake(editor, runtime) : std::nullopt)
+    return *std::move(c);
+  Case c{.valid = true, .runtime = runtime};
+  c.threads = {DrawSteps(editor)};
+  if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
+  c.graphs.emplace(kGraphName,
+                   WithoutOutputShapes({std::move(editor.graph), std::move(editor.data)}));
+  return c;
+}
+
+}  // namespace
+
+bool IsDoubtful(const Case& c) { return !c.valid && c.graphs.contains(kDoubtfulName); }
+
+bool HasMistake(const Case& c) {
+  bool has_one = IsDoubtful(c);
+  c.ForEachStep([&](const Step& step) { has_one = has_one || step.error; });
+  return has_one;
+}
+
+CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
+    : runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
+                   .value()),
+      grammar_{GeneratorsUnderTest(), runtime_->environment()} {}
+
+Case CaseMutator::Generate(uint64_t seed) const {
+  Random random(seed);
+
+  const Generator& featured = DrawFeatured(grammar_, random);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar_, random);
+  const auto nodes =
+      static_cast<size_t>(random.OneIn(10) ? random.Between(1, 28) : random.Between(4, 14));
+  AddFeatured(editor, featured);
+  while (editor.graph.nodes.size() < nodes && !editor.refused())
+    TryEdit(editor, DrawGrowth(random));
+  return Complete(std::move(editor), DrawRuntime(random));
+}
+
+Case CaseMutator::GenerateLarge(uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinOpset);
+  if (!editor) return Generate(seed);
+  Case c{.valid = true,
+         .runtime = DrawRuntime(random),
+         .threads = {{{.graph = std::string(kLargeGraphName)}}}};
+  c.graphs.emplace(kLargeGraphName, WithoutOutputShapes(editor->Finish()));
+  return c;
+}
+
+std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) const {
+  if (c.graphs.size() != 1 || c.IsWorkload() || HasMistake(c)) return std::nullopt;
+  GraphEditor editor(c.graphs.begin()->second, grammar_, random);
+  if (editor.graph.nodes.empty() || !editor.Analyse()) return std::nullopt;
+  return editor;
+}
+
+Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
+  Random random(seed);
+  // These have a node or two, and cost little.
+  if (random.OneIn(4)) {
+    const auto draw = random.OneIn(2) ? DrawSmallMistake : DrawDoubtful;
+    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+      if (std::optional<Case> c = draw(grammar_, random)) return *std::move(c);
+    }
+  }
+  std::optional<GraphEditor> editor = random.OneIn(30) ? std::nullopt : Open(parent, random);
+  if (!editor) return Generate(random.Bits());
+  if (random.OneIn(16)) return Complete(*std::move(editor), DrawRuntime(random));
+  for (int attempt = 0; attempt < kAttempts && !TryEdit(*editor, DrawEdit(*editor)); ++attempt) {
+  }
+  return Complete(*std::move(editor), parent.runtime);
+}
+
+Case CaseMutator::Cross(const Case& parent, const Case& donor, uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = Open(parent, random);
+  const std::optional<GraphEditor> source = Open(donor, random);
+  if (!editor || !source || !HasRoomToGrow(*editor) ||
+      !TryEdit(*editor, [&](GraphEditor& trial) { return AddFrom(trial, *source); }))
+    return Mutate(parent, seed);
+  // The new nodes stand apart until one of them reads, or is read by, an old one.
+  if (!editor->refused()) TryEdit(*editor, Reconnect);
+  return Complete(*std::move(editor), parent.runtime);
+}
+
+}  // namespace temper

@@ -1,0 +1,365 @@
+#include "fuzz/generator/graph/graph_editor.h"
+
+#include <algorithm>
+#include <set>
+#include <utility>
+
+#include "absl/strings/numbers.h"
+
+#include "fuzz/generator/graph/bodies.h"
+#include "kernels/ops/shape/constants.h"
+#include "repro/case/onnx/schema.h"
+#include "runtime/graph/structure.h"
+#include "runtime/graph/subgraph.h"
+#include "runtime/op/composite.h"
+#include "runtime/op/resolve.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+constexpr int kMaxIterations = 100;
+
+bool Produces(const Node& node, ValueId id) { return std::ranges::count(node.outputs, id) > 0; }
+
+}  // namespace
+
+bool GraphEditor::Analyse() {
+  if (graph.nodes.size() > kMaxGeneratedNodes || !SortNodes(graph).ok() ||
+      !CheckSignatures(graph, grammar_->environment.registry).ok())
+    return false;
+  for (const Value& value : graph.values) {
+    if (value.name.empty()) return false;
+    if (int number = 0; absl::SimpleAtoi(value.name.substr(1), &number) && number < 1'000'000)
+      next_name_ = std::max(next_name_, number + 1);
+  }
+  for (const Port& input : graph.inputs) {
+    if (!data.contains(input.name)) {
+      const absl::StatusOr<TensorType> type =
+          TensorType::Make(input.declared->dtype, input.declared->FixedDims().value_or(Dims{-1}));
+      if (!type.ok()) return false;
+      data[input.name].type = *type;
+    }
+    graph.values[input.value].type = data[input.name].type;
+    if (!Fits(TypeOf(input.value))) return false;
+  }
+  return std::ranges::all_of(graph.nodes, [&](const Node& node) {
+    return FindGenerator(generators(), node.op) != nullptr &&
+           std::ranges::count(node.outputs, kNoValue) == 0 && Infer(node) &&
+           Fits(TypeOf(node.outputs[0]));
+  });
+}
+
+CaseGraph GraphEditor::Finish() {
+  const Uses before(graph);
+  for (const Node& node : graph.nodes) {
+    const bool unread =
+        std::ranges::all_of(node.outputs, [&](ValueId id) { return before.count(id) == 0; });
+    // Now and then a node stays dead.
+    if (unread && (graph.outputs.empty() || refused_ || !random_->OneIn(30)))
+      SetOutput(node.outputs[0], true);
+  }
+  const Uses uses(graph);
+  std::erase_if(graph.inputs, [&](const Port& input) {
+    return uses.count(input.value) == 0 && data.erase(input.name) > 0;
+  });
+  DropUnusedConstants(graph, uses);
+  const bool fixed = std::ranges::all_of(
+      graph.inputs, [](const Port& input) { return input.declared->FixedDims().has_value(); });
+  for (Port& output : graph.outputs) {
+    const std::optional<TensorType>& type = graph.values[output.value].type;
+    output.declared.reset();
+    if (type) output.declared = fixed ? DeclaredType::Exactly(*type) : DeclaredType{type->dtype()};
+  }
+  return {graph, data};
+}
+
+GraphEditor GraphEditor::Inner() const {
+  GraphEditor inner({{.name = "g", .opset = graph.opset}}, *grammar_, *random_);
+  inner.depth_ = depth_ + 1;
+  return inner;
+}
+
+std::vector<ValueId> GraphEditor::Activations() const {
+  std::vector<ValueId> ids;
+  for (const Port& input : graph.inputs) {
+    if (const CaseTensor& source = data.at(input.name);
+        !source.constant && !source.literal.present())
+      ids.push_back(input.value);
+  }
+  for (const Node& node : graph.nodes)
+    std::ranges::copy_if(node.outputs, std::back_inserter(ids),
+                         [&](ValueId id) { return graph.values[id].type.has_value(); });
+  return ids;
+}
+
+bool GraphEditor::IsPinnedInput(const Node& node, size_t input) const {
+  for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
+    const std::vector<bool> pinned = PinnedIn(*subgraph);
+    const auto is_pinned = [&](const Port& port) { return pinned[port.value]; };
+    const auto captures = subgraph->inputs.end() - node.captures;
+    // Any input may feed the state of a loop.
+    if (std::any_of(subgraph->inputs.begin(), captures, is_pinned) ||
+        (input >= node.own_inputs() &&
+         is_pinned(captures[static_cast<int64_t>(input - node.own_inputs())])))
+      return true;
+  }
+  // A model may bring an optional input that its operator's generator never draws.
+  if (RoleOf(node.op, input) == Role::kShape) return true;
+  const Generator* const generator = FindGenerator(generators(), node.op);
+  return generator == nullptr || (input < std::min<size_t>(node.own_inputs(), 32) &&
+                                  (generator->pinned_inputs >> input & 1) != 0);
+}
+
+std::vector<bool> GraphEditor::PinnedIn(const Graph& scope) const {
+  std::vector<bool> pinned(scope.values.size());
+  for (size_t index = scope.nodes.size(); index-- > 0;) {
+    const Node& node = scope.nodes[index];
+    const bool feeds_pinned =
+        std::ranges::any_of(node.outputs, [&](ValueId id) { return id != kNoValue && pinned[id]; });
+    const OpDef& def = *grammar_->environment.registry.FindOp(node.op);
+    for (size_t i = 0; i < node.inputs.size(); ++i) {
+      if (node.inputs[i] != kNoValue &&
+          (IsPinnedInput(node, i) || (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
+        pinned[node.inputs[i]] = true;
+    }
+  }
+  return pinned;
+}
+
+bool GraphEditor::Accepts(const Generator& generator, const TensorType& subject) const {
+  return generator.min_rank <= subject.rank() && subject.rank() <= generator.max_rank &&
+         (generator.dtypes |
+          (generator.is_source ? OnnxOutputDTypes : OnnxInputDTypes)(generator.op, graph.opset))
+             .contains(subject.dtype());
+}
+
+Fill GraphEditor::DrawFill() const {
+  using enum FillRule;
+  return {random_->OneIn(3)
+              ? random_->OneOf({kTies, kTies, kWide, kWide, kVast, kSpecial, kSpecial, kSpecial,
+                                kInfinite, kPositive, kZeros, kIota, kConstant, kOffset})
+              : kUniform,
+          random_->Between(0, 999)};
+}
+
+ValueId GraphEditor::NewValue(char prefix) {
+  return graph.AddValue(
+      {.name = absl::StrCat(std::string(depth_, 'i'), std::string_view(&prefix, 1), next_name_++)});
+}
+
+ValueId GraphEditor::AddInput(const TensorType& type, bool constant, std::optional<FillRule> rule) {
+  const ValueId id = NewValue(constant ? 'w' : 'x');
+  graph.values[id].type = type;
+  MakeInput(id);
+  CaseTensor& source = data[graph.values[id].name];
+  source.constant = constant;
+  // Special weights would make most of a result NaN, which checks little.
+  if (constant && !random_->OneIn(4)) source.fill.rule = FillRule::kUniform;
+  if (rule) source.fill.rule = *rule;
+  return id;
+}
+
+void GraphEditor::MakeInput(ValueId id) {
+  graph.inputs.push_back({graph.values[id].name, id, DeclaredType::Exactly(TypeOf(id))});
+  data[graph.values[id].name] = {TypeOf(id), DrawFill()};
+}
+
+void GraphEditor::SetOutput(ValueId id, bool is_output) {
+  std::erase_if(graph.outputs, [&](const Port& output) { return output.value == id; });
+  if (is_output) graph.outputs.push_back({graph.values[id].name, id});
+}
+
+ValueId GraphEditor::AddLiteral(const Tensor& literal) {
+  const int way = graph.nodes.size() + 6 < kMaxGeneratedNodes ? random_->Index(16) : 0;
+  if (way == 1 && graph.opset >= 13)
+    return Append({.op = "Constant", .attributes = {{"value", literal}}});
+  if (way == 2 || way == 3) {
+    const ValueId input = AddInput(literal.type(), false);
+    data[graph.values[input].name].literal = literal;
+    const bool computed = way == 3 && literal.type().rank() > 0 && graph.opset >= 4;
+    return computed
+               ? Append({.op = "Concat", .inputs = {input}, .attributes = {{"axis", int64_t{0}}}})
+               : input;
+  }
+  if (literal.dtype() == DType::kInt64 && literal.type().rank() == 1 && random_->OneIn(3)) {
+    for (const ValueId id : Activations()) {
+      if (std::ranges::equal(TypeOf(id).dims(), literal.data<int64_t>()))
+        return Append({.op = "Shape", .inputs = {id}});
+    }
+  }
+  const ValueId id = NewValue('c');
+  graph.values[id].type = literal.type();
+  graph.values[id].constant = literal;
+  return id;
+}
+
+ValueId GraphEditor::Materialise(const DraftInput& input, ValueId subject) {
+  switch (input.kind) {
+    case DraftInput::Kind::kAbsent:
+      return kNoValue;
+    case DraftInput::Kind::kSubject:
+      return subject;
+    case DraftInput::Kind::kLiteral:
+      return AddLiteral(input.literal);
+    case DraftInput::Kind::kWeight:
+      return AddInput(input.type, !random_->OneIn(12), input.rule);
+    case DraftInput::Kind::kOperand:
+      break;
+  }
+  std::vector<ValueId> same_type = Activations();
+  std::erase_if(same_type, [&](ValueId id) {
+    return TypeOf(id) != input.type || (id == subject && !random_->OneIn(4));
+  });
+  return same_type.empty() || random_->OneIn(4) ? AddInput(input.type, random_->OneIn(5))
+                                                : random_->Pick(same_type);
+}
+
+ValueId GraphEditor::Append(std::string_view op, const NodeDraft& draft, ValueId subject) {
+  if (refused_ || graph.nodes.size() >= kMaxGeneratedNodes) return kNoValue;
+  if (std::ranges::any_of(draft.inputs, [&](const DraftInput& input) { return !Fits(input.type); }))
+    return kNoValue;
+  const size_t nodes_before = graph.nodes.size();
+  Node node{.op = std::string(op), .attributes = draft.attributes};
+  for (const DraftInput& input : draft.inputs) node.inputs.push_back(Materialise(input, subject));
+  const bool is_whole =
+      draft.bodies.attributes.empty() || (!refused_ && AddBodies(*this, draft.bodies, node));
+  const ValueId result = is_whole ? Append(std::move(node), draft.outputs) : kNoValue;
+  if (result == kNoValue && !refused_) graph.nodes.resize(nodes_before);
+  return result;
+}
+
+ValueId GraphEditor::Append(std::string_view op, ValueId subject) {
+  const Generator& generator = *FindGenerator(generators(), op);
+  if (subject == kNoValue || !Accepts(generator, TypeOf(subject))) return kNoValue;
+  NodeDraft draft = Draft(subject);
+  return generator.draw(draft) ? Append(op, draft, subject) : kNoValue;
+}
+
+ValueId GraphEditor::Append(Node node, int outputs) {
+  if (refused_ || graph.nodes.size() >= kMaxGeneratedNodes) return kNoValue;
+  node.outputs.clear();
+  for (int i = 0; i < outputs; ++i) node.outputs.push_back(NewValue('t'));
+  graph.nodes.push_back(node);
+  refused_ = !CheckSignatures({.opset = graph.opset, .values = graph.values, .nodes = {node}},
+                              grammar_->environment.registry)
+                  .ok() ||
+             !Infer(node);
+  if (refused_) return kNoValue;
+  if (std::ranges::any_of(node.outputs, [&](ValueId id) { return !Fits(TypeOf(id)); })) {
+    graph.nodes.pop_back();
+    return kNoValue;
+  }
+  for (size_t i = 1; i < node.outputs.size(); ++i) SetOutput(node.outputs[i], !random_->OneIn(4));
+  if (outputs > 1) SetOutput(node.outputs[0], !random_->OneIn(4));
+  return node.outputs[0];
+}
+
+Tensor GraphEditor::KnownValue(ValueId id) const {
+  const Value& value = graph.values[id];
+  if (value.constant.present()) return value.constant;
+  if (const auto input = data.find(value.name); input != data.end()) return input->second.literal;
+  const auto producer =
+      std::ranges::find_if(graph.nodes, [&](const Node& node) { return Produces(node, id); });
+  if (producer == graph.nodes.end()) return {};
+  if ((producer->op == "Concat" || producer->op == "Identity") && producer->inputs.size() == 1)
+    return KnownValue(producer->inputs[0]);
+  if (producer->op != "Constant" && producer->op != "Shape" && producer->op != "Size") return {};
+  return std::any_cast<SourceParams>(
+             ResolvedParams(graph, *producer, grammar_->environment.registry))
+      .pattern;
+}
+
+bool GraphEditor::Infer(const Node& node) {
+  const Registry& registry = grammar_->environment.registry;
+  if (registry.FindOp(node.op)->control != nullptr) return InferControlFlow(node);
+  if (IsFunction(node)) return InferFunction(node);
+  NodeContext context = ContextOf(graph, node);
+  std::vector<Tensor> shapes(node.inputs.size());
+  for (size_t i = 0; i < shapes.size(); ++i) {
+    if (!context.has_input(i) || registry.FindOp(node.op)->RoleOf(i) != Role::kShape) continue;
+    shapes[i] = KnownValue(node.inputs[i]);
+    if (!shapes[i].present()) return false;
+    context.inputs[i].constant = &shapes[i];
+  }
+  const absl::StatusOr<Resolved> resolved = Resolve(graph, context, registry);
+  for (size_t i = 0; resolved.ok() && i < node.outputs.size(); ++i)
+    graph.values[node.outputs[i]].type = resolved->outputs[i];
+  return resolved.ok();
+}
+
+bool GraphEditor::InferFunction(const Node& node) {
+  Graph alone{.name = "g", .opset = graph.opset, .nodes = {node}};
+  for (const Value& value : graph.values) alone.AddValue({value.name});
+  for (const ValueId id : std::set(node.inputs.begin(), node.inputs.end())) {
+    if (id != kNoValue)
+      alone.inputs.push_back({graph.values[id].name, id, DeclaredType::Exactly(TypeOf(id))});
+  }
+  InferredTypes types = InferWithOnnx(alone).value_or(InferredTypes());
+  for (const ValueId id : node.outputs) {
+    const DeclaredType& inferred = types[graph.values[id].name];
+    if (inferred.FixedDims())
+      graph.values[id].type = SmallType(inferred.dtype, *inferred.FixedDims());
+  }
+  // Its shape is the number of elements that are not zero.
+  if (const Tensor known = node.op == "NonZero" ? SomeValueOf(node.inputs[0]) : Tensor();
+      known.present()) {
+    const int64_t count = known.elements() - std::ranges::count(ToDoubles(known), 0);
+    graph.values[node.outputs[0]].type = SmallType(DType::kInt64, {known.type().rank(), count});
+  }
+  return std::ranges::all_of(node.outputs,
+                             [&](ValueId id) { return graph.values[id].type.has_value(); });
+}
+
+Tensor GraphEditor::SomeValueOf(ValueId id) const {
+  if (Tensor known = KnownValue(id); known.present()) return known;
+  const auto source = data.find(graph.NameOf(id));
+  return MakeFilled(TypeOf(id),
+                    source != data.end() ? source->second.fill : Fill{FillRule::kNonzero})
+      .value();
+}
+
+// Only pinned inputs decide the shapes, so any values do for the others, and for a subgraph's
+// results.
+bool GraphEditor::InferControlFlow(const Node& node) {
+  std::vector<Tensor> inputs(node.inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (node.inputs[i] != kNoValue) inputs[i] = SomeValueOf(node.inputs[i]);
+  }
+  int runs = 0;
+  const auto infer = [&](std::string_view attribute,
+                         std::vector<Tensor> given) -> absl::StatusOr<std::vector<Tensor>> {
+    GraphEditor body({*NodeContext{node}.Get<Subgraph>(attribute)}, *grammar_, *random_);
+    for (size_t i = 0; i < given.size(); ++i) {
+      const Port& port = body.graph.inputs[i];
+      body.graph.values[port.value].type = given[i].type();
+      body.data[body.graph.values[port.value].name].literal = std::move(given[i]);
+    }
+    const auto infers = [&](const Node& inner) {
+      return std::ranges::count(inner.outputs, kNoValue) == 0 && body.Infer(inner);
+    };
+    if (++runs > kMaxIterations || !SortNodes(body.graph).ok() ||
+        !std::ranges::all_of(body.graph.nodes, infers))
+      return Invalid("it cannot be edited");
+    std::vector<Tensor> results;
+    results.reserve(body.graph.outputs.size());
+    for (const Port& output : body.graph.outputs) results.push_back(body.SomeValueOf(output.value));
+    return results;
+  };
+  const absl::StatusOr<std::vector<Tensor>> outputs =
+      RunControlFlow(graph, node, inputs, grammar_->environment, infer);
+  for (size_t i = 0; outputs.ok() && i < node.outputs.size(); ++i)
+    graph.values[node.outputs[i]].type = (*outputs)[i].type();
+  return outputs.ok();
+}
+
+bool TryEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
+  GraphEditor trial = editor;
+  if ((!edit(trial) && !trial.refused()) || !SortNodes(trial.graph).ok()) return false;
+  // An edit may close a cycle, and whether a case is valid must not rest on the sort alone.
+  if (!VerifyStructure(trial.graph).ok()) return false;
+  editor = std::move(trial);
+  return true;
+}
+
+}  // namespace temper

@@ -1,0 +1,92 @@
+#include "fuzz/generator/graph/large_node.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "fuzz/generator/graph/settings.h"
+#include "kernels/common/long_sums.h"
+
+namespace temper {
+namespace {
+
+constexpr int kAttempts = 50;
+
+// Each as often as the square of its frequency, which favours those with the most tuned code.
+std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
+  std::vector<const Generator*> tuned;
+  for (const Generator& generator : grammar.generators) {
+    if (std::ranges::count(grammar.environment.registry.KernelsFor(generator.op),
+                           KernelTier::kTuned, &KernelDef::tier) > 0)
+      tuned.insert(tuned.end(), size_t{1} * generator.frequency * generator.frequency, &generator);
+  }
+  return tuned;
+}
+
+// Any axis may be the long one.
+TensorType DrawLargeType(Random& random, int min_rank, int max_rank) {
+  const int rank = std::clamp(random.OneOf({1, 2, 2, 3, 4, 4, 4, 4, 5}), min_rank, max_rank);
+  int64_t rest = kMaxGeneratedElements * random.Between(2, kLargeScale);
+  Dims dims;
+  if (rank >= 3) rest /= dims.emplace_back(random.OneOf({1, 1, 1, 2, 3, 8}));
+  if (rank >= 3 && !random.OneIn(4)) rest /= dims.emplace_back(DrawWidth(random, rest));
+  while (std::ssize(dims) < rank) {
+    const auto left = static_cast<double>(rank - dims.size());
+    const double share = left == 1 ? 1 : (0.2 + 1.6 * random.Unit()) / left;
+    rest /= dims.emplace_back(static_cast<int64_t>(std::pow(static_cast<double>(rest), share)));
+  }
+  return SmallType(
+      random.OneIn(6) ? random.OneOf({DType::kFloat16, DType::kBFloat16}) : DType::kFloat32, dims);
+}
+
+// A subject with one axis that is longer than any sum which a kernel may take in one piece.
+TensorType DrawLongType(Random& random, int min_rank, int max_rank) {
+  Dims dims(std::clamp(random.OneOf({1, 2, 2, 3, 3, 4}), min_rank, max_rank), 1);
+  dims[random.Index(dims.size())] = random.OneOf({1, 1, 2, 3});
+  // Sums mostly run along the channels or the last axis.
+  const size_t axis = random.OneIn(3) ? random.Index(dims.size()) : dims.size() - 1;
+  dims[axis] = random.Between(kLongestSumOfProducts / 2, 2 * kLongestSumOfProducts);
+  return SmallType(random.OneIn(8) ? DType::kFloat16 : DType::kFloat32, dims);
+}
+
+// Its terms are mostly alike, so that their rounding errors add up rather than cancel.
+std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, int min_opset) {
+  std::vector<const Generator*> summing;
+  for (const Generator& generator : grammar.generators) {
+    if (generator.sums_an_axis) summing.push_back(&generator);
+  }
+  for (int attempt = 0; attempt < kAttempts && !summing.empty(); ++attempt) {
+    const Generator& generator = *random.Pick(summing);
+    // The scale allows the subject, but little work on each of its elements.
+    GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
+                       grammar, random, kLargeScale / 3);
+    const TensorType type = DrawLongType(random, generator.min_rank, generator.max_rank);
+    const bool fits = editor.Append(generator.op, editor.AddInput(type, false)) != kNoValue;
+    if (!fits && !editor.refused()) continue;
+    const bool are_alike = !random.OneIn(4);
+    for (auto& [name, source] : editor.data) {
+      if (are_alike && source.is_filled() && IsFloat(source.type.dtype()))
+        source.fill.rule =
+            random.OneOf({FillRule::kConstant, FillRule::kConstant, FillRule::kOffset});
+    }
+    return editor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset) {
+  if (!random.OneIn(3)) return DrawLongSum(grammar, random, min_opset);
+  const std::vector<const Generator*> tuned = TunedOperators(grammar);
+  for (int attempt = 0; attempt < kAttempts && !tuned.empty(); ++attempt) {
+    const Generator& generator = *random.Pick(tuned);
+    GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
+                       grammar, random, kLargeScale);
+    const TensorType type = DrawLargeType(random, generator.min_rank, generator.max_rank);
+    if (editor.Append(generator.op, editor.AddInput(type, false)) != kNoValue || editor.refused())
+      return editor;
+  }
+  return std::nullopt;
+}
+
+}  // namespace temper

@@ -1,0 +1,133 @@
+#include "fuzz/generator/graph/transformer_chains.h"
+
+#include <numbers>
+
+#include "fuzz/generator/graph/growth.h"
+
+namespace temper {
+namespace {
+
+// Once a node does not fit, all that follow from it are kNoValue.
+class ChainWriter {
+ public:
+  explicit ChainWriter(GraphEditor& editor) : editor_(editor), random_(editor.random()) {}
+
+  ValueId Gelu(ValueId x) {
+    if (!random_.OneIn(3)) x = editor_.Append("MatMul", x);
+    if (x == kNoValue) return x;
+    if (const Dims dims = editor_.TypeOf(x).dims(); !dims.empty() && random_.OneIn(2))
+      x = Commuting("Add", x, Weight({dims.back()}));
+    const ValueId scaled = random_.OneIn(4) ? Commuting("Mul", x, Number(std::numbers::sqrt2 / 2))
+                                            : Op("Div", {x, Number(std::numbers::sqrt2)});
+    std::array factors = {x, Commuting("Add", Op("Erf", {scaled}), Number(1)), Number(0.5)};
+    random_.Shuffle(factors);
+    return Commuting("Mul", Op("Mul", {factors[0], factors[1]}), factors[2]);
+  }
+
+  ValueId LayerNorm(ValueId x) {
+    const Dims row = {editor_.TypeOf(x).dims().back()};
+    const ValueId centred = Op("Sub", {x, RowMean(x)});
+    const ValueId squares =
+        random_.OneIn(4) ? Op("Mul", {centred, centred}) : Op("Pow", {centred, Number(2)});
+    const ValueId deviation = Op(
+        "Sqrt", {Commuting("Add", RowMean(squares), Number(random_.OneOf({1e-12, 1e-5, 0.25})))});
+    const ValueId scaled = Commuting("Mul", Op("Div", {centred, deviation}), Weight(row));
+    return random_.OneIn(4) ? scaled : Commuting("Add", scaled, Weight(row));
+  }
+
+  ValueId Attention() {
+    const int64_t batch = random_.Between(1, 2), heads = random_.Between(1, 3),
+                  queries = random_.Between(1, 13);
+    const int64_t keys = DrawWidth(random_, 49), depth = DrawWidth(random_, 9),
+                  width = DrawWidth(random_, 33);
+    const Dims scores_shape = {batch, heads, queries, keys};
+    const ValueId q = Heads({batch, heads, queries, depth}), k = Heads({batch, heads, depth, keys});
+    ValueId scores = Op("MatMul", {q, k});
+    if (!random_.OneIn(4))
+      scores = random_.OneIn(2) ? Op("Div", {scores, Number(5.5)})
+                                : Commuting("Mul", scores, Number(-0.3));
+    if (!random_.OneIn(4)) {
+      Dims mask(scores_shape.begin() + random_.Index(4), scores_shape.end());
+      for (int64_t& dim : mask) dim = random_.OneIn(2) ? 1 : dim;
+      scores = Commuting("Add", scores, Input(mask));
+    }
+    const ValueId weights =
+        Op("Softmax", {scores}, {{"axis", random_.OneOf<int64_t>({3, 3, 3, 3, 3, 3, 3, 2})}});
+    const ValueId result =
+        Op("MatMul", {weights, Heads({batch, random_.OneIn(12) ? 1 : heads, keys, width})});
+    if (result == kNoValue || editor_.TypeOf(result).rank() != 4) return result;
+    return random_.OneIn(3) ? result : Op("Transpose", {result}, {{"perm", Permutation()}});
+  }
+
+ private:
+  ValueId Op(std::string op, std::vector<ValueId> inputs, Attributes attributes = {}) {
+    if (std::ranges::count(inputs, kNoValue) > 0) return kNoValue;
+    const ValueId result = editor_.Append(
+        {.op = std::move(op), .inputs = std::move(inputs), .attributes = std::move(attributes)});
+    // A value that is still wanted in the middle must not be fused away.
+    if (result != kNoValue && random_.OneIn(40)) editor_.SetOutput(result, true);
+    return result;
+  }
+
+  ValueId Commuting(const char* op, ValueId a, ValueId b) {
+    return random_.OneIn(2) ? Op(op, {a, b}) : Op(op, {b, a});
+  }
+
+  // Now and then it is off, or has axes of its own.
+  ValueId Number(double value) {
+    const Dims dims(random_.OneIn(12) ? random_.Between(1, 5) : 0, 1);
+    return editor_.AddLiteral(
+        SmallTensor(DType::kFloat32, dims, {random_.OneIn(24) ? 1.5 * value : value}));
+  }
+
+  ValueId Weight(Dims dims) {
+    return editor_.AddInput(SmallType(DType::kFloat32, std::move(dims)), !random_.OneIn(8));
+  }
+
+  ValueId Input(Dims dims) {
+    const TensorType type = SmallType(DType::kFloat32, std::move(dims));
+    return type.elements() > kMaxGeneratedElements ? kNoValue
+                                                   : editor_.AddInput(type, random_.OneIn(8));
+  }
+
+  ValueId RowMean(ValueId x) {
+    if (x == kNoValue) return x;
+    NodeDraft draft = editor_.Draft(x);
+    draft.AddSubject();
+    const int rank = draft.subject.rank();
+    draft.SetList("axes", {draft.Spell(random_.OneIn(16) ? 0 : rank - 1, rank)}, 18);
+    return editor_.Append("ReduceMean", draft, x);
+  }
+
+  Dims Permutation() {
+    Dims permutation = {0, 2, 1, 3};
+    if (random_.OneIn(2)) random_.Shuffle(permutation);
+    return permutation;
+  }
+
+  // A new value of this shape, which is mostly transposed from another.
+  ValueId Heads(const Dims& dims) {
+    if (random_.OneIn(3)) return Input(dims);
+    const Dims permutation = Permutation();
+    Dims stored(dims.size());
+    for (size_t axis = 0; axis < dims.size(); ++axis) stored[permutation[axis]] = dims[axis];
+    return Op("Transpose", {Input(stored)}, {{"perm", permutation}});
+  }
+
+  GraphEditor& editor_;
+  Random& random_;
+};
+
+}  // namespace
+
+bool AddTransformerChain(GraphEditor& editor) {
+  constexpr int kErfSince = 9;
+  if (editor.graph.opset < kErfSince) return false;
+  ChainWriter writer(editor);
+  if (editor.random().OneIn(2)) return writer.Attention() != kNoValue;
+  const ValueId x = DrawSubject(editor, *FindGenerator(editor.generators(), "Softmax"));
+  if (x == kNoValue || editor.TypeOf(x).dtype() != DType::kFloat32) return false;
+  return (editor.random().OneIn(2) ? writer.Gelu(x) : writer.LayerNorm(x)) != kNoValue;
+}
+
+}  // namespace temper

@@ -1,0 +1,110 @@
+#include "fuzz/generator/training/training_mutator.h"
+
+#include "fuzz/generator/graph/growth.h"
+#include "fuzz/generator/graph/large_node.h"
+#include "fuzz/generator/graph/rewiring.h"
+#include "fuzz/generator/graph/settings.h"
+#include "kernels/testing/custom.h"
+#include "runtime/graph/structure.h"
+
+namespace temper {
+namespace {
+
+constexpr int kAttempts = 20;
+// A workload costs as much as ten gradients.
+constexpr int kWorkloadOneIn = 6;
+
+using Edit = bool (*)(GraphEditor&);
+
+Edit DrawEdit(const GraphEditor& editor) {
+  Random& random = editor.random();
+  if (random.OneIn(2))
+    return random.OneOf<Edit>(
+        {RedrawNode, RedrawNode, Reconnect, ToggleOutput, ChangeData, ChangeDeclaration});
+  if (std::ssize(editor.graph.nodes) > random.Between(3, 9)) return RemoveNode;
+  return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddChain, AddTwin});
+}
+
+// Mostly an input: a gradient that follows from constants alone is folded, and meets no tuned
+// kernel. Special values would make most of it NaN, which checks little.
+ValueId AddWeighting(GraphEditor& editor, const TensorType& type) {
+  Random& random = editor.random();
+  const FillRule rule = random.OneIn(4) ? editor.DrawFill().rule : FillRule::kUniform;
+  return editor.AddInput(type, /*constant=*/random.OneIn(4), rule);
+}
+
+}  // namespace
+
+TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry)
+    : workloads_(registry, Focus::kTraining),
+      runtime_(Runtime::Create(registry, {.threads = 1, .engine = Placement::kInline}).value()),
+      grammar_{GeneratorsUnderTest(), runtime_->environment()} {
+  for (Generator& generator : grammar_.generators) {
+    const OpDef* const def = registry->FindOp(generator.op);
+    if (registry->FindGradient(generator.op) == nullptr &&
+        (def == nullptr || def->validate == nullptr))
+      generator.frequency = 0;
+  }
+}
+
+Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime, std::string_view name) {
+  editor.Finish();
+  const Uses uses(editor.graph);
+  for (const Port& output : std::vector(editor.graph.outputs)) {
+    const int producer = uses.producer(output.value);
+    if (editor.refused() || producer == Uses::kNoNode || editor.graph.nodes[producer].op == "Mul")
+      continue;
+    const TensorType type = editor.TypeOf(output.value);
+    if (!IsFloat(type.dtype()) || !editor.Accepts(*FindGenerator(editor.generators(), "Mul"), type))
+      continue;
+    const ValueId weighted =
+        editor.Append({.op = "Mul", .inputs = {output.value, AddWeighting(editor, type)}});
+    if (weighted == kNoValue) continue;
+    editor.SetOutput(output.value, false);
+    editor.SetOutput(weighted, true);
+  }
+  CaseGraph source = editor.Finish();
+  source.differentiated = true;
+  return {.valid = true,
+          .runtime = runtime,
+          .graphs = {{std::string(name), std::move(source)}},
+          .threads = {{{.graph = std::string(name)}}}};
+}
+
+Case TrainingMutator::Generate(uint64_t seed) const {
+  Random random(seed);
+  if (random.OneIn(kWorkloadOneIn)) return workloads_.Generate(random.Bits());
+  const Generator& featured = DrawFeatured(grammar_, random);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op, kMinGradientOpset)}},
+                     grammar_, random);
+  TryEdit(editor, [&](GraphEditor& trial) {
+    return trial.Append(featured.op, DrawSubject(trial, featured)) != kNoValue;
+  });
+  const size_t nodes = random.OneOf({1, 1, 2, 3, 5});
+  while (editor.graph.nodes.size() < nodes && !editor.refused())
+    TryEdit(editor, random.OneIn(5) ? AddChain : AddNode);
+  return GradientCase(std::move(editor), DrawRuntime(random));
+}
+
+Case TrainingMutator::GenerateLarge(uint64_t seed) const {
+  Random random(seed);
+  std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinGradientOpset);
+  return editor ? GradientCase(*std::move(editor), DrawRuntime(random), kLargeGraphName)
+                : Generate(seed);
+}
+
+Case TrainingMutator::Mutate(const Case& parent, const ScheduleRecord& record,
+                             uint64_t seed) const {
+  Random random(seed);
+  if (random.OneIn(parent.IsWorkload() ? 3 : 6)) return Generate(random.Bits());
+  if (parent.IsWorkload()) return workloads_.Mutate(parent, record, random.Bits());
+  if (parent.graphs.size() != 1) return Generate(random.Bits());
+  GraphEditor editor(parent.graphs.begin()->second, grammar_, random);
+  if (editor.graph.opset < kMinGradientOpset || editor.graph.nodes.empty() || !editor.Analyse())
+    return Generate(random.Bits());
+  for (int attempt = 0; attempt < kAttempts && !TryEdit(editor, DrawEdit(editor)); ++attempt) {
+  }
+  return GradientCase(std::move(editor), random.OneIn(8) ? DrawRuntime(random) : parent.runtime);
+}
+
+}  // namespace temper

@@ -1,0 +1,159 @@
+#pragma once
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <string>
+
+#include "absl/strings/strip.h"
+
+#include "fuzz/generator/devices.h"
+#include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/graph/large_node.h"
+#include "fuzz/targets/support/detours.h"
+#include "fuzz/targets/support/input_history.h"
+#include "fuzz/targets/support/libfuzzer.h"
+#include "fuzz/targets/support/requirements.h"
+#include "fuzz/targets/support/statistics_log.h"
+#include "kernels/backends/onednn/version.h"
+#include "kernels/testing/custom.h"
+#include "repro/oracles/skips.h"
+#include "repro/run/case_runner.h"
+#include "runtime/base/file.h"
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+
+// What the targets whose inputs are case files share.
+class CaseTarget {
+ public:
+  // oneDNN's cache grows with most cases, which libFuzzer takes as a reason to scan for leaks each
+  // time; LeakSanitizer still runs when the process ends. And recent inputs and long runs of edits
+  // find their primitives still cached.
+  int Initialize(int* argc, char*** argv) {
+    if (const absl::Status set_up = CheckFuzzingSetUp(uses_cuda_); !set_up.ok())
+      std::_Exit(Conclude(set_up));
+    TakeArguments({*argv, *argv + *argc});
+    return SetDefaultFlags(
+        argc, argv,
+        {"-detect_leaks=0", "-purge_allocator_interval=-1", "-entropic=0", "-mutate_depth=20"});
+  }
+
+  CaseTarget() { SetOneDnnCacheCapacity(kCachedPrimitives); }
+  ~CaseTarget() { PrintStatistics(); }
+
+  const std::shared_ptr<const Registry>& registry() const { return registry_; }
+  const CaseRunner& runner() const { return runner_; }
+
+  // libFuzzer mutates the input that it ran last, so one parse serves both.
+  const absl::StatusOr<Case>& Parse(std::string_view text) {
+    const Unobserved unobserved;
+    if (text != parsed_text_) parsed_ = ParseCase(parsed_text_ = text);
+    return parsed_;
+  }
+
+  // Returns the size, or 0 if it does not fit.
+  size_t Emit(Case c, uint8_t* destination, size_t capacity) {
+    written_text_ = WriteCase(c);
+    if (written_text_.size() > capacity) return 0;
+    if (++emitted_ % kReparseInterval != 0) {
+      parsed_text_ = written_text_;
+      parsed_ = std::move(c);
+    }
+    std::ranges::copy(written_text_, destination);
+    return written_text_.size();
+  }
+
+  // An input that is passed over stays out of the corpus.
+  enum class Outcome : uint8_t { kPassed, kUnsound, kPassedOver };
+
+  // Ends the process on a finding that the campaign does not have yet.
+  Outcome Run(std::string_view text) {
+    const absl::StatusOr<Case>& c = Parse(text);
+    if (history_) PrintStatisticsWhenDue();
+    if (c.ok() && c->Uses(Device::kCuda) && !uses_cuda_) return Skip(kNeedsCudaSkip);
+    if (c.ok() && NeedsAnotherProject(*c, *registry_)) return Skip(kNeedsOperatorSkip);
+    if (c.ok() && detours_.Avoids(*c)) return PassOver("input: it resembles a known crash");
+    if (c.ok() && history_) history_->Add(text);
+    const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
+    if (IsClean(verdict)) return IsLarge(*c) ? Outcome::kPassedOver : Outcome::kPassed;
+    // A faulty case from elsewhere is skipped. One of our own making is a bug in the generator.
+    const bool is_vouched_for =
+        !text.empty() && text == written_text_ && !(c.ok() && IsDoubtful(*c));
+    if (!verdict.ok() && !is_vouched_for) {
+      if (c.ok() && IsDoubtful(*c)) {
+        CountSkip("refusal: the graph is doubtful, so it may or may not be valid");
+      } else if (!text.empty()) {
+        CountSkip("input: it is no sound case");
+      }
+      return Outcome::kUnsound;
+    }
+    const Finding finding =
+        verdict.ok() ? **verdict
+                     : Finding{"invalid-generated-case", std::string(verdict.status().message())};
+    if (detours_.signatures.contains(finding.signature))
+      return PassOver("input: it meets a known finding, which hides what lies behind");
+    PrintStatistics();
+    Fail(finding);
+  }
+
+ private:
+  using Clock = std::chrono::steady_clock;
+
+  // "--campaign=DIR" names a folder with the campaign's detours, which also gets the inputs.
+  void TakeArguments(std::span<char* const> arguments) {
+    for (std::string_view argument : arguments) {
+      if (!absl::ConsumePrefix(&argument, "--campaign=")) continue;
+      detours_ =
+          Detours::Parse(ReadFile(std::filesystem::path(argument) / Detours::kFile).value_or(""));
+      history_.emplace(argument);
+    }
+  }
+
+  // Making a primitive costs more than all else in a case, and a corpus needs thousands.
+  static constexpr int kCachedPrimitives = 2048;
+  // Writing and reading a case changes nothing, so most run without being read back. Reading one
+  // now and then checks that, and drops the values that edits have left unused.
+  static constexpr int kReparseInterval = 6;
+  static constexpr Clock::duration kLongestPrintingInterval = std::chrono::seconds(15);
+
+  void PrintStatistics() const {
+    std::fputs(FormatStatistics(runner_.statistics(), *registry_).c_str(), stderr);
+    std::fputs(FormatCounter(kPassedOverCounter, passed_over_).c_str(), stderr);
+  }
+
+  // A signal ends a fuzzer without its destructors, and the campaign then has the latest of these.
+  void PrintStatisticsWhenDue() {
+    const Clock::time_point now = Clock::now();
+    if (now < printed_ + printing_interval_) return;
+    printed_ = now;
+    printing_interval_ = std::min(2 * printing_interval_, kLongestPrintingInterval);
+    PrintStatistics();
+  }
+
+  static Outcome Skip(const char* reason) {
+    CountSkip(reason);
+    return Outcome::kPassedOver;
+  }
+
+  Outcome PassOver(const char* reason) {
+    ++passed_over_;
+    return Skip(reason);
+  }
+
+  const std::shared_ptr<const Registry> registry_ = RegistryUnderTest();
+  CaseRunner runner_{registry_};
+  std::string parsed_text_;
+  absl::StatusOr<Case> parsed_;
+  std::string written_text_;
+  int64_t emitted_ = 0;
+  Detours detours_;
+  std::optional<InputHistory> history_;
+  int64_t passed_over_ = 0;
+  const bool uses_cuda_ = FuzzesCuda();
+  Clock::time_point printed_ = Clock::now();
+  Clock::duration printing_interval_ = std::chrono::milliseconds(250);
+};
+
+}  // namespace temper

@@ -1,0 +1,93 @@
+#include "fuzz/targets/support/detours.h"
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+namespace temper {
+namespace {
+
+constexpr std::string_view kSignatureLine = "pass ";
+constexpr std::string_view kTriggerLine = "avoid ";
+
+void AddTraits(const CaseRuntime& runtime, Traits& traits) {
+  if (runtime.engine != Placement::kInline) traits.emplace("engine");
+  if (runtime.device != Device::kCpu) traits.emplace("gpu");
+  if (runtime.threads > 1) traits.emplace("threads");
+  if (runtime.kernels == KernelTier::kReference) traits.emplace("reference");
+  if (runtime.is_tight()) traits.emplace("tight");
+  if (runtime.guard != CaseRuntime::Guard::kEnd)
+    traits.insert(
+        absl::StrCat("guard:", CaseRuntime::kGuardNames[static_cast<size_t>(runtime.guard)]));
+}
+
+void AddTraits(const CaseGraph& source, Traits& traits) {
+  if (source.differentiated) traits.emplace("gradient");
+  for (const Node& node : source.graph.nodes) {
+    traits.insert(node.op);
+    if (node.outputs.size() > 1) traits.insert(node.op + ":outputs");
+    for (const auto& [name, attribute] : node.attributes)
+      traits.insert(absl::StrCat(node.op, ".", name));
+  }
+  for (const Port& input : source.graph.inputs) {
+    if (!input.declared->FixedDims()) traits.emplace("open-shape");
+  }
+  for (const auto& [name, data] : source.data) {
+    if (data.type.empty()) traits.emplace("empty");
+  }
+}
+
+}  // namespace
+
+Traits TraitsOf(const Case& c) {
+  Traits traits;
+  AddTraits(c.runtime, traits);
+  for (const auto& [name, source] : c.graphs) AddTraits(source, traits);
+  for (const Fault& fault : c.faults)
+    traits.insert(absl::StrCat("fault:", Fault::kNames[static_cast<size_t>(fault.at)]));
+  if (c.process) traits.emplace("process");
+  c.ForEachStep([&](const Step& step) {
+    if (step.action == Step::Action::kCreate) AddTraits(step.with, traits);
+    if (step.error || !step.omit.empty()) traits.emplace("mistake");
+    if (step.action > Step::Action::kRun)
+      traits.insert(absl::StrCat(Step::kActionNames[static_cast<size_t>(step.action)], ":",
+                                 kHandleKindNames[static_cast<size_t>(step.on.kind)]));
+  });
+  return traits;
+}
+
+bool HasTrigger(const Traits& traits, const std::vector<Traits>& triggers) {
+  return std::ranges::any_of(
+      triggers, [&](const Traits& trigger) { return std::ranges::includes(traits, trigger); });
+}
+
+Detours Detours::Parse(std::string_view text) {
+  Detours detours;
+  for (std::string_view line : absl::StrSplit(text, '\n')) {
+    if (absl::ConsumePrefix(&line, kSignatureLine)) {
+      detours.signatures.emplace(line);
+    } else if (absl::ConsumePrefix(&line, kTriggerLine)) {
+      detours.triggers.push_back(absl::StrSplit(line, ' '));
+    }
+  }
+  return detours;
+}
+
+std::string Detours::ToString() const {
+  std::string text;
+  for (const std::string& signature : signatures)
+    absl::StrAppend(&text, kSignatureLine, signature, "\n");
+  for (const Traits& trigger : triggers) {
+    if (!trigger.empty()) absl::StrAppend(&text, kTriggerLine, absl::StrJoin(trigger, " "), "\n");
+  }
+  return text;
+}
+
+bool Detours::Avoids(const Case& c) const {
+  return !triggers.empty() && HasTrigger(TraitsOf(c), triggers);
+}
+
+}  // namespace temper

@@ -1,0 +1,97 @@
+#pragma once
+
+#include <array>
+#include <span>
+
+#include "absl/strings/strip.h"
+
+#include "fuzz/generator/workload/workload_mutator.h"
+#include "fuzz/targets/support/case_target.h"
+#include "runtime/base/file.h"
+
+// The body of each target whose inputs are workloads. A program includes it once, and defines
+// TargetFocus. Beside libFuzzer's flags it takes:
+//   --free-running  cases run on parallel threads, with no scheduler
+//   --sample=DIR    some inputs are kept there, named after their trace hashes
+namespace temper {
+
+Focus TargetFocus();
+
+// libFuzzer takes these as further coverage, so an input that reaches a new ordering is kept.
+struct alignas(64) OrderingCounters : std::array<uint8_t, 1 << 14> {};
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
+[[gnu::used, gnu::section("__libfuzzer_extra_counters")]] inline OrderingCounters ordering_counters;
+
+class WorkloadTarget : public CaseTarget {
+ public:
+  static WorkloadTarget& Instance() {
+    static WorkloadTarget target;
+    return target;
+  }
+
+  void TakeArgument(std::string_view argument) {
+    if (argument == "--free-running") free_running_ = true;
+    if (absl::ConsumePrefix(&argument, "--sample=")) sample_folder_ = argument;
+  }
+
+  size_t Mutate(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+    const Unobserved unobserved;  // One thread runs, so TSan would only slow it.
+    const std::string_view text = InputText(data, size);
+    const absl::StatusOr<Case>& parent = Parse(text);
+    const ScheduleRecord unknown;
+    Case c =
+        parent.ok()
+            ? mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown, seed)
+            : mutator_.Generate(seed);
+    if (free_running_) c.schedule = {Schedule::Strategy::kFree};
+    return Emit(std::move(c), data, max_size);
+  }
+
+  // Returns whether the input may join the corpus.
+  bool Test(std::string_view text) {
+    const RunStatistics& statistics = runner().statistics();
+    const int64_t schedules_before = std::ssize(statistics.trace_hashes);
+    const int64_t points_before = statistics.scheduling_points;
+    if (const Outcome outcome = Run(text); outcome != Outcome::kPassed)
+      return outcome == Outcome::kUnsound;
+    last_run_ = text;
+    if (!sample_folder_.empty() && statistics.cases % kSampleInterval == 0)
+      TEMPER_CHECK(
+          WriteScratchFile(sample_folder_ / (runner().last_schedule().hash + ".toml"), text).ok());
+    for (const uint32_t ordering : runner().last_schedule().orderings)
+      ordering_counters[ordering % ordering_counters.size()] = 1;
+    const int64_t schedules = std::ssize(statistics.trace_hashes) - schedules_before;
+    return statistics.scheduling_points - points_before <= schedules * max_kept_points_;
+  }
+
+ private:
+  static constexpr int kSampleInterval = 8;
+
+  const WorkloadMutator mutator_{registry(), TargetFocus()};
+  // A long run reaches the most orderings, so the corpus would fill with them, although a given
+  // ordering is likelier to come up in a short one.
+  const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;
+  std::string last_run_;
+  bool free_running_ = false;
+  std::filesystem::path sample_folder_;
+};
+
+// NOLINTBEGIN(misc-definitions-in-headers): libFuzzer's entry points.
+extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
+  for (const std::string_view argument : std::span(*argv, *argc)) {
+    WorkloadTarget::Instance().TakeArgument(argument);
+  }
+  return WorkloadTarget::Instance().Initialize(argc, argv);
+}
+
+extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
+                                          unsigned seed) {
+  return WorkloadTarget::Instance().Mutate(data, size, max_size, seed);
+}
+
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  return WorkloadTarget::Instance().Test(InputText(data, size)) ? 0 : -1;
+}
+// NOLINTEND(misc-definitions-in-headers)
+
+}  // namespace temper

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "kernels/backends/cuda/shared_library.h"
+
+namespace temper {
+
+#define TEMPER_DEVICE_FUNCTIONS(X) \
+  X(cudaGetErrorString)            \
+  X(cudaGetDevice)                 \
+  X(cudaSetDevice)
+
+struct DeviceApi {
+  TEMPER_DEVICE_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
+};
+
+// A failed allocation is ResourceExhausted, and a call during exit is FailedPrecondition.
+absl::Status Check(const DeviceApi& api, cudaError_t error, const char* function);
+
+// Makes Temper's GPU the calling thread's device, and then gives the thread its own back.
+//
+// CUDA keeps a current device for each thread. A new worker has no context yet, and a caller's
+// thread may have chosen another GPU for work of its own. So every call that uses the GPU stands in
+// one of these scopes.
+class DeviceScope {
+ public:
+  static constexpr int kDevice = 0;
+
+  explicit DeviceScope(const DeviceApi& api);
+  DeviceScope(const DeviceScope&) = delete;
+  DeviceScope& operator=(const DeviceScope&) = delete;
+  ~DeviceScope();
+
+  // After an error here, the thread's device may be any.
+  absl::Status status() const { return Check(api_, error_, "selecting the GPU"); }
+
+ private:
+  const DeviceApi& api_;
+  int previous_ = kDevice;
+  cudaError_t error_ = cudaSuccess;
+};
+
+}  // namespace temper

@@ -1,0 +1,108 @@
+#include "kernels/backends/cuda/libraries.h"
+
+#include <utility>
+
+#include "kernels/backends/cuda/conv_descriptors.h"
+
+namespace temper {
+namespace {
+
+constexpr size_t kCachedAlgorithms = 256;
+
+// For a call that has no alternative.
+absl::Status RefusalAsFailure(const absl::Status& status) {
+  return absl::IsUnimplemented(status) ? absl::InternalError(status.message()) : status;
+}
+
+}  // namespace
+
+CudaLibraries::CudaLibraries(const VendorApi& api, Threading& threading)
+    : api_(api),
+      planner_monitor_(threading.NewMonitor()),
+      algorithms_(threading, kCachedAlgorithms) {}
+
+absl::StatusOr<std::unique_ptr<GpuLibraries>> CudaLibraries::Create(
+    const VendorApi& api, std::span<const GpuDriver::Stream> streams, Threading& threading) {
+  std::unique_ptr<CudaLibraries> libraries(new CudaLibraries(api, threading));
+  ABSL_RETURN_IF_ERROR(RefusalAsFailure(libraries->CreateHandles(streams)));
+  return libraries;
+}
+
+absl::Status CudaLibraries::CreateHandles(std::span<const GpuDriver::Stream> streams) {
+  const DeviceScope device(api_.device);
+  ABSL_RETURN_IF_ERROR(device.status());
+  ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api_, cudnnCreate, &planner_));
+  for (const GpuDriver::Stream handle : streams) {
+    auto* const stream = static_cast<cudaStream_t>(handle);
+    auto& [cudnn, cublas] = handles_.emplace_back();
+    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api_, cudnnCreate, &cudnn));
+    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api_, cudnnSetStream, cudnn, stream));
+    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api_, cublasCreate_v2, &cublas));
+    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api_, cublasSetStream_v2, cublas, stream));
+    // Otherwise partial sums may be rounded to the output's type.
+    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api_, cublasSetMathMode, cublas,
+                                            CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
+  }
+  return absl::OkStatus();
+}
+
+// Releasing fails after a device error, when the driver has taken all back anyway.
+CudaLibraries::~CudaLibraries() {
+  if (planner_ == nullptr) return;
+  const DeviceScope device(api_.device);
+  const VendorScope scope;
+  for (const auto& [cudnn, cublas] : handles_) {
+    if (cudnn != nullptr) api_.cudnnDestroy(cudnn);
+    if (cublas != nullptr) api_.cublasDestroy_v2(cublas);
+  }
+  api_.cudnnDestroy(planner_);
+}
+
+void CudaLibraries::Abandon() {
+  handles_.clear();
+  planner_ = nullptr;
+}
+
+absl::StatusOr<CudaLibraries*> CudaLibraries::For(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
+  auto* const libraries = dynamic_cast<CudaLibraries*>(request.gpu->libraries());
+  if (libraries == nullptr) return Unsupported("the GPU has no cuDNN or cuBLAS");
+  return libraries;
+}
+
+absl::StatusOr<ConvAlgorithm> CudaLibraries::Algorithm(
+    std::string problem, absl::FunctionRef<absl::StatusOr<ConvAlgorithm>(cudnnHandle_t)> choose) {
+  const PlanKey key{.inputs = std::move(problem)};
+  if (const std::shared_ptr<const ConvAlgorithm> known = algorithms_.Find(key)) return *known;
+  const MonitorLock lock(*planner_monitor_);
+  const DeviceScope device(api_.device);
+  ABSL_RETURN_IF_ERROR(device.status());
+  absl::StatusOr<ConvAlgorithm> algorithm = choose(planner_);
+  if (absl::IsUnimplemented(algorithm.status()))
+    ABSL_RETURN_IF_ERROR(RequireWorkingConvolution(api_, planner_));
+  if (algorithm.ok()) algorithms_.Insert(key, std::make_shared<const ConvAlgorithm>(*algorithm));
+  return algorithm;
+}
+
+KernelOr CudaLibraries::MakeKernel(std::function<absl::Status(const LaunchArgs&)> body,
+                                   KernelTraits traits) const {
+  return SimpleKernel(
+      [this, enqueue = std::move(body)](const LaunchArgs& args) -> absl::Status {
+        const DeviceScope device(api_.device);
+        ABSL_RETURN_IF_ERROR(device.status());
+        absl::Status status = RefusalAsFailure(enqueue(args));
+        if (status.ok()) return status;
+        // Once earlier work has failed, every call does. So any call tells if that is the cause.
+        const absl::Status cause = args.queue->driver.Info().status();
+        return cause.ok() ? status : InContext(cause, status.message());
+      },
+      std::move(traits));
+}
+
+absl::Status RequireVendorSum(int64_t terms) {
+  return terms <= kLongestSumOfProducts
+             ? absl::OkStatus()
+             : Unsupported("a sum has more than ", kLongestSumOfProducts, " terms");
+}
+
+}  // namespace temper

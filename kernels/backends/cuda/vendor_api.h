@@ -1,0 +1,86 @@
+#pragma once
+
+#include <cublas_v2.h>
+#include <cudnn.h>
+
+#include <string_view>
+
+#include "kernels/backends/cuda/device_scope.h"
+#include "kernels/backends/cuda/shared_library.h"
+
+// Every function of cuDNN and cuBLAS that Temper calls. All calls go through this table, so the
+// simulator can replace those that need a GPU.
+namespace temper {
+
+// The Get functions are for the simulator.
+#define TEMPER_CUDNN_FUNCTIONS(X)                   \
+  X(cudnnGetErrorString)                            \
+  X(cudnnGetLastErrorString)                        \
+  X(cudnnCreateTensorDescriptor)                    \
+  X(cudnnSetTensorNdDescriptor)                     \
+  X(cudnnGetTensorNdDescriptor)                     \
+  X(cudnnDestroyTensorDescriptor)                   \
+  X(cudnnCreateFilterDescriptor)                    \
+  X(cudnnSetFilterNdDescriptor)                     \
+  X(cudnnGetFilterNdDescriptor)                     \
+  X(cudnnDestroyFilterDescriptor)                   \
+  X(cudnnCreateConvolutionDescriptor)               \
+  X(cudnnSetConvolutionNdDescriptor)                \
+  X(cudnnGetConvolutionNdDescriptor)                \
+  X(cudnnSetConvolutionGroupCount)                  \
+  X(cudnnGetConvolutionGroupCount)                  \
+  X(cudnnSetConvolutionMathType)                    \
+  X(cudnnGetConvolutionMathType)                    \
+  X(cudnnGetConvolutionNdForwardOutputDim)          \
+  X(cudnnDestroyConvolutionDescriptor)              \
+  X(cudnnCreatePoolingDescriptor)                   \
+  X(cudnnSetPoolingNdDescriptor)                    \
+  X(cudnnGetPoolingNdDescriptor)                    \
+  X(cudnnGetPoolingNdForwardOutputDim)              \
+  X(cudnnDestroyPoolingDescriptor)                  \
+  X(cudnnCreate)                                    \
+  X(cudnnSetStream)                                 \
+  X(cudnnDestroy)                                   \
+  X(cudnnGetConvolutionForwardAlgorithm_v7)         \
+  X(cudnnGetConvolutionForwardWorkspaceSize)        \
+  X(cudnnConvolutionForward)                        \
+  X(cudnnGetConvolutionBackwardDataWorkspaceSize)   \
+  X(cudnnConvolutionBackwardData)                   \
+  X(cudnnGetConvolutionBackwardFilterWorkspaceSize) \
+  X(cudnnConvolutionBackwardFilter)                 \
+  X(cudnnPoolingBackward)                           \
+  X(cudnnPoolingForward)
+
+#define TEMPER_CUBLAS_FUNCTIONS(X) \
+  X(cublasGetStatusName)           \
+  X(cublasGetStatusString)         \
+  X(cublasCreate_v2)               \
+  X(cublasSetStream_v2)            \
+  X(cublasSetMathMode)             \
+  X(cublasDestroy_v2)              \
+  X(cublasGemmStridedBatchedEx_64)
+
+struct VendorApi {
+  DeviceApi device;
+  TEMPER_CUDNN_FUNCTIONS(TEMPER_FUNCTION_ENTRY)   // NOLINT(readability-identifier-naming)
+  TEMPER_CUBLAS_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
+};
+
+// Each fills its part of the table.
+absl::Status LoadCudnn(VendorApi& table);
+absl::Status LoadCublas(VendorApi& table);
+
+// Unavailable, with advice on what to check.
+absl::Status BrokenInstallation(std::string_view symptom);
+
+// Only a refusal of the shape, the type or the layout is Unsupported, so that a kernel declines
+// nothing else. A wrong driver or a missing part of the library is a BrokenInstallation, and a
+// failed allocation is ResourceExhausted. Call these on the thread that got `status`, and at once.
+absl::Status Check(const VendorApi& api, cudnnStatus_t status, const char* function);
+absl::Status Check(const VendorApi& api, cublasStatus_t status, const char* function);
+
+// Calls a function of the table in a VendorScope, and gives an absl::Status.
+#define TEMPER_VENDOR_CALL(api, function, ...) \
+  Check(api, (VendorScope(), (api).function(__VA_ARGS__)), #function)
+
+}  // namespace temper

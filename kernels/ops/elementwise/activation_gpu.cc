@@ -1,0 +1,38 @@
+#include "kernels/backends/gpu/stages.h"
+#include "kernels/ops/elementwise/activation.h"
+#include "kernels/ops/elementwise/activation_body.h"
+
+namespace temper {
+namespace {
+
+KernelOr PrepareActivation(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
+  const std::optional<Activation>& activation = request.params<ActivationParams>().fixed;
+  if (!activation) return Unsupported("the bounds are not constant and in order");
+  const Dims& dims = request.output().dims();
+  return SimpleKernel(
+      [map = MapStage(dims, {&dims, 1}, {}, *activation)](const LaunchArgs& args) {
+        return map.Launch(args, std::array{ArrayOf(args.inputs[0])}, ArrayOf(args.outputs[0]));
+      },
+      ReadsFirstInput(request, KernelTraits::Sharing::kInPlace));
+}
+
+KernelOr PrepareBackward(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
+  const auto slope =
+      static_cast<ActivationSlope>(static_cast<int>(request.params<Activation::Kind>()) -
+                                   static_cast<int>(Activation::Kind::kRelu));
+  return SimpleKernel([slope](const LaunchArgs& args) {
+    return LaunchOn(args, kActivationBackwardElements, slope, OperandsOf(args));
+  });
+}
+
+}  // namespace
+
+void RegisterActivationGpu(Registry& registry) {
+  AddGpuKernel(registry, kActivationBackwardOp, "gpu", PrepareBackward);
+  for (const char* op : {"Relu", "Clip", "Tanh", "Sigmoid"})
+    AddGpuKernel(registry, op, "gpu", PrepareActivation);
+}
+
+}  // namespace temper

@@ -1,0 +1,22 @@
+#include "kernels/backends/highway/pairs.h"
+#include "kernels/ops/elementwise/arithmetic.h"
+
+// For the broadcasts that oneDNN declines.
+namespace temper {
+namespace {
+
+KernelOr PrepareArithmetic(const KernelRequest& request) {
+  using enum PairFunction;
+  const auto& params = request.params<ArithmeticParams>();
+  return PairKernel(request, params.aligned,
+                    std::array{kAdd, kSub, kMul, kDiv}[static_cast<size_t>(params.operation)]);
+}
+
+}  // namespace
+
+void RegisterArithmeticHighway(Registry& registry) {
+  for (const char* op : {"Add", "Sub", "Mul", "Div"})
+    AddHighwayKernel(registry, op, PrepareArithmetic);
+}
+
+}  // namespace temper

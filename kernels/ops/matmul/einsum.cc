@@ -1,0 +1,119 @@
+#include "kernels/ops/matmul/einsum.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+
+#include "kernels/common/shapes.h"
+#include "runtime/op/registry.h"
+
+namespace temper {
+namespace {
+
+// A letter, or for the axes of an ellipsis a negative number that counts them from the right.
+using Labels = std::vector<int>;
+
+// `ellipsis` is how many axes "..." stands for.
+absl::StatusOr<Labels> LabelsOf(std::string_view term, int64_t ellipsis) {
+  const std::pair<std::string_view, std::string_view> halves =
+      absl::StrSplit(term, absl::MaxSplits("...", 1));
+  Labels labels(halves.first.begin(), halves.first.end());
+  labels.insert(labels.end(), halves.second.begin(), halves.second.end());
+  if (!std::ranges::all_of(labels, [](int label) { return absl::ascii_isalpha(label); }))
+    return Invalid("the term '", term, "' has more than letters and one '...'");
+  for (int i = 1; labels.size() - i + 1 < term.size() && i <= ellipsis; ++i)
+    labels.insert(labels.begin() + std::ssize(halves.first), -i);
+  return labels;
+}
+
+struct LabelUse {
+  int64_t extent = 1;
+  int count = 0;
+};
+using Space = std::map<int, LabelUse>;
+
+absl::StatusOr<Labels> AddInput(std::string_view term, const TensorType& type, Space& space) {
+  ABSL_ASSIGN_OR_RETURN(Labels labels, LabelsOf(term, type.rank() - (std::ssize(term) - 3)));
+  if (std::ssize(labels) != type.rank())
+    return Invalid("the term '", term, "' does not fit ", type.ToString());
+  for (int axis = 0; axis < type.rank(); ++axis) {
+    auto& [extent, count] = space[labels[axis]];
+    if (extent == 1) extent = type.dim(axis);
+    if (type.dim(axis) != 1 && type.dim(axis) != extent)
+      return Invalid("axis ", axis, " of ", type.ToString(),
+                     " does not match its label's extent of ", extent);
+    ++count;
+  }
+  return labels;
+}
+
+// Without a stated term: the ellipsis, and then the letters that occur once, in order.
+absl::StatusOr<Labels> OutputLabels(std::optional<std::string_view> term, const Space& space) {
+  Labels labels;
+  for (const auto& [label, use] : space) {
+    if (label < 0 || (!term && use.count == 1)) labels.push_back(label);
+  }
+  if (!term) return labels;
+  ABSL_ASSIGN_OR_RETURN(labels, LabelsOf(*term, std::ssize(labels)));
+  for (const int label : labels) {
+    if (!space.contains(label) || std::ranges::count(labels, label) > 1)
+      return Invalid("the output '", *term, "' repeats a letter, or has one that no input has");
+  }
+  return labels;
+}
+
+Dims StridesIn(const Space& space, const Labels& labels, const Dims& dims) {
+  const Dims own = BroadcastStrides(dims, dims.size());
+  Dims strides(space.size());
+  for (size_t axis = 0; axis < labels.size(); ++axis)
+    strides[std::distance(space.begin(), space.find(labels[axis]))] += own[axis];
+  return strides;
+}
+
+absl::StatusOr<Resolved> ResolveEinsum(const NodeContext& context) {
+  const std::string equation =
+      absl::StrReplaceAll(context.Get<std::string>("equation"), {{" ", ""}});
+  const std::vector<std::string_view> sides = absl::StrSplit(equation, absl::MaxSplits("->", 1));
+  const std::vector<std::string_view> terms = absl::StrSplit(sides[0], ',');
+  if (terms.size() != context.inputs.size())
+    return Invalid("the equation has ", terms.size(), " terms, for ", context.inputs.size(),
+                   " inputs");
+  Space space;
+  std::vector<Labels> inputs(terms.size());
+  for (size_t i = 0; i < terms.size(); ++i) {
+    ABSL_ASSIGN_OR_RETURN(inputs[i], AddInput(terms[i], context.type(i), space));
+  }
+  ABSL_ASSIGN_OR_RETURN(
+      const Labels output,
+      OutputLabels(sides.size() > 1 ? std::optional(sides[1]) : std::nullopt, space));
+  EinsumParams params;
+  int64_t room = kMaxElements;
+  for (const auto& [label, use] : space)
+    room /= std::max<int64_t>(params.space.emplace_back(use.extent), 1);
+  if (room == 0) return Unsupported("it has more than 2^40 products");
+  Dims dims;
+  for (const int label : output) dims.push_back(space[label].extent);
+  if (dims.size() > kMaxRank)
+    return Invalid("the output has rank ", dims.size(), "; the limit is ", kMaxRank);
+  for (size_t i = 0; i < terms.size(); ++i)
+    params.input_strides.push_back(StridesIn(space, inputs[i], context.type(i).dims()));
+  params.output_strides = StridesIn(space, output, dims);
+  return OneOutput(context.type(0).dtype(), std::move(dims), std::move(params));
+}
+
+}  // namespace
+
+void RegisterEinsum(Registry& registry) {
+  registry.AddOp({"Einsum",
+                  {{"Inputs", kNumericTypes, Presence::kVariadic}},
+                  {{"equation", AttributeKind::kString, 12, kMaxOpset, Presence::kRequired}},
+                  ResolveEinsum,
+                  1,
+                  12});
+}
+
+}  // namespace temper

@@ -1,0 +1,60 @@
+#include <algorithm>
+
+#include "kernels/ops/matmul/einsum.h"
+#include "kernels/testing/generator.h"
+
+namespace temper {
+namespace {
+
+bool DrawEinsum(NodeDraft& draft) {
+  Random& random = draft.random;
+  const Dims& dims = draft.subject.dims();
+  const size_t hidden = random.OneIn(4) ? random.Index(dims.size()) : 0;
+  const std::string ellipsis = hidden > 0 ? "..." : "";
+  std::string letters = "ijklmn";
+  random.Shuffle(letters);
+  letters.resize(dims.size() - hidden);
+  // The last two axes may share a letter, which takes their diagonal.
+  if (letters.size() > 1 && dims.back() == dims[dims.size() - 2] && random.OneIn(2))
+    letters.back() = letters[letters.size() - 2];
+  std::string equation = ellipsis + letters;
+  draft.AddSubject();
+  if (!random.OneIn(3)) {
+    std::string shared = "z";
+    Dims partner = {random.Between(1, 4)};
+    for (size_t i = 0; i < letters.size(); ++i) {
+      if (random.OneIn(2) || std::ranges::count(shared, letters[i]) > 0) continue;
+      shared += letters[i];
+      partner.push_back(dims[hidden + i]);
+    }
+    draft.AddWeight(partner);
+    absl::StrAppend(&equation, random.OneOf({",", ", "}), shared);
+    letters += 'z';
+  }
+  if (!random.OneIn(4)) {
+    letters.erase(std::ranges::unique(letters).begin(), letters.end());
+    random.Shuffle(letters);
+    absl::StrAppend(&equation, "->", ellipsis,
+                    letters.substr(random.Index(std::min<size_t>(letters.size() + 1, 3))));
+  }
+  draft.Set("equation", equation);
+  return true;
+}
+
+ErrorBound BoundEinsum(const BoundRequest& request) {
+  const auto& params = request.params<EinsumParams>();
+  int64_t terms = 1;
+  for (size_t axis = 0; axis < params.space.size(); ++axis)
+    terms *= params.output_strides[axis] == 0 ? params.space[axis] : 1;
+  return {ProductSumRoundings(request, terms) + static_cast<double>(request.inputs.size()),
+          request.OnAbsoluteInputs()};
+}
+
+}  // namespace
+
+void RegisterEinsumGen(Generators& generators) {
+  generators.push_back(
+      {.op = "Einsum", .draw = DrawEinsum, .bound = BoundEinsum, .min_rank = 1, .frequency = 1});
+}
+
+}  // namespace temper

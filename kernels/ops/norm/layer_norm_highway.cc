@@ -1,0 +1,91 @@
+#include "kernels/backends/highway/target.h"
+#include "kernels/ops/norm/layer_norm.h"
+#include "runtime/base/status.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ops/norm/layer_norm_highway.cc"
+#include "hwy/foreach_target.h"
+
+#include "kernels/backends/highway/floats-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace temper::HWY_NAMESPACE {
+namespace {
+
+// The sums are in double, and of the distances from the first element, so that a large mean cancels
+// nothing and equal elements become exactly 0. `bias` may be null.
+void NormalizeRow(const MomentsParams& params, const float* x, const float* scale,
+                  const float* bias, float* y) {
+  const int64_t count = params.row_length;
+  const float origin = params.centres ? x[0] : 0;
+  WideFloats sum, squares;
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const WideFloats distance = WideFloats(LoadUpTo(x + i, count - i, origin)) - WideFloats(origin);
+    sum = sum + distance;
+    squares = squares + distance * distance;
+  }
+  const double offset = params.centres ? sum.Total() / static_cast<double>(count) : 0;
+  const double variance = squares.Total() / static_cast<double>(count) - offset * offset;
+  const Floats inverse =
+      All(static_cast<float>(1 / std::sqrt(std::max(variance, 0.0) + params.epsilon)));
+  // One float would hold the mean too coarsely for elements that lie close to it.
+  const auto mean = static_cast<float>(origin + offset);
+  const Floats remainder = All(static_cast<float>(origin + offset - mean));
+  for (int64_t i = 0; i < count; i += kLanes) {
+    const Floats normal = (LoadUpTo(x + i, count - i) - All(mean) - remainder) * inverse;
+    StoreUpTo(hn::MulAdd(normal, LoadUpTo(scale + i, count - i),
+                         bias != nullptr ? LoadUpTo(bias + i, count - i) : All(0)),
+              y + i, count - i);
+  }
+}
+
+}  // namespace
+}  // namespace temper::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace temper {
+namespace {
+
+// Whether an operand that broadcasts to `x` has one element for each of a row.
+bool SpansRow(const TensorType& operand, const TensorType& x, int64_t row_length) {
+  const auto first = std::ranges::find_if(operand.dims(), [](int64_t dim) { return dim != 1; });
+  return operand.elements() == row_length &&
+         std::equal(first, operand.dims().end(), x.dims().end() - (operand.dims().end() - first));
+}
+
+KernelOr PrepareRows(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
+  const auto& params = request.params<MomentsParams>();
+  if (request.node.output(1) != kNoValue || request.node.output(2) != kNoValue)
+    return Unsupported("its statistics are wanted");
+  for (const size_t input : {1, 2}) {
+    if (request.has_input(input) &&
+        !SpansRow(request.type(input), request.type(0), params.row_length))
+      return Unsupported("the scale or the bias is not one row");
+  }
+  const auto launch = [params, shifts = request.has_input(2),
+                       normalize = TEMPER_VECTOR_CODE(NormalizeRow)](const LaunchArgs& args) {
+    const auto input = [&](size_t index) { return args.inputs[index].data<float>().data(); };
+    float* const y = args.outputs[0].mutable_data<float>().data();
+    const int64_t length = params.row_length;
+    args.pool.ParallelRanges(args.outputs[0].elements() / length,
+                             length * int64_t{3 * sizeof(float)}, [&](int64_t begin, int64_t end) {
+                               for (int64_t row = begin; row < end; ++row)
+                                 normalize(params, input(0) + row * length, input(1),
+                                           shifts ? input(2) : nullptr, y + row * length);
+                             });
+    return absl::OkStatus();
+  };
+  return SimpleKernel(launch, {.sharing = KernelTraits::Sharing::kInPlace});
+}
+
+}  // namespace
+
+void RegisterLayerNormHighway(Registry& registry) {
+  for (const char* op : {"LayerNormalization", "RMSNormalization"})
+    AddHighwayKernel(registry, op, PrepareRows);
+}
+
+}  // namespace temper
+#endif

@@ -1,0 +1,102 @@
+#include "repro/case/onnx/corrected_schemas.h"
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "absl/strings/str_replace.h"
+#include "absl/strings/str_split.h"
+
+namespace temper {
+namespace {
+
+// Runs after ONNX's own inference, on each output that has a shape.
+using Correction = void (*)(onnx::InferenceContext&, onnx::TensorShapeProto& output);
+
+// The text says that the size is the stated one, or for SAME the input's times the stride.
+void CorrectConvTranspose(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
+  std::vector<int64_t> stated, strides;
+  if (onnx::getRepeatedAttribute(node, "output_shape", stated)) {
+    for (int axis = output.dim_size(); axis >= 2 && axis < 2 + std::ssize(stated); ++axis)
+      output.add_dim()->set_dim_value(stated[axis - 2]);
+  } else if (onnx::getAttribute(node, "auto_pad", "").starts_with("SAME")) {
+    onnx::getRepeatedAttribute(node, "strides", strides);
+    strides.resize(output.dim_size(), 1);
+    for (int axis = 2; axis < std::min(input.dim_size(), output.dim_size()); ++axis)
+      *output.mutable_dim(axis) = input.dim(axis) * strides[axis - 2];
+  }
+}
+
+// For SAME the text gives the input's size over the stride, rounded up. That is 0 for an empty
+// axis.
+void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  if (!onnx::getAttribute(node, "auto_pad", "").starts_with("SAME")) return;
+  const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
+  for (int axis = 2; axis < std::min(input.dim_size(), output.dim_size()); ++axis) {
+    if (input.dim(axis).has_dim_value() && input.dim(axis).dim_value() == 0)
+      output.mutable_dim(axis)->set_dim_value(0);
+  }
+}
+
+// The axis that the letter at this position of an Einsum term stands for.
+int AxisOf(std::string_view term, size_t position, const onnx::TensorShapeProto& shape) {
+  return term.find("...") < position ? shape.dim_size() - static_cast<int>(term.size() - position)
+                                     : static_cast<int>(position);
+}
+
+// A letter whose first extent is 1 takes a later one, as in ONNX's reference implementation.
+void CorrectEinsum(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  const std::string equation =
+      absl::StrReplaceAll(onnx::getAttribute(node, "equation", ""), {{" ", ""}});
+  const std::pair<std::string_view, std::string_view> sides = absl::StrSplit(equation, "->");
+  for (size_t index = 0; const std::string_view term : absl::StrSplit(sides.first, ',')) {
+    const onnx::TensorShapeProto& input = onnx::getInputShape(node, index++);
+    for (size_t position = 0; position < term.size(); ++position) {
+      const size_t kept = sides.second.find(term[position]);
+      if (term[position] == '.' || kept == std::string_view::npos) continue;
+      const int from = AxisOf(term, position, input), to = AxisOf(sides.second, kept, output);
+      if (from >= 0 && from < input.dim_size() && to >= 0 && to < output.dim_size() &&
+          output.dim(to).dim_value() == 1)
+        *output.mutable_dim(to) = input.dim(from);
+    }
+  }
+}
+
+// Null for most operators.
+Correction CorrectionFor(std::string_view op) {
+  if (op == "ConvTranspose") return CorrectConvTranspose;
+  if (op == "Einsum") return CorrectEinsum;
+  if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool")
+    return CorrectWindow;
+  return nullptr;
+}
+
+}  // namespace
+
+const onnx::OpSchema* CorrectedSchemas::GetSchema(const std::string& op, int opset,
+                                                  const std::string& domain) const {
+  // Before opset 22, a pool's inference counts a last window to which the text gives no value.
+  const bool has_ceil_mode =
+      ((op == "MaxPool" || op == "AveragePool") && opset >= 10) || (op == "LpPool" && opset >= 18);
+  const onnx::OpSchema* schema =
+      onnx::OpSchemaRegistry::Schema(op, has_ceil_mode ? std::max(opset, 22) : opset, domain);
+  const Correction correct = CorrectionFor(op);
+  if (schema == nullptr || correct == nullptr || !schema->has_type_and_shape_inference_function())
+    return schema;
+
+  const auto [entry, is_new] = corrected_.try_emplace(schema, *schema);
+  if (is_new) {
+    entry->second.TypeAndShapeInferenceFunction([schema, correct](onnx::InferenceContext& node) {
+      schema->GetTypeAndShapeInferenceFunction()(node);
+      for (size_t output = 0; output < node.getNumOutputs(); ++output) {
+        if (node.getOutputType(output)->tensor_type().has_shape())
+          correct(node, *onnx::getOutputShape(node, output));
+      }
+    });
+  }
+  return &entry->second;
+}
+
+}  // namespace temper

@@ -1,0 +1,117 @@
+#include "repro/run/case_runner.h"
+
+#include <utility>
+
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+#include "kernels/testing/custom.h"
+#include "kernels/testing/custom_inventory.h"
+#include "repro/launch/child_process.h"
+#include "repro/oracles/skips.h"
+#include "repro/run/custom_kernel_counter.h"
+#include "repro/run/step_runner.h"
+#include "repro/worker/replay_program.h"
+#include "runtime/memory/system_memory.h"
+
+namespace temper {
+namespace {
+
+constexpr int kMaxSchedules = 10;
+constexpr int64_t kTypicalPoints = 250;  // What a free run counts for.
+
+std::optional<Finding> FindLive(const Allocator& pool) {
+  const size_t live = pool.stats().live_bytes;
+  if (live == 0) return std::nullopt;
+  return Finding{"leak: runtime memory",
+                 absl::StrCat(live, " bytes are live after every session and tensor was dropped\n",
+                              pool.DescribeLive())};
+}
+
+}  // namespace
+
+CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
+                       std::shared_ptr<TraceListener> listener, RecordListener on_record)
+    : workshop_{std::move(registry), std::move(listener)},
+      on_record_(std::move(on_record)),
+      generators_(GeneratorsUnderTest()),
+      custom_kernels_(CustomKernels(*workshop_.registry)),
+      reference_(Runtime::Create(workshop_.registry, {.threads = 1,
+                                                      .engine = Placement::kInline,
+                                                      .memory = SystemMemory(/*pooled=*/false)})
+                     .value()) {}
+
+Verdict CaseRunner::Run(const Case& c, int64_t points) {
+  ++statistics_.cases;
+  last_schedule_ = {};
+  if (c.Uses(Device::kCuda))
+    ABSL_RETURN_IF_ERROR(InContext(OpenDevice(Device::kCuda).status(), "cannot reproduce here"));
+  if (!c.process) return c.IsWorkload() ? RunWorkload(c, points) : RunAgainstReference(c);
+  ++statistics_.child_processes;
+  CountSkip(
+      "workload: its process ends with work in flight, so checks of the final state do not run");
+  const ChildOutcome outcome = RunInChildProcess(c);
+  for (std::string_view line : absl::StrSplit(outcome.output, '\n')) {
+    if (absl::ConsumePrefix(&line, kHashLine)) last_schedule_.hash = line;
+    if (absl::ConsumePrefix(&line, kCallsLine)) last_schedule_.calls = ParseCalls(line);
+  }
+  return outcome.verdict;
+}
+
+Verdict CaseRunner::RunWorkload(const Case& c, int64_t points) {
+  const Schedule own = c.schedule.value_or(Schedule());
+  SerialRunner serial(workshop_.registry, c);
+  for (int index = 0; index == 0 || (index < kMaxSchedules && points > 0); ++index) {
+    Workload workload(c, index == 0 ? own : own.Other(index), workshop_);
+    workload.CreateMainRuntime();
+    workload.RunThreads();
+    if (Verdict verdict = workload.Finish(serial); !IsClean(verdict)) return verdict;
+    const Scheduler* const scheduler = workload.scheduler();
+    if (index == 0) last_schedule_.calls = workload.faults().calls();
+    points -= scheduler != nullptr ? scheduler->points() : kTypicalPoints;
+    if (scheduler == nullptr) continue;
+    const Trace& trace = scheduler->trace();
+    if (index == 0) {
+      last_schedule_.hash = HashText(trace.hash());
+      last_schedule_.switches = scheduler->switches();
+    }
+    last_schedule_.orderings.insert(last_schedule_.orderings.end(), trace.orderings().begin(),
+                                    trace.orderings().end());
+    if (statistics_.trace_hashes.insert(trace.hash()).second)
+      statistics_.scheduling_points += scheduler->points();
+  }
+  return std::nullopt;
+}
+
+Verdict CaseRunner::RunAgainstReference(const Case& c) {
+  const std::shared_ptr<GuardedMemory> guarded = workshop_.Guarded(c.runtime.guard);
+  const auto recorder = std::make_shared<RunRecorder>(guarded, statistics_.launches);
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(c.runtime.device, guarded));
+  // No spinning: campaigns keep every core busy.
+  ABSL_ASSIGN_OR_RETURN(
+      std::shared_ptr<Runtime> runtime,
+      Runtime::Create(workshop_.registry,
+                      {.threads = static_cast<int>(c.runtime.threads),
+                       .engine = Placement::kInline,
+                       .workers = static_cast<int>(c.runtime.workers),
+                       .streams = static_cast<int>(c.runtime.streams),
+                       .memory_limit = static_cast<size_t>(c.runtime.memory_limit),
+                       .gpu = std::move(gpu),
+                       .threading = SystemThreading(absl::ZeroDuration()),
+                       .memory = guarded,
+                       .observer = CountCustomKernels(custom_kernels_, statistics_, recorder)}));
+  {
+    StepRunner steps(c, {runtime, guarded.get(), *recorder, generators_, reference_->environment(),
+                         statistics_, on_record_});
+    for (int number = 0; const Step& step : c.threads[0]) {
+      Verdict verdict = At(absl::StrCat("step ", ++number), steps.Run(step));
+      if (!IsClean(verdict)) return verdict;
+    }
+  }
+  if (std::optional<Finding> finding = FindLive(*runtime->allocator())) return finding;
+  if (runtime->gpu() == nullptr) return std::nullopt;
+  runtime->gpu()->Trim();
+  return FindLive(*runtime->gpu()->allocator());
+}
+
+}  // namespace temper

@@ -1,0 +1,72 @@
+#include "repro/run/custom_kernel_counter.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+
+#include "kernels/testing/custom_inventory.h"
+
+namespace temper {
+namespace {
+
+// A reason may hold a shape, and so differ for each node.
+constexpr size_t kMaxReasons = 8;
+constexpr size_t kMaxReasonBytes = 200;
+
+class CustomKernelCounter final : public KernelObserver {
+ public:
+  CustomKernelCounter(std::span<const KernelDef* const> kernels, RunStatistics& statistics,
+                      std::shared_ptr<KernelObserver> inner)
+      : kernels_(kernels), statistics_(statistics), inner_(std::move(inner)) {}
+
+  void AfterPrepare(const KernelCall& call, const absl::Status& result) override {
+    inner_->AfterPrepare(call, result);
+    CustomKernelUse* const use = UseOf(call);
+    if (use == nullptr || result.ok()) return;
+    std::string reason(result.message().substr(0, kMaxReasonBytes));
+    std::ranges::replace_if(reason, absl::ascii_iscntrl, ' ');
+    const bool has_room = use->declines.size() < kMaxReasons || use->declines.contains(reason);
+    ++use->declines[has_room ? reason : "other reasons"];
+  }
+
+  void AfterLaunch(const KernelCall& call, const absl::Status& result) override {
+    inner_->AfterLaunch(call, result);
+    CustomKernelUse* const use = UseOf(call);
+    const auto has_elements = [](const Tensor& output) { return !output.bytes().empty(); };
+    if (use != nullptr && result.ok() && std::ranges::any_of(call.outputs, has_elements))
+      ++use->launches;
+  }
+
+  void BeforePlan(const Plan& plan) override { inner_->BeforePlan(plan); }
+  absl::Status BeforePrepare(const KernelCall& call) override {
+    return inner_->BeforePrepare(call);
+  }
+  absl::Status BeforeLaunch(const KernelCall& call) override { return inner_->BeforeLaunch(call); }
+  absl::Status BeforeSubgraph(const Node& node, const OpDef& def) override {
+    return inner_->BeforeSubgraph(node, def);
+  }
+  void AfterSubgraph() override { inner_->AfterSubgraph(); }
+
+ private:
+  // Null for a kernel of Temper's own.
+  CustomKernelUse* UseOf(const KernelCall& call) const {
+    if (std::ranges::count(kernels_, &call.def) == 0) return nullptr;
+    return &statistics_.custom_kernels[FullName(call.def)];
+  }
+
+  const std::span<const KernelDef* const> kernels_;
+  RunStatistics& statistics_;
+  const std::shared_ptr<KernelObserver> inner_;
+};
+
+}  // namespace
+
+std::shared_ptr<KernelObserver> CountCustomKernels(std::span<const KernelDef* const> kernels,
+                                                   RunStatistics& statistics,
+                                                   std::shared_ptr<KernelObserver> inner) {
+  if (kernels.empty()) return inner;
+  return std::make_shared<CustomKernelCounter>(kernels, statistics, std::move(inner));
+}
+
+}  // namespace temper

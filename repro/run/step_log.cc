@@ -1,0 +1,199 @@
+#include "repro/run/step_log.h"
+
+#include <sys/mman.h>
+
+#include <algorithm>
+#include <array>
+#include <atomic>
+#include <map>
+
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+
+struct StepLog::Outcome {
+  std::atomic<uint8_t> events;
+  std::array<char, 255> refusal;  // The start of the first refusal's message, and a NUL.
+};
+
+namespace {
+
+using Action = Step::Action;
+
+constexpr std::string_view kStepLine = "step outcome\t";  // Index, events and refusal.
+
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the one log that exists.
+std::atomic<StepLog*> current_log = nullptr;
+
+// The other actions only steer, end or examine the work that these do.
+bool DoesWork(Action action) {
+  constexpr std::array kWork = {Action::kCompile, Action::kRun,   Action::kSubmit,  Action::kEager,
+                                Action::kTask,    Action::kAlloc, Action::kTrainer, Action::kQueue,
+                                Action::kStore,   Action::kTrain, Action::kSave,    Action::kPull,
+                                Action::kPush};
+  return std::ranges::count(kWork, action) > 0;
+}
+
+void NoteInCurrentLog(const Step& step, StepEvent event, std::string_view reason) {
+  if (StepLog* const log = current_log.load(std::memory_order_relaxed))
+    log->Note(step, event, reason);
+}
+
+}  // namespace
+
+StepLog::StepLog(const Case& c) {
+  for (int number = 0; const Steps& steps : c.threads)
+    AddDemands(steps, absl::StrCat("thread ", ++number));
+  Follow(c);
+  void* const memory = mmap(nullptr, (demands_.size() + 1) * sizeof(Outcome),
+                            PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  TEMPER_CHECK(memory != MAP_FAILED);
+  outcomes_ = static_cast<Outcome*>(memory);
+  TEMPER_CHECK(current_log.exchange(this, std::memory_order_relaxed) == nullptr);
+}
+
+StepLog::~StepLog() {
+  const Unobserved unobserved;
+  current_log.store(nullptr, std::memory_order_relaxed);
+  munmap(outcomes_, (demands_.size() + 1) * sizeof(Outcome));
+}
+
+void StepLog::AddDemands(const Steps& steps, const std::string& owner) {
+  for (int number = 0; const Step& step : steps) {
+    const std::string place = absl::StrCat(owner, ", step ", ++number);
+    demands_.push_back({place, step.action, step.error.has_value(),
+                        !step.expect.empty() || step.max_reserved.has_value()});
+    AddDemands(step.steps, place);
+  }
+}
+
+void StepLog::Follow(const Case& copy) {
+  indices_.clear();
+  copy.ForEachStep([&](const Step& step) { indices_.emplace(&step, indices_.size()); });
+  TEMPER_CHECK(indices_.size() == demands_.size());
+}
+
+void StepLog::Note(const Step& step, StepEvent event, std::string_view reason) {
+  const Unobserved unobserved;
+  if (const auto found = indices_.find(&step); found != indices_.end())
+    Record(found->second, static_cast<uint8_t>(event), reason);
+}
+
+void StepLog::Record(size_t index, uint8_t events, std::string_view reason) {
+  Outcome& outcome = outcomes_[index];
+  const uint8_t fresh = events & ~outcome.events.fetch_or(events, std::memory_order_relaxed);
+  if ((fresh & static_cast<uint8_t>(StepEvent::kRefused)) == 0) return;
+  std::ranges::replace_copy_if(
+      reason.substr(0, outcome.refusal.size() - 1), outcome.refusal.begin(),
+      [](char c) { return c == '\n' || c == '\t'; }, ' ');
+}
+
+std::string StepLog::Lines() const {
+  const Unobserved unobserved;
+  std::string lines;
+  for (size_t index = 0; index < demands_.size(); ++index) {
+    const int events = outcomes_[index].events.load(std::memory_order_relaxed);
+    absl::StrAppend(&lines, kStepLine, index, "\t", events, "\t", outcomes_[index].refusal.data(),
+                    "\n");
+  }
+  return lines;
+}
+
+std::string StepLog::TakeLines(std::string_view output) {
+  std::string rest;
+  for (std::string_view line : absl::StrSplit(output, '\n', absl::SkipEmpty())) {
+    if (!absl::ConsumePrefix(&line, kStepLine)) {
+      absl::StrAppend(&rest, line, "\n");
+      continue;
+    }
+    const std::vector<std::string_view> fields = absl::StrSplit(line, '\t');
+    size_t index = 0;
+    int events = 0;
+    if (fields.size() == 3 && absl::SimpleAtoi(fields[0], &index) && index < demands_.size() &&
+        absl::SimpleAtoi(fields[1], &events))
+      Record(index, static_cast<uint8_t>(events), fields[2]);
+  }
+  return rest;
+}
+
+bool StepLog::Saw(size_t index, StepEvent event) const {
+  const uint8_t events = outcomes_[index].events.load(std::memory_order_relaxed);
+  return (events & static_cast<uint8_t>(event)) != 0;
+}
+
+bool StepLog::HasUnseenOutcome(const Step& step) const {
+  const size_t index = indices_.at(&step);
+  return Saw(index, StepEvent::kTaken) && !Saw(index, StepEvent::kSucceeded) &&
+         !Saw(index, StepEvent::kRefused);
+}
+
+// A step that a fault, a close or a cancel cuts short has tested that very path.
+bool StepLog::HadEffect(size_t index) const {
+  return Saw(index, StepEvent::kSucceeded) || Saw(index, StepEvent::kStatedErrorCame) ||
+         (Saw(index, StepEvent::kTaken) && !Saw(index, StepEvent::kRefused));
+}
+
+std::string StepLog::Describe(size_t index, std::string_view problem) const {
+  const Demand& demand = demands_[index];
+  std::string cause;
+  if (Saw(index, StepEvent::kRefused)) {
+    cause = absl::StrCat("; it was refused: ", outcomes_[index].refusal.data());
+  } else if (!Saw(index, StepEvent::kTaken)) {
+    cause = "; it was never reached, or a name that it uses was dropped or never made";
+  }
+  return absl::StrCat(demand.place, " (", Step::kActionNames[static_cast<size_t>(demand.action)],
+                      "): ", problem, cause);
+}
+
+std::vector<std::string> StepLog::MissedChecks() const {
+  const Unobserved unobserved;
+  const auto kind_of = [&](size_t index) {
+    return demands_[index].action == Action::kSubmit ? Action::kRun : demands_[index].action;
+  };
+  std::map<Action, bool> kind_is_settled;
+  for (size_t index = 0; index < demands_.size(); ++index)
+    kind_is_settled[kind_of(index)] |= HadEffect(index) || !DoesWork(kind_of(index));
+  std::vector<std::string> missed;
+  for (size_t index = 0; index < demands_.size(); ++index) {
+    const Demand& demand = demands_[index];
+    if (demand.states_outputs && !Saw(index, StepEvent::kOutputsCompared)) {
+      missed.push_back(Describe(index, "what it expects was never compared"));
+    } else if (demand.states_error && !Saw(index, StepEvent::kStatedErrorCame)) {
+      missed.push_back(Describe(index, "the error that it states never came"));
+    } else if (Saw(index, StepEvent::kUnsupported) && !HadEffect(index)) {
+      missed.push_back(Describe(index, "this build does not support it"));
+    } else if (!kind_is_settled[kind_of(index)]) {
+      missed.push_back(Describe(index, "no step of this kind had an effect"));
+    } else {
+      continue;
+    }
+    kind_is_settled[kind_of(index)] = true;  // One sentence about a kind is enough.
+  }
+  return missed;
+}
+
+int64_t StepLog::StepsWithoutEffect() const {
+  int64_t count = 0;
+  for (size_t index = 0; index < demands_.size(); ++index)
+    count += DoesWork(demands_[index].action) && !HadEffect(index) ? 1 : 0;
+  return count;
+}
+
+void NoteStep(const Step& step, StepEvent event) { NoteInCurrentLog(step, event, ""); }
+
+void NoteRefusal(const Step& step, const absl::Status& status) {
+  NoteInCurrentLog(step, StepEvent::kRefused, status.message());
+  if (absl::IsUnimplemented(status)) NoteStep(step, StepEvent::kUnsupported);
+}
+
+void NoteIfStated(const Step& step, const absl::Status& status) {
+  if (step.error && !status.ok() && absl::StrContains(status.message(), *step.error))
+    NoteStep(step, StepEvent::kStatedErrorCame);
+}
+
+}  // namespace temper

@@ -1,0 +1,36 @@
+#include "repro/run/unseen_submits.h"
+
+#include "kernels/testing/custom.h"
+#include "repro/run/workload/serial_runner.h"
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+namespace {
+
+absl::Status RunSerially(const Case& c, const Step& step, const CaseGraph& source,
+                         SerialRunner& serial) {
+  const Unobserved unobserved;
+  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, CaseData(c, {}).Inputs(step, source));
+  ABSL_ASSIGN_OR_RETURN(const auto session, serial.Compile(source, c.runtime));
+  return session->Run(inputs).status();
+}
+
+}  // namespace
+
+void NoteRefusalsOfUnseenSubmits(const Case& c, const StepLog& log) {
+  SerialRunner serial(RegistryUnderTest(), c);
+  c.ForEachStep([&](const Step& step) {
+    if (step.action != Step::Action::kSubmit || step.error || !log.HasUnseenOutcome(step)) return;
+    // The results that it was fed are gone, and they show that another run had an effect.
+    for (const auto& [name, tensor] : step.inputs) {
+      if (!tensor.from.empty()) return;
+    }
+    const auto source = c.graphs.find(c.GraphOf(step));
+    if (source == c.graphs.end()) return;
+    if (const absl::Status status = RunSerially(c, step, source->second, serial);
+        IsBadInput(status))
+      NoteRefusal(step, status);
+  });
+}
+
+}  // namespace temper

@@ -1,0 +1,44 @@
+#include "repro/run/workload/journal.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+
+void Journal::UnderLock(absl::FunctionRef<void()> action) {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  action();
+}
+
+void Journal::Add(int64_t order, std::string place, Check check) {
+  UnderLock([&] { entries_.push_back({order, std::move(place), std::move(check)}); });
+}
+
+void Journal::Report(Verdict verdict) {
+  if (IsClean(verdict)) return;
+  UnderLock([&] {
+    if (IsClean(first_)) first_ = std::move(verdict);
+  });
+}
+
+Verdict Journal::Verify(SerialRunner& serial, bool in_flight) {
+  Verdict verdict = std::nullopt;
+  const Unobserved unobserved;
+  std::vector<Entry> entries;
+  // Not checked under the lock, since a check may come to a scheduling point.
+  UnderLock([&] {
+    verdict = first_;
+    entries = in_flight ? entries_ : std::move(entries_);
+  });
+  std::ranges::stable_sort(entries, {}, &Entry::order);
+  for (const Entry& entry : entries) {
+    if (IsClean(verdict) && (!in_flight || entry.order == kAnyTime))
+      verdict = At(entry.place, entry.check(serial));
+  }
+  return verdict;
+}
+
+}  // namespace temper

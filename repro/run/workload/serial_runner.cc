@@ -1,0 +1,97 @@
+#include "repro/run/workload/serial_runner.h"
+
+#include <utility>
+
+#include "repro/oracles/test_data.h"
+#include "runtime/graph/builder.h"
+#include "runtime/memory/system_memory.h"
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+
+absl::StatusOr<std::shared_ptr<Runtime>> SerialRunner::RuntimeFor(const CaseRuntime& settings) {
+  std::shared_ptr<Runtime>& runtime = runtimes_[SetupOf(settings)];
+  if (runtime == nullptr) {
+    const Observed observed;  // It may join the workers of an abandoned runtime.
+    const auto limit =
+        static_cast<size_t>(std::max(settings.limit_bytes(), CaseRuntime::kAmpleMemory));
+    const std::shared_ptr<RawMemory> unpooled = SystemMemory(/*pooled=*/false);
+    ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(settings.device, unpooled));
+    ABSL_ASSIGN_OR_RETURN(runtime,
+                          Runtime::Create(registry_, {.threads = static_cast<int>(settings.threads),
+                                                      .engine = Placement::kInline,
+                                                      .workers = 1,
+                                                      .memory_limit = limit,
+                                                      .gpu = std::move(gpu),
+                                                      .workspace_limit = settings.workspace_limit(),
+                                                      .memory = unpooled}));
+  }
+  return runtime;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
+                                                               const CaseRuntime& settings) {
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime, RuntimeFor(settings));
+  return Session::Compile(std::move(runtime), std::move(graph), {.kernels = settings.kernels});
+}
+
+absl::StatusOr<std::shared_ptr<Trainer>> SerialRunner::NewTrainer(const Step& step,
+                                                                  const CaseGraph& source,
+                                                                  const CaseRuntime& settings) {
+  auto& [trainer, initial] = trainers_[&step];
+  if (trainer != nullptr) {
+    ABSL_RETURN_IF_ERROR(trainer->Restore(initial));
+    return trainer;
+  }
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime, RuntimeFor(settings));
+  ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+  ABSL_ASSIGN_OR_RETURN(trainer, Trainer::Create(std::move(runtime), std::move(graph),
+                                                 TrainerOptionsOf(step, settings)));
+  ABSL_ASSIGN_OR_RETURN(initial, trainer->State());
+  return trainer;
+}
+
+absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(const CaseGraph& source,
+                                                               const CaseRuntime& settings) {
+  std::shared_ptr<Session>& session = sessions_[{&source, SetupOf(settings), settings.kernels}];
+  if (session == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(Graph graph, data_.ForSession(source, *registry_));
+    ABSL_ASSIGN_OR_RETURN(session, Compile(std::move(graph), settings));
+  }
+  return session;
+}
+
+absl::StatusOr<std::vector<Tensor>> SerialRunner::RunNode(const Node& node, int opset,
+                                                          std::span<const Tensor> inputs,
+                                                          const CaseRuntime& settings) {
+  GraphBuilder builder(opset);
+  TensorMap given;
+  std::string key = absl::StrCat(node.op, " ", opset, " ", node.outputs.size(), " ",
+                                 Fingerprint(node.attributes));
+  std::vector<std::string> input_names(inputs.size());
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (!inputs[i].present()) continue;
+    given[input_names[i] = absl::StrCat("x", i)] = inputs[i];
+    absl::StrAppend(&key, input_names[i], inputs[i].type().ToString());
+    builder.AddInput(input_names[i], DeclaredType::Exactly(inputs[i].type()));
+  }
+  std::vector<std::string> output_names;
+  for (size_t i = 0; i < node.outputs.size(); ++i)
+    builder.AddOutput(output_names.emplace_back(absl::StrCat("y", i)));
+  builder.AddNode(node.op, input_names, output_names, node.attributes);
+  std::shared_ptr<Session>& session = node_sessions_[{key, SetupOf(settings), settings.kernels}];
+  if (session == nullptr) {
+    ABSL_ASSIGN_OR_RETURN(session, Compile(builder.Build(), settings));
+  }
+  return session->Run(given);
+}
+
+std::optional<Finding> CheckSameBits(std::string_view signature, std::string_view what,
+                                     const Tensor& expected, const Tensor& actual) {
+  if (expected == actual) return std::nullopt;
+  const std::optional<std::string> difference = FindDifference(expected, actual, {0, 0});
+  return Finding{std::string(signature),
+                 absl::StrCat(what, ": ", difference.value_or("some bits differ"))};
+}
+
+}  // namespace temper

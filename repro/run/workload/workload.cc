@@ -1,0 +1,195 @@
+#include "repro/run/workload/workload.h"
+
+#include <atomic>
+#include <utility>
+
+#include "repro/oracles/plan_check.h"
+#include "repro/oracles/run_recorder.h"
+#include "repro/run/workload/client.h"
+#include "runtime/base/process.h"
+#include "runtime/memory/system_memory.h"
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+namespace {
+
+// Checks plans, injects faults at the kernel seam, marks outputs and locates memory faults.
+class KernelWatch final : public KernelObserver {
+ public:
+  KernelWatch(std::shared_ptr<FaultInjector> faults, Journal& journal)
+      : faults_(std::move(faults)), journal_(journal) {}
+
+  void BeforePlan(const Plan& plan) override {
+    const Unobserved unobserved;
+    std::optional<Finding> finding = CheckPlan(plan);
+    if (finding) saw_bad_plan_.store(true, std::memory_order_relaxed);
+    journal_.Report(std::move(finding));
+  }
+
+  absl::Status BeforePrepare(const KernelCall& call) override {
+    ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kPrepare));
+    BeginLocatingFaults(call);
+    return absl::OkStatus();
+  }
+  void AfterPrepare(const KernelCall&, const absl::Status&) override { EndLocatingFaults(); }
+
+  absl::Status BeforeLaunch(const KernelCall& call) override {
+    if (saw_bad_plan_.load(std::memory_order_relaxed)) return RefuseBadPlan();
+    ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kLaunch));
+    Mark(call);
+    BeginLocatingFaults(call);
+    return absl::OkStatus();
+  }
+  void AfterLaunch(const KernelCall&, const absl::Status&) override { EndLocatingFaults(); }
+
+ private:
+  const std::shared_ptr<FaultInjector> faults_;
+  Journal& journal_;
+  std::atomic<bool> saw_bad_plan_ = false;
+};
+
+std::shared_ptr<Scheduler> SchedulerFor(const Schedule& schedule, const Workshop& workshop) {
+  if (schedule.strategy == Schedule::Strategy::kFree) return nullptr;
+  return std::make_shared<Scheduler>(schedule, workshop.listener);
+}
+
+}  // namespace
+
+Workload::Workload(const Case& c, const Schedule& schedule, const Workshop& workshop)
+    : case_(c),
+      workshop_(workshop),
+      scheduler_(SchedulerFor(schedule, workshop)),
+      threading_(scheduler_ != nullptr ? scheduler_ : SystemThreading(absl::Microseconds(5))),
+      faults_(std::make_shared<FaultInjector>(c.faults)),
+      runtime_threading_(std::make_shared<WatchedThreading>(threading_, faults_)),
+      table_(c, *threading_) {}
+
+absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) {
+  const CaseRuntime& settings = history.settings;
+  const std::shared_ptr<WatchedMemory> memory = NewMemory(settings);
+  const bool simulated = settings.device == Device::kSimGpu;
+  const std::shared_ptr<WatchedMemory> gpu_memory = simulated ? NewMemory(settings) : nullptr;
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu,
+                        simulated ? NewSimGpu(settings, gpu_memory) : OpenDevice(settings.device));
+  RuntimeOptions options = {.threads = static_cast<int>(settings.threads),
+                            .engine = settings.engine,
+                            .workers = static_cast<int>(settings.workers),
+                            .streams = static_cast<int>(settings.streams),
+                            .gpu = std::move(gpu),
+                            .workspace_limit = settings.workspace_limit(),
+                            .threading = runtime_threading_,
+                            .memory = memory,
+                            .observer = std::make_shared<KernelWatch>(faults_, journal_),
+                            .files = files_};
+  if (settings.memory_fraction == 0) options.memory_limit = settings.memory_limit;
+  if (settings.memory_fraction != 0) options.memory_fraction = settings.memory_fraction;
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
+                        Runtime::Create(workshop_.registry, std::move(options)));
+  journal_.UnderLock(
+      [&] { history.audit = &audits_.emplace_back(settings, memory, runtime->allocator()); });
+  journal_.Report(history.audit->CheckLimit(runtime->allocator()->limit_bytes()));
+  if (simulated) {
+    const std::shared_ptr<Allocator>& pool = runtime->gpu()->allocator();
+    const MemoryAudit* audit = nullptr;
+    journal_.UnderLock([&] { audit = &audits_.emplace_back(settings, gpu_memory, pool); });
+    journal_.Report(audit->CheckLimit(pool->limit_bytes()));
+  }
+  return runtime;
+}
+
+std::shared_ptr<WatchedMemory> Workload::NewMemory(const CaseRuntime& settings) const {
+  const std::shared_ptr<RawMemory> guarded = workshop_.Guarded(settings.guard);
+  std::optional<MemoryInfo> bounds;
+  if (settings.device_total != 0)
+    bounds = {static_cast<size_t>(settings.device_total),
+              static_cast<size_t>(settings.device_free)};
+  return std::make_shared<WatchedMemory>(guarded != nullptr ? guarded : SystemMemory(), faults_,
+                                         bounds);
+}
+
+std::shared_ptr<GpuDriver> Workload::NewSimGpu(const CaseRuntime& settings,
+                                               std::shared_ptr<RawMemory> memory) {
+  const auto gpu = std::make_shared<SimGpu>(
+      SimGpuOptions{std::move(memory), NewMemory({.guard = settings.guard}), faults_, threading_});
+  journal_.UnderLock([&] { gpus_.push_back(gpu); });
+  return gpu;
+}
+
+void Workload::CreateMainRuntime() {
+  table_.Define(kMainRuntime, Client(*this, "the main runtime").CreateRuntime(case_.runtime));
+}
+
+void Workload::RunThreads() {
+  std::vector<std::unique_ptr<Thread>> clients;
+  for (const Steps& steps : case_.threads) {
+    const auto run = [this, &steps, number = clients.size() + 1] {
+      Client(*this, absl::StrCat("thread ", number)).Run(steps);
+    };
+    clients.push_back(threading_->Spawn("client", run).value());
+  }
+}
+
+std::shared_ptr<void> Workload::HoldOpen() {
+  if (case_.process) return nullptr;  // It ends with its work in flight.
+  const auto add = [this](int amount) {
+    const MonitorLock lock(*holds_monitor_);
+    holds_ += amount;
+    if (holds_ == 0) holds_monitor_->NotifyAll();
+  };
+  add(1);
+  return {nullptr, [add](void*) { add(-1); }};
+}
+
+void Workload::AwaitHolds() {
+  const MonitorLock lock(*holds_monitor_);
+  while (holds_ > 0) holds_monitor_->Wait();
+}
+
+Verdict Workload::Finish(SerialRunner& serial) {
+  Client(*this, "at the end").SettleAll();
+  faults_->Disarm();
+  if (!case_.faults.empty()) Client(*this, "after the faults").RunAgain();
+
+  std::shared_ptr<Allocator> pool;
+  if (const auto main = std::static_pointer_cast<RuntimeHandle>(table_.Get(kMainRuntime)))
+    pool = main->runtime->allocator();
+  table_.Clear();
+  AwaitHolds();
+  JoinAbandonedThreads();
+  for (const std::shared_ptr<SimGpu>& gpu : gpus_) gpu->Stop();
+  if (pool != nullptr)
+    journal_.Report(audits_.front().CheckRecovered(*std::exchange(pool, nullptr)));
+  if (scheduler_ != nullptr) scheduler_->Finish();
+  journal_.Add(Journal::kLast, "the trainers",
+               [this](SerialRunner& twin) { return training_.CheckTrainers(twin, *files_); });
+  journal_.Add(Journal::kLast, "the stores",
+               [this](SerialRunner&) { return training_.CheckStores(); });
+  if (Verdict verdict = journal_.Verify(serial, /*in_flight=*/false); !IsClean(verdict))
+    return verdict;
+  if (std::optional<Finding> finding = FindLeftThreads()) return finding;
+  return FindLeftMemory();
+}
+
+Verdict Workload::VerifyInFlight() {
+  SerialRunner serial(workshop_.registry, case_);
+  return journal_.Verify(serial, /*in_flight=*/true);
+}
+
+std::optional<Finding> Workload::FindLeftThreads() const {
+  const int threads = runtime_threading_->unjoined_threads();
+  if (threads == 0) return std::nullopt;
+  return Finding{"leak: runtime thread", absl::StrCat(threads, " workers were never joined")};
+}
+
+std::optional<Finding> Workload::FindLeftMemory() const {
+  for (const MemoryAudit& audit : audits_) {
+    if (std::optional<Finding> finding = audit.CheckBudget()) return finding;
+    if (std::optional<Finding> finding = audit.CheckEmpty()) return finding;
+  }
+  for (const std::shared_ptr<SimGpu>& gpu : gpus_) {
+    if (std::optional<Finding> finding = gpu->FindLeftovers()) return finding;
+  }
+  return std::nullopt;
+}
+
+}  // namespace temper

@@ -1,0 +1,99 @@
+#include <algorithm>
+
+#include "repro/triage/minimize/graph_copy.h"
+#include "repro/triage/minimize/reductions.h"
+#include "runtime/tensor/convert.h"
+
+namespace temper {
+namespace {
+
+bool CanBeGenerated(const CaseTensor& data) { return !data.is_filled() && !IsStructure(data.type); }
+
+// Variances and divisors must keep their sign.
+FillRule RuleLike(const CaseTensor& data) {
+  const absl::StatusOr<Tensor> tensor = data.Stored();
+  const bool positive =
+      tensor.ok() && std::ranges::all_of(ToDoubles(*tensor), [](double x) { return x > 0; });
+  return positive ? FillRule::kPositive : FillRule::kUniform;
+}
+
+void Generate(CaseTensor& data, Fill fill) {
+  data = {.type = data.type, .fill = fill, .constant = data.constant};
+}
+
+// What the graph's only run gives it becomes its own data.
+void AdoptInputs(Case& c, const std::string& graph) {
+  std::vector<Step*> runs;
+  c.EditEachStep([&](Step& step) {
+    if (step.action != Step::Action::kCompile && c.GraphOf(step) == graph) runs.push_back(&step);
+  });
+  if (runs.size() != 1 || runs[0]->error) return;
+  ByName<CaseTensor>& data = c.graphs.at(graph).data;
+  for (auto& [name, tensor] : std::exchange(runs[0]->inputs, {})) data[name] = std::move(tensor);
+  for (auto& [name, tensor] : data) {
+    if (!tensor.constant)
+      tensor.fill.seed =
+          static_cast<int64_t>(static_cast<uint64_t>(tensor.fill.seed) + runs[0]->seed);
+  }
+  runs[0]->seed = 0;
+}
+
+// The default depends on an input's position, which cuts change.
+void ListDefaultData(CaseGraph& source) {
+  for (int64_t position = 0; const Port& input : source.graph.inputs) {
+    const auto data = source.data.find(input.name);
+    if (data != source.data.end() && data->second.constant) continue;
+    ++position;
+    const absl::StatusOr<TensorType> type = input.declared->Bind(1, 1);
+    if (type.ok() && input.declared->FixedDims())
+      source.data.emplace(input.name, CaseTensor{*type, {FillRule::kUniform, position}});
+  }
+}
+
+}  // namespace
+
+void ListData(Shrinker& shrinker, const std::string& graph) {
+  shrinker.Try([&](Case& c) { ListDefaultData(c.graphs.at(graph)); });
+  shrinker.Try([&](Case& c) { AdoptInputs(c, graph); });
+}
+
+void GenerateData(Shrinker& shrinker, const std::string& graph) {
+  // Shapes cannot change while the outputs' are declared.
+  shrinker.Try([&](Case& c) {
+    for (Port& output : c.graphs.at(graph).graph.outputs) output.declared.reset();
+  });
+  shrinker.TryOnGraph(graph, [](CaseGraph& source) {
+    for (Port& input : source.graph.inputs) {
+      if (source.data.contains(input.name))
+        input.declared = DeclaredType::Exactly(source.data.at(input.name).type);
+    }
+  });
+  shrinker.TryOnGraph(graph, [](CaseGraph& source) {
+    for (int64_t seed = 0; auto& [name, data] : source.data) {
+      if (CanBeGenerated(data)) Generate(data, {RuleLike(data), ++seed});
+    }
+  });
+  const ShapeOperands shapes(shrinker.best().graphs.at(graph).graph);
+  for (int64_t seed = 0;
+       const auto& [name, data] : ByName<CaseTensor>(shrinker.best().graphs.at(graph).data)) {
+    const auto refill = [&](FillRule rule) {
+      return shrinker.TryOnGraph(
+          graph, [&](CaseGraph& source) { Generate(source.data.at(name), {rule, seed}); });
+    };
+    ++seed;
+    if (data.is_filled() && data.fill.rule > FillRule::kNonzero) refill(FillRule::kUniform);
+    // A few integers may be someone's tokens. They may also count a loop's turns, so they stay
+    // small.
+    if (!data.is_filled() && IsStructure(data.type) && !shapes.Contains(name, data.type) &&
+        !refill(FillRule::kZeros) && !refill(FillRule::kIota))
+      refill(FillRule::kTies);
+    if (!CanBeGenerated(data) || refill(RuleLike(data))) continue;
+    for (const FillRule rule :
+         {FillRule::kZeros, FillRule::kTies, FillRule::kIota, FillRule::kWide, FillRule::kVast,
+          FillRule::kSpecial, FillRule::kInfinite, FillRule::kConstant, FillRule::kOffset}) {
+      if (refill(rule)) break;
+    }
+  }
+}
+
+}  // namespace temper

@@ -1,0 +1,65 @@
+#include <algorithm>
+
+#include "repro/triage/minimize/reductions.h"
+
+namespace temper {
+namespace {
+
+template <typename T>
+void RemoveFrom(Shrinker& shrinker, std::vector<T> Case::* list) {
+  shrinker.RemoveRanges([&] { return (shrinker.best().*list).size(); },
+                        [&](size_t begin, size_t end) {
+                          return shrinker.Try([&](Case& c) {
+                            (c.*list).erase((c.*list).begin() + begin, (c.*list).begin() + end);
+                          });
+                        });
+}
+
+void SimplifyRuntimes(Shrinker& shrinker) {
+  constexpr auto kEdits = std::to_array<void (*)(CaseRuntime&)>({
+      [](CaseRuntime& runtime) { runtime = {.guard = runtime.guard}; },
+      [](CaseRuntime& runtime) { runtime.device = Device::kCpu; },
+      [](CaseRuntime& runtime) { runtime.engine = Placement::kInline; },
+      [](CaseRuntime& runtime) {
+        if (runtime.engine == Placement::kPerDevice) runtime.engine = Placement::kPooled;
+      },
+      [](CaseRuntime& runtime) { runtime.threads = 1; },
+      [](CaseRuntime& runtime) { runtime.workers = 0; },
+      [](CaseRuntime& runtime) { runtime.workers = std::min<int64_t>(runtime.workers, 2); },
+      [](CaseRuntime& runtime) { runtime.streams = 1; },
+      [](CaseRuntime& runtime) { runtime.kernels = KernelTier::kTuned; },
+      [](CaseRuntime& runtime) { runtime.guard = CaseRuntime::Guard::kEnd; },
+      [](CaseRuntime& runtime) { runtime.memory_limit = CaseRuntime::kAmpleMemory; },
+      [](CaseRuntime& runtime) {
+        runtime.device_total = runtime.device_free = 0;
+        runtime.memory_fraction = 0;
+      },
+  });
+  for (const auto edit : kEdits) shrinker.Try([&](Case& c) { c.EditEachRuntime(edit); });
+}
+
+}  // namespace
+
+void ShrinkSettings(Shrinker& shrinker) {
+  RemoveFrom(shrinker, &Case::earlier);
+  // A leak shows only at exit, so the last case may have nothing to do with it.
+  shrinker.Try([](Case& c) {
+    absl::StatusOr<Case> last = ParseCase(c.earlier.empty() ? "" : c.earlier.back());
+    if (!last.ok()) return;
+    last->earlier.assign(c.earlier.begin(), c.earlier.end() - 1);
+    c = *std::move(last);
+  });
+  if (shrinker.must_keep_meaning()) return;
+  RemoveFrom(shrinker, &Case::faults);
+  for (size_t index = 0; index < shrinker.best().faults.size(); ++index)
+    shrinker.Try([&](Case& c) { c.faults[index].onwards = false; });
+  if (shrinker.best().process && !shrinker.Try([](Case& c) { c.process.reset(); })) {
+    shrinker.Try([](Case& c) { c.process->library = CaseProcess::Library::kLinked; });
+    shrinker.Try([](Case& c) { c.process->handles = CaseProcess::Handles::kLocal; });
+  }
+  SimplifyRuntimes(shrinker);
+  if (shrinker.best().schedule && shrinker.best().schedule->strategy == Schedule::Strategy::kFree)
+    shrinker.Try([](Case& c) { c.schedule.emplace(); });
+}
+
+}  // namespace temper

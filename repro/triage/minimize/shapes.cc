@@ -1,0 +1,164 @@
+#include <algorithm>
+#include <set>
+
+#include "repro/triage/minimize/reductions.h"
+#include "runtime/tensor/strided.h"
+
+// Sizes depend on one another in ways that only the operators know. So this changes sizes that are
+// alike together, in several groupings, and keeps what ONNX and the reference kernels accept.
+namespace temper {
+namespace {
+
+// Stored values that are cropped must fit into the case's text.
+constexpr int64_t kMaxCroppedElements = 1 << 18;
+constexpr int kSeedsToTry = 4;
+
+// Where a size stands. An integer constant or attribute has rank -1.
+struct Place {
+  bool operator==(const Place&) const = default;
+
+  std::string_view tensor;
+  int rank;
+  int axis;
+};
+using Resize = absl::FunctionRef<int64_t(int64_t size, const Place& place)>;
+
+// The first or the last corner of `whole`.
+Tensor Crop(const Tensor& whole, const TensorType& type, bool last) {
+  Tensor part = Tensor::Allocate(type).value();
+  const Dims strides = RowMajorStrides(whole.dims());
+  const size_t width = SizeOf(type.dtype());
+  if (type.empty()) return part;
+  int64_t first = 0;
+  for (int axis = 0; last && axis < type.rank(); ++axis)
+    first += (whole.dims()[axis] - type.dim(axis)) * strides[axis];
+  CopyStrided(type.dims(), strides, width, &whole.bytes()[first * width],
+              part.mutable_bytes().data());
+  return part;
+}
+
+bool HoldsSizes(const Tensor& tensor) {
+  return tensor.present() && tensor.dtype() == DType::kInt64 && IsStructure(tensor.type());
+}
+
+void ResizeValues(Tensor& sizes, Resize resize) {
+  if (!HoldsSizes(sizes)) return;
+  sizes = sizes.Clone().value();
+  for (int64_t& size : sizes.mutable_data<int64_t>()) size = resize(size, {"", -1, 0});
+}
+
+// Other attempts take other elements: the last corner of stored ones, or another seed.
+void ResizeInput(Port& input, CaseTensor& data, Resize resize, int attempt) {
+  ResizeValues(data.literal, resize);
+  Dims dims = data.type.dims();
+  for (int axis = 0; axis < std::ssize(dims); ++axis)
+    dims[axis] = resize(dims[axis], {input.name, data.type.rank(), axis});
+  const TensorType type = TensorType::Make(data.type.dtype(), dims).value();
+  if (type == data.type) return;
+  if (data.is_filled()) {
+    if (data.fill.rule == FillRule::kSpecial || data.fill.rule == FillRule::kWide ||
+        data.fill.rule == FillRule::kVast || data.fill.rule == FillRule::kInfinite)
+      data.fill.seed ^= attempt;
+  } else {
+    const absl::StatusOr<Tensor> whole = data.Stored();
+    if (!whole.ok() || type.elements() > kMaxCroppedElements) return;
+    data.literal = Crop(*whole, type, attempt > 0);
+    data.file.clear();
+  }
+  data.type = type;
+  for (size_t axis = 0; input.declared->dims && axis < dims.size(); ++axis) {
+    if (int64_t& size = (*input.declared->dims)[axis].size; size >= 0) size = dims[axis];
+  }
+}
+
+void ResizeAll(CaseGraph& source, Resize resize, int attempt) {
+  for (Port& input : source.graph.inputs) {
+    if (source.data.contains(input.name))
+      ResizeInput(input, source.data.at(input.name), resize, attempt);
+  }
+  for (Value& value : source.graph.values) ResizeValues(value.constant, resize);
+  for (Node& node : source.graph.nodes) {
+    for (auto& [name, attribute] : node.attributes) {
+      auto* const count = std::get_if<int64_t>(&attribute);
+      auto* const extents = std::get_if<Dims>(&attribute);
+      if (count != nullptr && name == "group") *count = resize(*count, {"", -1, 0});
+      if (extents == nullptr || name != "kernel_shape") continue;
+      for (int64_t& extent : *extents) extent = resize(extent, {"", -1, 0});
+    }
+  }
+}
+
+class ShapeReducer {
+ public:
+  ShapeReducer(Shrinker& shrinker, std::string name)
+      : shrinker_(shrinker), name_(std::move(name)) {}
+
+  void Run() {
+    Try([](int64_t size, const Place&) { return std::min<int64_t>(size, 1); });
+    for (const int64_t size : Sizes()) Lower(size, [](const Place&) { return true; });
+    for (const int64_t size : Sizes()) {
+      while (Try(
+          [&](int64_t old, const Place&) { return old >= size && old % 2 == 0 ? old / 2 : old; })) {
+      }
+      Lower(size, [](const Place& place) { return place.rank >= 0; });
+    }
+    for (const auto& [name, data] : ByName<CaseTensor>(inputs())) {
+      for (int axis = 0; axis < data.type.rank(); ++axis) {
+        const auto size = [&] { return inputs().at(name).type.dim(axis); };
+        Lower(size(), [&](const Place& place) {
+          return place.rank - place.axis == data.type.rank() - axis;
+        });
+        Lower(size(),
+              [&](const Place& place) { return place == Place{name, data.type.rank(), axis}; });
+        Lower(size(),
+              [&](const Place& place) { return place.tensor != name || place.axis == axis; });
+      }
+    }
+  }
+
+ private:
+  const ByName<CaseTensor>& inputs() const { return shrinker_.best().graphs.at(name_).data; }
+
+  std::set<int64_t, std::greater<>> Sizes() const {
+    std::set<int64_t, std::greater<>> sizes;
+    for (const auto& [name, data] : inputs())
+      sizes.insert(data.type.dims().begin(), data.type.dims().end());
+    sizes.erase(0);
+    sizes.erase(1);
+    return sizes;
+  }
+
+  bool Try(Resize resize) {
+    for (int attempt = 0; attempt < kSeedsToTry; ++attempt) {
+      if (shrinker_.TryOnGraph(name_,
+                               [&](CaseGraph& source) { ResizeAll(source, resize, attempt); }))
+        return true;
+    }
+    return false;
+  }
+
+  void Lower(int64_t size, absl::FunctionRef<bool(const Place&)> chosen) {
+    for (bool lowered = true; std::exchange(lowered, false);) {
+      for (const int64_t smaller : std::set<int64_t>{1, 2, 3, size / 2, size * 3 / 4, size - 1}) {
+        if (smaller < 1 || smaller >= size) continue;
+        lowered = Try([&](int64_t old, const Place& place) {
+          return old == size && chosen(place) ? smaller : old;
+        });
+        if (!lowered) continue;
+        size = smaller;
+        break;
+      }
+    }
+  }
+
+  Shrinker& shrinker_;
+  const std::string name_;
+};
+
+}  // namespace
+
+void ShrinkShapes(Shrinker& shrinker, const std::string& graph) {
+  ShapeReducer(shrinker, graph).Run();
+}
+
+}  // namespace temper

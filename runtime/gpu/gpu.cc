@@ -1,0 +1,149 @@
+#include "runtime/gpu/gpu.h"
+
+#include <algorithm>
+#include <limits>
+#include <utility>
+
+#include "absl/cleanup/cleanup.h"
+
+namespace temper {
+namespace {
+
+// Copies pass through pinned memory in pieces, so a large weight pins little.
+constexpr size_t kStagingPieceBytes = size_t{4} << 20;
+constexpr size_t kUnbounded = std::numeric_limits<size_t>::max();
+
+}  // namespace
+
+// The deleter of a buffer's pointer, so that every copy and view of the buffer leads to its block.
+struct Gpu::Owner {
+  static BlockUsage* UsageOf(const Buffer& buffer) {
+    Owner* const owner = std::get_deleter<Owner>(buffer.data);
+    return owner == nullptr ? nullptr : &owner->block.usage;
+  }
+
+  void operator()(std::byte* /*data*/) {
+    if (!gpu->fork_.inherited()) gpu->memory_->Retire(std::move(block));
+  }
+
+  std::shared_ptr<Gpu> gpu;
+  OrderedPool::Block block;
+};
+
+absl::Status GpuQueue::Launch(const ElementKernel& kernel, const ElementOperands& operands,
+                              const void* params) const {
+  // An earlier call that failed on this thread, and was dealt with, has left its error.
+  driver.TakeLastError().IgnoreError();
+  driver.Launch(kernel, operands, params, handle);
+  return driver.TakeLastError();
+}
+
+absl::StatusOr<std::shared_ptr<Gpu>> Gpu::Create(std::shared_ptr<GpuDriver> driver,
+                                                 std::shared_ptr<Threading> threading,
+                                                 GpuOptions options) {
+  // A forked child may not call the driver, even to release something.
+  std::shared_ptr<Gpu> gpu(new Gpu(std::move(driver), std::move(threading), options),
+                           [](Gpu* unused) {
+                             if (!unused->fork_.inherited()) delete unused;
+                           });
+  ABSL_RETURN_IF_ERROR(InContext(gpu->Start(), "starting the GPU"));
+  KeepExitHookAheadOf("gpu");
+  return gpu;
+}
+
+Gpu::Gpu(std::shared_ptr<GpuDriver> driver, std::shared_ptr<Threading> threading,
+         GpuOptions options)
+    : driver_(std::move(driver)),
+      threading_(std::move(threading)),
+      options_(options),
+      streams_(*driver_, *threading_) {}
+
+Gpu::~Gpu() {
+  const bool unloading = absl::IsFailedPrecondition(streams_.AwaitAll());
+  if (unloading && libraries_ != nullptr) libraries_->Abandon();
+}
+
+absl::Status Gpu::Start() {
+  using enum GpuDriver::Memory;
+  ABSL_RETURN_IF_ERROR(streams_.Start(download_stream() + 1));
+  // Before the pool is sized, since their handles take memory too.
+  ABSL_ASSIGN_OR_RETURN(
+      libraries_, driver_->OpenLibraries(streams_.handles().first(options_.streams), *threading_));
+  ABSL_ASSIGN_OR_RETURN(
+      memory_, OrderedPool::Create(*driver_, kDevice, streams_, threading_, options_.budget));
+  ABSL_ASSIGN_OR_RETURN(staging_,
+                        OrderedPool::Create(*driver_, kPinned, streams_, threading_, {kUnbounded}));
+  if (options_.workspace_limit == 0) options_.workspace_limit = allocator()->limit_bytes() / 4;
+  return absl::OkStatus();
+}
+
+bool Gpu::Holds(const Buffer& buffer) { return Owner::UsageOf(buffer) != nullptr; }
+
+absl::StatusOr<Buffer> Gpu::Allocate(size_t bytes, std::optional<int> stream) {
+  ABSL_ASSIGN_OR_RETURN(OrderedPool::Block block,
+                        InContext(memory_->Take(bytes, stream), "the GPU"));
+  std::byte* const data = block.memory.data.get();
+  return Buffer{{data, Owner{shared_from_this(), std::move(block)}}, bytes};
+}
+
+absl::Status Gpu::Copy(GpuDriver::Memory to, OrderedPool::Block& staging, const Buffer& buffer,
+                       size_t offset) {
+  struct End {
+    std::byte* data;
+    BlockUsage* usage;
+  };
+  const bool uploads = to == GpuDriver::Memory::kDevice;
+  End source{staging.memory.data.get(), &staging.usage};
+  End destination{buffer.data.get() + offset, Owner::UsageOf(buffer)};
+  if (!uploads) std::swap(source, destination);
+  const int stream = uploads ? upload_stream() : download_stream();
+  return streams_.Submit(stream, {&source.usage, 1}, {&destination.usage, 1}, [&] {
+    return driver_->Copy(to, destination.data, source.data, staging.memory.size,
+                         streams_.handles()[stream]);
+  });
+}
+
+absl::Status Gpu::Upload(std::span<const std::byte> source, const Buffer& destination) {
+  for (size_t offset = 0; offset < source.size(); offset += kStagingPieceBytes) {
+    const auto piece = source.subspan(offset, std::min(kStagingPieceBytes, source.size() - offset));
+    ABSL_ASSIGN_OR_RETURN(OrderedPool::Block staging, staging_->Take(piece.size(), std::nullopt));
+    const absl::Cleanup retire = [&] { staging_->Retire(std::move(staging)); };
+    std::ranges::copy(piece, staging.memory.data.get());
+    ABSL_RETURN_IF_ERROR(Copy(GpuDriver::Memory::kDevice, staging, destination, offset));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Gpu::Download(const Buffer& source, std::span<std::byte> destination) {
+  for (size_t offset = 0; offset < destination.size(); offset += kStagingPieceBytes) {
+    const size_t bytes = std::min(kStagingPieceBytes, destination.size() - offset);
+    ABSL_ASSIGN_OR_RETURN(OrderedPool::Block staging, staging_->Take(bytes, std::nullopt));
+    const absl::Cleanup retire = [&] { staging_->Retire(std::move(staging)); };
+    ABSL_RETURN_IF_ERROR(Copy(GpuDriver::Memory::kPinned, staging, source, offset));
+    ABSL_RETURN_IF_ERROR(streams_.Await(staging.usage.written));
+    std::ranges::copy(staging.memory.bytes(), &destination[offset]);
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Gpu::Submit(int stream, std::span<const Buffer* const> reads,
+                         std::span<const Buffer* const> writes,
+                         absl::FunctionRef<absl::Status(const GpuQueue&)> enqueue) {
+  const auto usages = [](std::span<const Buffer* const> buffers) {
+    absl::InlinedVector<BlockUsage*, 6> found;
+    for (const Buffer* buffer : buffers) {
+      if (BlockUsage* const usage = Owner::UsageOf(*buffer)) found.push_back(usage);
+    }
+    return found;
+  };
+  return streams_.Submit(stream, usages(reads), usages(writes),
+                         [&] { return enqueue({*driver_, streams_.handles()[stream], stream}); });
+}
+
+void Gpu::Trim() {
+  if (fork_.inherited()) return;
+  memory_->Trim();
+  staging_->Trim();
+}
+
+}  // namespace temper

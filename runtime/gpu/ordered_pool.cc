@@ -1,0 +1,98 @@
+#include "runtime/gpu/ordered_pool.h"
+
+#include <algorithm>
+#include <utility>
+
+namespace temper {
+namespace {
+
+// How far the host may run ahead of the GPU. Beyond either, taking a block waits for the streams.
+constexpr size_t kMaxRetiredBytes = size_t{32} << 20;
+constexpr size_t kMaxRetiredBlocks = 256;
+
+class DriverMemory final : public RawMemory {
+ public:
+  DriverMemory(GpuDriver& driver, GpuDriver::Memory memory) : driver_(driver), memory_(memory) {}
+
+  absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t /*alignment*/) override {
+    return driver_.Allocate(memory_, std::max<size_t>(bytes, 1));
+  }
+  // It fails after a device error and at exit, when the driver has taken all back anyway.
+  void Free(std::byte* block, size_t /*bytes*/) override {
+    driver_.Free(memory_, block).IgnoreError();
+  }
+  bool blocks_are_reusable() const override { return driver_.blocks_are_reusable(); }
+  absl::StatusOr<MemoryInfo> Info() const override { return driver_.Info(); }
+
+ private:
+  GpuDriver& driver_;
+  const GpuDriver::Memory memory_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<OrderedPool>> OrderedPool::Create(
+    GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
+    const std::shared_ptr<Threading>& threading, Budget budget) {
+  ABSL_ASSIGN_OR_RETURN(
+      std::shared_ptr<Allocator> allocator,
+      Allocator::Create(std::make_shared<DriverMemory>(driver, memory), threading, budget));
+  return std::unique_ptr<OrderedPool>(new OrderedPool(std::move(allocator), streams, *threading));
+}
+
+OrderedPool::OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams,
+                         Threading& threading)
+    : allocator_(std::move(allocator)), streams_(streams), monitor_(threading.NewMonitor()) {}
+
+absl::StatusOr<OrderedPool::Block> OrderedPool::Take(size_t bytes, std::optional<int> stream) {
+  if (stream && allocator_->is_pooled()) {
+    if (std::optional<Block> block = TakeRetired(bytes, *stream)) return *std::move(block);
+  }
+  if (Reclaim()) AwaitRetired();
+  absl::StatusOr<Buffer> memory = allocator_->Allocate(bytes, kVectorAlignment);
+  if (absl::IsResourceExhausted(memory.status())) {
+    AwaitRetired();
+    memory = allocator_->Allocate(bytes, kVectorAlignment);
+  }
+  ABSL_RETURN_IF_ERROR(memory.status());
+  return Block{*std::move(memory)};
+}
+
+std::optional<OrderedPool::Block> OrderedPool::TakeRetired(size_t bytes, int stream) {
+  const MonitorLock lock(*monitor_);
+  const auto found = std::ranges::find_if(retired_, [&](const Block& block) {
+    return block.memory.size == bytes && block.usage.IsOnlyOn(stream);
+  });
+  if (found == retired_.end()) return std::nullopt;
+  Block block = std::move(*found);
+  retired_.erase(found);
+  return block;
+}
+
+void OrderedPool::Retire(Block block) {
+  const MonitorLock lock(*monitor_);
+  retired_.push_back(std::move(block));
+}
+
+bool OrderedPool::Reclaim() {
+  const MonitorLock lock(*monitor_);
+  if (retired_.empty()) return false;
+  const StreamClock progress = streams_.Progress();
+  retired_.remove_if([&](const Block& block) { return block.usage.HasEnded(progress); });
+  size_t bytes = 0;
+  for (const Block& block : retired_) bytes += block.memory.size;
+  return bytes > kMaxRetiredBytes || retired_.size() > kMaxRetiredBlocks;
+}
+
+void OrderedPool::AwaitRetired() {
+  // An error shows when a result is downloaded. For memory, it is as good as the end of the work.
+  streams_.AwaitAll().IgnoreError();
+  Reclaim();
+}
+
+void OrderedPool::Trim() {
+  AwaitRetired();
+  allocator_->Trim();
+}
+
+}  // namespace temper

@@ -1,0 +1,50 @@
+#pragma once
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <optional>
+
+#include "runtime/gpu/gpu_streams.h"
+#include "runtime/memory/allocator.h"
+
+namespace temper {
+
+// A pool for memory that streams use. A block may be given back while work on it is queued. It is
+// then retired: the one stream that has that work may take it at once, and anyone else only when
+// the work has ended. Thread-safe.
+class OrderedPool {
+ public:
+  struct Block {
+    Buffer memory;
+    BlockUsage usage;
+  };
+
+  static absl::StatusOr<std::unique_ptr<OrderedPool>> Create(
+      GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
+      const std::shared_ptr<Threading>& threading, Budget budget);
+
+  // Without a `stream`, no work on the block is queued.
+  absl::StatusOr<Block> Take(size_t bytes, std::optional<int> stream);
+  void Retire(Block block);
+  // Waits for the retired blocks, and returns idle chunks to the driver.
+  void Trim();
+
+  // It counts retired blocks as live.
+  const std::shared_ptr<Allocator>& allocator() const { return allocator_; }
+
+ private:
+  OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams, Threading& threading);
+
+  std::optional<Block> TakeRetired(size_t bytes, int stream);
+  // Returns whether too much stays retired.
+  bool Reclaim();
+  void AwaitRetired();
+
+  const std::shared_ptr<Allocator> allocator_;
+  GpuStreams& streams_;
+  const std::unique_ptr<Monitor> monitor_;
+  std::list<Block> retired_ ABSL_GUARDED_BY(*monitor_);
+};
+
+}  // namespace temper

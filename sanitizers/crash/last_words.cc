@@ -1,0 +1,56 @@
+#include "sanitizers/crash/last_words.h"
+
+#include <sanitizer/common_interface_defs.h>
+
+#include <atomic>
+#include <csignal>
+#include <utility>
+
+#include "sanitizers/config/unobserved.h"
+
+namespace temper {
+namespace {
+
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the hooks take no argument.
+std::atomic<const LastWords*> speaker = nullptr;
+
+void OnDeath() {
+  const Unobserved unobserved;
+  if (const LastWords* const words = speaker.exchange(nullptr)) words->Speak();
+}
+
+// The sanitizers handle fatal signals themselves.
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+void Listen(bool on) { __sanitizer_set_death_callback(on ? OnDeath : nullptr); }
+#else
+void OnSignal(int signal) {
+  OnDeath();
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+void Listen(bool on) {
+  for (const int signal : {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL})
+    std::signal(signal, on ? OnSignal : SIG_DFL);
+}
+#endif
+
+}  // namespace
+
+LastWords::LastWords(std::FILE* stream, std::string text)
+    : stream_(stream), text_(std::move(text)) {
+  speaker = this;
+  Listen(true);
+}
+
+LastWords::~LastWords() {
+  Listen(false);
+  speaker = nullptr;
+}
+
+void LastWords::Speak() const {
+  std::fputs(text_.c_str(), stream_);
+  std::fflush(stream_);
+}
+
+}  // namespace temper

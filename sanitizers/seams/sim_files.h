@@ -1,0 +1,55 @@
+#pragma once
+
+#include <map>
+#include <mutex>
+#include <set>
+
+#include "runtime/base/file_system.h"
+#include "runtime/base/threading.h"
+#include "sanitizers/seams/fault_injector.h"
+
+namespace temper {
+
+// The file seam in memory. Writes are short, every call that touches the disk is a scheduling point
+// and may be made to fail, and after each it notes what a loss of power could leave. It orders
+// nothing in TSan's eyes.
+class SimFiles final : public FileSystem {
+ public:
+  SimFiles(std::shared_ptr<FaultInjector> faults, std::shared_ptr<Threading> threading)
+      : faults_(std::move(faults)), threading_(std::move(threading)) {}
+
+  // All that a reader could ever have found at `path`, also after a loss of power.
+  std::set<std::string> EverAt(const std::filesystem::path& path) const;
+  // Whether a whole file there would survive a loss of power now.
+  bool IsDurable(const std::filesystem::path& path) const;
+  size_t files() const;
+
+  absl::StatusOr<std::unique_ptr<WritableFile>> Create(const std::filesystem::path& path) override;
+  absl::Status Rename(const std::filesystem::path& from, const std::filesystem::path& to) override;
+  absl::Status SyncFolderOf(const std::filesystem::path& path) override;
+  void Remove(const std::filesystem::path& path) override;
+  absl::StatusOr<std::string> Read(const std::filesystem::path& path) override;
+  absl::StatusOr<std::shared_ptr<FileLock>> TryLock(const std::filesystem::path& path) override;
+
+ private:
+  class File;
+  struct Contents {
+    std::string bytes;
+    size_t synced = 0;
+    // What has been written only grows, so lengths stand for all that could be found.
+    std::map<std::filesystem::path, std::set<size_t>> lengths_at;
+  };
+  using Names = std::map<std::filesystem::path, std::shared_ptr<Contents>>;
+
+  absl::Status Call(absl::FunctionRef<absl::Status()> effect);
+
+  const std::shared_ptr<FaultInjector> faults_;
+  const std::shared_ptr<Threading> threading_;
+  mutable std::mutex mutex_;
+  std::vector<std::shared_ptr<Contents>> all_;
+  Names names_;
+  Names durable_names_;
+  std::map<std::filesystem::path, std::weak_ptr<FileLock>> locks_;
+};
+
+}  // namespace temper

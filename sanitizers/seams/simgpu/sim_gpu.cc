@@ -1,0 +1,285 @@
+#include "sanitizers/seams/simgpu/sim_gpu.h"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <utility>
+
+#include "sanitizers/config/unobserved.h"
+#include "sanitizers/seams/simgpu/emulated_libraries.h"
+
+namespace temper {
+namespace {
+
+// Like CUDA, the driver unloads in an exit handler that its first use registers.
+bool IsUnloaded() {
+  static std::atomic<bool> unloaded = false;
+  [[maybe_unused]] static const int hooked =
+      std::atexit([] { unloaded.store(true, std::memory_order_relaxed); });
+  return unloaded.load(std::memory_order_relaxed);
+}
+
+GpuWork ElementWork(const ElementKernel& kernel, const ElementOperands& operands,
+                    const void* params) {
+  GpuWork work{kernel.name};
+  for (const GpuArray& array : operands.in)
+    work.accesses.push_back({array.data, static_cast<size_t>(array.bytes)});
+  for (const GpuArray& array : operands.out)
+    work.accesses.push_back({array.data, static_cast<size_t>(array.bytes), true});
+  const auto* const first = static_cast<const std::byte*>(params);
+  work.run = [&kernel, operands, copy = std::vector(first, first + kernel.params_bytes)](
+                 std::span<std::byte* const> addresses) {
+    ElementOperands on_host = operands;
+    auto address = addresses.begin();
+    for (GpuArray& array : on_host.in) array.data = *address++;
+    for (GpuArray& array : on_host.out) array.data = *address++;
+    kernel.run_on_host(on_host, copy.data());
+  };
+  return work;
+}
+
+}  // namespace
+
+SimGpu::SimGpu(SimGpuOptions options)
+    : options_(std::move(options)),
+      name_(options_.threading != nullptr ? options_.threading->NewAtomic() : 0),
+      memory_(options_.memory, options_.pinned) {
+  IsUnloaded();
+  if (options_.threading == nullptr) return;
+  wake_ = options_.threading->NewMonitor();
+  thread_ = options_.threading->Spawn("device", [this] { Serve(); }).value();
+}
+
+SimGpu::~SimGpu() { Stop(); }
+
+void SimGpu::Stop() {
+  if (thread_ == nullptr) return;
+  {
+    const Unobserved unobserved;
+    const MonitorLock lock(*wake_);
+    stopping_ = true;
+    wake_->NotifyAll();
+  }
+  thread_.reset();
+}
+
+void SimGpu::Serve() {
+  const Unobserved unobserved;
+  const auto is_idle = [&] {
+    const std::scoped_lock lock(mutex_);
+    return !Health().ok() || queues_.empty();
+  };
+  for (;;) {
+    {
+      const MonitorLock lock(*wake_);
+      while (!stopping_ && is_idle()) wake_->Wait();
+      if (stopping_) return;
+    }
+    const std::scoped_lock lock(mutex_);
+    if (!queues_.empty()) RunOne(queues_.Ready());
+  }
+}
+
+void SimGpu::RunOne(std::span<const int> ready) {
+  // The scheduler's clock counts its points, so the schedule also chooses among the streams.
+  const int64_t turn =
+      options_.threading != nullptr ? absl::ToInt64Microseconds(options_.threading->Now()) : 0;
+  const GpuWork work = queues_.Pop(ready[turn % ready.size()]);
+  if (options_.faults != nullptr)
+    sticky_error_.Update(Failure(options_.faults->Pass(Fault::At::kDevice)));
+  if (Health().ok()) memory_.Run(work);
+}
+
+absl::Status SimGpu::RunUntil(const StreamClock& point) {
+  while (!queues_.See(point)) RunOne(queues_.Ready(&point));
+  return Health();
+}
+
+absl::Status SimGpu::Health() {
+  if (fork_.inherited())
+    FailOnGpu("gpu-misuse: after fork", "a forked child called its parent's driver");
+  absl::Status status = sticky_error_.status();
+  if (IsUnloaded())
+    status = absl::FailedPreconditionError(
+        "the GPU's driver has been unloaded, since the process is exiting");
+  if (!status.ok()) queues_.Drop();
+  return status;
+}
+
+absl::Status SimGpu::Remember(absl::Status status) {
+  if (!status.ok()) last_errors_[std::this_thread::get_id()] = Failure(status);
+  return status;
+}
+
+absl::Status SimGpu::Call(absl::FunctionRef<absl::Status()> body) {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  absl::Status status = Health();
+  return Remember(status.ok() ? body() : status);
+}
+
+absl::Status SimGpu::Release(absl::FunctionRef<void()> body) {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  absl::Status status = Health();
+  body();
+  return Remember(status);
+}
+
+template <typename T>
+absl::StatusOr<T> SimGpu::Produce(absl::FunctionRef<absl::StatusOr<T>()> body) {
+  absl::StatusOr<T> result;
+  ABSL_RETURN_IF_ERROR(Call([&] { return (result = body()).status(); }));
+  return result;
+}
+
+void SimGpu::Yield(Site site) const {
+  if (options_.threading != nullptr)
+    options_.threading->BeforeAtomic(name_, /*writes=*/false, site);
+}
+
+// NOLINTNEXTLINE(performance-no-int-to-ptr): a name is never used again, unlike an address.
+void* SimGpu::NewName() { return reinterpret_cast<void*>(++names_); }
+
+int& SimGpu::IndexOf(Stream stream) {
+  if (!streams_.contains(stream))
+    FailOnGpu("gpu-misuse: bad stream", "it is the default stream, or has been destroyed");
+  return streams_[stream];
+}
+
+StreamClock& SimGpu::PointOf(Event event) {
+  if (!events_.contains(event)) FailOnGpu("gpu-misuse: bad event", "it has been destroyed");
+  return events_[event];
+}
+
+absl::StatusOr<MemoryInfo> SimGpu::Info() {
+  return Produce<MemoryInfo>([&] { return options_.memory->Info(); });
+}
+
+absl::StatusOr<std::byte*> SimGpu::Allocate(Memory memory, size_t bytes) {
+  return Produce<std::byte*>([&] { return memory_.Allocate(memory, bytes); });
+}
+
+absl::Status SimGpu::Free(Memory memory, std::byte* block) {
+  return Release([&] { memory_.Free(memory, block, queues_.seen()); });
+}
+
+absl::StatusOr<GpuDriver::Stream> SimGpu::CreateStream() {
+  return Produce<Stream>(
+      [&] { return streams_.emplace(NewName(), queues_.AddStream()).first->first; });
+}
+
+absl::Status SimGpu::SynchronizeStream(Stream stream) {
+  Yield();
+  return Call([&] { return RunUntil(queues_.clock(IndexOf(stream))); });
+}
+
+absl::Status SimGpu::DestroyStream(Stream stream) {
+  return Release([&] {
+    IndexOf(stream);
+    streams_.erase(stream);
+  });
+}
+
+absl::StatusOr<GpuDriver::Event> SimGpu::CreateEvent() {
+  return Produce<Event>([&] { return events_.try_emplace(NewName()).first->first; });
+}
+
+absl::Status SimGpu::Record(Event event, Stream stream) {
+  return Call([&] {
+    PointOf(event) = queues_.clock(IndexOf(stream));
+    return absl::OkStatus();
+  });
+}
+
+absl::Status SimGpu::Follow(Stream stream, Event event) {
+  return Call([&] {
+    queues_.Follow(IndexOf(stream), PointOf(event));
+    return absl::OkStatus();
+  });
+}
+
+absl::StatusOr<bool> SimGpu::IsReached(Event event) {
+  return Produce<bool>([&] { return queues_.See(PointOf(event)); });
+}
+
+absl::Status SimGpu::SynchronizeEvent(Event event) {
+  Yield();
+  return Call([&] { return RunUntil(PointOf(event)); });
+}
+
+absl::Status SimGpu::DestroyEvent(Event event) {
+  return Release([&] {
+    PointOf(event);
+    events_.erase(event);
+  });
+}
+
+absl::Status SimGpu::Enqueue(Stream stream, GpuWork work) {
+  bool was_idle = false;
+  ABSL_RETURN_IF_ERROR(Call([&] {
+    was_idle = queues_.empty();
+    const int index = IndexOf(stream);
+    const GpuWork& queued = queues_.Push(index, std::move(work));
+    memory_.Visit(queued, index, queues_.clock(index), queues_.seen());
+    return absl::OkStatus();
+  }));
+  if (was_idle && wake_ != nullptr) {
+    const Unobserved unobserved;
+    const MonitorLock lock(*wake_);
+    wake_->NotifyAll();
+  }
+  return absl::OkStatus();
+}
+
+absl::Status SimGpu::Copy(Memory to, std::byte* destination, const std::byte* source, size_t bytes,
+                          Stream stream) {
+  const bool uploads = to == Memory::kDevice;
+  return Enqueue(stream,
+                 {uploads ? "an upload" : "a download",
+                  {{source, bytes, false, uploads ? Memory::kPinned : Memory::kDevice},
+                   {destination, bytes, true, to}},
+                  [bytes](std::span<std::byte* const> at) { std::copy_n(at[0], bytes, at[1]); }});
+}
+
+void SimGpu::Launch(const ElementKernel& kernel, const ElementOperands& operands,
+                    const void* params, Stream stream) {
+  if (operands.count < 1) FailOnGpu(absl::StrCat("gpu-misuse: ", kernel.name), "its grid is empty");
+  Enqueue(stream, ElementWork(kernel, operands, params)).IgnoreError();
+}
+
+absl::Status SimGpu::TakeLastError() {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  absl::Status status = Health();
+  status.Update(std::exchange(last_errors_[std::this_thread::get_id()], {}).status());
+  return status;
+}
+
+absl::StatusOr<std::unique_ptr<GpuLibraries>> SimGpu::OpenLibraries(std::span<const Stream> streams,
+                                                                    Threading& threading) {
+  return OpenEmulatedLibraries(*this, streams, threading);
+}
+
+void SimGpu::AddHandle(std::shared_ptr<void> handle) {
+  Release([&] { handles_.emplace(handle.get(), handle); }).IgnoreError();
+}
+
+void SimGpu::DestroyHandle(void* handle) {
+  if (IsUnloaded())
+    FailOnGpu("gpu-misuse: after unloading",
+              "a library's handle was destroyed after the driver had begun to unload");
+  Release([&] { handles_.erase(handle); }).IgnoreError();
+}
+
+std::optional<Finding> SimGpu::FindLeftovers() {
+  const Unobserved unobserved;
+  const std::scoped_lock lock(mutex_);
+  const size_t handles = IsUnloaded() ? 0 : handles_.size();
+  if (memory_.blocks() + streams_.size() + events_.size() + handles == 0) return std::nullopt;
+  return Finding{"leak: GPU", absl::StrCat(memory_.blocks(), " blocks, ", streams_.size(),
+                                           " streams, ", events_.size(), " events and ", handles,
+                                           " library handles were never released")};
+}
+
+}  // namespace temper

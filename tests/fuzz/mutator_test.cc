@@ -1,0 +1,113 @@
+#include <set>
+
+#include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/graph/large_node.h"
+#include "fuzz/generator/graph/model_pieces.h"
+#include "kernels/builtin.h"
+#include "repro/run/case_runner.h"
+#include "runtime/onnx/model.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
+  const CaseMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  Case current = mutator.Generate(0);
+  Case donor = current;
+  int doubtful_and_refused = 0;
+  for (int seed = 1; seed <= 520; ++seed) {
+    if (seed % 7 == 0) donor = current;
+    const Case c = ParseCase(WriteCase(seed % 5 == 0 ? mutator.Cross(current, donor, seed)
+                                                     : mutator.Mutate(current, seed)))
+                       .value();
+    const size_t nodes = c.graphs.begin()->second.graph.nodes.size();
+    ASSERT_TRUE(nodes >= 1 && nodes <= kMaxGeneratedNodes) << nodes;
+    if (IsDoubtful(c) && !runner.Run(c).ok()) {
+      ++doubtful_and_refused;
+      continue;
+    }
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+    if (!HasMistake(c)) current = c;
+  }
+  EXPECT_GT(doubtful_and_refused, 3);
+  EXPECT_GT(runner.statistics().graphs_compared, 360);
+  EXPECT_GT(runner.statistics().clean_errors, 3);
+}
+
+TEST(Mutator, LargeCasesAreOverTheUsualLimitAndPassEveryOracle) {
+  const CaseMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  constexpr int kCases = 6;
+  for (int seed = 0; seed < kCases; ++seed) {
+    const Case c = ParseCase(WriteCase(mutator.GenerateLarge(seed))).value();
+    ASSERT_TRUE(IsLarge(c));
+    EXPECT_GT(c.graphs.begin()->second.data.at("x0").type.elements(), kMaxGeneratedElements);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+    EXPECT_FALSE(IsLarge(mutator.Mutate(c, seed)));
+  }
+  EXPECT_EQ(runner.statistics().graphs_compared, kCases);
+}
+
+TEST(Mutator, DeclaresNoShapeThatTheRuntimeInferred) {
+  const CaseMutator mutator(BuiltinRegistry());
+  for (int seed = 0; seed < 20; ++seed) {
+    const Case c = mutator.Generate(seed);
+    if (!c.valid) continue;
+    for (const Port& output : c.graphs.begin()->second.graph.outputs)
+      EXPECT_FALSE(output.declared && output.declared->dims) << WriteCase(c);
+  }
+}
+
+TEST(Mutator, KeepsTheValuesOfAShapeInputThatNoGeneratorDraws) {
+  const Case parent = ParseCase(R"(format = 1
+    data.g = { i.values = [0, 3], s.values = [1, 1, 5] }
+    graphs.g = '''
+      <ir_version: 10, opset_import: ["" : 22]>
+      g (float[1,1,2] x, int64[1,1,2] i, int64[3] s) => (y) {
+        y = MaxUnpool <kernel_shape = [2], strides = [2]> (x, i, s)
+      }''')")
+                          .value();
+  const CaseMutator mutator(BuiltinRegistry());
+  int kept = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    const Case c = mutator.Mutate(parent, seed);
+    const CaseGraph& source = c.graphs.begin()->second;
+    for (const Node& node : source.graph.nodes) {
+      if (node.op != "MaxUnpool" || source.graph.NameOf(node.input(2)) != "s") continue;
+      EXPECT_TRUE(source.data.at("s").literal.present()) << WriteCase(c);
+      ++kept;
+    }
+  }
+  EXPECT_GT(kept, 50);
+}
+
+TEST(Mutator, DependsOnTheSeedAlone) {
+  const CaseMutator mutator(BuiltinRegistry());
+  const Case parent = mutator.Generate(3);
+  EXPECT_EQ(WriteCase(mutator.Mutate(parent, 4)),
+            WriteCase(CaseMutator(BuiltinRegistry()).Mutate(parent, 4)));
+  EXPECT_NE(WriteCase(mutator.Mutate(parent, 4)), WriteCase(mutator.Mutate(parent, 5)));
+}
+
+TEST(ModelPieces, AreSmallValidAndCoverTheModelsOperators) {
+  const CaseMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  std::set<std::string> ops;
+  const std::vector<Case> pieces =
+      CutIntoPieces(LoadModel(TEMPER_ONNX_TEST_DATA "/light/light_shufflenet.onnx").value(),
+                    mutator.grammar())
+          .value();
+  for (const Case& piece : pieces) {
+    EXPECT_LT(WriteCase(piece).size(), 4096);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, piece));
+    for (const Node& node : piece.graphs.begin()->second.graph.nodes) ops.insert(node.op);
+  }
+  EXPECT_THAT(
+      ops, ::testing::IsSupersetOf({"Conv", "BatchNormalization", "Relu", "MaxPool", "AveragePool",
+                                    "Reshape", "Transpose", "Concat", "Sum", "Gemm", "Softmax"}));
+}
+
+}  // namespace
+}  // namespace temper

@@ -1,0 +1,37 @@
+#include "fuzz/generator/training/training_mutator.h"
+
+#include "fuzz/generator/graph/large_node.h"
+#include "kernels/builtin.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+TEST(TrainingMutator, MakesCasesThatSurviveWritingAndPassEveryOracle) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  Case c = mutator.Generate(0);
+  for (int seed = 1; seed <= 120; ++seed) {
+    const std::string text = WriteCase(mutator.Mutate(c, {}, seed));
+    c = ParseCase(text).value();
+    ASSERT_EQ(WriteCase(c), text);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+  }
+  EXPECT_GT(runner.statistics().gradients_confirmed, 50);
+  EXPECT_GT(runner.statistics().trace_hashes.size(), 3);
+}
+
+TEST(TrainingMutator, DifferentiatesLargeNodes) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  for (int seed = 0; seed < 4; ++seed) {
+    const Case c = ParseCase(WriteCase(mutator.GenerateLarge(seed))).value();
+    ASSERT_TRUE(IsLarge(c));
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+  }
+  EXPECT_GT(runner.statistics().gradients_confirmed, 0);
+}
+
+}  // namespace
+
+}  // namespace temper

@@ -1,0 +1,54 @@
+// The fixtures are files of case format 1, as release 0.1.0 wrote them. Never edit them.
+#include "absl/strings/str_split.h"
+
+#include "repro/launch/builds.h"
+#include "tests/cli/cli_fixture.h"
+
+namespace temper {
+namespace {
+
+fs::path Fixture(std::string_view name) {
+  return OwnRepro().parent_path() / "tests/fixtures/case-1" / name;
+}
+
+class StoredCase : public Cli, public ::testing::WithParamInterface<std::string> {
+ protected:
+  const fs::path path_ = Fixture(GetParam() + ".toml");
+};
+
+TEST_P(StoredCase, IsReadWhole) {
+  const std::string text = ReadFile(path_).value();
+  std::string without_comments;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    if (!line.starts_with('#')) absl::StrAppend(&without_comments, line, "\n");
+  }
+  EXPECT_EQ(WriteCase(ParseCase(text).value()) + "\n", without_comments);
+  LoadCase(path_).value().EditEachTensor([](const CaseTensor& tensor) {
+    if (!tensor.file.empty()) EXPECT_THAT(tensor.Stored(), IsOk());
+  });
+}
+
+TEST_P(StoredCase, Replays) {
+  const ProcessResult result =
+      RunProcess({{ProgramFolder() / "temper_replay", path_, "--schedules", "2"}}, absl::Minutes(5))
+          .value();
+  EXPECT_EQ(result.status, 0) << result.errors;
+}
+
+INSTANTIATE_TEST_SUITE_P(, StoredCase,
+                         ::testing::Values("graph", "subgraph", "tensor_files", "workload",
+                                           "teardown", "training", "faults"),
+                         [](const auto& test) { return test.param; });
+
+TEST(StoredByteInput, IsReadWholeAndReplays) {
+  const fs::path path = Fixture("bytes.model.bin");
+  const Graph graph = ParseModel(ReadFile(path).value()).value();
+  ASSERT_EQ(graph.nodes.size(), 1);
+  EXPECT_EQ(graph.nodes[0].op, "AveragePool");
+  const ProcessResult result =
+      RunProcess({{OwnBuilds() / "asan/bin/temper_replay", path}}, absl::Minutes(5)).value();
+  EXPECT_EQ(result.status, 0) << result.errors;
+}
+
+}  // namespace
+}  // namespace temper

@@ -1,0 +1,17 @@
+// write_cnn NAME FILE saves one of the light CNNs with random weights.
+#include <iostream>
+
+#include "runtime/base/file.h"
+#include "runtime/onnx/model.h"
+#include "tests/support/peer/cnns.h"
+
+int main(int argc, char** argv) {
+  if (argc != 3) {
+    std::cerr << "usage: write_cnn NAME FILE\n";
+    return 2;
+  }
+  const absl::Status status =
+      temper::WriteFile(argv[2], temper::SerializeModel(temper::LoadLightCnn(argv[1])).value());
+  std::cerr << status.message();
+  return status.ok() ? 0 : 1;
+}
