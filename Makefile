@@ -37,10 +37,9 @@ harness: $(patsubst %,build/%/build.ninja,release asan tsan) ## Build what campa
 	cmake --build build/asan --target fuzz_targets temper_probe
 	cmake --build build/tsan --target fuzz_targets temper_probe
 
-fuzz: build/release/build.ninja build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
-	cmake --build build/release --target temper
-	cmake --build build/asan --target fuzz_targets temper_probe
-	build/release/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
+fuzz: build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
+	cmake --build build/asan --target temper fuzz_targets
+	build/asan/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
 
 test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	set -e; for build in $(BUILDS); do \

@@ -25,6 +25,8 @@ dependencies:
   - tomlplusplus=3.3
   - inja=3.5
   - indicators=2.3
+  - magic_enum=0.9
+  - reproc-cpp=14.2
   - zlib
   - safetensors
   - onnxruntime-cpp=1.24.2=*cpu

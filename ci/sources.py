@@ -1,5 +1,6 @@
-"""The project's C++ files and what they include."""
+"""The project's C++ files, what they include, and how they are compiled."""
 
+import json
 import re
 from functools import cache
 from pathlib import Path
@@ -31,3 +32,17 @@ def includes(file: str) -> list[str]:
 
 def own_includes(file: str) -> list[str]:
     return [name for name in includes(file) if name.split("/")[0] in LAYERS]
+
+
+@cache
+def compile_commands(build: str) -> dict[str, str]:
+    """By each source file's path from the root. The files of one batch share a command."""
+    commands = {}
+    for entry in json.loads((ROOT / "build" / build / "compile_commands.json").read_text()):
+        unit = Path(entry["file"])
+        if unit.parent.name == "Unity":
+            for name in re.findall(r'^#include "(.+)"', unit.read_text(), re.MULTILINE):
+                commands[name] = entry["command"]
+        elif unit.is_relative_to(ROOT):
+            commands[str(unit.relative_to(ROOT))] = entry["command"]
+    return commands

@@ -1,7 +1,7 @@
 # What the libraries and programs link. environment.yml has the versions. Each comes after those that
 # it needs itself.
 include(CMakeFindDependencyMacro)
-foreach(temper_dependency ZLIB absl CLI11 dnnl hwy indicators nlohmann_json inja protobuf ONNX
+foreach(temper_dependency ZLIB absl CLI11 dnnl hwy indicators magic_enum nlohmann_json inja protobuf ONNX
                           tomlplusplus)
   set(temper_search_mode "")
   if(temper_dependency STREQUAL "protobuf")

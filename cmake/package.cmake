@@ -49,6 +49,9 @@ endfunction()
 
 get_property(libraries GLOBAL PROPERTY TEMPER_LIBRARIES)
 list(REMOVE_ITEM libraries temper_gtest)
+if(TEMPER_SANITIZER)
+  list(REMOVE_ITEM libraries temper_triage temper_campaign)
+endif()
 get_target_property(programs temper_runtime TEMPER_PROGRAMS)
 set_target_properties(temper_runtime PROPERTIES EXPORT_PROPERTIES TEMPER_PROGRAMS)
 # One search path serves the build and the installation. To leave room for another, CMake would pad

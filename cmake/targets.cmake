@@ -11,7 +11,7 @@ add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=
 # A copy of a program finds its libraries in a folder beside it.
 set(CMAKE_BUILD_RPATH $ORIGIN/lib)
 include_directories(${PROJECT_SOURCE_DIR})
-link_libraries(absl::any_invocable absl::cleanup absl::flat_hash_map absl::flat_hash_set
+link_libraries(absl::any_invocable absl::cleanup absl::cord absl::flat_hash_map absl::flat_hash_set
                absl::inlined_vector absl::status_macros absl::statusor absl::str_format absl::strings absl::time)
 
 set(TEMPER_FILES_PER_BATCH 12 CACHE STRING "The most source files that are compiled as one")
@@ -55,7 +55,7 @@ endfunction()
 # compile time goes into the templates that they share. So a name in an anonymous namespace must be
 # unique within its folder. Highway files include themselves, and stay alone.
 function(temper_batch target sources)
-  list(FILTER sources EXCLUDE REGEX "_highway\\.cc$|/highway/|_winograd\\.cc$")
+  list(FILTER sources EXCLUDE REGEX "_highway\\.cc$|/highway/|_winograd\\.cc$|/workload_mutator")
   set(folders ${sources})
   list(TRANSFORM folders REPLACE "/[^/]*$" "")
   list(REMOVE_DUPLICATES folders)
@@ -121,7 +121,8 @@ endfunction()
 
 temper_pch(base)
 temper_pch(kernels HEADERS ${TEMPER_KERNEL_HEADERS})
-temper_pch(harness HEADERS ${TEMPER_HARNESS_HEADERS})
-temper_pch(json HEADERS <nlohmann/json.hpp> ${TEMPER_HARNESS_HEADERS} LINK nlohmann_json::nlohmann_json)
+temper_pch(harness HEADERS ${TEMPER_HARNESS_HEADERS} OPTIONS ${TEMPER_HARNESS_OPTIONS})
+temper_pch(json HEADERS <nlohmann/json.hpp> ${TEMPER_HARNESS_HEADERS} LINK nlohmann_json::nlohmann_json
+           OPTIONS ${TEMPER_FRONT_END_OPTIONS})
 temper_pch(protobuf HEADERS <onnx/onnx_pb.h> LINK ONNX::onnx protobuf::libprotobuf
            OPTIONS ${TEMPER_PROTOBUF_OPTIONS})

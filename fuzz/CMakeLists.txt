@@ -13,7 +13,7 @@ if(TEMPER_SANITIZER)
 endif()
 
 # It drives the sanitizer builds from outside.
-if(NOT TEMPER_SANITIZER)
+if(TEMPER_HAS_COMMAND)
   foreach(template page.html junit.xml)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${template})
     file(READ report/${template} text)

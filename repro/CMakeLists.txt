@@ -3,14 +3,14 @@ temper_target(temper_case_onnx SOURCES case/onnx/*.cc PCH protobuf LINK temper_o
 temper_target(temper_case SOURCES case/*.cc EXCLUDE "_reader\\.cc$"
               LINK temper_case_onnx temper_train temper_kernel_testing
               temper_sanitizers tomlplusplus::tomlplusplus absl::crc32c)
-temper_target(temper_case_reader SOURCES case/*_reader.cc LINK temper_case
+temper_target(temper_case_reader SOURCES case/*_reader.cc PCH kernels LINK temper_case
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 
 temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc run/*.cc run/*/*.cc worker/*.cc
               LINK temper_case_reader)
 # It drives the replay programs of the sanitizer builds from outside.
-if(NOT TEMPER_SANITIZER)
-  temper_target(temper_triage SOURCES triage/*.cc triage/*/*.cc
+if(TEMPER_HAS_COMMAND)
+  temper_target(temper_triage SOURCES triage/*.cc triage/*/*.cc PCH json
                 LINK temper_repro nlohmann_json::nlohmann_json ZLIB::ZLIB)
 endif()
 temper_program(temper_replay SOURCES worker/programs/replay.cc LINK temper_repro)

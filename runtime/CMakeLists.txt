@@ -9,3 +9,8 @@ temper_target(temper_onnx SOURCES onnx/*.cc PCH protobuf LINK temper_formats
 temper_target(temper_train SOURCES train/*.cc PCH kernels
               LINK temper_autodiff temper_onnx absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
               OPTIONS ${TEMPER_EDGE_COVERAGE})
+# Under ASan, absl::Cord's inline code poisons bytes that the prebuilt Abseil goes on to use.
+if(TEMPER_SANITIZER STREQUAL "asan")
+  set_source_files_properties(base/status.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=address
+                              SKIP_PRECOMPILE_HEADERS ON)
+endif()

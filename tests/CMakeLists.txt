@@ -24,16 +24,8 @@ add_test(NAME KnownBugs.AreCurrent
          COMMAND temper_replay --known-bugs ${PROJECT_SOURCE_DIR}/repro/known_bugs.toml)
 temper_add_case_tests(${PROJECT_SOURCE_DIR}/repro temper_replay "${TEMPER_SANITIZER}" "")
 
-# The commands that run models in their own process, and their tests. This `temper` is for those
-# tests alone: it is not installed, and the tests' precompiled header spares it from being optimised.
+# The commands that run models in their own process are also tested under ASan.
 if(TEMPER_SANITIZER STREQUAL "asan")
-  set(sources main.cc command_line.cc model_flags.cc output_paths.cc progress.cc run.cc check.cc bench.cc
-              stop_signals.cc train*.cc)
-  list(TRANSFORM sources PREPEND ${PROJECT_SOURCE_DIR}/cli/)
-  temper_target(temper EXECUTABLE PCH gtest SOURCES ${sources} support/tools/absent_commands.cc
-                LINK temper_repro CLI11::CLI11 indicators::indicators)
-  set_source_files_properties(${PROJECT_SOURCE_DIR}/cli/command_line.cc PROPERTIES
-                              COMPILE_DEFINITIONS TEMPER_VERSION="${PROJECT_VERSION}")
   file(GLOB command_tests CONFIGURE_DEPENDS cli/run_*.cc cli/bench_*.cc cli/train*.cc)
   target_sources(temper_tests PRIVATE ${command_tests})
   add_dependencies(temper_tests temper)

@@ -7,8 +7,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from defects.variants import compile_commands
-from sources import ROOT, cpp_files
+from sources import ROOT, compile_commands, cpp_files
 
 AREAS = {
     "engine": r"runtime/engine/",
@@ -66,7 +65,7 @@ def edits_of(previous: str, line: str) -> Iterator[tuple[str, str]]:
 
 def candidates(area: str) -> Iterator[Mutant]:
     for file in cpp_files():
-        if str(ROOT / file) not in compile_commands("asan") or not re.match(AREAS[area], file):
+        if file not in compile_commands("asan") or not re.match(AREAS[area], file):
             continue
         lines = (ROOT / file).read_text().splitlines()
         for number, (previous, line) in enumerate(itertools.pairwise(lines), start=2):

@@ -1,10 +1,9 @@
 """Builds programs with planted defects in them, and leaves the working tree as it is.
 
-A variant costs a compilation per patched file and a link per program: the patched objects go in
-front of a build's libraries, where they take the place of the originals.
+A variant costs a compilation per patched batch and a link per program: the patched objects go
+in front of a build's libraries, where they take the place of the originals.
 """
 
-import json
 import re
 import shlex
 import shutil
@@ -14,7 +13,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from sources import ROOT
+from sources import ROOT, compile_commands
 
 BUILDS = ROOT / "build"
 CASES = ROOT / "repro" / "cases"
@@ -72,7 +71,7 @@ class Defect:
     @property
     def is_in_the_build(self) -> bool:
         vendor_files = [file for file in self.files if re.search("cuda|cudnn|cublas", file)]
-        return all(str(ROOT / file) in compile_commands("release") for file in vendor_files)
+        return all(file in compile_commands("release") for file in vendor_files)
 
 
 def select_defects(patterns: list[str]) -> list[Defect]:
@@ -95,12 +94,6 @@ def run_in(build: str, command: list[str]) -> str:
 def with_output(command: list[str], output: Path) -> list[str]:
     at = command.index("-o")
     return [*command[: at + 1], str(output), *command[at + 2 :]]
-
-
-@cache
-def compile_commands(build: str) -> dict[str, str]:
-    entries = json.loads((BUILDS / build / "compile_commands.json").read_text())
-    return {entry["file"]: entry["command"] for entry in entries}
 
 
 @cache
@@ -135,7 +128,7 @@ class Variant:
         (self.folder / build / "bin").mkdir(parents=True, exist_ok=True)
         if not (symbolizer := self.program(build, "llvm-symbolizer")).exists():
             symbolizer.symlink_to(BUILDS / build / "bin" / symbolizer.name)
-        objects = [str(self.compile(build, file)) for file in self.files]
+        objects = self.compile_all(build)
         for program in programs:
             link = with_output(link_command(build, program), self.program(build, program))
             patched = [] if program == "temper_host" else objects  # It holds none of the runtime.
@@ -148,7 +141,7 @@ class Variant:
         hidden = str(self.folder / build / "main.o")
         hide = ["--wildcard", "--localize-symbol=LLVMFuzzerCustom*"]
         run_in(build, ["llvm-objcopy", *hide, main, hidden])
-        objects = [str(self.compile(build, file)) for file in self.files]
+        objects = self.compile_all(build)
         run_in(build, [link[0], *objects, *(hidden if word == main else word for word in link[1:])])
 
     def build_harness(self, targets: list[str]) -> Path:
@@ -158,13 +151,18 @@ class Variant:
             self.build(sanitizer, [*REPLAY_PROGRAMS, *(f"fuzz_{target}" for target in targets)])
         return self.program("release", "temper")
 
+    def compile_all(self, build: str) -> list[str]:
+        one_of_each_batch = {compile_commands(build)[file]: file for file in self.files}
+        return [str(self.compile(build, file)) for file in one_of_each_batch.values()]
+
     def compile(self, build: str, file: str) -> Path:
         output = self.folder / build / f"{file.replace('/', '_')}.o"
-        original = shlex.split(compile_commands(build)[str(ROOT / file)])
+        original = shlex.split(compile_commands(build)[file])
         # Reports name the file as they do in a checkout. A defect may leave a variable unused.
         extra = [f"-ffile-prefix-map={self.sources}/=", "-Wno-error", "-w"]
-        extra.append(f"-iquote{self.sources}")  # A Highway file includes itself.
-        command = [*original[:-1], str(self.sources / file), *extra]
+        extra.append(f"-iquote{self.sources}")  # A batch then includes the patched files.
+        is_alone = original[-1] == str(ROOT / file)
+        command = [*original[:-1], str(self.sources / file) if is_alone else original[-1], *extra]
         command = ["ccache", "pch_external_checksum=true", *with_output(command, output)]
         run = subprocess.run(command, cwd=BUILDS / build, capture_output=True, text=True)
         if run.returncode != 0:

@@ -16,7 +16,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sources import ROOT, cpp_files, own_includes
+from sources import ROOT, compile_commands, cpp_files, own_includes
 
 CACHE = Path(os.environ.get("TEMPER_TIDY_CACHE", ROOT / "build" / "tidy"))
 FILES_PER_BATCH = 30
@@ -36,9 +36,9 @@ def compile_flags() -> dict[str, list[str]]:
     """By file. Only the fuzz targets need a sanitizer build."""
     flags = {}
     for build in ("asan", "release"):
-        for entry in json.loads((ROOT / "build" / build / "compile_commands.json").read_text()):
-            words = shlex.split(PRECOMPILED.sub("", entry["command"]))
-            flags[os.path.relpath(entry["file"], ROOT)] = words[: words.index("-o")]
+        for file, command in compile_commands(build).items():
+            words = shlex.split(PRECOMPILED.sub("", command))
+            flags[file] = words[: words.index("-o")]
     return flags
 
 

@@ -17,7 +17,7 @@ bool SwapsAxesOneAndTwo(const Node& node) {
 }
 
 // [N, C, ...] -> [N, groups, C / groups, ...] -> [N, C / groups, groups, ...] -> [N, C, ...]
-absl::Status Fuse(Chain& chain, Allocator& allocator) {
+absl::Status FuseShuffle(Chain& chain, Allocator& allocator) {
   if (chain.head().op != "Reshape") return absl::OkStatus();
   const ValueId input = chain.head().inputs[0];
   const TensorType whole = chain.TypeOf(input);
@@ -50,7 +50,7 @@ absl::Status Fuse(Chain& chain, Allocator& allocator) {
 
 absl::Status FuseChannelShuffles(Graph& graph, const Environment& environment) {
   return Chain::ForEach(graph, environment.registry,
-                        [&](Chain& chain) { return Fuse(chain, environment.allocator); });
+                        [&](Chain& chain) { return FuseShuffle(chain, environment.allocator); });
 }
 
 }  // namespace temper

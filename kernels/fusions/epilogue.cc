@@ -47,7 +47,7 @@ std::optional<Activation> NextActivation(const Chain& chain) {
   return chain.ParamsOf<ActivationParams>(*node).fixed;
 }
 
-absl::Status Fuse(Chain& chain) {
+absl::Status FuseEpilogue(Chain& chain) {
   const Node& head = chain.head();
   const bool takes_any = head.op == "Conv" || head.op == "ConvTranspose" || IsMatrixProduct(head);
   if (!takes_any && head.op != "BatchNormalization") return absl::OkStatus();
@@ -73,7 +73,7 @@ absl::Status Fuse(Chain& chain) {
 }  // namespace
 
 absl::Status FuseEpilogues(Graph& graph, const Environment& environment) {
-  return Chain::ForEach(graph, environment.registry, Fuse);
+  return Chain::ForEach(graph, environment.registry, FuseEpilogue);
 }
 
 }  // namespace temper

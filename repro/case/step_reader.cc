@@ -104,17 +104,17 @@ absl::Status ReadSubject(const TomlValue& table, Step& step) {
 }
 
 absl::Status ReadAllocation(const TomlValue& table, Step& step) {
-  constexpr int64_t kMaxBytes = int64_t{1} << 40;
+  constexpr int64_t kMaxAllocationBytes = int64_t{1} << 40;
   constexpr int64_t kMaxCount = 100'000;
   if (table.Find("bytes") == nullptr) return table.Error("'bytes' is missing");
-  ABSL_RETURN_IF_ERROR(table.ReadWithin("bytes", 0, kMaxBytes, step.bytes));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("bytes", 0, kMaxAllocationBytes, step.bytes));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("count", 1, kMaxCount, step.count));
-  ABSL_RETURN_IF_ERROR(table.ReadWithin("growth", 0, kMaxBytes, step.growth));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("growth", 0, kMaxAllocationBytes, step.growth));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("alignment", 1, kVectorAlignment, step.alignment));
   if (!std::has_single_bit(static_cast<uint64_t>(step.alignment)))
     return table.Find("alignment")->Error("expected a power of two");
   if (table.Find("max_reserved") == nullptr) return absl::OkStatus();
-  return table.ReadWithin("max_reserved", 0, kMaxBytes, step.max_reserved.emplace());
+  return table.ReadWithin("max_reserved", 0, kMaxAllocationBytes, step.max_reserved.emplace());
 }
 
 absl::StatusOr<Steps> ReadSteps(const TomlValue& owner);

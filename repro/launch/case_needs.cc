@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/cord.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
@@ -16,7 +15,7 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kSkippedPayload = "temper/skipped";
+constexpr std::string_view kSkippedReason = "skipped";
 
 // In `found.libraries`, it says that the case needs the cuDNN and cuBLAS code, in any version.
 constexpr std::string_view kCudnn = "cuDNN";
@@ -87,14 +86,10 @@ bool NamesOtherVersions(std::string_view libraries) {
 }
 
 absl::Status Skipped(std::string_view reason) {
-  absl::Status status = absl::UnavailableError(reason);
-  status.SetPayload(kSkippedPayload, absl::Cord());
-  return status;
+  return WithReason(absl::UnavailableError(reason), kSkippedReason);
 }
 
-bool IsSkipped(const absl::Status& status) {
-  return status.GetPayload(kSkippedPayload).has_value();
-}
+bool IsSkipped(const absl::Status& status) { return HasReason(status, kSkippedReason); }
 
 std::filesystem::path IsaFileOf(const std::filesystem::path& input) {
   return std::filesystem::path(input).replace_extension().replace_extension(".isa");

@@ -18,7 +18,7 @@
 namespace temper {
 namespace {
 
-constexpr absl::Duration kTimeLimit = absl::Minutes(5);
+constexpr absl::Duration kReplayTimeLimit = absl::Minutes(5);
 constexpr absl::Duration kSweepTimeLimit = absl::Hours(1);
 
 // How this replay differs from the run that found the case. The replay program itself says what the
@@ -79,7 +79,8 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
   if (options.schedules >= 0)
     arguments.insert(arguments.end(), {"--schedules", absl::StrCat(options.schedules)});
 
-  const absl::Duration limit = options.sweep || !c.faults.empty() ? kSweepTimeLimit : kTimeLimit;
+  const absl::Duration limit =
+      options.sweep || !c.faults.empty() ? kSweepTimeLimit : kReplayTimeLimit;
   ReplayResult result{sanitizer};
   std::string traced = "0";
   for (int64_t run = 0; run < options.runs; ++run) {
@@ -110,7 +111,7 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
   }
   if (options.trace && c.IsWorkload() && !traced.empty()) {
     arguments.insert(arguments.end(), {"--trace", "--only", traced});
-    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kTimeLimit));
+    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kReplayTimeLimit));
     result.trace = process.output;
   }
   if (result.failures > 0) result.cannot_reproduce = result.missed_checks = "";

@@ -134,10 +134,12 @@ absl::Status Backward::ApplyRule() {
   ABSL_RETURN_IF_ERROR(CheckDTypes(def, *this));
   if (rule == nullptr && def.expand != nullptr && node.op != kGradientOp)
     return DifferentiateBody();
-  if (rule == nullptr) return Unsupported(node.op, " has no gradient");
+  if (rule == nullptr)
+    return WithReason(Unsupported(node.op, " has no gradient"), reasons::kNoGradient);
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (has_input(i) && def.RoleOf(i) == Role::kShape && constant(i) == nullptr)
-      return Unsupported(node.op, " has no gradient until its input ", i, " is known");
+      return WithReason(Unsupported(node.op, " has no gradient until its input ", i, " is known"),
+                        reasons::kNoGradient);
   }
   if (def.resolve != nullptr) {
     ABSL_ASSIGN_OR_RETURN(resolved_, def.resolve(*this));
@@ -147,7 +149,9 @@ absl::Status Backward::ApplyRule() {
     }
   }
   for (size_t i = 1; i < node.outputs.size() && !rule->all_outputs; ++i) {
-    if (has_dy(i)) return Unsupported("output ", i, " of ", node.op, " has no gradient");
+    if (has_dy(i))
+      return WithReason(Unsupported("output ", i, " of ", node.op, " has no gradient"),
+                        reasons::kNoGradient);
   }
   rule->build(*this);
   return status_;

@@ -73,8 +73,9 @@ absl::Status PrepareForGradients(Graph& graph, const Registry& registry) {
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
   ABSL_RETURN_IF_ERROR(CheckSignatures(graph, registry));
   if (graph.opset < kMinGradientOpset)
-    return Unsupported("there is no gradient before opset ", kMinGradientOpset,
-                       ", and the model has ", graph.opset);
+    return WithReason(Unsupported("there is no gradient before opset ", kMinGradientOpset,
+                                  ", and the model has ", graph.opset),
+                      reasons::kNoGradient);
   return graph.outputs.empty() ? Invalid("the graph has no output") : absl::OkStatus();
 }
 

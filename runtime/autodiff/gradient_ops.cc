@@ -36,7 +36,8 @@ absl::Status CheckOperands(const NodeContext& context, const Node& node) {
 
 absl::StatusOr<Graph> ExpandGradient(const NodeContext& context, const Registry& registry) {
   if (context.opset < kMinGradientOpset)
-    return Unsupported("there is no gradient before opset ", kMinGradientOpset);
+    return WithReason(Unsupported("there is no gradient before opset ", kMinGradientOpset),
+                      reasons::kNoGradient);
   const Graph& of = *context.Get<Subgraph>("of");
   if (of.nodes.size() != 1) return Invalid("'of' has ", of.nodes.size(), " nodes; expected 1");
   const Node& node = of.nodes[0];

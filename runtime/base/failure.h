@@ -11,10 +11,11 @@ namespace temper {
 class Failure {
  public:
   Failure() = default;
-  explicit Failure(const absl::Status& status) : code_(status.code()), message_(status.message()) {}
+  explicit Failure(const absl::Status& status)
+      : code_(status.code()), message_(status.message()), details_(DetailsOf(status)) {}
 
   explicit operator bool() const { return code_ != absl::StatusCode::kOk; }
-  absl::Status status() const { return {code_, message_}; }
+  absl::Status status() const { return WithDetails({code_, message_}, details_); }
   // The first error wins.
   void Update(const Failure& other) {
     if (!*this && other) *this = other;
@@ -23,6 +24,7 @@ class Failure {
  private:
   absl::StatusCode code_ = absl::StatusCode::kOk;
   std::string message_;
+  ErrorDetails details_;
 };
 
 }  // namespace temper

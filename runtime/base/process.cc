@@ -13,6 +13,8 @@
 #include "absl/base/no_destructor.h"
 #include "absl/functional/function_ref.h"
 
+#include "runtime/base/status.h"
+
 namespace temper {
 namespace {
 
@@ -97,7 +99,8 @@ absl::Status Enrol(std::shared_ptr<ThreadOwner> owner) {
     }
   }
   const std::scoped_lock lock(State().mutex);
-  if (State().exiting) return absl::FailedPreconditionError("the process is exiting");
+  if (State().exiting)
+    return WithReason(absl::FailedPreconditionError("the process is exiting"), reasons::kClosed);
   State().enrolments.push_back({std::move(owner)});
   return absl::OkStatus();
 }
@@ -132,9 +135,10 @@ bool ForkCheck::inherited() const { return forks_ != forks; }
 
 absl::Status ForkCheck::status() const {
   if (!inherited()) return absl::OkStatus();
-  return absl::FailedPreconditionError(
-      "the runtime was inherited through fork, and its threads were not; create a new one in the "
-      "child");
+  return WithReason(absl::FailedPreconditionError("the runtime was inherited through fork, and its "
+                                                  "threads were not; create a new one in the "
+                                                  "child"),
+                    reasons::kForked);
 }
 
 TaskScope::TaskScope(const ThreadOwner& owner)

@@ -28,7 +28,48 @@ inline bool IsBadInput(const absl::Status& status) {
          absl::IsResourceExhausted(status);
 }
 
-// Puts "`context`: " before a failure's message, and keeps its code.
+// What an error says besides its code and its message. Programs should decide by these, since the
+// wording of a message may change in any release. Each is empty where it does not apply.
+struct ErrorDetails {
+  std::string reason;  // One of `reasons`, or a word that a user's kernel chose.
+  std::string node;    // The name of the node that failed, or else of its first output.
+  std::string op;      // That node's operator.
+};
+
+// The causes that a caller may need to tell apart from others with the same code.
+namespace reasons {
+// The runtime, session, queue or store was closed, or the process is exiting.
+inline constexpr std::string_view kClosed = "closed";
+// The object was made before a fork, and is used in the child.
+inline constexpr std::string_view kForked = "forked";
+// An engine's task called something that would block its worker.
+inline constexpr std::string_view kWaitInTask = "wait_in_task";
+// The allocation does not fit into the runtime's memory budget.
+inline constexpr std::string_view kMemoryLimit = "memory_limit";
+// A node reads a value that nothing defines.
+inline constexpr std::string_view kUndefinedValue = "undefined_value";
+// An operator or an opset cannot be differentiated.
+inline constexpr std::string_view kNoGradient = "no_gradient";
+// A worker of a parameter store pushed twice in one round.
+inline constexpr std::string_view kAlreadyPushed = "already_pushed";
+// Another trainer holds the checkpoint's lock.
+inline constexpr std::string_view kCheckpointInUse = "checkpoint_in_use";
+// The checkpoint was made with another model, optimizer or data set.
+inline constexpr std::string_view kCheckpointMismatch = "checkpoint_mismatch";
+// The checkpoint ends before its contents do.
+inline constexpr std::string_view kCheckpointTruncated = "checkpoint_truncated";
+}  // namespace reasons
+
+// Returns the details of `status`, which are all empty for success.
+ErrorDetails DetailsOf(const absl::Status& status);
+bool HasReason(const absl::Status& status, std::string_view reason);
+
+// Returns `status` with those of `details` that it does not have yet, so that the innermost cause
+// is the one that is kept. Success stays success.
+absl::Status WithDetails(absl::Status status, const ErrorDetails& details);
+absl::Status WithReason(absl::Status status, std::string_view reason);
+
+// Puts "`context`: " before a failure's message, and keeps its code and its details.
 absl::Status InContext(const absl::Status& status, std::string_view context);
 
 template <typename T>

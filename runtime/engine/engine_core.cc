@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "runtime/base/check.h"
+#include "runtime/base/status.h"
 
 namespace temper {
 namespace {
@@ -23,9 +24,11 @@ size_t PartsToSplit(const EngineOptions& options, const Job& job) {
 }
 
 absl::Status RefuseToWait() {
-  return absl::FailedPreconditionError(
-      "a task may not wait for another, which might need its thread; order the two through a "
-      "resource");
+  return WithReason(
+      absl::FailedPreconditionError(
+          "a task may not wait for another, which might need its thread; order the two through a "
+          "resource"),
+      reasons::kWaitInTask);
 }
 
 }  // namespace
@@ -60,9 +63,11 @@ absl::Status EngineCore::Validate(const Task& task) const {
 
 absl::StatusOr<std::shared_ptr<Job>> EngineCore::Admit(const std::shared_ptr<JobGroup>& group,
                                                        bool nested) {
-  if (closed_) return absl::FailedPreconditionError("the runtime is closed");
+  if (closed_)
+    return WithReason(absl::FailedPreconditionError("the runtime is closed"), reasons::kClosed);
   if (group != nullptr && group->closed)
-    return absl::FailedPreconditionError(absl::StrCat(group->name, " is closed"));
+    return WithReason(absl::FailedPreconditionError(absl::StrCat(group->name, " is closed")),
+                      reasons::kClosed);
   std::shared_ptr<Job> job(new Job{++admitted_, group, nested, AtomicCounter(*threading_)});
   job->entry = jobs_.insert(jobs_.end(), job);
   return job;

@@ -74,4 +74,10 @@ std::string Graph::Describe(const Node& node) const {
   return absl::StrCat("node '", NameOf(node), "' (", node.op, ")");
 }
 
+absl::Status Graph::ErrorAt(const Node& node, const absl::Status& status) const {
+  if (status.ok()) return status;
+  return WithDetails(InContext(status, Describe(node)),
+                     {.node = std::string(NameOf(node)), .op = node.op});
+}
+
 }  // namespace temper

@@ -113,6 +113,8 @@ struct Graph {
   ValueId AddConstant(std::string value_name, Tensor tensor);
   // For messages: "node 'conv1' (Conv)". A node with no name goes by its first named output.
   std::string Describe(const Node& node) const;
+  // Returns `status` with that text before its message, and with the node in its ErrorDetails.
+  absl::Status ErrorAt(const Node& node, const absl::Status& status) const;
   std::string_view NameOf(const Node& node) const;
   // Empty for kNoValue.
   std::string_view NameOf(ValueId id) const {

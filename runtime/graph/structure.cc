@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/limits.h"
+#include "runtime/base/status.h"
 
 namespace temper {
 namespace {
@@ -33,14 +34,16 @@ absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.inputs) {
       if (id != kNoValue && definer[id] == kUndefined) {
-        return Invalid(graph.Describe(node), ": nothing defines its input '", graph.values[id].name,
-                       "'");
+        return WithReason(Invalid(graph.Describe(node), ": nothing defines its input '",
+                                  graph.values[id].name, "'"),
+                          reasons::kUndefinedValue);
       }
     }
   }
   for (const Port& output : graph.outputs) {
     if (definer[output.value] == kUndefined)
-      return Invalid("nothing defines the output '", output.name, "'");
+      return WithReason(Invalid("nothing defines the output '", output.name, "'"),
+                        reasons::kUndefinedValue);
   }
   return definer;
 }

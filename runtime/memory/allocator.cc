@@ -4,6 +4,7 @@
 #include <bit>
 #include <utility>
 
+#include "runtime/base/status.h"
 #include "runtime/memory/poison.h"
 
 namespace temper {
@@ -121,7 +122,8 @@ absl::Status Allocator::Shortage(size_t bytes, const absl::Status& cause) const 
     absl::StrAppend(&text, bytes <= free_bytes ? ", but not in one piece" : "", "; raise ",
                     setting_);
   }
-  return absl::ResourceExhaustedError(text);
+  return WithReason(WithDetails(absl::ResourceExhaustedError(text), DetailsOf(cause)),
+                    reasons::kMemoryLimit);
 }
 
 void Allocator::Release(Handle block) {

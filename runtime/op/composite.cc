@@ -57,7 +57,8 @@ absl::StatusOr<Tensors> RunControlFlow(const Graph& graph, const Node& node,
   if (outputs.ok() && outputs->size() != node.outputs.size())
     outputs = Invalid("it has ", node.outputs.size(), " outputs, but its subgraph gives ",
                       outputs->size());
-  return InContext(std::move(outputs), graph.Describe(node));
+  if (!outputs.ok()) return graph.ErrorAt(node, outputs.status());
+  return outputs;
 }
 
 absl::StatusOr<Graph> ExpandFunction(const Graph& graph, const NodeContext& context,
@@ -66,7 +67,7 @@ absl::StatusOr<Graph> ExpandFunction(const Graph& graph, const NodeContext& cont
   absl::Status status = body.ok() ? SortNodes(*body) : body.status();
   // Ours use the forms of ONNX's operators that suit them, whatever the opset.
   if (status.ok() && !IsForTraining(context.node.op)) status = CheckBodySignatures(*body, registry);
-  if (!status.ok()) return InContext(status, graph.Describe(context.node));
+  if (!status.ok()) return graph.ErrorAt(context.node, status);
   return body;
 }
 
@@ -90,8 +91,9 @@ absl::StatusOr<Tensors> EvaluateComposite(const Graph& graph, const NodeContext&
   }
   ABSL_ASSIGN_OR_RETURN(const Graph body, ExpandFunction(graph, context, environment.registry));
   std::erase_if(inputs, [](const Tensor& input) { return !input.present(); });
-  ABSL_ASSIGN_OR_RETURN(Tensors outputs, InContext(Interpret(body, std::move(inputs), environment),
-                                                   graph.Describe(node)));
+  absl::StatusOr<Tensors> results = Interpret(body, std::move(inputs), environment);
+  if (!results.ok()) return graph.ErrorAt(node, results.status());
+  Tensors outputs = *std::move(results);
   for (size_t i = 0; i < node.outputs.size(); ++i) {
     if (node.outputs[i] == kNoValue) outputs.emplace(outputs.begin() + static_cast<int64_t>(i));
   }

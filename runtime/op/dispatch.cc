@@ -92,13 +92,13 @@ absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& co
     failure = kernel.status();
     if (!absl::IsUnimplemented(failure)) break;
   }
-  return InContext(failure, graph.Describe(context.node));
+  return graph.ErrorAt(context.node, failure);
 }
 
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
                     const LaunchBuffers& buffers, const Environment& environment) {
   const absl::Status status = AllocateAndLaunch(graph, node, prepared, buffers, environment);
-  return status.ok() ? status : InContext(status, graph.Describe(node));
+  return graph.ErrorAt(node, status);
 }
 
 absl::StatusOr<Tensor> CopyToGpu(const Tensor& tensor, Gpu& gpu) {

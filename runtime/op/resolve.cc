@@ -102,7 +102,7 @@ absl::Status CheckNodes(const Graph& graph, const Registry& registry) {
     if (!node.epilogue.empty()) status = Invalid("only passes may set an epilogue");
     if (node.captures > 0 && def.control == nullptr) status.Update(Invalid("it takes no subgraph"));
     if (status.ok() && def.validate != nullptr) status = def.validate(node, graph.opset);
-    if (!status.ok()) return InContext(status, graph.Describe(node));
+    if (!status.ok()) return graph.ErrorAt(node, status);
   }
   return absl::OkStatus();
 }
@@ -179,7 +179,7 @@ absl::StatusOr<Resolved> Resolve(const Graph& graph, const NodeContext& context,
   const OpDef& def = *registry.FindOp(context.node.op);
   const absl::Status dtypes = CheckDTypes(def, context);
   absl::StatusOr<Resolved> resolved = dtypes.ok() ? def.resolve(context) : dtypes;
-  if (!resolved.ok()) return InContext(resolved.status(), graph.Describe(context.node));
+  if (!resolved.ok()) return graph.ErrorAt(context.node, resolved.status());
   if (resolved->outputs.size() < context.node.outputs.size()) {
     return Invalid(graph.Describe(context.node), ": expected at most ", resolved->outputs.size(),
                    " outputs, got ", context.node.outputs.size());

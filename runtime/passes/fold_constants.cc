@@ -66,8 +66,7 @@ class Folder {
                             ExpandFunction(graph_, ContextOf(graph_, node), registry));
       const auto first = static_cast<ValueId>(graph_.values.size());
       graph_.values[node.outputs[0]].expansion = first;
-      ABSL_RETURN_IF_ERROR(
-          InContext(Fold(Inline(graph_, node, body, first)), graph_.Describe(node)));
+      ABSL_RETURN_IF_ERROR(graph_.ErrorAt(node, Fold(Inline(graph_, node, body, first))));
       return true;
     }
     if (!CanResolve(graph_, node, registry)) return false;

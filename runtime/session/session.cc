@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/base/status.h"
 #include "runtime/graph/optional_inputs.h"
 #include "runtime/session/optional_input_compiler.h"
 #include "runtime/session/run.h"
@@ -9,7 +10,9 @@
 namespace temper {
 namespace {
 
-absl::Status Closed() { return absl::FailedPreconditionError("the session is closed"); }
+absl::Status Closed() {
+  return WithReason(absl::FailedPreconditionError("the session is closed"), reasons::kClosed);
+}
 
 }  // namespace
 

@@ -138,7 +138,8 @@ absl::StatusOr<Tensor> ReadTensor(const Json& entry, std::string_view data, size
   ABSL_ASSIGN_OR_RETURN(const Dims range, SizesAt(entry, "data_offsets"));
   if (range.size() != 2 || range[0] > range[1] || range[1] > std::ssize(data) ||
       std::cmp_greater(range[1] - range[0], unclaimed))
-    return Invalid("its bytes are not in the file, which may be truncated");
+    return WithReason(Invalid("its bytes are not in the file, which may be truncated"),
+                      reasons::kCheckpointTruncated);
   unclaimed -= range[1] - range[0];
   return Tensor::FromBytes(std::move(type),
                            std::as_bytes(std::span(data.substr(range[0], range[1] - range[0]))));
@@ -171,7 +172,8 @@ absl::StatusOr<Checkpoint> ParseCheckpoint(std::string_view bytes) {
   uint64_t length = 0;
   if (bytes.size() > kLengthBytes) std::memcpy(&length, bytes.data(), kLengthBytes);
   if (length == 0 || length > bytes.size() - kLengthBytes)
-    return Invalid("it is truncated, or no safetensors file");
+    return WithReason(Invalid("it is truncated, or no safetensors file"),
+                      reasons::kCheckpointTruncated);
   if (length > kMaxCheckpointHeaderBytes)
     return Invalid("the header has ", length, " bytes; the limit is ", kMaxCheckpointHeaderBytes);
   const Json header =

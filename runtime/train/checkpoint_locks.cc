@@ -15,8 +15,10 @@ absl::StatusOr<CheckpointLocks::LockedFile> CheckpointLocks::Lock(
   }
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<FileLock> lock, InContext(files.TryLock(file), context));
   if (lock == nullptr)
-    return absl::FailedPreconditionError(absl::StrCat(
-        path.string(), ": another trainer is using it; end that one, or choose another file"));
+    return WithReason(
+        absl::FailedPreconditionError(absl::StrCat(
+            path.string(), ": another trainer is using it; end that one, or choose another file")),
+        reasons::kCheckpointInUse);
   // A lock that an unfinished save shares stays listed, or else it would refuse its own trainer.
   for (auto old = locked_.begin(); old != locked_.end() && locked_.size() >= kMaxLocks;)
     old = old->lock.use_count() == 1 ? locked_.erase(old) : std::next(old);

@@ -68,8 +68,10 @@ class DataQueue::Core final : public ThreadOwner {
     Slots dropped;
     {
       const MonitorLock lock(*monitor_);
-      closed_.Update(Failure(reason.ok() ? absl::FailedPreconditionError("the data queue is closed")
-                                         : reason));
+      closed_.Update(Failure(
+          reason.ok() ? WithReason(absl::FailedPreconditionError("the data queue is closed"),
+                                   reasons::kClosed)
+                      : reason));
       dropped.swap(slots_);
       monitor_->NotifyAll();
     }

@@ -9,7 +9,10 @@
 namespace temper {
 namespace {
 
-absl::Status Finalized() { return absl::FailedPreconditionError("the parameter store is closed"); }
+absl::Status Finalized() {
+  return WithReason(absl::FailedPreconditionError("the parameter store is closed"),
+                    reasons::kClosed);
+}
 
 // By rows if all parts are, so that an optimiser can leave the other rows alone.
 absl::StatusOr<Gradient> MeanOf(const TensorType& type, std::span<const Gradient> parts,
@@ -87,8 +90,10 @@ absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& grad
   if (finalized_) return Finalized();
   const int64_t round = rounds_ + 1;
   if (pushed_.contains(worker))
-    return absl::FailedPreconditionError(absl::StrCat("worker ", worker, " has pushed in round ",
-                                                      round, " already; pull that round first"));
+    return WithReason(
+        absl::FailedPreconditionError(absl::StrCat("worker ", worker, " has pushed in round ",
+                                                   round, " already; pull that round first")),
+        reasons::kAlreadyPushed);
   pushed_[worker] = std::move(copies);
   if (std::ssize(pushed_) < workers_) return round;
   absl::Status ended = EndRound();
@@ -144,7 +149,9 @@ absl::StatusOr<Pulled> ParameterStore::Pull(int64_t round, const TensorMap& rows
   const MonitorLock lock(*monitor_);
   while (rounds_ < round) {
     if (finalized_) return Finalized();
-    if (TaskScope::InAny()) return absl::FailedPreconditionError("a task may not wait for a round");
+    if (TaskScope::InAny())
+      return WithReason(absl::FailedPreconditionError("a task may not wait for a round"),
+                        reasons::kWaitInTask);
     if (threading_->Now() >= deadline)
       return absl::DeadlineExceededError(
           absl::StrCat("round ", round, " has not ended after ", absl::FormatDuration(timeout)));

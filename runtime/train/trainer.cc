@@ -40,24 +40,31 @@ absl::Status CheckOrigin(const TrainingOrigin& ours, const TrainingOrigin& given
       differences.push_back(absl::StrCat(name, " (", text, ", not ", found->second, ")"));
   }
   if (differences.empty()) return absl::OkStatus();
-  return Invalid("it does not fit: this run differs in its ",
-                 absl::StrJoin(differences, " and its "));
+  return WithReason(
+      Invalid("it does not fit: this run differs in its ", absl::StrJoin(differences, " and its ")),
+      reasons::kCheckpointMismatch);
 }
 
 absl::Status CheckMatch(const Checkpoint& ours, const Checkpoint& given) {
   if (given.optimizer != ours.optimizer)
-    return Invalid("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer, "'");
+    return WithReason(
+        Invalid("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer, "'"),
+        reasons::kCheckpointMismatch);
   for (const auto& [name, tensor] : ours.tensors) {
     const auto found = given.tensors.find(name);
     if (found == given.tensors.end() || !found->second.present())
-      return Invalid("it does not fit: it has no tensor '", name, "'");
+      return WithReason(Invalid("it does not fit: it has no tensor '", name, "'"),
+                        reasons::kCheckpointMismatch);
     if (found->second.type() != tensor.type())
-      return Invalid("it does not fit: '", name, "' is ", found->second.type().ToString(),
-                     "; expected ", tensor.type().ToString());
+      return WithReason(
+          Invalid("it does not fit: '", name, "' is ", found->second.type().ToString(),
+                  "; expected ", tensor.type().ToString()),
+          reasons::kCheckpointMismatch);
   }
   for (const auto& [name, tensor] : given.tensors) {
     if (!ours.tensors.contains(name))
-      return Invalid("it does not fit: there is no use for its tensor '", name, "'");
+      return WithReason(Invalid("it does not fit: there is no use for its tensor '", name, "'"),
+                        reasons::kCheckpointMismatch);
   }
   ABSL_RETURN_IF_ERROR(CheckOrigin(ours.origin, given.origin));
   const auto is_count = [](int64_t count) { return count >= 0 && count <= kMaxTrainingCount; };
@@ -159,7 +166,9 @@ absl::Status Trainer::InTurn(absl::FunctionRef<absl::Status()> work) {
   {
     const MonitorLock lock(*monitor_);
     if (busy_ && TaskScope::InAny())
-      return absl::FailedPreconditionError("the trainer is busy, and a task may not wait for it");
+      return WithReason(
+          absl::FailedPreconditionError("the trainer is busy, and a task may not wait for it"),
+          reasons::kWaitInTask);
     while (busy_) monitor_->Wait();
     busy_ = true;
   }

@@ -35,6 +35,13 @@ add_compile_definitions(${TEMPER_DEFINITIONS})
 add_compile_options(${TEMPER_SANITIZE})
 add_link_options(${TEMPER_SANITIZE})
 
+# The harness keeps ASan and TSan, which check what it reads of the runtime's memory, but is compiled
+# with less effort. The command only starts other programs, so it needs no optimisation.
+if(TEMPER_SANITIZER STREQUAL "asan")
+  set(TEMPER_HARNESS_OPTIONS -fno-sanitize=undefined)
+  set(TEMPER_FRONT_END_OPTIONS -O0)
+endif()
+
 # Under TSan, protobuf's headers give messages another layout than the prebuilt library has.
 if(TEMPER_SANITIZER STREQUAL "tsan")
   set(TEMPER_PROTOBUF_OPTIONS -fno-sanitize=thread)

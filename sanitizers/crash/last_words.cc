@@ -23,7 +23,7 @@ void OnDeath() {
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
 void Listen(bool on) { __sanitizer_set_death_callback(on ? OnDeath : nullptr); }
 #else
-void OnSignal(int signal) {
+void OnFatalSignal(int signal) {
   OnDeath();
   std::signal(signal, SIG_DFL);
   std::raise(signal);
@@ -31,7 +31,7 @@ void OnSignal(int signal) {
 
 void Listen(bool on) {
   for (const int signal : {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL})
-    std::signal(signal, on ? OnSignal : SIG_DFL);
+    std::signal(signal, on ? OnFatalSignal : SIG_DFL);
 }
 #endif
 

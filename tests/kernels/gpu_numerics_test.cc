@@ -16,9 +16,6 @@ using ::testing::Contains;
 using ::testing::Each;
 using ::testing::StartsWith;
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 // Gives the element of an input by the input's name and the element's offset.
 using Elements = absl::FunctionRef<double(std::string_view, int64_t)>;
 

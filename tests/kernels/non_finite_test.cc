@@ -10,9 +10,6 @@
 namespace temper {
 namespace {
 
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
-constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-
 struct Network {
   std::string name;
   Dims x, w;         // The weights are constant, and positive.

@@ -11,7 +11,7 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kGraph =
+constexpr std::string_view kModelText =
     "g (float[N,2] x) => (float[N,2] y) <float[2] w = {1.5, -2.0}> {\n y = Mul (x, w) # scale\n}\n";
 
 std::string TextOf(const absl::StatusOr<Graph>& graph) {
@@ -20,17 +20,18 @@ std::string TextOf(const absl::StatusOr<Graph>& graph) {
 
 TEST(ModelFile, BinaryAndTextAsPeopleSaveItGiveOneGraph) {
   const ScratchFolder folder;
-  const std::string expected = TextOf(ParseGraph(kGraph));
-  EXPECT_EQ(TextOf(LoadModel(folder.Write("m.onnx", SerializeModel(ParseGraph(kGraph)).value()))),
-            expected);
+  const std::string expected = TextOf(ParseGraph(kModelText));
+  EXPECT_EQ(
+      TextOf(LoadModel(folder.Write("m.onnx", SerializeModel(ParseGraph(kModelText)).value()))),
+      expected);
   EXPECT_EQ(TextOf(LoadModel(folder.Write(
                 "M.ONNXTXT",
-                "\xEF\xBB\xBF" + absl::StrReplaceAll(ModelSource(kGraph), {{"\n", "\r\n"}})))),
+                "\xEF\xBB\xBF" + absl::StrReplaceAll(ModelSource(kModelText), {{"\n", "\r\n"}})))),
             expected);
 }
 
 TEST(ModelFile, EveryTruncationIsRefused) {
-  const std::string bytes = SerializeModel(ParseGraph(kGraph)).value();
+  const std::string bytes = SerializeModel(ParseGraph(kModelText)).value();
   for (size_t size = 0; size < bytes.size(); ++size)
     EXPECT_THAT(ParseModel(bytes.substr(0, size)), IsInvalid("truncated")) << size;
 }

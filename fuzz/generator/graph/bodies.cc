@@ -11,7 +11,7 @@ namespace temper {
 namespace {
 
 constexpr int kMaxDepth = 2;
-constexpr int kAttempts = 12;
+constexpr int kBodyAttempts = 12;
 
 class BodyDrawer {
  public:
@@ -28,7 +28,7 @@ class BodyDrawer {
     }
     for (const TensorType& type : request_.inputs) inputs_.push_back(body_.AddInput(type, false));
     const auto nodes = static_cast<size_t>(random.Between(0, 3));
-    for (int i = 0; i < kAttempts && body_.graph.nodes.size() < nodes && !body_.refused(); ++i)
+    for (int i = 0; i < kBodyAttempts && body_.graph.nodes.size() < nodes && !body_.refused(); ++i)
       TryEdit(body_, random.OneIn(8) ? AddChain : AddNode);
 
     std::vector<ValueId> results;

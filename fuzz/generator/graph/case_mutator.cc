@@ -19,7 +19,7 @@ namespace {
 
 constexpr std::string_view kGraphName = "main";
 constexpr std::string_view kDoubtfulName = "doubtful";
-constexpr int kAttempts = 20;
+constexpr int kEditAttempts = 20;
 
 using Edit = bool (*)(GraphEditor&);
 
@@ -190,14 +190,15 @@ Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
   // These have a node or two, and cost little.
   if (random.OneIn(4)) {
     const auto draw = random.OneIn(2) ? DrawSmallMistake : DrawDoubtful;
-    for (int attempt = 0; attempt < kAttempts; ++attempt) {
+    for (int attempt = 0; attempt < kEditAttempts; ++attempt) {
       if (std::optional<Case> c = draw(grammar_, random)) return *std::move(c);
     }
   }
   std::optional<GraphEditor> editor = random.OneIn(30) ? std::nullopt : Open(parent, random);
   if (!editor) return Generate(random.Bits());
   if (random.OneIn(16)) return Complete(*std::move(editor), DrawRuntime(random));
-  for (int attempt = 0; attempt < kAttempts && !TryEdit(*editor, DrawEdit(*editor)); ++attempt) {
+  for (int attempt = 0; attempt < kEditAttempts && !TryEdit(*editor, DrawEdit(*editor));
+       ++attempt) {
   }
   return Complete(*std::move(editor), parent.runtime);
 }

@@ -9,7 +9,7 @@
 namespace temper {
 namespace {
 
-constexpr int kAttempts = 50;
+constexpr int kLargeNodeAttempts = 50;
 
 // Each as often as the square of its frequency, which favours those with the most tuned code.
 std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
@@ -54,7 +54,7 @@ std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, i
   for (const Generator& generator : grammar.generators) {
     if (generator.sums_an_axis) summing.push_back(&generator);
   }
-  for (int attempt = 0; attempt < kAttempts && !summing.empty(); ++attempt) {
+  for (int attempt = 0; attempt < kLargeNodeAttempts && !summing.empty(); ++attempt) {
     const Generator& generator = *random.Pick(summing);
     // The scale allows the subject, but little work on each of its elements.
     GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
@@ -78,7 +78,7 @@ std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, i
 std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset) {
   if (!random.OneIn(3)) return DrawLongSum(grammar, random, min_opset);
   const std::vector<const Generator*> tuned = TunedOperators(grammar);
-  for (int attempt = 0; attempt < kAttempts && !tuned.empty(); ++attempt) {
+  for (int attempt = 0; attempt < kLargeNodeAttempts && !tuned.empty(); ++attempt) {
     const Generator& generator = *random.Pick(tuned);
     GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
                        grammar, random, kLargeScale);

@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareBackward(const KernelRequest& request) {
+KernelOr PrepareGpuBackward(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& conv = request.params<ConvParams>();
   if (conv.window.size() > kMaxSpatialRank)
@@ -32,7 +32,7 @@ KernelOr PrepareBackward(const KernelRequest& request) {
 }  // namespace
 
 void RegisterConvBackwardGpu(Registry& registry) {
-  AddGpuKernel(registry, kConvBackwardOp, "gpu", PrepareBackward);
+  AddGpuKernel(registry, kConvBackwardOp, "gpu", PrepareGpuBackward);
 }
 
 }  // namespace temper

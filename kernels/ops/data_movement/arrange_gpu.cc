@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareWalk(const KernelRequest& request) {
+KernelOr PrepareGpuWalk(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuData(request));
   const auto& [dims, strides] = request.params<WalkParams>();
   if (std::ssize(dims) - std::ranges::count(dims, 1) > kMaxRank)
@@ -19,7 +19,7 @@ KernelOr PrepareWalk(const KernelRequest& request) {
 }
 
 // Fills the output, and copies what is kept of the input over that.
-KernelOr PreparePad(const KernelRequest& request) {
+KernelOr PrepareGpuPad(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuData(request));
   const auto& params = request.params<PadParams>();
   if (params.mode != PadParams::Mode::kConstant || std::bit_cast<uint32_t>(params.value) != 0)
@@ -51,8 +51,8 @@ KernelOr PreparePad(const KernelRequest& request) {
 
 void RegisterArrangeGpu(Registry& registry) {
   for (const char* op : {"Expand", "Tile", "DepthToSpace", "SpaceToDepth"})
-    AddGpuKernel(registry, op, "gpu", PrepareWalk);
-  AddGpuKernel(registry, "Pad", "gpu", PreparePad);
+    AddGpuKernel(registry, op, "gpu", PrepareGpuWalk);
+  AddGpuKernel(registry, "Pad", "gpu", PrepareGpuPad);
 }
 
 }  // namespace temper

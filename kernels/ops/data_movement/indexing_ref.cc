@@ -58,7 +58,7 @@ class Picker {
   Dims strides_;
 };
 
-KernelOr PrepareGather(const KernelRequest& request) {
+KernelOr PrepareGatherByIndex(const KernelRequest& request) {
   return SimpleKernel([picker = Picker(request, request.output())](const LaunchArgs& args) {
     return picker.ForEach<int64_t>(ToInt64s(args.inputs[1]), [&](int64_t source, int64_t target) {
       CopyElement(args.inputs[0], source, args.outputs[0], target);
@@ -113,7 +113,8 @@ KernelOr PrepareMaxUnpool(const KernelRequest& request) {
 }  // namespace
 
 void RegisterIndexingRef(Registry& registry) {
-  for (const char* op : {"GatherElements", "GatherND"}) registry.AddReference(op, PrepareGather);
+  for (const char* op : {"GatherElements", "GatherND"})
+    registry.AddReference(op, PrepareGatherByIndex);
   for (const char* op : {"Scatter", "ScatterElements", "ScatterND"})
     registry.AddReference(op, PrepareScatter);
   registry.AddReference("MaxUnpool", PrepareMaxUnpool);

@@ -21,7 +21,7 @@ std::vector<CopyStage> PartCopies(const KernelRequest& request, const TensorType
   return copies;
 }
 
-KernelOr PrepareConcat(const KernelRequest& request) {
+KernelOr PrepareGpuConcat(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuData(request));
   std::vector<TensorType> parts;
   parts.reserve(request.inputs.size());
@@ -35,7 +35,7 @@ KernelOr PrepareConcat(const KernelRequest& request) {
   });
 }
 
-KernelOr PrepareSplit(const KernelRequest& request) {
+KernelOr PrepareGpuSplit(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuData(request));
   return SimpleKernel(
       [copies = PartCopies(request, request.type(0), request.resolved.outputs,
@@ -50,7 +50,7 @@ KernelOr PrepareSplit(const KernelRequest& request) {
       ReadsFirstInput(request));
 }
 
-KernelOr PrepareStrided(const KernelRequest& request) {
+KernelOr PrepareGpuStrided(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuData(request));
   const auto& params = request.params<StridedParams>();
   const Dims& dims = request.output().dims();
@@ -63,7 +63,7 @@ KernelOr PrepareStrided(const KernelRequest& request) {
 }
 
 // A kernel has no way to report a bad index, so they are checked here.
-KernelOr PrepareGather(const KernelRequest& request) {
+KernelOr PrepareGpuGather(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuData(request));
   if (request.constant(1) == nullptr) return Unsupported("the indices are not constant");
   const TensorType& x = request.type(0);
@@ -96,11 +96,11 @@ KernelOr PrepareDownload(const KernelRequest& /*request*/) {
 }  // namespace
 
 void RegisterMovementGpu(Registry& registry) {
-  AddGpuKernel(registry, "Concat", "gpu", PrepareConcat);
-  AddGpuKernel(registry, "Split", "gpu", PrepareSplit);
-  AddGpuKernel(registry, "Slice", "gpu", PrepareStrided);
-  AddGpuKernel(registry, "Transpose", "gpu", PrepareStrided);
-  AddGpuKernel(registry, "Gather", "gpu", PrepareGather);
+  AddGpuKernel(registry, "Concat", "gpu", PrepareGpuConcat);
+  AddGpuKernel(registry, "Split", "gpu", PrepareGpuSplit);
+  AddGpuKernel(registry, "Slice", "gpu", PrepareGpuStrided);
+  AddGpuKernel(registry, "Transpose", "gpu", PrepareGpuStrided);
+  AddGpuKernel(registry, "Gather", "gpu", PrepareGpuGather);
   registry.AddKernel({kUploadOp, "copy", KernelTier::kTuned, PrepareUpload, Route::kHostToGpu});
   registry.AddKernel({kDownloadOp, "copy", KernelTier::kTuned, PrepareDownload, Route::kGpuToHost});
 }

@@ -12,7 +12,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareConcat(const KernelRequest& request) {
+KernelOr PrepareNativeConcat(const KernelRequest& request) {
   const TensorType& type = request.output();
   if (type.empty()) return Unsupported("the output is empty");
   const bool any_last = std::ranges::any_of(
@@ -51,7 +51,7 @@ void PickChannels(const float* x, int64_t channels, std::span<const int64_t> sou
 }
 
 // Picks channels by a constant list, as a channel shuffle does.
-KernelOr PrepareGather(const KernelRequest& request) {
+KernelOr PrepareNativeGather(const KernelRequest& request) {
   const TensorType& type = request.type(0);
   if (request.inputs[0].layout != Layout::kChannelsLast || request.params<AxisParams>().axis != 1)
     return Unsupported("the axis is not the innermost of a channels-last input");
@@ -86,8 +86,8 @@ KernelOr PrepareGather(const KernelRequest& request) {
 }  // namespace
 
 void RegisterMovementNative(Registry& registry) {
-  registry.AddKernel({"Concat", "native", KernelTier::kTuned, PrepareConcat});
-  registry.AddKernel({"Gather", "native", KernelTier::kTuned, PrepareGather});
+  registry.AddKernel({"Concat", "native", KernelTier::kTuned, PrepareNativeConcat});
+  registry.AddKernel({"Gather", "native", KernelTier::kTuned, PrepareNativeGather});
 }
 
 }  // namespace temper

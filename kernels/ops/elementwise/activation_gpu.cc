@@ -5,7 +5,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareActivation(const KernelRequest& request) {
+KernelOr PrepareGpuActivation(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const std::optional<Activation>& activation = request.params<ActivationParams>().fixed;
   if (!activation) return Unsupported("the bounds are not constant and in order");
@@ -17,7 +17,7 @@ KernelOr PrepareActivation(const KernelRequest& request) {
       ReadsFirstInput(request, KernelTraits::Sharing::kInPlace));
 }
 
-KernelOr PrepareBackward(const KernelRequest& request) {
+KernelOr PrepareGpuBackward(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto slope =
       static_cast<ActivationSlope>(static_cast<int>(request.params<Activation::Kind>()) -
@@ -30,9 +30,9 @@ KernelOr PrepareBackward(const KernelRequest& request) {
 }  // namespace
 
 void RegisterActivationGpu(Registry& registry) {
-  AddGpuKernel(registry, kActivationBackwardOp, "gpu", PrepareBackward);
+  AddGpuKernel(registry, kActivationBackwardOp, "gpu", PrepareGpuBackward);
   for (const char* op : {"Relu", "Clip", "Tanh", "Sigmoid"})
-    AddGpuKernel(registry, op, "gpu", PrepareActivation);
+    AddGpuKernel(registry, op, "gpu", PrepareGpuActivation);
 }
 
 }  // namespace temper

@@ -7,7 +7,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareTiny(const KernelRequest& request) {
+KernelOr PrepareTinyActivation(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireTinyFloats(request));
   const std::optional<Activation>& fixed = request.params<ActivationParams>().fixed;
   if (!fixed) return Unsupported("the bounds are not constant or not in order");
@@ -25,7 +25,7 @@ KernelOr PrepareTiny(const KernelRequest& request) {
 
 void RegisterActivationTiny(Registry& registry) {
   for (const char* op : {"Relu", "Clip", "Tanh", "Sigmoid"})
-    registry.AddKernel({op, "tiny", KernelTier::kTuned, PrepareTiny});
+    registry.AddKernel({op, "tiny", KernelTier::kTuned, PrepareTinyActivation});
 }
 
 }  // namespace temper

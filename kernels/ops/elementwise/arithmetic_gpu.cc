@@ -4,7 +4,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareArithmetic(const KernelRequest& request) {
+KernelOr PrepareGpuArithmetic(const KernelRequest& request) {
   using enum MapParams::Combine;
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   if (request.inputs.size() > kMaxElementInputs)
@@ -26,7 +26,7 @@ KernelOr PrepareArithmetic(const KernelRequest& request) {
 
 void RegisterArithmeticGpu(Registry& registry) {
   for (const char* op : {"Add", "Sub", "Mul", "Div", "Sum"})
-    AddGpuKernel(registry, op, "gpu", PrepareArithmetic);
+    AddGpuKernel(registry, op, "gpu", PrepareGpuArithmetic);
 }
 
 }  // namespace temper

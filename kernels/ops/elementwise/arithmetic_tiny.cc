@@ -8,7 +8,7 @@ namespace temper {
 namespace {
 
 template <typename Operation>
-KernelOr PrepareTiny(const KernelRequest& request) {
+KernelOr PrepareTinyArithmetic(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireTinyFloats(request));
   for (const Operand& input : request.inputs) {
     if (input.type->elements() != 1 && input.type->elements() != request.output().elements())
@@ -30,10 +30,10 @@ KernelOr PrepareTiny(const KernelRequest& request) {
 }  // namespace
 
 void RegisterArithmeticTiny(Registry& registry) {
-  registry.AddKernel({"Add", "tiny", KernelTier::kTuned, PrepareTiny<std::plus<>>});
-  registry.AddKernel({"Sub", "tiny", KernelTier::kTuned, PrepareTiny<std::minus<>>});
-  registry.AddKernel({"Mul", "tiny", KernelTier::kTuned, PrepareTiny<std::multiplies<>>});
-  registry.AddKernel({"Div", "tiny", KernelTier::kTuned, PrepareTiny<std::divides<>>});
+  registry.AddKernel({"Add", "tiny", KernelTier::kTuned, PrepareTinyArithmetic<std::plus<>>});
+  registry.AddKernel({"Sub", "tiny", KernelTier::kTuned, PrepareTinyArithmetic<std::minus<>>});
+  registry.AddKernel({"Mul", "tiny", KernelTier::kTuned, PrepareTinyArithmetic<std::multiplies<>>});
+  registry.AddKernel({"Div", "tiny", KernelTier::kTuned, PrepareTinyArithmetic<std::divides<>>});
 }
 
 }  // namespace temper

@@ -3,7 +3,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareCast(const KernelRequest& request) {
+KernelOr PrepareGpuCast(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   return SimpleKernel(
       [](const LaunchArgs& args) {
@@ -15,7 +15,7 @@ KernelOr PrepareCast(const KernelRequest& request) {
 }  // namespace
 
 void RegisterCastGpu(Registry& registry) {
-  for (const char* op : {"Cast", "CastLike"}) AddGpuKernel(registry, op, "gpu", PrepareCast);
+  for (const char* op : {"Cast", "CastLike"}) AddGpuKernel(registry, op, "gpu", PrepareGpuCast);
 }
 
 }  // namespace temper

@@ -5,7 +5,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareUnary(const KernelRequest& request) {
+KernelOr PrepareGpuUnary(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto [a, b] = request.params<UnaryParams>();
   const UnaryBodyParams params{UnaryFunctionOf(request.node.op), static_cast<float>(a),
@@ -23,7 +23,7 @@ KernelOr PrepareUnary(const KernelRequest& request) {
 
 void RegisterUnaryGpu(Registry& registry) {
   for (const std::string_view op : kUnaryFunctionNames)
-    AddGpuKernel(registry, op, "gpu", PrepareUnary);
+    AddGpuKernel(registry, op, "gpu", PrepareGpuUnary);
 }
 
 }  // namespace temper

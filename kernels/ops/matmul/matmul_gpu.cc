@@ -17,7 +17,7 @@ Dims FactorStrides(DimSpan batch, int64_t matrix_elements, int64_t row_step, int
   return strides;
 }
 
-KernelOr PrepareMatMul(const KernelRequest& request) {
+KernelOr PrepareGpuMatMul(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& p = request.params<MatMulParams>();
   Dims dims = p.batch;
@@ -46,7 +46,7 @@ KernelOr PrepareMatMul(const KernelRequest& request) {
 }  // namespace
 
 void RegisterMatmulGpu(Registry& registry) {
-  for (const char* op : {"Gemm", "MatMul"}) AddGpuKernel(registry, op, "gpu", PrepareMatMul);
+  for (const char* op : {"Gemm", "MatMul"}) AddGpuKernel(registry, op, "gpu", PrepareGpuMatMul);
 }
 
 }  // namespace temper

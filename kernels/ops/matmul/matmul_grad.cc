@@ -8,7 +8,7 @@ namespace temper {
 namespace {
 
 // Of matrices, or batches of them.
-Term Product(Backward& g, Term a, bool transpose_a, Term b, bool transpose_b, double alpha) {
+Term GemmTerm(Backward& g, Term a, bool transpose_a, Term b, bool transpose_b, double alpha) {
   const int rank = g.TypeOf(a).rank();
   if (rank == 2)
     return g.Op("Gemm", {a, b},
@@ -37,13 +37,13 @@ void MatMulGradient(Backward& g) {
              dy = g.Reshape(g.dy(), Matrices(p.batch, p.rows, p.columns));
   if (g.wants(0))
     g.SetBroadcast(0,
-                   p.transpose_a ? Product(g, b, p.transpose_b, dy, true, p.alpha)
-                                 : Product(g, dy, false, b, !p.transpose_b, p.alpha),
+                   p.transpose_a ? GemmTerm(g, b, p.transpose_b, dy, true, p.alpha)
+                                 : GemmTerm(g, dy, false, b, !p.transpose_b, p.alpha),
                    a_dims);
   if (g.wants(1))
     g.SetBroadcast(1,
-                   p.transpose_b ? Product(g, dy, true, a, p.transpose_a, p.alpha)
-                                 : Product(g, a, !p.transpose_a, dy, false, p.alpha),
+                   p.transpose_b ? GemmTerm(g, dy, true, a, p.transpose_a, p.alpha)
+                                 : GemmTerm(g, a, !p.transpose_a, dy, false, p.alpha),
                    b_dims);
   if (!g.wants(2)) return;
   const Term sums = g.SumTo(dy, WithRank(g.type(2).dims(), 2));

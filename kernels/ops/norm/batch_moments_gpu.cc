@@ -8,7 +8,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareMoments(const KernelRequest& request) {
+KernelOr PrepareGpuMoments(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& p = request.params<BatchMomentsParams>();
   return SimpleKernel(
@@ -18,7 +18,7 @@ KernelOr PrepareMoments(const KernelRequest& request) {
 }
 
 // cuDNN's call would find the moments anew, in floats and by a method that it does not state.
-KernelOr PrepareBackward(const KernelRequest& request) {
+KernelOr PrepareGpuBackward(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   if (request.type(2).dtype() == DType::kFloat64) return Unsupported("the scale is float64");
   const auto& p = request.params<BatchMomentsParams>();
@@ -50,8 +50,8 @@ KernelOr PrepareBackward(const KernelRequest& request) {
 }  // namespace
 
 void RegisterBatchMomentsGpu(Registry& registry) {
-  AddGpuKernel(registry, kChannelMomentsOp, "gpu", PrepareMoments);
-  AddGpuKernel(registry, kBatchNormBackwardOp, "gpu", PrepareBackward);
+  AddGpuKernel(registry, kChannelMomentsOp, "gpu", PrepareGpuMoments);
+  AddGpuKernel(registry, kBatchNormBackwardOp, "gpu", PrepareGpuBackward);
 }
 
 }  // namespace temper

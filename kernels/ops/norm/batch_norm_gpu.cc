@@ -8,7 +8,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareBatchNorm(const KernelRequest& request) {
+KernelOr PrepareGpuBatchNorm(const KernelRequest& request) {
   constexpr size_t kInputs = 5;  // The epilogue's addends follow them.
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& params = request.params<BatchNormParams>();
@@ -26,14 +26,14 @@ KernelOr PrepareBatchNorm(const KernelRequest& request) {
       });
 }
 
-KernelOr PrepareLrn(const KernelRequest& request) {
+KernelOr PrepareGpuLrn(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   return SimpleKernel([params = request.params<LrnParams>()](const LaunchArgs& args) {
     return LaunchOn(args, kLrnElements, params, OperandsOf(args));
   });
 }
 
-KernelOr PrepareSoftmax(const KernelRequest& request) {
+KernelOr PrepareGpuSoftmax(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& softmax = request.params<SoftmaxParams>();
   const SoftmaxBodyParams params{softmax.extent, softmax.inner,
@@ -61,9 +61,9 @@ KernelOr PrepareSoftmax(const KernelRequest& request) {
 }  // namespace
 
 void RegisterBatchNormGpu(Registry& registry) {
-  AddGpuKernel(registry, "BatchNormalization", "gpu", PrepareBatchNorm);
-  AddGpuKernel(registry, "LRN", "gpu", PrepareLrn);
-  AddGpuKernel(registry, "Softmax", "gpu", PrepareSoftmax);
+  AddGpuKernel(registry, "BatchNormalization", "gpu", PrepareGpuBatchNorm);
+  AddGpuKernel(registry, "LRN", "gpu", PrepareGpuLrn);
+  AddGpuKernel(registry, "Softmax", "gpu", PrepareGpuSoftmax);
 }
 
 }  // namespace temper

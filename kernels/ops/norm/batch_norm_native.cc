@@ -32,7 +32,7 @@ void NormalizeBlock(const LrnParams& p, int64_t step, const float* __restrict x,
   }
 }
 
-KernelOr PrepareLrn(const KernelRequest& request) {
+KernelOr PrepareNativeLrn(const KernelRequest& request) {
   const auto& params = request.params<LrnParams>();
   if (request.output().dtype() != DType::kFloat32 || params.beta != 0.75)
     return Unsupported("not fp32 with the usual exponent");
@@ -57,7 +57,7 @@ KernelOr PrepareLrn(const KernelRequest& request) {
 }  // namespace
 
 void RegisterBatchNormNative(Registry& registry) {
-  registry.AddKernel({"LRN", "native", KernelTier::kTuned, PrepareLrn});
+  registry.AddKernel({"LRN", "native", KernelTier::kTuned, PrepareNativeLrn});
 }
 
 }  // namespace temper

@@ -76,7 +76,7 @@ double MeanError(std::span<const double> row, double mean, double roundings, dou
 }
 
 // The mean's error moves each element, and its square moves the variance.
-ErrorBound BoundMoments(const BoundRequest& request) {
+ErrorBound BoundLayerNorm(const BoundRequest& request) {
   const auto& params = request.params<MomentsParams>();
   const Dims& dims = request.output.dims();
   const auto length = static_cast<double>(params.row_length);
@@ -130,23 +130,23 @@ void RegisterLayerNormGen(Generators& generators) {
       {.op = "MeanVarianceNormalization", .draw = DrawMeanVariance, .min_rank = 1, .frequency = 1});
   generators.push_back({.op = "InstanceNormalization",
                         .draw = DrawInstanceNorm,
-                        .bound = BoundMoments,
+                        .bound = BoundLayerNorm,
                         .min_rank = 3,
                         .frequency = 1});
   generators.push_back({.op = "GroupNormalization",
                         .draw = DrawGroupNorm,
-                        .bound = BoundMoments,
+                        .bound = BoundLayerNorm,
                         .min_rank = 3,
                         .frequency = 1});
   generators.push_back({.op = "LayerNormalization",
                         .draw = DrawLayerNorm,
-                        .bound = BoundMoments,
+                        .bound = BoundLayerNorm,
                         .min_rank = 1,
                         .frequency = 2,
                         .sums_an_axis = true});
   generators.push_back({.op = "RMSNormalization",
                         .draw = DrawRmsNorm,
-                        .bound = BoundMoments,
+                        .bound = BoundLayerNorm,
                         .min_rank = 1,
                         .frequency = 2,
                         .sums_an_axis = true});

@@ -10,7 +10,7 @@
 namespace temper {
 namespace {
 
-KernelOr PrepareMoments(const KernelRequest& request) {
+KernelOr PrepareLayerNorm(const KernelRequest& request) {
   return RealKernel(request, [p = request.params<MomentsParams>(), dims = request.type(0).dims(),
                               shifts = request.has_input(2)](const RealArgs& args) {
     StridedCursor scale(dims, BroadcastStrides(p.scale, dims.size()));
@@ -38,7 +38,7 @@ KernelOr PrepareMoments(const KernelRequest& request) {
 void RegisterLayerNormRef(Registry& registry) {
   for (const char* op :
        {"InstanceNormalization", "GroupNormalization", "LayerNormalization", "RMSNormalization"})
-    registry.AddReference(op, PrepareMoments);
+    registry.AddReference(op, PrepareLayerNorm);
 }
 
 }  // namespace temper

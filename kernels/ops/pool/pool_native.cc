@@ -79,7 +79,7 @@ absl::Status MaxPoolWithIndices(const Volume& volume, bool column_major, const L
   return absl::OkStatus();
 }
 
-KernelOr PrepareMaxPool(const KernelRequest& request) {
+KernelOr PrepareNativeMaxPool(const KernelRequest& request) {
   const auto& params = request.params<PoolParams>();
   const DType dtype = request.output().dtype();
   if (request.node.output(1) == kNoValue) return Unsupported("indices are not wanted");
@@ -98,7 +98,7 @@ KernelOr PrepareMaxPool(const KernelRequest& request) {
 }  // namespace
 
 void RegisterPoolNative(Registry& registry) {
-  registry.AddKernel({"MaxPool", "native", KernelTier::kTuned, PrepareMaxPool});
+  registry.AddKernel({"MaxPool", "native", KernelTier::kTuned, PrepareNativeMaxPool});
 }
 
 }  // namespace temper

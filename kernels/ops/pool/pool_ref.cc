@@ -29,7 +29,7 @@ int64_t ToColumnMajor(int64_t offset, const Window& window) {
 }
 
 // The first NaN, or else the first of the largest. -1 for a window of padding alone.
-int64_t FindMaximum(std::span<const double> plane, std::span<const Tap> taps) {
+int64_t FindWideMaximum(std::span<const double> plane, std::span<const Tap> taps) {
   int64_t best = -1;
   for (const Tap& tap : taps) {
     if (std::isnan(plane[tap.input])) return tap.input;
@@ -44,7 +44,7 @@ KernelOr PrepareMaxPool(const KernelRequest& request) {
     ForEachWindow(p.window, [&](const WindowView& view) {
       for (int64_t plane = 0; plane < planes.count; ++plane) {
         const std::span<const double> x = args.in[0].subspan(plane * planes.input, planes.input);
-        const int64_t best = FindMaximum(x, view.taps);
+        const int64_t best = FindWideMaximum(x, view.taps);
         const int64_t position = plane * planes.output + view.output;
         args.out[0][position] = best < 0 ? -std::numeric_limits<double>::infinity() : x[best];
         if (!indices) continue;
@@ -103,7 +103,8 @@ KernelOr PrepareBackward(const KernelRequest& request) {
         const double dy = args.in[2][plane * windows + view.output];
         const std::span<double> dx = args.out[0].subspan(plane * planes.input, planes.input);
         if (is_max) {
-          dx[FindMaximum(args.in[0].subspan(plane * planes.input, planes.input), view.taps)] += dy;
+          dx[FindWideMaximum(args.in[0].subspan(plane * planes.input, planes.input), view.taps)] +=
+              dy;
         } else {
           for (const Tap& tap : view.taps) dx[tap.input] += dy / divisor;
         }

@@ -21,8 +21,9 @@ Cells CellsOf(const Tensors& tensors) {
 }
 
 // Nothing if it fails, or if an input or the target has failed.
-std::optional<std::vector<Tensor>> RunSerially(const Node& node, int opset, const Cells& inputs,
-                                               const CaseRuntime& settings, SerialRunner& serial) {
+std::optional<std::vector<Tensor>> RunNodeSerially(const Node& node, int opset, const Cells& inputs,
+                                                   const CaseRuntime& settings,
+                                                   SerialRunner& serial) {
   std::vector<Tensor> values;
   for (const auto& cell : inputs) {
     if (cell->failed) return std::nullopt;
@@ -106,7 +107,7 @@ Tensors Client::IssueNode(const Step& step, const Node& node, int opset,
   if (target != nullptr) call.outputs[0] = target->tensor;
   const auto serially = [node, opset, sources = CellsOf(inputs),
                          &settings = runtime.history->settings](SerialRunner& serial) {
-    return RunSerially(node, opset, sources, settings, serial);
+    return RunNodeSerially(node, opset, sources, settings, serial);
   };
 
   absl::StatusOr<Issued> issued = runtime.eager.at(opset)->Issue(std::move(call));

@@ -33,7 +33,7 @@ struct Operands {
   std::vector<std::shared_ptr<Variable>> variables;
 };
 
-Verdict RunSerially(const Operands& operands, bool fails, TaskRecord& record) {
+Verdict RunTaskSerially(const Operands& operands, bool fails, TaskRecord& record) {
   const bool inherits = std::ranges::any_of(operands.variables, &Variable::serial_failed);
   const std::vector<uint64_t> expected = operands.Load(&Variable::serial_value);
   if (record.executions > 1) return Finding{"task-ran-twice", "it must run at most once"};
@@ -82,7 +82,7 @@ Client::Defined Client::SubmitTask(const Step& step, const RuntimeHandle& runtim
   if (const int64_t sequence = completion.sequence(); sequence > 0) {
     if (must_be_refused) Report(Finding{"use-after-close", "a closed runtime took a task"});
     CheckLater(sequence, [&step, operands, record](SerialRunner&) {
-      return RunSerially(operands, step.fail, *record);
+      return RunTaskSerially(operands, step.fail, *record);
     });
   }
   auto handle = std::make_shared<FutureHandle>(Future<std::vector<Tensor>>(completion, nullptr));
