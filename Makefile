@@ -6,7 +6,8 @@ OPENVINO := $(CACHE)/openvino
 # Version 22 leaves out system headers, and so is five times as fast as the compiler's own.
 TIDY_VERSION := 22.1
 TIDY := $(CACHE)/clang-tidy-$(TIDY_VERSION)
-INSTALLER := $(firstword $(foreach tool,micromamba mamba conda,$(shell command -v $(tool))))
+INSTALL_PACKAGES := python3 ci/hosts/install_packages.py
+BUILD := python ci/hosts/build.py
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
@@ -30,20 +31,20 @@ ARGS ?=
 all: $(BUILDS) ## Build everything
 
 release asan tsan debug: %: build/%/build.ninja ## Make one build, or its TARGETS; debug is for gdb
-	cmake --build build/$@ $(if $(TARGETS),--target $(TARGETS))
+	@$(BUILD) $@ $(TARGETS)
 
 harness: $(patsubst %,build/%/build.ninja,release asan tsan) ## Build what campaigns need, and no tests
-	cmake --build build/release --target temper temper_probe
-	cmake --build build/asan --target fuzz_targets temper_probe
-	cmake --build build/tsan --target fuzz_targets temper_probe
+	@$(BUILD) release temper temper_probe
+	@$(BUILD) asan fuzz_targets temper_probe
+	@$(BUILD) tsan fuzz_targets temper_probe
 
 fuzz: build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
-	cmake --build build/asan --target temper fuzz_targets
-	build/asan/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
+	@$(BUILD) asan temper fuzz_targets
+	@build/asan/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
 
 test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	set -e; for build in $(BUILDS); do \
-	  ctest --test-dir build/$$build --parallel --output-on-failure --no-tests=error -R '$(TESTS)'; \
+	  ctest --test-dir build/$$build --parallel --progress --output-on-failure --no-tests=error -R '$(TESTS)'; \
 	done
 
 scenarios: all ## Run whole workflows on planted defects; ARGS=slow.test_gates runs another
@@ -62,7 +63,7 @@ gpu-bundle: release asan ## Pack the GPU tests, fuzzers and benchmarks for anoth
 	ci/hosts/gpu/bundle.sh
 
 coverage: build/coverage/build.ninja ## Report what the corpus reaches; ARGS=DIR names the campaign
-	cmake --build build/coverage --target fuzz_targets
+	@$(BUILD) coverage fuzz_targets
 	ci/gates/coverage.sh $(ARGS)
 
 bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
@@ -72,7 +73,7 @@ openvino-bench: release | $(OPENVINO)/.complete ## Time the nine CNNs beside bot
 	build/release/bin/cnn_benchmark "$(OPENVINO)/bin/python" benchmarks/openvino_runs.py $(ARGS)
 
 overhead-bench: $(patsubst %,build/%/build.ninja,release asan tsan) ## Time the sanitizers and the seams
-	set -e; for build in release asan tsan; do cmake --build build/$$build --target overhead_benchmark; done
+	set -e; for build in release asan tsan; do $(BUILD) $$build overhead_benchmark; done
 	python benchmarks/overheads.py
 
 pretrained: release | $(TORCH) ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
@@ -121,22 +122,20 @@ help: ## List these targets
 	@sed -nE 's/^([a-z -]+):.*## (.*)/\1\t\2/p' Makefile | expand -t 26
 
 $(TOOLCHAIN)/.complete:
-	@test -n "$(INSTALLER)" || { echo "Temper's toolchain comes from conda-forge. Install micromamba," \
-	  "mamba or conda (https://mamba.readthedocs.io), and run make again." >&2; exit 1; }
-	rm -rf "$(TOOLCHAIN)"
-	$(INSTALLER) env create --yes --quiet --prefix "$(TOOLCHAIN)" --file environment.yml
-	touch "$@"
+	@rm -rf "$(TOOLCHAIN)"
+	@$(INSTALL_PACKAGES) "$(TOOLCHAIN)" --file environment.yml
+	@touch "$@"
 
 $(TIDY)/.complete:
-	rm -rf "$(TIDY)"
-	$(INSTALLER) create --yes --quiet --prefix "$(TIDY)" --channel conda-forge \
-	  clang-tools=$(TIDY_VERSION) clang-$(basename $(TIDY_VERSION))
-	touch "$@"
+	@rm -rf "$(TIDY)"
+	@$(INSTALL_PACKAGES) "$(TIDY)" clang-tools=$(TIDY_VERSION) clang-$(basename $(TIDY_VERSION))
+	@touch "$@"
 
 $(TORCH):
-	$(INSTALLER) create --yes --quiet --prefix "$(CACHE)/torch" --channel conda-forge pytorch-cpu timm onnx
+	@rm -rf "$(CACHE)/torch"
+	@$(INSTALL_PACKAGES) "$(CACHE)/torch" pytorch-cpu timm onnx
 
-# Its only other dependency reports usage.
+# OpenVINO's other dependency sends usage statistics, so it is left out.
 $(OPENVINO)/.complete: | toolchain
 	python -m venv --clear "$(OPENVINO)"
 	"$(OPENVINO)/bin/pip" install --quiet --no-deps openvino numpy
@@ -144,4 +143,5 @@ $(OPENVINO)/.complete: | toolchain
 
 # A new toolchain needs a fresh configuration.
 build/%/build.ninja: $(TOOLCHAIN)/.complete CMakePresets.json
-	cmake --preset $* --fresh
+	@echo "Configuring $*"
+	@cmake --preset $* --fresh --log-level=NOTICE >/dev/null
