@@ -1,4 +1,5 @@
-"""Checks that includes run one way, and that the shipped code holds nothing of the harness."""
+"""Checks the layout: each file stands in a known folder, includes run one way, the shipped code
+holds nothing of the harness, and inference holds nothing of training."""
 
 import re
 import sys
@@ -6,21 +7,52 @@ from collections.abc import Iterator
 
 from sources import LAYERS, ROOT, cpp_files, includes, own_includes
 
-RUNTIME_FOLDERS = "base device memory tensor engine graph op passes onnx plan session train".split()
+# A file may include its own folder, earlier folders of its layer, and earlier layers.
+FOLDERS = {
+    "runtime": "base memory tensor engine gpu graph op passes plan session autodiff formats onnx "
+    "train serve",
+    "kernels": "common cuda backends ops fusions testing",
+    "sanitizers": "config reports seams crash gtest",
+    "repro": "case launch oracles run worker triage",
+    "fuzz": "generator targets campaign report",
+}
+# Tests stand in a folder named after the layer that they test, or among the helpers.
+TEST_FOLDERS = [*FOLDERS, "cli", "support"]
+# These two are the only files directly in a layer that has folders. They rank with its fusions.
+LOOSE_FILES = ["kernels/builtin.h", "kernels/builtin.cc"]
+
 THREAD_USERS = r"runtime/base/(threading|process)\.|(?!runtime|kernels)"
 # Headers that are slow to compile or unsafe under TSan, and the only files that may include them.
 CONFINED = {
-    r"onnx/|google/protobuf/": r"runtime/onnx/|tests/",
-    r"oneapi/": r"kernels/onednn/|kernels/ops/.*_onednn\.cc",
-    r"cuda_runtime|cudnn|cublas": r"kernels/cuda/",
-    r"onnxruntime": r"tests/peer/",
+    r"onnx/|google/protobuf/": r"runtime/onnx/|repro/case/onnx/|tests/",
+    r"oneapi/": r"kernels/backends/onednn/|kernels/ops/.*_onednn\.cc",
+    r"cuda_runtime|cudnn|cublas": r"kernels/backends/cuda/",
+    r"onnxruntime": r"tests/support/peer/",
     r"(thread|mutex|condition_variable|atomic)$": THREAD_USERS,
 }
 
 
+def folder_of(file: str) -> str:
+    """The name of the folder directly below the layer, or "" for a file directly in the layer."""
+    parts = file.split("/")
+    return parts[1] if len(parts) > 2 else ""
+
+
+def has_a_place(file: str) -> bool:
+    layer = file.split("/")[0]
+    if layer == "tests":
+        return folder_of(file) in TEST_FOLDERS
+    return layer not in FOLDERS or file in LOOSE_FILES or folder_of(file) in FOLDERS[layer].split()
+
+
 def rank(file: str) -> tuple[int, int]:
-    layer, folder = file.split("/")[:2]
-    return LAYERS.index(layer), RUNTIME_FOLDERS.index(folder) if layer == "runtime" else 0
+    layer = file.split("/")[0]
+    folders = FOLDERS.get(layer, "").split()
+    # A generator stands beside its operator, but belongs with kernels/testing.
+    folder = "testing" if file.endswith("_gen.cc") else folder_of(file)
+    if file in LOOSE_FILES:
+        folder = "fusions"
+    return LAYERS.index(layer), folders.index(folder) if folder in folders else 0
 
 
 def is_shipped(file: str) -> bool:
@@ -28,12 +60,20 @@ def is_shipped(file: str) -> bool:
     return file.startswith(("runtime/", "kernels/")) and not for_tests
 
 
+def is_training(file: str) -> bool:
+    return file.startswith("runtime/train/")
+
+
 def violations(file: str) -> Iterator[str]:
+    if not has_a_place(file):
+        yield "stands in no folder of the layout; see docs/architecture.md"
     for name in own_includes(file):
         if rank(name) > rank(file):
             yield f"includes {name}, which is in a later layer"
         elif is_shipped(file) and not is_shipped(name):
             yield f"ships, but includes the test-only {name}"
+        elif is_shipped(file) and is_training(name) and not is_training(file):
+            yield f"is part of inference, but includes {name}"
     for name in includes(file):
         for headers, files in CONFINED.items():
             if re.match(headers, name) and not re.match(files, file):
