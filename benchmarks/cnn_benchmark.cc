@@ -1,5 +1,5 @@
-// Nine CNNs beside ONNX Runtime: cnn_benchmark [PYTHON SCRIPT] [FLAG]...
-// With the first two, OpenVINO takes turns as well.
+// Times nine CNNs under Temper and ONNX Runtime: cnn_benchmark [PYTHON SCRIPT] [FLAG]...
+// Given a Python interpreter and openvino_runs.py, it times OpenVINO as well.
 #include <benchmark/benchmark.h>
 
 #include <cmath>
@@ -24,20 +24,21 @@ namespace {
 
 constexpr int kTurns = 7;
 
-// A turn lasts a tenth of a second at least, or one hiccup of the host would decide a small model.
+// Returns enough runs for a turn of at least 100 ms, so that one short stall of the host cannot
+// decide the result of a small model.
 int RunsPerTurn(Session& session, const TensorMap& inputs) {
   std::vector<double> milliseconds;
   TakeTurn(session, inputs, 1, milliseconds);
   return std::max(3, static_cast<int>(100 / milliseconds[0]));
 }
 
-struct Contest {
-  std::vector<std::string> openvino;  // The command, if it takes part.
-  // Our time over a rival's, by rival and thread count.
+struct PeerResults {
+  std::vector<std::string> openvino;  // The command that starts OpenVINO, or empty.
+  // Temper's time divided by a peer's, for each model, by peer and thread count.
   std::map<std::pair<std::string_view, int>, std::vector<double>> ratios;
 };
 
-void Compare(benchmark::State& state, std::string_view model, int threads, Contest* contest) {
+void Compare(benchmark::State& state, std::string_view model, int threads, PeerResults* results) {
   const Graph graph = LoadLightCnn(model);
   const TensorMap inputs = RandomInputs(graph);
   const auto ours =
@@ -46,10 +47,10 @@ void Compare(benchmark::State& state, std::string_view model, int threads, Conte
   const auto theirs = OnnxRuntimeSession::Compile(graph, threads).value();
   const int runs = RunsPerTurn(*ours, inputs);
   std::optional<PeerProcess> openvino;
-  if (!contest->openvino.empty()) {
+  if (!results->openvino.empty()) {
     const TemporaryFolder folder = TemporaryFolder::Create().value();
     TEMPER_CHECK(WriteFile(folder / "model.onnx", SerializeModel(graph).value()).ok());
-    openvino.emplace(Invocation{{contest->openvino[0], contest->openvino[1], folder / "model.onnx",
+    openvino.emplace(Invocation{{results->openvino[0], results->openvino[1], folder / "model.onnx",
                                  absl::StrCat(threads), absl::StrCat(runs)}});
   }
   std::vector<double> our_times, their_times, openvino_times;
@@ -62,10 +63,10 @@ void Compare(benchmark::State& state, std::string_view model, int threads, Conte
     openvino_times.push_back(openvino->Ask());
   }
   const double our_time = state.counters["temper_ms"] = Median(our_times);
-  const auto report = [&](std::string_view rival, const std::vector<double>& times) {
-    state.counters[absl::StrCat(rival, "_ms")] = Median(times);
-    state.counters[absl::StrCat("over_", rival)] =
-        contest->ratios[{rival, threads}].emplace_back(our_time / Median(times));
+  const auto report = [&](std::string_view peer, const std::vector<double>& times) {
+    state.counters[absl::StrCat(peer, "_ms")] = Median(times);
+    state.counters[absl::StrCat("over_", peer)] =
+        results->ratios[{peer, threads}].emplace_back(our_time / Median(times));
   };
   report("onnxruntime", their_times);
   if (openvino) report("openvino", openvino_times);
@@ -77,18 +78,18 @@ void Compare(benchmark::State& state, std::string_view model, int threads, Conte
 int main(int argc, char** argv) {
   benchmark::Initialize(&argc, argv);
   if (argc != 3 && benchmark::ReportUnrecognizedArguments(argc, argv)) return 2;
-  temper::Contest contest{{argv + 1, argv + argc}};
+  temper::PeerResults results{{argv + 1, argv + argc}};
   for (const int threads : {1, 2}) {
     for (const std::string_view model : temper::kLightCnns) {
       benchmark::RegisterBenchmark(absl::StrCat(model, "/threads:", threads), temper::Compare,
-                                   model, threads, &contest)
+                                   model, threads, &results)
           ->Iterations(temper::kTurns)
           ->UseManualTime()
           ->Unit(benchmark::kMillisecond);
     }
   }
   benchmark::RunSpecifiedBenchmarks();
-  for (const auto& [key, ratios] : contest.ratios) {
+  for (const auto& [key, ratios] : results.ratios) {
     double log_sum = 0;
     for (const double ratio : ratios) log_sum += std::log(ratio);
     std::cerr << absl::StrFormat("Geometric mean of our time over %s's, %d threads: %.3f\n",

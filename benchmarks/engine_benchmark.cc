@@ -1,5 +1,5 @@
-// What the engine costs: per node on a chain of tiny operators, beside ONNX Runtime; and on nine
-// CNNs, the default engine beside the inline one.
+// Measures the engine's overhead in two ways: per node on a chain of tiny operators, against ONNX
+// Runtime; and on nine CNNs, the default engine against the inline engine.
 #include <benchmark/benchmark.h>
 
 #include "benchmarks/tiny_chain.h"
@@ -22,15 +22,15 @@ std::shared_ptr<Session> Compile(const Graph& graph, RuntimeOptions options) {
 void ChainBesideOnnxRuntime(benchmark::State& state, Placement engine) {
   const Graph graph = TinyChain(kChainNodes);
   const auto [ours, theirs] =
-      Race(state, *Compile(graph, {.threads = 1, .engine = engine}),
-           *OnnxRuntimeSession::Compile(graph, 1).value(), RandomInputs(graph), 200);
+      TimeInTurns(state, *Compile(graph, {.threads = 1, .engine = engine}),
+                  *OnnxRuntimeSession::Compile(graph, 1).value(), RandomInputs(graph), 200);
   state.counters["temper_ns_per_node"] = ours * 1e6 / kChainNodes;
   state.counters["onnxruntime_ns_per_node"] = theirs * 1e6 / kChainNodes;
 }
 
 void DefaultBesideInline(benchmark::State& state, std::string_view model, int threads) {
   const Graph graph = LoadLightCnn(model);
-  std::tie(state.counters["default_ms"], state.counters["inline_ms"]) = Race(
+  std::tie(state.counters["default_ms"], state.counters["inline_ms"]) = TimeInTurns(
       state, *Compile(graph, {.threads = threads}),
       *Compile(graph, {.threads = threads, .engine = Placement::kInline}), RandomInputs(graph), 3);
 }

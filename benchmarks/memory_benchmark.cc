@@ -1,5 +1,5 @@
-// The pool beside malloc, the growth of planning time, and the memory and load time of nine CNNs
-// beside ONNX Runtime.
+// Compares the memory pool with malloc, the planning times of a short and a long graph, and the
+// peak memory and load time of nine CNNs with ONNX Runtime's.
 #include <benchmark/benchmark.h>
 
 #include <cstdlib>
@@ -38,7 +38,7 @@ double Milliseconds(absl::FunctionRef<void()> work) {
 // Each thread keeps 32 blocks of 2^`low` to 2^`high` bytes, replaces one at random, and writes to
 // each of its pages, as a kernel would. Returns nanoseconds per block.
 template <typename Allocate>
-double Churn(int threads, int low, int high, Allocate allocate) {
+double TimeAllocations(int threads, int low, int high, Allocate allocate) {
   constexpr size_t kPageBytes = 4096;
   const int rounds = high > 16 ? 2'000 : 100'000;
   const auto churn = [&](int seed) {
@@ -71,9 +71,9 @@ void PoolBesideMalloc(benchmark::State& state, int threads, int low, int high) {
   std::vector<double> ours;
   std::vector<double> theirs;
   for ([[maybe_unused]] const auto turn : state) {
-    ours.push_back(
-        Churn(threads, low, high, [&](size_t bytes) { return pool->Allocate(bytes, 1)->data; }));
-    theirs.push_back(Churn(threads, low, high, from_malloc));
+    ours.push_back(TimeAllocations(threads, low, high,
+                                   [&](size_t bytes) { return pool->Allocate(bytes, 1)->data; }));
+    theirs.push_back(TimeAllocations(threads, low, high, from_malloc));
   }
   state.counters = {{"pool_ns", Median(ours)},
                     {"malloc_ns", Median(theirs)},
@@ -95,8 +95,8 @@ void LongChainBesideShort(benchmark::State& state) {
                     {"ratio", Median(times[1]) / Median(times[0])}};
 }
 
-// Loads a model and runs it twice, and prints the milliseconds of loading and this process's peak
-// resident kibibytes.
+// Runs in a child process. Loads a model, runs it twice, and prints the load time in milliseconds
+// and the peak resident memory in KiB. `interface` is a model with the same inputs and no weights.
 int ReportPeak(std::string_view who, const std::filesystem::path& model,
                const std::filesystem::path& interface) {
   const TensorMap inputs = RandomInputs(LoadModel(interface).value());

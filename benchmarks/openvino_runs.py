@@ -1,6 +1,6 @@
 """OpenVINO's side of cnn_benchmark: openvino_runs.py MODEL THREADS RUNS.
 
-For each line of input it warms up, and prints the median milliseconds of RUNS runs.
+For each line of input, the script warms up and prints the median milliseconds of RUNS runs.
 """
 
 import statistics

@@ -1,5 +1,5 @@
-// What the harness costs the runtime. Every build has this program, so that overheads.py can
-// compare the same work under each sanitizer.
+// Measures what the seams and the sanitizers cost the runtime. Every build has this program, so
+// that overheads.py can compare the same work under each sanitizer.
 #include <benchmark/benchmark.h>
 
 #include <atomic>
@@ -32,7 +32,7 @@ TensorMap InputsOf(const Graph& graph) {
   return inputs;
 }
 
-// Each use of the thread seam is a scheduling point.
+// Counts one run's calls of the thread seam, each of which is a scheduling point.
 int64_t ThreadSeamCalls(const Graph& graph) {
   const auto scheduler = std::make_shared<Scheduler>(Schedule());
   const auto session = Session::Compile(OneThread(scheduler), graph).value();
@@ -79,7 +79,7 @@ void AddDirectly(benchmark::State& state) {
   for ([[maybe_unused]] const auto turn : state) benchmark::DoNotOptimize(counter.fetch_add(1));
 }
 
-// In production each method of the observer is empty, so one stands for all.
+// In production every method of the observer is empty, so timing any one of them is enough.
 void CallKernelSeam(benchmark::State& state) {
   const std::shared_ptr<Runtime> runtime = OneThread();
   KernelObserver& observer = runtime->environment().observer;

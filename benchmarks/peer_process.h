@@ -11,8 +11,8 @@
 
 namespace temper {
 
-// A rival in another process. Its first line says that it is ready. It answers each line that it
-// then gets with a number.
+// A peer runtime in another process. The process prints one line when it is ready, and then answers
+// each line of input with a number. If the process ends, the benchmark exits.
 class PeerProcess {
  public:
   explicit PeerProcess(const Invocation& invocation)

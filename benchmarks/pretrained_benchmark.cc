@@ -1,4 +1,4 @@
-// Pretrained models beside ONNX Runtime. It fails if their outputs differ.
+// Times pretrained models under Temper and ONNX Runtime, and fails if their outputs differ.
 #include <benchmark/benchmark.h>
 
 #include <iostream>
@@ -18,9 +18,9 @@ namespace {
 
 constexpr int kTurns = 7;
 constexpr int kRunsPerTurn = 3;
-constexpr double kMaxDifference = 2e-5;  // Of the largest output.
+constexpr double kMaxDifference = 2e-5;  // Relative to the largest output element.
 
-// Random words. Each sentence of the batch has more padding than the one before.
+// Returns a batch of random tokens, in which each sentence has more padding than the one before.
 TensorMap Sentences(int64_t batch, int64_t length) {
   Random random(1);
   std::vector<double> words, mask;
@@ -41,7 +41,7 @@ TensorMap Images(int64_t batch) {
   return {{"image", MakeFilled(SmallType(DType::kFloat32, {batch, 3, 224, 224}), {}).value()}};
 }
 
-// Relative to the largest element.
+// Returns the largest difference, relative to the largest expected element.
 double Difference(const Tensor& expected, const Tensor& actual) {
   if (expected.type() != actual.type()) return kUndefined;
   const std::vector<double> wanted = ToDoubles(expected), got = ToDoubles(actual);
@@ -62,7 +62,8 @@ void Compare(benchmark::State& state, const std::filesystem::path& model, const 
       Difference(theirs->Run(inputs).value()[0], ours->Run(inputs).value()[0]);
   *all_match = *all_match && difference <= kMaxDifference;
   state.counters["difference"] = difference;
-  RaceOnnxRuntime(state, *ours, *theirs, inputs, kRunsPerTurn);
+  std::tie(state.counters["temper_ms"], state.counters["onnxruntime_ms"]) =
+      TimeInTurns(state, *ours, *theirs, inputs, kRunsPerTurn);
 }
 
 }  // namespace

@@ -6,7 +6,8 @@
 
 namespace temper {
 
-// Operators on four floats, which neither we nor ONNX Runtime fuse or fold. Its input is "v0".
+// Returns a chain of operators on four floats, which neither Temper nor ONNX Runtime fuses or
+// folds. The graph's input is "v0".
 inline Graph TinyChain(int nodes) {
   const DeclaredType type{DType::kFloat32, {{{.size = 4}}}};
   GraphBuilder builder(/*opset=*/21);

@@ -1,5 +1,5 @@
-// A training step of ResNet-50 at batch 8, beside PyTorch: training_benchmark PYTHON SCRIPT
-// [FLAG]...
+// Times a training step of ResNet-50 at batch 8 under Temper and PyTorch:
+// training_benchmark PYTHON SCRIPT [FLAG]...
 
 #include <benchmark/benchmark.h>
 
@@ -17,7 +17,7 @@
 namespace temper {
 namespace {
 
-// The process has written the model and a batch when it is ready.
+// Runs training steps in pytorch_steps.py, which writes the model and a batch before it is ready.
 struct PyTorchTrainer {
   absl::Status Run(const TensorMap& /*inputs*/) {
     losses.push_back(process.Ask());
@@ -39,7 +39,8 @@ struct OurTrainer {
   std::vector<double> losses;
 };
 
-void RaceSteps(benchmark::State& state, const std::string& python, const std::string& script) {
+void TimeTrainingSteps(benchmark::State& state, const std::string& python,
+                       const std::string& script) {
   const auto threads = static_cast<int>(state.range(0));
   const TemporaryFolder folder = TemporaryFolder::Create().value();
   PyTorchTrainer theirs{
@@ -52,8 +53,8 @@ void RaceSteps(benchmark::State& state, const std::string& python, const std::st
   const TensorMap batch = {{"image", ReadTensorFile(folder / "image.npy").value()},
                            {"labels", ReadTensorFile(folder / "labels.npy").value()}};
   std::tie(state.counters["temper_ms"], state.counters["pytorch_ms"]) =
-      Race(state, ours, theirs, batch, 2);
-  // Later on, rounding has sent the two different ways.
+      TimeInTurns(state, ours, theirs, batch, 2);
+  // Only the first two losses are compared, because rounding soon makes the two runs diverge.
   for (const int step : {0, 1})
     state.counters[absl::StrCat("loss", step + 1, "_ratio")] =
         ours.losses[step] / theirs.losses[step];
@@ -69,7 +70,7 @@ int main(int argc, char** argv) {
     std::cerr << "usage: training_benchmark PYTHON SCRIPT\n";
     return 2;
   }
-  benchmark::RegisterBenchmark("resnet50_step", temper::RaceSteps, argv[1], argv[2])
+  benchmark::RegisterBenchmark("resnet50_step", temper::TimeTrainingSteps, argv[1], argv[2])
       ->ArgNames({"threads", "channels_last"})
       ->ArgsProduct({{1, 2}, {0, 1}})
       ->Iterations(3)

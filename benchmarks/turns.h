@@ -11,13 +11,14 @@
 
 #include "runtime/session/inputs.h"
 
-// Rivals take turns in one process, so that a machine whose speed drifts slows them alike.
+// Timing for benchmarks that compare two runtimes. The runtimes take turns in one process, so that
+// a machine whose speed drifts slows both alike.
 namespace temper {
 
-// Lets a rival's workers stop spinning.
+// Waits until the worker threads of the previous turn have stopped spinning.
 inline void LetWorkersRest() { absl::SleepFor(absl::Milliseconds(100)); }
 
-// Adds the times of `runs` runs, in milliseconds.
+// Appends the times of `runs` runs to `milliseconds`.
 template <typename Runner>
 void TakeTurn(Runner& runner, const TensorMap& inputs, int runs,
               std::vector<double>& milliseconds) {
@@ -35,26 +36,19 @@ inline double Median(std::vector<double> samples) {
   return samples[samples.size() / 2];
 }
 
-// Reports the ratio, and returns the two medians in milliseconds.
-std::pair<double, double> Race(benchmark::State& state, auto& ours, auto& rival,
-                               const TensorMap& inputs, int runs) {
+// Times both runtimes once per iteration of `state`, and sets the counter "ratio". Returns the two
+// medians in milliseconds.
+std::pair<double, double> TimeInTurns(benchmark::State& state, auto& ours, auto& peer,
+                                      const TensorMap& inputs, int runs) {
   std::vector<double> our_times;
-  std::vector<double> rival_times;
+  std::vector<double> peer_times;
   for ([[maybe_unused]] const auto turn : state) {
     TakeTurn(ours, inputs, runs, our_times);
-    TakeTurn(rival, inputs, runs, rival_times);
+    TakeTurn(peer, inputs, runs, peer_times);
     state.SetIterationTime(our_times.back() / 1000);
   }
-  state.counters["ratio"] = Median(our_times) / Median(rival_times);
-  return {Median(our_times), Median(rival_times)};
-}
-
-// Reports both medians too, and returns our time over ONNX Runtime's.
-double RaceOnnxRuntime(benchmark::State& state, auto& ours, auto& theirs, const TensorMap& inputs,
-                       int runs) {
-  std::tie(state.counters["temper_ms"], state.counters["onnxruntime_ms"]) =
-      Race(state, ours, theirs, inputs, runs);
-  return state.counters["ratio"];
+  state.counters["ratio"] = Median(our_times) / Median(peer_times);
+  return {Median(our_times), Median(peer_times)};
 }
 
 }  // namespace temper

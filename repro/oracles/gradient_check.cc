@@ -5,24 +5,25 @@
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_format.h"
-#include "absl/strings/strip.h"
 
 #include "kernels/testing/random.h"
 #include "repro/oracles/skips.h"
 #include "runtime/autodiff/differentiate.h"
+#include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/memory/system_memory.h"
 #include "runtime/session/session.h"
 #include "runtime/tensor/convert.h"
+#include "sanitizers/reports/describe.h"
 
 namespace temper {
 namespace {
 
 constexpr const char* kNotFiniteSkip = "gradient: no point was found at which all is finite";
 
-// The operators of ONNX that take floats and are not meant to have a gradient. The list is apart
-// from the registry, so that a rule which goes missing there is a finding.
+// The ONNX operators that take floats and are not meant to have a gradient. The list is kept apart
+// from the registry, so that a rule which goes missing from the registry is a finding.
 constexpr std::array kWithoutGradient = {"CumSum",     "EyeLike", "GRU",     "GlobalLpPool",
                                          "Hardmax",    "LSTM",    "LpPool",  "MaxUnpool",
                                          "Mod",        "OneHot",  "RNN",     "Range",
@@ -35,7 +36,8 @@ Tensor InDouble(const Tensor& tensor) {
              : tensor;
 }
 
-// Turns the attributes by which a source is fp32 without saying so into a tensor, which has a type.
+// Some forms of Constant and ConstantOfShape imply fp32. This gives them a tensor attribute
+// instead, which InDouble can convert.
 void SpellOutFloats(Node& node) {
   const auto state = [&](Dims dims, std::span<const float> values) {
     node.attributes = {{"value", Tensor::From<float>(std::move(dims), values).value()}};
@@ -51,7 +53,7 @@ void SpellOutFloats(Node& node) {
   }
 }
 
-// Some operands that decide a shape, such as Resize's scales, must be floats whatever the data is.
+// Casts back to fp32 the shape operands that may not be doubles, such as Resize's scales.
 void NarrowShapeOperands(Graph& graph, const Registry& registry) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     const OpDef& def = *registry.FindOp(node.op);
@@ -92,8 +94,9 @@ Graph InDouble(Graph graph, const Registry& registry) {
   return graph;
 }
 
-// How much rounding the values of a run may carry: the size of the largest, in units of double.
-class Magnitudes final : public KernelObserver {
+// Tracks the largest float that a run computes, which bounds the run's rounding error. A value of a
+// narrower type counts as larger, by the ratio of its epsilon to double's.
+class LargestValueObserver final : public KernelObserver {
  public:
   void AfterLaunch(const KernelCall& call, const absl::Status& result) override {
     for (const Tensor& output : call.outputs) {
@@ -108,17 +111,17 @@ class Magnitudes final : public KernelObserver {
   double largest = 1;
 };
 
-class Differences {
+class FiniteDifferences {
  public:
   enum class Outcome : uint8_t { kAgree, kDiffer, kUnclear, kRefused };
 
-  Differences(const CaseGraph& source, std::span<const Tensor> values,
-              const std::shared_ptr<const Registry>& registry)
+  FiniteDifferences(const CaseGraph& source, std::span<const Tensor> values,
+                    const std::shared_ptr<const Registry>& registry)
       : runtime_(Runtime::Create(registry, {.threads = 1,
                                             .engine = Placement::kInline,
                                             .memory_limit = 4 * CaseRuntime::kAmpleMemory,
                                             .memory = SystemMemory(/*pooled=*/false),
-                                            .observer = magnitudes_})
+                                            .observer = observer_})
                      .value()) {
     for (const Port& input : source.graph.inputs) {
       const Tensor& given = given_[input.name] = InDouble(values[input.value]);
@@ -128,7 +131,8 @@ class Differences {
     }
   }
 
-  // A kink that happens to lie between the points shows at one of them, but not at three.
+  // Returns kDiffer only if the gradient differs at three random points, each with another step
+  // size. A kink may happen to spoil the differences at one point, but hardly at all three.
   Outcome Compare(Graph original) {
     const Registry& registry = runtime_->environment().registry;
     const Graph graph = InDouble(std::move(original), registry);
@@ -139,7 +143,8 @@ class Differences {
                   : both.status();
     if (const absl::Status& failure = (forward.ok() ? backward : forward).status(); !failure.ok())
       return Failed(failure);
-    // Alone, an operator is smooth wherever its value is finite. Behind another it may not be.
+    // A single operator is smooth wherever its value is finite, so an infinite gradient is wrong. A
+    // chain of operators may have an infinite gradient at a finite value.
     const bool is_alone =
         std::ssize(graph.nodes) - std::ranges::count(graph.nodes, "Mul", &Node::op) <= 1 &&
         std::ranges::all_of(graph.nodes,
@@ -156,20 +161,22 @@ class Differences {
   }
 
   const std::string& details() const { return details_; }
-  // After kUnclear: the reason, for CountSkip.
-  const char* doubt() const { return doubt_; }
+  // After kUnclear, the reason to pass to CountSkip.
+  const char* skip_reason() const { return skip_reason_; }
 
  private:
-  // Some operators are finite only for such inputs.
+  // Where the point is drawn: near the case's inputs, in (0, 1), or above 1. Some operators, such
+  // as Log and Acosh, are finite only in the last two.
   enum class Domain : uint8_t { kNear, kFractions, kAboveOne };
   using Vectors = std::map<std::string, std::vector<double>>;
 
   Outcome Unclear(const char* reason) {
-    doubt_ = reason;
+    skip_reason_ = reason;
     return Outcome::kUnclear;
   }
 
-  // The graph ran with its own types, so only the memory for doubles can be lacking.
+  // The graph has already run with its own types, so the only excusable failure in double is a lack
+  // of memory.
   Outcome Failed(const absl::Status& failure) {
     if (absl::IsResourceExhausted(failure))
       return Unclear("gradient: in double, the graph needs too much memory");
@@ -202,25 +209,25 @@ class Differences {
         direction[name].push_back(2 * random_.Unit() - 1);
       }
     }
-    magnitudes_->largest = 1;
+    observer_->largest = 1;
     const auto above = Run(forward, point, direction, step),
                below = Run(forward, point, direction, -step);
-    const double largest = magnitudes_->largest;
+    const double largest = observer_->largest;
     if (const absl::Status& failure = (above.ok() ? below : above).status(); !failure.ok())
       return absl::IsInvalidArgument(failure)
                  ? Unclear("gradient: the graph refuses the inputs near the case's own")
                  : Failed(failure);
     if (!std::isfinite(largest)) return Unclear(kNotFiniteSkip);
-    const auto centre = Run(backward, point, direction, 0);
-    if (!centre.ok()) return Failed(centre.status());
+    const auto center = Run(backward, point, direction, 0);
+    if (!center.ok()) return Failed(center.status());
 
     double measured = 0, allowed = 0;
     for (size_t output = 0; output < above->size(); ++output) {
-      const TensorType& type = (*centre)[output].type();
+      const TensorType& type = (*center)[output].type();
       if ((*above)[output].type() != type || (*below)[output].type() != type)
         return Unclear("gradient: a shape changes between nearby points");
       const std::vector<double> a = ToDoubles((*above)[output]), b = ToDoubles((*below)[output]),
-                                c = ToDoubles((*centre)[output]);
+                                c = ToDoubles((*center)[output]);
       for (size_t i = 0; i < c.size() && IsFloat(type.dtype()); ++i) {
         measured += (a[i] - b[i]) / (2 * step);
         allowed += (4 * std::abs(a[i] - 2 * c[i] + b[i]) + 1e-15 * largest) / step;
@@ -228,7 +235,7 @@ class Differences {
     }
     double computed = 0, terms = 0;
     for (size_t output = above->size(); const std::string& name : request_.wrt) {
-      for (size_t i = 0; const double slope : ToDoubles((*centre)[output++])) {
+      for (size_t i = 0; const double slope : ToDoubles((*center)[output++])) {
         computed += slope * direction[name][i];
         terms += std::abs(slope * direction[name][i++]);
       }
@@ -245,16 +252,17 @@ class Differences {
                : Unclear("gradient: the graph is too rough for differences to tell");
   }
 
-  const std::shared_ptr<Magnitudes> magnitudes_ = std::make_shared<Magnitudes>();
+  const std::shared_ptr<LargestValueObserver> observer_ = std::make_shared<LargestValueObserver>();
   const std::shared_ptr<Runtime> runtime_;
   TensorMap given_;
   GradientRequest request_;
   Random random_{1};
   std::string details_;
-  const char* doubt_ = nullptr;
+  const char* skip_reason_ = nullptr;
 };
 
-// The graph up to one node. A plain sum would hide, say, any mistake in a Softmax.
+// Returns the graph up to node `last`, with the sines of that node's results as outputs. Without
+// the sines, the sum of a Softmax's outputs would be constant, and would hide any wrong gradient.
 Graph EndingAt(Graph graph, size_t last, std::span<const Tensor> values) {
   graph.nodes.resize(last + 1);
   graph.outputs.clear();
@@ -270,40 +278,46 @@ Graph EndingAt(Graph graph, size_t last, std::span<const Tensor> values) {
 
 GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
                               const std::shared_ptr<const Registry>& registry) {
-  using enum Differences::Outcome;
-  Differences differences(source, values, registry);
+  using enum FiniteDifferences::Outcome;
+  FiniteDifferences differences(source, values, registry);
   Graph graph = source.graph;
   TEMPER_CHECK(SortNodes(graph).ok());
-  const Differences::Outcome outcome = differences.Compare(graph);
-  if (outcome == kRefused) return {Finding{"refused-in-double", differences.details()}};
-  if (outcome == kUnclear) CountSkip(differences.doubt());
+  const FiniteDifferences::Outcome outcome = differences.Compare(graph);
+  if (outcome == kRefused) {
+    return {Finding{"refused-in-double",
+                    FindingDetails("the graph was refused in double", "", differences.details())}};
+  }
+  if (outcome == kUnclear) CountSkip(differences.skip_reason());
   if (outcome != kDiffer) return {.confirmed = outcome == kAgree};
   const std::string whole = differences.details();
   for (size_t last = 0; last < graph.nodes.size(); ++last) {
     const Node& node = graph.nodes[last];
     if (differences.Compare(EndingAt(graph, last, values)) == kDiffer)
-      return {Finding{"wrong-gradient: " + node.op,
-                      absl::StrCat(graph.Describe(node), ": ", differences.details())}};
+      return {
+          Finding{"wrong-gradient: " + node.op,
+                  FindingDetails("a wrong gradient", DescribeNode(graph, node, "reference", values),
+                                 differences.details())}};
   }
-  return {Finding{"wrong-gradient: graph", whole}};
+  return {Finding{"wrong-gradient: graph",
+                  FindingDetails("a wrong gradient of the whole graph", "", whole)}};
 }
 
 std::optional<Finding> CheckGradientRefusal(const absl::Status& refusal, const Registry& registry) {
-  // The message ends with "<operator> has no gradient", or "output N of <operator> has no
-  // gradient".
-  std::string_view subject = refusal.message();
-  subject = subject.substr(0, subject.rfind(" has no gradient"));
-  const std::string_view op = subject.substr(subject.rfind(' ') + 1);
-  const bool is_listed = absl::StrContains(op, '.') || std::ranges::count(kWithoutGradient, op) > 0;
-  if (is_listed && registry.FindGradient(op) == nullptr) {
+  const std::string op = DetailsOf(refusal).op;
+  const GradientRule* const rule = registry.FindGradient(op);
+  // A refusal that names only the Gradient node does not say which operator lacks a rule.
+  const bool is_listed = (absl::StrContains(op, '.') && op != kGradientOp) ||
+                         std::ranges::count(kWithoutGradient, op) > 0;
+  if (is_listed && rule == nullptr) {
     CountSkip("gradient: an operator has none");
     return std::nullopt;
   }
-  if (op == "LayerNormalization" && subject.ends_with(" of LayerNormalization")) {
+  if (op == "LayerNormalization" && rule != nullptr && !rule->all_outputs) {
     CountSkip("gradient: the statistics that LayerNormalization saves have none");
     return std::nullopt;
   }
-  return Finding{absl::StrCat("gradient-refused: ", op), std::string(refusal.message())};
+  return Finding{"gradient-refused: " + (op.empty() ? "graph" : op),
+                 FindingDetails("a gradient that should exist was refused", "", refusal.message())};
 }
 
 }  // namespace temper

@@ -4,21 +4,33 @@
 #include "runtime/op/registry.h"
 #include "sanitizers/reports/finding.h"
 
+// The oracle for gradients, which compares them with finite differences.
 namespace temper {
 
 struct GradientResult {
   std::optional<Finding> finding;
-  bool confirmed = false;  // With neither, the check was skipped, and the reason was counted.
+  // False with no finding means that the check was skipped, and that CountSkip has the reason.
+  bool confirmed = false;
 };
 
-// Compares the graph's gradient in double, on the reference kernels, with central differences along
-// a random direction. It takes a random point near the inputs, which `values` has by id, and so
-// keeps away from kinks. Literals stay as they are.
+// Compares the graph's gradient with central differences, in double and on the reference kernels.
+// `values` holds the graph's values by id. The check runs at a random point near the inputs, which
+// avoids kinks such as Relu's at 0. Inputs whose elements the case lists stay as they are.
+//
+// With f as the sum of all output elements, a point x, a random direction d and a small h:
+//
+//   gradient(x) . d   must be close to   (f(x + h d) - f(x - h d)) / 2h
+//
+// For y = x * x at x = (1, 2) and d = (0.5, -1), the right side is -3. The gradient (2, 4) gives -3
+// too, and a rule that forgot the factor 2 gives -1.5. The allowed error grows with the curvature
+// f(x + h d) - 2 f(x) + f(x - h d), and with the rounding error of the largest value in the run.
+//
+// On a mismatch, ever longer prefixes of the graph are checked to find the first wrong node.
 GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
                               const std::shared_ptr<const Registry>& registry);
 
-// Judges the refusal to differentiate a valid graph. It is a finding unless `refusal` names an
-// operator or an output that is not meant to have a gradient.
+// Judges the refusal to differentiate a valid graph, by the operator in DetailsOf(refusal). The
+// refusal is a finding unless that operator, or its extra output, is not meant to have a gradient.
 std::optional<Finding> CheckGradientRefusal(const absl::Status& refusal, const Registry& registry);
 
 }  // namespace temper

@@ -10,11 +10,12 @@
 #include "repro/oracles/skips.h"
 #include "runtime/graph/optional_inputs.h"
 #include "runtime/graph/subgraph.h"
+#include "sanitizers/reports/describe.h"
 
 namespace temper {
 namespace {
 
-// Inference reads the elements of shapes and axes only. The rest would be copied for nothing.
+// Shape inference reads the elements of shapes and axes only, so larger tensors are not copied.
 constexpr int64_t kMaxShapeElements = 64;
 
 bool MayBeShape(const Tensor& tensor) {
@@ -27,21 +28,21 @@ bool DecidesShape(const Node& node, size_t input) {
   return node.op == "Range" || (node.op == "OneHot" && input == 1);
 }
 
-// Exporters confuse a scalar with a list of one element, and Temper takes either for these
-// operands. Returns the shape that ONNX wants, in which it is given the operand so that it can
-// judge the rest.
+// Exporters confuse a scalar with a list of one element, and Temper accepts either for these
+// operands. Returns the shape that ONNX requires, so that ONNX can still judge the rest of the
+// node.
 std::optional<Dims> ShapeOfSingleValue(const Node& node, size_t input) {
   if (node.op == "Range" || (node.op == "Dropout" && input > 0)) return Dims();
   if ((node.op == "TopK" || node.op == "Expand") && input == 1) return Dims{1};
   return std::nullopt;
 }
 
-// Temper also takes an empty list of sizes for none.
+// Temper treats an empty list of sizes for Split as an absent input.
 bool StandsForAbsent(const Node& node, size_t input, const Tensor& operand) {
   return node.op == "Split" && input == 1 && operand.present() && operand.elements() == 0;
 }
 
-// Rewrites those operands as ONNX spells them.
+// Rewrites the operands that only Temper accepts into the form that ONNX requires.
 void RespellOperands(Graph& graph) {
   for (Node& node : std::exchange(graph.nodes, {})) {
     for (size_t i = 0; i < node.inputs.size(); ++i) {
@@ -78,7 +79,7 @@ bool UsesOtherDomain(const Node& node) {
          });
 }
 
-// ONNX has no opinion of those, nor of what is computed from them.
+// Drops the operators that ONNX does not define, and every node that depends on one of them.
 void DropOtherDomains(Graph& graph) {
   std::set<ValueId> unknown;
   std::vector<Node> kept;
@@ -108,16 +109,19 @@ std::vector<Node> LiveNodes(const Graph& graph) {
   return live;
 }
 
-std::optional<Finding> Accepted(const Graph& graph, const Node& node,
-                                const absl::Status& rejection) {
+// Returns the finding for a node that Temper ran and ONNX rejects, unless ONNX is known to be
+// wrong.
+std::optional<Finding> WronglyAccepted(const Graph& graph, const Node& node,
+                                       std::span<const Tensor> values,
+                                       const absl::Status& rejection) {
   if (absl::StrContains(rejection.message(), "Indices tensor must have rank >= 1") &&
       node.op == "OneHot") {
     CountSkip("shape: ONNX's inference rejects a scalar index of OneHot, which its text allows");
     return std::nullopt;
   }
-  return Finding{
-      "invalid-graph-accepted: " + node.op,
-      absl::StrCat(graph.Describe(node), ": it ran, but ONNX rejects it: ", rejection.message())};
+  return Finding{"invalid-graph-accepted: " + node.op,
+                 FindingDetails("an invalid graph ran", DescribeNode(graph, node, "", values),
+                                absl::StrCat("ONNX rejects the node: ", rejection.message()))};
 }
 
 std::optional<Finding> CompareShapes(const Graph& graph, const Node& node,
@@ -128,8 +132,9 @@ std::optional<Finding> CompareShapes(const Graph& graph, const Node& node,
     if (found == inferred.end() || found->second.Admits(values[id].type())) continue;
     return Finding{
         "wrong-shape: " + node.op,
-        absl::StrCat(graph.Describe(node), ": output '", found->first, "' is ",
-                     values[id].type().ToString(), "; ONNX infers ", found->second.ToString())};
+        FindingDetails("a wrong shape", DescribeNode(graph, node, "", values),
+                       absl::StrCat("output '", found->first, "' is ", values[id].type().ToString(),
+                                    "; ONNX infers ", found->second.ToString()))};
   }
   return std::nullopt;
 }
@@ -172,7 +177,8 @@ std::optional<Finding> CheckFromOperands(const Graph& graph, std::span<const Nod
                                          std::span<const Tensor> values) {
   if (nodes.empty()) return std::nullopt;
   const absl::StatusOr<InferredTypes> inferred = InferFromOperands(graph, nodes, values);
-  if (!inferred.ok() && nodes.size() == 1) return Accepted(graph, *nodes[0], inferred.status());
+  if (!inferred.ok() && nodes.size() == 1)
+    return WronglyAccepted(graph, *nodes[0], values, inferred.status());
   for (const Node* const& node : nodes) {
     std::optional<Finding> finding = inferred.ok() ? CompareShapes(graph, *node, *inferred, values)
                                                    : CheckFromOperands(graph, {&node, 1}, values);
@@ -214,6 +220,10 @@ absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& input
 }
 
 Verdict JudgeRejectedGraph(Graph graph, const TensorMap& inputs, const absl::Status& rejection) {
+  std::vector<Tensor> known;  // The constants and the inputs, by id.
+  known.reserve(graph.values.size());
+  for (const Value& value : graph.values)
+    known.push_back(inputs.contains(value.name) ? inputs.at(value.name) : value.constant);
   std::vector<Node> live = LiveNodes(graph);
   graph.nodes.clear();
   graph.outputs.clear();
@@ -221,7 +231,7 @@ Verdict JudgeRejectedGraph(Graph graph, const TensorMap& inputs, const absl::Sta
     graph.nodes.push_back(std::move(node));
     const absl::Status verdict = AskOnnx(graph, inputs).status();
     if (verdict.ok()) continue;
-    if (std::optional<Finding> finding = Accepted(graph, graph.nodes.back(), verdict))
+    if (std::optional<Finding> finding = WronglyAccepted(graph, graph.nodes.back(), known, verdict))
       return finding;
     break;
   }
@@ -247,8 +257,9 @@ std::optional<Finding> CheckShapes(const Graph& graph, const InferredTypes& infe
     if (!output.declared || output.declared->Admits(values[output.value].type())) continue;
     return Finding{
         "wrong-shape: graph output",
-        absl::StrCat("output '", output.name, "' is ", values[output.value].type().ToString(),
-                     "; the graph declares ", output.declared->ToString())};
+        FindingDetails("a wrong shape", absl::StrCat("graph output '", output.name, "'"),
+                       absl::StrCat("the run gave ", values[output.value].type().ToString(),
+                                    "; the graph declares ", output.declared->ToString()))};
   }
   return std::nullopt;
 }

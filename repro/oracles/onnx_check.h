@@ -8,13 +8,16 @@
 #include "runtime/session/inputs.h"
 #include "sanitizers/reports/finding.h"
 
+// The oracle for validity and shapes, which compares Temper with ONNX's checker and shape
+// inference.
 namespace temper {
 
-// ONNX's verdict on a sorted graph with these inputs, and the types that it infers.
+// Returns the types that ONNX infers for a sorted graph with these inputs, or ONNX's rejection.
 absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& inputs);
 
-// For a sorted graph that ran, although AskOnnx gave `rejection`. The finding names the first node
-// that ONNX rejects. If no output needs that node, it never ran, and the case is at fault instead.
+// Judges a sorted graph that Temper ran although AskOnnx gave `rejection`. The finding names the
+// first node that ONNX rejects. If no output needs that node, Temper never ran it, and the result
+// is an error that blames the case.
 Verdict JudgeRejectedGraph(Graph graph, const TensorMap& inputs, const absl::Status& rejection);
 
 // Compares the types of `values`, by id, with those that ONNX inferred and the graph declares.

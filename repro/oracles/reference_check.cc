@@ -7,14 +7,16 @@
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/op/composite.h"
+#include "sanitizers/reports/describe.h"
 
 namespace temper {
 namespace {
 
-class Walk {
+// Checks one graph, or one run of a subgraph.
+class ReferenceChecker {
  public:
-  Walk(Graph graph, const RunRecord& record, const Generators& generators,
-       const Environment& environment)
+  ReferenceChecker(Graph graph, const RunRecord& record, const Generators& generators,
+                   const Environment& environment)
       : graph_(std::move(graph)),
         record_(record),
         generators_(generators),
@@ -34,10 +36,10 @@ class Walk {
   }
 
  private:
-  // What the optimised run made of a value of the original graph.
+  // What the optimized run did with a value of the original graph.
   struct Outcome {
-    const Tensor* value = nullptr;              // If it can be seen.
-    const RunRecord::Computed* step = nullptr;  // The launch that computed or absorbed it.
+    const Tensor* value = nullptr;                // Null if the value was fused, folded or dead.
+    const RunRecord::Computed* launch = nullptr;  // The launch that computed or absorbed it.
     bool fused = false;
   };
 
@@ -50,12 +52,12 @@ class Walk {
       last = fate->second.second;
     }
     if (const auto computed = record_.computed.find(last); computed != record_.computed.end())
-      outcome.step = &computed->second;
+      outcome.launch = &computed->second;
     if (outcome.fused) return outcome;
     if (last != id) {
       outcome.value = &result_.values[last];
-    } else if (outcome.step != nullptr) {
-      outcome.value = &outcome.step->value;
+    } else if (outcome.launch != nullptr) {
+      outcome.value = &outcome.launch->value;
     }
     return outcome;
   }
@@ -66,7 +68,7 @@ class Walk {
     return absl::OkStatus();
   }
 
-  // Each run of a subgraph is walked beside its own record.
+  // Checks each run of a subgraph against the record of that run.
   absl::Status VisitControlFlow(const Node& node, std::span<const Tensor> inputs) {
     const auto recorded = record_.subgraph_runs.find(node.outputs[0]);
     std::span<const RunRecord> runs;
@@ -76,15 +78,16 @@ class Walk {
                           std::vector<Tensor> given) -> absl::StatusOr<std::vector<Tensor>> {
       Graph body = *NodeContext{node}.Get<Subgraph>(attribute);
       ABSL_RETURN_IF_ERROR(SortNodes(body));
-      Walk inner(std::move(body), runs.empty() ? unrecorded : runs.front(), generators_,
-                 environment_);
+      ReferenceChecker inner(std::move(body), runs.empty() ? unrecorded : runs.front(), generators_,
+                             environment_);
+      inner.enclosing_ = absl::StrCat(enclosing_, graph_.Describe(node), ", in its subgraph at ");
       runs = runs.subspan(runs.empty() ? 0 : 1);
       std::vector<Tensor>& values = inner.result_.values;
       for (size_t i = 0; i < given.size(); ++i)
         values[inner.graph_.inputs[i].value] = std::move(given[i]);
       ABSL_RETURN_IF_ERROR(inner.VisitAll(inner.graph_.nodes));
       result_.finding = inner.result_.finding;
-      if (result_.finding) return absl::AbortedError("it has a finding");
+      if (result_.finding) return absl::AbortedError("the subgraph has a finding");
       std::vector<Tensor> outputs;
       outputs.reserve(inner.graph_.outputs.size());
       for (const Port& output : inner.graph_.outputs) outputs.push_back(values[output.value]);
@@ -92,18 +95,15 @@ class Walk {
     };
     const absl::StatusOr<std::vector<Tensor>> outputs =
         RunControlFlow(graph_, node, inputs, environment_, walk);
-    if (result_.finding) {
-      result_.finding->details =
-          absl::StrCat(graph_.Describe(node), ": ", result_.finding->details);
-      return absl::OkStatus();
-    }
+    if (result_.finding) return absl::OkStatus();
     for (size_t i = 0; outputs.ok() && i < outputs->size(); ++i) {
       if (node.outputs[i] != kNoValue) result_.values[node.outputs[i]] = (*outputs)[i];
     }
     return outputs.status();
   }
 
-  // The body's values get the ids that they had in the run.
+  // Inlines the function's body from id `first` on, which gives its values the ids they had in the
+  // run.
   absl::Status VisitFunction(const Node& node, std::span<const Tensor> inputs, ValueId first) {
     ABSL_ASSIGN_OR_RETURN(
         const Graph body,
@@ -135,63 +135,68 @@ class Walk {
       const ValueId id = node.outputs[i];
       if (id == kNoValue) continue;
       const Outcome outcome = OutcomeOf(id);
-      if (outcome.step != nullptr && outcome.step->kernel == "reference")
+      if (outcome.launch != nullptr && outcome.launch->kernel == "reference")
         CountSkip("value: the reference kernel computed it, and so is compared only with itself");
       // A value that was folded by the reference kernels, or is dead, needs no comparison.
       result_.values[id] = outcome.value != nullptr ? *outcome.value : expected[i];
       if (!outcome.fused && result_.values[id] == expected[i]) continue;
 
-      const std::string_view kernel = outcome.step != nullptr ? outcome.step->kernel : "none";
+      const std::string_view kernel = outcome.launch != nullptr ? outcome.launch->kernel : "none";
       const Generator* const generator = FindGenerator(generators_, node.op);
       const bool has_tolerance =
           (i == 0 || (generator != nullptr && generator->bounds_every_output)) &&
           result_.values[id].type() == expected[i].type();
-      const ReferenceStep step{graph_,      node,         inputs, input_tolerances,
-                               expected[i], environment_, i};
-      Tolerance tolerance = has_tolerance ? ToleranceOf(step, generator, kernel) : Tolerance();
+      const ReferenceOutput reference{graph_,      node,         inputs, input_tolerances,
+                                      expected[i], environment_, i};
+      Tolerance tolerance = has_tolerance ? ToleranceOf(reference, generator, kernel) : Tolerance();
       if (outcome.fused) {
         tolerances_[id] = std::move(tolerance);
       } else if (const std::optional<Mismatch> mismatch =
                      FindMismatch(expected[i], result_.values[id], tolerance)) {
-        Report(node, id, kernel, outcome, *mismatch);
+        Report(node, id, inputs, expected, outcome, *mismatch);
       }
     }
     return absl::OkStatus();
   }
 
-  void Report(const Node& node, ValueId id, std::string_view kernel, const Outcome& outcome,
-              const Mismatch& mismatch) {
-    // Of a fused step, the first operator is the one whose kernel ran.
-    const std::string_view op = outcome.step != nullptr ? outcome.step->op : node.op;
-    const std::string detail =
-        outcome.step != nullptr && !outcome.step->detail.empty() ? " " + outcome.step->detail : "";
+  void Report(const Node& node, ValueId id, std::span<const Tensor> inputs,
+              std::span<const Tensor> expected, const Outcome& outcome, const Mismatch& mismatch) {
+    // In a fused group of nodes, the kernel that ran is that of the first operator.
+    const RunRecord::Computed launch =
+        outcome.launch != nullptr ? *outcome.launch : RunRecord::Computed{{}, node.op, "none"};
+    const std::string kernel =
+        absl::StrCat(launch.kernel, launch.detail.empty() ? "" : " ", launch.detail,
+                     launch.op == node.op ? "" : absl::StrCat(", fused into ", launch.op));
     result_.finding = {
-        absl::StrCat(mismatch.unwritten ? "unwritten-output: " : "wrong-value: ", op, " (", kernel,
-                     ")"),
-        absl::StrCat(graph_.Describe(node), op == node.op ? "" : absl::StrCat(", fused into ", op),
-                     ", kernel ", kernel, detail, ", output '", graph_.NameOf(id),
-                     "': ", mismatch.description)};
+        absl::StrCat(mismatch.unwritten ? "unwritten-output: " : "wrong-value: ", launch.op, " (",
+                     launch.kernel, ")"),
+        FindingDetails(mismatch.unwritten ? "an element that was never written" : "a wrong value",
+                       enclosing_ + DescribeNode(graph_, node, kernel, inputs, expected),
+                       absl::StrCat("output '", graph_.NameOf(id), "': ", mismatch.description))};
   }
 
-  // The session must return the very values that its kernels computed.
+  // The session must return exactly the values that its kernels computed.
   void CheckOutputs(std::span<const Tensor> outputs) {
     for (size_t i = 0; i < graph_.outputs.size() && !result_.finding; ++i) {
       const Port& port = graph_.outputs[i];
       const bool returned = i < outputs.size() && outputs[i].present();
       if (const std::optional<Mismatch> mismatch =
               returned ? FindMismatch(result_.values[port.value], outputs[i], {})
-                       : Mismatch{"it is missing"}) {
-        result_.finding = {"wrong-output",
-                           absl::StrCat("graph output '", port.name, "': ", mismatch->description)};
+                       : Mismatch{"the output is missing"}) {
+        result_.finding = {
+            "wrong-output",
+            FindingDetails("a result that differs from what the kernels computed",
+                           absl::StrCat("graph output '", port.name, "'"), mismatch->description)};
       }
     }
   }
 
-  Graph graph_;  // It gains the values of functions' bodies.
+  Graph graph_;  // Gains the values of each function that is inlined.
   const RunRecord& record_;
   const Generators& generators_;
   const Environment& environment_;
-  std::vector<Tolerance> tolerances_;  // Of fused values.
+  std::vector<Tolerance> tolerances_;  // By id. Set only for values that were fused away.
+  std::string enclosing_;  // Names the control-flow nodes around this graph, outermost first.
   ReferenceResult result_;
 };
 
@@ -202,7 +207,7 @@ absl::StatusOr<ReferenceResult> CheckAgainstReference(const Graph& graph, const 
                                                       std::span<const Tensor> outputs,
                                                       const Generators& generators,
                                                       const Environment& environment) {
-  return Walk(graph, record, generators, environment).Run(inputs, outputs);
+  return ReferenceChecker(graph, record, generators, environment).Run(inputs, outputs);
 }
 
 }  // namespace temper

@@ -9,16 +9,18 @@
 #include "runtime/session/inputs.h"
 #include "sanitizers/reports/finding.h"
 
+// The oracle for values, which compares a run with the reference kernels.
 namespace temper {
 
 struct ReferenceResult {
   std::optional<Finding> finding;
-  std::vector<Tensor> values;  // By id, as far as the walk came.
+  std::vector<Tensor> values;  // By id. Those after a finding are absent.
 };
 
-// Walks the original, sorted graph with the reference kernels. Wherever the optimised run also
-// produced a value it compares the two and goes on from the optimised one, so rounding does not
-// pile up and the first node that diverges is the one named. `outputs` are what the run returned.
+// Evaluates the original, sorted graph with the reference kernels, node by node. Wherever `record`
+// has a value of the optimized run, the check compares the two and continues from the optimized
+// value. So rounding errors do not pile up, and the finding names the first node that diverges.
+// `outputs` are what the run returned. An error means that the reference kernels refused a node.
 absl::StatusOr<ReferenceResult> CheckAgainstReference(const Graph& graph, const TensorMap& inputs,
                                                       const RunRecord& record,
                                                       std::span<const Tensor> outputs,

@@ -9,9 +9,9 @@ namespace temper {
 using enum OptimizerOptions::Kind;
 
 ReferenceOptimizer::ReferenceOptimizer(const OptimizerOptions& options, const Tensor& initial)
-    : o_(options), type_(initial.type()) {
+    : options_(options), type_(initial.type()) {
   for (const double weight : ToDoubles(initial))
-    elements_.push_back({weight, o_.initial_accumulator});
+    elements_.push_back({weight, options_.initial_accumulator});
 }
 
 void ReferenceOptimizer::Update(std::span<const Gradient> parts, int64_t divisor, int64_t step) {
@@ -26,34 +26,36 @@ void ReferenceOptimizer::Update(std::span<const Gradient> parts, int64_t divisor
     }
   }
   for (int64_t i = 0; i < type_.elements(); ++i) {
-    if (listed.contains(i) || (o_.kind != kLazyAdam && o_.kind != kFtrl))
+    if (listed.contains(i) || (options_.kind != kLazyAdam && options_.kind != kFtrl))
       UpdateOne(elements_[i], listed[i], static_cast<double>(step));
   }
 }
 
 void ReferenceOptimizer::UpdateOne(Element& e, double g, double step) const {
-  if (o_.kind == kSgd) {
-    e.velocity = o_.momentum * e.velocity + g;
-    e.weight -= o_.learning_rate * (o_.nesterov ? g + o_.momentum * e.velocity : e.velocity);
-  } else if (o_.kind == kRmsProp) {
-    e.square = std::lerp(g * g, e.square, o_.decay);
-    e.mean = o_.centered ? std::lerp(g, e.mean, o_.decay) : 0;
-    e.velocity = o_.momentum * e.velocity +
-                 o_.learning_rate * g / std::sqrt(e.square - e.mean * e.mean + o_.epsilon);
+  if (options_.kind == kSgd) {
+    e.velocity = options_.momentum * e.velocity + g;
+    e.weight -= options_.learning_rate *
+                (options_.nesterov ? g + options_.momentum * e.velocity : e.velocity);
+  } else if (options_.kind == kRmsProp) {
+    e.square = std::lerp(g * g, e.square, options_.decay);
+    e.mean = options_.centered ? std::lerp(g, e.mean, options_.decay) : 0;
+    e.velocity =
+        options_.momentum * e.velocity +
+        options_.learning_rate * g / std::sqrt(e.square - e.mean * e.mean + options_.epsilon);
     e.weight -= e.velocity;
-  } else if (o_.kind == kFtrl) {
-    const double before = std::pow(e.accumulator, -o_.power),
-                 after = std::pow(e.accumulator += g * g, -o_.power);
-    e.linear += g - (after - before) / o_.learning_rate * e.weight;
-    e.weight =
-        (std::clamp(e.linear, -o_.l1, o_.l1) - e.linear) / (after / o_.learning_rate + 2 * o_.l2);
+  } else if (options_.kind == kFtrl) {
+    const double before = std::pow(e.accumulator, -options_.power),
+                 after = std::pow(e.accumulator += g * g, -options_.power);
+    e.linear += g - (after - before) / options_.learning_rate * e.weight;
+    e.weight = (std::clamp(e.linear, -options_.l1, options_.l1) - e.linear) /
+               (after / options_.learning_rate + 2 * options_.l2);
   } else {
-    e.mean = std::lerp(g, e.mean, o_.beta1);
-    e.square = std::lerp(g * g, e.square, o_.beta2);
-    const double mean =
-        (o_.nesterov ? std::lerp(g, e.mean, o_.beta1) : e.mean) / (1 - std::pow(o_.beta1, step));
-    e.weight -= o_.learning_rate * mean /
-                (std::sqrt(e.square / (1 - std::pow(o_.beta2, step))) + o_.epsilon);
+    e.mean = std::lerp(g, e.mean, options_.beta1);
+    e.square = std::lerp(g * g, e.square, options_.beta2);
+    const double mean = (options_.nesterov ? std::lerp(g, e.mean, options_.beta1) : e.mean) /
+                        (1 - std::pow(options_.beta1, step));
+    e.weight -= options_.learning_rate * mean /
+                (std::sqrt(e.square / (1 - std::pow(options_.beta2, step))) + options_.epsilon);
   }
 }
 

@@ -6,15 +6,17 @@
 
 namespace temper {
 
-// One parameter under the optimisers' formulas, element by element and in double.
+// The oracle for optimizers. It updates one parameter by the textbook formulas, element by element
+// and in double.
 class ReferenceOptimizer {
  public:
   ReferenceOptimizer(const OptimizerOptions& options, const Tensor& initial);
 
-  // By the sum of `parts` over `divisor`. `step` counts from 1.
+  // Applies the gradient that is the sum of `parts` divided by `divisor`. `step` is the number of
+  // the training step, from 1.
   void Update(std::span<const Gradient> parts, int64_t divisor, int64_t step);
 
-  // With `rows`, only those.
+  // Returns the parameter, or only the given rows of it.
   Tensor Value(const std::optional<Dims>& rows) const;
 
  private:
@@ -25,11 +27,12 @@ class ReferenceOptimizer {
   };
 
   void UpdateOne(Element& e, double g, double step) const;
+  // Returns the index of the row's first element. A negative row counts from the end.
   int64_t FirstOf(int64_t row) const {
     return (row + type_.dim(0)) % type_.dim(0) * type_.Extent(1, type_.rank());
   }
 
-  OptimizerOptions o_;
+  OptimizerOptions options_;
   TensorType type_;
   std::vector<Element> elements_;
 };

@@ -63,7 +63,8 @@ absl::Status RunRecorder::BeforeLaunch(const KernelCall& call) {
 }
 
 void RunRecorder::AfterLaunch(const KernelCall& call, const absl::Status& result) {
-  // Work on a GPU has only been queued. It may still fault while its results are fetched.
+  // Work on a GPU has only been queued, and may fault while Keep fetches its results. So faults are
+  // located until Keep returns.
   if (result.ok()) Keep(call);
   EndLocatingFaults();
 }
@@ -87,7 +88,8 @@ void RunRecorder::Keep(const KernelCall& call) {
                           [](const Tensor& output) { return !output.bytes().empty(); }))
     ++launches_[{call.def.op, call.def.name,
                  (call.inputs.empty() ? call.outputs[0] : call.inputs[0]).dtype()}];
-  // Fetching an upload would wait for it, and so hide a kernel that does not.
+  // Fetching an upload's result would wait for the upload, and so hide a later kernel that fails to
+  // wait.
   if (call.def.route == Route::kHostToGpu) return;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     const ValueId id = call.node.outputs[i];
@@ -95,7 +97,7 @@ void RunRecorder::Keep(const KernelCall& call) {
     absl::StatusOr<Tensor> copy = call.def.writes_gpu()
                                       ? CopyFromGpu(call.outputs[i], *call.gpu)
                                       : PlainCopy(call.outputs[i], call.graph.values[id].layout);
-    // A GPU that has failed fails the run as well.
+    // A failed copy needs no report, since a GPU that has failed also fails the run.
     if (copy.ok())
       record_.computed[id] = {*std::move(copy), call.def.op, call.def.name,
                               std::string(call.detail)};

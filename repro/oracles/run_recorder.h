@@ -18,24 +18,27 @@
 
 namespace temper {
 
-// The host's outputs and scratch memory are filled with this before each launch, unless they lie
-// over an input. It is a NaN in every float type, so stale reads spread as well.
+// Each byte of a kernel's outputs and scratch memory holds this marker before the launch, so that
+// an element which is never written can be recognized. The marker is a NaN in every float type, so
+// reading such an element also spoils the result.
 inline constexpr std::byte kMarker{0xff};
+// Writes the marker, except to GPU memory and to an output that reuses an input's memory.
 void Mark(const KernelCall& call);
 
 // What one run did with the values of the original graph.
 struct RunRecord {
   struct Computed {
-    Tensor value;  // A plain copy.
+    Tensor value;  // A copy in host memory, in the plain layout.
     std::string_view op;
     std::string_view kernel;
     std::string detail;
   };
 
   absl::flat_hash_map<ValueId, Computed> computed;
-  absl::flat_hash_map<ValueId, std::pair<Fate, ValueId>>
-      fates;  // Of those that were replaced or fused.
-  // These two go by a node's first output.
+  // For each value that a pass replaced or fused away: which of the two, and its successor.
+  absl::flat_hash_map<ValueId, std::pair<Fate, ValueId>> fates;
+  // The next two are keyed by a node's first output. For a function, the id of its body's first
+  // value; for a control-flow node, the record of each run of a subgraph.
   absl::flat_hash_map<ValueId, ValueId> expansions;
   std::map<ValueId, std::vector<RunRecord>> subgraph_runs;
   std::optional<Finding> bad_plan;
@@ -43,21 +46,21 @@ struct RunRecord {
 
 using RecordListener = std::function<void(const Graph& original, const RunRecord&)>;
 
-// Stands for the kernel of a control-flow operator, each of whose subgraph runs counts as a launch.
+// The kernel name under which each run of a subgraph is counted as a launch.
 inline constexpr std::string_view kSubgraphKernel = "subgraph";
 
-// Launches with something to compute, by operator, kernel and the type of the first operand.
+// Counts the launches that have a nonempty output, by operator, kernel and first operand's type.
 using LaunchCounts = std::map<std::tuple<std::string_view, std::string_view, DType>, int64_t>;
 
-// Stands at the kernel seam: marks outputs, makes inputs read-only, locates faults and copies every
-// result. It serves one run at a time.
+// The kernel observer that feeds the reference check. It checks each plan, writes the marker, makes
+// inputs read-only, locates faults and copies every result. It serves one run at a time.
 class RunRecorder final : public KernelObserver {
  public:
   // `memory` is null without guard pages.
   RunRecorder(std::shared_ptr<GuardedMemory> memory, LaunchCounts& launches)
       : memory_(std::move(memory)), launches_(launches) {}
 
-  // What has been recorded since the last call.
+  // Returns what has been recorded since the last call.
   RunRecord Take() { return std::exchange(record_, {}); }
 
   void BeforePlan(const Plan& plan) override;
@@ -75,7 +78,8 @@ class RunRecorder final : public KernelObserver {
   const std::shared_ptr<GuardedMemory> memory_;
   LaunchCounts& launches_;
   RunRecord record_;
-  std::vector<std::pair<ValueId, RunRecord>> suspended_;  // While a subgraph of that node runs.
+  // The records of the graphs around the running subgraph, each with its node's first output.
+  std::vector<std::pair<ValueId, RunRecord>> suspended_;
 };
 
 }  // namespace temper

@@ -46,8 +46,8 @@ bool HasPort(std::span<const Port> ports, std::string_view name) {
   return !name.empty() && std::ranges::find(ports, name, &Port::name) != ports.end();
 }
 
-// The name of the port that a tensor is for: its own if one of `named` has that, and otherwise that
-// of the one of `numbered` that its file's number gives.
+// Returns the name of the port that a stored tensor belongs to: the tensor's own name if `named`
+// has such a port, and otherwise the port of `numbered` that the file's number selects.
 absl::StatusOr<std::string> PortOf(const StoredTensor& stored, std::span<const Port> named,
                                    std::span<const Port> numbered, std::string_view role) {
   if (HasPort(named, stored.contents.name)) return stored.contents.name;
@@ -74,7 +74,7 @@ absl::StatusOr<std::optional<std::string>> CheckDataSet(const fs::path& folder,
                                                         Closeness closeness) {
   const std::span<const Port> ports = session.outputs();
   ABSL_ASSIGN_OR_RETURN(const std::vector<StoredTensor> expected, ReadNumbered(folder, "output"));
-  std::vector<std::string> names;  // Of the outputs that those are for.
+  std::vector<std::string> names;  // The output for each of `expected`.
   for (const StoredTensor& stored : expected) {
     ABSL_ASSIGN_OR_RETURN(names.emplace_back(), PortOf(stored, ports, ports, "output"));
   }

@@ -14,21 +14,23 @@
 namespace temper {
 namespace {
 
-std::vector<double> EvaluateOn(const ReferenceStep& step, const std::vector<Tensor>& inputs) {
-  return ToDoubles(
-      Evaluate(step.graph, ContextOf(step.node, step.graph.opset, inputs), step.environment)
-          .value()[step.output_index]);
+std::vector<double> EvaluateOn(const ReferenceOutput& reference,
+                               const std::vector<Tensor>& inputs) {
+  return ToDoubles(Evaluate(reference.graph,
+                            ContextOf(reference.node, reference.graph.opset, inputs),
+                            reference.environment)
+                       .value()[reference.output_index]);
 }
 
 bool Same(double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); }
 
-// Which output elements depend on the input elements for which `marked` holds. They are found by
-// letting NaN spread through the reference.
+// Returns which output elements depend on the input elements for which `marked` holds. It sets the
+// marked elements to NaN and the others to 1, and sees where the reference kernel puts a NaN.
 std::vector<bool> DependentsOf(
-    const ReferenceStep& step,
+    const ReferenceOutput& reference,
     absl::FunctionRef<bool(size_t input, size_t element, double)> marked) {
-  const OpDef& def = *step.environment.registry.FindOp(step.node.op);
-  std::vector<Tensor> inputs(step.inputs.begin(), step.inputs.end());
+  const OpDef& def = *reference.environment.registry.FindOp(reference.node.op);
+  std::vector<Tensor> inputs(reference.inputs.begin(), reference.inputs.end());
   bool any = false;
   for (size_t input = 0; input < inputs.size(); ++input) {
     if (!inputs[input].present() || !IsFloat(inputs[input].dtype()) ||
@@ -41,22 +43,22 @@ std::vector<bool> DependentsOf(
     }
     inputs[input] = FromDoubles(inputs[input].type(), probe).value();
   }
-  std::vector<bool> depends(step.output.elements());
+  std::vector<bool> depends(reference.output.elements());
   if (!any) return depends;
-  for (size_t i = 0; const double y : EvaluateOn(step, inputs)) depends[i++] = std::isnan(y);
+  for (size_t i = 0; const double y : EvaluateOn(reference, inputs)) depends[i++] = std::isnan(y);
   return depends;
 }
 
-// An element that a NaN reaches is NaN in every order of evaluation, however its other terms
-// overflow.
-void RequireSpreadNans(const ReferenceStep& step, std::vector<double>& absolute) {
-  const std::vector<double> expected = ToDoubles(step.output);
+// Withdraws the exemption of each element that depends on a NaN input. Such an element is NaN in
+// every order of evaluation, however its other terms overflow.
+void RequireSpreadNans(const ReferenceOutput& reference, std::vector<double>& absolute) {
+  const std::vector<double> expected = ToDoubles(reference.output);
   const auto is_excused = [&](size_t i) {
     return std::isnan(expected[i]) && absolute[i] == kUndefined;
   };
   if (std::ranges::none_of(std::views::iota(size_t{0}, expected.size()), is_excused)) return;
-  const std::vector<bool> reached = DependentsOf(step, [&](size_t input, size_t i, double x) {
-    const Tolerance* const own = step.input_tolerances[input];
+  const std::vector<bool> reached = DependentsOf(reference, [&](size_t input, size_t i, double x) {
+    const Tolerance* const own = reference.input_tolerances[input];
     return std::isnan(x) && (own == nullptr || own->exact() || own->absolute[i] != kUndefined);
   });
   for (size_t i = 0; i < expected.size(); ++i) {
@@ -65,43 +67,44 @@ void RequireSpreadNans(const ReferenceStep& step, std::vector<double>& absolute)
 }
 
 // Adds how far the output moves when an uncertain input goes to either end of its tolerance.
-void AddPropagated(const ReferenceStep& step, size_t input, std::vector<double>& absolute) {
-  const std::vector<double>& slack = step.input_tolerances[input]->absolute;
-  std::vector<Tensor> inputs(step.inputs.begin(), step.inputs.end());
-  // An infinite sum still has finite terms, which scaling may overflow. They are measured around 0.
-  std::vector<double> finite = ToDoubles(step.inputs[input]);
+void AddPropagated(const ReferenceOutput& reference, size_t input, std::vector<double>& absolute) {
+  const std::vector<double>& slack = reference.input_tolerances[input]->absolute;
+  std::vector<Tensor> inputs(reference.inputs.begin(), reference.inputs.end());
+  // An infinite sum still has finite terms, which a later scaling may overflow. So an element that
+  // is not finite is replaced by 0, and the movement is measured from there.
+  std::vector<double> finite = ToDoubles(reference.inputs[input]);
   const auto is_special = [](double x) { return !std::isfinite(x); };
   const bool has_specials = std::ranges::any_of(finite, is_special);
   std::ranges::replace_if(finite, is_special, 0);
-  if (has_specials) inputs[input] = FromDoubles(step.inputs[input].type(), finite).value();
-  const std::vector<double> centre =
-      has_specials ? EvaluateOn(step, inputs) : ToDoubles(step.output);
-  std::vector<double> movement(centre.size());
+  if (has_specials) inputs[input] = FromDoubles(reference.inputs[input].type(), finite).value();
+  const std::vector<double> center =
+      has_specials ? EvaluateOn(reference, inputs) : ToDoubles(reference.output);
+  std::vector<double> movement(center.size());
   for (const double sign : {-1.0, 1.0}) {
     std::vector<double> shifted = finite;
     for (size_t i = 0; i < shifted.size(); ++i)
       shifted[i] += slack[i] == kUndefined ? 0 : sign * slack[i];
-    inputs[input] = FromDoubles(step.inputs[input].type(), shifted).value();
-    const std::vector<double> moved = EvaluateOn(step, inputs);
+    inputs[input] = FromDoubles(reference.inputs[input].type(), shifted).value();
+    const std::vector<double> moved = EvaluateOn(reference, inputs);
     for (size_t i = 0; i < moved.size(); ++i) {
-      if (Same(moved[i], centre[i])) continue;
-      const double distance = std::abs(moved[i] - centre[i]);
+      if (Same(moved[i], center[i])) continue;
+      const double distance = std::abs(moved[i] - center[i]);
       movement[i] = std::isnan(distance) ? kUndefined : std::max(movement[i], distance);
     }
   }
-  const std::vector<bool> is_open = DependentsOf(step, [&](size_t other, size_t i, double) {
+  const std::vector<bool> is_open = DependentsOf(reference, [&](size_t other, size_t i, double) {
     return other == input && slack[i] == kUndefined;
   });
   for (size_t i = 0; i < movement.size(); ++i) absolute[i] += is_open[i] ? kUndefined : movement[i];
 }
 
-// The error of the node's own arithmetic.
-void AddRounding(const ReferenceStep& step, const ErrorBound& bound, Tolerance& tolerance) {
-  const FloatFormat stored = FormatOf(step.output.dtype());
-  const FloatFormat accumulator = FormatOf(AccumulatorOf(step.output.dtype()));
+// Adds the error of the node's own arithmetic, and exempts the elements that may overflow.
+void AddRounding(const ReferenceOutput& reference, const ErrorBound& bound, Tolerance& tolerance) {
+  const FloatFormat stored = FormatOf(reference.output.dtype());
+  const FloatFormat accumulator = FormatOf(AccumulatorOf(reference.output.dtype()));
   // A subnormal factor is off by a fixed amount rather than a relative one.
   double input_sum = 0;
-  for (const Tensor& input : step.inputs) {
+  for (const Tensor& input : reference.inputs) {
     for (const double x : FiniteMagnitudes(input))
       input_sum = std::min(input_sum + x, std::numeric_limits<double>::max());
   }
@@ -109,7 +112,7 @@ void AddRounding(const ReferenceStep& step, const ErrorBound& bound, Tolerance& 
   const double floor =
       bound.flush_threshold * accumulator.min_normal + stored.min_subnormal + tolerance.underflow;
 
-  const std::vector<double> sizes = FiniteMagnitudes(step.output);
+  const std::vector<double> sizes = FiniteMagnitudes(reference.output);
   const std::vector<double>& magnitudes = bound.magnitudes.empty() ? sizes : bound.magnitudes;
   for (size_t i = 0; i < sizes.size(); ++i) {
     double& absolute = tolerance.absolute[i];
@@ -130,27 +133,29 @@ std::string Position(const Dims& dims, int64_t offset) {
 
 }  // namespace
 
-Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
+Tolerance ToleranceOf(const ReferenceOutput& reference, const Generator* generator,
                       std::string_view kernel) {
-  if (!IsFloat(step.output.dtype()) || step.output.elements() == 0) return {};
-  Tolerance tolerance{std::vector<double>(step.output.elements())};
+  if (!IsFloat(reference.output.dtype()) || reference.output.elements() == 0) return {};
+  Tolerance tolerance{std::vector<double>(reference.output.elements())};
   const bool has_bound = generator != nullptr && generator->bound != nullptr;
   const Resolved resolved =
-      has_bound ? Resolve(step.graph, ContextOf(step.node, step.graph.opset, step.inputs),
-                          step.environment.registry)
+      has_bound ? Resolve(reference.graph,
+                          ContextOf(reference.node, reference.graph.opset, reference.inputs),
+                          reference.environment.registry)
                       .value()
                 : Resolved();
-  const BoundRequest request{step.graph,  step.node,        resolved,          step.inputs,
-                             step.output, step.environment, step.output_index, kernel};
-  for (size_t i = 0; i < step.inputs.size(); ++i) {
-    const Tolerance* inherited = step.input_tolerances[i];
+  const BoundRequest request{
+      reference.graph,       reference.node,         resolved, reference.inputs, reference.output,
+      reference.environment, reference.output_index, kernel};
+  for (size_t i = 0; i < reference.inputs.size(); ++i) {
+    const Tolerance* inherited = reference.input_tolerances[i];
     if (inherited == nullptr || inherited->exact()) continue;
     if (has_bound && generator->spread != nullptr) {
       for (auto absolute = tolerance.absolute.begin();
            const double movement : generator->spread(request, i, inherited->absolute))
         *absolute++ += std::isnan(movement) ? kUndefined : movement;
     } else {
-      AddPropagated(step, i, tolerance.absolute);
+      AddPropagated(reference, i, tolerance.absolute);
     }
     tolerance.roundings += inherited->roundings;
     tolerance.underflow += inherited->underflow;
@@ -158,8 +163,8 @@ Tolerance ToleranceOf(const ReferenceStep& step, const Generator* generator,
 
   const ErrorBound bound = has_bound ? generator->bound(request) : ErrorBound();
   tolerance.roundings += bound.roundings;
-  if (tolerance.roundings > 0) AddRounding(step, bound, tolerance);
-  RequireSpreadNans(step, tolerance.absolute);
+  if (tolerance.roundings > 0) AddRounding(reference, bound, tolerance);
+  RequireSpreadNans(reference, tolerance.absolute);
   if (std::ranges::all_of(tolerance.absolute, [](double absolute) { return absolute == 0; })) {
     return {.signed_zeros =
                 generator != nullptr && generator->bound == nullptr && !generator->compares_values};
@@ -175,7 +180,7 @@ std::optional<Mismatch> FindMismatch(const Tensor& expected, const Tensor& actua
         absl::StrCat("expected ", expected.type().ToString(), ", got ", actual.type().ToString())};
   const size_t size = SizeOf(actual.dtype());
   const bool is_float = IsFloat(actual.dtype());
-  // As bytes, because a bool that holds the marker is not a bool.
+  // Bools are read as bytes, because the marker is not a valid bool.
   const auto numbers = [&](const Tensor& tensor) {
     return ToDoubles(
         tensor.dtype() == DType::kBool

@@ -160,7 +160,12 @@ absl::Status Backward::ApplyRule() {
 absl::StatusOr<Graph> Backward::Build() && {
   bool has_any_dy = false;
   for (size_t i = 0; i < node.outputs.size(); ++i) has_any_dy = has_any_dy || has_dy(i);
-  if (has_any_dy && std::ranges::count(wanted_, true) > 0) ABSL_RETURN_IF_ERROR(ApplyRule());
+  if (has_any_dy && std::ranges::count(wanted_, true) > 0) {
+    const absl::Status status = ApplyRule();
+    if (HasReason(status, reasons::kNoGradient))
+      return WithDetails(status, {.node = gradient_.node.name, .op = node.op});
+    ABSL_RETURN_IF_ERROR(status);
+  }
   for (size_t next = 0; const int64_t input : gradient_.Get<Dims>("wrt")) {
     if (gradient_.node.outputs[next++] == kNoValue) continue;
     if (!results_[input].present())

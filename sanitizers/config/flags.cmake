@@ -36,7 +36,7 @@ add_compile_options(${TEMPER_SANITIZE})
 add_link_options(${TEMPER_SANITIZE})
 
 # The harness keeps ASan and TSan, which check what it reads of the runtime's memory, but is compiled
-# with less effort. The command only starts other programs, so it needs no optimisation.
+# without UBSan. The `temper` command only starts other programs, so it is not optimized.
 if(TEMPER_SANITIZER STREQUAL "asan")
   set(TEMPER_HARNESS_OPTIONS -O1 -fno-sanitize=undefined)
   set(TEMPER_FRONT_END_OPTIONS -O0)

@@ -5,8 +5,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// A refused allocation is an error that the runtime reports, and abort() gets a stack trace. %d is
-// the program's folder.
+// A failed allocation returns null, since the runtime reports it as an error. abort() prints a
+// stack trace. %d is the program's folder.
 #define TEMPER_COMMON_OPTIONS \
   "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path=%d/llvm-symbolizer"
 // CUDA's driver maps memory where ASan would keep a gap.
@@ -22,24 +22,24 @@ extern "C" {
 // Null unless the program is a fuzz target.
 __attribute__((weak)) int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size);
 
-// A fuzzer spends much of its time on cache misses in ASan's allocator. So it records only the
-// caller of each allocation (a replay shows whole stacks), quarantines only the last few thousand
-// blocks and releases them in small batches, cycles through fewer fake stack frames, and keeps the
-// pages that the next case needs again.
+// A fuzz target spends much of its time on cache misses in ASan's allocator. So in a fuzz target,
+// ASan records only the caller of each allocation (a replay shows whole stacks), quarantines only
+// the last few thousand blocks and releases them in small batches, cycles through fewer fake stack
+// frames, and keeps the pages that the next case needs again.
 const char* __asan_default_options() {
   if (LLVMFuzzerTestOneInput == nullptr) return TEMPER_ASAN_OPTIONS;
   return TEMPER_ASAN_OPTIONS
       ":malloc_context_size=2:quarantine_size_mb=2:thread_local_quarantine_size_kb=16"
       ":max_uar_stack_size_log=16:allocator_release_to_os_interval_ms=-1";
 }
-// A forked child has lost the threads that held the pointers.
+// LSan is off in a forked child, which has lost the threads that held pointers to live blocks.
 int __lsan_is_turned_off() { return getpid() != first_process ? 1 : 0; }
-// NVIDIA's driver keeps some blocks to the end. What Temper fails to give back to it shows on the
-// simulated GPU.
+// NVIDIA's driver never frees some of its blocks. Temper's own leaks of GPU resources are found on
+// the simulated GPU.
 const char* __lsan_default_suppressions() { return "leak:libcuda.so\n"; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
-// Cases fork, and exit with threads that wait, on purpose. The harness's signal handlers allocate
-// as they describe a dying process, and TSan would deadlock in reporting that.
+// Cases deliberately fork, and exit while threads still wait. The harness's signal handlers
+// allocate as they describe a dying process, and TSan would deadlock in reporting that.
 const char* __tsan_default_options() {
   return TEMPER_COMMON_OPTIONS
       ":halt_on_error=1:die_after_fork=0:atexit_sleep_ms=0:report_signal_unsafe=0";

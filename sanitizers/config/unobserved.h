@@ -4,10 +4,12 @@
 
 namespace temper {
 
-// Hides the harness's own bookkeeping from TSan, as vendor code is hidden. Otherwise its locks and
-// hand-overs would order the threads under test, and no race of theirs could be seen.
+// While an object of this type lives, TSan ignores the calling thread, as it does in vendor code.
+// The harness keeps its own bookkeeping in such scopes. Otherwise TSan would take the harness's
+// locks as ordering the threads under test, and would miss their races.
 using Unobserved = VendorScope;
-// Inside one Unobserved, for a call into the runtime that may meet threads under test.
+// Ends that for a while, inside exactly one Unobserved. Use it around a call into the runtime that
+// may interact with threads under test.
 using Observed = OwnCodeScope;
 
 }  // namespace temper

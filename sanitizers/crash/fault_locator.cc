@@ -4,31 +4,25 @@
 
 #include <algorithm>
 #include <array>
-#include <atomic>
 #include <csignal>
 #include <cstdint>
 #include <cstdio>
 #include <limits>
 #include <mutex>
-#include <utility>
-
-#include "absl/strings/str_join.h"
 
 #include "runtime/gpu/gpu.h"
 #include "sanitizers/config/unobserved.h"
+#include "sanitizers/reports/describe.h"
 #include "sanitizers/reports/finding.h"
+#include "sanitizers/seams/current_call.h"
 
 namespace temper {
 namespace {
 
-// A signal handler has no other way to its state.
-// NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables)
-thread_local const KernelCall* own_call = nullptr;
-// For a thread that only helps with a loop. With several calls at once it may be the wrong one.
-std::atomic<const KernelCall*> latest_call = nullptr;
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): read by a signal handler.
 std::array<struct sigaction, NSIG> previous_actions;
-// NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
+// Finds which of several buffers is closest to an address, and describes where the address lies.
 class NearestBuffer {
  public:
   explicit NearestBuffer(const void* address) : address_(reinterpret_cast<intptr_t>(address)) {}
@@ -41,9 +35,9 @@ class NearestBuffer {
     if (distance >= distance_) return;
     distance_ = distance;
     if (before > 0) {
-      description_ = absl::StrCat(before, " bytes before the start of ", name);
+      description_ = absl::StrCat(before, kBytesBeforeStart, name);
     } else if (past >= 0) {
-      description_ = absl::StrCat(past, " bytes past the end of ", name);
+      description_ = absl::StrCat(past, kBytesPastEnd, name);
     } else {
       description_ = absl::StrCat("inside ", name);
       inside_ = role;
@@ -58,7 +52,8 @@ class NearestBuffer {
   intptr_t address_;
   std::string_view inside_;
   intptr_t distance_ = 4096 + kVectorAlignment;  // A guard page, and the slack of alignment.
-  std::string description_ = "near none of its operands: in the kernel's packed weights, or wild";
+  std::string description_ =
+      "near none of its operands: in the kernel's packed weights, or through a wild pointer";
 };
 
 NearestBuffer Locate(const KernelCall& call, const void* address) {
@@ -79,38 +74,35 @@ NearestBuffer Locate(const KernelCall& call, const void* address) {
 
 Finding MemoryFault(const KernelCall& call, const void* address, bool writes) {
   const NearestBuffer nearest = Locate(call, address);
-  const std::string details =
-      absl::StrCat(Describe(call), ", touched memory ", nearest.description());
-  if (nearest.inside().empty()) return {"memory-fault: " + KernelName(call), details};
-  if (call.def.route != Route::kHost || std::ranges::any_of(call.inputs, [](const Tensor& input) {
-        return Gpu::Holds(input.buffer());
-      }))
-    return {"memory-fault: " + KernelName(call), details + ", and the host cannot touch a GPU's"};
+  const auto details = [&](std::string_view cause, std::string_view remark) {
+    return FindingDetails(
+        cause, Describe(call),
+        absl::StrCat("the kernel touched memory ", nearest.description(), remark));
+  };
+  const std::string signature = "memory-fault: " + KernelName(call);
+  if (nearest.inside().empty()) return {signature, details("an access out of bounds", "")};
+  const auto is_on_gpu = [](const Tensor& input) { return Gpu::Holds(input.buffer()); };
+  if (call.def.route != Route::kHost || std::ranges::any_of(call.inputs, is_on_gpu))
+    return {signature, details("an access to GPU memory from the host", "")};
   if (nearest.inside() == "input" && writes)
-    return {"memory-fault: " + KernelName(call), details + ", which is read-only"};
-  // Whichever kernel came next would have met it.
+    return {signature, details("a write to an input", ", which is read-only")};
+  // The signature names no kernel, since any kernel that used the buffer next would have faulted.
   return {absl::StrCat("memory-fault: freed ", nearest.inside()),
-          details + ", which has been freed"};
-}
-
-// Once only, since one report can lead to another signal.
-const KernelCall* TakeCall() {
-  const KernelCall* const latest = latest_call.exchange(nullptr);
-  return own_call != nullptr ? std::exchange(own_call, nullptr) : latest;
+          details("a use of freed memory", ", which has been freed")};
 }
 
 void NameTheCall() {
-  if (const KernelCall* const call = TakeCall())
+  if (const KernelCall* const call = TakeCurrentCall())
     std::fputs(absl::StrCat("while running ", Describe(*call), "\n").c_str(), stderr);
 }
 
-// It allocates, which is safe enough here: the signal came from a kernel, and the process is
+// This handler allocates, which is safe enough: the signal came from a kernel, and the process is
 // ending.
 void OnSignal(int signal, siginfo_t* info, void* context) {
   const Unobserved unobserved;
   if (signal != SIGSEGV) {
     NameTheCall();
-  } else if (const KernelCall* const call = TakeCall()) {
+  } else if (const KernelCall* const call = TakeCurrentCall()) {
     constexpr greg_t kWriteBit = 2;
     const greg_t error = static_cast<ucontext_t*>(context)->uc_mcontext.gregs[REG_ERR];
     Print(MemoryFault(*call, info->si_addr, (error & kWriteBit) != 0));
@@ -138,41 +130,13 @@ void InstallHandlers() {
 }  // namespace
 
 void BeginLocatingFaults(const KernelCall& call) {
-  // On first use, so that it stands in front of libFuzzer's handler.
+  // The handlers are installed on first use, which is after libFuzzer's, so that they run first.
   static std::once_flag installed;
   std::call_once(installed, InstallHandlers);
-  own_call = &call;
-  latest_call.store(&call, std::memory_order_relaxed);
+  SetCurrentCall(call);
 }
 
-void EndLocatingFaults() {
-  const KernelCall* call = std::exchange(own_call, nullptr);
-  latest_call.compare_exchange_strong(call, nullptr, std::memory_order_relaxed);
-}
-
-const KernelCall* CallInProgress() { return latest_call.load(std::memory_order_relaxed); }
-
-std::string KernelName(const KernelCall& call) {
-  return absl::StrCat(call.node.op, " (", call.def.name, ")");
-}
-
-std::string Describe(const KernelCall& call) {
-  const auto types = [&](const std::vector<ValueId>& ids, std::span<const Tensor> tensors) {
-    std::vector<std::string> texts;
-    for (size_t i = 0; i < ids.size(); ++i) {
-      if (ids[i] == kNoValue) continue;
-      const std::optional<TensorType> type = i < tensors.size() && tensors[i].present()
-                                                 ? tensors[i].type()
-                                                 : call.graph.values[ids[i]].type;
-      texts.push_back(type ? type->ToString() : "?");
-    }
-    return absl::StrJoin(texts, ", ");
-  };
-  return absl::StrCat(call.graph.Describe(call.node), ", kernel ", call.def.name,
-                      call.detail.empty() ? "" : " ", call.detail, ", from ",
-                      types(call.node.inputs, call.inputs), " to ",
-                      types(call.node.outputs, call.outputs));
-}
+void EndLocatingFaults() { ClearCurrentCall(); }
 
 absl::Status FaultLocator::BeforePrepare(const KernelCall& call) {
   BeginLocatingFaults(call);

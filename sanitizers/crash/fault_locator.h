@@ -1,26 +1,17 @@
 #pragma once
 
-#include <string>
-
 #include "runtime/op/kernel_observer.h"
 
+// The fault locator says which kernel was running when the process crashed.
 namespace temper {
 
-// Between these two calls on one thread, a fatal signal or a report of ASan also names the call's
-// node, kernel and shapes. A memory fault is reported as a finding that adds the nearest buffer: in
-// JIT code there is no stack trace, so this is all there is to go on.
+// Between these two calls on one thread, a fatal signal or an ASan report also prints the call's
+// node, kernel and shapes. A segmentation fault is printed as a finding that also names the nearest
+// buffer, which is the only clue in JIT code, where there is no stack trace.
 void BeginLocatingFaults(const KernelCall& call);
 void EndLocatingFaults();
 
-// Any call between those two, or null.
-const KernelCall* CallInProgress();
-
-// "Conv (onednn)"
-std::string KernelName(const KernelCall& call);
-// Its node, kernel and shapes.
-std::string Describe(const KernelCall& call);
-
-// Locates the faults of every kernel.
+// A kernel observer that locates the faults of every kernel call.
 class FaultLocator : public KernelObserver {
  public:
   absl::Status BeforePrepare(const KernelCall& call) override;

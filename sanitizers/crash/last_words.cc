@@ -12,16 +12,16 @@ namespace temper {
 namespace {
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the hooks take no argument.
-std::atomic<const LastWords*> speaker = nullptr;
+std::atomic<const LastWords*> active_message = nullptr;
 
 void OnDeath() {
   const Unobserved unobserved;
-  if (const LastWords* const words = speaker.exchange(nullptr)) words->Speak();
+  if (const LastWords* const message = active_message.exchange(nullptr)) message->Speak();
 }
 
 // The sanitizers handle fatal signals themselves.
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-void Listen(bool on) { __sanitizer_set_death_callback(on ? OnDeath : nullptr); }
+void SetCrashHooks(bool on) { __sanitizer_set_death_callback(on ? OnDeath : nullptr); }
 #else
 void OnFatalSignal(int signal) {
   OnDeath();
@@ -29,7 +29,7 @@ void OnFatalSignal(int signal) {
   std::raise(signal);
 }
 
-void Listen(bool on) {
+void SetCrashHooks(bool on) {
   for (const int signal : {SIGABRT, SIGSEGV, SIGBUS, SIGFPE, SIGILL})
     std::signal(signal, on ? OnFatalSignal : SIG_DFL);
 }
@@ -39,13 +39,13 @@ void Listen(bool on) {
 
 LastWords::LastWords(std::FILE* stream, std::string text)
     : stream_(stream), text_(std::move(text)) {
-  speaker = this;
-  Listen(true);
+  active_message = this;
+  SetCrashHooks(true);
 }
 
 LastWords::~LastWords() {
-  Listen(false);
-  speaker = nullptr;
+  SetCrashHooks(false);
+  active_message = nullptr;
 }
 
 void LastWords::Speak() const {

@@ -5,9 +5,10 @@
 
 namespace temper {
 
-// While one lives, its text goes to `stream` if a sanitizer or a fatal signal ends the process. The
-// text is made beforehand, since TSan may end a process while it holds a lock that `free` needs.
-// One may live at a time, and not in a fuzz target, since libFuzzer needs the same hooks.
+// While this object lives, its text is written to `stream` if a sanitizer or a fatal signal ends
+// the process. The text is made beforehand, since TSan may end a process while it holds a lock that
+// `free` needs. Only one such object may live at a time, and none in a fuzz target, since libFuzzer
+// needs the same hooks.
 class LastWords {
  public:
   explicit LastWords(std::FILE* stream, std::string text = "");
@@ -16,6 +17,7 @@ class LastWords {
   ~LastWords();
 
   void set_text(std::string text) { text_ = std::move(text); }
+  // Writes the text now.
   void Speak() const;
 
  private:

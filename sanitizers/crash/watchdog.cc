@@ -10,8 +10,9 @@
 #include "absl/time/clock.h"
 
 #include "sanitizers/config/unobserved.h"
-#include "sanitizers/crash/fault_locator.h"
+#include "sanitizers/reports/describe.h"
 #include "sanitizers/reports/finding.h"
+#include "sanitizers/seams/current_call.h"
 
 namespace temper {
 namespace {
@@ -25,9 +26,11 @@ struct Limits {
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): read by a signal handler.
 Limits limits;
 
-[[noreturn]] void End(std::string_view kind, const std::string& details) {
-  const KernelCall* const call = CallInProgress();
-  Print({absl::StrCat(kind, call == nullptr ? "" : ": " + KernelName(*call)), details});
+[[noreturn]] void End(std::string_view kind, const std::string& cause) {
+  const KernelCall* const call = LatestCall();
+  Print(call == nullptr ? Finding{std::string(kind), cause}
+                        : Finding{absl::StrCat(kind, ": ", KernelName(*call)),
+                                  FindingDetails(cause, Describe(*call), "")});
   std::abort();
 }
 

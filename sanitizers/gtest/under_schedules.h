@@ -8,9 +8,9 @@
 
 namespace temper {
 
-// Runs a GoogleTest body under `count` controlled schedules, and stops at the first that fails, by
-// an assertion, a deadlock, a sanitizer or a crash. It then prints the command that replays that
-// one, with its trace: TEMPER_SCHEDULE=N in the environment selects it.
+// Runs a GoogleTest body under `count` controlled schedules. Stops at the first schedule that fails
+// by an assertion, a deadlock, a sanitizer's report or a crash, and prints the command that replays
+// it. With TEMPER_SCHEDULE=N in the environment, runs only schedule N and prints its trace.
 //
 //   TEST(Server, ClosesCleanly) {
 //     UnderSchedules(200, [](const std::shared_ptr<Threading>& threading) {
@@ -19,7 +19,8 @@ namespace temper {
 //     });
 //   }
 //
-// The body starts its threads, and makes its locks, through `threading`. It leaves none behind.
+// The body must start its threads and make its locks through `threading`, and must join every
+// thread.
 void UnderSchedules(int count, absl::FunctionRef<void(const std::shared_ptr<Threading>&)> body);
 
 }  // namespace temper

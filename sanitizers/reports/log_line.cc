@@ -9,7 +9,7 @@
 namespace temper {
 namespace {
 
-std::string WithoutColours(std::string_view raw) {
+std::string WithoutColors(std::string_view raw) {
   std::string text;
   for (size_t at = 0; at < raw.size(); ++at) {
     if (raw.substr(at).starts_with("\033[")) {
@@ -21,7 +21,7 @@ std::string WithoutColours(std::string_view raw) {
   return text;
 }
 
-// "2026-12-25T17:29:09.12Z", "17:29:09,123" or "[  12.3]", but not "12:" or "[7]".
+// Accepts "2026-12-25T17:29:09.12Z", "17:29:09,123" and "[  12.3]", but not "12:" or "[7]".
 bool IsTimeStamp(std::string_view word) {
   const size_t first = word.find_first_of("0123456789");
   if (first == std::string_view::npos ||
@@ -30,8 +30,8 @@ bool IsTimeStamp(std::string_view word) {
   return word.find_first_of("-/:.", first) < word.find_last_of("0123456789");
 }
 
-// Removes all up to the end of a time of day, in whatever form, and returns what stood before that.
-std::string_view TakeClock(std::string_view& text) {
+// If `text` has a time of day, removes everything up to its end and returns what stood before it.
+std::string_view TakeTimeOfDay(std::string_view& text) {
   constexpr std::string_view kClock = "0:00:00";
   constexpr size_t kLongestPrefix = 200;
   const std::string_view prefix = text.substr(0, std::min(text.find('#'), kLongestPrefix));
@@ -48,7 +48,7 @@ std::string_view TakeClock(std::string_view& text) {
   return before;
 }
 
-// A word, or all that stands in brackets.
+// Returns the first word. A bracketed phrase counts as one word.
 std::string_view FirstWord(std::string_view text) {
   const size_t end = text.starts_with('[') ? text.find(']') : 0;
   return text.substr(0, text.find(' ', end));
@@ -64,10 +64,10 @@ bool IsTag(std::string_view word) {
 
 LogLine LogLine::Clean(std::string_view raw) {
   const std::string plain =
-      WithoutColours(absl::StrReplaceAll(raw, {{"\uFEFF", ""}, {"\u00A0", " "}}));
+      WithoutColors(absl::StrReplaceAll(raw, {{"\uFEFF", ""}, {"\u00A0", " "}}));
   LogLine line;
   std::string_view rest = plain;
-  line.channel = TakeClock(rest);
+  line.channel = TakeTimeOfDay(rest);
   for (std::string_view word = FirstWord(rest); !word.empty(); word = FirstWord(rest)) {
     const size_t next = rest.find_first_not_of(' ', word.size());
     const bool before_bar = next != std::string_view::npos && rest[next] == '|';

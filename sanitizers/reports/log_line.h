@@ -5,7 +5,7 @@
 
 namespace temper {
 
-// A line of a CI log, without its colours and time stamps.
+// A line of a CI log, without its colors and time stamps.
 struct LogLine {
   static LogLine Clean(std::string_view raw);
 

@@ -18,12 +18,12 @@ namespace {
 // A report whose end was cut off must not swallow the rest of a long log.
 constexpr int64_t kMaxReportLines = 2000;
 constexpr size_t kMaxDetailBytes = 64 << 10;
-constexpr size_t kMaxStrayBytes = 8 << 10;
+constexpr size_t kMaxUnassignedBytes = 8 << 10;
 constexpr std::string_view kSummary = "SUMMARY: ";
 
 struct Marker {
   std::string_view text;
-  std::string_view kind;  // Empty if the words after the marker name it.
+  std::string_view kind;  // Empty if the words after the marker give the kind.
   bool aborts = false;
 };
 
@@ -39,7 +39,7 @@ constexpr std::array kMarkers = {Marker{kFindingMarker, "", true},
                                  Marker{": Assertion '", "assertion-failed", true},
                                  Marker{"terminate called", "uncaught-exception", true}};
 
-// "heap-buffer-overflow on address 0x1" and "data race (pid=7)" end before what varies.
+// Returns the kind without the parts that vary: "data race (pid=7)" gives "data-race".
 std::string KindIn(std::string_view words) {
   if (words.starts_with("attempting double-free")) return "double-free";
   if (words.starts_with("attempting free")) return "bad-free";
@@ -93,18 +93,20 @@ void ReportParser::AddLine(std::string_view raw, int64_t number) {
   ++line_;
   number_ = number;
   LogLine line = LogLine::Clean(raw);
-  // Cleaning takes all before a time of day for a tag, and some logs put the time last.
+  // LogLine::Clean takes everything before a time of day for the channel. That loses the report in
+  // a log that puts the time last.
   if (!HasMarker(line.text) && HasMarker(raw)) line = {.text = std::string(raw)};
   for (const Marker& marker : kMarkers) {
     const size_t at = line.text.find(marker.text);
-    if (at == std::string::npos || line.text.starts_with("panic: ")) continue;  // That is Go.
+    if (at == std::string::npos || line.text.starts_with("panic: "))
+      continue;  // Go's panics also say "runtime error".
     Begin(line.channel,
           PartsIn(marker, std::string_view(line.text).substr(at + marker.text.size())),
           marker.aborts);
     break;
   }
   if (const std::optional<std::string> kind = KindInSummary(line.text)) {
-    // Its report may have been closed early, by another's lines or by its length.
+    // The summary's report may have been closed early, by another report or by its length.
     if (const auto begun = awaiting_summary_.find(*kind); begun != awaiting_summary_.end()) {
       awaiting_summary_.erase(begun);
     } else if (!open_.contains(line.channel)) {
@@ -113,9 +115,10 @@ void ReportParser::AddLine(std::string_view raw, int64_t number) {
   }
   const auto open = open_.find(line.channel);
   if (open == open_.end()) {
-    if (strays_.empty() && !StackFrame::Parse(line.text)) return;
-    strays_.push_back({std::move(line.channel), line.text.substr(0, kMaxStrayBytes), number_});
-    if (std::ssize(strays_) > kMaxReportLines) strays_.pop_front();
+    if (unassigned_.empty() && !StackFrame::Parse(line.text)) return;
+    unassigned_.push_back(
+        {std::move(line.channel), line.text.substr(0, kMaxUnassignedBytes), number_});
+    if (std::ssize(unassigned_) > kMaxReportLines) unassigned_.pop_front();
     return;
   }
   Continue(open->second, line.text);
@@ -124,11 +127,12 @@ void ReportParser::AddLine(std::string_view raw, int64_t number) {
 }
 
 void ReportParser::Begin(const std::string& channel, ReportParts parts, bool awaits_abort) {
-  strays_.clear();
+  unassigned_.clear();
   if (!parts.kind.empty() && !awaits_abort) awaiting_summary_.insert(parts.kind);
   if (const auto open = open_.find(channel); open != open_.end()) {
     if (std::exchange(open->second.awaits_abort, false) && IsSignal(parts.kind)) return;
-    // A parent process repeats its child's report under the signature that it gave it.
+    // A parent process may print a finding's signature and then repeat its child's report. The two
+    // are one report.
     const std::string& stated = open->second.parts.stated;
     if (!parts.kind.empty() && stated.starts_with(parts.kind) &&
         line_ == open->second.first_line + 1) {
@@ -141,18 +145,18 @@ void ReportParser::Begin(const std::string& channel, ReportParts parts, bool awa
 }
 
 void ReportParser::BeginWithoutHeader(const std::string& channel, const std::string& kind) {
-  Open& report = open_[channel] = {{.kind = kind}, {.line = number_}, false, line_};
-  for (const Stray& stray : std::exchange(strays_, {})) {
-    if (stray.channel != channel) continue;
+  OpenReport& report = open_[channel] = {{.kind = kind}, {.line = number_}, false, line_};
+  for (const UnassignedLine& unassigned : std::exchange(unassigned_, {})) {
+    if (unassigned.channel != channel) continue;
     if (report.logged.finding.details.empty()) {
-      if (!StackFrame::Parse(stray.text)) continue;
-      report.logged.line = stray.number;
+      if (!StackFrame::Parse(unassigned.text)) continue;
+      report.logged.line = unassigned.number;
     }
-    Continue(report, stray.text);
+    Continue(report, unassigned.text);
   }
 }
 
-void ReportParser::Continue(Open& report, std::string_view text) {
+void ReportParser::Continue(OpenReport& report, std::string_view text) {
   std::string& details = report.logged.finding.details;
   if (details.size() < kMaxDetailBytes && !absl::StrContains(text, kFindingMarker))
     absl::StrAppend(&details, text, "\n");
@@ -160,9 +164,9 @@ void ReportParser::Continue(Open& report, std::string_view text) {
        {"freed by thread", "previously allocated by", "Previous "}) {
     if (absl::StrContains(text, heading)) report.heading = heading;
   }
-  // A guard page has seen what ASan sees of other blocks.
-  if (!report.parts.stated.empty() && (absl::StrContains(text, " bytes past the end of ") ||
-                                       absl::StrContains(text, " bytes before the start of ")))
+  // An overrun gets the same kind whether a guard page or ASan caught it.
+  if (!report.parts.stated.empty() &&
+      (absl::StrContains(text, kBytesPastEnd) || absl::StrContains(text, kBytesBeforeStart)))
     report.parts.kind = "heap-buffer-overflow";
   std::optional<StackFrame> frame = StackFrame::Parse(text);
   if (!frame) return;
@@ -173,7 +177,7 @@ void ReportParser::Continue(Open& report, std::string_view text) {
 }
 
 void ReportParser::Close(const std::string& channel) {
-  Open report = std::move(open_.extract(channel).mapped());
+  OpenReport report = std::move(open_.extract(channel).mapped());
   report.logged.finding.signature = SignatureOf(report.parts);
   closed_.push_back(std::move(report.logged));
 }

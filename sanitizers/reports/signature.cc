@@ -12,7 +12,7 @@ namespace {
 
 using Owner = StackFrame::Owner;
 
-// The product's top frames or, for a bug that involves none, the harness's.
+// Returns the top `count` distinct frames in product code or, if there are none, in the harness.
 std::string TopFrames(const Stack& stack, size_t count) {
   for (const Owner owner : {Owner::kProduct, Owner::kHarness}) {
     std::vector<std::string> names;
@@ -26,8 +26,9 @@ std::string TopFrames(const Stack& stack, size_t count) {
   return "";
 }
 
-// Any later use of a block that was freed too early fails, so the cause is where it was freed. One
-// destructor frees many blocks, through other destructors, so this names where that chain begins.
+// Names the place that freed a block. That is the cause of a use after free, since any later use
+// would fail. One destructor frees many blocks through other destructors, so the place is the first
+// frame outside that chain.
 std::string WhoFreed(const Stack& stack) {
   std::string place;
   for (const StackFrame& frame : stack.frames) {
@@ -40,7 +41,8 @@ std::string WhoFreed(const Stack& stack) {
   return place.empty() ? "" : "freed by " + place;
 }
 
-// Which of several owners lets go last is a matter of chance.
+// Whether a shared_ptr freed the block. Which owner releases it last is a matter of chance, so the
+// place of allocation makes a more stable signature.
 bool IsByLastOwner(const Stack& freeing) {
   for (const StackFrame& frame : freeing.frames) {
     if (frame.file == "shared_ptr_base.h") return true;
@@ -55,7 +57,7 @@ std::string PlaceOfFreedBlock(const ReportParts& report, const Stack& freeing) {
   return IsByLastOwner(freeing) && !maker.empty() ? "made by " + maker : WhoFreed(freeing);
 }
 
-// Without the helpers that touch a buffer on their caller's behalf, as memcpy does.
+// Names the place of an access, skipping the helpers that touch a buffer on their caller's behalf.
 std::string WhoAccessed(Stack stack) {
   std::erase_if(stack.frames, [](const StackFrame& frame) {
     return frame.file == "vendor_scope.cc" || frame.file == "convert.cc";
@@ -86,7 +88,9 @@ std::string PlaceOf(const ReportParts& report) {
 
 std::string SignatureOf(const ReportParts& report) {
   if (!report.stated.empty()) {
-    // Operator and kernel stand in for a stack only in generated code. Our own may serve several.
+    // A memory fault is named after its operator and kernel only in JIT code, which has no stack. A
+    // fault in Temper's own code is named after its frames, since several kernels may share the
+    // code.
     const bool names_a_kernel =
         report.stated.starts_with("memory-fault: ") && report.stated.ends_with(')');
     if (!names_a_kernel || report.stacks.empty() || !FaultsInOwnCode(report.stacks[0]))

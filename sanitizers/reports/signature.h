@@ -8,19 +8,21 @@
 namespace temper {
 
 struct Stack {
-  std::string heading;  // Such as "freed by thread". Empty for a report's first.
+  std::string heading;  // Such as "freed by thread". Empty for a report's first stack.
   std::vector<StackFrame> frames;
 };
 
 // What a sanitizer, libFuzzer, a failed check or an oracle reported.
 struct ReportParts {
   std::string kind;
-  std::string condition;  // Of a failed check.
-  std::string stated;     // The signature, if it is a finding of our own.
+  std::string condition;  // The condition of a failed check.
+  std::string stated;     // The signature that Temper itself printed, if any.
   std::vector<Stack> stacks;
 };
 
-// It holds no address, line number or thread, and is the same whatever the compiler inlined.
+// Returns the signature, such as "heap-buffer-overflow: Copy (pad.cc) < Run (session.cc)". A
+// signature holds no address, line number or thread, and does not depend on what the compiler
+// inlined.
 std::string SignatureOf(const ReportParts& report);
 
 }  // namespace temper

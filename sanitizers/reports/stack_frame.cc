@@ -9,8 +9,9 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_replace.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
+
+#include "sanitizers/reports/source_kind.h"
 
 namespace temper {
 namespace {
@@ -24,15 +25,7 @@ Owner OwnerOf(std::string_view path) {
   if (has("/dnnl/") || has("onednn/src/")) return Owner::kVendor;
   const bool is_source = path.ends_with(".cc") || path.ends_with(".cpp") || path.ends_with(".cxx");
   if (!is_source || std::ranges::any_of(kLibraryParts, has)) return Owner::kLibrary;
-  if (path.ends_with("_test.cc") || has("kernels/testing/")) return Owner::kHarness;
-  // The innermost layer decides, since a checkout may itself stand in a folder such as "fuzz".
-  Owner owner = Owner::kProduct;
-  for (const std::string_view folder : absl::StrSplit(path, '/')) {
-    if (folder == "runtime" || folder == "kernels" || folder == "cli") owner = Owner::kProduct;
-    if (folder == "sanitizers" || folder == "repro" || folder == "fuzz" || folder == "tests")
-      owner = Owner::kHarness;
-  }
-  return owner;
+  return SourceKindOf(path) == SourceKind::kProduct ? Owner::kProduct : Owner::kHarness;
 }
 
 // Removes the last word of `text`, and returns it.
@@ -46,7 +39,7 @@ std::string_view TakeLastWord(std::string_view& text) {
 }  // namespace
 
 std::string UnqualifiedName(std::string_view function) {
-  std::string outside;  // Of all brackets.
+  std::string outside;  // The characters outside all brackets.
   int depth = 0;
   for (const char c :
        absl::StrReplaceAll(function, {{"operator()", "lambda"}, {"(anonymous class)", ""}})) {

@@ -11,24 +11,25 @@ namespace temper {
 struct StackFrame {
   enum class Owner : uint8_t {
     kProduct,
-    kHarness,
+    kHarness,  // Also tests.
     kLibrary,  // Also helpers that many callers share: headers, and failed checks.
     kVendor    // oneDNN, or code that was generated at run time.
   };
 
-  // "#1 0x5 in temper::Session::Run(int) runtime/session/session.cc:3:9", after any prefix.
+  // Parses a line such as "#1 0x5 in temper::Session::Run(int) runtime/session/session.cc:3:9",
+  // which may have any prefix. Returns nothing if the line is not a frame.
   static std::optional<StackFrame> Parse(std::string_view line);
 
   // "Run (session.cc)"
   std::string ToString() const;
 
   int number = 0;
-  std::string function;  // Unqualified, since that is all that is known of an inlined one.
+  std::string function;  // Unqualified, since an inlined function's frame has no more.
   std::string file;      // Without its folder.
   Owner owner = Owner::kLibrary;
 };
 
-// "Run", of "Status temper::Session::Run<float>(int) const". A lambda is "lambda".
+// Returns "Run" for "Status temper::Session::Run<float>(int) const", and "lambda" for a lambda.
 std::string UnqualifiedName(std::string_view function);
 
 }  // namespace temper

@@ -9,12 +9,12 @@
 
 namespace temper {
 
-// What `--device` and a case's `device` name.
+// The devices that `--device` and a case's `device` key can name.
 enum class Device : uint8_t { kCpu, kCuda, kSimGpu };
 inline constexpr std::array<std::string_view, 3> kDeviceNames = {"cpu", "cuda", "simgpu"};
 
-// For RuntimeOptions::gpu, and so null for the CPU. A simulated GPU keeps its bytes in `memory`, by
-// default the system's.
+// Returns the driver for RuntimeOptions::gpu, which is null for the CPU. A simulated GPU keeps its
+// bytes in `memory`, or in the system's memory by default.
 absl::StatusOr<std::shared_ptr<GpuDriver>> OpenDevice(Device device,
                                                       std::shared_ptr<RawMemory> memory = nullptr);
 

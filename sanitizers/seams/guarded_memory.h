@@ -13,8 +13,9 @@ namespace temper {
 // Which end of each block touches an inaccessible page.
 enum class GuardSide : uint8_t { kEnd, kStart };
 
-// Gives every block pages of its own, so that overruns fault even in JIT code, which ASan cannot
-// see. The slack at the other end is poisoned for ASan, and a freed block is inaccessible for a
+// Raw memory that gives every block its own pages between two inaccessible guard pages, so that
+// overruns fault even in JIT code, which ASan cannot see. A block touches one guard page; the
+// unused bytes at its other end are poisoned for ASan. A freed block stays inaccessible for a
 // while. Thread-safe.
 class GuardedMemory final : public RawMemory {
  public:
@@ -26,7 +27,8 @@ class GuardedMemory final : public RawMemory {
   bool blocks_are_reusable() const override { return false; }
   absl::StatusOr<MemoryInfo> Info() const override;
 
-  // Applies to the whole block that holds `address`. Other addresses are ignored.
+  // Changes the protection of the whole block that holds `address`. Does nothing if no block holds
+  // it.
   void SetWritable(const std::byte* address, bool writable);
 
  private:
@@ -37,7 +39,8 @@ class GuardedMemory final : public RawMemory {
   };
   using Blocks = std::map<std::byte*, Pages, std::less<>>;
 
-  // Inaccessible pages between two guard pages, or null.
+  // Returns pages that are not accessible yet, between two guard pages, or null if the system has
+  // none.
   std::byte* TakePages(size_t bytes);
   Blocks::iterator Find(const std::byte* address);
 

@@ -13,8 +13,8 @@ class SimFiles::File final : public WritableFile {
 
   absl::StatusOr<size_t> Write(std::string_view bytes) override {
     constexpr size_t kShortWrite = 256;
-    const std::string taken(
-        bytes.substr(0, std::max(kShortWrite, bytes.size() * 7 / 8)));  // Where TSan sees it.
+    // The bytes are copied outside Call, so that TSan sees the read.
+    const std::string taken(bytes.substr(0, std::max(kShortWrite, bytes.size() * 7 / 8)));
     ABSL_RETURN_IF_ERROR(disk_.Call([&] {
       contents_.bytes += taken;
       return absl::OkStatus();
@@ -34,9 +34,10 @@ class SimFiles::File final : public WritableFile {
   Contents& contents_;
 };
 
-// A new name may reach the disk at any time, and data only when it is synced.
+// Applies `effect`, and notes two states of each file: all of its bytes, and only the synced bytes.
+// A new name may reach the disk at any time, but data is sure to be there only once it is synced.
 absl::Status SimFiles::Call(absl::FunctionRef<absl::Status()> effect) {
-  AtomicCounter(*threading_).Load();
+  AtomicCounter(*threading_).Load();  // A scheduling point.
   ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kFile));
   const Unobserved unobserved;
   const std::scoped_lock lock(mutex_);

@@ -10,17 +10,19 @@
 
 namespace temper {
 
-// The file seam in memory. Writes are short, every call that touches the disk is a scheduling point
-// and may be made to fail, and after each it notes what a loss of power could leave. It orders
-// nothing in TSan's eyes.
+// An implementation of the file seam in memory. Long writes are only partly accepted. Every call
+// that touches the disk is a scheduling point and can be made to fail. After each call, the object
+// notes what a loss of power could leave behind. Thread-safe, but TSan does not take its calls as
+// ordering the threads.
 class SimFiles final : public FileSystem {
  public:
   SimFiles(std::shared_ptr<FaultInjector> faults, std::shared_ptr<Threading> threading)
       : faults_(std::move(faults)), threading_(std::move(threading)) {}
 
-  // All that a reader could ever have found at `path`, also after a loss of power.
+  // Returns every content that a reader could have found at `path` so far, also after a loss of
+  // power.
   std::set<std::string> EverAt(const std::filesystem::path& path) const;
-  // Whether a whole file there would survive a loss of power now.
+  // Whether the whole file at `path` would survive a loss of power now.
   bool IsDurable(const std::filesystem::path& path) const;
   size_t files() const;
 
@@ -36,7 +38,8 @@ class SimFiles final : public FileSystem {
   struct Contents {
     std::string bytes;
     size_t synced = 0;
-    // What has been written only grows, so lengths stand for all that could be found.
+    // A file only grows, so each content that could have been found is a prefix, kept as its
+    // length.
     std::map<std::filesystem::path, std::set<size_t>> lengths_at;
   };
   using Names = std::map<std::filesystem::path, std::shared_ptr<Contents>>;

@@ -35,7 +35,7 @@ absl::StatusOr<std::byte*> WatchedMemory::Allocate(size_t bytes, size_t alignmen
   held_blocks_.fetch_add(1, kUnordered);
   const int64_t held =
       held_bytes_.fetch_add(static_cast<int64_t>(bytes), kUnordered) + static_cast<int64_t>(bytes);
-  // One pool calls it, under its lock.
+  // This update cannot race, since only one pool calls Allocate, and does so under its lock.
   if (held > peak_bytes_.load(kUnordered)) peak_bytes_.store(held, kUnordered);
   return block;
 }

@@ -8,12 +8,12 @@
 #include "runtime/memory/raw_memory.h"
 #include "sanitizers/seams/fault_injector.h"
 
-// Wrappers that inject faults into a seam, and count what has not been given back to it.
+// Wrappers that inject faults into a seam, and count the blocks and threads that are still held.
 namespace temper {
 
 class WatchedMemory final : public RawMemory {
  public:
-  // With `bounds` it stands for a device of that size, and refuses more than is free there.
+  // With `bounds`, this acts as a device of that size, and refuses to exceed its free bytes.
   WatchedMemory(std::shared_ptr<RawMemory> inner, std::shared_ptr<FaultInjector> faults,
                 std::optional<MemoryInfo> bounds = std::nullopt)
       : inner_(std::move(inner)), faults_(std::move(faults)), bounds_(bounds) {}

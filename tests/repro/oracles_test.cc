@@ -61,7 +61,8 @@ TEST(ReferenceCheck, SeesASmallErrorInsideAFusedStep) {
       "(t) }";
   EXPECT_EQ(Judge(kGraph, "", Spoiled<Keep>("Conv")), "clean");
   EXPECT_THAT(Judge(kGraph, "", Spoiled<Nudge>("Conv")),
-              HasSubstr("wrong-value: Conv (onednn); step 1: node 't' (Tanh), fused into Conv"));
+              ::testing::ContainsRegex(
+                  R"(wrong-value: Conv \(onednn\); .*node 't' \(Tanh\), .*fused into Conv)"));
 }
 
 TEST(ReferenceCheck, ExcusesNoLostNan) {

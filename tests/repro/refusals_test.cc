@@ -36,7 +36,10 @@ TEST(Refusals, RefusingAGradientThatShouldExistIsAFinding) {
   Case c = CaseOf("g (float[2] x) => (y) { y = Tanh (x) }");
   c.valid = c.graphs.at("g").differentiated = true;
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
-  registry->AddGradient("Tanh", {[](Backward& g) { g.Fail(Unsupported("Tanh has no gradient")); }});
+  registry->AddGradient(
+      "Tanh", {[](Backward& g) {
+        g.Fail(WithReason(Unsupported("Tanh has no gradient"), reasons::kNoGradient));
+      }});
   EXPECT_EQ(SignatureOf(c, registry), "gradient-refused: Tanh");
 }
 

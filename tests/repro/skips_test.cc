@@ -34,16 +34,15 @@ TEST(Skips, AGradientWithNoFinitePointIsCounted) {
 }
 
 TEST(Skips, OnlyAnOperatorThatIsMeantToHaveNoGradientMayRefuseOne) {
-  const auto judge = [](std::string_view message) {
-    return CheckGradientRefusal(Unsupported("node 'y' (training.Gradient): ", message),
-                                *BuiltinRegistry())
+  const auto judge = [](const char* op) {
+    return CheckGradientRefusal(WithDetails(Unsupported("no"), {.op = op}), *BuiltinRegistry())
         .value_or(Finding{"clean"})
         .signature;
   };
   const int64_t before = CountedSkips()["gradient: an operator has none"];
-  EXPECT_EQ(judge("ReduceProd has no gradient"), "clean");
+  EXPECT_EQ(judge("ReduceProd"), "clean");
   EXPECT_EQ(CountedSkips()["gradient: an operator has none"], before + 1);
-  EXPECT_EQ(judge("Tanh has no gradient"), "gradient-refused: Tanh");
+  EXPECT_EQ(judge("Tanh"), "gradient-refused: Tanh");
 }
 
 }  // namespace

@@ -13,8 +13,8 @@ namespace {
 
 using Seam = std::shared_ptr<Threading>;
 
-// Two threads each add one, by a load and a store that another may come between.
-int64_t CountCarelessly(Threading& threading) {
+// Two threads each add one without a lock, so an update is lost if they interleave.
+int64_t CountWithoutLock(Threading& threading) {
   AtomicCounter count(threading);
   const auto increment = [&] {
     const int64_t wanted = count.Load() + 1;
@@ -29,7 +29,7 @@ int64_t CountCarelessly(Threading& threading) {
 
 std::shared_ptr<Scheduler> CountUnder(const Schedule& schedule) {
   auto scheduler = std::make_shared<Scheduler>(schedule);
-  CountCarelessly(*scheduler);
+  CountWithoutLock(*scheduler);
   scheduler->Finish();
   return scheduler;
 }
@@ -117,7 +117,7 @@ TEST(SchedulerDeathTest, ALockThatTsanWouldNotSeeIsAFinding) {
 #endif
 
 #if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
-// TSan reports this one while it holds the thread's own lock, so freeing anything then would hang.
+// TSan reports this error while it holds a lock of the thread's, so freeing memory then would hang.
 TEST(SchedulerDeathTest, AUseAfterFreeOnOneThreadNamesItsSchedule) {
   const auto use_after_free = [](const Seam& /*threading*/) {
     std::vector<int> block(100);
@@ -133,7 +133,7 @@ TEST(SchedulerDeathTest, AFlakyTestStopsAtItsFailingScheduleAndNamesIt) {
   const auto flaky = [] {
     int failures = 0;
     UnderSchedules(100, [&](const Seam& threading) {
-      if (CountCarelessly(*threading) != 2) ADD_FAILURE() << "lost update " << ++failures;
+      if (CountWithoutLock(*threading) != 2) ADD_FAILURE() << "lost update " << ++failures;
     });
     _exit(failures);
   };

@@ -1,5 +1,6 @@
 #include "sanitizers/seams/simgpu/sim_gpu.h"
 
+#include "sanitizers/seams/current_call.h"
 #include "sanitizers/seams/watched_seams.h"
 #include "tests/support/helpers.h"
 
@@ -8,7 +9,7 @@ namespace {
 
 using enum GpuDriver::Memory;
 
-// Two streams, a block on the device and two pinned ones.
+// A simulated GPU with two streams, one block of device memory and two pinned blocks.
 class SimulatedGpu : public ::testing::Test {
  protected:
   explicit SimulatedGpu(SimGpuOptions options = {}) : gpu_(std::move(options)) {
@@ -56,6 +57,21 @@ TEST_F(SimulatedGpu, ReportsAnAccessThatNothingOrders) {
   ASSERT_THAT(Upload(), IsOk());
   ASSERT_THAT(gpu_.Follow(second_, too_early), IsOk());
   EXPECT_DEATH(Download().IgnoreError(), "gpu-race: read after write");
+}
+
+TEST_F(SimulatedGpu, AFindingGivesItsCauseThenTheNodeKernelAndShapes) {
+  const Graph graph = ParseGraph("g (float[2] x) => (y) { y = Relu (x) }");
+  const KernelDef kernel{"Relu", "gpu"};
+  std::array operands = {Floats({2}, {1, 2})};
+  const KernelCall call{graph, graph.nodes[0], kernel, operands, operands};
+  ASSERT_THAT(Upload(), IsOk());
+  const auto download_in_call = [&] {
+    SetCurrentCall(call);
+    Download().IgnoreError();
+  };
+  EXPECT_DEATH(download_in_call(),
+               "\na race between GPU streams at node 'y' \\(Relu\\), kernel gpu, "
+               "from float\\[2\\] to float\\[2\\]: a download on stream 1 may read");
 }
 
 TEST_F(SimulatedGpu, ReportsAFreeUnderQueuedWork) {

@@ -1,22 +1,21 @@
 #pragma once
 
-#include "absl/strings/match.h"
-
+#include "kernels/cuda/cuda.h"
 #include "sanitizers/seams/device_choice.h"
 #include "tests/support/helpers.h"
 
 namespace temper {
 
-// Skips the test if there is no such device. One that is there but does not start fails it.
+// Skips the test if the machine has no such device. A device that exists but does not start fails
+// the test.
 inline void RequireDevice(Device device) {
   const absl::Status status = OpenDevice(device).status();
-  for (const char* absence : {"no NVIDIA driver is installed", "sees no GPU", "no CUDA back end"}) {
-    if (absl::StrContains(status.message(), absence)) GTEST_SKIP() << status.message();
-  }
+  if (HasReason(status, reasons::kNoGpu)) GTEST_SKIP() << status.message();
   ASSERT_THAT(status, IsOk());
 }
 
-// A test of the simulated GPU and of a real one. Without hardware, the second is skipped.
+// A test that runs on the simulated GPU and on a real GPU. Without hardware, the real one is
+// skipped.
 class OnEachGpu : public ::testing::TestWithParam<Device> {
  protected:
   void SetUp() override { RequireDevice(GetParam()); }
@@ -27,7 +26,7 @@ class OnEachGpu : public ::testing::TestWithParam<Device> {
   }
 };
 
-// Also skipped in a build without cuDNN and cuBLAS.
+// Like OnEachGpu, but also skipped in a build without cuDNN and cuBLAS.
 class WithGpuLibraries : public OnEachGpu {
  protected:
   void SetUp() override {

@@ -14,6 +14,7 @@
 #include "repro/run/case_runner.h"
 #include "runtime/session/session.h"
 
+// Matchers and small builders that many tests share.
 namespace temper {
 
 inline constexpr double kInfinity = std::numeric_limits<double>::infinity();
@@ -44,17 +45,18 @@ inline auto IsUnsupported(const std::string& text) {
   return StatusIs(absl::StatusCode::kUnimplemented, text);
 }
 
-// A graph in ONNX text, with the model's header put in front.
+// Returns a graph in ONNX text with a model's header in front.
 std::string ModelSource(std::string_view graph, int opset = 21);
 Graph ParseGraph(std::string_view graph, int opset = 21);
 
 Tensor Floats(Dims dims, const std::vector<double>& values);
 std::shared_ptr<Runtime> MakeRuntime(RuntimeOptions options = {.threads = 1});
 
+// Fails the test unless the case is valid and runs without a finding.
 void ExpectSilence(CaseRunner& runner, const Case& c);
 
-// Remembers what kernels were prepared and launched, as "Conv+2 onednn", where 2 counts the
-// additions and activation that were fused on.
+// Counts the kernels that are prepared, and lists those that are launched as "Conv+2 onednn", where
+// 2 is the number of fused additions and activations.
 class KernelLog final : public KernelObserver {
  public:
   absl::Status BeforeLaunch(const KernelCall& call) override;
@@ -64,10 +66,10 @@ class KernelLog final : public KernelObserver {
   int prepared = 0;
 
  private:
-  std::mutex mutex_;  // Branches launch at once.
+  std::mutex mutex_;  // Parallel branches launch at the same time.
 };
 
-// Removed with its contents when the test ends.
+// A temporary folder, which is removed with its contents when the object is destroyed.
 class ScratchFolder {
  public:
   std::string operator/(std::string_view name) const { return folder_ / name; }

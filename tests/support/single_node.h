@@ -8,13 +8,14 @@
 
 namespace temper {
 
-// Every operator that a model may use.
+// Returns every operator that a model may use.
 std::vector<std::string> OperatorNames();
 
-// A valid graph around one generated node of `op`, in any opset.
+// Draws a valid graph around one generated node of `op`, in any opset.
 CaseGraph DrawSingleNode(const std::string& op, const Grammar& grammar, Random& random);
 
-// All inputs of the graph, whose shapes it leaves open, with one size made 0 wherever it occurs.
+// Returns inputs for the graph in which one size is 0 wherever it occurs. Also removes the declared
+// shapes of the inputs from `drawn`, so that the graph accepts them.
 TensorMap WithADimensionEmptied(CaseGraph& drawn, Random& random);
 
 }  // namespace temper

@@ -13,6 +13,7 @@ namespace {
 constexpr int kMaxDepth = 2;
 constexpr int kBodyAttempts = 12;
 
+// Draws one subgraph of an If, Loop or Scan node.
 class BodyDrawer {
  public:
   BodyDrawer(GraphEditor& outer, const DraftBodies& request)
@@ -37,7 +38,8 @@ class BodyDrawer {
       results.push_back(results.empty() && request_.passed_on ? Copy(inputs_[*request_.passed_on])
                                                               : ResultOfType(type, results));
     for (int i = 0; i < request_.free_outputs; ++i) results.push_back(AnyResult(results));
-    // A node that our resolver refuses is reported where it is drawn outside a subgraph.
+    // A node that Temper's resolver refuses is dropped here. The fuzzer reports such a refusal when
+    // it draws the same node outside a subgraph.
     if (body_.refused() || std::ranges::count(results, kNoValue) > 0) return std::nullopt;
     return Close(results);
   }
@@ -45,7 +47,7 @@ class BodyDrawer {
  private:
   ValueId Copy(ValueId id) { return body_.Append({.op = "Identity", .inputs = {id}}); }
 
-  // Each result needs a node of its own.
+  // Returns `id`, or an Identity of it, since each output of a subgraph needs a node of its own.
   ValueId AsResult(ValueId id, const std::vector<ValueId>& taken) {
     const bool is_computed = Uses(body_.graph).producer(id) != Uses::kNoNode;
     return is_computed && std::ranges::count(taken, id) == 0 ? id : Copy(id);
@@ -65,7 +67,7 @@ class BodyDrawer {
     std::erase_if(fitting, [&](ValueId id) { return body_.TypeOf(id) != type; });
     const ValueId chosen = fitting.empty() ? body_.AddInput(type, false) : fitting.back();
     if (outer_.random().OneIn(4)) return AsResult(chosen, taken);
-    // So that a state changes from one iteration to the next.
+    // A further operator makes a loop's state change from one iteration to the next.
     const char* const op = type.dtype() == DType::kBool ? "Xor" : "Sub";
     if (!body_.Accepts(*FindGenerator(body_.generators(), op), type))
       return AsResult(chosen, taken);
@@ -74,7 +76,8 @@ class BodyDrawer {
     return body_.Append({.op = op, .inputs = {chosen, other}});
   }
 
-  // Every input but the body's own becomes the name of an outer value.
+  // Finishes the subgraph. Each input that the request did not ask for becomes a captured value of
+  // the outer graph.
   Graph Close(const std::vector<ValueId>& results) {
     Graph& graph = body_.graph;
     graph.outputs.clear();
@@ -102,7 +105,7 @@ class BodyDrawer {
   const DraftBodies& request_;
   GraphEditor body_;
   std::vector<ValueId> inputs_;
-  std::map<ValueId, ValueId> captured_;  // From the body's id to the outer one.
+  std::map<ValueId, ValueId> captured_;  // Maps an id in the body to its outer id.
 };
 
 }  // namespace

@@ -4,8 +4,8 @@
 
 namespace temper {
 
-// Draws the subgraphs that `request` describes, and gives them to `node`. They capture values of
-// `outer`, to which they may add inputs. Returns false if one did not come about.
+// Draws the subgraphs that `request` describes, and attaches them to `node`. The subgraphs capture
+// values of `outer`, and may add inputs to `outer`. Returns false if a subgraph could not be drawn.
 bool AddBodies(GraphEditor& outer, DraftBodies request, Node& node);
 
 }  // namespace temper

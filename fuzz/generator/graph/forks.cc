@@ -5,7 +5,7 @@
 namespace temper {
 namespace {
 
-// Appends a node whose input `input`, of which it needs only the type, is `value`.
+// Appends a node that takes `value` as input number `input`, and reads only that input's type.
 void AddTypeReader(GraphEditor& editor, const Generator& generator, size_t input, ValueId value) {
   if (!editor.Accepts(generator, editor.TypeOf(value))) return;
   NodeDraft draft = editor.Draft(value);
@@ -17,7 +17,8 @@ void AddTypeReader(GraphEditor& editor, const Generator& generator, size_t input
   editor.Append(generator.op, draft, value);
 }
 
-// One that needs nothing else is folded, so only one with a further input becomes a step.
+// Mostly picks an operator that reads the type of its second input. An operator that reads nothing
+// but a type is folded to a constant, and never reaches the plan.
 void AddAnyTypeReader(GraphEditor& editor, ValueId value) {
   const size_t input = editor.random().OneIn(4) ? 0 : 1;
   std::vector<const Generator*> readers;
@@ -27,7 +28,7 @@ void AddAnyTypeReader(GraphEditor& editor, ValueId value) {
   if (!readers.empty()) AddTypeReader(editor, *editor.random().Pick(readers), input, value);
 }
 
-// Both keep the type of their operands.
+// AddUnary and AddBinary use operators whose result has the type of their operands.
 ValueId AddUnary(GraphEditor& editor, ValueId value) {
   return editor.Append(editor.random().OneOf({"Relu", "Neg", "Abs", "Tanh"}), value);
 }
@@ -48,7 +49,7 @@ bool AddFork(GraphEditor& editor) {
   const ValueId fork =
       AddUnary(editor, DrawSubject(editor, *FindGenerator(editor.generators(), "Neg")));
   if (fork == kNoValue) return false;
-  // The branches are joined, since a graph's output never lies over an operand.
+  // The branches are joined, because a graph output never reuses the memory of an operand.
   ValueId joined = kNoValue;
   for (int64_t branches = random.Between(2, 3); branches > 0; --branches) {
     if (random.OneIn(2)) AddAnyTypeReader(editor, fork);

@@ -4,8 +4,8 @@
 
 namespace temper {
 
-// Adds a computed value with several readers in any order: some that could overwrite it, and some
-// that need only its type or shape. Returns whether it added a node.
+// Adds a computed value with several readers in random order. Some readers could overwrite the
+// value in place, and some need only its type or shape. Returns whether a node was added.
 bool AddFork(GraphEditor& editor);
 
 }  // namespace temper

@@ -55,7 +55,7 @@ CaseGraph GraphEditor::Finish() {
   for (const Node& node : graph.nodes) {
     const bool unread =
         std::ranges::all_of(node.outputs, [&](ValueId id) { return before.count(id) == 0; });
-    // Now and then a node stays dead.
+    // One unread node in 30 stays dead, to exercise the removal of dead code.
     if (unread && (graph.outputs.empty() || refused_ || !random_->OneIn(30)))
       SetOutput(node.outputs[0], true);
   }
@@ -154,7 +154,8 @@ ValueId GraphEditor::AddInput(const TensorType& type, bool constant, std::option
   MakeInput(id);
   CaseTensor& source = data[graph.values[id].name];
   source.constant = constant;
-  // Special weights would make most of a result NaN, which checks little.
+  // Most weights are uniform. NaNs and infinities in a weight would make most of the result NaN,
+  // which checks little.
   if (constant && !random_->OneIn(4)) source.fill.rule = FillRule::kUniform;
   if (rule) source.fill.rule = *rule;
   return id;
@@ -194,7 +195,7 @@ ValueId GraphEditor::AddLiteral(const Tensor& literal) {
   return id;
 }
 
-ValueId GraphEditor::Materialise(const DraftInput& input, ValueId subject) {
+ValueId GraphEditor::Materialize(const DraftInput& input, ValueId subject) {
   switch (input.kind) {
     case DraftInput::Kind::kAbsent:
       return kNoValue;
@@ -221,7 +222,7 @@ ValueId GraphEditor::Append(std::string_view op, const NodeDraft& draft, ValueId
     return kNoValue;
   const size_t nodes_before = graph.nodes.size();
   Node node{.op = std::string(op), .attributes = draft.attributes};
-  for (const DraftInput& input : draft.inputs) node.inputs.push_back(Materialise(input, subject));
+  for (const DraftInput& input : draft.inputs) node.inputs.push_back(Materialize(input, subject));
   const bool is_whole =
       draft.bodies.attributes.empty() || (!refused_ && AddBodies(*this, draft.bodies, node));
   const ValueId result = is_whole ? Append(std::move(node), draft.outputs) : kNoValue;
@@ -301,7 +302,7 @@ bool GraphEditor::InferFunction(const Node& node) {
     if (inferred.FixedDims())
       graph.values[id].type = SmallType(inferred.dtype, *inferred.FixedDims());
   }
-  // Its shape is the number of elements that are not zero.
+  // The shape of NonZero's output depends on the number of nonzero elements.
   if (const Tensor known = node.op == "NonZero" ? SomeValueOf(node.inputs[0]) : Tensor();
       known.present()) {
     const int64_t count = known.elements() - std::ranges::count(ToDoubles(known), 0);
@@ -319,8 +320,8 @@ Tensor GraphEditor::SomeValueOf(ValueId id) const {
       .value();
 }
 
-// Only pinned inputs decide the shapes, so any values do for the others, and for a subgraph's
-// results.
+// Runs the operator's control logic, with type inference in place of each subgraph run. Only pinned
+// inputs decide the shapes, so other inputs and the subgraphs' results may hold any values.
 bool GraphEditor::InferControlFlow(const Node& node) {
   std::vector<Tensor> inputs(node.inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -340,7 +341,7 @@ bool GraphEditor::InferControlFlow(const Node& node) {
     };
     if (++runs > kMaxIterations || !SortNodes(body.graph).ok() ||
         !std::ranges::all_of(body.graph.nodes, infers))
-      return Invalid("it cannot be edited");
+      return Invalid("the subgraph cannot be edited");
     std::vector<Tensor> results;
     results.reserve(body.graph.outputs.size());
     for (const Port& output : body.graph.outputs) results.push_back(body.SomeValueOf(output.value));
@@ -356,7 +357,8 @@ bool GraphEditor::InferControlFlow(const Node& node) {
 bool TryEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
   GraphEditor trial = editor;
   if ((!edit(trial) && !trial.refused()) || !SortNodes(trial.graph).ok()) return false;
-  // An edit may close a cycle, and whether a case is valid must not rest on the sort alone.
+  // An edit may close a cycle. SortNodes is under test, so a second check confirms that there is
+  // none.
   if (!VerifyStructure(trial.graph).ok()) return false;
   editor = std::move(trial);
   return true;

@@ -12,14 +12,18 @@ namespace temper {
 inline constexpr size_t kMaxGeneratedNodes = 32;
 inline constexpr int64_t kMaxGeneratedElements = 4000;
 
-// What editing needs to know of the operators. It must outlive its editors.
+// The operators that graphs are drawn from: their generators, and the registry that defines them.
+// It must outlive every GraphEditor that uses it.
 struct Grammar {
   Generators generators;
   Environment environment;
 };
 
-// Edits a case's graph while it keeps every value's type. Our resolver only names the types: a
-// generated node that it refuses stays in the graph, where the runner will report it.
+// Edits a case's graph, and keeps the type of every value up to date. Generators decide what is
+// valid; Temper's resolver is asked only for output types. If the resolver refuses a generated
+// node, the node stays in the graph, so that running the case reports the refusal.
+//
+// A node is built around a "subject": the existing value that is its main input.
 class GraphEditor {
  public:
   // `scale` multiplies the limits on elements and work.
@@ -32,9 +36,11 @@ class GraphEditor {
 
   // Sorts the nodes and infers every type. Returns false for a graph that cannot be edited.
   bool Analyse();
-  // Drops what nothing reads, and makes every result that nothing reads an output.
+  // Returns the edited graph, without unread inputs and constants. Nearly every unread result
+  // becomes a graph output.
   CaseGraph Finish();
-  // For a subgraph, whose names differ from those of the graphs around it.
+  // Returns an empty editor for a subgraph, whose value names differ from those of the outer
+  // graphs.
   GraphEditor Inner() const;
   int depth() const { return depth_; }
 
@@ -47,20 +53,24 @@ class GraphEditor {
     const OpDef* const def = grammar_->environment.registry.FindOp(op);
     return def != nullptr ? def->RoleOf(input) : Role::kData;
   }
+  // Whether the resolver has refused a generated node. No node can be appended after that.
   bool refused() const { return refused_; }
 
   const TensorType& TypeOf(ValueId id) const { return graph.values[id].type.value(); }
-  // Node outputs and the inputs that are not weights.
+  // Returns the node outputs, and the inputs that are neither weights nor literals.
   std::vector<ValueId> Activations() const;
-  // By id: whether the value's elements decide that some node is valid.
+  // Returns, by id, whether each value is pinned. A value is pinned if its elements decide whether
+  // some node is valid, as a shape or an index does. Edits must not change pinned values.
   std::vector<bool> PinnedValues() const { return PinnedIn(graph); }
   bool IsPinnedInput(const Node& node, size_t input) const;
+  // Whether ONNX allows the generator's operator on a subject of this rank and element type.
   bool Accepts(const Generator& generator, const TensorType& subject) const;
 
   Fill DrawFill() const;
   ValueId AddInput(const TensorType& type, bool constant,
                    std::optional<FillRule> rule = std::nullopt);
-  // As a weight, or in one of the ways in which exporters make a value known late.
+  // Adds a value with these elements. It is mostly a constant, and sometimes hidden as exporters
+  // hide one: in a Constant, Concat or Shape node, or in a graph input.
   ValueId AddLiteral(const Tensor& literal);
   // Turns a value whose node is gone into an input of the graph.
   void MakeInput(ValueId id);
@@ -69,7 +79,8 @@ class GraphEditor {
   NodeDraft Draft(ValueId subject) const {
     return {.random = *random_, .opset = graph.opset, .subject = TypeOf(subject), .scale = scale_};
   }
-  // These append a node and return its first output, or kNoValue if none fits or it is too large.
+  // Each overload appends a node and returns its first output. It returns kNoValue if the operator
+  // does not accept the subject, a size limit would be exceeded, or the resolver refuses the node.
   ValueId Append(std::string_view op, const NodeDraft& draft, ValueId subject);
   ValueId Append(std::string_view op, ValueId subject);
   ValueId Append(Node node, int outputs = 1);
@@ -82,13 +93,15 @@ class GraphEditor {
     return type.elements() <= scale_ * kMaxGeneratedElements;
   }
   ValueId NewValue(char prefix);
-  ValueId Materialise(const DraftInput& input, ValueId subject);
+  ValueId Materialize(const DraftInput& input, ValueId subject);
 
-  // The elements of a value that follows from literals and types alone.
+  // Returns the elements of a value that follows from literals and types alone, or an absent
+  // tensor.
   Tensor KnownValue(ValueId id) const;
-  // Those, or an input's, or else any that are not zero.
+  // Returns the known elements, or else a graph input's data, or else arbitrary nonzero elements.
   Tensor SomeValueOf(ValueId id) const;
-  // These run no kernel: a fault in one would end the fuzzer where it has no case to save.
+  // These set the types of a node's outputs, and return false on a refusal. They run no kernel,
+  // since a crash inside the mutator would end the fuzzer with no case to save.
   bool Infer(const Node& node);
   bool InferFunction(const Node& node);
   bool InferControlFlow(const Node& node);
@@ -102,7 +115,8 @@ class GraphEditor {
   bool refused_ = false;
 };
 
-// Keeps the edit only if it succeeds and leaves no cycle.
+// Applies `edit` to a copy, and keeps the copy if it has no cycle and the edit either succeeded or
+// added a node that the resolver refuses. Returns whether the copy was kept.
 bool TryEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit);
 
 }  // namespace temper

@@ -12,7 +12,7 @@
 namespace temper {
 namespace {
 
-// Below this a tensor barely fills a few vectors, so such values are built on less often.
+// A smaller tensor fills only a few SIMD vectors, so it is chosen as a subject less often.
 constexpr int64_t kSubstantialElements = 256;
 
 const Generator& DrawGenerator(GraphEditor& editor) {
@@ -24,10 +24,10 @@ const Generator& DrawGenerator(GraphEditor& editor) {
   });
 }
 
-// The new end of a chain, which stays as it was if `next` did not fit.
+// Returns the new end of a chain: `next`, or `end` if `next` could not be added.
 ValueId Extend(GraphEditor& editor, ValueId end, ValueId next) {
   if (next == kNoValue) return end;
-  // A value that is still wanted in the middle of a chain must not be fused away.
+  // A graph output in the middle of a chain tests that fusion keeps values which are still needed.
   if (editor.random().OneIn(16)) editor.SetOutput(end, true);
   return next;
 }
@@ -44,8 +44,9 @@ ValueId AppendWith(GraphEditor& editor, std::string_view op, ValueId subject, co
   return editor.Append(op, draft, subject);
 }
 
-// Values at the edges seldom last through the nodes in front of a chain, so some get their own.
-// A long sum of special values is nearly always NaN, which hides what becomes of an infinity.
+// NaNs and infinities seldom survive the nodes in front of a chain, so a third of the chains get a
+// new input that holds them. Some get only infinities, because a long sum of mixed special values
+// is nearly always NaN, which hides what becomes of an infinity.
 ValueId DrawChainSubject(GraphEditor& editor, const Generator& generator) {
   Random& random = editor.random();
   const TensorType type = DrawType(random, generator.min_rank, generator.max_rank);
@@ -54,7 +55,8 @@ ValueId DrawChainSubject(GraphEditor& editor, const Generator& generator) {
              : DrawSubject(editor, generator);
 }
 
-// Larger than other inputs, since some kernels of convolutions take nothing smaller.
+// Adds an image that is larger than other inputs, since some convolution kernels decline small
+// ones.
 ValueId AddFeatureMap(GraphEditor& editor) {
   Random& random = editor.random();
   const int64_t channels = 7 + DrawWidth(random, random.OneIn(2) ? 4 : 28);
@@ -87,7 +89,7 @@ bool AddLinearChain(GraphEditor& editor) {
     }
   }
   if (random.OneIn(2)) {
-    // One that broadcasts is no residual, which a fusion must notice.
+    // An addend that broadcasts is not a residual connection, and fusion must notice that.
     Dims addend = dims;
     const bool broadcasts = editor.graph.opset >= 8 && random.OneIn(2);
     for (int64_t& extent : addend) extent = broadcasts && random.OneIn(2) ? 1 : extent;
@@ -128,7 +130,7 @@ bool AddChannelShuffle(GraphEditor& editor) {
   return true;
 }
 
-// Two comparisons, joined into the condition of a choice.
+// Adds two comparisons, a logical operator that joins them, and a Where on the result.
 bool AddMaskChain(GraphEditor& editor) {
   const ValueId subject = DrawSubject(editor, *FindGenerator(editor.generators(), "Less"));
   if (subject == kNoValue) return false;
@@ -158,7 +160,7 @@ TensorType DrawType(Random& random, int min_rank, int max_rank) {
         std::llround(left == 1 ? even_share : even_share * (0.4 + 1.2 * random.Unit())), 1);
     rest /= dims[axis];
   }
-  // As in a classifier's head.
+  // Some tensors have all their elements in the channel axis, as in a classifier's last layers.
   if (rank >= 3 && random.OneIn(24)) {
     for (int axis = 2; axis < rank; ++axis) dims[1] *= std::exchange(dims[axis], 1);
   }
@@ -213,7 +215,7 @@ bool AddFrom(GraphEditor& editor, const GraphEditor& donor) {
   Random& random = editor.random();
   const std::vector<bool> pinned = donor.PinnedValues();
   absl::flat_hash_map<ValueId, ValueId> copies = {{kNoValue, kNoValue}};
-  // kNoValue for a pinned value that one of the donor's nodes computes.
+  // Returns kNoValue for a pinned value that one of the donor's nodes computes.
   const auto copy_input = [&](ValueId id) {
     const Value& value = donor.graph.values[id];
     const auto source = donor.data.find(value.name);
@@ -233,7 +235,8 @@ bool AddFrom(GraphEditor& editor, const GraphEditor& donor) {
     Node node = original;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const ValueId id = node.inputs[i];
-      // A pinned value that was copied with its node may since have lost what it was computed from.
+      // Copying stops at a computed pinned input. Even if its node was copied, that node's own
+      // inputs may have been replaced by random data.
       const bool computed = id != kNoValue && !donor.graph.values[id].constant.present() &&
                             !donor.data.contains(donor.graph.values[id].name);
       if (computed && donor.IsPinnedInput(node, i)) return index > first;

@@ -2,26 +2,28 @@
 
 #include "fuzz/generator/graph/graph_editor.h"
 
-// Edits that add nodes. Each returns whether it did.
+// Graph edits that add nodes. Each returns whether it added any.
 namespace temper {
 
-// A type for a new input: mostly a few hundred floats in a non-square shape, sometimes another
-// element type, a scalar or an empty tensor.
+// Draws the type of a new input: mostly a few hundred floats in a non-square shape, sometimes
+// another element type, a scalar or an empty tensor.
 TensorType DrawType(Random& random, int min_rank, int max_rank);
 
-// A value that `generator` accepts: mostly one of the graph's, else a new input. May be kNoValue.
+// Returns a value that `generator` accepts as its subject, or kNoValue. The value mostly exists
+// already, and is otherwise a new input.
 ValueId DrawSubject(GraphEditor& editor, const Generator& generator);
 
-// One node of any operator.
+// Adds one node of any operator.
 bool AddNode(GraphEditor& editor);
 
-// A chain that passes may fuse, or one that just misses.
+// Adds a chain of nodes that the passes can fuse, or a similar chain that they must leave alone.
 bool AddChain(GraphEditor& editor);
 
-// A second node like an existing one, on the same inputs, the same or nearly so.
+// Adds a copy of a node, or a new node of the same operator on the same subject. Both exercise the
+// elimination of common subexpressions.
 bool AddTwin(GraphEditor& editor);
 
-// Up to a few nodes of another graph of the same opset.
+// Copies up to five consecutive nodes from another graph of the same opset.
 bool AddFrom(GraphEditor& editor, const GraphEditor& donor);
 
 }  // namespace temper

@@ -7,7 +7,7 @@
 namespace temper {
 
 ByName<CaseTensor> LargerInputs(GraphEditor editor) {
-  // Subgraphs declare their shapes.
+  // Subgraphs declare fixed shapes, which larger inputs would contradict.
   if (std::ranges::any_of(editor.graph.nodes,
                           [](const Node& node) { return !SubgraphsOf(node).empty(); }))
     return {};
@@ -17,8 +17,8 @@ ByName<CaseTensor> LargerInputs(GraphEditor editor) {
     CaseTensor& source = editor.data.at(input.name);
     if (!input.declared->dims || input.declared->FixedDims()) continue;
     if (pinned[input.value] || source.literal.present()) return {};
-    // Only batches: growing another axis can make a window or an index invalid in ways that show
-    // only when the graph runs.
+    // Only the batch axis grows. Growing another axis can make a window or an index invalid in ways
+    // that show only when the graph runs.
     Dims dims = source.type.dims();
     for (size_t axis = 1; axis < dims.size(); ++axis) {
       if ((*input.declared->dims)[axis].size < 0) return {};

@@ -4,7 +4,8 @@
 
 namespace temper {
 
-// The inputs with each dimension that binds at run time one larger, if the graph is valid so.
+// Returns data for the inputs that have an open batch dimension, with that dimension one larger.
+// Returns an empty map if the graph might not be valid for the larger inputs.
 ByName<CaseTensor> LargerInputs(GraphEditor editor);
 
 }  // namespace temper

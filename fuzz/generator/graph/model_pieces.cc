@@ -18,7 +18,8 @@ namespace {
 constexpr size_t kPieceNodes = 8;
 constexpr int64_t kMaxLiteralElements = 16;
 
-// Equal sizes stay equal, and multiples of `divisor` keep their ratios, so most nodes stay valid.
+// Shrinks one dimension. Equal sizes stay equal, and multiples of `divisor` keep their ratios, so
+// most nodes stay valid.
 int64_t Shrink(int64_t size, int64_t divisor) {
   if (size <= 7 || divisor == 1) return size;
   return size % divisor == 0 ? size / divisor : 7 + size % 5;
@@ -32,7 +33,7 @@ class PieceCutter {
         divisor_(divisor),
         editor_({{.name = "piece", .opset = model.opset}}, grammar, random_) {}
 
-  // Copies nodes from `first` on for as long as they stay valid and small. Returns how many.
+  // Copies nodes from `first` on for as long as they stay valid and small. Returns their number.
   size_t Cut(size_t first) {
     size_t count = 0;
     for (; count < kPieceNodes && first + count < model_.nodes.size(); ++count) {
@@ -107,7 +108,7 @@ class PieceCutter {
   absl::flat_hash_map<ValueId, ValueId> copies_;
 };
 
-// Types as many values as possible, and folds the constants.
+// Infers as many types as possible, and folds the constants.
 absl::Status Prepare(Graph& model, const Environment& environment) {
   ABSL_RETURN_IF_ERROR(SortNodes(model));
   ABSL_RETURN_IF_ERROR(CheckSignatures(model, environment.registry));
@@ -136,7 +137,7 @@ absl::StatusOr<std::vector<Case>> CutIntoPieces(Graph model, const Grammar& gram
       }
     }
     if (longest > 0 && seen.insert(WriteCase(best)).second) pieces.push_back(std::move(best));
-    // Pieces overlap, so that no chain is only ever seen cut in two.
+    // Pieces overlap by half, so that a fusable chain at the end of one piece is whole in the next.
     first += std::max<size_t>(longest / 2, 1);
   }
   if (pieces.empty()) return Invalid("no node of the model could be shrunk to fuzzing size");

@@ -10,7 +10,8 @@ void ReplaceReads(Graph& graph, ValueId old_value, ValueId new_value) {
   for (Node& node : graph.nodes) std::ranges::replace(node.inputs, old_value, new_value);
 }
 
-// Takes a node out, unless another's validity depends on its values.
+// Removes and returns a random node, unless one of its outputs is pinned. The node's outputs become
+// graph inputs.
 std::optional<Node> TakeNode(GraphEditor& editor) {
   std::vector<Node>& nodes = editor.graph.nodes;
   const auto chosen = nodes.begin() + editor.random().Index(nodes.size());
@@ -106,7 +107,8 @@ bool ChangeDeclaration(GraphEditor& editor) {
   std::optional<std::vector<DeclaredDim>>& dims = input.declared->dims;
   if (editor.data.at(input.name).constant || !dims || dims->empty()) return false;
   const size_t axis = random.OneIn(2) ? 0 : random.Index(dims->size());
-  // Mostly named after its size. Some exporters give one name to every open dimension.
+  // Half of the open dimensions are named after their size. The others have no name or share the
+  // name "n", as some exporters make them.
   (*dims)[axis] = {-1, random.OneIn(2)
                            ? random.OneOf({"", "n"})
                            : absl::StrCat("n", editor.TypeOf(input.value).dims()[axis])};

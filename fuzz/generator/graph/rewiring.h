@@ -2,22 +2,23 @@
 
 #include "fuzz/generator/graph/graph_editor.h"
 
-// Edits of what a graph already has. Each returns whether it changed anything; one that returns
-// false, or makes a cycle, is to be discarded. They leave most nodes as they are, which keeps
-// oneDNN's primitives cached.
+// Graph edits that change existing nodes and inputs. Each returns whether it changed anything. An
+// edit that returns false or makes a cycle must be discarded, as TryEdit does. Most nodes stay as
+// they are, which keeps oneDNN's primitives cached.
 namespace temper {
 
-// Its readers get a new input, or its own input if that has the same type.
+// Removes a node. Its readers get the node's first input if that has the same type, and otherwise a
+// new graph input.
 bool RemoveNode(GraphEditor& editor);
-// New attributes and weights for one node.
+// Draws new attributes and weights for one node.
 bool RedrawNode(GraphEditor& editor);
 // Points one input of a node at another value of the same type.
 bool Reconnect(GraphEditor& editor);
-// Makes any value an output, or stops one from being one.
+// Adds a random value to the graph's outputs, or removes it from them.
 bool ToggleOutput(GraphEditor& editor);
-// New values for one input, or a switch between input and weight.
+// Draws new data for one input, or turns an input into a weight or a weight into an input.
 bool ChangeData(GraphEditor& editor);
-// Makes dimensions of an input bind at run time, or fixes them all again.
+// Leaves a dimension of an input open until run time, or fixes all dimensions again.
 bool ChangeDeclaration(GraphEditor& editor);
 
 }  // namespace temper

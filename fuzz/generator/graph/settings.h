@@ -4,12 +4,13 @@
 
 namespace temper {
 
-// For cases that are checked against the reference kernels.
+// Draws the settings of cases that are checked against the reference kernels.
 
-// Evenly among those in use, so that the rare ones meet every device too.
+// Draws an operator's generator. All with a frequency above 0 are equally likely, so that rare
+// operators also run on every device.
 const Generator& DrawFeatured(const Grammar& grammar, Random& random);
 
-// One that has `op`, if ONNX knows it.
+// Draws an opset in which ONNX defines `op`, if there is one.
 int DrawOpset(Random& random, std::string_view op, int min = kMinOpset);
 
 CaseRuntime DrawRuntime(Random& random);

@@ -7,7 +7,8 @@
 namespace temper {
 namespace {
 
-// Once a node does not fit, all that follow from it are kNoValue.
+// Appends transformer blocks node by node. Once a node does not fit, every value that depends on it
+// is kNoValue.
 class ChainWriter {
  public:
   explicit ChainWriter(GraphEditor& editor) : editor_(editor), random_(editor.random()) {}
@@ -26,12 +27,12 @@ class ChainWriter {
 
   ValueId LayerNorm(ValueId x) {
     const Dims row = {editor_.TypeOf(x).dims().back()};
-    const ValueId centred = Op("Sub", {x, RowMean(x)});
+    const ValueId centered = Op("Sub", {x, RowMean(x)});
     const ValueId squares =
-        random_.OneIn(4) ? Op("Mul", {centred, centred}) : Op("Pow", {centred, Number(2)});
+        random_.OneIn(4) ? Op("Mul", {centered, centered}) : Op("Pow", {centered, Number(2)});
     const ValueId deviation = Op(
         "Sqrt", {Commuting("Add", RowMean(squares), Number(random_.OneOf({1e-12, 1e-5, 0.25})))});
-    const ValueId scaled = Commuting("Mul", Op("Div", {centred, deviation}), Weight(row));
+    const ValueId scaled = Commuting("Mul", Op("Div", {centered, deviation}), Weight(row));
     return random_.OneIn(4) ? scaled : Commuting("Add", scaled, Weight(row));
   }
 
@@ -64,7 +65,8 @@ class ChainWriter {
     if (std::ranges::count(inputs, kNoValue) > 0) return kNoValue;
     const ValueId result = editor_.Append(
         {.op = std::move(op), .inputs = std::move(inputs), .attributes = std::move(attributes)});
-    // A value that is still wanted in the middle must not be fused away.
+    // A graph output in the middle of a block tests that fusion keeps values which are still
+    // needed.
     if (result != kNoValue && random_.OneIn(40)) editor_.SetOutput(result, true);
     return result;
   }
@@ -73,7 +75,7 @@ class ChainWriter {
     return random_.OneIn(2) ? Op(op, {a, b}) : Op(op, {b, a});
   }
 
-  // Now and then it is off, or has axes of its own.
+  // Adds a scalar constant. A few have a wrong value or extra axes, which fusion must notice.
   ValueId Number(double value) {
     const Dims dims(random_.OneIn(12) ? random_.Between(1, 5) : 0, 1);
     return editor_.AddLiteral(
@@ -105,7 +107,7 @@ class ChainWriter {
     return permutation;
   }
 
-  // A new value of this shape, which is mostly transposed from another.
+  // Returns a new value of this shape, which is mostly a Transpose of a new input.
   ValueId Heads(const Dims& dims) {
     if (random_.OneIn(3)) return Input(dims);
     const Dims permutation = Permutation();

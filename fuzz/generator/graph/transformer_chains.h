@@ -4,8 +4,8 @@
 
 namespace temper {
 
-// GELU, layer normalisation or attention as exporters spell them out, or something that just
-// misses being one. Returns whether it added any.
+// Adds GELU, layer normalization or attention as exporters spell them out, or a similar chain that
+// must not be fused. Returns whether the whole chain was added.
 bool AddTransformerChain(GraphEditor& editor);
 
 }  // namespace temper

@@ -144,6 +144,12 @@ class CudaDriver final : public GpuDriver {
   const RuntimeApi api_;
 };
 
+bool IsGpuAbsent(const RuntimeApi& api, cudaError_t error) {
+  int version = 0;
+  api.cudaDriverGetVersion(&version);
+  return version == 0 || error == cudaErrorStubLibrary || error == cudaErrorNoDevice;
+}
+
 std::string WhyNoDevice(const RuntimeApi& api, cudaError_t error) {
   int version = 0;
   api.cudaDriverGetVersion(&version);
@@ -166,7 +172,8 @@ absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda() {
   ABSL_RETURN_IF_ERROR(library.status());
   int devices = 0;
   if (const cudaError_t error = table.cudaGetDeviceCount(&devices); error != cudaSuccess)
-    return absl::UnavailableError("CUDA is not available: " + WhyNoDevice(table, error));
+    return WithReason(absl::UnavailableError("CUDA is not available: " + WhyNoDevice(table, error)),
+                      IsGpuAbsent(table, error) ? reasons::kNoGpu : "");
   return std::make_shared<CudaDriver>(std::move(library), table);
 }
 

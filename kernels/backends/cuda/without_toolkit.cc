@@ -1,11 +1,14 @@
 #include "kernels/cuda/cuda.h"
+#include "runtime/base/status.h"
 
 namespace temper {
 
 absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda() {
-  return absl::UnavailableError(
-      "CUDA is not available: this build has no CUDA back end; install the CUDA 13 toolkit and "
-      "cuDNN 9, and build again");
+  return WithReason(
+      absl::UnavailableError(
+          "CUDA is not available: this build has no CUDA back end; install the CUDA 13 toolkit and "
+          "cuDNN 9, and build again"),
+      reasons::kNoGpu);
 }
 
 }  // namespace temper

@@ -5,7 +5,7 @@
 namespace temper {
 namespace {
 
-// Each is nearer to 0 or 1, so that the search ends.
+// Returns simpler values to try. Each is smaller, or is the float 1, so that the search ends.
 std::vector<Attribute> SimplerThan(const Attribute& attribute) {
   std::vector<Attribute> simpler;
   if (const auto* const number = std::get_if<int64_t>(&attribute)) {

@@ -9,7 +9,7 @@ namespace {
 
 bool CanBeGenerated(const CaseTensor& data) { return !data.is_filled() && !IsStructure(data.type); }
 
-// Variances and divisors must keep their sign.
+// Keeps positive data positive, since it may be a variance or a divisor.
 FillRule RuleLike(const CaseTensor& data) {
   const absl::StatusOr<Tensor> tensor = data.Stored();
   const bool positive =
@@ -21,7 +21,7 @@ void Generate(CaseTensor& data, Fill fill) {
   data = {.type = data.type, .fill = fill, .constant = data.constant};
 }
 
-// What the graph's only run gives it becomes its own data.
+// If the graph is run only once, moves that run's inputs and seed into the graph's own data.
 void AdoptInputs(Case& c, const std::string& graph) {
   std::vector<Step*> runs;
   c.EditEachStep([&](Step& step) {
@@ -38,7 +38,8 @@ void AdoptInputs(Case& c, const std::string& graph) {
   runs[0]->seed = 0;
 }
 
-// The default depends on an input's position, which cuts change.
+// Writes out the default data, whose seed depends on an input's position and so would change when
+// another input is removed.
 void ListDefaultData(CaseGraph& source) {
   for (int64_t position = 0; const Port& input : source.graph.inputs) {
     const auto data = source.data.find(input.name);
@@ -58,7 +59,7 @@ void ListData(Shrinker& shrinker, const std::string& graph) {
 }
 
 void GenerateData(Shrinker& shrinker, const std::string& graph) {
-  // Shapes cannot change while the outputs' are declared.
+  // Declared output types would keep the shapes from shrinking.
   shrinker.Try([&](Case& c) {
     for (Port& output : c.graphs.at(graph).graph.outputs) output.declared.reset();
   });
@@ -82,8 +83,8 @@ void GenerateData(Shrinker& shrinker, const std::string& graph) {
     };
     ++seed;
     if (data.is_filled() && data.fill.rule > FillRule::kNonzero) refill(FillRule::kUniform);
-    // A few integers may be someone's tokens. They may also count a loop's turns, so they stay
-    // small.
+    // A short list of integers may be private data, such as tokens, so it is replaced too. It may
+    // also be a loop's trip count, so the new values are small.
     if (!data.is_filled() && IsStructure(data.type) && !shapes.Contains(name, data.type) &&
         !refill(FillRule::kZeros) && !refill(FillRule::kIota))
       refill(FillRule::kTies);

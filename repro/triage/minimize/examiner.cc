@@ -8,7 +8,8 @@ std::vector<Case> VariantsOf(const Case& c, int effort) {
   std::vector<Case> variants = {c};
   if (!c.IsWorkload()) return variants;
   for (size_t index = 0; index < c.faults.size() && !StatesAnOutcome(c); ++index) {
-    // A cut moves a call to an earlier position: by a little, or to near the start.
+    // Removing steps moves the faulty call to an earlier position, either slightly or to near the
+    // start.
     const int64_t own = c.faults[index].nth;
     const int64_t reach = std::max(effort, 12);
     for (int64_t nth = 1; nth < std::max<int64_t>(own, effort); ++nth) {

@@ -21,7 +21,7 @@ class NewNames {
  public:
   explicit NewNames(const Graph& graph) : names_(graph.values.size()) {}
 
-  // The first name that a value is given stays.
+  // Names the value, unless it already has a name.
   void Give(ValueId id, absl::FunctionRef<std::string()> name) {
     if (id != kNoValue && names_[id].empty()) names_[id] = name();
   }
@@ -74,7 +74,7 @@ class GraphCopier {
   }
 
  protected:
-  // Names every value that has no name yet. Returns the constants that it has moved elsewhere.
+  // Names every value that has no name yet. Returns the constants that the copy is to leave out.
   virtual std::set<ValueId> NameValues(const Graph& graph, int depth, NewNames& names) = 0;
   virtual std::string GraphName(const Graph& graph) = 0;
   virtual std::string NodeName(const Node& node) = 0;
@@ -103,7 +103,7 @@ class GraphCopier {
   }
 };
 
-// What a Constant node yields, or an absent tensor for any other node.
+// Returns the value of a Constant node, or an absent tensor for any other node.
 Tensor ConstantOf(const Node& node) {
   if (node.op != "Constant" || node.attributes.size() != 1 || node.outputs.size() != 1) return {};
   const Attribute& value = node.attributes.begin()->second;
@@ -119,11 +119,12 @@ Tensor ConstantOf(const Node& node) {
   return {};
 }
 
+// Takes the weights out of a graph, and keeps all other names.
 class WeightMover final : public GraphCopier {
  public:
   explicit WeightMover(const Graph& model) : taken_(NamesIn(model)), shapes_(model) {}
 
-  // In the order in which they were met.
+  // The weights, in the order in which they were found.
   const std::vector<std::pair<std::string, Tensor>>& weights() const { return weights_; }
 
  private:
@@ -259,7 +260,7 @@ CaseGraph WithWeightsAsData(const Graph& model) {
 }
 
 CaseGraph Anonymized(const CaseGraph& source) {
-  // The numbers then follow the order in which the nodes read the inputs.
+  // Sorting makes the generated numbers follow the order in which the nodes read the inputs.
   Graph sorted = source.graph;
   std::map<ValueId, size_t> first_read;
   for (const Node& node : sorted.nodes) {

@@ -17,8 +17,9 @@ void OnEachGraph(Shrinker& shrinker, GraphReduction reduce) {
   }
 }
 
-// A cut shifts every later scheduling point, so a schedule must be searched for again. The fewer
-// schedules fail, the more each candidate needs.
+// Sets the effort from how many of five other schedules also fail. An edit shifts every later
+// scheduling point, so each candidate needs a new search for a failing schedule. The fewer
+// schedules fail, the longer that search must be.
 void MeasureEffort(Shrinker& shrinker) {
   constexpr int kSamples = 5;
   constexpr std::array<int, kSamples + 1> kEffortByFailures = {32, 16, 8, 6, 4, 2};
@@ -42,7 +43,8 @@ void ShrinkStructure(Shrinker& shrinker) {
 }
 
 void ShrinkValues(Shrinker& shrinker) {
-  // Only the original's validity is known; ONNX's checker accepts much that is wrong.
+  // A refusal is a bug only if the graph is valid, and only the original is known to be: ONNX's
+  // checker accepts many invalid graphs.
   if (shrinker.must_keep_meaning() || shrinker.failure().finding.kind() == "valid-graph-refused")
     return;
   for (const GraphReduction reduce : {GenerateData, ShrinkShapes, SimplifyNodes})
@@ -76,7 +78,7 @@ absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
     ShrinkStructure(shrinker);
     shrinker.WithLittleEffort([&] { ShrinkValues(shrinker); });
   }
-  OnEachGraph(shrinker, Polish);
+  OnEachGraph(shrinker, TidyNamesAndTypes);
   ShrinkSwitches(shrinker);
   if (!shrinker.status().ok() && !(interrupted && interrupted())) return shrinker.status();
   return Minimised{shrinker.failure(), !shrinker.stopped(), shrinker.others()};

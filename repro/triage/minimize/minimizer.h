@@ -5,6 +5,13 @@
 
 #include "repro/triage/minimize/examiner.h"
 
+// The minimizer makes a failing case smaller while it keeps the signature. It applies the
+// reductions of reductions.h in rounds, until a whole round removes nothing.
+//
+// For example, a Conv on [8,64,56,56] gives a wrong value in a model of 100 nodes. CutNodes keeps
+// only the Conv, and turns what the earlier nodes computed into inputs. GenerateData replaces those
+// stored values by a fill rule. ShrinkShapes lowers the sizes, perhaps to [1,17,3,3] if the bug
+// needs more than 16 channels. SimplifyNodes drops the bias and the attributes that do not matter.
 namespace temper {
 
 struct CaseSize {
@@ -20,13 +27,13 @@ struct CaseSize {
 
 struct Minimised {
   FailedCase smallest;
-  bool finished = false;           // Nothing more could be removed.
-  std::vector<FailedCase> others;  // With other signatures, met on the way.
+  bool finished = false;           // False if the work was stopped early.
+  std::vector<FailedCase> others;  // Failures with other signatures that turned up.
 };
 
-// Shrinks a failing case and keeps its signature. `go_on` sees the smallest case so far, and ends
-// the work by returning false.
-// If the examiner fails and `interrupted` then says so, that too only ends the work.
+// Shrinks a failing case and keeps its signature. `go_on` sees the smallest case so far, and stops
+// the work by returning false. If `examiner` cannot run cases, its error is returned, unless
+// `interrupted` returns true: then the result is the smallest case so far.
 absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
                                    std::function<bool(const Case&)> go_on,
                                    const std::function<bool()>& interrupted = nullptr);

@@ -14,7 +14,7 @@ bool HasPort(const std::vector<Port>& ports, std::string_view name) {
   return std::ranges::count(ports, name, &Port::name) > 0;
 }
 
-// Up to `limit` nodes, nearest first: those that make `values`, and those that they read from.
+// Selects up to `limit` nodes, nearest first, among the producers of `values` and their ancestors.
 std::vector<bool> Ancestors(const Graph& graph, std::vector<ValueId> values, size_t limit) {
   const Uses uses(graph);
   std::vector<bool> found(graph.nodes.size());
@@ -28,18 +28,21 @@ std::vector<bool> Ancestors(const Graph& graph, std::vector<ValueId> values, siz
   return found;
 }
 
-class Cutter {
+// Removes nodes from one graph. To cut B out of x -> A -> B -> C -> y, B's result becomes an input
+// that holds the values B computed, and A's result becomes an output. A and C therefore see the
+// same values as before.
+class NodeCutter {
  public:
-  Cutter(Shrinker& shrinker, std::string name) : shrinker_(shrinker), name_(std::move(name)) {}
+  NodeCutter(Shrinker& shrinker, std::string name) : shrinker_(shrinker), name_(std::move(name)) {}
 
   void Run() {
     if (graph().nodes.empty()) return;
-    careful_ = shrinker_.must_keep_meaning();
-    // Every value stays what it is through the cuts, so one evaluation serves them all.
+    keeps_meaning_ = shrinker_.must_keep_meaning();
+    // Cuts change no value, so one evaluation serves them all.
     original_ = shrinker_.Evaluate(shrinker_.best(), name_, /*keep_values=*/true);
-    if (careful_ && !ProtectWhatIsStated()) return;
+    if (keeps_meaning_ && !ProtectWhatIsStated()) return;
     NoteConstants();
-    KeepOnlyWhatIsNearTheGuiltyNode();
+    CutToNamedNode();
     shrinker_.RemoveRanges([&] { return graph().nodes.size(); },
                            [&](size_t begin, size_t end) {
                              std::vector<bool> erased(graph().nodes.size());
@@ -53,13 +56,14 @@ class Cutter {
         source.graph.outputs.erase(source.graph.outputs.begin() + index);
       });
     }
-    for (size_t index = graph().nodes.size(); index-- > 0 && !careful_;) Bypass(index);
+    for (size_t index = graph().nodes.size(); index-- > 0 && !keeps_meaning_;) Bypass(index);
   }
 
  private:
   const Graph& graph() const { return shrinker_.best().graphs.at(name_).graph; }
 
-  // Returns whether it can tell what the stated outcomes depend on.
+  // Protects the values that a stated output or error depends on. Returns false if it cannot tell
+  // which those are.
   bool ProtectWhatIsStated() {
     const Case& c = shrinker_.best();
     bool understood = StatesAnOutcome(c) && c.faults.empty() && !c.runtime.is_tight();
@@ -90,7 +94,8 @@ class Cutter {
     return understood;
   }
 
-  // Values that follow from weights alone are folded, so they are to stay constant.
+  // Notes the values that follow from weights alone. The runtime folds them, so they must stay
+  // constant when a cut turns them into inputs.
   void NoteConstants() {
     const CaseGraph& source = shrinker_.best().graphs.at(name_);
     for (const Value& value : source.graph.values) {
@@ -107,11 +112,12 @@ class Cutter {
     }
   }
 
-  // One step takes a whole model down to a few nodes, if the finding names the right one.
-  void KeepOnlyWhatIsNearTheGuiltyNode() {
-    const std::string guilty = shrinker_.failure().finding.GuiltyNode();
-    const auto node =
-        std::ranges::find(graph().nodes, guilty, [&](const Node& n) { return graph().NameOf(n); });
+  // Tries to keep only the node that the finding names and its nearest ancestors: 1 node, then 4,
+  // 16 and so on. This often takes a whole model down to a few nodes at once.
+  void CutToNamedNode() {
+    const std::string named_node = shrinker_.failure().finding.GuiltyNode();
+    const auto node = std::ranges::find(graph().nodes, named_node,
+                                        [&](const Node& n) { return graph().NameOf(n); });
     if (node == graph().nodes.end()) return;
     const std::vector<ValueId> outputs = node->outputs;
     for (size_t limit = 1; limit < graph().nodes.size(); limit *= 4) {
@@ -121,8 +127,8 @@ class Cutter {
     }
   }
 
-  // With `keep_uses`, every value that an erased node read becomes an output. Otherwise only those
-  // do that would be left unused.
+  // Tries the graph without the `erased` nodes. With `keep_uses`, every computed value that an
+  // erased node read becomes an output. Without it, only the values that would be left unused do.
   bool TryCut(const std::vector<bool>& erased, bool keep_uses) {
     CaseGraph cut = shrinker_.best().graphs.at(name_);
     Graph& g = cut.graph;
@@ -170,8 +176,8 @@ class Cutter {
         std::erase(step.omit, input.name);
       });
     }
-    // A graph that states a mistake must keep it.
-    if (careful_ && !original_.onnx_accepts &&
+    // If the case expects an error from an invalid graph, the graph must stay invalid.
+    if (keeps_meaning_ && !original_.onnx_accepts &&
         shrinker_.Evaluate(edited, name_, /*keep_values=*/false).onnx_accepts)
       return false;
     return shrinker_.Try([&](Case& c) { c = edited; });
@@ -186,7 +192,8 @@ class Cutter {
     return std::nullopt;
   }
 
-  // Its readers read an input of the same type instead, which keeps a path through the graph.
+  // Tries to remove a node by connecting its readers to one of its inputs of the same type. Unlike
+  // a cut, this keeps the path through the graph.
   void Bypass(size_t index) {
     const Node node = graph().nodes[index];
     for (const ValueId input : node.inputs) {
@@ -209,13 +216,14 @@ class Cutter {
 
   Shrinker& shrinker_;
   const std::string name_;
-  bool careful_ = false;
+  bool keeps_meaning_ = false;
   GraphValues original_;
   std::set<std::string, std::less<>> protected_;
   std::set<std::string, std::less<>> constants_ = {""};
 };
 
-// Leaves the graph as it is unless the node is an If whose branch fits it.
+// Replaces the If node at `index` by the branch `attribute`, provided that the branch's inputs and
+// outputs match the node's.
 void InlineBranch(CaseGraph& source, size_t index, std::string_view attribute) {
   Graph& graph = source.graph;
   Node node = graph.nodes[index];
@@ -257,6 +265,6 @@ void DropUnusedInputs(CaseGraph& source) {
   DropUnusedConstants(graph, uses);
 }
 
-void CutNodes(Shrinker& shrinker, const std::string& graph) { Cutter(shrinker, graph).Run(); }
+void CutNodes(Shrinker& shrinker, const std::string& graph) { NodeCutter(shrinker, graph).Run(); }
 
 }  // namespace temper

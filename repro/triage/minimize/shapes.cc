@@ -4,8 +4,13 @@
 #include "repro/triage/minimize/reductions.h"
 #include "runtime/tensor/strided.h"
 
-// Sizes depend on one another in ways that only the operators know. So this changes sizes that are
-// alike together, in several groupings, and keeps what ONNX and the reference kernels accept.
+// Shrinks a graph's shapes. Sizes depend on one another in ways that only the operators know, so
+// equal sizes are lowered together, in several groupings, and an edit is kept only if ONNX and the
+// reference kernels accept it.
+//
+// For a MatMul of [6,64] and [64,64], lowering every 64 to 2 gives [6,2] and [2,2]. If the bug
+// needs a long sum, that case passes. Lowering only the last axis of the second input then gives
+// [6,64] and [64,1], and lowering only its first axis is rejected as invalid.
 namespace temper {
 namespace {
 
@@ -13,7 +18,7 @@ namespace {
 constexpr int64_t kMaxCroppedElements = 1 << 18;
 constexpr int kSeedsToTry = 4;
 
-// Where a size stands. An integer constant or attribute has rank -1.
+// Where a size occurs: an axis of an input, or, with rank -1, an integer constant or attribute.
 struct Place {
   bool operator==(const Place&) const = default;
 
@@ -23,7 +28,8 @@ struct Place {
 };
 using Resize = absl::FunctionRef<int64_t(int64_t size, const Place& place)>;
 
-// The first or the last corner of `whole`.
+// Returns the part of `whole` that has this type, and starts at its first element or ends at its
+// last.
 Tensor Crop(const Tensor& whole, const TensorType& type, bool last) {
   Tensor part = Tensor::Allocate(type).value();
   const Dims strides = RowMajorStrides(whole.dims());
@@ -47,7 +53,8 @@ void ResizeValues(Tensor& sizes, Resize resize) {
   for (int64_t& size : sizes.mutable_data<int64_t>()) size = resize(size, {"", -1, 0});
 }
 
-// Other attempts take other elements: the last corner of stored ones, or another seed.
+// Each `attempt` after 0 tries other elements: the end of stored data, or another seed for a fill
+// rule that has extreme values.
 void ResizeInput(Port& input, CaseTensor& data, Resize resize, int attempt) {
   ResizeValues(data.literal, resize);
   Dims dims = data.type.dims();
@@ -137,6 +144,7 @@ class ShapeReducer {
     return false;
   }
 
+  // Lowers `size` as far as the failure allows, in all the `chosen` places at once.
   void Lower(int64_t size, absl::FunctionRef<bool(const Place&)> chosen) {
     for (bool lowered = true; std::exchange(lowered, false);) {
       for (const int64_t smaller : std::set<int64_t>{1, 2, 3, size / 2, size * 3 / 4, size - 1}) {

@@ -6,11 +6,11 @@
 namespace temper {
 namespace {
 
-// How many variants with another signature a search passes over.
-constexpr int kMaxDetours = 3;
+// A search gives up after more than this many variants have failed with another signature.
+constexpr int kMaxOtherFailures = 3;
 constexpr int kLittleEffort = 6;
 
-// Drops the steps that use a name which nothing defines any more, and then unused graphs.
+// Drops the steps that use a name which no remaining step defines, and then the unused graphs.
 void DropOrphans(Case& c) {
   for (bool dropped = true; std::exchange(dropped, false);) {
     std::set<std::string> defined = {std::string(kMainRuntime)};
@@ -93,7 +93,8 @@ void Shrinker::RemoveRanges(absl::FunctionRef<size_t()> count,
 }
 
 std::optional<FailedCase> Shrinker::Search(std::span<const Case> variants) {
-  for (int detours = 0; detours <= kMaxDetours && !variants.empty() && !stopped(); ++detours) {
+  for (int other_failures = 0;
+       other_failures <= kMaxOtherFailures && !variants.empty() && !stopped(); ++other_failures) {
     absl::StatusOr<std::optional<FailedCase>> result = examiner_.FirstToFail(variants);
     if (absl::IsUnavailable(result.status())) status_ = result.status();
     if (!result.ok() || !result->has_value()) break;
@@ -103,10 +104,12 @@ std::optional<FailedCase> Shrinker::Search(std::span<const Case> variants) {
     const auto same = [&](const FailedCase& other) {
       return other.finding.signature == failure.finding.signature;
     };
-    // An edit may have made a stated outcome wrong, or an error right, and that is no bug.
-    const bool judged = failure.finding.kind() == "valid-graph-refused" || must_keep_meaning();
-    if (judged) continue;
-    // A later one is smaller.
+    // The edit may have falsified a stated outcome or made the graph invalid. Such a failure is not
+    // a bug.
+    const bool may_be_correct =
+        failure.finding.kind() == "valid-graph-refused" || must_keep_meaning();
+    if (may_be_correct) continue;
+    // The later failure of a signature replaces the earlier, since its case is smaller.
     std::erase_if(others_, same);
     others_.push_back(std::move(failure));
   }

@@ -10,47 +10,52 @@
 
 namespace temper {
 
-// The smallest failing case so far, and the one way to replace it.
+// Holds the smallest failing case so far. Reductions propose edits through Try and TryOnGraph,
+// which keep an edit only if the case still fails with the same signature.
 class Shrinker {
  public:
-  // `go_on` sees that case before each attempt, and ends the work by returning false.
+  // `go_on` sees the smallest case before each attempt, and stops the work by returning false.
   Shrinker(FailedCase start, Examiner& examiner, std::function<bool(const Case&)> go_on)
       : best_(std::move(start)), examiner_(examiner), go_on_(std::move(go_on)) {}
 
-  // A reference to it does not survive an attempt that succeeds.
+  // References into the result become invalid when an attempt succeeds.
   const Case& best() const { return best_.c; }
   const FailedCase& failure() const { return best_; }
-  // Those with other signatures, one each.
+  // The failures with other signatures that turned up, one for each signature.
   const std::vector<FailedCase>& others() const { return others_; }
   int improvements() const { return improvements_; }
   bool stopped() const { return !status_.ok() || !go_on_(best_.c); }
   const absl::Status& status() const { return status_; }
 
-  // Whether only such edits are safe as keep the cause of what the case states or gets as an error.
+  // Whether the finding rests on a stated outcome, or on an error in a graph that may be invalid.
+  // Edits must then keep what the graph computes, or they could make correct code fail.
   bool must_keep_meaning() const;
 
   int effort() const { return effort_; }
-  // How many variants of each candidate to try. More gives rejected candidates a new chance.
+  // Sets the effort, which is the number of other schedules to try for each candidate. Raising it
+  // lets rejected candidates be tried again.
   void set_effort(int effort);
-  // For edits that seldom move a scheduling point, so that other schedules seldom help.
+  // Calls `reduce` with a low effort. This suits edits that seldom move a scheduling point.
   void WithLittleEffort(absl::FunctionRef<void()> reduce);
 
   // Keeps the edited case if it, or a variant of it, fails with the same signature.
   bool Try(absl::FunctionRef<void(Case&)> edit);
-  // The same for an edit that may make a graph invalid, which is refused: the case must pass once
-  // the bug is fixed.
+  // Like Try, but also rejects an edit that makes the graph invalid, since the minimized case must
+  // pass once the bug is fixed.
   bool TryOnGraph(const std::string& name, absl::FunctionRef<void(CaseGraph&)> edit);
-  // Calls `remove` on ever shorter ranges of `count()` things, the last first.
+  // Calls `remove` on ever shorter ranges of `count()` items, from the end. For 4 items of which
+  // none can be removed, the ranges are [0,4), [2,4), [0,2), [3,4), [2,3), [1,2) and [0,1).
   void RemoveRanges(absl::FunctionRef<size_t()> count,
                     absl::FunctionRef<bool(size_t begin, size_t end)> remove) const;
 
-  // The first that fails with the same signature.
+  // Returns the first variant that fails with the same signature.
   std::optional<FailedCase> Search(std::span<const Case> variants);
   void Accept(FailedCase failure);
   GraphValues Evaluate(const Case& c, const std::string& graph, bool keep_values);
 
  private:
-  // As the reader gives it back, unless it is unreadable or no news.
+  // Returns the edited case as it reads back from text, or nothing if it does not parse, is
+  // unchanged or was tried before.
   std::optional<Case> Candidate(absl::FunctionRef<void(Case&)> edit);
   bool KeepIfItFails(const Case& candidate);
 
@@ -59,7 +64,7 @@ class Shrinker {
   const std::function<bool(const Case&)> go_on_;
   int effort_ = 2;
   int improvements_ = 0;
-  std::set<size_t> tried_;
+  std::set<size_t> tried_;  // The hashes of the candidates' texts.
   std::vector<FailedCase> others_;
   absl::Status status_;
 };

@@ -6,10 +6,11 @@
 namespace temper {
 namespace {
 
-constexpr int64_t kPatience = 1000;  // Points for which a runnable thread may be passed over.
+// The number of points for which a runnable thread may be passed over.
+constexpr int64_t kMaxPassedOver = 1000;
 constexpr int64_t kPriorities = int64_t{1} << 30;
 
-// The running thread, or else the next in turn.
+// Returns the running thread if it can go on, or else the next runnable thread by number.
 int Stay(const Choice& choice) {
   const auto next = std::ranges::lower_bound(choice.runnable, choice.current);
   return next == choice.runnable.end() ? choice.runnable.front() : *next;
@@ -22,7 +23,8 @@ Chooser::Chooser(Schedule schedule)
       random_(schedule_.seed),
       switch_one_in_(random_.OneOf({2, 4, 8, 16, 48})),
       spurious_one_in_(random_.OneOf({16, 128, 1024})) {
-  // PCT wants the length of the run, which is not known yet, so each seed guesses another.
+  // PCT spreads its demotion points over the length of the run. That length is not known yet, so
+  // each seed makes its own guess.
   const int64_t start = schedule_.switches.empty() ? 0 : schedule_.switches.back().point;
   const int64_t length = int64_t{64} << random_.Between(0, 4);
   for (int64_t depth = random_.Between(1, 5); depth > 0; --depth)
@@ -42,7 +44,7 @@ int Chooser::Choose(const Choice& choice) {
   }
   int starved = -1;
   for (const int thread : choice.runnable) {
-    if (++threads_[thread].passed_over > kPatience && starved < 0) starved = thread;
+    if (++threads_[thread].passed_over > kMaxPassedOver && starved < 0) starved = thread;
   }
   if (starved >= 0) {
     chosen = starved;

@@ -3,11 +3,12 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 
+#include "runtime/base/enum_names.h"
+
 namespace temper {
 
 std::string Schedule::ToString() const {
-  std::string text =
-      absl::StrCat("{ strategy = \"", kStrategyNames[static_cast<size_t>(strategy)], "\"");
+  std::string text = absl::StrCat("{ strategy = \"", EnumName(strategy), "\"");
   if (seed != 0) absl::StrAppend(&text, ", seed = ", seed);
   const auto pair = [](std::string* out, const Switch& s) {
     absl::StrAppend(out, "[", s.point, ", ", s.thread, "]");

@@ -10,6 +10,7 @@
 #include "absl/strings/str_join.h"
 
 #include "sanitizers/config/unobserved.h"
+#include "sanitizers/reports/source_kind.h"
 #include "sanitizers/reports/stack_frame.h"
 
 namespace temper {
@@ -18,10 +19,7 @@ namespace {
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): a thread's own identity.
 thread_local int own_number = -1;
 
-bool IsInHarness(Site site) {
-  const std::string_view file = site.file_name();
-  return file.starts_with("repro/") || file.starts_with("sanitizers/");
-}
+bool IsInHarness(Site site) { return SourceKindOf(site.file_name()) == SourceKind::kHarness; }
 
 std::string ForSignature(Site site) {
   const std::string_view file = site.file_name();
@@ -30,8 +28,9 @@ std::string ForSignature(Site site) {
       .ToString();
 }
 
-// TSan would miss the races of what runs under that lock, and invent others.
-void RequireInSightOfTsan(Site site) {
+// Reports a lock that the runtime takes while TSan ignores the thread. TSan would miss the races of
+// the code under that lock, and would report others that do not exist.
+void RequireVisibleToTsan(Site site) {
   if (!IsHiddenFromTsan() || IsInHarness(site)) return;
   Print({"hidden-lock: " + ForSignature(site),
          absl::StrCat("the lock at ", ToString(site),
@@ -41,18 +40,18 @@ void RequireInSightOfTsan(Site site) {
 
 }  // namespace
 
-// The real mutex is never contended. It is there for TSan, which must see the program's own locks.
+// The real mutex is never contended. It exists so that TSan sees the program's own locking.
 class Scheduler::ControlledMonitor final : public Monitor {
  public:
   ControlledMonitor(Scheduler& scheduler, int64_t ordinal)
       : scheduler_(scheduler), lock_{ordinal} {}
 
   void Lock(Site site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    RequireInSightOfTsan(site);
+    RequireVisibleToTsan(site);
     {
       const Unobserved unobserved;
       scheduler_.Self().lock = &lock_;
-      scheduler_.Yield(Is::kLocking, site);
+      scheduler_.Yield(State::kLocking, site);
       Take(Action::kLock, site);
     }
     mutex_.lock();
@@ -63,7 +62,7 @@ class Scheduler::ControlledMonitor final : public Monitor {
     const Unobserved unobserved;
     lock_.holder = -1;
     scheduler_.Record(Action::kUnlock, lock_.ordinal, site);
-    scheduler_.Yield(Is::kRunnable, site);
+    scheduler_.Yield(State::kRunnable, site);
   }
 
  private:
@@ -71,14 +70,16 @@ class Scheduler::ControlledMonitor final : public Monitor {
     mutex_.unlock();
     {
       const Unobserved unobserved;
-      scheduler_.Yield(Is::kRunnable, site);  // Here a notification without the lock gets lost.
+      // A switch at this point exposes a notification that is sent without the lock, and so is
+      // lost.
+      scheduler_.Yield(State::kRunnable, site);
       ThreadState& self = scheduler_.Self();
       lock_.holder = -1;
       self.lock = &lock_;
       self.deadline = deadline;
       self.woken_by = Action::kWakeSpuriously;
       scheduler_.Record(Action::kWait, lock_.ordinal, site);
-      scheduler_.Yield(Is::kAsleep, site);
+      scheduler_.Yield(State::kAsleep, site);
       Take(self.woken_by, site);
     }
     mutex_.lock();
@@ -86,11 +87,11 @@ class Scheduler::ControlledMonitor final : public Monitor {
 
   void DoNotifyAll(Site site) override {
     const Unobserved unobserved;
-    scheduler_.Yield(Is::kRunnable, site);
+    scheduler_.Yield(State::kRunnable, site);
     scheduler_.Record(Action::kNotify, lock_.ordinal, site);
     for (ThreadState& thread : scheduler_.threads_) {
-      if (thread.is != Is::kAsleep || thread.lock != &lock_) continue;
-      thread.is = Is::kLocking;
+      if (thread.state != State::kAsleep || thread.lock != &lock_) continue;
+      thread.state = State::kLocking;
       thread.woken_by = Action::kWake;
     }
   }
@@ -105,13 +106,13 @@ class Scheduler::ControlledMonitor final : public Monitor {
   std::mutex mutex_;
 };
 
-// Really starting and joining the thread gives TSan those two edges.
+// The thread is really started and joined, so TSan sees the ordering that both imply.
 class Scheduler::ControlledThread final : public Thread {
  public:
   ControlledThread(Scheduler& scheduler, ThreadState& state, int number,
                    absl::AnyInvocable<void()> body, Site site)
       : scheduler_(scheduler),
-        state_(state),
+        thread_state_(state),
         number_(number),
         site_(site),
         body_(std::move(body)),
@@ -119,9 +120,9 @@ class Scheduler::ControlledThread final : public Thread {
 
   ~ControlledThread() override {
     const Unobserved unobserved;
-    scheduler_.Self().joins = number_;
-    scheduler_.Yield(Is::kJoining, site_);
-    state_.is = Is::kJoined;
+    scheduler_.Self().join_target = number_;
+    scheduler_.Yield(State::kJoining, site_);
+    thread_state_.state = State::kJoined;
     scheduler_.Record(Action::kJoin, number_, site_);
   }
 
@@ -132,18 +133,18 @@ class Scheduler::ControlledThread final : public Thread {
     own_number = number_;
     {
       const Unobserved unobserved;
-      state_.baton.Await();
+      thread_state_.may_run.Acquire();
       scheduler_.Record(Action::kStart, number_, site_);
     }
     std::exchange(body_, nullptr)();
     const Unobserved unobserved;
     scheduler_.Record(Action::kEnd, number_, site_);
-    state_.is = Is::kEnded;
-    scheduler_.ChooseNext().baton.Give();
+    thread_state_.state = State::kEnded;
+    scheduler_.ChooseNext().may_run.Release();
   }
 
   Scheduler& scheduler_;
-  ThreadState& state_;
+  ThreadState& thread_state_;
   const int number_;
   const Site site_;
   absl::AnyInvocable<void()> body_;
@@ -161,16 +162,17 @@ void Scheduler::ActAsThreadZero() { own_number = 0; }
 void Scheduler::Finish() {
   const Unobserved unobserved;
   const auto left = [](const ThreadState& thread) {
-    return thread.number != 0 && thread.is != Is::kJoined && thread.is != Is::kGone;
+    return thread.number != 0 && thread.state != State::kJoined &&
+           thread.state != State::kLostInFork;
   };
-  if (std::ranges::any_of(threads_, left)) Stuck("leaked-thread");
-  core_.reset();
+  if (std::ranges::any_of(threads_, left)) ReportStuck("leaked-thread");
+  core_pin_.reset();
 }
 
 void Scheduler::ForgetOtherThreads() {
   const Unobserved unobserved;
   for (ThreadState& thread : threads_) {
-    if (thread.number != current_) thread.is = Is::kGone;
+    if (thread.number != current_) thread.state = State::kLostInFork;
   }
 }
 
@@ -185,14 +187,14 @@ int64_t Scheduler::NewAtomic() {
 
 void Scheduler::BeforeAtomic(int64_t atomic, bool writes, Site site) {
   const Unobserved unobserved;
-  Yield(Is::kRunnable, site);
+  Yield(State::kRunnable, site);
   Record(writes ? Action::kAdd : Action::kLoad, atomic, site);
 }
 
 absl::Duration Scheduler::Now() {
   const Unobserved unobserved;
-  // The clock stands still between points, so a loop that waits for it alone never ends.
-  if (++clock_reads_ > kMaxIdlePoints) Stuck("livelock");
+  // The clock stands still between scheduling points, so a loop that only reads it would never end.
+  if (++clock_reads_ > kMaxIdlePoints) ReportStuck("livelock");
   return now_;
 }
 
@@ -204,12 +206,12 @@ absl::StatusOr<std::unique_ptr<Thread>> Scheduler::DoSpawn(std::string_view role
   {
     const Unobserved unobserved;
     number = static_cast<int>(threads_.size());
-    state = &threads_.emplace_back(number, std::string(role), Is::kRunnable, site);
+    state = &threads_.emplace_back(number, std::string(role), State::kRunnable, site);
     Record(Action::kSpawn, number, site);
   }
   auto thread = std::make_unique<ControlledThread>(*this, *state, number, std::move(body), site);
   const Unobserved unobserved;
-  Yield(Is::kRunnable, site);
+  Yield(State::kRunnable, site);
   return thread;
 }
 
@@ -222,29 +224,30 @@ Scheduler::ThreadState& Scheduler::Self() {
   return threads_[current_];
 }
 
-void Scheduler::Yield(Is is, Site site) {
+void Scheduler::Yield(State state, Site site) {
   ThreadState& self = Self();
-  self.is = is;
+  self.state = state;
   self.site = site;
   if (ThreadState& next = ChooseNext(); &next != &self) {
-    next.baton.Give();
-    self.baton.Await();
+    next.may_run.Release();
+    self.may_run.Acquire();
   }
-  self.is = Is::kRunnable;
+  self.state = State::kRunnable;
 }
 
 Scheduler::ThreadState& Scheduler::ChooseNext() {
   now_ += absl::Microseconds(1);
   ++points_;
   clock_reads_ = 0;
-  if (points_ - last_progress_ > kMaxIdlePoints || points_ > kMaxPoints) Stuck("livelock");
-  // Sleepers do not count here: a spurious wake-up must not mend a lost one.
+  if (points_ - last_progress_ > kMaxIdlePoints || points_ > kMaxPoints) ReportStuck("livelock");
+  // Waiting threads do not count as runnable here, or a spurious wake-up could hide a lost
+  // notification.
   for (ListCandidates(); runnable_.empty(); ListCandidates()) {
     absl::Duration first = absl::InfiniteDuration();
     for (const ThreadState& thread : threads_) {
-      if (thread.is == Is::kAsleep) first = std::min(first, thread.deadline);
+      if (thread.state == State::kAsleep) first = std::min(first, thread.deadline);
     }
-    if (first == absl::InfiniteDuration()) Stuck("deadlock");
+    if (first == absl::InfiniteDuration()) ReportStuck("deadlock");
     now_ = first;
   }
   const int previous =
@@ -259,14 +262,16 @@ void Scheduler::ListCandidates() {
   runnable_.clear();
   sleepers_.clear();
   for (ThreadState& thread : threads_) {
-    if (thread.is == Is::kAsleep && thread.deadline <= now_) {
-      thread.is = Is::kLocking;
+    if (thread.state == State::kAsleep && thread.deadline <= now_) {
+      thread.state = State::kLocking;
       thread.woken_by = Action::kTimeOut;
     }
-    if (thread.is == Is::kRunnable || (thread.is == Is::kLocking && thread.lock->holder < 0) ||
-        (thread.is == Is::kJoining && threads_[thread.joins].is == Is::kEnded))
+    if (thread.state == State::kRunnable ||
+        (thread.state == State::kLocking && thread.lock->holder < 0) ||
+        (thread.state == State::kJoining && threads_[thread.join_target].state == State::kEnded))
       runnable_.push_back(thread.number);
-    if (thread.is == Is::kAsleep && thread.lock->holder < 0) sleepers_.push_back(thread.number);
+    if (thread.state == State::kAsleep && thread.lock->holder < 0)
+      sleepers_.push_back(thread.number);
   }
 }
 
@@ -280,22 +285,25 @@ void Scheduler::Record(Action action, int64_t object, Site site) {
     last_progress_ = points_;
 }
 
-void Scheduler::Stuck(std::string_view kind) {
-  std::string details = absl::StrCat("at scheduling point ", points_, ":");
+void Scheduler::ReportStuck(std::string_view kind) {
+  std::string details = absl::StrCat(kind, " at scheduling point ", points_, ":");
   std::set<std::string> sites;
   for (const ThreadState& thread : threads_) {
-    if (thread.is == Is::kJoined || thread.is == Is::kGone) continue;
-    std::string doing = thread.is == Is::kEnded ? "has ended, after" : "runs";
-    if (thread.is == Is::kJoining) doing = absl::StrCat("joins thread ", thread.joins, ", started");
-    if (thread.is == Is::kAsleep) doing = absl::StrCat("waits on monitor ", thread.lock->ordinal);
-    if (thread.is == Is::kLocking) {
+    if (thread.state == State::kJoined || thread.state == State::kLostInFork) continue;
+    std::string doing = thread.state == State::kEnded ? "has ended, after" : "runs";
+    if (thread.state == State::kJoining)
+      doing = absl::StrCat("joins thread ", thread.join_target, ", started");
+    if (thread.state == State::kAsleep)
+      doing = absl::StrCat("waits on monitor ", thread.lock->ordinal);
+    if (thread.state == State::kLocking) {
       doing = absl::StrCat("wants monitor ", thread.lock->ordinal);
       if (thread.lock->holder >= 0)
         absl::StrAppend(&doing, ", held by thread ", thread.lock->holder, ",");
     }
     absl::StrAppend(&details, "\n  ", thread.role, " ", thread.number, " ", doing, " at ",
                     ToString(thread.site));
-    if (thread.is != Is::kJoining && thread.is != Is::kEnded && !IsInHarness(thread.site))
+    if (thread.state != State::kJoining && thread.state != State::kEnded &&
+        !IsInHarness(thread.site))
       sites.insert(ForSignature(thread.site));
   }
   Print({absl::StrCat(kind, sites.empty() ? "" : ": ", absl::StrJoin(sites, ", ")), details});

@@ -9,32 +9,33 @@
 #include <vector>
 
 #include "sanitizers/reports/finding.h"
-#include "sanitizers/seams/scheduler/baton.h"
 #include "sanitizers/seams/scheduler/chooser.h"
+#include "sanitizers/seams/scheduler/os_threads.h"
 #include "sanitizers/seams/scheduler/trace.h"
 
 namespace temper {
 
-// Scheduling points that make a livelock: in a row with no notify, atomic write, spawn or thread's
-// end, and in all.
+// A run is a livelock after kMaxIdlePoints scheduling points in a row without progress, or after
+// kMaxPoints in all. Progress is a notification, an atomic write, or a thread's spawn or end.
 inline constexpr int64_t kMaxIdlePoints = 100'000;
 inline constexpr int64_t kMaxPoints = 10'000'000;
 
-// The thread seam under control. Threads are real, but one runs at a time, and the schedule decides
-// which at every use of the seam. Time is virtual: each point takes a microsecond, and when all
-// threads sleep the clock jumps to the first deadline. So a run repeats exactly.
+// An implementation of the thread seam that makes a run repeat exactly. Threads are real, but only
+// one runs at a time. Every use of the seam is a scheduling point, at which the schedule decides
+// which thread runs next. Time is virtual: each point takes a microsecond, and when all threads
+// wait, the clock jumps to the earliest deadline.
 //
-// The thread that makes it is thread 0. Every other thread that uses it must come from Spawn.
-// Deadlock and livelock print a finding and abort.
+// The thread that constructs the scheduler is thread 0. Every other thread that uses the scheduler
+// must come from Spawn. A deadlock or a livelock prints a finding and aborts.
 class Scheduler final : public Threading {
  public:
   explicit Scheduler(Schedule schedule, std::shared_ptr<TraceListener> listener = nullptr);
 
-  // For a thread that goes on where thread 0 has ended.
+  // Makes the calling thread continue as thread 0, after the original thread 0 has ended.
   static void ActAsThreadZero();
-  // On thread 0, at the end. A thread that has not been joined by then is a finding.
+  // Call this on thread 0 at the end of the run. A thread that has not been joined is a finding.
   void Finish();
-  // In a forked child, which has only the calling thread.
+  // Call this in a forked child, which has only the calling thread.
   void ForgetOtherThreads();
 
   const Trace& trace() const { return trace_; }
@@ -58,42 +59,51 @@ class Scheduler final : public Threading {
   };
 
   struct ThreadState {
-    enum class Is : uint8_t { kRunnable, kLocking, kAsleep, kJoining, kEnded, kJoined, kGone };
+    enum class State : uint8_t {
+      kRunnable,
+      kLocking,
+      kAsleep,  // In Monitor::Wait.
+      kJoining,
+      kEnded,
+      kJoined,
+      kLostInFork
+    };
 
     int number;
     std::string role;
-    Is is = Is::kRunnable;
+    State state = State::kRunnable;
     Site site;
-    const Lock* lock = nullptr;  // That it wants, or sleeps on.
-    int joins = 0;
+    const Lock* lock = nullptr;  // The lock that the thread wants, or waits on.
+    int join_target = 0;         // The thread that this thread is joining.
     absl::Duration deadline;
     Action woken_by = Action::kWake;
-    Baton baton;
+    FutexSemaphore may_run;
   };
-  using Is = ThreadState::Is;
+  using State = ThreadState::State;
 
   absl::StatusOr<std::unique_ptr<Thread>> DoSpawn(std::string_view role,
                                                   absl::AnyInvocable<void()> body,
                                                   Site site) override;
 
-  // All the rest is called while Unobserved, by the one thread that runs.
+  // The methods below are called inside an Unobserved, by the one thread that is running.
   ThreadState& Self();
-  // A scheduling point. Returns when this thread is chosen again and what it waits for has come.
-  void Yield(Is is, Site site);
+  // A scheduling point. Returns when this thread is no longer blocked and is chosen again.
+  void Yield(State state, Site site);
   ThreadState& ChooseNext();
   void ListCandidates();
   void Record(Action action, int64_t object, Site site);
-  [[noreturn]] void Stuck(std::string_view kind);
+  // Prints a finding that says what each thread is doing, and aborts.
+  [[noreturn]] void ReportStuck(std::string_view kind);
 
   Chooser chooser_;
   const std::shared_ptr<TraceListener> listener_;
-  std::optional<OneCore> core_{std::in_place};
+  std::optional<CorePin> core_pin_{std::in_place};
   std::deque<ThreadState> threads_;
   int current_ = 0;
   int64_t ordinals_ = 0;
   int64_t points_ = 0;
   int64_t last_progress_ = 0;
-  int64_t clock_reads_ = 0;  // Since the last point.
+  int64_t clock_reads_ = 0;  // Since the last scheduling point.
   absl::Duration now_;
   Trace trace_;
   std::vector<int> runnable_;

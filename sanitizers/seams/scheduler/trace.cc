@@ -3,6 +3,7 @@
 #include <array>
 
 #include "absl/strings/str_format.h"
+#include "magic_enum/magic_enum.hpp"
 
 #include "runtime/base/mix.h"
 
@@ -29,6 +30,7 @@ std::string TraceEvent::ToString() const {
                                                        "start thread",
                                                        "end thread",
                                                        "join thread"};
+  static_assert(kVerbs.size() == magic_enum::enum_count<Action>());
   return absl::StrFormat("%6d  %-10s %-30s %s", point, absl::StrCat(role, " ", thread),
                          absl::StrCat(kVerbs[static_cast<size_t>(action)], " ", object),
                          temper::ToString(site));

@@ -41,14 +41,14 @@ struct TraceEvent {
 // "runtime/base/thread_pool.cc:88"
 std::string ToString(Site site);
 
-// The scheduler lets another thread run.
+// Says that the scheduler has chosen another thread to run, or has followed a switch.
 struct Handover {
   int64_t point;
   int64_t thread;
-  bool forced;  // It is a switch of the schedule, rather than what the strategy `stay` would do.
+  bool forced;  // Whether the choice differs from what the strategy kStay would choose.
 };
 
-// Follows a run as it happens.
+// Receives the events of a run as they happen.
 class TraceListener {
  public:
   virtual ~TraceListener() = default;
@@ -56,15 +56,15 @@ class TraceListener {
   virtual void OnHandover(const Handover& /*handover*/) {}
 };
 
-// What is kept of a run's events.
+// A summary of a run's events.
 class Trace {
  public:
   void Add(const TraceEvent& event);
 
-  // Covers the thread, action and object of every event.
+  // A hash of the thread, action and object of every event. Equal hashes show that a run repeated.
   uint64_t hash() const { return hash_; }
-  // For a fuzzer's feedback: a number for each pair of source lines at which one thread followed
-  // another on the same monitor or atomic.
+  // Coverage feedback for the fuzzer. Whenever a monitor or atomic is used by another thread than
+  // last time, this gains a number that identifies the source positions of the two uses.
   const std::vector<uint32_t>& orderings() const { return orderings_; }
 
  private:
@@ -78,7 +78,7 @@ class Trace {
   std::vector<uint32_t> orderings_;
 };
 
-// As 16 hexadecimal digits.
+// Returns the hash as 16 hexadecimal digits.
 std::string HashText(uint64_t hash);
 
 }  // namespace temper

@@ -12,7 +12,7 @@
 namespace temper {
 namespace {
 
-// A NaN in every float type.
+// New blocks are filled with this byte, which makes a NaN in every float type.
 constexpr std::byte kFreshByte{0xff};
 
 bool IsPoisoned([[maybe_unused]] const GpuAccess& access) {
@@ -23,14 +23,15 @@ bool IsPoisoned([[maybe_unused]] const GpuAccess& access) {
 #endif
 }
 
-// Under ASan, work runs on copies of just the size that it declared, so any overrun shows.
+// Under ASan, work runs on copies of exactly the size that it declared, so that ASan sees any
+// overrun.
 void RunOnCopies(const GpuWork& work, std::span<std::byte* const> contents) {
   const std::vector<GpuAccess>& accesses = work.accesses;
   std::vector<std::vector<std::byte>> copies(accesses.size());
   std::vector<std::byte*> addresses(accesses.size());
   for (size_t i = 0; i < accesses.size(); ++i) {
     if (contents[i] == nullptr) continue;
-    size_t first = 0;  // Of those that are the same array.
+    size_t first = 0;  // Accesses to the same array share the first one's copy.
     while (contents[first] != contents[i] || accesses[first].bytes != accesses[i].bytes) ++first;
     if (first == i) copies[i].assign(contents[i], contents[i] + accesses[i].bytes);
     addresses[i] = copies[first].data();
@@ -42,7 +43,8 @@ void RunOnCopies(const GpuWork& work, std::span<std::byte* const> contents) {
 }
 
 [[noreturn]] void FailAsFreed(const char* name, std::string_view what) {
-  FailOnGpu("gpu-use-after-free", absl::StrCat(name, " is queued on memory that ", what));
+  FailOnGpu("gpu-use-after-free", "a use of freed GPU memory",
+            absl::StrCat(name, " is queued on memory that ", what));
 }
 
 }  // namespace
@@ -70,15 +72,16 @@ absl::StatusOr<std::byte*> AddressSpace::Allocate(Memory memory, size_t bytes) {
 void AddressSpace::Free(Memory memory, std::byte* block, const StreamClock& seen) {
   const auto found = blocks_.find(block);
   if (found == blocks_.end() || found->second.memory != memory)
-    FailOnGpu("gpu-misuse: bad free", "the address is not that of a live block of that kind");
-  for (const Visitor& visitor : found->second.visitors) {
-    if (!visitor.HasEnded(seen)) FailAsFreed(visitor.name, "is being returned to the driver");
+    FailOnGpu("gpu-misuse: bad free", "a bad free of GPU memory",
+              "the address is not that of a live block of that kind");
+  for (const PendingAccess& queued : found->second.pending) {
+    if (!queued.HasEnded(seen)) FailAsFreed(queued.name, "is being returned to the driver");
   }
   Release(found);
 }
 
 void AddressSpace::Release(Blocks::iterator block) {
-  const auto& [memory, bytes, contents, visitors] = block->second;
+  const auto& [memory, bytes, contents, pending] = block->second;
   Unpoison(block->first, bytes);
   if (memory == Memory::kDevice) munmap(block->first, bytes);
   Source(memory).Free(contents, bytes);
@@ -91,43 +94,46 @@ AddressSpace::Blocks::value_type& AddressSpace::Find(const char* name, const Gpu
   const auto found = next == blocks_.begin() ? blocks_.end() : std::prev(next);
   if (found == blocks_.end() || found->second.memory != access.memory ||
       data + access.bytes > found->first + found->second.bytes) {
-    FailOnGpu(absl::StrCat("gpu-bad-address: ", name),
+    FailOnGpu(absl::StrCat("gpu-bad-address: ", name), "a bad address on the GPU",
               absl::StrCat(access.bytes, " bytes are not within one block of ",
                            access.memory == Memory::kDevice ? "device" : "pinned", " memory"));
   }
   if (!IsPoisoned(access)) return *found;
   if (IsPoisoned({data, 1})) FailAsFreed(name, "is back in its pool");
-  FailOnGpu(absl::StrCat("gpu-bad-address: ", name),
+  FailOnGpu(absl::StrCat("gpu-bad-address: ", name), "a bad address on the GPU",
             absl::StrCat(access.bytes, " bytes reach past the end of a buffer"));
 }
 
-void AddressSpace::Visit(const GpuWork& work, int stream, const StreamClock& clock,
-                         const StreamClock& seen) {
+void AddressSpace::CheckAndRecord(const GpuWork& work, int stream, const StreamClock& clock,
+                                  const StreamClock& seen) {
   for (const GpuAccess& access : work.accesses) {
     if (access.data == nullptr) continue;
-    std::vector<Visitor>& visitors = Find(work.name, access).second.visitors;
-    std::erase_if(visitors, [&](const Visitor& visitor) { return visitor.HasEnded(seen); });
+    std::vector<PendingAccess>& pending = Find(work.name, access).second.pending;
+    std::erase_if(pending, [&](const PendingAccess& queued) { return queued.HasEnded(seen); });
     const auto* const begin = static_cast<const std::byte*>(access.data);
-    const Visitor visitor{work.name,     begin,  begin + access.bytes,
-                          access.writes, stream, clock[stream]};
-    for (const Visitor& earlier : visitors) {
-      if (earlier.end <= visitor.begin || visitor.end <= earlier.begin) continue;
-      // The host fills a source just before it queues the copy, and follows no stream as it does.
+    const PendingAccess queued{work.name,     begin,  begin + access.bytes,
+                               access.writes, stream, clock[stream]};
+    for (const PendingAccess& earlier : pending) {
+      if (earlier.end <= queued.begin || queued.end <= earlier.begin) continue;
+      // The host fills an upload's source just before it queues the copy, without waiting for any
+      // stream. So any earlier access that the host has not seen end is a conflict.
       if (access.memory == Memory::kPinned && !access.writes)
         FailAsFreed(earlier.name, "the host has filled anew");
-      if (earlier.HasEnded(clock) || (!earlier.writes && !visitor.writes)) continue;
-      const auto verb = [](const Visitor& v) { return v.writes ? "write" : "read"; };
-      FailOnGpu(absl::StrCat("gpu-race: ", verb(visitor), " after ", verb(earlier)),
-                absl::StrCat(work.name, " on stream ", stream, " may ", verb(visitor),
+      if (earlier.HasEnded(clock) || (!earlier.writes && !queued.writes)) continue;
+      const auto verb = [](const PendingAccess& v) { return v.writes ? "write" : "read"; };
+      FailOnGpu(absl::StrCat("gpu-race: ", verb(queued), " after ", verb(earlier)),
+                "a race between GPU streams",
+                absl::StrCat(work.name, " on stream ", stream, " may ", verb(queued),
                              " memory that ", earlier.name, " on stream ", earlier.stream,
                              " may still ", verb(earlier), "; no event or wait orders them"));
     }
-    // Whatever conflicts with an earlier visitor of this stream and range conflicts with this one.
-    std::erase_if(visitors, [&](const Visitor& earlier) {
-      return earlier.stream == stream && earlier.begin == visitor.begin &&
-             earlier.end == visitor.end && earlier.writes == visitor.writes;
+    // This access replaces an earlier one of the same stream, range and kind, since whatever
+    // conflicts with the earlier access also conflicts with this one.
+    std::erase_if(pending, [&](const PendingAccess& earlier) {
+      return earlier.stream == stream && earlier.begin == queued.begin &&
+             earlier.end == queued.end && earlier.writes == queued.writes;
     });
-    visitors.push_back(visitor);
+    pending.push_back(queued);
   }
 }
 

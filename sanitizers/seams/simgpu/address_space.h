@@ -9,8 +9,9 @@
 
 namespace temper {
 
-// The simulated GPU's blocks, and the queued work that touches them. An address on the device is
-// one of inaccessible pages; the bytes lie elsewhere. Every misuse is a finding. Not thread-safe.
+// The simulated GPU's memory blocks, and the queued work that accesses them. A device address
+// points to inaccessible pages, so that the host faults if it touches one; the bytes are stored
+// elsewhere. Every misuse is a finding. work_queues.h explains the clocks. Not thread-safe.
 class AddressSpace {
  public:
   using Memory = GpuDriver::Memory;
@@ -22,15 +23,19 @@ class AddressSpace {
 
   size_t blocks() const { return blocks_.size(); }
   absl::StatusOr<std::byte*> Allocate(Memory memory, size_t bytes);
-  // `seen` is what the host has seen end, here and below.
+  // Here and below, `seen` is the work that the host knows to have ended.
   void Free(Memory memory, std::byte* block, const StreamClock& seen);
 
-  // Notes work that is being queued. `clock` is what it follows, and counts the work itself.
-  void Visit(const GpuWork& work, int stream, const StreamClock& clock, const StreamClock& seen);
+  // Checks work that is being queued against all earlier accesses that may not have ended, and
+  // records its accesses. `clock` is the stream's clock, which already counts this work.
+  void CheckAndRecord(const GpuWork& work, int stream, const StreamClock& clock,
+                      const StreamClock& seen);
+  // Executes the work on the stored bytes.
   void Run(const GpuWork& work);
 
  private:
-  struct Visitor {
+  // A queued read or write of a range of bytes.
+  struct PendingAccess {
     bool HasEnded(const StreamClock& clock) const { return number <= clock[stream]; }
 
     const char* name;
@@ -38,13 +43,13 @@ class AddressSpace {
     const std::byte* end;
     bool writes;
     int stream;
-    int64_t number;
+    int64_t number;  // The work's position in its stream, from 1.
   };
   struct Block {
     Memory memory;
     size_t bytes;
     std::byte* contents;
-    std::vector<Visitor> visitors;
+    std::vector<PendingAccess> pending;
   };
   using Blocks = std::map<std::byte*, Block, std::less<>>;
 

@@ -4,8 +4,9 @@
 
 namespace temper {
 
-// The CUDA back end's own libraries object, on a table whose descriptor functions are the real
-// cuDNN's and whose others queue emulated work on `gpu`. Null in a build without the toolkit.
+// Returns the CUDA back end's own GpuLibraries, with emulated cuDNN and cuBLAS functions that queue
+// their work on `gpu`. Only the functions for descriptors are the real cuDNN's. Returns null in a
+// build without the CUDA toolkit.
 absl::StatusOr<std::unique_ptr<GpuLibraries>> OpenEmulatedLibraries(
     SimGpu& gpu, std::span<const GpuDriver::Stream> streams, Threading& threading);
 

@@ -42,7 +42,7 @@ GpuWork ElementWork(const ElementKernel& kernel, const ElementOperands& operands
 
 SimGpu::SimGpu(SimGpuOptions options)
     : options_(std::move(options)),
-      name_(options_.threading != nullptr ? options_.threading->NewAtomic() : 0),
+      trace_id_(options_.threading != nullptr ? options_.threading->NewAtomic() : 0),
       memory_(options_.memory, options_.pinned) {
   IsUnloaded();
   if (options_.threading == nullptr) return;
@@ -67,7 +67,7 @@ void SimGpu::Serve() {
   const Unobserved unobserved;
   const auto is_idle = [&] {
     const std::scoped_lock lock(mutex_);
-    return !Health().ok() || queues_.empty();
+    return !DeviceStatus().ok() || queues_.empty();
   };
   for (;;) {
     {
@@ -87,17 +87,18 @@ void SimGpu::RunOne(std::span<const int> ready) {
   const GpuWork work = queues_.Pop(ready[turn % ready.size()]);
   if (options_.faults != nullptr)
     sticky_error_.Update(Failure(options_.faults->Pass(Fault::At::kDevice)));
-  if (Health().ok()) memory_.Run(work);
+  if (DeviceStatus().ok()) memory_.Run(work);
 }
 
 absl::Status SimGpu::RunUntil(const StreamClock& point) {
   while (!queues_.See(point)) RunOne(queues_.Ready(&point));
-  return Health();
+  return DeviceStatus();
 }
 
-absl::Status SimGpu::Health() {
+absl::Status SimGpu::DeviceStatus() {
   if (fork_.inherited())
-    FailOnGpu("gpu-misuse: after fork", "a forked child called its parent's driver");
+    FailOnGpu("gpu-misuse: after fork", "a use of the GPU after a fork",
+              "a forked child called its parent's driver");
   absl::Status status = sticky_error_.status();
   if (IsUnloaded())
     status = absl::FailedPreconditionError(
@@ -106,7 +107,7 @@ absl::Status SimGpu::Health() {
   return status;
 }
 
-absl::Status SimGpu::Remember(absl::Status status) {
+absl::Status SimGpu::SetLastError(absl::Status status) {
   if (!status.ok()) last_errors_[std::this_thread::get_id()] = Failure(status);
   return status;
 }
@@ -114,20 +115,20 @@ absl::Status SimGpu::Remember(absl::Status status) {
 absl::Status SimGpu::Call(absl::FunctionRef<absl::Status()> body) {
   const Unobserved unobserved;
   const std::scoped_lock lock(mutex_);
-  absl::Status status = Health();
-  return Remember(status.ok() ? body() : status);
+  absl::Status status = DeviceStatus();
+  return SetLastError(status.ok() ? body() : status);
 }
 
 absl::Status SimGpu::Release(absl::FunctionRef<void()> body) {
   const Unobserved unobserved;
   const std::scoped_lock lock(mutex_);
-  absl::Status status = Health();
+  absl::Status status = DeviceStatus();
   body();
-  return Remember(status);
+  return SetLastError(status);
 }
 
 template <typename T>
-absl::StatusOr<T> SimGpu::Produce(absl::FunctionRef<absl::StatusOr<T>()> body) {
+absl::StatusOr<T> SimGpu::CallForValue(absl::FunctionRef<absl::StatusOr<T>()> body) {
   absl::StatusOr<T> result;
   ABSL_RETURN_IF_ERROR(Call([&] { return (result = body()).status(); }));
   return result;
@@ -135,29 +136,32 @@ absl::StatusOr<T> SimGpu::Produce(absl::FunctionRef<absl::StatusOr<T>()> body) {
 
 void SimGpu::Yield(Site site) const {
   if (options_.threading != nullptr)
-    options_.threading->BeforeAtomic(name_, /*writes=*/false, site);
+    options_.threading->BeforeAtomic(trace_id_, /*writes=*/false, site);
 }
 
-// NOLINTNEXTLINE(performance-no-int-to-ptr): a name is never used again, unlike an address.
-void* SimGpu::NewName() { return reinterpret_cast<void*>(++names_); }
+// Returns the handle for a new stream or event. Unlike an address, a number is never used again.
+// NOLINTNEXTLINE(performance-no-int-to-ptr)
+void* SimGpu::NewHandle() { return reinterpret_cast<void*>(++last_handle_); }
 
 int& SimGpu::IndexOf(Stream stream) {
   if (!streams_.contains(stream))
-    FailOnGpu("gpu-misuse: bad stream", "it is the default stream, or has been destroyed");
+    FailOnGpu("gpu-misuse: bad stream", "a bad GPU stream",
+              "the stream is the default stream, or has been destroyed");
   return streams_[stream];
 }
 
 StreamClock& SimGpu::PointOf(Event event) {
-  if (!events_.contains(event)) FailOnGpu("gpu-misuse: bad event", "it has been destroyed");
+  if (!events_.contains(event))
+    FailOnGpu("gpu-misuse: bad event", "a bad GPU event", "the event has been destroyed");
   return events_[event];
 }
 
 absl::StatusOr<MemoryInfo> SimGpu::Info() {
-  return Produce<MemoryInfo>([&] { return options_.memory->Info(); });
+  return CallForValue<MemoryInfo>([&] { return options_.memory->Info(); });
 }
 
 absl::StatusOr<std::byte*> SimGpu::Allocate(Memory memory, size_t bytes) {
-  return Produce<std::byte*>([&] { return memory_.Allocate(memory, bytes); });
+  return CallForValue<std::byte*>([&] { return memory_.Allocate(memory, bytes); });
 }
 
 absl::Status SimGpu::Free(Memory memory, std::byte* block) {
@@ -165,8 +169,8 @@ absl::Status SimGpu::Free(Memory memory, std::byte* block) {
 }
 
 absl::StatusOr<GpuDriver::Stream> SimGpu::CreateStream() {
-  return Produce<Stream>(
-      [&] { return streams_.emplace(NewName(), queues_.AddStream()).first->first; });
+  return CallForValue<Stream>(
+      [&] { return streams_.emplace(NewHandle(), queues_.AddStream()).first->first; });
 }
 
 absl::Status SimGpu::SynchronizeStream(Stream stream) {
@@ -182,7 +186,7 @@ absl::Status SimGpu::DestroyStream(Stream stream) {
 }
 
 absl::StatusOr<GpuDriver::Event> SimGpu::CreateEvent() {
-  return Produce<Event>([&] { return events_.try_emplace(NewName()).first->first; });
+  return CallForValue<Event>([&] { return events_.try_emplace(NewHandle()).first->first; });
 }
 
 absl::Status SimGpu::Record(Event event, Stream stream) {
@@ -200,7 +204,7 @@ absl::Status SimGpu::Follow(Stream stream, Event event) {
 }
 
 absl::StatusOr<bool> SimGpu::IsReached(Event event) {
-  return Produce<bool>([&] { return queues_.See(PointOf(event)); });
+  return CallForValue<bool>([&] { return queues_.See(PointOf(event)); });
 }
 
 absl::Status SimGpu::SynchronizeEvent(Event event) {
@@ -221,7 +225,7 @@ absl::Status SimGpu::Enqueue(Stream stream, GpuWork work) {
     was_idle = queues_.empty();
     const int index = IndexOf(stream);
     const GpuWork& queued = queues_.Push(index, std::move(work));
-    memory_.Visit(queued, index, queues_.clock(index), queues_.seen());
+    memory_.CheckAndRecord(queued, index, queues_.clock(index), queues_.seen());
     return absl::OkStatus();
   }));
   if (was_idle && wake_ != nullptr) {
@@ -244,14 +248,17 @@ absl::Status SimGpu::Copy(Memory to, std::byte* destination, const std::byte* so
 
 void SimGpu::Launch(const ElementKernel& kernel, const ElementOperands& operands,
                     const void* params, Stream stream) {
-  if (operands.count < 1) FailOnGpu(absl::StrCat("gpu-misuse: ", kernel.name), "its grid is empty");
+  if (operands.count < 1) {
+    FailOnGpu(absl::StrCat("gpu-misuse: ", kernel.name), "a bad GPU launch",
+              absl::StrCat("the grid of ", kernel.name, " is empty"));
+  }
   Enqueue(stream, ElementWork(kernel, operands, params)).IgnoreError();
 }
 
 absl::Status SimGpu::TakeLastError() {
   const Unobserved unobserved;
   const std::scoped_lock lock(mutex_);
-  absl::Status status = Health();
+  absl::Status status = DeviceStatus();
   status.Update(std::exchange(last_errors_[std::this_thread::get_id()], {}).status());
   return status;
 }
@@ -267,7 +274,7 @@ void SimGpu::AddHandle(std::shared_ptr<void> handle) {
 
 void SimGpu::DestroyHandle(void* handle) {
   if (IsUnloaded())
-    FailOnGpu("gpu-misuse: after unloading",
+    FailOnGpu("gpu-misuse: after unloading", "a use of the GPU during exit",
               "a library's handle was destroyed after the driver had begun to unload");
   Release([&] { handles_.erase(handle); }).IgnoreError();
 }
@@ -277,9 +284,10 @@ std::optional<Finding> SimGpu::FindLeftovers() {
   const std::scoped_lock lock(mutex_);
   const size_t handles = IsUnloaded() ? 0 : handles_.size();
   if (memory_.blocks() + streams_.size() + events_.size() + handles == 0) return std::nullopt;
-  return Finding{"leak: GPU", absl::StrCat(memory_.blocks(), " blocks, ", streams_.size(),
-                                           " streams, ", events_.size(), " events and ", handles,
-                                           " library handles were never released")};
+  return Finding{"leak: GPU",
+                 absl::StrCat("a leak of GPU resources: ", memory_.blocks(), " blocks, ",
+                              streams_.size(), " streams, ", events_.size(), " events and ",
+                              handles, " library handles were never released")};
 }
 
 }  // namespace temper

@@ -17,18 +17,20 @@
 namespace temper {
 
 struct SimGpuOptions {
-  // Where the bytes of device memory and of pinned memory lie. Their errors are the driver's.
+  // These two store the bytes of device memory and of pinned memory. The driver returns their
+  // errors.
   std::shared_ptr<RawMemory> memory = SystemMemory();
   std::shared_ptr<RawMemory> pinned = SystemMemory();
-  // Each kernel and copy passes Fault::At::kDevice as it runs.
+  // If set, a fault at Fault::At::kDevice can fail any kernel or copy as it runs.
   std::shared_ptr<FaultInjector> faults;
-  // With it, a thread of the device's own runs queued work whenever it is scheduled. Without, work
-  // runs as late as it may: when the host waits for it.
+  // If set, the device has a thread that runs queued work whenever the thread is scheduled.
+  // Otherwise work runs as late as possible, which is when the host waits for it.
   std::shared_ptr<Threading> threading;
 };
 
-// A GPU in software, with CUDA's rules. A broken rule prints a finding and ends the process,
-// whether or not the values would have come out right. It orders nothing in TSan's eyes.
+// A GPU in software that enforces CUDA's rules. A broken rule prints a finding and ends the
+// process, even if the values would have come out right. Thread-safe, but TSan does not take its
+// calls as ordering the threads.
 class SimGpu final : public GpuDriver {
  public:
   explicit SimGpu(SimGpuOptions options = {});
@@ -36,7 +38,8 @@ class SimGpu final : public GpuDriver {
 
   // Joins the device's thread. Later work runs when the host waits for it.
   void Stop();
-  // Once its runtime is gone: whatever that has not released.
+  // Returns a finding if any block, stream, event or handle is still live. Call this after the
+  // runtime has been destroyed.
   std::optional<Finding> FindLeftovers();
 
   absl::StatusOr<MemoryInfo> Info() override;
@@ -60,7 +63,7 @@ class SimGpu final : public GpuDriver {
   absl::StatusOr<std::unique_ptr<GpuLibraries>> OpenLibraries(std::span<const Stream> streams,
                                                               Threading& threading) override;
 
-  // The rest is for the emulated libraries.
+  // The remaining public methods are for the emulated libraries.
   absl::Status Enqueue(Stream stream, GpuWork work);
   // A scheduling point.
   void Yield(Site site = Site::current()) const;
@@ -69,39 +72,41 @@ class SimGpu final : public GpuDriver {
   void DestroyHandle(void* handle);
 
  private:
-  // Runs `body` alone, unless the device has failed or the driver is unloaded.
+  // Runs `body` under the lock, unless the device has failed or the driver is unloaded.
   absl::Status Call(absl::FunctionRef<absl::Status()> body);
-  // Runs it in any case.
+  // Runs `body` under the lock even then, since resources can always be released.
   absl::Status Release(absl::FunctionRef<void()> body);
+  // Like Call, for a body that returns a value.
   template <typename T>
-  absl::StatusOr<T> Produce(absl::FunctionRef<absl::StatusOr<T>()> body);
+  absl::StatusOr<T> CallForValue(absl::FunctionRef<absl::StatusOr<T>()> body);
 
-  // These need `mutex_`.
-  absl::Status Health();
-  absl::Status Remember(absl::Status status);
+  // The methods below require `mutex_`.
+  absl::Status DeviceStatus();
+  absl::Status SetLastError(absl::Status status);
   int& IndexOf(Stream stream);
   StreamClock& PointOf(Event event);
-  void* NewName();
+  void* NewHandle();
   void RunOne(std::span<const int> ready);
   absl::Status RunUntil(const StreamClock& point);
 
+  // The main loop of the device's thread.
   void Serve();
 
   const SimGpuOptions options_;
   const ForkCheck fork_;
-  const int64_t name_;
+  const int64_t trace_id_;  // The atomic that stands for this device in a trace.
 
   std::mutex mutex_;  // Never held across a scheduling point.
   AddressSpace memory_;
   WorkQueues queues_;
-  uintptr_t names_ = 0;
+  uintptr_t last_handle_ = 0;
   std::map<Stream, int> streams_;
   std::map<Event, StreamClock> events_;
   std::map<void*, std::shared_ptr<void>> handles_;
   std::map<std::thread::id, Failure> last_errors_;
   Failure sticky_error_;
 
-  std::unique_ptr<Monitor> wake_;  // For the device's thread.
+  std::unique_ptr<Monitor> wake_;  // Wakes the device's thread.
   bool stopping_ = false;
   std::unique_ptr<Thread> thread_;
 };

@@ -3,12 +3,16 @@
 #include <cstdlib>
 #include <utility>
 
+#include "sanitizers/reports/describe.h"
 #include "sanitizers/reports/finding.h"
+#include "sanitizers/seams/current_call.h"
 
 namespace temper {
 
-void FailOnGpu(std::string signature, std::string details) {
-  Print({std::move(signature), std::move(details)});
+void FailOnGpu(std::string signature, std::string_view cause, std::string_view explanation) {
+  const KernelCall* const call = CallOnThisThread();
+  Print({std::move(signature),
+         FindingDetails(cause, call != nullptr ? Describe(*call) : "", explanation)});
   std::abort();
 }
 

@@ -3,12 +3,14 @@
 #include <functional>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "runtime/gpu/gpu_driver.h"
 
 namespace temper {
 
+// A range of memory that a kernel or a copy reads or writes.
 struct GpuAccess {
   const void* data;  // Null for an absent operand.
   size_t bytes;
@@ -20,11 +22,13 @@ struct GpuAccess {
 struct GpuWork {
   const char* name;
   std::vector<GpuAccess> accesses;
-  // It is given the host's address of each access.
+  // Does the work. The argument holds the host address of each access.
   std::function<void(std::span<std::byte* const>)> run;
 };
 
-// Prints a finding about a broken rule of CUDA's, and ends the process.
-[[noreturn]] void FailOnGpu(std::string signature, std::string details);
+// Prints a finding about a broken rule of CUDA's, and ends the process. The details give `cause`,
+// then the kernel call that this thread is in, if any, and then `explanation`.
+[[noreturn]] void FailOnGpu(std::string signature, std::string_view cause,
+                            std::string_view explanation);
 
 }  // namespace temper

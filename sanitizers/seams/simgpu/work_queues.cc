@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-// The simulator judges GpuStreams, so it shares no code with it.
+// GpuStreams has a function like this. The simulator checks GpuStreams, so the two share no code.
 void RaiseTo(StreamClock& clock, const StreamClock& floor) {
   for (size_t i = 0; i < floor.size(); ++i) clock[i] = std::max(clock[i], floor[i]);
 }

@@ -9,32 +9,46 @@
 
 namespace temper {
 
-// The simulated GPU's streams: what waits in each, and what it follows. Not thread-safe.
+// The simulated GPU's streams, and the order among their work. Not thread-safe.
+//
+// The order is kept in vector clocks. Entry i of a clock is the number of work items of stream i
+// that are sure to have ended before that point. With two streams:
+//
+//   an upload to x is queued on stream 0     stream 0 is at [1, 0]; the upload is its item 1
+//   event e is recorded on stream 0          e is [1, 0]
+//   stream 1 is made to wait for e           stream 1 goes from [0, 0] to [1, 0]
+//   a kernel that reads x is queued on 1     stream 1 is at [1, 1]
+//
+// Entry 0 of the kernel's clock is 1, so the upload ends first. Without the wait, the clock would
+// be [0, 1], and AddressSpace would report a race, whichever item happened to run first. A wait of
+// the host orders work too: it raises seen(), which all work that is queued later inherits.
 class WorkQueues {
  public:
   int AddStream();
 
-  // What the stream's next work follows.
+  // The work that must end before the stream's next item starts.
   const StreamClock& clock(int stream) const { return queues_[stream].clock; }
-  // What the host has seen end. All later work follows that, on any stream.
+  // The work that the host knows to have ended.
   const StreamClock& seen() const { return seen_; }
   bool empty() const;
 
+  // Makes the stream's later work wait for `point`.
   void Follow(int stream, const StreamClock& point);
   const GpuWork& Push(int stream, GpuWork work);
-  // If the point has been reached, the host has now seen that.
+  // Returns whether all work up to `point` has ended, and if so adds that work to seen().
   bool See(const StreamClock& point);
 
-  // The streams whose first work may run. With a `goal`, only that which leads to it.
+  // Returns the streams whose first item may run now. With a `goal`, returns only the streams whose
+  // first item the goal includes.
   std::vector<int> Ready(const StreamClock* goal = nullptr) const;
   GpuWork Pop(int stream);
-  // All work counts as ended, and as seen to have.
+  // Discards the queued work, as a failed device does. It all counts as ended and seen.
   void Drop();
 
  private:
   struct Queue {
     StreamClock clock;
-    std::deque<std::pair<GpuWork, StreamClock>> waiting;  // Each with what it follows.
+    std::deque<std::pair<GpuWork, StreamClock>> waiting;  // Each item, and what it waits for.
   };
 
   bool IsReached(const StreamClock& point) const;

@@ -18,7 +18,8 @@ Tensor RandomTensor(const Dims& dims, FillRule rule, int64_t seed, double scale)
   return tensor;
 }
 
-// Scaled so that activations neither vanish nor explode from layer to layer.
+// Returns weights that are scaled so that activations neither vanish nor explode from layer to
+// layer.
 Tensor RandomFilters(const Dims& dims, int64_t seed) {
   const int64_t filters = *std::ranges::find_if(dims, [](int64_t dim) { return dim > 1; });
   const int64_t fan_in = SmallType(DType::kFloat32, dims).elements() / filters;
@@ -30,7 +31,8 @@ Tensor RandomFilters(const Dims& dims, int64_t seed) {
 Graph LoadLightCnn(std::string_view name) {
   Graph graph =
       LoadModel(absl::StrCat(TEMPER_ONNX_TEST_DATA "/light/light_", name, ".onnx")).value();
-  graph.optional_inputs.clear();  // Their IR version made them list every initializer as an input.
+  // The IR version of these models lists every initializer as an input.
+  graph.optional_inputs.clear();
   const Uses uses(graph);
   std::vector<bool> replaced(graph.nodes.size());
   for (size_t index = 0; index < graph.nodes.size(); ++index) {

@@ -12,10 +12,10 @@ inline constexpr std::array<std::string_view, 9> kLightCnns = {
     "bvlc_alexnet", "densenet121", "inception_v1", "inception_v2", "resnet50",
     "shufflenet",   "squeezenet",  "vgg19",        "zfnet512"};
 
-// One of those, with seeded random weights in place of its constant ones.
+// Loads one of kLightCnns, with seeded random weights in place of its constant weights.
 Graph LoadLightCnn(std::string_view name);
 
-// A softmax of large logits is one-hot, and hides errors in the others.
+// Removes a final Softmax, whose output for large logits is one-hot and hides errors in the rest.
 Graph WithoutFinalSoftmax(Graph graph);
 
 // MobileNet v1 at 224x224, with seeded random weights.

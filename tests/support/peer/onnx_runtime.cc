@@ -50,7 +50,8 @@ class Peer final : public OnnxRuntimeSession {
   }
 
  private:
-  // Its defaults, which include every graph optimisation, but for the thread count.
+  // Keeps ONNX Runtime's defaults, which include every graph optimization, except for the thread
+  // count.
   static Ort::SessionOptions Options(int threads) {
     Ort::SessionOptions options;
     options.SetIntraOpNumThreads(threads);

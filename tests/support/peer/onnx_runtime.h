@@ -8,13 +8,13 @@
 
 namespace temper {
 
-// A graph compiled by ONNX Runtime: a second opinion in tests, and the peer in benchmarks.
+// A graph compiled by ONNX Runtime, for tests and benchmarks to compare Temper with.
 class OnnxRuntimeSession {
  public:
   virtual ~OnnxRuntimeSession() = default;
   static absl::StatusOr<std::unique_ptr<OnnxRuntimeSession>> Compile(const Graph& graph,
                                                                      int threads);
-  // Throws if it fails.
+  // Throws Ort::Exception if the file cannot be loaded.
   static std::unique_ptr<OnnxRuntimeSession> Load(const std::filesystem::path& file, int threads);
 
   virtual absl::StatusOr<std::vector<Tensor>> Run(const TensorMap& inputs) = 0;

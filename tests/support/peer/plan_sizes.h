@@ -4,7 +4,7 @@
 
 namespace temper {
 
-// Notes the memory plan of the last run.
+// Checks the plan of the last run, and notes its memory size and the lower bound for that size.
 class PlanSizes final : public KernelObserver {
  public:
   void BeforePlan(const Plan& plan) override {

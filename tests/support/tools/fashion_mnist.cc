@@ -1,5 +1,5 @@
-// Trains a small CNN with `temper train`, and has ONNX Runtime test the result: fashion_mnist
-// FOLDER.
+// fashion_mnist FOLDER trains a small CNN with `temper train`, and checks the exported model's
+// accuracy with ONNX Runtime.
 
 #include <iostream>
 #include <nlohmann/json.hpp>

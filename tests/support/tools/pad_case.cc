@@ -1,5 +1,6 @@
-// pad_case CASE BUILDS SANITIZER OUTPUT grows a case with the fuzzers' own generators, to give the
-// minimiser work. The result fails in BUILDS as the case does, and passes in this checkout's.
+// pad_case CASE BUILDS SANITIZER OUTPUT grows a case with the fuzzers' generators, to give the
+// minimizer something to remove. The result fails in the builds under BUILDS as the case does, and
+// passes in this checkout's builds.
 #include <iostream>
 
 #include "fuzz/generator/graph/case_mutator.h"
@@ -18,7 +19,8 @@ constexpr int64_t kPaddedSteps = 40;
 constexpr int kAttemptsToMix = 60;
 constexpr int kMaxAttempts = 300;
 
-// For a graph that cannot be edited, such as one with a cycle.
+// Adds `extra` as an unconnected part. This works for a graph that cannot be edited, such as one
+// with a cycle.
 void PutBeside(CaseGraph& source, const CaseGraph& extra) {
   Graph& graph = source.graph;
   const auto first = static_cast<ValueId>(graph.values.size());
@@ -70,7 +72,7 @@ void MixInSteps(Case& c, const Grammar& grammar, Random& random) {
   c.threads = script.Threads();
 }
 
-// For a bug that needs its own steps to be the last.
+// Puts new steps in front of the case's own, for a bug that shows only if its steps come last.
 void PutStepsFirst(Case& c, const Grammar& grammar, Random& random) {
   const Case blank{.runtime = c.runtime,
                    .graphs = {{"padding", DrawWorkloadGraph(grammar, 6, random)}}};
