@@ -1,5 +1,6 @@
-# Each source file under ops/, but a kernel body, defines one registration function, named after it:
-# ops/conv/conv_onednn.cc defines RegisterConvOnednn. This writes a function that calls them all.
+# Each source file under ops/, except a *_body.cc, defines one registration function that is named
+# after it: ops/conv/conv_onednn.cc defines RegisterConvOnednn. This writes a function that calls
+# them all in the order of their paths. Of two kernels for one operator, the later is tried first.
 function(temper_registration function header table)
   cmake_parse_arguments(PARSE_ARGV 3 arg "" "" "FILES")
   foreach(file IN LISTS arg_FILES)

@@ -1,4 +1,5 @@
-// All that the harness needs to know of this project.
+// All that the harness needs to know of this project: its kernels, and how to draw its new
+// operator.
 
 #include "my_kernels.h"
 
@@ -13,7 +14,8 @@ bool DrawSoftCap(NodeDraft& draft) {
   return true;
 }
 
-// The quotient may underflow where the result does not.
+// x / cap may underflow where the result does not, so results up to `cap` times the smallest normal
+// number may become zero.
 ErrorBound BoundSoftCap(const BoundRequest& request) {
   return {.roundings = 6, .flush_threshold = std::max(request.params<float>(), 1.0F)};
 }

@@ -4,12 +4,12 @@
 
 namespace example {
 
-// cap * tanh(x / cap). In a model it is SoftCap of the domain "example".
+// Computes cap * tanh(x / cap). In a model, this is the operator SoftCap of the domain "example".
 inline constexpr std::string_view kSoftCapOp = "example.SoftCap";
 
 void RegisterSoftCap(temper::Registry& registry);
 
-// For a Conv in fp32 whose window is one element.
+// Adds a kernel for a Conv in fp32 whose window is one element.
 void RegisterPointwiseConv(temper::Registry& registry);
 
 }  // namespace example

@@ -1,4 +1,5 @@
-// A kernel for an operator that Temper has. Its generator and its reference are Temper's.
+// A kernel for an operator that Temper already has. Temper's generator and reference kernel test
+// it.
 
 #include <algorithm>
 #include <cstring>
@@ -15,7 +16,7 @@ namespace {
 constexpr int64_t kLanes = 4;
 using Floats = float __attribute__((ext_vector_type(kLanes)));
 
-// One output channel: a weighted sum of the `channels` planes of `x`.
+// Computes one output channel, as a weighted sum of the `channels` planes of `x`.
 void MixPlanes(const float* x, const float* weights, float bias, int64_t channels, int64_t plane,
                float* y) {
   for (int64_t at = 0; at < plane; at += kLanes) {

@@ -1,4 +1,4 @@
-// A new operator: its definition, its reference, a tuned kernel and its gradient.
+// A new operator: its definition, its reference kernel, a tuned kernel and its gradient.
 
 #include <algorithm>
 #include <cmath>
@@ -19,7 +19,7 @@ absl::StatusOr<temper::Resolved> Resolve(const temper::NodeContext& context) {
   return temper::Resolved{{context.type(0)}, cap};
 }
 
-// In double, for every element type.
+// The reference kernel computes in double, for every element type.
 temper::KernelOr PrepareReference(const temper::KernelRequest& request) {
   const double cap = request.params<float>();
   return temper::RealKernel(request, [cap](const temper::RealArgs& args) {

@@ -2,15 +2,24 @@
 
 #include <cstdint>
 
-// A sum in fp32 loses a rounding with each term, and stops growing after 2^24 of them. So a kernel
-// adds at most these many terms in fp32. Beyond that it adds in double, or in blocks whose results
-// it adds in double.
+// How many terms a kernel may add up in fp32. Such a sum is rounded with each term, and a sum of
+// ones stops growing at 2^24. The error bounds in kernels/testing/error_bound.h enforce these
+// limits.
+//
+// nvcc reads this file too, so it includes nothing of Temper's.
 namespace temper {
 
+// No term of an ordinary sum may pass through more fp32 additions than this. A kernel takes a
+// longer sum in double, or in blocks whose results it adds in double.
 inline constexpr int64_t kLongestSum = 256;
 
-// Matrix products and convolutions are fast only in fp32, so their limit is higher.
+// The same limit for matrix products and convolutions, which are fast only in fp32. On the CPU, the
+// blocks of a longer sum are totaled in double. cuBLAS and cuDNN add each block to an fp32 output,
+// so their blocks are sized to keep a block's terms plus the number of blocks within the limit.
 inline constexpr int64_t kLongestSumOfProducts = 8192;
+// The usual length of a block on the CPU. Each block costs time, so the oneDNN kernels give a sum
+// of up to 32,768 terms, such as a classifier's first layer, blocks of kLongestSumOfProducts
+// instead.
 inline constexpr int64_t kProductsPerBlock = 2048;
 
 }  // namespace temper

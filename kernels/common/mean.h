@@ -5,8 +5,8 @@
 
 namespace temper {
 
-// The mean of `element(0)` to `element(count - 1)`. A second pass adds what the first lost to
-// rounding, so that the mean of equal values is that value.
+// Returns the mean of `element(0)` to `element(count - 1)`, or NaN if `count` is 0. A second pass
+// adds what the first lost to rounding, so that the mean of equal values is exactly that value.
 template <typename Element>
 double MeanOf(int64_t count, const Element& element) {
   double sum = 0, lost = 0;

@@ -2,8 +2,11 @@
 
 namespace temper {
 
-// The operator itself tells where each element came from, when it is run on their numbers. Its
-// filler is then 0, which no element has.
+// Running the operator on a tensor of the numbers 1 to N tells which input element each output
+// element came from, with 0 for a filler. The gradient is then scattered to those places.
+//
+// For example, padding [a, b] to [0, a, b, 0] gives the sources [0, 1, 2, 0]. So dy = [p, q, r, s]
+// scatters to [p + s, q, r]: the filler's gradient, and then that of the input.
 Term SetSelectionGradient(Backward& g) {
   const TensorType& x = g.type(0);
   const int64_t end = x.elements() + 1;

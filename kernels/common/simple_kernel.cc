@@ -96,7 +96,7 @@ absl::Status RequireTinyFloats(const KernelRequest& request) {
   const TensorType& output = request.output();
   if (output.dtype() == DType::kFloat32 && output.elements() <= kTinyElements)
     return absl::OkStatus();
-  return Unsupported("the output is not a few floats");
+  return Unsupported("the output is not fp32 with at most ", kTinyElements, " elements");
 }
 
 KernelOr RealKernel(const KernelRequest& request,

@@ -7,22 +7,43 @@
 
 #include "runtime/op/kernel.h"
 
-// Turns a function into a kernel.
+// Turns a function into a kernel. A kernel's `prepare` checks the node, and then returns one of
+// these:
+//
+//   KernelOr PrepareNeg(const KernelRequest& request) {
+//     if (request.output().dtype() != DType::kFloat32) return Unsupported("the type is not fp32");
+//     return SimpleKernel([](const LaunchArgs& args) {
+//       std::ranges::transform(args.inputs[0].data<float>(),
+//                              args.outputs[0].mutable_data<float>().begin(), std::negate());
+//       return absl::OkStatus();
+//     });
+//   }
+//
+// The kernel owns the `body` that it is given, and outlives the request, so a body must capture by
+// value. Any thread may run a body, and several may run it at once, so it must not change what it
+// captured. Its arguments are valid only until it returns. An error that it returns fails the run.
 namespace temper {
 
-// `body` works on the tensors as they are.
+// Returns a kernel that calls `body` with the tensors as they are. Never fails. `traits` asks for
+// scratch memory, a layout or work in place.
+//
+// A Conv, ConvTranspose, Gemm, MatMul or BatchNormalization may have additions and an activation
+// fused onto it. Unless `request.node.epilogue` is empty, apply it in `body` or decline the node.
 KernelOr SimpleKernel(std::function<absl::Status(const LaunchArgs&)> body,
                       KernelTraits traits = {});
 
-// A kernel whose output has the bytes of its first input.
+// Returns a kernel whose output has the bytes of its first input, and may share them. Never fails.
 KernelOr CopyKernel(const KernelRequest& request);
 
-// Declines all but a float output so small that a call into oneDNN would cost more than the work.
+// Returns Unimplemented unless the first output is fp32 and has at most 64 elements. For so few, a
+// call into oneDNN would cost more than the work.
 absl::Status RequireTinyFloats(const KernelRequest& request);
 
-// Plain operands, converted to a wide type. Absent ones are empty, and outputs start as zeros.
+// The elements of one launch's inputs and outputs, in row-major order and converted to `Wide`. An
+// absent operand is empty, and the outputs start as zeros.
 template <typename Wide>
 struct WideArgs {
+  // Whether the node has this output, with any elements.
   bool wants(size_t output) const { return output < out.size() && !out[output].empty(); }
 
   std::vector<std::span<const Wide>> in;
@@ -30,16 +51,19 @@ struct WideArgs {
 };
 
 using RealArgs = WideArgs<double>;
+// Signed values are sign-extended, and results wrap when they are narrowed.
 using IntegerArgs = WideArgs<uint64_t>;
 
-// For reference kernels: `body` computes in the wide type, so one body serves many element types
-// and results are rounded once. RealKernel also applies the node's epilogue.
+// These return a kernel whose `body` computes in double or in uint64_t. So one body serves many
+// element types, and each result is rounded once, as a reference kernel needs. The wide copies lie
+// in scratch memory. RealKernel also applies the node's epilogue. Neither fails.
 KernelOr RealKernel(const KernelRequest& request,
                     std::function<absl::Status(const RealArgs&)> body);
 KernelOr IntegerKernel(const KernelRequest& request,
                        std::function<absl::Status(const IntegerArgs&)> body);
 
-// Whichever of the two suits `dtype`, or the first output, for a body that is generic over both.
+// Returns a RealKernel if `dtype` is a float type, and otherwise an IntegerKernel. `body` must take
+// both RealArgs and IntegerArgs. Without `dtype`, the type of the first output decides.
 template <typename Body>
 KernelOr NumericKernel(const KernelRequest& request, DType dtype, Body body) {
   return IsFloat(dtype) ? RealKernel(request, std::move(body))
@@ -50,7 +74,7 @@ KernelOr NumericKernel(const KernelRequest& request, Body body) {
   return NumericKernel(request, request.output().dtype(), std::move(body));
 }
 
-// NaN stays NaN.
+// Returns `activation` applied to `x`. A NaN stays NaN.
 double Activate(const Activation& activation, double x);
 
 }  // namespace temper

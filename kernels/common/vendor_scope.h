@@ -3,10 +3,11 @@
 #include <cstddef>
 #include <span>
 
-// TSan cannot see into prebuilt vendor libraries: it reports races in their internals that are not
-// there, and takes their locks as orderings that hide ours. So every call into one stands in a
-// VendorScope, and each launch declares what its JIT code reads and writes. Without TSan all this
-// is empty.
+// Hides the calling thread from TSan while it is in a prebuilt vendor library.
+//
+// TSan cannot see into such a library. It reports false races in its internals, and takes its locks
+// as orderings that hide real races in Temper. So every call into one stands in a VendorScope, and
+// each launch declares what the vendor's code reads and writes. Without TSan these do nothing.
 namespace temper {
 
 class VendorScope {
@@ -17,7 +18,7 @@ class VendorScope {
   ~VendorScope();
 };
 
-// Inside a VendorScope, marks our own code that oneDNN calls back.
+// Inside a VendorScope, makes the thread visible to TSan again while it runs Temper's own code.
 class OwnCodeScope {
  public:
   OwnCodeScope();
@@ -26,9 +27,10 @@ class OwnCodeScope {
   ~OwnCodeScope();
 };
 
-// Whether TSan is on, and ignores this thread for a VendorScope.
+// Whether this is a TSan build, and a VendorScope hides the calling thread.
 bool IsHiddenFromTsan();
 
+// These tell TSan of memory that the vendor's code accesses. Call them outside a VendorScope.
 void DeclareVendorRead(std::span<const std::byte> bytes);
 void DeclareVendorWrite(std::span<std::byte> bytes);
 

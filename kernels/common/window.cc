@@ -4,13 +4,13 @@
 #include <string>
 #include <utility>
 
+#include "kernels/common/block_sizes.h"
+#include "runtime/base/check.h"
+
 namespace temper {
 namespace {
 
 enum class AutoPad : uint8_t { kExplicit, kValid, kSameUpper, kSameLower };
-
-// `dividend` is not negative.
-int64_t CeilDiv(int64_t dividend, int64_t divisor) { return (dividend + divisor - 1) / divisor; }
 
 absl::Status CheckList(std::string_view name, DimSpan values, size_t count, int64_t min,
                        int64_t max = kMaxWindowParameter) {
@@ -23,7 +23,7 @@ absl::Status CheckList(std::string_view name, DimSpan values, size_t count, int6
   return absl::OkStatus();
 }
 
-// Absent lists are all `min`.
+// Returns a list attribute of `count` values, each of which is `min` by default.
 absl::StatusOr<Dims> ReadList(const NodeContext& context, std::string_view name, size_t count,
                               int64_t min) {
   Dims values = context.Get(name, Dims(count, min));
@@ -43,7 +43,8 @@ absl::StatusOr<AutoPad> ReadAutoPad(const NodeContext& context) {
   return Invalid("auto_pad is '", mode, "'; expected NOTSET, VALID, SAME_UPPER or SAME_LOWER");
 }
 
-// Everything but the sizes and automatic padding.
+// Reads the kernel's extents, the strides, the dilations and the explicit pads. The caller fills in
+// the sizes and any automatic padding.
 absl::StatusOr<Window> ReadWindow(const NodeContext& context, DimSpan kernel) {
   const TensorType& x = context.type(0);
   if (x.rank() < 3)
@@ -129,9 +130,16 @@ absl::StatusOr<Window> ResolveTransposedWindow(const NodeContext& context, DimSp
       axis.input = stated.empty() ? axis.output * axis.stride : stated[i];
       SplitPadding(unpadded - axis.input, mode, axis);
     }
-    axis.pad_end = axis.Start(axis.output - 1) + axis.span() - axis.input;  // May be negative.
+    axis.pad_end = axis.Start(axis.output - 1) + axis.span() - axis.input;  // This may be negative.
   }
   return window;
+}
+
+WindowVolume AsVolume(const Window& window) {
+  WindowVolume volume;
+  TEMPER_CHECK(window.size() <= volume.size());
+  std::ranges::copy_backward(window, volume.end());
+  return volume;
 }
 
 Dims Collect(const Window& window, int64_t WindowAxis::* field, Dims prefix) {
@@ -178,7 +186,7 @@ void ForEachWindow(const Window& window, absl::FunctionRef<void(const WindowView
   std::vector<int64_t> positions(window.size());
   for (int64_t output = 0; output < outputs; ++output) {
     int64_t padded_size = 1;
-    // Settled first, so that the list never grows beyond the size of one input channel.
+    // Checked before any tap is listed, so that the list never outgrows one input channel.
     bool sees_input = true;
     int64_t rest = output;
     for (size_t i = window.size(); i-- > 0; rest /= window[i].output) {

@@ -1,78 +1,66 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <span>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 
+#include "kernels/common/window_axis.h"
 #include "runtime/op/op_def.h"
 
-// The sliding window of convolution and pooling.
+// The sliding window of convolution and pooling. Any thread may call these functions.
 namespace temper {
 
-struct WindowAxis {
-  struct Range {
-    bool empty() const { return begin == end; }
-
-    int64_t begin;
-    int64_t end;
-  };
-
-  int64_t span() const { return (kernel - 1) * dilation + 1; }
-  // Where the window of `position` starts in the input. Negative inside the padding.
-  int64_t Start(int64_t position) const { return position * stride - pad_begin; }
-  // The kernel elements of that window which fall in [low, high) of the input.
-  Range Taps(int64_t position, int64_t low, int64_t high) const;
-  Range Taps(int64_t position) const { return Taps(position, 0, input); }
-  // How far the last window reaches past the end padding, as it may with ceil_mode.
-  int64_t overhang() const {
-    return std::max<int64_t>(Start(output - 1) + span() - input - pad_end, 0);
-  }
-
-  int64_t input = 1;
-  int64_t output = 1;
-  int64_t kernel = 1;
-  int64_t stride = 1;
-  int64_t dilation = 1;
-  int64_t pad_begin = 0;
-  int64_t pad_end = 0;
-};
-
-// One entry per spatial axis.
+// A window has one entry for each spatial axis.
 using Window = std::vector<WindowAxis>;
 
-// Reads strides, dilations, pads and auto_pad, for an input of shape [N, C, spatial...].
+// A window over exactly three axes: depth, height and width.
+using WindowVolume = std::array<WindowAxis, kMaxSpatialRank>;
+
+// Returns `window` with axes of size 1 in front. It must have at most three axes.
+WindowVolume AsVolume(const Window& window);
+
+// Returns the window of a node whose first input has the shape [N, C, spatial...], from `kernel`
+// and the attributes strides, dilations, pads, auto_pad and ceil_mode. Returns InvalidArgument if
+// these are out of range or do not fit the input, and Unimplemented for more than three spatial
+// axes.
 absl::StatusOr<Window> ResolveWindow(const NodeContext& context, DimSpan kernel);
 
-// The same for ConvTranspose. It yields the window of the convolution that is being transposed, so
-// `input` is the node's output size and `output` its input size.
+// As ResolveWindow, for ConvTranspose. It returns the window of the convolution that is being
+// transposed, so `input` is the node's output size and `output` is the node's input size.
 absl::StatusOr<Window> ResolveTransposedWindow(const NodeContext& context, DimSpan kernel);
 
-// One field of every axis, after `prefix`.
+// Returns `prefix`, followed by `field` of every axis. For example, the shape of the output is
+// `Collect(window, &WindowAxis::output, {batch, channels})`.
 Dims Collect(const Window& window, int64_t WindowAxis::* field, Dims prefix = {});
 
-// A whole window as one attribute, for the operators that gradients are made of.
+// These convert a window to one list attribute and back, so that a gradient rule can pass it to the
+// backward operator. Unflattened takes only what Flattened returned.
 Dims Flattened(const Window& window);
 Window Unflattened(DimSpan fields);
 
+// Whether the two pads of any axis add up to more than 0.
 bool HasPadding(const Window& window);
 
-// Whether some window sees nothing but padding.
+// Whether the window holds nothing but padding at some output position.
 bool HasEmptyWindow(const Window& window);
 
-// Offsets into one channel of the input and of the kernel.
+// A kernel element and the input element under it, as offsets into one channel of each.
 struct Tap {
   int64_t input;
   int64_t kernel;
 };
 
+// The window of one output position.
 struct WindowView {
   int64_t output;             // The offset into one channel of the output.
-  std::span<const Tap> taps;  // In row-major order, without those in the padding.
-  int64_t padded_size;        // The number of taps if padding counts.
+  std::span<const Tap> taps;  // The taps in row-major order, without those in the padding.
+  int64_t padded_size;        // The number of taps, including those in the padding.
 };
 
+// Calls `visit` for each output position, in row-major order. A view is valid only during the call.
 void ForEachWindow(const Window& window, absl::FunctionRef<void(const WindowView&)> visit);
 
 }  // namespace temper

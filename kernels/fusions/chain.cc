@@ -41,7 +41,7 @@ void Chain::Replace(Node fused) {
     inner.fate = Fate::kFused;
     inner.successor = result();
   }
-  // In the last member's place, where the inputs of all members are ready.
+  // The fused node takes the last member's place, where the inputs of all members are ready.
   graph_.nodes[members_.back()] = std::move(fused);
 }
 

@@ -11,10 +11,12 @@
 
 namespace temper {
 
-// A run of nodes, each the only user of the one before. It starts as a single head.
+// A run of nodes for a fusion to replace, in which each node is the only user of the one before. A
+// chain starts as a single node, its head.
 class Chain {
  public:
-  // Offers each node as a head, in order. `rewrite` may extend the chain and replace it.
+  // Calls `rewrite` with a chain that starts at each node in turn. It may extend the chain and
+  // replace it. The first error stops the walk.
   static absl::Status ForEach(Graph& graph, const Registry& registry,
                               absl::FunctionRef<absl::Status(Chain&)> rewrite);
 
@@ -24,13 +26,14 @@ class Chain {
   // The output of the last member.
   ValueId result() const { return graph_.nodes[members_.back()].outputs[0]; }
   const TensorType& TypeOf(ValueId value) const { return graph_.values[value].type.value(); }
-  // For a value that was there before any rewrite.
+  // `value` must have existed before any rewrite.
   bool IsReadOnce(ValueId value) const { return uses_.count(value) == 1; }
 
-  // The node that could join, or null.
+  // Returns the node that Extend would add, or null if none can join.
   const Node* next() const;
   void Extend() { members_.push_back(static_cast<int>(next() - graph_.nodes.data())); }
-  // The input of the two-input node `next()` that is not `result()`.
+  // Returns the index of the input of `next()` that is not `result()`. That node must have two
+  // inputs.
   size_t OtherInput() const { return next()->inputs[0] == result() ? 1 : 0; }
 
   template <typename Params>
@@ -51,7 +54,7 @@ class Chain {
 
   Graph& graph_;
   const Registry& registry_;
-  const Uses uses_;  // As before any rewrite, so it is valid for untouched nodes only.
+  const Uses uses_;  // The uses before any rewrite, which stay valid only for untouched nodes.
   std::vector<bool> erased_;
   std::vector<bool> replaced_;
   std::vector<int> members_;

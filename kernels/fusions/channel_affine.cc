@@ -46,8 +46,8 @@ Affines BatchNormAffines(const Chain& chain, const Node& node) {
   return affines;
 }
 
-// Folding multiplies the mean out, and leaves its rounding errors in every result. They are small
-// only while the mean is not many times the deviation.
+// Folding subtracts the scaled mean from the scaled input, which leaves the rounding errors of both
+// in every result. They are small only while the mean is not many times the standard deviation.
 bool HasModerateMean(const Chain& chain, const Node& node) {
   constexpr double kMostDeviations = 1024;
   const double epsilon = chain.ParamsOf<BatchNormParams>(node).epsilon;
@@ -58,7 +58,8 @@ bool HasModerateMean(const Chain& chain, const Node& node) {
       });
 }
 
-// What the chain's next node does to each channel, if that is all it does.
+// Returns the scale and the shift that the chain's next node applies to each channel, or nothing if
+// the node does anything else.
 std::optional<Affines> NextAffines(const Chain& chain) {
   const Node* node = chain.next();
   if (node == nullptr) return std::nullopt;
@@ -94,8 +95,8 @@ bool IsFinite(double value) {
   return std::abs(value) <= std::numeric_limits<T>::max();
 }
 
-// Scales each of the head's weights as the output channel that it feeds. Returns whether all stay
-// finite.
+// Writes the head's weights to `scaled`, each times the scale of the output channel that it feeds.
+// Returns whether all stay finite.
 template <typename T>
 bool ScaleWeights(const Chain& chain, const Affines& affines, Tensor& scaled) {
   const Tensor& weights = ConstantOf(chain, chain.head().inputs[1]);
@@ -137,7 +138,7 @@ absl::Status FoldInto(Chain& chain, const Affines& affines, Allocator& allocator
   ABSL_ASSIGN_OR_RETURN(const TensorType bias_type,
                         TensorType::Make(DTypeOf<T>(), {std::ssize(bias)}));
   ABSL_ASSIGN_OR_RETURN(Tensor new_bias, FromDoubles(bias_type, bias, &allocator));
-  // Freed now, so that a model is not held twice.
+  // The old weights are freed now, so that the model is not held twice.
   if (chain.IsReadOnce(fused.inputs[1])) chain.graph().values[fused.inputs[1]].constant = Tensor();
   const std::string name(chain.graph().NameOf(fused));
   fused.inputs.resize(std::max<size_t>(fused.inputs.size(), 3));
@@ -164,7 +165,8 @@ bool CanLead(const Chain& chain) {
 absl::Status FoldChannelAffines(Graph& graph, const Environment& environment) {
   return Chain::ForEach(graph, environment.registry, [&](Chain& chain) {
     if (!CanLead(chain)) return absl::OkStatus();
-    // Composed in double and applied once, so that long chains round no more than short ones.
+    // The maps are composed in double and applied once, so that long chains round no more than
+    // short ones.
     Affines total;
     while (const std::optional<Affines> next = NextAffines(chain)) {
       total.resize(next->size());

@@ -16,7 +16,8 @@ bool SwapsAxesOneAndTwo(const Node& node) {
   return permutation[0] == 0 && std::ranges::is_sorted(permutation);
 }
 
-// [N, C, ...] -> [N, groups, C / groups, ...] -> [N, C / groups, groups, ...] -> [N, C, ...]
+// Matches the shapes [N, C, ...] -> [N, groups, C / groups, ...] -> [N, C / groups, groups, ...] ->
+// [N, C, ...].
 absl::Status FuseShuffle(Chain& chain, Allocator& allocator) {
   if (chain.head().op != "Reshape") return absl::OkStatus();
   const ValueId input = chain.head().inputs[0];

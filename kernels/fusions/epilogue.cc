@@ -10,12 +10,13 @@
 namespace temper {
 namespace {
 
-// A bias and a residual.
+// Two addends allow for a bias and a residual.
 constexpr int kMaxAddends = 2;
 
 bool IsMatrixProduct(const Node& node) { return node.op == "Gemm" || node.op == "MatMul"; }
 
-// What the next node adds to the chain's result, if kernels can do that on the way out.
+// Returns the value that the next node adds to the chain's result, if an epilogue can do that
+// addition.
 std::optional<ValueId> NextAddend(const Chain& chain) {
   const Node* node = chain.next();
   if (node == nullptr || (node->op != "Add" && node->op != "Sum") || node->inputs.size() != 2)

@@ -2,8 +2,8 @@
 
 #include "runtime/op/dispatch.h"
 
-// Rewrites of chains of nodes. A value joins a chain only if the next node is its one use, so graph
-// outputs and values with a second reader always stay.
+// The passes that replace several nodes by one. A value is fused away only if the fused nodes are
+// its only users, so graph outputs and values with another reader always stay.
 namespace temper {
 
 // Folds BatchNormalization, and per-channel Mul and Add by constants, into the weights and bias of
@@ -17,7 +17,8 @@ absl::Status FuseEpilogues(Graph& graph, const Environment& environment);
 // layout.
 absl::Status FuseChannelShuffles(Graph& graph, const Environment& environment);
 
-// Turns GELU, layer normalisation and attention, as exporters spell them out, into one node each.
+// Turns the nodes that exporters write for GELU, layer normalization and attention into one node
+// each.
 absl::Status FuseTransformerBlocks(Graph& graph, const Environment& environment);
 
 }  // namespace temper

@@ -11,25 +11,27 @@
 
 namespace temper {
 
-// Nodes in fp32 that together yield one value, found backwards from the last of them: the root.
+// A group of fp32 nodes that together compute one value, for a fusion to replace. It is matched
+// backwards from its last node, the root.
 class Pattern {
  public:
-  // Offers each node as a root, the last first. What `match` returns takes the place of the
-  // members.
+  // Calls `match` with each node as the root, the last node first. If it returns a node, that
+  // replaces all members.
   static void ForEach(Graph& graph, const Registry& registry,
                       absl::FunctionRef<std::optional<Node>(Pattern&)> match);
 
   const Node& root() const { return graph_.nodes[members_.front()]; }
   const TensorType& TypeOf(ValueId value) const { return graph_.values[value].type.value(); }
-  // The node that computes `value`, if that is an `op` and `value` has `uses` uses. Otherwise null.
+  // Returns the node that computes `value`, if its operator is `op` and `value` has exactly `uses`
+  // uses. Otherwise returns null.
   const Node* Peek(ValueId value, std::string_view op, int uses = 1) const;
-  // The same, and makes it a member. The caller accounts for all the uses.
+  // As Peek, and makes the node a member. The caller must see to it that all uses are by members.
   const Node* Take(ValueId value, std::string_view op, int uses = 1);
 
-  // Of a constant with one element.
+  // Returns the element of `value`, if that is an fp32 constant with one element.
   std::optional<float> Scalar(ValueId value) const;
-  // The input of a node with two whose other input satisfies `other`, or kNoValue. `node` may be
-  // null.
+  // If one of the two inputs of `node` satisfies `other`, returns the remaining input. Otherwise,
+  // or if `node` is null, returns kNoValue.
   static ValueId Besides(const Node* node, absl::FunctionRef<bool(ValueId)> other);
   ValueId Besides(const Node* node, float constant) const {
     return Besides(node, [&](ValueId id) { return Scalar(id) == constant; });
@@ -47,7 +49,8 @@ class Pattern {
 
   Graph& graph_;
   const Registry& registry_;
-  const Uses uses_;  // Rewrites only ever drop uses, so a count that is stale is too high.
+  // Rewrites only ever drop uses, so a stale count is too high and merely prevents a match.
+  const Uses uses_;
   std::vector<bool> erased_;
   std::vector<int> members_;
 };

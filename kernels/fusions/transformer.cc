@@ -5,13 +5,13 @@
 #include "kernels/fusions/fusions.h"
 #include "kernels/fusions/pattern.h"
 #include "kernels/ops/attention/attention.h"
-#include "kernels/ops/norm/batch_norm.h"
 #include "kernels/ops/reduce/reduce.h"
+#include "kernels/ops/softmax/softmax.h"
 
 namespace temper {
 namespace {
 
-// x, where `value` is 1 + erf(x / sqrt 2).
+// Returns x if `value` is 1 + erf(x / sqrt 2), and otherwise kNoValue.
 ValueId TakeOnePlusErf(Pattern& pattern, ValueId value) {
   const Node* const erf = pattern.Take(pattern.Besides(pattern.Take(value, "Add"), 1), "Erf");
   if (erf == nullptr) return kNoValue;
@@ -21,7 +21,7 @@ ValueId TakeOnePlusErf(Pattern& pattern, ValueId value) {
   return pattern.Besides(pattern.Take(erf->inputs[0], "Mul"), std::numbers::sqrt2_v<float> / 2);
 }
 
-// The product of x, a half and 1 + erf(x / sqrt 2), in any order.
+// Matches the product of x, 0.5 and 1 + erf(x / sqrt 2), in any order.
 std::optional<Node> MatchGelu(Pattern& pattern, size_t inner_side) {
   const Node& root = pattern.root();
   const Node* const inner =
@@ -30,7 +30,7 @@ std::optional<Node> MatchGelu(Pattern& pattern, size_t inner_side) {
   std::vector<ValueId> factors = {inner->inputs[0], inner->inputs[1], root.inputs[1 - inner_side]};
   if (std::erase_if(factors, [&](ValueId id) { return pattern.Scalar(id) == 0.5F; }) != 1)
     return std::nullopt;
-  // x is read twice, so it is not the sum.
+  // x has two uses, so a factor that Peek finds with one use is the sum and not x.
   if (pattern.Peek(factors[0], "Add") != nullptr) std::swap(factors[0], factors[1]);
   const ValueId x = factors[0];
   if (TakeOnePlusErf(pattern, factors[1]) != x ||
@@ -39,7 +39,8 @@ std::optional<Node> MatchGelu(Pattern& pattern, size_t inner_side) {
   return Node{.op = "Gelu", .inputs = {x}};
 }
 
-// What `value` is the mean of, over the last axis, which it keeps.
+// Returns x if `value` is the mean of x over its last axis, with that axis kept. Otherwise returns
+// kNoValue.
 ValueId TakeRowMean(Pattern& pattern, ValueId value) {
   const Node* const mean = pattern.Take(value, "ReduceMean");
   if (mean == nullptr) return kNoValue;
@@ -51,7 +52,7 @@ ValueId TakeRowMean(Pattern& pattern, ValueId value) {
              : kNoValue;
 }
 
-// (x - mean) / sqrt(mean((x - mean)^2) + epsilon) * scale + bias. The bias may be missing.
+// Matches (x - mean) / sqrt(mean((x - mean)^2) + epsilon) * scale + bias. The bias may be missing.
 std::optional<Node> MatchLayerNorm(Pattern& pattern) {
   const Node& root = pattern.root();
   const TensorType& type = pattern.TypeOf(root.outputs[0]);
@@ -78,15 +79,15 @@ std::optional<Node> MatchLayerNorm(Pattern& pattern) {
   const ValueId epsilon = Pattern::Besides(sum, made_by("ReduceMean"));
   if (epsilon == kNoValue || !(pattern.Scalar(epsilon) > 0)) return std::nullopt;
 
-  const ValueId centred = div.inputs[0];
+  const ValueId centered = div.inputs[0];
   const ValueId squares = TakeRowMean(pattern, other_input(*sum, epsilon));
   const Node* const power = pattern.Take(squares, "Pow");
   const Node* const product = pattern.Take(squares, "Mul");
   const bool are_squares =
-      power != nullptr ? power->inputs[0] == centred && pattern.Scalar(power->inputs[1]) == 2
-                       : product != nullptr && product->inputs == std::vector{centred, centred};
+      power != nullptr ? power->inputs[0] == centered && pattern.Scalar(power->inputs[1]) == 2
+                       : product != nullptr && product->inputs == std::vector{centered, centered};
   const Node* const sub =
-      are_squares ? pattern.Take(centred, "Sub", power != nullptr ? 2 : 3) : nullptr;
+      are_squares ? pattern.Take(centered, "Sub", power != nullptr ? 2 : 3) : nullptr;
   if (sub == nullptr || TakeRowMean(pattern, sub->inputs[1]) != sub->inputs[0] ||
       pattern.TypeOf(sub->inputs[0]) != type || pattern.TypeOf(squares) != type)
     return std::nullopt;
@@ -95,13 +96,14 @@ std::optional<Node> MatchLayerNorm(Pattern& pattern) {
               .attributes = {{"epsilon", pattern.Scalar(epsilon).value_or(0)}}};
 }
 
-// `transpose` may be null.
+// Returns the identity if `transpose` is null.
 Dims PermutationOf(const Node* transpose) {
   return transpose == nullptr ? Dims{0, 1, 2, 3}
                               : NodeContext{*transpose}.Get("perm", Dims{3, 2, 1, 0});
 }
 
-// The product of queries and keys behind `value`, which may scale it.
+// Returns the MatMul of queries and keys that computes `value`, or null. If a constant scales the
+// product on the way, this sets `scale`.
 const Node* TakeScores(Pattern& pattern, ValueId value, float& scale) {
   if (const Node* const div = pattern.Take(value, "Div")) {
     scale = 1 / pattern.Scalar(div->inputs[1]).value_or(0);
@@ -114,8 +116,8 @@ const Node* TakeScores(Pattern& pattern, ValueId value, float& scale) {
   return std::isnormal(scale) ? pattern.Take(value, "MatMul") : nullptr;
 }
 
-// softmax(Q K * scale + mask) V on four axes, with any Transpose before an operand or after the
-// result.
+// Matches softmax(Q K * scale + mask) V on four axes, with any Transpose before an operand or after
+// the result.
 std::optional<Node> MatchAttention(Pattern& pattern) {
   const Node& root = pattern.root();
   const Node* const last_transpose = root.op == "Transpose" ? &root : nullptr;
@@ -138,9 +140,9 @@ std::optional<Node> MatchAttention(Pattern& pattern) {
       pattern,
       masking == nullptr ? softmax->inputs[0] : masking->inputs[masking->inputs[0] == mask ? 1 : 0],
       scale);
-  const auto lanes = pattern.ParamsOf<SoftmaxParams>(*softmax);
+  const auto rows = pattern.ParamsOf<SoftmaxParams>(*softmax);
   if (product == nullptr || scores.rank() != 4 || pattern.TypeOf(product->outputs[0]) != scores ||
-      lanes.extent != scores.dim(3) || lanes.inner != 1)
+      rows.extent != scores.dim(3) || rows.inner != 1)
     return std::nullopt;
 
   Node fused{.op = std::string(kAttentionOp),
@@ -163,7 +165,7 @@ std::optional<Node> MatchAttention(Pattern& pattern) {
 }  // namespace
 
 absl::Status FuseTransformerBlocks(Graph& graph, const Environment& environment) {
-  // Before opset 7, an attribute may align a broadcast otherwise.
+  // Before opset 7, an attribute may align a broadcast differently from what the patterns assume.
   const bool has_candidates =
       graph.opset >= 7 && std::ranges::any_of(graph.nodes, [](const Node& node) {
         return node.op == "Erf" || node.op == "Sqrt" || node.op == "Softmax";
@@ -172,7 +174,7 @@ absl::Status FuseTransformerBlocks(Graph& graph, const Environment& environment)
   for (const size_t side : {0, 1})
     Pattern::ForEach(graph, environment.registry,
                      [&](Pattern& pattern) { return MatchGelu(pattern, side); });
-  // A GPU has kernels for the parts of these two, and none for the whole.
+  // The GPU has kernels for the parts of the next two patterns, but none for the fused operators.
   if (environment.gpu != nullptr) return absl::OkStatus();
   Pattern::ForEach(graph, environment.registry, MatchLayerNorm);
   Pattern::ForEach(graph, environment.registry, MatchAttention);

@@ -32,7 +32,7 @@ std::string NoSuchOp(const Registry& registry, std::string_view op) {
   return text;
 }
 
-// Empty if nothing speaks against the kernel.
+// Returns why the harness cannot check `kernel`, or an empty string if it can.
 std::string ObjectionTo(const KernelDef& kernel, const Registry& registry) {
   const OpDef* const def = registry.FindOp(kernel.op);
   if (def == nullptr) return NoSuchOp(registry, kernel.op);

@@ -6,20 +6,21 @@
 #include "kernels/testing/generator.h"
 #include "runtime/op/registry.h"
 
-// What a project's registry has beyond Temper's own.
+// Lists and checks what a project has added to Temper's registry.
 namespace temper {
 
-// As in "Conv/pointwise".
+// Returns "OPERATOR/KERNEL", such as "Conv/pointwise".
 std::string FullName(const KernelDef& kernel);
 
-// The pointers are into `registry`.
+// Returns the kernels that BuiltinRegistry() lacks. The pointers are into `registry`.
 std::vector<const KernelDef*> CustomKernels(const Registry& registry);
 
-// The sorted names of those kernels, of the gradient rules ("OPERATOR/gradient") and of the fusions
+// Returns the sorted names of the added kernels, gradient rules ("OPERATOR/gradient") and fusions
 // ("fusion/NAME").
 std::vector<std::string> CustomNames(const Registry& registry);
 
-// The error names each addition that can never be checked, such as a kernel of a misspelt operator.
+// Returns Unavailable with a line for each addition that can never be checked, such as a kernel for
+// a misspelled operator.
 absl::Status CheckCustomAdditions(const Registry& registry, const Generators& generators);
 
 }  // namespace temper

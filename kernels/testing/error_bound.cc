@@ -3,12 +3,14 @@
 #include <cmath>
 
 #include "kernels/common/long_sums.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
 
-// One addition is off by half an epsilon at most.
+// One addition is off by at most half an epsilon, so `longest` additions cost half as many
+// roundings.
 double CappedRoundings(const BoundRequest& request, int64_t terms, int64_t longest) {
   const bool is_double = request.output.dtype() == DType::kFloat64;
   return static_cast<double>(is_double ? terms : std::min(terms, longest / 2));
@@ -31,13 +33,19 @@ std::vector<double> FiniteMagnitudes(const Tensor& tensor) {
 }
 
 ErrorBound BoundExponential(const Tensor& output, double roundings, double argument_roundings) {
-  // Vector exp builds 2^(n-1) and doubles it, to reach the top of the range. That costs it the
-  // lowest binade.
+  // A vectorized exp builds 2^(n-1) and doubles it, to reach the top of the range. So it flushes
+  // results below twice the smallest normal number to zero.
   ErrorBound bound{
       .roundings = roundings, .magnitudes = FiniteMagnitudes(output), .flush_threshold = 2};
   for (double& y : bound.magnitudes) {
     if (y > 0) y *= 1 + std::abs(std::log(y)) * argument_roundings / roundings;
   }
+  return bound;
+}
+
+ErrorBound BoundLogarithm(const Tensor& output, double roundings) {
+  ErrorBound bound{roundings, FiniteMagnitudes(output)};
+  for (double& magnitude : bound.magnitudes) magnitude += 1;
   return bound;
 }
 

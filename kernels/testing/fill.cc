@@ -4,11 +4,15 @@
 #include <limits>
 #include <vector>
 
+#include "magic_enum/magic_enum.hpp"
+
 #include "kernels/testing/random.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
+
+static_assert(kFillRuleNames.size() == magic_enum::enum_count<FillRule>());
 
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
@@ -24,7 +28,8 @@ double SpecialReal(Random& random, const FloatFormat& format) {
   return bits % 2 == 0 || std::isnan(value) ? value : -value;
 }
 
-// What all elements of a `constant` tensor are, and what those of an `offset` one lie around.
+// Returns the value of all elements of a `constant` tensor, which is also the center of an `offset`
+// tensor.
 double LevelOf(int64_t seed) {
   Random random(seed);
   const uint64_t bits = random.Bits();
@@ -66,7 +71,7 @@ double DrawReal(FillRule rule, size_t index, double level, Random& random,
   return 2 * unit - 1;
 }
 
-// In two's complement; narrowing wraps.
+// Returns the value in two's complement. Narrowing it to `dtype` wraps.
 uint64_t DrawInteger(FillRule rule, size_t index, Random& random, DType dtype) {
   const uint64_t bits = random.Bits();
   const uint64_t top_bit = uint64_t{1} << (8 * SizeOf(dtype) - 1);
@@ -99,7 +104,7 @@ uint64_t DrawInteger(FillRule rule, size_t index, Random& random, DType dtype) {
   return bits % 17 - (kSignedTypes.contains(dtype) ? 8 : 0);
 }
 
-// In chunks, so that a large tensor needs no wide copy of itself.
+// Fills the tensor in chunks, so that a large one needs no wide copy of itself.
 template <typename Draw>
 void FillWith(Tensor& tensor, const Draw& draw) {
   std::array<decltype(draw(0)), 512> chunk;

@@ -2,7 +2,6 @@
 
 #include <array>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 
 #include "runtime/tensor/tensor.h"
@@ -10,7 +9,7 @@
 namespace temper {
 
 // Named ways to fill a tensor from a seed. Cases store only the name and the seed, so a rule never
-// changes once it exists. docs/cases.md describes them.
+// changes once it exists. docs/cases.md gives the exact values.
 enum class FillRule : uint8_t {
   kUniform,
   kPositive,
@@ -26,6 +25,7 @@ enum class FillRule : uint8_t {
   kOffset
 };
 
+// The names that cases use, in the order of FillRule.
 inline constexpr std::array<std::string_view, 12> kFillRuleNames = {
     "uniform", "positive", "nonzero", "ties",     "wide",     "special",
     "zeros",   "iota",     "vast",    "infinite", "constant", "offset"};
@@ -37,6 +37,9 @@ struct Fill {
   int64_t seed = 0;
 };
 
+// Returns a new tensor whose elements depend only on `type` and `fill`. Its memory comes from
+// `allocator`, or from the heap if that is null. Fails only if the allocation does. Any thread may
+// call it.
 absl::StatusOr<Tensor> MakeFilled(const TensorType& type, Fill fill,
                                   Allocator* allocator = nullptr);
 

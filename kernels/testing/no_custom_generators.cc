@@ -1,4 +1,4 @@
-// Alone in its file, so that a project's definition can take its place.
+// This stands alone in its file, so that a project's definition can take its place.
 
 #include "kernels/testing/custom.h"
 

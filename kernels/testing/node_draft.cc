@@ -1,6 +1,7 @@
 #include "kernels/testing/node_draft.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/tensor/convert.h"
 
@@ -44,12 +45,31 @@ Dims NodeDraft::Broadcastable(const Dims& dims) {
   return result;
 }
 
+int64_t NodeDraft::AddSubjectWithAxis(int64_t default_axis) {
+  const int axis = random.Index(subject.rank());
+  AddSubject();
+  SetOrDefault("axis", Spell(axis, subject.rank()), default_axis);
+  return subject.dim(axis);
+}
+
+int NodeDraft::DrawAxis() {
+  return subject.rank() > 1 && random.OneIn(2) ? 1 : random.Index(subject.rank());
+}
+
 int64_t DrawWidth(Random& random, int64_t max) {
   const int64_t near_vector =
       random.OneOf({4, 8, 8, 16, 16, 24, 32, 48, 64}) + random.OneOf({-1, 0, 0, 1});
   return near_vector <= max && !random.OneIn(4)
              ? near_vector
              : random.Between(1, std::clamp<int64_t>(max, 1, 12));
+}
+
+Dims DistinctIndices(Random& random, int64_t extent, int64_t count) {
+  Dims indices(extent);
+  std::iota(indices.begin(), indices.end(), 0);
+  random.Shuffle(indices);
+  indices.resize(count);
+  return indices;
 }
 
 TensorType SmallType(DType dtype, Dims dims) {

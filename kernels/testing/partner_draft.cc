@@ -5,7 +5,7 @@
 namespace temper {
 namespace {
 
-// Before opset 7: a run of the subject's axes.
+// Before opset 7, the second input's shape is a run of the subject's axes.
 Dims DrawPartnerWithAxis(NodeDraft& draft) {
   const Dims& dims = draft.subject.dims();
   if (!draft.Flag("broadcast", 2)) return dims;
@@ -17,7 +17,7 @@ Dims DrawPartnerWithAxis(NodeDraft& draft) {
 
 }  // namespace
 
-// The subject's own shape, one value per channel, or any that broadcasts either way.
+// The shape is the subject's own, has one value for each channel, or broadcasts either way.
 Dims DrawPartner(NodeDraft& draft) {
   if (draft.opset < 7) return DrawPartnerWithAxis(draft);
   const Dims& dims = draft.subject.dims();

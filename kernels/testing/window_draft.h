@@ -2,12 +2,15 @@
 
 #include "kernels/testing/node_draft.h"
 
+// Draws the window attributes of convolutions and pools. The subject must have the shape [N, C,
+// spatial...].
 namespace temper {
 
+// What the operator allows in the draft's opset.
 struct WindowFreedom {
   bool dilations = true;
   bool ceil_mode = false;
-  // Pooling needs every window to see the input; convolution does not.
+  // Whether a window may hold only padding. Convolutions allow that, and pools do not.
   bool empty_windows = false;
 };
 
@@ -15,7 +18,7 @@ struct WindowFreedom {
 // kernel's extents.
 Dims DrawWindow(NodeDraft& draft, WindowFreedom freedom);
 
-// The same for ConvTranspose.
+// As DrawWindow, for ConvTranspose.
 Dims DrawTransposedWindow(NodeDraft& draft);
 
 }  // namespace temper

@@ -38,7 +38,8 @@ constexpr Matrix<kTile, kPatch> kOfProducts = {{{1, 1, 1, 1, 1, 0},
                                                 {0, kNear2, kNear2, kFar2, kFar2, 0},
                                                 {0, kNear3, kNear3, kFar3, kFar3, 1}}};
 
-// Along each axis: four for a filter, two for a patch and four for the products.
+// Along each of the two axes, a filter is rounded four times, a patch twice and the products four
+// times.
 constexpr double kTransformRoundings = 20;
 // The most by which the other two transforms enlarge an absolute error of the first.
 constexpr double kGrowth = 256;
@@ -67,7 +68,7 @@ std::vector<Products> TransformedFilters(const Tensor& weights) {
   return filters;
 }
 
-// Of the tile whose first output is at `top` and `left`.
+// Returns the transformed input patch of the tile whose first output is at `top` and `left`.
 Products TransformedPatch(const Window& window, const double* plane, int64_t top, int64_t left) {
   Products patch = {};
   for (int64_t i = 0; i < kProducts; ++i) {

@@ -4,8 +4,8 @@
 
 namespace temper {
 
-// Adds to a convolution's `bound` what Winograd's transforms may lose. Their terms are larger than
-// the convolution's own, and come from all inputs of an output's tile.
+// Adds to a convolution's `bound` what Winograd's transforms may lose. The transforms have larger
+// terms than the convolution itself, and mix all inputs of an output's tile.
 void AddWinogradError(const BoundRequest& request, ErrorBound& bound);
 
 }  // namespace temper

@@ -9,7 +9,8 @@
 namespace temper {
 namespace {
 
-// Each test passes, but for those on the committed list, which are refused as unsupported.
+// Expects each of ONNX's tests to pass, except those in refused_onnx_tests.inc, which must be
+// refused as unsupported.
 void ExpectOnnxTestsToPass(const std::shared_ptr<Runtime>& runtime, KernelTier kernels) {
   std::set<std::string> to_be_refused = {
 #include "tests/kernels/refused_onnx_tests.inc"

@@ -1,4 +1,4 @@
-// NaN, infinity and long sums on a GPU.
+// Tests NaN, infinity and long sums on a GPU.
 #include <cmath>
 #include <limits>
 
@@ -30,7 +30,8 @@ TensorMap InputsOf(const Graph& graph, Elements elements) {
   return inputs;
 }
 
-// Positive, exact in every float type, and with no repeat within 61 elements.
+// Returns a value that is positive, exact in every float type, and does not repeat within 61
+// elements.
 double Varied(int64_t offset) { return static_cast<double>(offset * 23 % 61 + 1) / 32; }
 
 Graph WithGradients(std::string_view text, std::vector<std::string> wrt, bool weighted = false) {
@@ -58,7 +59,7 @@ class GpuNumerics : public WithGpuLibraries {
       EXPECT_EQ(FindDifference(expected[i], actual[i], closeness), std::nullopt) << "output " << i;
   }
 
-  // A node that fell back to a reference kernel would agree with itself.
+  // A node that fell back to the reference kernel would only be compared with itself.
   void ExpectOnlyGpuKernels() const {
     EXPECT_THAT(launches(), Each(::testing::ContainsRegex(" (gpu|cudnn|cublas|copy)$")));
   }

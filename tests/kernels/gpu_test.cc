@@ -127,7 +127,7 @@ TEST_P(VendorKernels, UseTf32OnlyWhenAsked) {
               std::nullopt);
     const Tensor rounded = RunGraph(MakeGpuRuntime({.threads = 1, .tf32 = true}), graph).value()[0];
     EXPECT_EQ(FindDifference(exact, rounded, {0, 5e-2}), std::nullopt);
-    // A real GPU is only allowed to round.
+    // A real GPU may round to TF32, but need not.
     if (GetParam() == Device::kSimGpu)
       EXPECT_NE(FindDifference(exact, rounded, {0, 5e-5}), std::nullopt);
   }

@@ -53,7 +53,7 @@ TEST_P(GradientOf, MatchesDifferencesAndTheReference) {
   EXPECT_GE(runner.statistics().gradients_confirmed, 5);
 }
 
-// Whatever the forward operator takes, its gradient must.
+// The gradient must accept every shape that the forward operator accepts.
 TEST_P(GradientOf, TakesAZeroInAnyDimension) {
   const auto runtime = MakeRuntime();
   for (int i = 0; i < 10; ++i) {

@@ -12,8 +12,8 @@ namespace {
 using ::testing::DoubleNear;
 using ::testing::Each;
 
-// The last output, where every element of every input is `value`. No step may need the reference
-// kernel, which is slow and always adds in double.
+// Returns the last output when every element of every input is `value`. Expects no convolution,
+// product or pool to run on the reference kernel, which is slow and always adds in double.
 std::vector<double> RunOnConstant(const Graph& graph, float value) {
   TensorMap inputs;
   for (const Port& port : graph.inputs) {
@@ -63,7 +63,7 @@ TEST(LongSum, OfTenthsIsAccurateInEveryOperator) {
         << graph;
 }
 
-TEST(LongSum, NormalisesASoftmax) {
+TEST(LongSum, NormalizesASoftmax) {
   std::vector<double> x(400'000, -1);
   x[0] = 0;
   for (const Dims& dims : {Dims{400'000, 1}, Dims{200'000, 2}}) {
@@ -88,7 +88,7 @@ TEST(LongSum, GivesTheGradientOfAConvolutionsWeights) {
   }
 }
 
-TEST(Normalisation, TurnsEqualElementsIntoZeros) {
+TEST(Normalization, TurnsEqualElementsIntoZeros) {
   for (const std::string body :
        {"y = LayerNormalization (x, s)", "y = MeanVarianceNormalization <axes = [2]> (x)",
         "z = Sub (c, c) y = InstanceNormalization (x, c, z)",
@@ -101,7 +101,7 @@ TEST(Normalisation, TurnsEqualElementsIntoZeros) {
   }
 }
 
-TEST(Normalisation, IsNotFoldedWhereALargeMeanWouldCancel) {
+TEST(Normalization, IsNotFoldedWhereALargeMeanWouldCancel) {
   const Graph graph = ParseGraph(
       "g (float[1,1,4,4] x) => (y) <float[1,1,1,1] w = {1}, float[1] one = {1}, float[1] zero = "
       "{0}, "
@@ -110,7 +110,7 @@ TEST(Normalisation, IsNotFoldedWhereALargeMeanWouldCancel) {
   EXPECT_THAT(RunOnConstant(graph, 1234.567F), Each(0));
 }
 
-TEST(Normalisation, TakesTheMomentsOfHalvesInSinglePrecision) {
+TEST(Normalization, TakesTheMomentsOfHalvesInSinglePrecision) {
   const auto session =
       Session::Compile(
           MakeRuntime(),
@@ -123,7 +123,7 @@ TEST(Normalisation, TakesTheMomentsOfHalvesInSinglePrecision) {
       ElementsAre(0, 0, -1, 1));
 }
 
-TEST(Normalisation, SeesASmallSpreadAroundALargeMean) {
+TEST(Normalization, SeesASmallSpreadAroundALargeMean) {
   std::vector<double> x(768, 30000);
   for (size_t i = 0; i < x.size(); i += 2) x[i] += 0.125;
   for (const std::string body :

@@ -12,8 +12,9 @@ namespace {
 
 struct Network {
   std::string name;
-  Dims x, w;         // The weights are constant, and positive.
-  std::string body;  // From `x`, `w` and the vector `c`, which has one element for each channel.
+  Dims x, w;  // The weights are constant and positive.
+  // The nodes, which read `x`, `w` and a vector `c` with one element for each channel.
+  std::string body;
 };
 
 std::vector<Network> Networks() {
@@ -51,7 +52,8 @@ std::vector<Network> Networks() {
   return networks;
 }
 
-// Each element as one of '+', '-' and 'n' for the infinities and NaN, or '.' if it is finite.
+// Returns a letter for each element: '+' and '-' for the infinities, 'n' for NaN, and '.' if it is
+// finite.
 std::string Kinds(const Tensor& tensor) {
   std::string kinds;
   for (const double x : ToDoubles(tensor))
@@ -79,7 +81,8 @@ TEST_P(NonFinite, ComesOutAsTheReferenceGivesIt) {
       Session::Compile(runtime, graph, {.kernels = KernelTier::kReference}).value();
   const Tensor ordinary = MakeFilled(SmallType(DType::kFloat32, network.x), {}).value();
   for (const double special : {kNan, kInfinity, -kInfinity}) {
-    // In the first thread's share, in the last one's, and everywhere.
+    // The special values lie in the first thread's share, in the last thread's share, and
+    // everywhere.
     for (const auto& [first, count] : {std::pair<int64_t, int64_t>(0, 1),
                                        {ordinary.elements() - 1, 1},
                                        {0, ordinary.elements()}}) {

@@ -23,7 +23,8 @@ TEST_P(Operator, PassesEveryOracleOnGeneratedNodes) {
   }
 }
 
-// A generator may know of no valid node for an empty tensor. Then the error must be a clear one.
+// A generator may know of no valid node for an empty tensor. The runtime must then either run the
+// node or call it invalid.
 TEST_P(Operator, TakesOrRefusesAZeroInAnyDimension) {
   const CaseMutator mutator(BuiltinRegistry());
   const auto runtime = MakeRuntime();
@@ -56,7 +57,7 @@ Tensor RunOn(std::string_view graph, const Tensor& x, int opset = 21) {
 }
 
 TEST(Cast, RoundsALargeIntegerOnce) {
-  // Through a double it would become a tie, and round down.
+  // Converted through a double, this value would become a tie, and round down.
   const Tensor x = IndexTensor({(int64_t{1} << 60) + (int64_t{1} << 36) + 1});
   EXPECT_EQ(RunOn("g (int64[1] x) => (y) { y = Cast <to = 1> (x) }", x),
             Floats({1}, {0x1p60 + 0x1p37}));

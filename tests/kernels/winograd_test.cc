@@ -9,7 +9,7 @@
 #include "repro/run/case_runner.h"
 #include "tests/support/helpers.h"
 
-// Shapes that are too large for the generators to draw often.
+// Tests the Winograd kernel on shapes that are too large for the generators to draw often.
 namespace temper {
 namespace {
 

@@ -17,7 +17,7 @@ absl::StatusOr<ConvDescriptors> DescribeConv(const VendorApi& api, const ConvPro
                                           CUDNN_CROSS_CORRELATION, CUDNN_DATA_FLOAT));
   ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetConvolutionGroupCount, conv.get(),
                                           static_cast<int>(p.groups)));
-  // Every other math type, the default too, permits TF32.
+  // Every math type but CUDNN_FMA_MATH, including the default, permits TF32.
   const bool exact = p.dtype == DType::kFloat32 && !p.tf32;
   ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(api, cudnnSetConvolutionMathType, conv.get(),
                                           exact ? CUDNN_FMA_MATH : CUDNN_TENSOR_OP_MATH));

@@ -2,9 +2,10 @@
 
 #include "kernels/backends/cuda/descriptors.h"
 
+// Describes a convolution to cuDNN, and interprets cuDNN's answers about it.
 namespace temper {
 
-// A convolution from `x` to `y`, padded alike at both ends.
+// A convolution from `x` to `y`, with the same padding at both ends of each axis.
 struct ConvProblem {
   std::string Key() const {
     return absl::StrCat(Name(dtype), transposed, ToString(x), ToString(w), ToString(y),
@@ -26,15 +27,15 @@ struct ConvDescriptors {
 
 absl::StatusOr<ConvDescriptors> DescribeConv(const VendorApi& api, const ConvProblem& p);
 
-// As Check, for a question about `p`. Older GPUs have no bf16, so for that type alone the wrong
-// architecture is a reason to decline.
+// As Check, for a query about `p`. Older GPUs have no bf16, so for that type an unsupported
+// architecture is a reason to decline rather than a broken installation.
 absl::Status CheckConvQuery(const VendorApi& api, const ConvProblem& p, cudnnStatus_t status,
                             const char* function);
 #define TEMPER_CONV_QUERY(api, problem, function, ...) \
   CheckConvQuery(api, problem, (VendorScope(), (api).function(__VA_ARGS__)), #function)
 
-// Unavailable if cuDNN refuses even the plainest convolution. Its refusal of another one then says
-// nothing about that one's shape.
+// Returns Unavailable if cuDNN refuses even a plain 3x3 convolution. If it does, its refusal of
+// another convolution comes from the installation and not from the shape.
 absl::Status RequireWorkingConvolution(const VendorApi& api, cudnnHandle_t handle);
 
 }  // namespace temper

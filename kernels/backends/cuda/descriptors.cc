@@ -34,7 +34,7 @@ absl::StatusOr<TensorDescriptor> DescribeTensor(const VendorApi& api, DType dtyp
 
 absl::StatusOr<Window> CudnnWindow(Window window) {
   if (window.empty() || window.size() > kMaxSpatialRank)
-    return Unsupported("there are ", window.size(), " spatial axes");
+    return Unsupported("there are ", window.size(), " spatial axes; expected 1 to 3");
   if (window.size() == 1) window.insert(window.begin(), WindowAxis());
   return window;
 }

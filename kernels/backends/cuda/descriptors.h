@@ -7,7 +7,7 @@
 #include "kernels/common/window.h"
 
 // cuDNN's descriptors. They are cheap, and cuDNN does not say that threads may share one, so each
-// launch makes its own. A kernel thus holds nothing of the vendor's that it would release at exit.
+// launch makes its own. A kernel thus holds no cuDNN object that it would have to release at exit.
 namespace temper {
 
 template <typename Handle>
@@ -38,28 +38,30 @@ class Descriptor {
   std::unique_ptr<std::remove_pointer_t<Handle>, Deleter> handle_;
 };
 
-// TEMPER_NEW_DESCRIPTOR(api, Tensor) gives a StatusOr.
+// For example, TEMPER_NEW_DESCRIPTOR(api, Tensor) gives a StatusOr<TensorDescriptor>.
 #define TEMPER_NEW_DESCRIPTOR(api, Kind)                                                \
   Descriptor<cudnn##Kind##Descriptor_t>::Make(api, (api).cudnnCreate##Kind##Descriptor, \
                                               (api).cudnnDestroy##Kind##Descriptor)
 
 using TensorDescriptor = Descriptor<cudnnTensorDescriptor_t>;
 
-// For fp32, fp16 and bf16.
+// `dtype` must be fp32, fp16 or bf16.
 cudnnDataType_t CudnnType(DType dtype);
-// Each of `values` fits.
+// Each of `values` must fit into an int.
 std::vector<int> Ints(DimSpan values);
 
 // Declines a shape of 2^31 elements or more.
 absl::Status RequireCudnnSize(DimSpan dims);
-// Also a batch above 65,535, which pooling refuses only when launched.
+// As RequireCudnnSize, and also declines a batch above 65,535, which cuDNN's pooling refuses only
+// when it is launched.
 absl::Status RequireCudnnBatch(DimSpan dims);
-// Dense, with four or five dimensions.
+// Describes a dense tensor of four or five dimensions.
 absl::StatusOr<TensorDescriptor> DescribeTensor(const VendorApi& api, DType dtype, DimSpan dims);
 
-// cuDNN has two or three spatial axes, so one becomes two.
+// Returns `window` with two or three spatial axes, as cuDNN needs, by adding an axis to a window
+// that has one. Declines any other rank.
 absl::StatusOr<Window> CudnnWindow(Window window);
-// Whether `pad_begin` at both ends, which is all that cuDNN has, gives the same windows.
+// Whether padding both ends by `pad_begin`, which is all that cuDNN can do, gives the same windows.
 bool IsSymmetric(const WindowAxis& axis);
 
 }  // namespace temper

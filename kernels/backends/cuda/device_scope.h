@@ -15,10 +15,11 @@ struct DeviceApi {
   TEMPER_DEVICE_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
 };
 
-// A failed allocation is ResourceExhausted, and a call during exit is FailedPrecondition.
+// Converts a CUDA error to a status. A failed allocation is ResourceExhausted, a call during exit
+// is FailedPrecondition, and any other error is Internal.
 absl::Status Check(const DeviceApi& api, cudaError_t error, const char* function);
 
-// Makes Temper's GPU the calling thread's device, and then gives the thread its own back.
+// Makes Temper's GPU the calling thread's device, and restores the previous device at the end.
 //
 // CUDA keeps a current device for each thread. A new worker has no context yet, and a caller's
 // thread may have chosen another GPU for work of its own. So every call that uses the GPU stands in
@@ -32,7 +33,7 @@ class DeviceScope {
   DeviceScope& operator=(const DeviceScope&) = delete;
   ~DeviceScope();
 
-  // After an error here, the thread's device may be any.
+  // If this is an error, the thread's device is unknown.
   absl::Status status() const { return Check(api_, error_, "selecting the GPU"); }
 
  private:

@@ -1,4 +1,4 @@
-// The device seam on CUDA's runtime API.
+// Implements GpuDriver with CUDA's runtime API.
 #include <cuda_runtime_api.h>
 
 #include "kernels/backends/cuda/libraries.h"
@@ -8,7 +8,8 @@
 namespace temper {
 namespace {
 
-// Our kernels. It links CUDA's runtime, whose functions are found through it.
+// The module with Temper's own kernels. It links CUDA's runtime, whose functions are looked up
+// through it.
 constexpr const char* kModule = "libtemper_cuda.so";
 
 #define TEMPER_RUNTIME_FUNCTIONS(X) \
@@ -114,7 +115,7 @@ class CudaDriver final : public GpuDriver {
   void Launch(const ElementKernel& kernel, const ElementOperands& operands, const void* params,
               Stream stream) override {
     const DeviceScope device(api_);
-    if (!device.status().ok()) return;  // That is now the last error.
+    if (!device.status().ok()) return;  // TakeLastError will report the failure.
     const VendorScope scope;
     void (*launch)(const ElementOperands*, const void*, Stream) = nullptr;
     module_.Find(absl::StrCat("temper_", kernel.name).c_str(), launch);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr size_t kCachedAlgorithms = 256;
 
-// For a call that has no alternative.
+// Turns Unimplemented into Internal, for a call that has no fallback.
 absl::Status RefusalAsFailure(const absl::Status& status) {
   return absl::IsUnimplemented(status) ? absl::InternalError(status.message()) : status;
 }
@@ -46,7 +46,8 @@ absl::Status CudaLibraries::CreateHandles(std::span<const GpuDriver::Stream> str
   return absl::OkStatus();
 }
 
-// Releasing fails after a device error, when the driver has taken all back anyway.
+// Errors are ignored: releasing fails after a device error, when the driver has freed everything
+// anyway.
 CudaLibraries::~CudaLibraries() {
   if (planner_ == nullptr) return;
   const DeviceScope device(api_.device);
@@ -92,7 +93,8 @@ KernelOr CudaLibraries::MakeKernel(std::function<absl::Status(const LaunchArgs&)
         ABSL_RETURN_IF_ERROR(device.status());
         absl::Status status = RefusalAsFailure(enqueue(args));
         if (status.ok()) return status;
-        // Once earlier work has failed, every call does. So any call tells if that is the cause.
+        // Once earlier work on the GPU has failed, every call fails. So a harmless call tells
+        // whether that is the cause.
         const absl::Status cause = args.queue->driver.Info().status();
         return cause.ok() ? status : InContext(cause, status.message());
       },

@@ -14,12 +14,12 @@
 namespace temper {
 
 struct ConvAlgorithm {
-  int number;  // In cuDNN's list for that direction.
+  int number;  // The value of cuDNN's enumerator, among the forward or the backward algorithms.
   size_t workspace_bytes;
 };
 
-// cuDNN and cuBLAS on one GPU. A handle may be used by one thread at a time: those of a stream are
-// used only while a kernel queues its work, and that for planning has a lock.
+// cuDNN and cuBLAS on one GPU. Only one thread at a time may use a handle. A stream's handles are
+// used only while a kernel queues its work, and the handle for choosing algorithms has a lock.
 class CudaLibraries final : public GpuLibraries {
  public:
   struct Handles {
@@ -32,18 +32,19 @@ class CudaLibraries final : public GpuLibraries {
   ~CudaLibraries() override;
   void Abandon() override;
 
-  // Declines on a GPU without libraries, and as RequireGpuFloats does.
+  // Returns the libraries of the request's GPU. Declines if it has none, and as RequireGpuFloats
+  // does.
   static absl::StatusOr<CudaLibraries*> For(const KernelRequest& request);
 
   const VendorApi& api() const { return api_; }
   const Handles& handles(const LaunchArgs& args) const { return handles_[args.queue->stream]; }
 
-  // Calls `choose` unless an answer for `problem` is among the recent ones.
+  // Returns the cached algorithm for `problem`, or else calls `choose` and caches its answer.
   absl::StatusOr<ConvAlgorithm> Algorithm(
       std::string problem, absl::FunctionRef<absl::StatusOr<ConvAlgorithm>(cudnnHandle_t)> choose);
 
-  // A kernel whose `body` calls the libraries, on their device. By then the plan is made and no
-  // other kernel can take the node, so a refusal is an Internal error and never Unsupported.
+  // Returns a kernel that runs `body` on the libraries' device. At launch no other kernel can take
+  // the node any more, so a refusal by the libraries becomes Internal rather than Unimplemented.
   KernelOr MakeKernel(std::function<absl::Status(const LaunchArgs&)> body,
                       KernelTraits traits = {}) const;
 
@@ -58,11 +59,11 @@ class CudaLibraries final : public GpuLibraries {
   RecentCache<ConvAlgorithm> algorithms_;
 };
 
-// The libraries add products in floats, in an order that they do not state. This declines a sum
-// that is too long for that.
+// The libraries add products in fp32, in an undocumented order. This declines a sum that is too
+// long for that.
 absl::Status RequireVendorSum(int64_t terms);
 
-// The scaling factors of all three float types.
+// The scaling factors alpha and beta, which are floats for all three float types.
 inline constexpr float kOne = 1;
 inline constexpr float kZero = 0;
 

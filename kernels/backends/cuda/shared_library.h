@@ -8,7 +8,7 @@
 
 namespace temper {
 
-// Fills a table of functions from a library, which then stays loaded.
+// Loads a library and looks up its functions. The library is never unloaded.
 class SharedLibrary {
  public:
   explicit SharedLibrary(const std::string& name) : handle_(dlopen(name.c_str(), RTLD_NOW)) {
@@ -34,7 +34,8 @@ class SharedLibrary {
 
 }  // namespace temper
 
-// For lists of functions: an entry of a table, and the filling of it from a SharedLibrary.
+// For X-macro lists of functions: one declares a table's entry, and the other fills it from a
+// SharedLibrary.
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define TEMPER_FUNCTION_ENTRY(name) decltype(&::name) name = nullptr;
 #define TEMPER_FIND_FUNCTION(name) library.Find(#name, table.name);

@@ -42,7 +42,7 @@ absl::Status BrokenInstallation(std::string_view symptom) {
 
 absl::Status Check(const VendorApi& api, cudnnStatus_t status, const char* function) {
   if (status == CUDNN_STATUS_SUCCESS) return absl::OkStatus();
-  // cuDNN has a CUDA runtime of its own, whose last error only this call can tell.
+  // cuDNN has its own copy of the CUDA runtime, whose last error only this call reports.
   std::array<char, 1024> reason{};
   (VendorScope(), api.cudnnGetLastErrorString(reason.data(), reason.size() - 1));
   std::string message = absl::StrCat(function, " gave ", api.cudnnGetErrorString(status));

@@ -12,7 +12,7 @@
 // simulator can replace those that need a GPU.
 namespace temper {
 
-// The Get functions are for the simulator.
+// The functions that read a descriptor back are called only by the simulator.
 #define TEMPER_CUDNN_FUNCTIONS(X)                   \
   X(cudnnGetErrorString)                            \
   X(cudnnGetLastErrorString)                        \
@@ -66,16 +66,17 @@ struct VendorApi {
   TEMPER_CUBLAS_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
 };
 
-// Each fills its part of the table.
+// Each loads its library and fills its part of the table, or returns Unavailable.
 absl::Status LoadCudnn(VendorApi& table);
 absl::Status LoadCublas(VendorApi& table);
 
-// Unavailable, with advice on what to check.
+// Returns Unavailable, with `symptom` and advice on what to check.
 absl::Status BrokenInstallation(std::string_view symptom);
 
-// Only a refusal of the shape, the type or the layout is Unsupported, so that a kernel declines
-// nothing else. A wrong driver or a missing part of the library is a BrokenInstallation, and a
-// failed allocation is ResourceExhausted. Call these on the thread that got `status`, and at once.
+// These convert a library's status. Only a refusal of the shape, the type or the layout is
+// Unimplemented, so that a kernel declines for no other reason. A wrong driver or a missing part of
+// the library is a BrokenInstallation, and a failed allocation is ResourceExhausted. Call them at
+// once, on the thread that got `status`.
 absl::Status Check(const VendorApi& api, cudnnStatus_t status, const char* function);
 absl::Status Check(const VendorApi& api, cublasStatus_t status, const char* function);
 

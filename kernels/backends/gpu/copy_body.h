@@ -4,15 +4,15 @@
 
 namespace temper {
 
-// Moves the elements of one strided region to another.
+// A GPU kernel that copies the elements of one strided region to another.
 struct CopyParams {
-  StridedWalk<2> walk;  // The source, then the target.
+  StridedWalk<2> walk;  // Array 0 is the source, and array 1 the target.
   int64_t first[2] = {};
 };
 extern const TypedKernel<CopyParams> kCopyElements;  // NOLINT(readability-identifier-naming)
 
-// Picks along one axis, by the indices in the second input. They are in range, or negative and
-// count from the end.
+// A GPU kernel that gathers along one axis, by the indices in its second input. They must be in
+// range, and negative ones count from the end.
 struct PickParams {
   int64_t extent;
   int64_t indices;

@@ -7,15 +7,17 @@
 #include "runtime/base/limits.h"
 #include "runtime/gpu/element_kernel.h"
 
-// What the bodies of our own GPU kernels share. Each *_body.cc is compiled twice: by nvcc for the
-// GPU, and like any other file for the simulator, where the sanitizers see its index arithmetic.
+// What the bodies of Temper's own GPU kernels share. A body is a function that computes one
+// element. Each *_body.cc is compiled twice: by nvcc for the GPU, and like any other file for the
+// simulator, where the sanitizers check its index arithmetic.
 #ifdef __CUDACC__
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #define TEMPER_HOST_DEVICE __host__ __device__
 
-// The driver finds the launching function by the kernel's name.
+// Defines the kernel `name`, which calls `body(operands, params, i)` for each i below
+// `operands.count`. The driver finds the launching function by the kernel's name.
 #define TEMPER_ELEMENT_KERNEL(name, Params, body)                                           \
   __global__ void name##OnGpu(const __grid_constant__ ElementOperands operands,             \
                               const __grid_constant__ Params params) {                      \
@@ -43,6 +45,7 @@
 
 namespace temper {
 
+// A kernel with the type of its parameters, so that LaunchOn can check them.
 template <typename Params>
 struct TypedKernel {
   ElementKernel untyped;
@@ -61,7 +64,7 @@ TEMPER_HOST_DEVICE T& ElementAt(const GpuArray& array, int64_t index) {
   return reinterpret_cast<T*>(array.data)[index];
 }
 
-// These two are for the three float formats.
+// These two take an array of fp32, fp16 or bf16.
 TEMPER_HOST_DEVICE inline float LoadFloat(const GpuArray& array, int64_t index) {
   if (array.format == GpuArray::Format::kFloat32) return ElementAt<float>(array, index);
   return array.format == GpuArray::Format::kFloat16
@@ -92,7 +95,7 @@ TEMPER_HOST_DEVICE void MoveBits(const GpuArray& from, int64_t source, const Gpu
   ElementAt<Bits>(to, target) = from.data == nullptr ? 0 : ElementAt<Bits>(from, source);
 }
 
-// For any format. An absent source gives zero.
+// Copies one element of any type. An absent source gives zero.
 TEMPER_HOST_DEVICE inline void MoveElement(const GpuArray& from, int64_t source, const GpuArray& to,
                                            int64_t target) {
   if (to.element_bytes == 4) return MoveBits<uint32_t>(from, source, to, target);
@@ -101,10 +104,10 @@ TEMPER_HOST_DEVICE inline void MoveElement(const GpuArray& from, int64_t source,
   MoveBits<uint8_t>(from, source, to, target);
 }
 
-// A shape, and how each of some arrays steps through it.
+// A shape, with the strides of each of `kArrays` arrays along it.
 template <int kArrays>
 struct StridedWalk {
-  // Adds each array's offset at the `index`th position in row-major order.
+  // Adds to `offsets` each array's offset at the `index`th position in row-major order.
   TEMPER_HOST_DEVICE void Locate(int64_t index, int64_t (&offsets)[kArrays]) const {
     for (int axis = 0; axis < rank; ++axis) {
       const int64_t position = axis + 1 < rank ? index % dims[axis] : index;
@@ -115,7 +118,7 @@ struct StridedWalk {
   }
 
   int rank = 0;
-  int64_t dims[kMaxRank] = {};  // The innermost first.
+  int64_t dims[kMaxRank] = {};  // The innermost axis comes first.
   int64_t strides[kArrays][kMaxRank] = {};
 };
 

@@ -22,7 +22,8 @@ GpuArray MakeArray(std::byte* data, DType dtype, int64_t elements) {
 absl::Status RequireElements(const KernelRequest& request) {
   bool empty = std::ranges::any_of(request.resolved.outputs, &TensorType::empty);
   for (size_t i = 0; i < request.inputs.size(); ++i) {
-    // An empty list of axes or sizes never reaches the GPU.
+    // An input of another type than the first is a list of axes or sizes. It may be empty, since it
+    // never reaches the GPU.
     const Operand& input = request.inputs[i];
     const bool is_list = i > 0 && input.present() && input.type->dtype() != request.type(0).dtype();
     empty = empty || (input.present() && input.type->empty() && !is_list);
@@ -32,14 +33,14 @@ absl::Status RequireElements(const KernelRequest& request) {
 
 absl::Status RequireGpuFloats(const KernelRequest& request) {
   for (const DType dtype : {request.type(0).dtype(), request.output().dtype()}) {
-    if (!kGpuFloatTypes.contains(dtype)) return Unsupported("it is ", Name(dtype));
+    if (!kGpuFloatTypes.contains(dtype)) return Unsupported("an operand is ", Name(dtype));
   }
   return RequireElements(request);
 }
 
 absl::Status RequireGpuData(const KernelRequest& request) {
   if (!IsFloat(request.output().dtype()) && std::ranges::none_of(request.inputs, &Operand::on_gpu))
-    return Unsupported("it moves integers that are on the host");
+    return Unsupported("the data are integers that are already on the host");
   return RequireElements(request);
 }
 

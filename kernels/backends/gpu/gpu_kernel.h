@@ -8,7 +8,8 @@
 #include "runtime/gpu/gpu.h"
 #include "runtime/op/registry.h"
 
-// What the host code of all GPU kernels shares. Tensors on a GPU are plain and never empty.
+// What the host code of all GPU kernels shares. Tensors on a GPU have the plain layout, and are
+// never empty.
 namespace temper {
 
 inline constexpr DTypeSet kGpuFloatTypes = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
@@ -20,26 +21,28 @@ inline void AddGpuKernel(Registry& registry, std::string_view op, std::string_vi
 
 // Declines a node with an empty operand.
 absl::Status RequireElements(const KernelRequest& request);
-// Also one whose first input or output is not fp32, fp16 or bf16.
+// As RequireElements, and also declines a node whose first input or output is not fp32, fp16 or
+// bf16.
 absl::Status RequireGpuFloats(const KernelRequest& request);
-// For a kernel that moves elements of any type. It leaves integers on the host where they are:
-// those are mostly shapes and indices, whose readers are there too.
+// As RequireElements, for a kernel that moves elements of any type. It also declines integers that
+// are on the host: those are mostly shapes and indices, whose readers run there too.
 absl::Status RequireGpuData(const KernelRequest& request);
 
-// For a kernel that reads only its first input, and has learnt all of the others from resolving.
+// Returns the traits of a kernel that reads only its first input, since its parameters say all that
+// it needs of the others.
 KernelTraits ReadsFirstInput(const KernelRequest& request,
                              KernelTraits::Sharing sharing = KernelTraits::Sharing::kNone);
 
 GpuArray ArrayOf(const Tensor& tensor);
 
-// All of a launch's, for a body that runs once for each element of the first output.
+// Returns all operands of a launch, for a body that runs once for each element of the first output.
 ElementOperands OperandsOf(const LaunchArgs& args);
 
-// An array within a launch's scratch memory. By default it is absent.
+// An array within a launch's scratch memory. A default-constructed one is absent.
 class ScratchArray {
  public:
   ScratchArray() = default;
-  // Adds it to what `traits` asks for.
+  // Reserves the array in `traits.scratch_bytes`.
   ScratchArray(DType dtype, int64_t elements, KernelTraits& traits);
 
   bool present() const { return elements_ > 0; }
@@ -51,7 +54,8 @@ class ScratchArray {
   size_t offset_ = 0;
 };
 
-// Drops the axes of size 1, and merges those along which every array is dense.
+// Returns the walk over `dims` of arrays with these `strides`. It drops the axes of size 1, and
+// merges neighboring axes wherever every array is contiguous across them.
 template <int kArrays>
 StridedWalk<kArrays> WalkOver(DimSpan dims, std::span<const Dims> strides) {
   StridedWalk<kArrays> walk;

@@ -11,7 +11,7 @@ TEMPER_HOST_DEVICE float Combined(MapParams::Combine combine, float a, float b) 
   return combine == MapParams::Combine::kMul ? a * b : a / b;
 }
 
-// NaN stays NaN.
+// Applies the activation. A NaN stays NaN.
 TEMPER_HOST_DEVICE float Finished(const MapParams& params, float x) {
   switch (params.finish) {
     case MapParams::Finish::kNone:

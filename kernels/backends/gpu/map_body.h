@@ -4,7 +4,8 @@
 
 namespace temper {
 
-// Combines broadcast inputs from left to right in fp32, and applies a function to the result.
+// A GPU kernel that combines broadcast inputs from left to right in fp32, and applies an activation
+// to the result.
 struct MapParams {
   enum class Combine : uint8_t { kAdd, kSub, kMul, kDiv };
   enum class Finish : uint8_t { kNone, kRelu, kClip, kTanh, kSigmoid, kGelu };

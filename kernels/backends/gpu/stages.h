@@ -7,10 +7,11 @@
 #include "kernels/backends/gpu/gpu_kernel.h"
 #include "kernels/backends/gpu/map_body.h"
 
-// Launches of our own general kernels, which are prepared once. Operators are made of these.
+// Stages from which GPU kernels are assembled. Each is prepared once, and launches one of Temper's
+// general GPU kernels.
 namespace temper {
 
-// Where the elements of some shape lie in an array.
+// The strides and the first offset, in elements, of a region of an array.
 struct Region {
   static Region Dense(DimSpan dims) { return {RowMajorStrides(dims)}; }
 
@@ -18,6 +19,7 @@ struct Region {
   int64_t first = 0;
 };
 
+// Copies a region of the shape `dims` from one array to another.
 class CopyStage {
  public:
   CopyStage(DimSpan dims, const Region& source, const Region& target);
@@ -29,12 +31,13 @@ class CopyStage {
   CopyParams params_;
 };
 
+// Computes an element-wise sum, difference, product or quotient, and then an activation.
 class MapStage {
  public:
-  // Each of `inputs` broadcasts to `output`. There are at most kMaxElementInputs.
+  // `inputs` are at most kMaxElementInputs shapes, each of which broadcasts to `output`.
   MapStage(DimSpan output, std::span<const Dims> inputs, MapParams::Combine combine,
            const Activation& activation = {});
-  // The output may be an input of its own shape.
+  // `output` may be the same array as an input of the same shape.
   absl::Status Launch(const LaunchArgs& args, std::span<const GpuArray> inputs,
                       GpuArray output) const;
 
@@ -42,7 +45,7 @@ class MapStage {
   MapParams params_;
 };
 
-// Between any two float formats.
+// Converts between any two of fp32, fp16 and bf16.
 absl::Status ConvertFloats(const LaunchArgs& args, GpuArray source, GpuArray target);
 
 // Applies a node's epilogue to its first output.

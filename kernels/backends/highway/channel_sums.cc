@@ -1,6 +1,7 @@
 #include "kernels/backends/highway/channel_sums.h"
 
 #include "kernels/backends/highway/target.h"
+#include "kernels/common/block_sizes.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/backends/highway/channel_sums.cc"
@@ -14,20 +15,20 @@ namespace {
 
 using Term = ChannelSums::Term;
 
-// One vector of channels at one place.
+// Loads one vector of channels at one position.
 HWY_INLINE WideFloats AcrossChannels(Term term, int64_t place, int64_t channel, int64_t count) {
   const WideFloats x(LoadUpTo(term.elements + place + channel, count));
   return term.origins == nullptr ? x : x - WideFloats(LoadUpTo(term.origins + channel, count));
 }
 
-// One vector of a channel's elements. The lanes beyond `count` are 0.
+// Loads one vector of a single channel's elements. The lanes beyond `count` are 0.
 HWY_INLINE WideFloats AlongChannel(Term term, int64_t offset, int64_t channel, int64_t count) {
   const float origin = term.origins == nullptr ? 0 : term.origins[channel];
   return WideFloats(LoadUpTo(term.elements + offset, count)) -
          WideFloats(hn::IfThenElseZero(hn::FirstN(kFloats, std::min(count, kLanes)), All(origin)));
 }
 
-// `sums` and `products` are padded to whole vectors.
+// Adds one outer index to `sums` and `products`, which are padded to whole vectors.
 void AddRow(const ChannelShape& shape, int64_t row, Term first, Term second, double* sums,
             double* products) {
   const auto [outer, channels, inner] = shape;
@@ -63,8 +64,9 @@ namespace {
 
 constexpr int64_t kElementsPerPart = 4096;
 
-// Whole vectors of any target, which also keeps the parts on cache lines of their own.
-int64_t Padded(int64_t channels) { return (channels + 15) / 16 * 16; }
+// Pads to whole vectors of any target, which also gives each thread's totals cache lines of their
+// own.
+int64_t Padded(int64_t channels) { return PaddedTo(channels, kWidestVector); }
 
 }  // namespace
 

@@ -12,9 +12,9 @@
 HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 
-// Sets each vector of `y` in the lines from `begin` to `end` to `compute(elements, channels)`. The
-// two arguments are functions that load the same place: of a tensor like `y`, and of an array with
-// one value for each channel.
+// Sets each vector of `y` in the lines from `begin` to `end` to `compute(elements, channels)`. Both
+// arguments are functions that load the values for that vector: `elements` from a tensor shaped
+// like `y`, and `channels` from an array with one value for each channel.
 template <typename Compute>
 HWY_INLINE void MapByChannel(const ChannelShape& shape, int64_t begin, int64_t end, float* y,
                              Compute compute) {

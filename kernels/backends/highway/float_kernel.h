@@ -13,12 +13,13 @@ namespace temper {
 struct FloatArgs {
   absl::InlinedVector<std::span<const float>, 5> in;
   absl::InlinedVector<std::span<float>, 3> out;
-  std::span<std::byte> scratch;  // As much as the traits asked for.
+  std::span<std::byte> scratch;  // As many bytes as the traits asked for.
   ThreadPool& pool;
 };
 
-// A kernel that computes in fp32. Half-precision inputs are widened into scratch memory first, and
-// such outputs are narrowed last. It declines a node with an empty operand, or one of another type.
+// Returns a kernel whose `body` computes in fp32. Half-precision inputs are widened into scratch
+// memory first, and half-precision outputs are narrowed last. Declines a node with an operand that
+// is empty or has another type.
 KernelOr FloatKernel(const KernelRequest& request, std::function<void(const FloatArgs&)> body,
                      KernelTraits traits = {});
 

@@ -21,7 +21,7 @@ inline constexpr int64_t kLanes = hn::MaxLanes(kFloats);
 
 HWY_INLINE Floats All(float value) { return hn::Set(kFloats, value); }
 
-// These two touch no more than `count` elements. Lanes beyond those read as `filler`.
+// These two touch no more than `count` elements. The lanes beyond `count` load as `filler`.
 HWY_INLINE Floats LoadUpTo(const float* from, int64_t count, float filler = 0) {
   return count >= kLanes ? hn::LoadU(kFloats, from)
                          : hn::LoadNOr(All(filler), kFloats, from, count);
@@ -30,7 +30,7 @@ HWY_INLINE void StoreUpTo(Floats values, float* to, int64_t count) {
   count >= kLanes ? hn::StoreU(values, kFloats, to) : hn::StoreN(values, kFloats, to, count);
 }
 
-// The lanes of a vector of floats, in double. It starts as zeros.
+// A vector of floats, widened to double. By default it is all zeros.
 class WideFloats {
  public:
   HWY_INLINE WideFloats() : WideFloats(0.0) {}
@@ -74,7 +74,7 @@ class WideFloats {
   Doubles lower_, upper_;
 };
 
-// The coefficients go from the constant one up.
+// The coefficients start with the constant term.
 template <size_t kCount>
 HWY_INLINE Floats Polynomial(Floats x, const float (&coefficients)[kCount]) {
   Floats sum = All(coefficients[kCount - 1]);
@@ -82,17 +82,17 @@ HWY_INLINE Floats Polynomial(Floats x, const float (&coefficients)[kCount]) {
   return sum;
 }
 
-// For any input. With x = n ln 2 + r it is 2^n e^r, and a short series gives the second factor.
+// Returns e^x for any input. With x = n ln 2 + r, that is 2^n e^r, and a short series gives e^r.
 HWY_INLINE Floats Exp(Floats x) {
   constexpr hn::RebindToSigned<FloatTag> kIntegers;
-  constexpr float kShifter = 0x1.8p23F;  // Adding it rounds to an integer.
+  constexpr float kShifter = 0x1.8p23F;  // Adding this rounds a float to an integer.
   const Floats bounded = hn::Min(hn::Max(hn::IfThenZeroElse(hn::IsNaN(x), x), All(-105)), All(89));
   const Floats n = hn::MulAdd(bounded, All(1.44269504F), All(kShifter)) - All(kShifter);
-  // The first part of ln 2 is so short that its product is exact.
+  // ln 2 is split in two parts. The first has so few bits that its product with n is exact.
   const Floats r = hn::MulAdd(n, All(2.12194440e-4F), hn::MulAdd(n, All(-0.693359375F), bounded));
   const Floats series = Polynomial(
       r, {1.0F, 1.0F, 1.0F / 2, 1.0F / 6, 1.0F / 24, 1.0F / 120, 1.0F / 720, 1.0F / 5040});
-  // In two halves, each of which is a normal number.
+  // 2^n is applied as two factors, each of which is a normal number.
   const auto exponent = hn::ConvertInRangeTo(kIntegers, n);
   const auto half = hn::ShiftRight<1>(exponent);
   const auto bias = hn::Set(kIntegers, 127);
@@ -101,13 +101,14 @@ HWY_INLINE Floats Exp(Floats x) {
   return hn::IfThenElse(hn::IsNaN(x), x, y);
 }
 
-// The exponential of a score less the largest. Results that would be subnormal, and slow, are 0.
+// Returns e^x, where x is a score minus the largest score. Results that would be subnormal, and so
+// slow, are 0.
 HWY_INLINE Floats SoftmaxWeight(Floats x) {
   const auto negligible = x < All(-87);
   return hn::IfThenZeroElse(negligible, Exp(hn::IfThenZeroElse(negligible, x)));
 }
 
-// 1 - erf(|x|), by formula 7.1.26 of Abramowitz and Stegun.
+// Returns 1 - erf(|x|), by formula 7.1.26 of Abramowitz and Stegun.
 HWY_INLINE Floats ErfTail(Floats x) {
   const Floats t = All(1) / hn::MulAdd(All(0.3275911F), hn::Abs(x), All(1));
   return Polynomial(

@@ -52,7 +52,7 @@ HWY_AFTER_NAMESPACE();
 namespace temper {
 namespace {
 
-// The output as rows, along each of which an input is either dense or one element.
+// Divides the output into rows, along which each input is either contiguous or a single element.
 class PairRows {
  public:
   PairRows(const Dims& dims, std::span<const Dims> aligned) : outer_(dims) {
@@ -70,7 +70,8 @@ class PairRows {
 
   int64_t length() const { return length_; }
 
-  // What `input` has for `count` elements of the output, which lie in one row.
+  // Returns the elements of `input` for the `count` output elements from `first` on, which must lie
+  // in one row.
   std::span<const float> Part(const LaunchArgs& args, size_t input, int64_t first,
                               int64_t count) const {
     const bool is_dense = lengths_[input] > 1;
@@ -93,7 +94,8 @@ class PairRows {
 KernelOr PairKernel(const KernelRequest& request, std::span<const Dims> aligned,
                     PairFunction function) {
   ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
-  if (aligned.size() != 2) return Unsupported("it has ", aligned.size(), " inputs");
+  if (aligned.size() != 2)
+    return Unsupported("the node has ", aligned.size(), " inputs rather than 2");
   return SimpleKernel([function, rows = PairRows(request.output().dims(), aligned),
                        combine = TEMPER_VECTOR_CODE(CombineRow)](const LaunchArgs& args) {
     const std::span<float> y = args.outputs[0].mutable_data<float>();

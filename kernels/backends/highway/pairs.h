@@ -6,7 +6,8 @@ namespace temper {
 
 enum class PairFunction : uint8_t { kAdd, kSub, kMul, kDiv, kMin, kMax, kPRelu };
 
-// For a node with two inputs, whose shapes at the output's rank are `aligned`.
+// Returns a kernel that applies `function` to two broadcast inputs, whose shapes at the output's
+// rank are `aligned`. Declines any other number of inputs, and as RequireVectorFloats does.
 KernelOr PairKernel(const KernelRequest& request, std::span<const Dims> aligned,
                     PairFunction function);
 

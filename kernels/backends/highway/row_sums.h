@@ -4,7 +4,8 @@
 
 namespace temper {
 
-// A kernel that adds up each run of `terms` input elements in double, and divides by `divisor`.
+// Returns a kernel that adds up each run of `terms` input elements in double, and divides by
+// `divisor`. Declines as FloatKernel does.
 KernelOr RowSumKernel(const KernelRequest& request, int64_t terms, double divisor);
 
 }  // namespace temper

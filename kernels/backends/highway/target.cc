@@ -25,7 +25,7 @@ int64_t VectorTarget() {
 
 absl::Status RequireVectorFloats(const KernelRequest& request) {
   if (request.output().dtype() != DType::kFloat32 || request.type(0).dtype() != DType::kFloat32)
-    return Unsupported("it is not fp32");
+    return Unsupported("the input or the output is not fp32");
   if (request.output().empty() || request.type(0).empty())
     return Unsupported("an operand is empty");
   return absl::OkStatus();

@@ -2,12 +2,14 @@
 
 #include <algorithm>
 
+#include "kernels/common/block_sizes.h"
 #include "kernels/common/long_sums.h"
 
 namespace temper {
 namespace {
 
-// The first block starts the totals, and the last one leaves them in `partial`.
+// Adds one block's `partial` sums to `totals`. The first block starts the totals, and the last
+// leaves the result in `partial`.
 void AddBlock(bool is_first, bool is_last, float* __restrict partial, double* __restrict totals,
               int64_t count) {
   if (is_first) {
@@ -25,13 +27,11 @@ absl::StatusOr<int64_t> UnitsPerBlock(int64_t units, int64_t terms_per_unit) {
   if (terms_per_unit > kLongestSumOfProducts)
     return Unsupported("a sum of ", terms_per_unit, " products is too long for fp32");
   if (units * terms_per_unit <= kLongestSumOfProducts) return units;
-  // Each block costs some time. A classifier's first layer is only a few times too long, so such a
-  // sum gets blocks as long as they may be.
+  // See kProductsPerBlock.
   const bool is_just_too_long = units * terms_per_unit <= 4 * kLongestSumOfProducts;
   const int64_t terms = is_just_too_long ? kLongestSumOfProducts : kProductsPerBlock;
   const int64_t most = std::max<int64_t>(terms / terms_per_unit, 1);
-  // Channels are fastest in whole vectors.
-  constexpr int64_t kWidestVector = 16;
+  // Blocks of channels are fastest in whole vectors.
   return most < kWidestVector ? most : most / kWidestVector * kWidestVector;
 }
 

@@ -34,7 +34,7 @@ bool MaximumRaisesInvalid() {
   return raises;
 }
 
-// Lends our pool to one primitive.
+// Lets one primitive run its parallel loops on a ThreadPool.
 class PoolAdapter final : public dnnl::threadpool_interop::threadpool_iface {
  public:
   explicit PoolAdapter(ThreadPool& pool) : pool_(pool) {}
@@ -55,14 +55,14 @@ class PoolAdapter final : public dnnl::threadpool_interop::threadpool_iface {
         raised[index] = RaisesInvalid([&] { task(index, count); });
       });
     }
-    // Raised on the calling thread too, as if it had done all the work.
+    // The flag is raised on the calling thread too, as if that had done all the work.
     if (std::ranges::count(raised, true) > 0) _mm_setcsr(_mm_getcsr() | _MM_EXCEPT_INVALID);
     if (outermost) in_parallel_ = false;
   }
 
  private:
   ThreadPool& pool_;
-  bool in_parallel_ = false;  // Written only while no worker runs a task.
+  bool in_parallel_ = false;  // This is written only while no worker runs a task.
 };
 
 }  // namespace

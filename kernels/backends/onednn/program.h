@@ -22,19 +22,20 @@ class Program final : public Kernel {
     enum class In : uint8_t { kInput, kOutput, kScratch, kPacked };
 
     In in;
-    size_t index;  // For kScratch, the offset in bytes.
+    size_t index;  // The operand's number, or for kScratch its offset in bytes.
     dnnl::memory::desc desc;
     size_t first = 0;  // The element at which `desc` starts.
   };
   using Arguments = std::vector<std::pair<int, Slot>>;
 
-  // Our own code. It gets the address of each operand.
+  // A stage that runs Temper's own code. `run` gets the address of each operand.
   struct OwnStage {
     std::vector<Slot> operands;
     std::function<void(std::span<void* const>, ThreadPool&)> run;
   };
-  // What replaces a primitive whose fused activation may have lost a NaN: the same primitive
-  // without the activation, and then ours. Few launches need it, so its code is made only then.
+  // The fallback for a primitive whose fused activation may have lost a NaN: the same primitive
+  // without the activation, and then Temper's activation. Few launches need it, so its code is
+  // generated only then.
   struct Unfused {
     dnnl::primitive_desc descriptor;
     OwnStage activation;
@@ -67,7 +68,8 @@ class Program final : public Kernel {
   std::vector<Widening> widenings_;
   std::vector<Stage> stages_;
   std::optional<size_t> wide_output_offset_;
-  // It comes last in the scratch memory, next to a guard page if there is one.
+  // oneDNN's scratchpad comes last in the scratch memory, so that an overrun hits the guard page if
+  // there is one.
   size_t scratchpad_offset_ = 0;
   std::vector<Buffer> packed_;
 };

@@ -33,21 +33,23 @@ absl::Status CheckOperand(const TensorType& type) {
   return absl::OkStatus();
 }
 
-// Some implementations size their buffers by strides or padding, however small the tensors are.
+// Returns the most scratch memory that a node may take. Some implementations size their buffers by
+// strides or padding, however small the tensors are.
 size_t ReasonableScratchBytes(const KernelRequest& request) {
   size_t bytes = request.output().bytes();
   for (const Operand& input : request.inputs) bytes += input.present() ? input.type->bytes() : 0;
   return (64 * bytes + (size_t{16} << 20)) * request.pool.threads();
 }
 
-// A descriptor is a view, and JIT code would follow one that reaches past its tensor.
+// JIT code would follow a descriptor that reaches past its tensor, and no sanitizer would notice.
 void CheckFits(const Desc& desc, const TensorType& type) {
   TEMPER_CHECK(desc.get_size() <= type.With(DType::kFloat32).bytes());
 }
 
-// oneDNN makes statics when it is first asked for a kind of primitive.
+// oneDNN constructs statics when it is first asked for a kind of primitive. Temper's exit hook must
+// run before their destructors.
 void NoteUse(const KernelRequest& request, std::string_view what) {
-  const VendorScope vendor;  // The hook's lock must not order our threads in TSan's eyes.
+  const VendorScope vendor;  // TSan must not take the hook's lock as an ordering between threads.
   KeepExitHookAheadOf(absl::StrCat(request.node.op, " ", what));
 }
 
@@ -55,6 +57,11 @@ void NoteUse(const KernelRequest& request, std::string_view what) {
 // implementations leave their post-ops to compiled loops.
 bool IsAllJit(std::string_view implementation) {
   return implementation.starts_with("brg") || implementation.starts_with("jit");
+}
+
+// Whether oneDNN's version of `activation` gives NaN for a NaN, and so is always safe as a post-op.
+bool OneDnnKeepsNan(const Activation& activation) {
+  return activation.kind == Activation::Kind::kNone || activation.kind == Activation::Kind::kTanh;
 }
 
 void AppendActivation(const Activation& activation, dnnl::post_ops& post_ops) {
@@ -76,8 +83,8 @@ void AppendActivation(const Activation& activation, dnnl::post_ops& post_ops) {
   }
 }
 
-// oneDNN passes over an implementation that ran out of memory while it was asked, and may then seem
-// to have none. Only errno, which must have been cleared before, still tells.
+// oneDNN skips an implementation that runs out of memory while it is being considered, and may then
+// seem to have none. Only errno, which the caller must have cleared, tells the difference.
 absl::Status UnlessOutOfMemory(absl::Status status) {
   return absl::IsUnimplemented(status) && errno == ENOMEM
              ? absl::ResourceExhaustedError("oneDNN ran out of memory while it chose a kernel")
@@ -129,16 +136,16 @@ ProgramBuilder::ProgramBuilder(const KernelRequest& request)
   program_->traits.inputs.resize(request.inputs.size());
 }
 
-KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build, size_t outputs) {
+KernelOr ProgramBuilder::Prepare(const KernelRequest& request, Build build) {
   for (const Operand& input : request.inputs) {
     if (input.present()) ABSL_RETURN_IF_ERROR(CheckOperand(*input.type));
   }
   ABSL_RETURN_IF_ERROR(CheckOperand(request.output()));
-  for (size_t i = outputs; i < request.node.outputs.size(); ++i) {
+  for (size_t i = 1; i < request.node.outputs.size(); ++i) {
     if (request.node.outputs[i] != kNoValue) return Unsupported("the node has several outputs");
   }
-  // Destroyed outside the VendorScope, where TSan sees the lock of the pool that its weights go
-  // back to.
+  // A declined program is destroyed outside the VendorScope, so that TSan sees the lock of the pool
+  // to which its packed weights return.
   std::unique_ptr<Program> declined;
   try {
     const VendorScope vendor;
@@ -172,7 +179,8 @@ Program::Slot ProgramBuilder::Plain(size_t input, Desc desc) {
   std::vector<Program::Widening>& widenings = program_->widenings_;
   auto widening = std::ranges::find(widenings, input, &Program::Widening::input);
   if (widening == widenings.end()) {
-    // It is written before the first stage runs, so no earlier temporary may have lain there.
+    // The wide copy is written before the first stage runs, so it must not overlap any earlier
+    // temporary.
     reserved_bytes_ = program_->traits.scratch_bytes;
     widening = widenings.insert(widening, {input, Reserve(type.With(DType::kFloat32).bytes())});
   }
@@ -184,27 +192,18 @@ Program::Slot ProgramBuilder::InLayout(size_t input, Desc desc) {
   return Plain(input, std::move(desc));
 }
 
-absl::StatusOr<Program::Slot> ProgramBuilder::Packed(size_t input, const Desc& desc,
-                                                     const Desc& wanted) {
-  if (desc == wanted) return Plain(input, wanted);
-  if (const Tensor* constant = request_.inputs[input].constant; constant != nullptr) {
-    program_->traits.inputs[input] = Input::kAbsorbed;
-    return PackNow(*constant, {desc}, wanted);
-  }
-  Slot packed = Temporary(wanted);
-  AddReorder(Plain(input, desc), packed);
-  return packed;
-}
-
 absl::StatusOr<Program::Slot> ProgramBuilder::Packed(size_t input, const Desc& whole,
-                                                     const Part& part, const Desc& wanted) {
-  // A half-precision constant would be widened as a whole for each of its parts.
+                                                     const Desc& wanted,
+                                                     const std::optional<Part>& part) {
+  if (!part && whole == wanted) return Plain(input, wanted);
+  const Part view = part.value_or(Part{whole});
+  // Packing a part of a half-precision constant now would widen the whole constant for each part.
   const Tensor* const constant = request_.inputs[input].constant;
-  if (constant != nullptr && constant->dtype() == DType::kFloat32) {
+  if (constant != nullptr && (!part || constant->dtype() == DType::kFloat32)) {
     program_->traits.inputs[input] = Input::kAbsorbed;
-    return PackNow(*constant, part, wanted);
+    return PackNow(*constant, view, wanted);
   }
-  Slot source = part.In(Plain(input, whole));
+  Slot source = view.In(Plain(input, whole));
   Slot packed = Temporary(wanted);
   AddReorder(std::move(source), packed);
   return packed;
@@ -238,11 +237,9 @@ absl::StatusOr<Program::Slot> ProgramBuilder::PackNow(const Tensor& constant, co
   return Slot{Slot::In::kPacked, program_->packed_.size() - 1, wanted};
 }
 
-Program::Slot ProgramBuilder::Output(Desc desc, size_t index) {
-  CheckFits(desc, request_.output(index));
-  if (request_.output(index).dtype() == DType::kFloat32)
-    return {Slot::In::kOutput, index, std::move(desc)};
-  TEMPER_CHECK(index == 0);
+Program::Slot ProgramBuilder::Output(Desc desc) {
+  CheckFits(desc, request_.output());
+  if (request_.output().dtype() == DType::kFloat32) return {Slot::In::kOutput, 0, std::move(desc)};
   Slot wide = Temporary(std::move(desc));
   program_->wide_output_offset_ = wide.index;
   return wide;
@@ -255,7 +252,7 @@ Program::Slot ProgramBuilder::Temporary(Desc desc) {
 absl::Status ProgramBuilder::ReusingTemporaries(absl::FunctionRef<absl::Status()> add_stages) {
   const size_t reserved = reserved_bytes_, widenings = program_->widenings_.size();
   absl::Status status = add_stages();
-  // A widened input is needed to the end.
+  // A widened input is needed until the last stage, so its memory is not reused.
   if (program_->widenings_.size() == widenings) reserved_bytes_ = reserved;
   return status;
 }
@@ -263,7 +260,7 @@ absl::Status ProgramBuilder::ReusingTemporaries(absl::FunctionRef<absl::Status()
 dnnl::primitive_attr ProgramBuilder::Attributes(const dnnl::post_ops& post_ops) {
   dnnl::primitive_attr attributes;
   attributes.set_scratchpad_mode(dnnl::scratchpad_mode::user);
-  // Otherwise a variable in the environment could make fp32 primitives round as bf16.
+  // Otherwise an environment variable could make fp32 primitives round as bf16.
   attributes.set_fpmath_mode(dnnl::fpmath_mode::strict);
   attributes.set_post_ops(post_ops);
   return attributes;
@@ -286,7 +283,7 @@ void ProgramBuilder::AppendEpilogue(const Desc& output, dnnl::post_ops& post_ops
                    post_ops, arguments);
   }
   const Activation& activation = request_.node.epilogue.activation;
-  if (activation.kind == Activation::Kind::kTanh) AppendActivation(activation, post_ops);
+  if (OneDnnKeepsNan(activation)) AppendActivation(activation, post_ops);
 }
 
 absl::Status ProgramBuilder::Add(const dnnl::primitive_desc_base& descriptor,
@@ -294,7 +291,7 @@ absl::Status ProgramBuilder::Add(const dnnl::primitive_desc_base& descriptor,
   program_->traits.detail = descriptor.impl_info_str();
   if (absl::StrContains(program_->traits.detail, "ref:") ||
       absl::StartsWith(program_->traits.detail, "ref")) {
-    return Unsupported("oneDNN has only ", program_->traits.detail);
+    return Unsupported("oneDNN has only reference code: ", program_->traits.detail);
   }
   AddStage(descriptor, std::move(arguments));
   return absl::OkStatus();
@@ -306,8 +303,7 @@ void ProgramBuilder::AddOwn(std::vector<Slot> operands, decltype(Program::OwnSta
 
 std::optional<Program::OwnStage> ProgramBuilder::OwnActivation(const Slot& output) const {
   const Activation activation = request_.node.epilogue.activation;
-  if (activation.kind == Activation::Kind::kNone || activation.kind == Activation::Kind::kTanh)
-    return std::nullopt;
+  if (OneDnnKeepsNan(activation)) return std::nullopt;
   const auto count = static_cast<size_t>(request_.output().elements());
   return Program::OwnStage{{output}, [=](std::span<void* const> operands, ThreadPool& pool) {
                              auto* const y = static_cast<float*>(operands[0]);
@@ -341,8 +337,8 @@ void ProgramBuilder::AddEpilogue(const Slot& output, dnnl::post_ops post_ops,
                                  Program::Arguments arguments) {
   AppendEpilogue(output.desc, post_ops, arguments);
   if (post_ops.len() > 0) {
-    // The maximum of the output and itself, since only a binary primitive takes additions in JIT
-    // code.
+    // Only a binary primitive takes additions as post-ops in JIT code. max(output, output) is one
+    // that changes nothing.
     arguments.insert(arguments.end(),
                      {{DNNL_ARG_SRC_0, output}, {DNNL_ARG_SRC_1, output}, {DNNL_ARG_DST, output}});
     AddStage(dnnl::binary::primitive_desc(engine(), dnnl::algorithm::binary_max, output.desc,

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 
 #include "kernels/backends/onednn/program.h"
 #include "kernels/common/window.h"
@@ -8,10 +9,10 @@
 
 namespace temper {
 
-// fp32 memory descriptors. A scalar becomes one element.
+// These return fp32 memory descriptors. A scalar becomes one element.
 dnnl::memory::desc StridedDesc(const Dims& dims, const Dims& strides);
 dnnl::memory::desc DenseDesc(const Dims& dims, Layout layout = Layout::kPlain);
-// Leaves the format to the primitive.
+// Returns a descriptor that leaves the format to the primitive.
 dnnl::memory::desc AnyDesc(const Dims& dims);
 
 // A window as oneDNN's constructors take it.
@@ -23,12 +24,13 @@ struct WindowDims {
 
 // A view of some of a tensor's elements.
 struct Part {
-  // The `count` indices from `first_index` on, along one axis of `whole`.
+  // Returns the `count` indices from `first_index` on, along one axis of `whole`.
   static Part Of(const dnnl::memory::desc& whole, int axis, int64_t first_index, int64_t count);
+  // Returns the slot of this part, given the slot of the whole tensor.
   Program::Slot In(Program::Slot whole) const;
 
   dnnl::memory::desc desc;
-  size_t first = 0;  // An element of the tensor.
+  size_t first = 0;  // The offset of the part's first element in the tensor.
 };
 
 // Assembles the Program of one node. Its methods may throw dnnl::error.
@@ -37,55 +39,58 @@ class ProgramBuilder {
   using Slot = Program::Slot;
   using Build = absl::Status (*)(const KernelRequest&, ProgramBuilder&);
 
-  // Declines what no oneDNN kernel takes (other types, empty tensors) and a node with more than
-  // `outputs`, and otherwise runs `build`.
-  static KernelOr Prepare(const KernelRequest& request, Build build, size_t outputs);
+  // Returns the kernel that `build` assembles. It first declines what no oneDNN kernel takes: types
+  // other than fp32, fp16 and bf16, empty tensors, and several outputs. No exception leaves it.
+  static KernelOr Prepare(const KernelRequest& request, Build build);
 
   const dnnl::engine& engine() const { return program_->engine_; }
-  // The layout of the output, and of inputs read with `InLayout`. Plain unless set.
+  // Sets the layout of the output, and of the inputs that are read with `InLayout`. The default is
+  // plain.
   void SetLayout(Layout layout) { program_->traits.layout = layout; }
 
-  // For a primitive that oneDNN documents as working in place on this input.
+  // Lets the output share the memory of `input`. oneDNN must document the primitive as working in
+  // place.
   void AllowInPlace(size_t input) {
     program_->traits.sharing = KernelTraits::Sharing::kInPlace;
     program_->traits.shared_input = input;
   }
 
+  // These return the slot of an input, which arrives in the plain layout or in that of SetLayout.
   Slot Plain(size_t input, dnnl::memory::desc desc);
   Slot InLayout(size_t input, dnnl::memory::desc desc);
-  // A plain input in the format `wanted`. A constant is rearranged now, others on each launch.
-  absl::StatusOr<Slot> Packed(size_t input, const dnnl::memory::desc& desc,
-                              const dnnl::memory::desc& wanted);
-  // The same for one of several parts of the input, which `whole` describes.
-  absl::StatusOr<Slot> Packed(size_t input, const dnnl::memory::desc& whole, const Part& part,
-                              const dnnl::memory::desc& wanted);
-  // Any but the first must be fp32.
-  Slot Output(dnnl::memory::desc desc, size_t index = 0);
+  // Returns the slot of a plain input, which `whole` describes, in the format `wanted`. With
+  // `part`, the slot holds only that part. A constant is rearranged now, and any other input on
+  // each launch.
+  absl::StatusOr<Slot> Packed(size_t input, const dnnl::memory::desc& whole,
+                              const dnnl::memory::desc& wanted,
+                              const std::optional<Part>& part = std::nullopt);
+  Slot Output(dnnl::memory::desc desc);
   Slot Temporary(dnnl::memory::desc desc);
-  // Calls `add_stages`. Later stages may use the memory of the temporaries that it asked for.
+  // Calls `add_stages`. Later stages may reuse the memory of the temporaries that it asked for.
   absl::Status ReusingTemporaries(absl::FunctionRef<absl::Status()> add_stages);
 
-  // The attributes that every primitive needs, with `post_ops`.
+  // Returns the attributes that every primitive needs, with `post_ops`.
   static dnnl::primitive_attr Attributes(const dnnl::post_ops& post_ops = {});
   static void AppendAddition(Slot addend, dnnl::post_ops& post_ops, Program::Arguments& arguments);
-  // Appends the node's additions, and its activation if that is Tanh. Addends are vectors over the
-  // last axis of `output`, or like it. oneDNN's other activations lose a NaN, so they are left to
-  // AddActivated or AddEpilogue.
+  // Appends the node's fused additions to `post_ops`, and its activation if oneDNN's version keeps
+  // a NaN. Other activations are left to AddActivated or AddEpilogue. An addend has the shape of
+  // `output`, or is a vector along its last axis.
   void AppendEpilogue(const dnnl::memory::desc& output, dnnl::post_ops& post_ops,
                       Program::Arguments& arguments);
 
-  // Appends a primitive. It declines oneDNN's reference code, which is no faster than ours.
+  // Appends a primitive. Declines if oneDNN has only reference code for it, which is no faster than
+  // Temper's.
   absl::Status Add(const dnnl::primitive_desc_base& descriptor, Program::Arguments arguments);
   void AddReorder(Slot from, Slot to);
   void AddOwn(std::vector<Slot> operands, decltype(Program::OwnStage::run) run);
 
-  // Appends a primitive that does all of the node's work but what AppendEpilogue left out.
-  // `descriptor` is what `describe` gives for `post_ops`. The activation is fused on where a lost
-  // NaN would be noticed, and otherwise follows in a pass of its own.
+  // Appends a primitive, and the activation that AppendEpilogue left out. `descriptor` must be what
+  // `describe` returns for `post_ops`. The activation is fused into the primitive if a lost NaN
+  // would be noticed there, and otherwise follows in a stage of its own.
   absl::Status AddActivated(const dnnl::primitive_desc& descriptor, dnnl::post_ops post_ops,
                             absl::FunctionRef<dnnl::primitive_desc(const dnnl::post_ops&)> describe,
                             Program::Arguments arguments, const Slot& output);
-  // Applies `post_ops` and then the node's whole epilogue to `output`, in passes of their own.
+  // Applies `post_ops` and then the node's whole epilogue to `output`, in stages of their own.
   void AddEpilogue(const Slot& output, dnnl::post_ops post_ops = {},
                    Program::Arguments arguments = {});
 
@@ -93,7 +98,7 @@ class ProgramBuilder {
   explicit ProgramBuilder(const KernelRequest& request);
   Program::PrimitiveStage& AddStage(const dnnl::primitive_desc_base& descriptor,
                                     Program::Arguments arguments);
-  // Empty if AppendEpilogue leaves nothing out.
+  // Returns the stage for the activation that AppendEpilogue left out, if there is one.
   std::optional<Program::OwnStage> OwnActivation(const Slot& output) const;
   absl::StatusOr<Slot> PackNow(const Tensor& constant, const Part& part,
                                const dnnl::memory::desc& wanted);
@@ -102,13 +107,13 @@ class ProgramBuilder {
   const KernelRequest& request_;
   std::unique_ptr<Program> program_;
   size_t scratchpad_bytes_ = 0;
-  size_t reserved_bytes_ = 0;  // Where the next temporary goes.
+  size_t reserved_bytes_ = 0;  // The offset at which the next temporary goes.
 };
 
-template <ProgramBuilder::Build kBuild, size_t kOutputs = 1>
+template <ProgramBuilder::Build kBuild>
 void AddOneDnnKernel(Registry& registry, std::string_view op) {
   registry.AddKernel({op, "onednn", KernelTier::kTuned, [](const KernelRequest& request) {
-                        return ProgramBuilder::Prepare(request, kBuild, kOutputs);
+                        return ProgramBuilder::Prepare(request, kBuild);
                       }});
 }
 

@@ -6,7 +6,8 @@
 namespace temper {
 namespace {
 
-// Gives the shape that `stored` has once it is transposed.
+// Returns the strides of a tensor of the shape `stored` as seen through `permutation`, and sets
+// `shape` to the transposed shape.
 AttentionParams::Matrices Transposed(const Dims& stored, const Dims& permutation, Dims& shape) {
   const Dims strides = RowMajorStrides(stored);
   shape.clear();
@@ -15,7 +16,7 @@ AttentionParams::Matrices Transposed(const Dims& stored, const Dims& permutation
           strides[permutation[3]]};
 }
 
-// The fusion has checked the shapes.
+// Only the fusion makes these nodes, and it has checked the shapes.
 absl::StatusOr<Resolved> ResolveAttention(const NodeContext& context) {
   Dims q, k, v;
   AttentionParams params{.q = Transposed(context.type(0).dims(), context.Get<Dims>("q"), q),

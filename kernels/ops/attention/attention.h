@@ -6,13 +6,14 @@
 
 namespace temper {
 
-// softmax(scale * Q K + mask) V for each head, which only fusion makes. The attributes q, k, v and
-// y are the permutations of the Transpose nodes that it has taken in: three before it, and one
-// after.
+// Computes softmax(scale * Q K + mask) V for each head. Only a fusion makes this operator. Its
+// attributes q, k, v and y are the permutations of the Transpose nodes that were fused in: one
+// before each of three inputs, and one after the output.
 inline constexpr std::string_view kAttentionOp = "temper.Attention";
 
+// The parameters of temper.Attention.
 struct AttentionParams {
-  // Where the elements of a matrix for each batch and head lie.
+  // The strides, in elements, of an operand that has one matrix for each batch item and head.
   struct Matrices {
     int64_t First(int64_t item, int64_t head) const {
       return item * batch_stride + head * head_stride;

@@ -1,6 +1,7 @@
 #include <cmath>
 
 #include "kernels/backends/highway/target.h"
+#include "kernels/common/block_sizes.h"
 #include "kernels/common/long_sums.h"
 #include "kernels/ops/attention/attention.h"
 #include "runtime/base/status.h"
@@ -11,18 +12,19 @@
 
 #include "kernels/backends/highway/floats-inl.h"
 
-// A few queries at a time go through both products, so that their scores never leave the cache.
+// A few queries at a time go through both matrix products, so that their scores never leave the
+// cache.
 HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// A tile of these many rows and two vectors fills AVX2's registers.
+// A tile of this many rows by two vectors fills AVX2's registers.
 constexpr int64_t kTileRows = 6;
 constexpr int64_t kPanel = 2 * kLanes;
 
-int64_t Padded(int64_t columns) { return (columns + kPanel - 1) / kPanel * kPanel; }
+int64_t Padded(int64_t columns) { return PaddedTo(columns, kPanel); }
 
-// Lays a matrix out in panels of columns, one after another. The last is padded with zeros.
+// Copies a matrix into panels of kPanel columns, one after another. The last is padded with zeros.
 void Pack(const float* from, const AttentionParams::Matrices& layout, int64_t rows, int64_t columns,
           float* panels) {
   for (int64_t first = 0; first < columns; first += kPanel) {
@@ -38,7 +40,7 @@ void Pack(const float* from, const AttentionParams::Matrices& layout, int64_t ro
 using Rows = std::array<const float*, kTileRows>;
 using Tile = Floats[kTileRows][2];
 
-// The terms from `begin` to `end` of the rows of `a` times one panel.
+// Multiplies the rows of `a` by one panel, summing the terms from `begin` to `end`.
 HWY_INLINE void MultiplyPanel(const Rows& a, int64_t step, const float* panel, int64_t begin,
                               int64_t end, Tile& sums) {
   for (auto& row : sums) row[0] = row[1] = All(0);
@@ -54,7 +56,7 @@ HWY_INLINE void MultiplyPanel(const Rows& a, int64_t step, const float* panel, i
   }
 }
 
-// The same for all `depth` terms of a long sum, in blocks that are added in double.
+// As MultiplyPanel, for all `depth` terms of a long sum. The blocks are added in double.
 HWY_NOINLINE void MultiplyPanelInBlocks(const Rows& a, int64_t step, const float* panel,
                                         int64_t depth, float* y, int64_t row_step) {
   WideFloats totals[2 * kTileRows];
@@ -68,7 +70,7 @@ HWY_NOINLINE void MultiplyPanelInBlocks(const Rows& a, int64_t step, const float
     hn::StoreU(totals[i].Narrowed(), kFloats, y + i / 2 * row_step + i % 2 * kLanes);
 }
 
-// The rows of `a` times packed `panels`. The rows of `y` are `Padded(columns)` long.
+// Multiplies the rows of `a` by packed `panels`. The rows of `y` are `Padded(columns)` long.
 void Multiply(const Rows& a, int64_t step, const float* panels, int64_t depth, int64_t columns,
               float* y) {
   for (int64_t first = 0; first < columns; first += kPanel, panels += depth * kPanel) {
@@ -86,7 +88,7 @@ void Multiply(const Rows& a, int64_t step, const float* panels, int64_t depth, i
   }
 }
 
-// In place, on a padded row. `mask` may be null.
+// Scales and masks one padded row of scores, and replaces it by its softmax. `mask` may be null.
 void Softmax(const AttentionParams& p, const float* mask, float* scores) {
   const Floats nothing = All(-std::numeric_limits<float>::infinity());
   Floats largest = nothing;
@@ -135,7 +137,7 @@ void AttendHead(const AttentionParams& p, const LaunchArgs& args, int64_t batch,
   Pack(input(1, p.k), p.k, p.depth, p.keys, keys);
   Pack(input(2, p.v), p.v, p.keys, p.width, values);
   for (int64_t first = 0; first < p.queries; first += kTileRows) {
-    // A last tile that is short repeats its last row.
+    // If the last tile is short, it repeats its last row.
     const int64_t rows = std::min(kTileRows, p.queries - first);
     Rows queries, weights;
     for (int64_t row = 0; row < kTileRows; ++row) {

@@ -1,4 +1,4 @@
-// Operators that make a tensor from a description of it.
+// Range, EyeLike, OneHot and NonZero, which build a tensor of positions or of a pattern.
 #include <algorithm>
 #include <cmath>
 #include <utility>
@@ -12,7 +12,7 @@ namespace temper {
 namespace {
 
 absl::StatusOr<Resolved> ResolveRange(const NodeContext& context) {
-  std::array<long double, 3> values{};  // Wide enough for the difference of any two integers.
+  std::array<long double, 3> values{};  // long double holds the difference of any two int64s.
   for (size_t i = 0; i < values.size(); ++i) {
     ABSL_RETURN_IF_ERROR(RequireOneElement(context.type(i), "an input"));
     const Tensor& given = *context.constant(i);
@@ -21,7 +21,7 @@ absl::StatusOr<Resolved> ResolveRange(const NodeContext& context) {
   }
   const auto [start, limit, delta] = values;
   const DType dtype = context.type(0).dtype();
-  // For floats ONNX's inference rounds both steps to double.
+  // For floats, ONNX's shape inference rounds the difference and the quotient to double.
   const long double count =
       std::ceil(IsFloat(dtype) ? (static_cast<double>(limit) - static_cast<double>(start)) /
                                      static_cast<double>(delta)
@@ -40,7 +40,7 @@ absl::StatusOr<Resolved> ResolveEyeLike(const NodeContext& context) {
   return Resolved{{x.With(dtype)}};
 }
 
-// Its parameter is the new axis.
+// The kernel's parameter is the new axis, as an int.
 absl::StatusOr<Resolved> ResolveOneHot(const NodeContext& context) {
   Dims dims = context.type(0).dims();
   ABSL_ASSIGN_OR_RETURN(const int axis,
@@ -51,7 +51,8 @@ absl::StatusOr<Resolved> ResolveOneHot(const NodeContext& context) {
   return OneOutput(context.type(2).dtype(), std::move(dims), axis);
 }
 
-// Counting first means that the rest is planned for each count, rather than for each input.
+// The elements are counted first, so that the rest of the graph is planned once for each count,
+// rather than once for each input.
 absl::StatusOr<Graph> ExpandNonZero(const NodeContext& context, const Registry& /*registry*/) {
   return GraphBuilder(context.opset)
       .AddInput("X", DeclaredType::Exactly(context.type(0)))

@@ -33,7 +33,7 @@ bool DrawOneHot(NodeDraft& draft) {
   return true;
 }
 
-// Its shape follows from its input's values, so those are written out in the case.
+// The output's shape follows from the input's values, so those are written out in the case.
 bool DrawNonZero(NodeDraft& draft) {
   Dims dims = draft.subject.dims();
   for (int64_t& dim : dims) dim = std::min<int64_t>(dim, dims.size() > 2 ? 2 : 5);

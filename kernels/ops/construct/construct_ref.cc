@@ -28,7 +28,7 @@ KernelOr PrepareEyeLike(const KernelRequest& request) {
   });
 }
 
-// An index out of range gives no hot element, as ONNX says.
+// An index that is out of range selects no element, as ONNX says.
 KernelOr PrepareOneHot(const KernelRequest& request) {
   const int axis = request.params<int>();
   return SimpleKernel([depth = request.output().dim(axis),

@@ -5,6 +5,7 @@
 #include "runtime/op/registry.h"
 #include "runtime/tensor/convert.h"
 
+// If, Loop and Scan. They have no kernels: each runs its subgraphs through OpDef::control.
 namespace temper {
 namespace {
 
@@ -47,7 +48,8 @@ absl::StatusOr<Graph> TakenBranch(const NodeContext& context, const Registry& /*
   return branch;
 }
 
-// What a loop carries from one iteration to the next, and what it collects of each.
+// The state that a loop carries from one iteration to the next, and the scan outputs that it
+// collects.
 class Iterations {
  public:
   Iterations(const NodeContext& context, Tensors state, Allocator& allocator)
@@ -80,7 +82,8 @@ class Iterations {
     return absl::OkStatus();
   }
 
-  // The state, and then each collection stacked along a new axis. Absent settings are 0.
+  // Returns the state, and then each collection stacked along its entry in `axes`, in reverse if
+  // its entry in `backwards` is set. Missing entries count as 0.
   absl::StatusOr<Tensors> Finish(Dims axes = {}, Dims backwards = {}) {
     axes.resize(collected_.size());
     backwards.resize(collected_.size());
@@ -111,7 +114,8 @@ class Iterations {
   }
 
  private:
-  // With no iteration, only the declaration can tell. What it leaves open is 0.
+  // Returns the type of one iteration's scan output. If no iteration ran, that is the declared
+  // type, with 0 for each unknown size.
   absl::StatusOr<TensorType> SliceType(size_t collection) const {
     if (!collected_[collection].empty()) return collected_[collection][0].type();
     const Port& port = body_.outputs[state_.size() + collection];
@@ -127,7 +131,8 @@ class Iterations {
   std::vector<Tensors> collected_;
 };
 
-// The condition counts as the first part of the state. Without an input for it, it ends nothing.
+// The condition is the first part of the state. If the node has no `cond` input, the body's
+// condition does not end the loop.
 absl::StatusOr<Tensors> RunLoop(const NodeContext& context, Allocator& allocator, RunSubgraph run) {
   int64_t trips = std::numeric_limits<int64_t>::max();
   if (context.has_input(0)) {
@@ -168,7 +173,7 @@ absl::StatusOr<Tensor> SliceOf(const Tensor& whole, int axis, int64_t index, All
   return slice;
 }
 
-// Normalises `axes`, and returns the length that all the tensors have along them.
+// Normalizes `axes`, and returns the length that all the tensors have along them.
 absl::StatusOr<int64_t> CommonLength(std::span<const Tensor> tensors, Dims& axes) {
   for (size_t i = 0; i < tensors.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(axes[i], NormalizeAxis(axes[i], tensors[i].type().rank()));

@@ -4,7 +4,7 @@
 namespace temper {
 namespace {
 
-// Older inference cannot follow every body.
+// ONNX's shape inference cannot handle every body in older opsets.
 constexpr int kFirstOpset = 11;
 
 TensorType ScalarOf(DType dtype) { return TensorType().With(dtype); }
@@ -38,7 +38,7 @@ bool DrawLoop(NodeDraft& draft) {
   return draft.opset >= kFirstOpset;
 }
 
-// It scans a short sequence of its own, and carries the subject.
+// The node scans a short sequence of its own, and carries the subject as its state.
 bool DrawScan(NodeDraft& draft) {
   Random& random = draft.random;
   const TensorType slice =

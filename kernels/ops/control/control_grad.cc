@@ -21,7 +21,8 @@ ValueId AddNode(Graph& graph, std::string op, std::vector<ValueId> inputs,
   return output;
 }
 
-// Sorted. Nothing, after a failure, if it does not have these ports.
+// Returns a sorted copy of the subgraph in `attribute`. If it does not have these numbers of inputs
+// and outputs, this fails `g` and returns nothing.
 std::optional<Graph> CopyOf(Backward& g, std::string_view attribute, size_t inputs,
                             size_t outputs) {
   Graph graph = *g.Get<Subgraph>(attribute);
@@ -40,7 +41,7 @@ std::vector<size_t> WantedCaptures(const Backward& g) {
   return wanted;
 }
 
-// Each branch runs again, and then backwards.
+// The gradient is another If, whose branches repeat the forward work and then differentiate it.
 void IfGradient(Backward& g) {
   const std::vector<size_t> wanted = WantedCaptures(g);
   std::vector<Term> operands;
@@ -68,14 +69,17 @@ void IfGradient(Backward& g) {
   for (size_t i = 0; i < wanted.size(); ++i) g.Set(wanted[i], gradients[i]);
 }
 
-// A body's first two inputs are the iteration and the condition, and its first output the
-// condition. So a state's number among the inputs is the same for the node and for the body.
+// Builds the gradient of a Loop from two more loops. The first repeats the forward loop, and
+// records the body's inputs in each iteration. The second takes the iterations backwards.
+//
+// A body's first two inputs are the iteration number and the condition, and its first output is the
+// condition. So a state has the same index among the node's inputs as among the body's.
 class LoopGradient {
  public:
   LoopGradient(Backward& g, Graph body, size_t states)
       : g_(g), body_(std::move(body)), states_(states) {}
 
-  // A second loop takes the iterations backwards, each from what the body was given in it.
+  // Builds both loops, and sets the gradients.
   void Set() {
     const std::vector<Term> history = RunAgain();
     const Term trips = Apply("Size", history[0]);
@@ -92,7 +96,7 @@ class LoopGradient {
     AddOutput(reverse, take({}));
 
     std::vector<size_t>
-        carried;  // The node's inputs whose gradients are the state of the second loop.
+        carried;  // The node's inputs whose gradients the second loop carries as its state.
     std::vector<Seed> seeds;
     for (size_t state = 0; state < states_; ++state) {
       if (!IsFloat(g_.type(2 + state).dtype())) continue;
@@ -143,7 +147,8 @@ class LoopGradient {
     return body_.inputs[body_.inputs.size() - (g_.inputs.size() - input)];
   }
 
-  // Returns, for each of the body's own inputs, its values in all iterations.
+  // Builds the first loop. Returns, for each of the body's own inputs, its values in all
+  // iterations.
   std::vector<Term> RunAgain() {
     Graph recording = body_;
     recording.outputs.resize(1 + states_);

@@ -5,6 +5,7 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// Conv and ConvTranspose.
 namespace temper {
 namespace {
 

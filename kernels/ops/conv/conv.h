@@ -6,7 +6,8 @@
 
 namespace temper {
 
-// Of Conv and ConvTranspose.
+// The parameters of Conv and ConvTranspose. For ConvTranspose, `window` is that of the convolution
+// which is being transposed.
 struct ConvParams {
   Window window;
   int64_t groups;
@@ -17,8 +18,8 @@ struct ConvParams {
   bool transposed;
 };
 
-// Takes a Conv's input and the gradient of its output, and gives that of its weights. It has the
-// Conv's parameters.
+// Takes a Conv's input and the gradient of its output, and gives the gradient of its weights. Its
+// parameters are the Conv's ConvParams.
 inline constexpr std::string_view kConvBackwardOp = "temper.ConvBackward";
 
 }  // namespace temper

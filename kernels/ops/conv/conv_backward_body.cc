@@ -3,11 +3,10 @@
 namespace temper {
 namespace {
 
-// Calls `visit` with each position of the output at which this tap is not in the padding, and with
-// the position of the input that it reads there.
+// Calls `visit` with each output position at which the kernel element `tap` is not in the padding,
+// and with the input position that it reads there.
 template <typename Visit>
-TEMPER_HOST_DEVICE void ForEachContact(const ConvBackwardBodyParams::Axis& axis, int64_t tap,
-                                       Visit visit) {
+TEMPER_HOST_DEVICE void ForEachContact(const WindowAxis& axis, int64_t tap, Visit visit) {
   for (int64_t output = 0; output < axis.output; ++output) {
     const int64_t input = output * axis.stride - axis.pad_begin + tap * axis.dilation;
     if (input >= 0 && input < axis.input) visit(output, input);

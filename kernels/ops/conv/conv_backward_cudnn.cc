@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-// It sums plain products in a fixed order.
+// This algorithm sums plain products in a fixed order.
 constexpr auto kAlgorithm = CUDNN_CONVOLUTION_BWD_FILTER_ALGO_1;
 
 absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProblem& problem,
@@ -19,10 +19,10 @@ absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProb
   return algorithm;
 }
 
-// How many images one call takes, which divides the batch. Further calls add to the first one's
-// result, so a term passes through one more rounding for each of them.
+// Returns how many images one call takes, which divides the batch. Each further call adds to the
+// result in fp32, which costs every earlier term one more rounding.
 absl::StatusOr<int64_t> ImagesPerCall(const TensorType& x, const TensorType& dy) {
-  constexpr size_t kAlignment = 16;  // Of each call's operands.
+  constexpr size_t kAlignment = 16;  // Each call's operands must be aligned to this many bytes.
   const int64_t batch = dy.dim(0), terms = dy.Extent(2, dy.rank());
   if (batch * terms <= kLongestSumOfProducts) return batch;
   // An output in half precision would round the sum after each call.
@@ -41,7 +41,7 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   const auto& params = request.params<ConvParams>();
   ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
   if (!std::ranges::all_of(window, IsSymmetric))
-    return Unsupported("the padding differs between the ends");
+    return Unsupported("the padding differs between the two ends of an axis");
   ABSL_ASSIGN_OR_RETURN(const int64_t images, ImagesPerCall(request.type(0), request.type(1)));
   const int64_t filters = params.groups * params.outputs_per_group;
   const ConvProblem problem = {
@@ -60,7 +60,8 @@ KernelOr PrepareBackward(const KernelRequest& request) {
                           return SizeWorkspace(libraries->api(), problem, handle);
                         }));
   if (algorithm.workspace_bytes > request.gpu->options().workspace_limit)
-    return Unsupported("it needs a workspace of ", algorithm.workspace_bytes, " bytes");
+    return Unsupported("a workspace of ", algorithm.workspace_bytes,
+                       " bytes would exceed the limit");
   KernelTraits traits;
   const ScratchArray scratch(DType::kUint8, static_cast<int64_t>(algorithm.workspace_bytes),
                              traits);

@@ -5,6 +5,7 @@
 
 #include "kernels/backends/onednn/blocked_sum.h"
 #include "kernels/backends/onednn/program_builder.h"
+#include "kernels/common/block_sizes.h"
 #include "kernels/common/long_sums.h"
 #include "kernels/ops/conv/conv.h"
 
@@ -13,7 +14,7 @@
 namespace temper {
 namespace {
 
-// Some output pixels, as the convolution that has only those.
+// A part of the output pixels, described as the convolution that computes only that part.
 struct Block {
   int64_t images;
   Window window;
@@ -26,8 +27,8 @@ int64_t PixelsOf(const Window& window, int64_t WindowAxis::* side) {
   return pixels;
 }
 
-// The outputs of one image from `begin` to `end` along `axis`, before which all axes have one
-// element. There is no such block if those outputs see only padding.
+// Returns the block of one image's outputs from `begin` to `end` along `axis`. All earlier axes
+// must have size 1. Returns nothing if those outputs read only padding.
 std::optional<Block> RowsOf(const Window& window, int64_t image, size_t axis, int64_t begin,
                             int64_t end) {
   const WindowAxis& whole = window[axis];
@@ -48,7 +49,8 @@ std::optional<Block> RowsOf(const Window& window, int64_t image, size_t axis, in
   return block;
 }
 
-// A block is some whole images, or else some rows of one.
+// Splits the sum into blocks that are short enough for fp32. A block is some whole images, or else
+// some rows of one image.
 absl::StatusOr<std::vector<Block>> BlocksOf(const ConvParams& params) {
   const Window& window = params.window;
   const int64_t outputs = PixelsOf(window, &WindowAxis::output);
@@ -74,10 +76,9 @@ absl::StatusOr<std::vector<Block>> BlocksOf(const ConvParams& params) {
   return blocks;
 }
 
-// oneDNN's 1x1 weight gradient gathers strided pixels into a workspace. It finds its place there as
-// if each pixel had a whole vector of channels, and so overruns it when they are fewer.
+// oneDNN's 1x1 weight gradient gathers strided pixels into a workspace. It indexes the workspace as
+// if each pixel had a whole vector of channels, and so overruns it when there are fewer.
 bool OverrunsItsWorkspace(const dnnl::primitive_desc& descriptor, const ConvParams& params) {
-  constexpr int64_t kWidestVector = 16;
   return absl::StrContains(descriptor.impl_info_str(), "1x1") &&
          params.inputs_per_group < kWidestVector &&
          std::ranges::any_of(params.window, [](const WindowAxis& axis) { return axis.stride > 1; });

@@ -8,23 +8,25 @@
 #include "kernels/backends/gpu/stages.h"
 #include "kernels/ops/conv/conv.h"
 
-// ConvTranspose is the gradient of a convolution by its input. So here `x` and `y` are always that
-// convolution's input and output, whichever of them the node computes.
+// Conv and ConvTranspose on cuDNN. ConvTranspose is the gradient of a convolution with respect to
+// its input. So here `x` and `y` are always that convolution's input and output, whichever of them
+// the node computes.
 //
 // The epilogue is a kernel of our own, since cuDNN's fused convolution may not keep a NaN.
 namespace temper {
 namespace {
 
-// These sum plain products in a fixed order. FFT and Winograd round otherwise, and the other
-// backward algorithm adds in any order.
+// These algorithms sum plain products in a fixed order. FFT and Winograd round differently, and the
+// other backward algorithm adds in any order.
 constexpr std::array kForwardAlgorithms = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
                                            CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
                                            CUDNN_CONVOLUTION_FWD_ALGO_GEMM};
 constexpr auto kBackwardAlgorithm = CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
-// How many times the size of its operands a padded copy may have.
+// A padded copy of `x` may be at most this many times as large as the node's operands.
 constexpr int64_t kMaxStagingFactor = 16;
 
-// The heuristics give only the order. Their sizes may be those of another math type.
+// Returns the forward algorithms, fastest first by cuDNN's heuristics. The workspace sizes that the
+// heuristics report are ignored, since they may be for another math type.
 absl::StatusOr<std::vector<int>> RankAlgorithms(const VendorApi& api, cudnnHandle_t handle,
                                                 const ConvProblem& problem,
                                                 const ConvDescriptors& d) {
@@ -114,7 +116,8 @@ class CudnnConv {
   }
 
  private:
-  // Makes `x` a copy in scratch memory, with the padding written out.
+  // cuDNN pads both ends alike. For other padding, this makes `x` a copy in scratch memory that
+  // includes the padding.
   absl::Status StagePadding(const KernelRequest& request, const Window& window,
                             KernelTraits& traits) {
     const Dims bare = problem_.x;
@@ -123,7 +126,7 @@ class CudnnConv {
       axis.input =
           std::max(axis.pad_begin + axis.input, (axis.output - 1) * axis.stride + axis.span());
       if (std::exchange(axis.pad_begin, 0) < 0 || !IsSymmetric(axis))
-        return Unsupported("the output reaches beyond the windows");
+        return Unsupported("the output has positions that no window covers");
       problem_.x[i + 2] = axis.input;
       problem_.pads[i] = 0;
     }
@@ -132,7 +135,7 @@ class CudnnConv {
     const int64_t elements = problem_.x[0] * within.strides[0];
     if (elements > kMaxStagingFactor * (request.type(0).elements() + request.type(1).elements() +
                                         request.output().elements()))
-      return Unsupported("it is nearly all padding");
+      return Unsupported("a padded copy of the input would be far larger than the operands");
     for (size_t i = 0; i < window.size(); ++i)
       within.first += window[i].pad_begin * within.strides[i + 2];
     staged_ = ScratchArray(problem_.dtype, elements, traits);
@@ -182,7 +185,8 @@ class CudnnConv {
   ConvAlgorithm algorithm_{};
   ScratchArray staged_, workspace_;
   std::optional<CopyStage> clear_staged_, move_staged_;
-  // cuDNN adds its sums to the bias, so the result is rounded once.
+  // Copies the bias to the output first. cuDNN adds its sums to that, so the result is rounded
+  // once.
   std::optional<CopyStage> spread_bias_;
 };
 

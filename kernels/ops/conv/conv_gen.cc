@@ -12,7 +12,7 @@
 namespace temper {
 namespace {
 
-// Keeps the reference kernel quick under sanitizers.
+// These limits on the multiplications keep the reference kernel quick under sanitizers.
 constexpr int64_t kMultiplyBudget = 40'000;
 constexpr int64_t kCommonLayerBudget = 250'000;
 
@@ -24,8 +24,8 @@ int64_t DrawGroups(Random& random, int64_t channels) {
   return groups;
 }
 
-// The layer that most of a CNN's time goes to: 3x3, dense, and with strides of 1. Some differ from
-// it in one respect, which a kernel for that layer must notice.
+// Draws the layer that takes most of a CNN's time: 3x3, one group, and strides of 1. Some draws
+// differ from it in one respect, which a kernel for that layer must notice.
 bool DrawCommonLayer(NodeDraft& draft) {
   const TensorType& x = draft.subject;
   Dims pads(4, 1);
@@ -105,7 +105,8 @@ ErrorBound BoundConv(const BoundRequest& request) {
   return bound;
 }
 
-// As for the weights, a gradient that is not finite may or may not meet the padding.
+// As with the weights in BoundConv, a gradient that is not finite may or may not be multiplied by
+// the padding.
 ErrorBound BoundBackward(const BoundRequest& request) {
   const auto& params = request.params<ConvParams>();
   const TensorType& dy = request.inputs[1].type();

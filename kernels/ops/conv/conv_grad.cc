@@ -19,7 +19,7 @@ absl::StatusOr<Resolved> ResolveBackward(const NodeContext& context) {
                    params);
 }
 
-// Conv and ConvTranspose over one window are each other's gradient.
+// Over the same window, Conv and ConvTranspose each compute the other's input gradient.
 Term InputGradient(Backward& g, const ConvParams& p) {
   Dims pads = Collect(p.window, &WindowAxis::pad_begin);
   Dims unvisited;
@@ -36,7 +36,7 @@ Term InputGradient(Backward& g, const ConvParams& p) {
   const Term gradient =
       g.Op(p.transposed ? "Conv" : "ConvTranspose", {g.dy(), g.x(1)}, std::move(attributes));
   const Dims& dims = g.type(0).dims();
-  // A stated output shape may have had room for further windows.
+  // A stated output_shape may have left room for further windows, which are cut off.
   return g.TypeOf(gradient).dims() == dims
              ? gradient
              : g.Op("Slice", {gradient}, {{"starts", Dims(dims.size())}, {"ends", dims}});

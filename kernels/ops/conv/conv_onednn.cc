@@ -3,12 +3,14 @@
 
 #include "kernels/backends/onednn/blocked_sum.h"
 #include "kernels/backends/onednn/program_builder.h"
+#include "kernels/common/block_sizes.h"
 #include "kernels/ops/conv/conv.h"
 
 namespace temper {
 namespace {
 
-// ONNX's weights as oneDNN's [groups, outputs, inputs, ...], without the first axis for one group.
+// Describes ONNX's weights as oneDNN's [groups, outputs, inputs, ...]. With one group, the first
+// axis is left out.
 dnnl::memory::desc WeightsDesc(const ConvParams& params) {
   Dims dims = Collect(params.window, &WindowAxis::kernel,
                       {params.groups, params.outputs_per_group, params.inputs_per_group});
@@ -25,7 +27,7 @@ dnnl::memory::desc WeightsDesc(const ConvParams& params) {
   return StridedDesc(dims, strides);
 }
 
-// Of the node, or of a convolution like it with the input channels of `x` and `w`.
+// Describes the node's convolution, or one block of it if `x` and `w` have fewer input channels.
 dnnl::primitive_desc Describe(const KernelRequest& request, const ProgramBuilder& builder,
                               const dnnl::memory::desc& x, const dnnl::memory::desc& w,
                               const dnnl::memory::desc& bias, const dnnl::post_ops& post_ops = {}) {
@@ -60,7 +62,7 @@ absl::Status BuildWhole(const KernelRequest& request, ProgramBuilder& builder,
   const dnnl::memory::desc bias = AppendBias(request, builder, arguments);
   dnnl::post_ops post_ops;
   // oneDNN's deconvolution can read past the end of an addend, and has no JIT code for some
-  // endings.
+  // post-ops.
   if (!params.transposed) builder.AppendEpilogue(y.desc, post_ops, arguments);
 
   const auto describe = [&](const dnnl::post_ops& ending) {
@@ -76,7 +78,7 @@ absl::Status BuildWhole(const KernelRequest& request, ProgramBuilder& builder,
   return absl::OkStatus();
 }
 
-// Takes each group's input channels in blocks of `step`, which are copied out of the input.
+// Sums over each group's input channels in blocks of `step`, which are copied out of the input.
 absl::Status BuildInBlocks(const KernelRequest& request, ProgramBuilder& builder,
                            const Program::Slot& y, int64_t step) {
   const auto& params = request.params<ConvParams>();
@@ -100,17 +102,17 @@ absl::Status BuildInBlocks(const KernelRequest& request, ProgramBuilder& builder
     const Part part = Part::Of(w, params.groups == 1 ? 1 : 2, first, count);
     const dnnl::primitive_desc descriptor = Describe(request, builder, x.desc, part.desc, bias);
     ABSL_ASSIGN_OR_RETURN(Program::Slot weights,
-                          builder.Packed(1, w, part, descriptor.weights_desc(0)));
+                          builder.Packed(1, w, descriptor.weights_desc(0), part));
     arguments.emplace_back(DNNL_ARG_WEIGHTS, std::move(weights));
     return builder.Add(descriptor, std::move(arguments));
   };
-  ABSL_RETURN_IF_ERROR(AddBlockedSum(builder, y, (channels + step - 1) / step, add_block));
+  ABSL_RETURN_IF_ERROR(AddBlockedSum(builder, y, CeilDiv(channels, step), add_block));
   builder.AddEpilogue(y);
   return absl::OkStatus();
 }
 
 absl::Status BuildConv(const KernelRequest& request, ProgramBuilder& builder) {
-  // With plain activations oneDNN has only its reference code.
+  // For the plain layout, oneDNN has only its reference code.
   builder.SetLayout(Layout::kChannelsLast);
   const Program::Slot y = builder.Output(DenseDesc(request.output().dims(), Layout::kChannelsLast));
   const int64_t channels = request.params<ConvParams>().inputs_per_group;

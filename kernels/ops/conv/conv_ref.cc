@@ -5,7 +5,7 @@
 namespace temper {
 namespace {
 
-// Elements per channel.
+// The number of elements in one channel of each operand.
 struct Planes {
   int64_t x, w, y;
 };

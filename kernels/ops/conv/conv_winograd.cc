@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "kernels/backends/highway/target.h"
+#include "kernels/common/block_sizes.h"
 #include "kernels/common/long_sums.h"
 #include "kernels/ops/conv/winograd.h"
 #include "kernels/ops/conv/winograd_stages.h"
@@ -14,13 +15,15 @@
 #include "kernels/ops/conv/winograd_stages-inl.h"
 
 #if HWY_ONCE
+// Conv by Winograd's algorithm. This file chooses the nodes, and divides the work among the
+// threads.
 namespace temper {
 namespace {
 
 using winograd::Block, winograd::kProducts, winograd::kTaps, winograd::TilesOver;
 
-// With fewer channels the transforms cost more than they save. With fewer pixels, so does reading
-// filters that are four times as large.
+// With fewer input channels, the transforms cost more than they save. With fewer pixels, the same
+// is true of reading the transformed filters, which are four times as large.
 constexpr int64_t kMinInputs = 8;
 constexpr int64_t kMinPixels = 80;
 // Filters up to this size stay in a core's cache from one block to the next, so each thread takes
@@ -28,11 +31,8 @@ constexpr int64_t kMinPixels = 80;
 constexpr int64_t kCachedFilterBytes = 640 << 10;
 constexpr int64_t kOwnBlockTiles = 12;
 constexpr int64_t kSharedBlockTiles = 72;
-// Keeps the 36 matrices from falling into one set of the cache.
+// This gap keeps the 36 matrices of a block from mapping to the same cache set.
 constexpr int64_t kStaggerFloats = 16;
-
-int64_t PartsOf(int64_t total, int64_t size) { return (total + size - 1) / size; }
-int64_t Padded(int64_t total, int64_t size) { return PartsOf(total, size) * size; }
 
 absl::Status RequireSuitable(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
@@ -42,20 +42,20 @@ absl::Status RequireSuitable(const KernelRequest& request) {
   };
   if (params.window.size() != 2 || !std::ranges::all_of(params.window, is_plain) ||
       params.groups != 1)
-    return Unsupported("it is not a dense 3x3 convolution with strides of 1");
+    return Unsupported("the convolution is not 3x3 with one group, strides of 1 and no dilation");
   if (request.constant(1) == nullptr) return Unsupported("the weights are not constant");
   const int64_t pixels = params.window[0].output * params.window[1].output;
   const int64_t tiles = TilesOver(params.window[0].output) * TilesOver(params.window[1].output);
   if (params.inputs_per_group < kMinInputs || params.batch * pixels < kMinPixels ||
       2 * kProducts * tiles > kTaps * kTaps * pixels)
-    return Unsupported("it is too small to gain");
+    return Unsupported("there are too few channels or pixels for the transforms to pay");
   if (params.inputs_per_group > kProductsPerBlock)
-    return Unsupported("its sums are too long for fp32");
+    return Unsupported("the sum over the channels is too long for fp32");
   using enum Activation::Kind;
   const Activation::Kind activation = request.node.epilogue.activation.kind;
   return activation == kNone || activation == kRelu || activation == kClip
              ? absl::OkStatus()
-             : Unsupported("the activation is not a clamp");
+             : Unsupported("the fused activation is neither Relu nor Clip");
 }
 
 std::pair<float, float> BoundsOf(const Activation& activation) {
@@ -93,7 +93,7 @@ class WinogradKernel final : public Kernel {
                                     kVectorAlignment));
     weights_.transformed = reinterpret_cast<float*>(packed_.data.get());
     weights_.direct = weights_.transformed + transformed_floats();
-    const int64_t panels = PartsOf(shape_.outputs, stages_.panel);
+    const int64_t panels = CeilDiv(shape_.outputs, stages_.panel);
     std::vector<uint8_t> finite(panels, 1);
     pool.ParallelRanges(
         panels, std::ssize(packed_.bytes()) / panels, [&](int64_t begin, int64_t end) {
@@ -106,7 +106,7 @@ class WinogradKernel final : public Kernel {
 
   absl::Status Launch(const LaunchArgs& args) const override {
     const int threads = args.pool.threads();
-    // Covers [0, items) on the caller, or on all threads if they share the block.
+    // Covers [0, items) on the calling thread, or on all threads if they share the block.
     const auto cover = [&](int64_t items, absl::FunctionRef<void(int64_t, int64_t)> range) {
       const auto parts = static_cast<int>(std::min<int64_t>(owners_ > 1 ? 1 : threads, items));
       args.pool.ParallelFor(parts,
@@ -118,7 +118,7 @@ class WinogradKernel final : public Kernel {
       for (int64_t first = tiles_ * owner / owners_; first < last; first += shape_.block_tiles) {
         const Block block = {first, std::min(shape_.block_tiles, last - first), scratch,
                              scratch + kProducts * shape_.patches_step};
-        cover(Padded(block.tiles, stages_.row_group),
+        cover(PaddedTo(block.tiles, stages_.row_group),
               [&](int64_t begin, int64_t end) { stages_.gather(shape_, args, block, begin, end); });
         cover(kProducts, [&](int64_t begin, int64_t end) {
           stages_.multiply(shape_, weights_, block, begin, end);
@@ -133,29 +133,29 @@ class WinogradKernel final : public Kernel {
 
  private:
   int64_t transformed_floats() const {
-    return kProducts * shape_.inputs * Padded(shape_.outputs, stages_.panel);
+    return kProducts * shape_.inputs * PaddedTo(shape_.outputs, stages_.panel);
   }
   int64_t block_floats() const { return kProducts * (shape_.patches_step + shape_.products_step); }
 
   void DivideIntoBlocks(int threads) {
     const bool is_cached = transformed_floats() * int64_t{sizeof(float)} <= kCachedFilterBytes;
     owners_ = is_cached && tiles_ >= threads * kOwnBlockTiles ? threads : 1;
-    const int64_t own = PartsOf(tiles_, owners_);
+    const int64_t own = CeilDiv(tiles_, owners_);
     const bool is_small = is_cached && own >= 2 * kOwnBlockTiles;
-    const int64_t blocks = PartsOf(own, is_small ? kOwnBlockTiles : kSharedBlockTiles);
-    shape_.block_tiles = Padded(PartsOf(own, blocks), stages_.row_group);
+    const int64_t blocks = CeilDiv(own, is_small ? kOwnBlockTiles : kSharedBlockTiles);
+    shape_.block_tiles = PaddedTo(CeilDiv(own, blocks), stages_.row_group);
     shape_.patches_step =
-        shape_.block_tiles * Padded(shape_.inputs, stages_.lanes) + kStaggerFloats;
+        shape_.block_tiles * PaddedTo(shape_.inputs, stages_.lanes) + kStaggerFloats;
     shape_.products_step =
-        shape_.block_tiles * Padded(shape_.outputs, stages_.panel) + kStaggerFloats;
+        shape_.block_tiles * PaddedTo(shape_.outputs, stages_.panel) + kStaggerFloats;
   }
 
   const winograd::Stages stages_;
   winograd::Shape shape_;
   int64_t tiles_;
-  int owners_ = 1;  // The threads with tiles and scratch memory of their own.
+  int owners_ = 1;  // How many threads have tiles and scratch memory of their own.
   Buffer packed_;
-  winograd::Weights weights_ = {};  // In `packed_`.
+  winograd::Weights weights_ = {};  // These point into `packed_`.
 };
 
 KernelOr PrepareWinograd(const KernelRequest& request) {

@@ -9,15 +9,15 @@
 #include "kernels/ops/conv/winograd_stages.h"
 #include "kernels/ops/conv/winograd_transforms-inl.h"
 
-// A block's matrices are [vector of channels][tile][lane], so that the multiplication finds the
-// rows of a group at fixed distances.
+// A block's matrices are laid out as [vector of channels][tile][lane], so that the multiplication
+// finds the rows of a group at fixed distances.
 HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 
 using winograd::Block, winograd::Shape, winograd::Weights;
 using winograd::kPatch, winograd::kProducts, winograd::kTaps, winograd::kTile;
 
-// Three groups of rows, by two vectors, fill the registers.
+// Three groups of this many rows, by two vectors, fill the registers.
 inline constexpr int64_t kRowGroup = HWY_REGISTERS / 8;
 inline constexpr int64_t kPanel = 2 * kLanes;
 
@@ -25,14 +25,15 @@ struct Corner {
   int64_t image, row, column;
 };
 
-// The first output of a tile.
+// Returns the position of a tile's first output.
 HWY_INLINE Corner CornerOf(const Shape& s, int64_t tile) {
   const int64_t across = winograd::TilesOver(s.width.output);
   const int64_t down = winograd::TilesOver(s.height.output);
   return {tile / across / down, tile / across % down * kTile, tile % across * kTile};
 }
 
-// Null in the padding.
+// Returns the input pixel that is `down` and `across` from the start of the window of `output`, or
+// null if that lies in the padding.
 HWY_INLINE const float* PixelAt(const Shape& s, const float* x, const Corner& output, int64_t down,
                                 int64_t across) {
   const int64_t row = output.row - s.height.pad_begin + down;
@@ -43,7 +44,7 @@ HWY_INLINE const float* PixelAt(const Shape& s, const float* x, const Corner& ou
 
 HWY_INLINE int64_t PanelsOf(const Shape& s) { return (s.outputs + kPanel - 1) / kPanel; }
 
-// `poison` stays zero as long as every `x` is finite.
+// `poison` starts as zeros, and becomes NaN in each lane where an `x` is not finite.
 HWY_INLINE Floats Tainted(Floats poison, Floats x) { return hn::MulAdd(x, All(0), poison); }
 HWY_INLINE bool IsClean(Floats poison) { return hn::AllFalse(kFloats, hn::IsNaN(poison)); }
 
@@ -106,7 +107,8 @@ inline void GatherPatches(const Shape& s, const LaunchArgs& args, const Block& b
   }
 }
 
-// Meanwhile it fetches half a panel from `ahead` on, since large filters come from main memory.
+// Multiplies `kRows` transformed patches by one panel of filters. It also prefetches half a panel
+// from `ahead` on, since large filters come from main memory.
 template <int64_t kRows>
 HWY_NOINLINE void MultiplyRows(const Shape& s, const float* v, const float* u, const float* ahead,
                                float* m) {
@@ -147,7 +149,7 @@ inline void MultiplyBlock(const Shape& s, const Weights& weights, const Block& b
       const float* const next = product + 1 < end || panel + 1 < panels ? u + panel_floats : u;
       float* const m = block.products + product * s.products_step + panel * kPanel * s.block_tiles;
       for (int64_t done = 0, count = 0; done < groups; done += count) {
-        // One group alone would leave the multipliers waiting.
+        // Four groups are split as 2 + 2, since one group alone cannot keep the multipliers busy.
         count = groups - done == 4 ? 2 : std::min<int64_t>(groups - done, 3);
         const int64_t offset = done * kRowGroup * kLanes;
         kByGroups[count - 1](s, v + offset, u, next + (done > 0 ? panel_floats / 2 : 0),
@@ -157,7 +159,7 @@ inline void MultiplyBlock(const Shape& s, const Weights& weights, const Block& b
   }
 }
 
-// What surrounds the sums of products of one node.
+// The bias and the addends that are added to a node's sums of products, and the output.
 struct Ending {
   explicit Ending(const LaunchArgs& args, const Shape& s)
       : bias(s.has_bias ? args.inputs[2].data<float>().data() : nullptr),
@@ -171,9 +173,9 @@ struct Ending {
   float* y;
 };
 
-// The plain definition of one output. The transforms would spread an infinity or a NaN over its
-// whole tile, do the same with a huge input's rounding errors, and may overflow where this does
-// not.
+// Computes one output by the plain definition of a convolution. The transforms would spread an
+// infinity, a NaN or a huge input's rounding errors over a whole tile, and may overflow where this
+// does not.
 inline void ComputeDirectly(const Shape& s, const float* x, const Weights& weights,
                             const Ending& ending, const Corner& at, int64_t channel) {
   Floats sums = All(0);
@@ -191,8 +193,9 @@ inline void ComputeDirectly(const Shape& s, const float* x, const Weights& weigh
   ending.y[offset] = std::min(std::max(sum, s.low), s.high);
 }
 
-// A bit for each of a tile's `pixels` whose results are so much smaller than another's that they
-// may be lost in that one's rounding errors. `sizes` has each pixel's largest absolute results.
+// Returns a bit for each of a tile's `pixels` whose results are so much smaller than another
+// pixel's that they may be lost in its rounding errors. `sizes` has each pixel's largest absolute
+// results.
 HWY_INLINE uint32_t DwarfedPixels(const float (&sizes)[kTile * kTile][kLanes], int64_t pixels) {
   constexpr float kMostRatio = 128;
   Floats largest = All(0);

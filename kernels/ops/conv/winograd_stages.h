@@ -9,16 +9,16 @@
 // The vector code of a Winograd convolution, on channels-last activations.
 namespace temper::winograd {
 
-// The sizes of a node, and of the buffers between the stages. Tiles are numbered over the batch,
-// and go through the stages a block at a time.
+// The sizes of a node, and of the buffers between the stages. Tiles are numbered through the whole
+// batch, and pass through the stages one block at a time.
 struct Shape {
   WindowAxis height, width;
-  int64_t inputs, outputs;  // Channels.
+  int64_t inputs, outputs;  // The numbers of channels.
   bool has_bias;
   int addends;
-  float low, high;  // The activation.
+  float low, high;  // The bounds to which the activation clamps.
   int64_t block_tiles;
-  // The floats from one of a block's 36 matrices to the next, before and after the multiplication.
+  // The distance in floats between a block's 36 matrices, before and after the multiplication.
   int64_t patches_step, products_step;
 };
 
@@ -35,11 +35,13 @@ struct Weights {
 
 struct Stages {
   int64_t lanes;
-  int64_t panel;      // Output channels are padded to a multiple of this,
-  int64_t row_group;  // and a block's tiles to a multiple of this.
-  // Fills the given panels. Returns whether all that it wrote is finite.
+  int64_t panel;      // The output channels are padded to a multiple of this.
+  int64_t row_group;  // A block's tiles are padded to a multiple of this.
+  // Transforms the filters of the panels from `begin` to `end`. Returns whether all results are
+  // finite.
   bool (*pack)(const Shape&, const float* filters, const Weights&, int64_t begin, int64_t end);
-  // The first and the last take a range of the block's tiles, the second one of the 36 products.
+  // `gather` transforms the input patches, and `scatter` transforms the products into outputs. Both
+  // take a range of the block's tiles. `multiply` takes a range of the 36 products.
   void (*gather)(const Shape&, const LaunchArgs&, const Block&, int64_t begin, int64_t end);
   void (*multiply)(const Shape&, const Weights&, const Block&, int64_t begin, int64_t end);
   void (*scatter)(const Shape&, const LaunchArgs&, const Weights&, const Block&, int64_t begin,

@@ -12,7 +12,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 
-// Each works along one axis, on vectors that lie `from_step` and `to_step` floats apart.
+// Each transform works along one axis, on vectors that lie `from_step` and `to_step` floats apart.
 
 HWY_INLINE void TransformFilter(const float* from, int64_t from_step, float* to, int64_t to_step) {
   using winograd::kFar, winograd::kFar2, winograd::kNear, winograd::kNear2;

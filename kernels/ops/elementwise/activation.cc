@@ -5,6 +5,8 @@
 #include "runtime/op/registry.h"
 #include "runtime/tensor/convert.h"
 
+// Relu, Clip, Tanh and Sigmoid: the activations that can be fused onto a convolution. The other
+// functions of one element are in unary.cc.
 namespace temper {
 namespace {
 
@@ -40,6 +42,12 @@ absl::StatusOr<Resolved> ResolveClip(const NodeContext& context) {
 }
 
 }  // namespace
+
+absl::StatusOr<Activation> FixedActivation(const KernelRequest& request) {
+  const std::optional<Activation>& fixed = request.params<ActivationParams>().fixed;
+  if (!fixed) return Unsupported("the bounds are not constant, or min is above max");
+  return *fixed;
+}
 
 void RegisterActivation(Registry& registry) {
   using enum Activation::Kind;

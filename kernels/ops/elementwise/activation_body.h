@@ -4,6 +4,8 @@
 
 namespace temper {
 
+// The GPU kernel of temper.ActivationBackward. The enumerators follow Activation::Kind from kRelu
+// on.
 enum class ActivationSlope : uint8_t { kRelu, kClip, kTanh, kSigmoid };
 
 extern const TypedKernel<ActivationSlope>

@@ -31,7 +31,7 @@ ErrorBound BoundSigmoid(const BoundRequest& request) {
   return BoundExponential(request.output, 8, 1);
 }
 
-// A slope lies between 0 and 1, and loses no more than a rounding of 1.
+// The derivative lies between 0 and 1, and its absolute error is no more than that of rounding 1.
 ErrorBound BoundBackward(const BoundRequest& request) {
   const auto kind = request.params<Activation::Kind>();
   if (kind == Activation::Kind::kRelu || kind == Activation::Kind::kClip) return {};

@@ -7,11 +7,10 @@ namespace {
 
 KernelOr PrepareGpuActivation(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
-  const std::optional<Activation>& activation = request.params<ActivationParams>().fixed;
-  if (!activation) return Unsupported("the bounds are not constant and in order");
+  ABSL_ASSIGN_OR_RETURN(const Activation activation, FixedActivation(request));
   const Dims& dims = request.output().dims();
   return SimpleKernel(
-      [map = MapStage(dims, {&dims, 1}, {}, *activation)](const LaunchArgs& args) {
+      [map = MapStage(dims, {&dims, 1}, {}, activation)](const LaunchArgs& args) {
         return map.Launch(args, std::array{ArrayOf(args.inputs[0])}, ArrayOf(args.outputs[0]));
       },
       ReadsFirstInput(request, KernelTraits::Sharing::kInPlace));

@@ -16,7 +16,7 @@ void ActivationGradient(Backward& g) {
     const Term high = g.has_input(2) ? g.Reshape(g.x(2), {}) : g.Number(g.y(), base.high);
     operands.insert(operands.end(), {low, high});
     const Dims everything(g.type(0).rank(), 1);
-    // Bounds that are out of order give the upper one.
+    // If min is above max, the output is max, which then gets the whole gradient.
     if (g.wants(1))
       g.SetBroadcast(1, OnlyWhere(g.y() < high, OnlyWhere(g.Op("Equal", {g.y(), low}), g.dy())),
                      everything);

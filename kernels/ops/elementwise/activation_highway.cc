@@ -39,10 +39,9 @@ namespace temper {
 namespace {
 
 KernelOr PrepareActivation(const KernelRequest& request) {
-  const std::optional<Activation>& fixed = request.params<ActivationParams>().fixed;
-  if (!fixed) return Unsupported("the bounds are not constant or not in order");
+  ABSL_ASSIGN_OR_RETURN(const Activation activation, FixedActivation(request));
   return FloatKernel(request,
-                     [activation = *fixed](const FloatArgs& args) {
+                     [activation](const FloatArgs& args) {
                        ActivateFloats(activation, args.in[0].data(), args.out[0], args.pool);
                      },
                      {.layout = request.inputs[0].layout,

@@ -1,6 +1,6 @@
 #include "kernels/backends/onednn/program_builder.h"
 
-// oneDNN's other activations lose a NaN.
+// Only Tanh uses oneDNN, whose other activations lose a NaN.
 namespace temper {
 namespace {
 

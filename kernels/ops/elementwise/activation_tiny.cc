@@ -4,15 +4,15 @@
 #include "kernels/ops/elementwise/activation.h"
 #include "runtime/op/registry.h"
 
+// Plain loops for tensors so small that the overhead of a tuned kernel would exceed the work.
 namespace temper {
 namespace {
 
 KernelOr PrepareTinyActivation(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireTinyFloats(request));
-  const std::optional<Activation>& fixed = request.params<ActivationParams>().fixed;
-  if (!fixed) return Unsupported("the bounds are not constant or not in order");
+  ABSL_ASSIGN_OR_RETURN(const Activation activation, FixedActivation(request));
   return SimpleKernel(
-      [activation = *fixed](const LaunchArgs& args) {
+      [activation](const LaunchArgs& args) {
         std::ranges::transform(
             args.inputs[0].data<float>(), args.outputs[0].mutable_data<float>().begin(),
             [&](float x) { return static_cast<float>(Activate(activation, x)); });

@@ -6,6 +6,8 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// Add, Sub, Mul, Div and Sum. The other element-wise operators with several inputs are in
+// binary.cc.
 namespace temper {
 namespace {
 

@@ -9,6 +9,7 @@ namespace temper {
 
 enum class Arithmetic : uint8_t { kAdd, kSub, kMul, kDiv };
 
+// The parameters of Add, Sub, Mul, Div and Sum. Sum is kAdd with any number of inputs.
 struct ArithmeticParams {
   Arithmetic operation;
   // Each input's shape at the output's rank, with ones where it is broadcast.

@@ -8,7 +8,8 @@ ErrorBound BoundSum(const BoundRequest& request) {
   return {SumRoundings(request, std::ssize(request.inputs)), request.OnAbsoluteInputs()};
 }
 
-// One operation is correctly rounded. The magnitudes count only when it is fused into another.
+// A single operation is correctly rounded. The magnitudes matter only when it is fused into another
+// node.
 ErrorBound BoundFusable(const BoundRequest& request) { return {0, request.OnAbsoluteInputs()}; }
 
 }  // namespace

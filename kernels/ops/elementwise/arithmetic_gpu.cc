@@ -8,7 +8,7 @@ KernelOr PrepareGpuArithmetic(const KernelRequest& request) {
   using enum MapParams::Combine;
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   if (request.inputs.size() > kMaxElementInputs)
-    return Unsupported("it has more than ", kMaxElementInputs, " inputs");
+    return Unsupported("the node has more than ", kMaxElementInputs, " inputs");
   const auto& params = request.params<ArithmeticParams>();
   const MapStage map(request.output().dims(), params.aligned,
                      std::array{kAdd, kSub, kMul, kDiv}[static_cast<size_t>(params.operation)]);

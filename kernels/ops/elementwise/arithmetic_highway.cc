@@ -1,7 +1,7 @@
 #include "kernels/backends/highway/pairs.h"
 #include "kernels/ops/elementwise/arithmetic.h"
 
-// For the broadcasts that oneDNN declines.
+// Vector kernels for the broadcasts that oneDNN declines.
 namespace temper {
 namespace {
 

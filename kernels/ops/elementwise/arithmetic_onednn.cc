@@ -11,7 +11,7 @@ bool HasOutputShape(const KernelRequest& request, size_t input) {
   return request.type(input).dims() == request.output().dims();
 }
 
-// Channels-last if any input of the output's shape already is.
+// Returns channels-last if any input of the output's shape already has that layout.
 Layout ChooseLayout(const KernelRequest& request) {
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     if (HasOutputShape(request, i) && request.inputs[i].layout != Layout::kPlain)

@@ -11,7 +11,7 @@ namespace {
 
 double Divide(double a, double b, bool /*is_signed*/) { return a / b; }
 
-// Truncates. The lowest value divided by -1 wraps, as sums and products do.
+// Rounds toward zero. The lowest value divided by -1 wraps, as sums and products do.
 uint64_t Divide(uint64_t a, uint64_t b, bool is_signed) {
   if (!is_signed) return a / b;
   if (static_cast<int64_t>(b) == -1) return -a;

@@ -4,6 +4,7 @@
 #include "kernels/ops/elementwise/arithmetic.h"
 #include "runtime/op/registry.h"
 
+// Plain loops for tensors so small that the overhead of a tuned kernel would exceed the work.
 namespace temper {
 namespace {
 

@@ -5,6 +5,8 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// The element-wise operators with several inputs that are not in arithmetic.cc: comparisons, logic,
+// bit operations, Mod, Pow, PRelu, Min, Max, Mean and Where.
 namespace temper {
 namespace {
 

@@ -4,9 +4,11 @@
 
 namespace temper {
 
+// The parameters of the operators in binary.cc.
 struct BinaryParams {
   Broadcasting shapes;
-  bool variant = false;  // Mod has the dividend's sign; BitShift goes right.
+  // For Mod, the result has the dividend's sign. For BitShift, the shift is to the right.
+  bool variant = false;
 };
 
 }  // namespace temper

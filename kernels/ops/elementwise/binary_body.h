@@ -4,7 +4,8 @@
 
 namespace temper {
 
-// Of floats, but for kWhere, which moves any type, and the three after it, which take bools.
+// The GPU kernel of the operators in binary.cc. Each enumerator is named after its operator. Those
+// before kWhere take floats, kWhere moves any type, and those after it take bools.
 struct BinaryBodyParams {
   enum class Function : uint8_t {
     kMin,

@@ -50,7 +50,7 @@ ErrorBound BoundMean(const BoundRequest& request) {
   return {static_cast<double>(request.inputs.size() + 1), request.OnAbsoluteInputs()};
 }
 
-// As exp(y log x), whose argument is rounded twice.
+// A kernel may compute exp(y log x), whose argument is rounded twice.
 ErrorBound BoundPow(const BoundRequest& request) { return BoundExponential(request.output, 8, 2); }
 
 }  // namespace

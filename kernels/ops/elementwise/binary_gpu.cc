@@ -1,4 +1,5 @@
 #include "kernels/backends/gpu/gpu_kernel.h"
+#include "kernels/common/operator_enum.h"
 #include "kernels/common/shapes.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/elementwise/binary.h"
@@ -8,28 +9,21 @@
 namespace temper {
 namespace {
 
-// In the order of BinaryBodyParams::Function.
-constexpr auto kOperators = std::to_array<std::string_view>(
-    {"Min", "Max", "Mean", "Pow", "PRelu", "Equal", "Less", "LessOrEqual", "Greater",
-     "GreaterOrEqual", "Where", "And", "Or", "Xor"});
-
 KernelOr PrepareBinary(const KernelRequest& request) {
   const bool moves = request.type(0).dtype() == DType::kBool && request.node.op != "Equal";
   ABSL_RETURN_IF_ERROR(moves ? RequireGpuData(request) : RequireElements(request));
   if (request.inputs.size() > kMaxElementInputs)
-    return Unsupported("it has more than ", kMaxElementInputs, " inputs");
+    return Unsupported("the node has more than ", kMaxElementInputs, " inputs");
   const Broadcasting& shapes = request.params<BinaryParams>().shapes;
   std::vector<Dims> strides;
   for (size_t i = 0; i < request.inputs.size(); ++i) {
     if (!moves && !kGpuFloatTypes.contains(request.type(i).dtype()))
-      return Unsupported("it is ", Name(request.type(i).dtype()));
+      return Unsupported("an operand is ", Name(request.type(i).dtype()));
     strides.push_back(BroadcastStrides(shapes.aligned[i], shapes.dims.size()));
   }
-  const BinaryBodyParams params{
-      WalkOver<kMaxElementInputs>(shapes.dims, strides),
-      static_cast<BinaryBodyParams::Function>(std::ranges::find(kOperators, request.node.op) -
-                                              kOperators.begin()),
-      static_cast<int>(strides.size())};
+  const BinaryBodyParams params{WalkOver<kMaxElementInputs>(shapes.dims, strides),
+                                EnumeratorOf<BinaryBodyParams::Function>(request.node.op),
+                                static_cast<int>(strides.size())};
   return SimpleKernel([params](const LaunchArgs& args) {
     ElementOperands operands{.count = args.outputs[0].elements(),
                              .out = {ArrayOf(args.outputs[0])}};
@@ -41,7 +35,8 @@ KernelOr PrepareBinary(const KernelRequest& request) {
 }  // namespace
 
 void RegisterBinaryGpu(Registry& registry) {
-  for (const std::string_view op : kOperators) AddGpuKernel(registry, op, "gpu", PrepareBinary);
+  for (const std::string_view op : OperatorsOf<BinaryBodyParams::Function>())
+    AddGpuKernel(registry, op, "gpu", PrepareBinary);
 }
 
 }  // namespace temper

@@ -10,7 +10,7 @@ const Dims& Aligned(const Backward& g, size_t input) {
 
 void PowGradient(Backward& g) {
   const Term exponent = g.Cast(g.x(1), g.type(0).dtype());
-  // A power of 0 is constant, also at a base of 0.
+  // x to the power 0 has the derivative 0 even at x = 0, where x to the power -1 would give NaN.
   const Term lowered =
       Select(g.Op("Equal", {exponent, g.Number(exponent, 0)}), exponent, exponent - 1);
   if (g.wants(0))
@@ -19,7 +19,7 @@ void PowGradient(Backward& g) {
     g.SetBroadcast(1, OnlyWhere(g.x() > 0, g.dy() * g.y() * Apply("Log", g.x())), Aligned(g, 1));
 }
 
-// Of equal inputs, the first takes it all.
+// Of equal inputs, the first gets the whole gradient.
 void ExtremeGradient(Backward& g) {
   Term rest = g.dy();
   for (size_t i = 0; i < g.inputs.size(); ++i) {

@@ -28,7 +28,7 @@ absl::Status Fold(const Broadcasting& shapes, const WideArgs<Wide>& args, Combin
   return absl::OkStatus();
 }
 
-// `combine` takes an Order, and two doubles or two integers, as the first input's type asks.
+// `combine` takes an Order and two values, which are doubles if the first input has a float type.
 template <typename Combine>
 KernelOr FoldKernel(const KernelRequest& request, Combine combine) {
   const DType dtype = request.type(0).dtype();
@@ -102,7 +102,7 @@ KernelOr PrepareMod(const KernelRequest& request) {
       });
 }
 
-// It wraps, and a negative exponent truncates the reciprocal.
+// The result wraps on overflow. A negative exponent gives the reciprocal, rounded toward zero.
 uint64_t IntegerPower(uint64_t base, uint64_t exponent, bool is_negative) {
   if (is_negative && base != 1 && base != ~uint64_t{0}) return 0;
   uint64_t power = 1;

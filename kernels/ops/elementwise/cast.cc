@@ -2,6 +2,7 @@
 
 #include "runtime/op/registry.h"
 
+// Cast and CastLike.
 namespace temper {
 namespace {
 

@@ -8,8 +8,8 @@
 namespace temper {
 namespace {
 
-// Squeezes the bits below a double's precision into its last one, so that narrowing the double
-// gives the same result as rounding the integer directly.
+// Converts to double, and sets the last bit if any lower bit is dropped. Narrowing the result then
+// gives the same value as rounding the integer directly.
 double RoundToOdd(uint64_t magnitude) {
   const int excess = std::max(std::bit_width(magnitude) - 53, 0);
   const uint64_t low_bits = (uint64_t{1} << excess) - 1;

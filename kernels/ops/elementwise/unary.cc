@@ -2,9 +2,12 @@
 
 #include <utility>
 
+#include "kernels/common/operator_enum.h"
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// The functions of one element, from Abs to Gelu. Relu, Clip, Tanh and Sigmoid are in
+// activation.cc.
 namespace temper {
 namespace {
 
@@ -44,6 +47,10 @@ absl::StatusOr<Resolved> ResolveTest(const NodeContext& context) {
 }
 
 }  // namespace
+
+std::vector<std::string_view> UnaryFunctionOperators() { return OperatorsOf<UnaryFunction>(); }
+
+UnaryFunction UnaryFunctionOf(std::string_view op) { return EnumeratorOf<UnaryFunction>(op); }
 
 void RegisterUnary(Registry& registry) {
   using enum AttributeKind;

@@ -1,20 +1,28 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
 #include <cstdint>
 #include <string_view>
+#include <vector>
 
-// nvcc reads this file too, so it includes nothing of ours.
+// The parameters of the operators in unary.cc. nvcc reads this file too, so it includes nothing of
+// Temper's.
 namespace temper {
 
-// What the attributes of a function of one element come to. Each operator has its own use for them.
+// An operator's attributes, with their defaults filled in:
+//
+//   Selu         a = alpha, b = gamma
+//   HardSigmoid  a = alpha, b = beta
+//   Shrink       a = lambd, b = bias
+//   IsInf        a = detect_negative, b = detect_positive
+//   Gelu         a = 1 for the tanh approximation, and 0 for the exact function
+//   others       a = alpha, if the operator has it
 struct UnaryParams {
   double a = 0;
   double b = 0;
 };
 
-// The operators from floats to floats that have tuned kernels, and their names in the same order.
+// The operators from floats to floats that have a GPU kernel and a gradient. Each enumerator is
+// named after its operator.
 enum class UnaryFunction : uint8_t {
   kAbs,
   kNeg,
@@ -51,16 +59,10 @@ enum class UnaryFunction : uint8_t {
   kMish,
   kGelu
 };
-inline constexpr auto kUnaryFunctionNames = std::to_array<std::string_view>(
-    {"Abs",  "Neg",  "Sign", "Ceil",  "Floor",       "Round",     "Reciprocal", "Sqrt",
-     "Exp",  "Log",  "Erf",  "Sin",   "Cos",         "Tan",       "Asin",       "Acos",
-     "Atan", "Sinh", "Cosh", "Asinh", "Acosh",       "Atanh",     "LeakyRelu",  "ThresholdedRelu",
-     "Elu",  "Celu", "Selu", "Swish", "HardSigmoid", "HardSwish", "Softplus",   "Softsign",
-     "Mish", "Gelu"});
+// Returns the operator of each UnaryFunction. The names stay valid until the process ends.
+std::vector<std::string_view> UnaryFunctionOperators();
 
-inline UnaryFunction UnaryFunctionOf(std::string_view op) {
-  return static_cast<UnaryFunction>(std::ranges::find(kUnaryFunctionNames, op) -
-                                    kUnaryFunctionNames.begin());
-}
+// Returns the function of `op`, which must be one of UnaryFunctionOperators().
+UnaryFunction UnaryFunctionOf(std::string_view op);
 
 }  // namespace temper

@@ -5,6 +5,7 @@
 
 namespace temper {
 
+// The GPU kernel of every UnaryFunction. `a` and `b` are as in UnaryParams.
 struct UnaryBodyParams {
   UnaryFunction function;
   float a;

@@ -44,12 +44,13 @@ bool DrawIsInf(NodeDraft& draft) {
 // Approximations are good to a few units in the last place.
 ErrorBound BoundFunction(const BoundRequest& /*request*/) { return {.roundings = 8}; }
 
-// The half types are rounded to fp32 first.
+// A kernel computes the product of half-precision values in fp32, which rounds it once more.
 ErrorBound BoundProduct(const BoundRequest& /*request*/) { return {.roundings = 1}; }
 
 ErrorBound BoundExp(const BoundRequest& request) { return BoundExponential(request.output, 8, 1); }
 
-// These add a function of the input to 1, so near zero the error is relative to that sum's terms.
+// These operators add a function of the input to 1, so near zero the error is relative to the terms
+// of that sum.
 ErrorBound BoundSumWithOne(const BoundRequest& request) {
   ErrorBound bound{8, FiniteMagnitudes(request.output)};
   const std::vector<double> x = FiniteMagnitudes(request.inputs[0]);

@@ -22,7 +22,7 @@ KernelOr PrepareGpuUnary(const KernelRequest& request) {
 }  // namespace
 
 void RegisterUnaryGpu(Registry& registry) {
-  for (const std::string_view op : kUnaryFunctionNames)
+  for (const std::string_view op : UnaryFunctionOperators())
     AddGpuKernel(registry, op, "gpu", PrepareGpuUnary);
 }
 

@@ -21,7 +21,8 @@ Term Either(Term condition, double a, Term b) {
   return Select(condition, b.owner->Number(b, a), b);
 }
 
-// The derivative, from the input, the output and the attributes.
+// Returns the derivative of `op` at the input `x`, whose output is `y`. It is absent where it is
+// always 0.
 Term SlopeOf(std::string_view op, Term x, Term y, const UnaryParams& p) {
   using enum UnaryFunction;
   const auto number = [&](double value) { return x.owner->Number(x, value); };
@@ -109,7 +110,8 @@ void UnaryGradient(Backward& g) {
 }  // namespace
 
 void RegisterUnaryGrad(Registry& registry) {
-  for (const std::string_view op : kUnaryFunctionNames) registry.AddGradient(op, {UnaryGradient});
+  for (const std::string_view op : UnaryFunctionOperators())
+    registry.AddGradient(op, {UnaryGradient});
 }
 
 }  // namespace temper

@@ -15,7 +15,7 @@ HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// Near 0 it is its Taylor series, which keeps the error relative.
+// Near 0 this uses the Taylor series, which keeps the relative error small.
 HWY_INLINE Floats Erf(Floats x) {
   const Floats square = x * x;
   const Floats near =
@@ -25,13 +25,13 @@ HWY_INLINE Floats Erf(Floats x) {
   return hn::IfThenElse(square < All(1), near, hn::CopySign(All(1) - ErfTail(x), x));
 }
 
-// NaN stays NaN.
+// Clamps slope * x + offset to [0, 1]. A NaN stays NaN.
 HWY_INLINE Floats Ramp(Floats x, Floats slope, Floats offset) {
   const Floats y = hn::MulAdd(slope, x, offset);
   return hn::IfThenElse(y > All(1), All(1), hn::IfThenZeroElse(y < All(0), y));
 }
 
-// Half of 1 + tanh(u) is the sigmoid of 2u.
+// Gelu's tanh approximation, using (1 + tanh(u)) / 2 = sigmoid(2u).
 HWY_INLINE Floats TanhGelu(Floats x) {
   constexpr float kFactor = 2 * std::numbers::sqrt2_v<float> * std::numbers::inv_sqrtpi_v<float>;
   return x * Sigmoid(x * hn::MulAdd(x * x, All(0.044715F * kFactor), All(kFactor)));
@@ -102,8 +102,8 @@ KernelOr PrepareUnary(const KernelRequest& request) {
           apply(function, params, &args.in[0][begin], &args.out[0][begin], end - begin);
         });
   };
-  // A half that is rounded through fp32 may differ from the reference, which only Gelu's bound
-  // allows.
+  // A half-precision result that is rounded through fp32 may differ from the reference, which only
+  // Gelu's error bound allows.
   if (request.node.op != "Gelu") ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
   return FloatKernel(request, map,
                      {.layout = request.inputs[0].layout,

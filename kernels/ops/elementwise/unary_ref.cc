@@ -31,7 +31,7 @@ double Shrink(double x, UnaryParams p) {
 struct UnaryRow {
   std::string_view op;
   double (*real)(double, UnaryParams);
-  // Without it, integers pass through `real`.
+  // If this is null, integers are converted to double and pass through `real`.
   uint64_t (*integer)(uint64_t, bool is_negative) = nullptr;
 };
 

@@ -1,5 +1,7 @@
 #include "runtime/onnx/functions.h"
 
+// The operators that ONNX defines as functions of other operators, such as Attention and the
+// losses.
 namespace temper {
 
 void RegisterFunctions(Registry& registry) { registry.SetFunctions(OnnxFunctions()); }

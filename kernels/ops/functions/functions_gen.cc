@@ -1,6 +1,6 @@
 #include "kernels/testing/generator.h"
 
-// A function has no bound of its own: each node of its body is checked.
+// A function needs no error bound of its own, since each node of its body is checked.
 namespace temper {
 namespace {
 

@@ -11,13 +11,15 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// Einsum. Its equation is parsed into strides over one iteration space; see EinsumParams.
 namespace temper {
 namespace {
 
-// A letter, or for the axes of an ellipsis a negative number that counts them from the right.
+// A label is a letter. The axes of an ellipsis get negative numbers, which count them from the
+// right.
 using Labels = std::vector<int>;
 
-// `ellipsis` is how many axes "..." stands for.
+// Returns the label of each axis of `term`, in which "..." stands for `ellipsis` axes.
 absl::StatusOr<Labels> LabelsOf(std::string_view term, int64_t ellipsis) {
   const std::pair<std::string_view, std::string_view> halves =
       absl::StrSplit(term, absl::MaxSplits("...", 1));
@@ -51,7 +53,8 @@ absl::StatusOr<Labels> AddInput(std::string_view term, const TensorType& type, S
   return labels;
 }
 
-// Without a stated term: the ellipsis, and then the letters that occur once, in order.
+// Returns the labels of the output. If the equation states none, they are the ellipsis and then the
+// letters that occur once, in alphabetical order.
 absl::StatusOr<Labels> OutputLabels(std::optional<std::string_view> term, const Space& space) {
   Labels labels;
   for (const auto& [label, use] : space) {

@@ -8,7 +8,7 @@
 namespace temper {
 namespace {
 
-// An operand with one axis for each label along which it varies, in the order of its memory.
+// An operand seen with one axis for each label along which it varies, in the order of its memory.
 struct View {
   View(const Dims& space, const Dims& own_strides) {
     std::vector<size_t> axes;
@@ -29,7 +29,8 @@ struct View {
     }
   }
 
-  // Of its elements in the operand. Only a diagonal, which leaves some out, needs them.
+  // Returns the offsets of the view's elements in the operand. Only a diagonal needs them, since it
+  // leaves elements out.
   Term Offsets(Backward& g) const {
     Dims offsets;
     ForEachPosition(dims, [&](DimSpan position, int64_t /*offset*/) {
@@ -50,7 +51,7 @@ struct View {
   int64_t elements = 1;
 };
 
-// The same sum of products, with the output's gradient in the place of the input.
+// The gradient of an input is another Einsum, of the output's gradient and the other inputs.
 Term GradientOf(Backward& g, const EinsumParams& p, size_t input) {
   const View own(p.space, p.input_strides[input]), output(p.space, p.output_strides);
   std::string equation = output.labels;
@@ -61,7 +62,7 @@ Term GradientOf(Backward& g, const EinsumParams& p, size_t input) {
     equation += "," + other.labels;
     operands.push_back(other.Of(g, g.x(i)));
   }
-  // It is the same all along a label that nothing else has.
+  // The gradient is constant along a label that no other operand has, so it is expanded there.
   std::string shared;
   Dims dims = own.dims;
   for (size_t axis = 0; axis < dims.size(); ++axis) {

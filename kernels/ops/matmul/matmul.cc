@@ -6,6 +6,7 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// MatMul and Gemm.
 namespace temper {
 namespace {
 

@@ -6,12 +6,14 @@
 
 namespace temper {
 
-// Of MatMul and Gemm: alpha * A[batch, rows, depth] x B[batch, depth, columns] + beta * C.
+// The parameters of MatMul and Gemm, which compute alpha * A[batch, rows, depth] x B[batch, depth,
+// columns] + beta * C.
 struct MatMulParams {
-  // With one matrix on the right, a batch on the left is just more rows.
+  // If B is a single matrix, returns the same product with A's batch merged into its rows.
+  // Otherwise returns a copy.
   MatMulParams WithBatchInRows() const;
 
-  // The broadcast batch shape, and each operand's own at the same rank.
+  // The output's batch shape, and the batch shapes of A and B at the same rank.
   Dims batch, a_batch, b_batch;
   int64_t rows;
   int64_t depth;
@@ -19,7 +21,7 @@ struct MatMulParams {
   bool transpose_a = false;
   bool transpose_b = false;
   double alpha = 1;
-  double beta = 0;  // 0 if there is no C.
+  double beta = 0;  // This is 0 if there is no C.
 };
 
 }  // namespace temper

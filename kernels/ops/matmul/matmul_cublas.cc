@@ -28,7 +28,7 @@ struct Calls {
       matrices *= std::exchange(positions[axis], 1);
   }
 
-  Dims positions, a_steps, b_steps;  // The steps are in matrices.
+  Dims positions, a_steps, b_steps;  // The two lists of strides count whole matrices.
   int64_t matrices = 1;
 };
 
@@ -53,7 +53,8 @@ absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, con
   StridedCursor left(calls.positions, calls.a_steps), right(calls.positions, calls.b_steps);
   for (int64_t done = 0; done < y.bytes; done += calls.matrices * y_size * y.element_bytes) {
     for (int64_t first = 0; first < p.depth; first += block) {
-      // To cuBLAS, which is column-major, each matrix is its transpose. So the factors swap.
+      // cuBLAS is column-major, and so sees each matrix as its transpose. That is why the factors
+      // swap.
       ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
           libraries.api(), cublasGemmStridedBatchedEx_64, libraries.handles(args).cublas,
           OperationOf(p.transpose_b), OperationOf(p.transpose_a), p.columns, p.rows,
@@ -74,7 +75,7 @@ absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, con
 KernelOr PrepareMatMul(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const CudaLibraries* const libraries, CudaLibraries::For(request));
   const MatMulParams p = request.params<MatMulParams>().WithBatchInRows();
-  // BLAS then need not read the factors, and would lose their NaNs.
+  // With an alpha of 0, BLAS need not read the factors, and would lose their NaNs.
   if (p.alpha == 0) return Unsupported("alpha is 0");
   // An output in half precision would round the sum after each block.
   if (request.output().dtype() != DType::kFloat32 || p.depth > kLongestBlockedSum)

@@ -3,12 +3,13 @@
 
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/testing/generator.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
 
-// Keeps the reference kernel quick under sanitizers.
+// This limit on the multiplications keeps the reference kernel quick under sanitizers.
 constexpr int64_t kMultiplyBudget = 40'000;
 
 int64_t DrawColumns(NodeDraft& draft) {
@@ -59,7 +60,8 @@ ErrorBound BoundMatMul(const BoundRequest& request) {
   return {ProductSumRoundings(request, params.depth) + 4, request.OnAbsoluteInputs(absolute)};
 }
 
-// An infinite factor makes any slack boundless.
+// The output moves by the slack times the absolute values of the other factor. If that is infinite,
+// so is the movement.
 std::vector<double> SpreadMatMul(const BoundRequest& request, size_t input,
                                  std::span<const double> slack) {
   std::vector<Tensor> factors;

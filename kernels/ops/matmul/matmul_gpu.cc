@@ -5,11 +5,11 @@
 #include "kernels/ops/matmul/matmul.h"
 #include "kernels/ops/matmul/matmul_body.h"
 
-// For what cuBLAS declines: sums that are too long for it, and an alpha of 0.
+// MatMul and Gemm for the nodes that cuBLAS declines: very long sums, and an alpha of 0.
 namespace temper {
 namespace {
 
-// How a factor steps through the output's batch, rows and columns.
+// Returns a factor's strides along the output's batch, rows and columns.
 Dims FactorStrides(DimSpan batch, int64_t matrix_elements, int64_t row_step, int64_t column_step) {
   Dims strides = BroadcastStrides(batch, batch.size());
   for (int64_t& stride : strides) stride *= matrix_elements;

@@ -7,7 +7,8 @@
 namespace temper {
 namespace {
 
-// Of matrices, or batches of them.
+// Returns the product of two matrices, or of two batches of them. `alpha` applies only to the
+// former.
 Term GemmTerm(Backward& g, Term a, bool transpose_a, Term b, bool transpose_b, double alpha) {
   const int rank = g.TypeOf(a).rank();
   if (rank == 2)

@@ -2,6 +2,7 @@
 
 #include "kernels/backends/onednn/blocked_sum.h"
 #include "kernels/backends/onednn/program_builder.h"
+#include "kernels/common/block_sizes.h"
 #include "kernels/common/shapes.h"
 #include "kernels/ops/matmul/matmul.h"
 
@@ -31,7 +32,7 @@ absl::StatusOr<Program::Slot> ScaledC(const KernelRequest& request, ProgramBuild
   return scaled;
 }
 
-// Gemm's alpha and C.
+// Appends the post-ops for Gemm's alpha and C.
 absl::Status AppendScaling(const KernelRequest& request, ProgramBuilder& builder,
                            dnnl::post_ops& post_ops, Program::Arguments& arguments) {
   const auto& p = request.params<MatMulParams>();
@@ -46,7 +47,7 @@ absl::Status AppendScaling(const KernelRequest& request, ProgramBuilder& builder
 struct Product {
   dnnl::memory::desc a, b;
   Program::Slot y;
-  bool packs;  // Packing pays only if it is done once.
+  bool packs;  // Whether to pack B, which pays only if it is done once.
 };
 
 absl::Status BuildWhole(const KernelRequest& request, ProgramBuilder& builder,
@@ -66,13 +67,14 @@ absl::Status BuildWhole(const KernelRequest& request, ProgramBuilder& builder,
   return builder.AddActivated(descriptor, post_ops, describe, std::move(arguments), y);
 }
 
-// Takes the depth in blocks of `step`.
+// Sums over the depth in blocks of `step`.
 absl::Status BuildInBlocks(const KernelRequest& request, ProgramBuilder& builder,
                            const Product& product, int64_t step) {
   const auto& p = request.params<MatMulParams>();
   const auto& [a, b, y, packs_whole] = product;
-  // Packing pads the columns to whole vectors, which would multiply the size of a few.
-  const bool packs = packs_whole && request.type(1).dtype() == DType::kFloat32 && p.columns >= 16;
+  // Packing pads the columns to whole vectors, which would multiply the size of a narrow matrix.
+  const bool packs =
+      packs_whole && request.type(1).dtype() == DType::kFloat32 && p.columns >= kWidestVector;
   const auto add_block = [&](int64_t block) -> absl::Status {
     const int64_t first = block * step, count = std::min(step, p.depth - first);
     const Part left = Part::Of(a, a.get_ndims() - 1, first, count);
@@ -81,13 +83,13 @@ absl::Status BuildInBlocks(const KernelRequest& request, ProgramBuilder& builder
         builder.engine(), left.desc, packs ? AnyDesc(right.desc.get_dims()) : right.desc, y.desc,
         ProgramBuilder::Attributes());
     ABSL_ASSIGN_OR_RETURN(Program::Slot weights,
-                          packs ? builder.Packed(1, b, right, descriptor.weights_desc())
+                          packs ? builder.Packed(1, b, descriptor.weights_desc(), right)
                                 : right.In(builder.Plain(1, b)));
     return builder.Add(descriptor, {{DNNL_ARG_SRC, left.In(builder.Plain(0, a))},
                                     {DNNL_ARG_WEIGHTS, std::move(weights)},
                                     {DNNL_ARG_DST, y}});
   };
-  ABSL_RETURN_IF_ERROR(AddBlockedSum(builder, y, (p.depth + step - 1) / step, add_block));
+  ABSL_RETURN_IF_ERROR(AddBlockedSum(builder, y, CeilDiv(p.depth, step), add_block));
   Program::Arguments arguments;
   dnnl::post_ops post_ops;
   ABSL_RETURN_IF_ERROR(AppendScaling(request, builder, post_ops, arguments));

@@ -27,7 +27,8 @@ double Blend(const MatMulParams& p, double product, double c, DType /*dtype*/) {
   return p.alpha * product + p.beta * c;
 }
 
-// The factors are floats even for integers. Unless they change nothing, the result is truncated.
+// alpha and beta are floats even for integer operands. Unless they change nothing, the result is
+// computed in double and truncated.
 uint64_t Blend(const MatMulParams& p, uint64_t product, uint64_t c, DType dtype) {
   if (p.alpha == 1 && (p.beta == 1 || p.beta == 0)) return product + c;
   const bool is_signed = kSignedTypes.contains(dtype);

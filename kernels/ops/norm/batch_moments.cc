@@ -7,6 +7,8 @@
 #include "runtime/op/registry.h"
 #include "runtime/tensor/convert.h"
 
+// Normalization by the statistics of the batch, as training needs it: training.BatchNorm, and the
+// two internal operators that it and the gradients of the normalizations are made of.
 namespace temper {
 namespace {
 
@@ -28,7 +30,8 @@ absl::StatusOr<Resolved> ResolveBackward(const NodeContext& context) {
   return resolved;
 }
 
-// The gradient needs the same moments, and shares them as a common subexpression.
+// The moments are a node of their own, so that the gradient can share them as a common
+// subexpression.
 absl::StatusOr<Graph> ExpandBatchNorm(const NodeContext& context, const Registry& registry) {
   ABSL_ASSIGN_OR_RETURN(const Resolved resolved, ResolveAsOnnx(context, registry));
   const auto& params = std::any_cast<const BatchNormParams&>(resolved.params);

@@ -4,19 +4,21 @@
 
 namespace temper {
 
-// What normalisation by an input's own statistics is made of. Both operators see it as
-// [batch, channels, inner]. Vectors are fp32, or for an input in double, double.
+// Two internal operators for normalizing an input by its own mean and variance. Both see the input
+// as [batch, channels, inner]. Their per-channel vectors have the type StatisticsOf(dtype).
 
 // Gives each channel's mean and variance.
 inline constexpr std::string_view kChannelMomentsOp = "temper.ChannelMoments";
 
-// Takes X, the gradient of Y, the scale and those moments. Gives the gradients of X, the scale and
-// the bias.
+// Takes X, the gradient of Y, the scale, the mean and the variance. Gives the gradients of X, the
+// scale and the bias.
 inline constexpr std::string_view kBatchNormBackwardOp = "temper.BatchNormBackward";
 
+// The parameters of both operators.
 struct BatchMomentsParams {
+  // The number of elements in one channel.
   int64_t count() const { return batch * inner; }
-  // Of a channel's element `index`, in the plain layout.
+  // Returns the offset of a channel's element `index`, in the plain layout.
   int64_t At(int64_t channel, int64_t index) const {
     return (index / inner * channels + channel) * inner + index % inner;
   }
@@ -31,7 +33,8 @@ inline DType StatisticsOf(DType dtype) {
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
-// For a "training.BatchNorm": what ONNX's operator makes of it in training mode.
+// Resolves a training.BatchNorm node as ONNX's BatchNormalization in training mode, and fails as
+// that does.
 absl::StatusOr<Resolved> ResolveAsOnnx(const NodeContext& context, const Registry& registry);
 
 }  // namespace temper

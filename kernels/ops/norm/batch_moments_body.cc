@@ -1,5 +1,7 @@
 #include "kernels/ops/norm/batch_moments_body.h"
 
+#include "kernels/common/long_sums.h"
+
 namespace temper {
 namespace {
 
@@ -9,7 +11,8 @@ TEMPER_HOST_DEVICE void ChannelMomentsElement(const ElementOperands& operands,
     return LoadFloat(operands.in[0],
                      (i / p.inner * operands.count + channel) * p.inner + i % p.inner);
   };
-  // Measured from the first element, a constant channel of any length has a variance of exactly 0.
+  // The sum is of the distances from the first element, so that a constant channel of any length
+  // has a variance of exactly 0.
   const double origin = fabs(at(0)) < HUGE_VAL ? at(0) : 0;
   double sum = 0, squares = 0;
   for (int64_t i = 0; i < p.count; ++i) sum += at(i) - origin;
@@ -22,8 +25,8 @@ TEMPER_HOST_DEVICE void ChannelMomentsElement(const ElementOperands& operands,
 TEMPER_HOST_DEVICE void SumGradientPiece(const ElementOperands& operands,
                                          const BatchNormBackwardBodyParams& p, int64_t index) {
   const int64_t channel = index / p.pieces;
-  const int64_t begin = index % p.pieces * BatchNormBackwardBodyParams::kPieceTerms;
-  const int64_t end = Smaller(begin + BatchNormBackwardBodyParams::kPieceTerms, p.count);
+  const int64_t begin = index % p.pieces * kLongestSum;
+  const int64_t end = Smaller(begin + kLongestSum, p.count);
   const double mean = LoadFloat(operands.in[3], channel);
   const double inverse_deviation = 1 / sqrt(LoadFloat(operands.in[4], channel) + p.epsilon);
   GradientSums sums;

@@ -2,22 +2,21 @@
 
 #include "kernels/backends/gpu/element_body.h"
 
+// The GPU kernels of the operators in batch_moments.h.
 namespace temper {
 
 struct ChannelMomentsBodyParams {
-  int64_t count;  // Of one channel.
+  int64_t count;  // The elements in one channel.
   int64_t inner;
 };
 
-// The gradient of batch normalisation sums each piece of a channel, merges the pieces into the
-// channel's ChannelGradient, and computes the outputs from that.
+// The gradient of batch normalization sums each piece of kLongestSum elements of a channel, merges
+// the pieces into the channel's ChannelGradient, and computes the outputs from that.
 struct BatchNormBackwardBodyParams {
-  static constexpr int64_t kPieceTerms = 256;
-
   int64_t channels;
-  int64_t count;  // Of one channel.
+  int64_t count;  // The elements in one channel.
   int64_t inner;
-  int64_t pieces;  // Of one channel.
+  int64_t pieces;  // The pieces in one channel.
   double epsilon;
 };
 
@@ -35,13 +34,14 @@ struct ChannelGradient {
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern const TypedKernel<ChannelMomentsBodyParams> kChannelMomentsElements;
-// From the operator's inputs to GradientSums of the shape [channels, pieces].
+// Takes the operator's inputs, and writes GradientSums of the shape [channels, pieces].
 extern const TypedKernel<BatchNormBackwardBodyParams> kSumGradientPieces;
-// From those, the scale, the mean and the variance to a ChannelGradient for each channel.
+// Takes those sums, the scale, the mean and the variance, and writes a ChannelGradient for each
+// channel.
 extern const TypedKernel<BatchNormBackwardBodyParams> kMergeGradientPieces;
-// From the ChannelGradients to the gradients of the scale and the bias.
+// Takes the ChannelGradients, and writes the gradients of the scale and the bias.
 extern const TypedKernel<BatchNormBackwardBodyParams> kStoreVectorGradients;
-// From X, the gradient of Y and the ChannelGradients to the gradient of X.
+// Takes X, the gradient of Y and the ChannelGradients, and writes the gradient of X.
 extern const TypedKernel<BatchNormBackwardBodyParams> kBatchNormBackwardElements;
 // NOLINTEND(readability-identifier-naming)
 

@@ -25,13 +25,13 @@ ErrorBound BoundBackward(const BoundRequest& request) {
                    std::vector<double>(request.output.elements())};
   for (int64_t c = 0; c < p.channels; ++c) {
     const double inverse = 1 / std::sqrt(variance[c] + p.epsilon);
-    const auto centred = [&](int64_t i) { return std::abs(x[p.At(c, i)]) + std::abs(mean[c]); };
+    const auto centered = [&](int64_t i) { return std::abs(x[p.At(c, i)]) + std::abs(mean[c]); };
     double bias_terms = 0, scale_terms = 0, farthest = 1;
     for (int64_t i = 0; i < p.count(); ++i) {
       bias_terms += std::abs(dy[p.At(c, i)]);
       // A product may underflow before it is scaled.
-      scale_terms += (std::abs(dy[p.At(c, i)]) * centred(i) + format.min_normal) * inverse;
-      farthest = std::max(farthest, centred(i));
+      scale_terms += (std::abs(dy[p.At(c, i)]) * centered(i) + format.min_normal) * inverse;
+      farthest = std::max(farthest, centered(i));
     }
     // The factors may be multiplied in any order.
     const bool is_tame = std::isfinite(variance[c] + scale[c]) &&
@@ -44,7 +44,7 @@ ErrorBound BoundBackward(const BoundRequest& request) {
       bound.magnitudes[c] = std::isfinite(bias_terms) ? bias_terms : kUndefined;
     for (int64_t i = 0; i < p.count() && request.output_index == 0; ++i) {
       const double terms = std::abs(dy[p.At(c, i)]) +
-                           (bias_terms + centred(i) * inverse * scale_terms) / count +
+                           (bias_terms + centered(i) * inverse * scale_terms) / count +
                            format.min_normal * farthest;
       bound.magnitudes[p.At(c, i)] =
           is_tame ? (std::abs(scale[c]) * inverse + format.min_normal) * terms : kUndefined;

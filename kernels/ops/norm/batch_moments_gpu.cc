@@ -1,6 +1,7 @@
 #include <algorithm>
 
 #include "kernels/backends/gpu/gpu_kernel.h"
+#include "kernels/common/long_sums.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/norm/batch_moments.h"
 #include "kernels/ops/norm/batch_moments_body.h"
@@ -17,12 +18,13 @@ KernelOr PrepareGpuMoments(const KernelRequest& request) {
       });
 }
 
-// cuDNN's call would find the moments anew, in floats and by a method that it does not state.
+// cuDNN is not used, since it would compute the moments again, in fp32 and by an undocumented
+// method.
 KernelOr PrepareGpuBackward(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   if (request.type(2).dtype() == DType::kFloat64) return Unsupported("the scale is float64");
   const auto& p = request.params<BatchMomentsParams>();
-  const int64_t pieces = (p.count() - 1) / BatchNormBackwardBodyParams::kPieceTerms + 1;
+  const int64_t pieces = (p.count() - 1) / kLongestSum + 1;
   const BatchNormBackwardBodyParams params{p.channels, p.count(), p.inner, pieces, p.epsilon};
   KernelTraits traits;
   const ScratchArray of_pieces(DType::kUint8, p.channels * pieces * sizeof(GradientSums), traits);

@@ -48,8 +48,8 @@ KernelOr PrepareMoments(const KernelRequest& request) {
   const ChannelSums sums(shape, request.pool, traits);
   const auto count = static_cast<double>(shape.outer * shape.inner);
   const auto find_moments = [=](const FloatArgs& args) {
-    // The sums are of the distances from a channel's first element, so that a large mean cancels
-    // nothing.
+    // The sums are of the distances from a channel's first element, so that a large mean causes no
+    // cancellation.
     const std::span<float> mean = args.out[0];
     for (int64_t c = 0; c < shape.channels; ++c) {
       const float first = args.in[0][c * shape.inner];

@@ -5,6 +5,7 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// BatchNormalization.
 namespace temper {
 namespace {
 
@@ -32,27 +33,6 @@ absl::StatusOr<Resolved> ResolveBatchNorm(const NodeContext& context) {
   return resolved;
 }
 
-absl::StatusOr<Resolved> ResolveLrn(const NodeContext& context) {
-  const TensorType& x = context.type(0);
-  ABSL_RETURN_IF_ERROR(RequireRank(x, "X", 2));
-  const int64_t size = context.Int("size");
-  if (size < 1 || size > kMaxWindowParameter)
-    return Invalid("size is ", size, "; expected 1 to ", kMaxWindowParameter);
-  return Resolved{{x},
-                  LrnParams{x.dim(1), x.Extent(2, x.rank()), size, context.Float("alpha", 1e-4F),
-                            context.Float("beta", 0.75F), context.Float("bias", 1)}};
-}
-
-// Before opset 13, everything from the axis on counts as one axis.
-absl::StatusOr<Resolved> ResolveSoftmax(const NodeContext& context) {
-  const TensorType& x = context.type(0);
-  ABSL_ASSIGN_OR_RETURN(const int axis,
-                        NormalizeAxis(context.Int("axis", context.opset < 13 ? 1 : -1), x.rank()));
-  const int end = context.opset < 13 ? x.rank() : axis + 1;
-  return Resolved{{x},
-                  SoftmaxParams{x.Extent(0, axis), x.Extent(axis, end), x.Extent(end, x.rank())}};
-}
-
 }  // namespace
 
 void RegisterBatchNorm(Registry& registry) {
@@ -70,14 +50,6 @@ void RegisterBatchNorm(Registry& registry) {
                    {"training_mode", kInt, 14}},
                   ResolveBatchNorm,
                   5});
-  registry.AddOp({"LRN",
-                  {{"X", kFloatTypes}},
-                  {{"alpha", kFloat},
-                   {"beta", kFloat},
-                   {"bias", kFloat},
-                   {"size", kInt, kMinOpset, kMaxOpset, Presence::kRequired}},
-                  ResolveLrn});
-  registry.AddOp({"Softmax", {{"input", kFloatTypes}}, {{"axis", kInt}}, ResolveSoftmax});
 }
 
 }  // namespace temper

@@ -1,4 +1,3 @@
-#include <limits>
 
 #include "kernels/backends/highway/float_kernel.h"
 #include "kernels/backends/highway/target.h"
@@ -11,12 +10,12 @@
 
 #include "kernels/backends/highway/channels-inl.h"
 
-// BatchNormalization and Softmax. oneDNN's kernels for them lose a NaN.
+// BatchNormalization with given statistics. oneDNN is not used, since its kernel loses a NaN.
 HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// What each channel's distances from its mean are multiplied by.
+// Computes scale / sqrt(variance + epsilon) for each channel.
 void FindFactors(const FloatArgs& args, float epsilon, float* factors) {
   const int64_t count = std::ssize(args.in[1]);
   for (int64_t c = 0; c < count; c += kLanes) {
@@ -35,42 +34,6 @@ void NormalizeLines(const ChannelShape& shape, const FloatArgs& args, const floa
   });
 }
 
-// Softmax along `extent` elements that lie `step` apart. With a step of 1 the vectors run along
-// them. Otherwise each lane holds a softmax of its own, of which there are `neighbours`.
-template <bool kAlongVectors>
-HWY_INLINE void Softmax(const float* x, float* y, int64_t extent, int64_t step,
-                        int64_t neighbours) {
-  constexpr float kNothing = -std::numeric_limits<float>::infinity();
-  const int64_t end = extent * step, stride = kAlongVectors ? kLanes : step;
-  const auto count = [&](int64_t i) { return kAlongVectors ? end - i : neighbours; };
-  // The maximum may lose a NaN, which then still makes the sum NaN.
-  Floats largest = All(kNothing);
-  for (int64_t i = 0; i < end; i += stride)
-    largest = hn::Max(largest, LoadUpTo(x + i, count(i), kNothing));
-  if (kAlongVectors) largest = hn::MaxOfLanes(kFloats, largest);
-  WideFloats sum;
-  for (int64_t i = 0; i < end; i += stride) {
-    const Floats weight = SoftmaxWeight(LoadUpTo(x + i, count(i), kNothing) - largest);
-    sum = sum + WideFloats(weight);
-    StoreUpTo(weight, y + i, count(i));
-  }
-  const Floats inverse =
-      All(1) / (kAlongVectors ? All(static_cast<float>(sum.Total())) : sum.Narrowed());
-  for (int64_t i = 0; i < end; i += stride)
-    StoreUpTo(LoadUpTo(y + i, count(i)) * inverse, y + i, count(i));
-}
-
-// The softmaxes are numbered by their outer and then their inner index.
-void SoftmaxRange(const SoftmaxParams& p, const float* x, float* y, int64_t begin, int64_t end) {
-  while (begin < end) {
-    const int64_t first = begin / p.inner * p.extent * p.inner + begin % p.inner;
-    const int64_t neighbours = std::min({kLanes, end - begin, p.inner - begin % p.inner});
-    p.inner == 1 ? Softmax<true>(x + first, y + first, p.extent, 1, 1)
-                 : Softmax<false>(x + first, y + first, p.extent, p.inner, neighbours);
-    begin += neighbours;
-  }
-}
-
 }  // namespace
 }  // namespace temper::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -82,7 +45,7 @@ namespace {
 KernelOr PrepareBatchNorm(const KernelRequest& request) {
   const auto& params = request.params<BatchNormParams>();
   if (params.training || !params.per_channel)
-    return Unsupported("the statistics are not given per channel");
+    return Unsupported("the node is in training mode, or has spatial = 0");
   if (request.type(0).empty()) return Unsupported("the input is empty");
   const Layout layout = request.inputs[0].layout;
   const ChannelShape shape =
@@ -105,20 +68,10 @@ KernelOr PrepareBatchNorm(const KernelRequest& request) {
                       .sharing = KernelTraits::Sharing::kInPlace});
 }
 
-KernelOr PrepareSoftmax(const KernelRequest& request) {
-  return FloatKernel(request, [p = request.params<SoftmaxParams>()](const FloatArgs& args) {
-    args.pool.ParallelRanges(
-        p.outer * p.inner, p.extent * int64_t{4 * sizeof(float)}, [&](int64_t begin, int64_t end) {
-          TEMPER_VECTOR_CODE(SoftmaxRange)(p, args.in[0].data(), args.out[0].data(), begin, end);
-        });
-  });
-}
-
 }  // namespace
 
 void RegisterBatchNormHighway(Registry& registry) {
   AddHighwayKernel(registry, "BatchNormalization", PrepareBatchNorm);
-  AddHighwayKernel(registry, "Softmax", PrepareSoftmax);
 }
 
 }  // namespace temper

@@ -1,7 +1,5 @@
-#include <algorithm>
 #include <array>
 #include <cmath>
-#include <limits>
 
 #include "kernels/common/mean.h"
 #include "kernels/common/simple_kernel.h"
@@ -46,46 +44,10 @@ KernelOr PrepareBatchNorm(const KernelRequest& request) {
   });
 }
 
-KernelOr PrepareLrn(const KernelRequest& request) {
-  return RealKernel(request, [p = request.params<LrnParams>()](const RealArgs& args) {
-    const std::span<const double> x = args.in[0];
-    for (int64_t i = 0; i < std::ssize(x); ++i) {
-      const int64_t channel = i / p.inner % p.channels;
-      const int64_t last = std::min(channel + p.size / 2, p.channels - 1);
-      double squares = 0;
-      for (int64_t c = std::max<int64_t>(channel - (p.size - 1) / 2, 0); c <= last; ++c) {
-        const double neighbour = x[i + (c - channel) * p.inner];
-        squares += neighbour * neighbour;
-      }
-      args.out[0][i] =
-          x[i] / std::pow(p.bias + p.alpha / static_cast<double>(p.size) * squares, p.beta);
-    }
-    return absl::OkStatus();
-  });
-}
-
-KernelOr PrepareSoftmax(const KernelRequest& request) {
-  return RealKernel(request, [p = request.params<SoftmaxParams>()](const RealArgs& args) {
-    for (int64_t row = 0; row < p.outer * p.inner; ++row) {
-      const int64_t begin = row / p.inner * p.extent * p.inner + row % p.inner;
-      const int64_t end = begin + p.extent * p.inner;
-      double largest = -std::numeric_limits<double>::infinity();
-      for (int64_t i = begin; i < end; i += p.inner) largest = std::max(largest, args.in[0][i]);
-      double sum = 0;
-      for (int64_t i = begin; i < end; i += p.inner)
-        sum += args.out[0][i] = std::exp(args.in[0][i] - largest);
-      for (int64_t i = begin; i < end; i += p.inner) args.out[0][i] /= sum;
-    }
-    return absl::OkStatus();
-  });
-}
-
 }  // namespace
 
 void RegisterBatchNormRef(Registry& registry) {
   registry.AddReference("BatchNormalization", PrepareBatchNorm);
-  registry.AddReference("LRN", PrepareLrn);
-  registry.AddReference("Softmax", PrepareSoftmax);
 }
 
 }  // namespace temper

@@ -5,10 +5,11 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// LayerNormalization, RMSNormalization, InstanceNormalization and GroupNormalization.
 namespace temper {
 namespace {
 
-// Each row is a group of channels, which for InstanceNormalization is one.
+// Each row is a group of channels. In InstanceNormalization, a group is one channel.
 absl::StatusOr<Resolved> ResolveByChannel(const NodeContext& context) {
   const TensorType& x = context.type(0);
   ABSL_RETURN_IF_ERROR(RequireRank(x, "X", 2));
@@ -21,16 +22,16 @@ absl::StatusOr<Resolved> ResolveByChannel(const NodeContext& context) {
   Dims per_channel(x.rank() - 1, 1);
   per_channel[0] = x.dim(1);
   return Resolved{{x},
-                  MomentsParams{x.Extent(1, x.rank()) / groups, context.Float("epsilon", 1e-5F),
-                                true, per_channel, per_channel}};
+                  LayerNormParams{x.Extent(1, x.rank()) / groups, context.Float("epsilon", 1e-5F),
+                                  true, per_channel, per_channel}};
 }
 
 absl::StatusOr<Resolved> ResolveFromAxis(const NodeContext& context) {
   const TensorType& x = context.type(0);
   ABSL_ASSIGN_OR_RETURN(const int axis, NormalizeAxis(context.Int("axis", -1), x.rank()));
-  const MomentsParams params{x.Extent(axis, x.rank()), context.Float("epsilon", 1e-5F),
-                             context.node.op == "LayerNormalization", context.type(1).dims(),
-                             context.has_input(2) ? context.type(2).dims() : Dims()};
+  const LayerNormParams params{x.Extent(axis, x.rank()), context.Float("epsilon", 1e-5F),
+                               context.node.op == "LayerNormalization", context.type(1).dims(),
+                               context.has_input(2) ? context.type(2).dims() : Dims()};
   if (!BroadcastsTo(params.scale, x.dims()) || !BroadcastsTo(params.bias, x.dims()))
     return Invalid("the scale ", ToString(params.scale), " or the bias ", ToString(params.bias),
                    " does not broadcast to ", x.ToString());

@@ -27,7 +27,7 @@ bool DrawGroupNorm(NodeDraft& draft) {
   return draft.opset >= 21 && DrawInstanceNorm(draft);
 }
 
-// Adds the subject and the scale, and returns a row's shape.
+// Adds the subject and the scale, and returns the shape of a row.
 Dims DrawRows(NodeDraft& draft) {
   const int rank = draft.subject.rank();
   const int axis = draft.random.OneIn(2) ? rank - 1 : draft.random.Index(rank);
@@ -51,22 +51,10 @@ bool DrawRmsNorm(NodeDraft& draft) {
   return true;
 }
 
-bool DrawMeanVariance(NodeDraft& draft) {
-  const int rank = draft.subject.rank();
-  Dims axes;
-  for (int axis = 0; axis < rank; ++axis) {
-    if (draft.random.OneIn(2) || (axes.empty() && axis == rank - 1))
-      axes.push_back(draft.Spell(axis, rank));
-  }
-  draft.AddSubject();
-  if (rank < 4 || draft.random.OneIn(2)) draft.Set("axes", axes);
-  // ONNX infers its result through a body that has an epsilon in fp32.
-  return draft.subject.dtype() == DType::kFloat32;
-}
-
-// How far a row's mean may be off, in units of the bound's roundings times `epsilon`. A kernel can
-// add up distances from one element, so the sum's error goes with the row's spread and not its
-// size. The mean is then rounded once, which never takes it beyond the elements.
+// Returns how far a row's mean may be off, in units of `roundings` times `epsilon`. A kernel can
+// add up the distances from one element, so the sum's error grows with the row's spread and not
+// with its magnitude. The mean is then rounded once, which never takes it outside the range of the
+// elements.
 double MeanError(std::span<const double> row, double mean, double roundings, double epsilon) {
   const auto [lowest, highest] = std::ranges::minmax(row);
   const double spread = highest - lowest;
@@ -75,9 +63,9 @@ double MeanError(std::span<const double> row, double mean, double roundings, dou
   return std::min(size, spread) + std::min(std::abs(mean), spread / epsilon) / roundings;
 }
 
-// The mean's error moves each element, and its square moves the variance.
+// The mean's error moves each element, and the square of that error moves the variance.
 ErrorBound BoundLayerNorm(const BoundRequest& request) {
-  const auto& params = request.params<MomentsParams>();
+  const auto& params = request.params<LayerNormParams>();
   const Dims& dims = request.output.dims();
   const auto length = static_cast<double>(params.row_length);
   const FloatFormat format = FormatOf(AccumulatorOf(request.inputs[0].dtype()));
@@ -94,24 +82,25 @@ ErrorBound BoundLayerNorm(const BoundRequest& request) {
     const std::span<const double> row = std::span(x).subspan(first, params.row_length);
     double mean = 0, squares = 0, largest = 0;
     for (const double value : row) {
-      mean += params.centres ? value / length : 0;
+      mean += params.centers ? value / length : 0;
       largest = std::max(largest, std::isfinite(value) ? std::abs(value) : 0);
     }
     for (const double value : row) squares += (value - mean) * (value - mean);
-    const double size = params.centres ? MeanError(row, mean, bound.roundings, format.epsilon) : 0;
+    const double size = params.centers ? MeanError(row, mean, bound.roundings, format.epsilon) : 0;
     const double variance = squares / length + params.epsilon, inverse = 1 / std::sqrt(variance);
     const bool leaves_range = 4 * length * largest * largest >= format.max ||
                               variance * format.epsilon < format.min_normal;
     for (const double value : row) {
-      const double centred = std::abs(value - mean);
+      const double centered = std::abs(value - mean);
       const double normal =
           inverse *
-          (size + centred * (1 + bound.roundings * format.epsilon * size * size / variance));
-      // Within the mean's error of it, an element has either sign, which an infinite scale shows.
+          (size + centered * (1 + bound.roundings * format.epsilon * size * size / variance));
+      // An element within the mean's error of the mean may get either sign, and an infinite scale
+      // makes that sign matter.
       const bool is_open =
           leaves_range || (!std::isfinite(signed_scales[scale.offset()]) &&
-                           centred <= bound.roundings * format.epsilon * size +
-                                          format.min_normal / inverse + format.min_normal);
+                           centered <= bound.roundings * format.epsilon * size +
+                                           format.min_normal / inverse + format.min_normal);
       bound.magnitudes.push_back(
           is_open ? kUndefined
                   : (std::isfinite(normal) ? normal * scales[scale.offset()] + biases[bias.offset()]
@@ -126,8 +115,6 @@ ErrorBound BoundLayerNorm(const BoundRequest& request) {
 }  // namespace
 
 void RegisterLayerNormGen(Generators& generators) {
-  generators.push_back(
-      {.op = "MeanVarianceNormalization", .draw = DrawMeanVariance, .min_rank = 1, .frequency = 1});
   generators.push_back({.op = "InstanceNormalization",
                         .draw = DrawInstanceNorm,
                         .bound = BoundLayerNorm,

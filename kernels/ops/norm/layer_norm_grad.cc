@@ -6,15 +6,15 @@
 namespace temper {
 namespace {
 
-// Each row is a channel of a BatchNormalization with a batch of one.
-void MomentsGradient(Backward& g) {
-  const auto& p = g.params<MomentsParams>();
+// The gradient treats each row as a channel of a BatchNormalization with a batch of one.
+void LayerNormGradient(Backward& g) {
+  const auto& p = g.params<LayerNormParams>();
   const TensorType& type = g.type(0);
   const Dims rows = {1, type.elements() / p.row_length, p.row_length};
   const Term x = g.Reshape(g.x(), rows), dy = g.Cast(g.dy(), type.dtype());
   const Term scaled = g.Reshape(dy * g.Cast(g.Reshape(g.x(1), p.scale), type.dtype()), rows);
   Term normalized;
-  if (p.centres) {
+  if (p.centers) {
     const Attributes epsilon = {{"epsilon", static_cast<float>(p.epsilon)}};
     const auto vector = [&](double value) {
       return g.Filled(StatisticsOf(type.dtype()), {rows[1]}, value);
@@ -40,7 +40,7 @@ void MomentsGradient(Backward& g) {
 void RegisterLayerNormGrad(Registry& registry) {
   for (const char* op :
        {"InstanceNormalization", "GroupNormalization", "LayerNormalization", "RMSNormalization"})
-    registry.AddGradient(op, {MomentsGradient});
+    registry.AddGradient(op, {LayerNormGradient});
 }
 
 }  // namespace temper

@@ -12,23 +12,23 @@ HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// The sums are in double, and of the distances from the first element, so that a large mean cancels
-// nothing and equal elements become exactly 0. `bias` may be null.
-void NormalizeRow(const MomentsParams& params, const float* x, const float* scale,
+// The sums are in double, and of the distances from the first element, so that a large mean causes
+// no cancellation and equal elements become exactly 0. `bias` may be null.
+void NormalizeRow(const LayerNormParams& params, const float* x, const float* scale,
                   const float* bias, float* y) {
   const int64_t count = params.row_length;
-  const float origin = params.centres ? x[0] : 0;
+  const float origin = params.centers ? x[0] : 0;
   WideFloats sum, squares;
   for (int64_t i = 0; i < count; i += kLanes) {
     const WideFloats distance = WideFloats(LoadUpTo(x + i, count - i, origin)) - WideFloats(origin);
     sum = sum + distance;
     squares = squares + distance * distance;
   }
-  const double offset = params.centres ? sum.Total() / static_cast<double>(count) : 0;
+  const double offset = params.centers ? sum.Total() / static_cast<double>(count) : 0;
   const double variance = squares.Total() / static_cast<double>(count) - offset * offset;
   const Floats inverse =
       All(static_cast<float>(1 / std::sqrt(std::max(variance, 0.0) + params.epsilon)));
-  // One float would hold the mean too coarsely for elements that lie close to it.
+  // The mean is split into two floats, since one is too coarse for elements that lie close to it.
   const auto mean = static_cast<float>(origin + offset);
   const Floats remainder = All(static_cast<float>(origin + offset - mean));
   for (int64_t i = 0; i < count; i += kLanes) {
@@ -47,7 +47,7 @@ HWY_AFTER_NAMESPACE();
 namespace temper {
 namespace {
 
-// Whether an operand that broadcasts to `x` has one element for each of a row.
+// Whether an operand that broadcasts to `x` has exactly one element for each element of a row.
 bool SpansRow(const TensorType& operand, const TensorType& x, int64_t row_length) {
   const auto first = std::ranges::find_if(operand.dims(), [](int64_t dim) { return dim != 1; });
   return operand.elements() == row_length &&
@@ -56,13 +56,13 @@ bool SpansRow(const TensorType& operand, const TensorType& x, int64_t row_length
 
 KernelOr PrepareRows(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireVectorFloats(request));
-  const auto& params = request.params<MomentsParams>();
+  const auto& params = request.params<LayerNormParams>();
   if (request.node.output(1) != kNoValue || request.node.output(2) != kNoValue)
-    return Unsupported("its statistics are wanted");
+    return Unsupported("the node also outputs its mean or inverse deviation");
   for (const size_t input : {1, 2}) {
     if (request.has_input(input) &&
         !SpansRow(request.type(input), request.type(0), params.row_length))
-      return Unsupported("the scale or the bias is not one row");
+      return Unsupported("the scale or the bias does not have the shape of one normalized row");
   }
   const auto launch = [params, shifts = request.has_input(2),
                        normalize = TEMPER_VECTOR_CODE(NormalizeRow)](const LaunchArgs& args) {

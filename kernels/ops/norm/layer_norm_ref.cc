@@ -11,14 +11,14 @@ namespace temper {
 namespace {
 
 KernelOr PrepareLayerNorm(const KernelRequest& request) {
-  return RealKernel(request, [p = request.params<MomentsParams>(), dims = request.type(0).dims(),
+  return RealKernel(request, [p = request.params<LayerNormParams>(), dims = request.type(0).dims(),
                               shifts = request.has_input(2)](const RealArgs& args) {
     StridedCursor scale(dims, BroadcastStrides(p.scale, dims.size()));
     StridedCursor bias(dims, BroadcastStrides(p.bias, dims.size()));
     const auto length = static_cast<double>(p.row_length);
     for (int64_t row = 0; row * p.row_length < std::ssize(args.in[0]); ++row) {
       const std::span<const double> x = args.in[0].subspan(row * p.row_length, p.row_length);
-      const double mean = p.centres ? MeanOf(p.row_length, [&](int64_t i) { return x[i]; }) : 0;
+      const double mean = p.centers ? MeanOf(p.row_length, [&](int64_t i) { return x[i]; }) : 0;
       double squares = 0;
       for (const double value : x) squares += (value - mean) * (value - mean);
       const double inverse = 1 / std::sqrt(squares / length + p.epsilon);

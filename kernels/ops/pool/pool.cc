@@ -6,6 +6,7 @@
 #include "runtime/base/status.h"
 #include "runtime/op/registry.h"
 
+// MaxPool, AveragePool, LpPool and their global forms.
 namespace temper {
 namespace {
 
@@ -72,7 +73,7 @@ int64_t MostWindowsPerElement(const Window& window) {
 absl::Status RequireFullWindows(const KernelRequest& request) {
   const Window& window = request.params<PoolParams>().window;
   if (window.empty() || window.size() > kMaxSpatialRank)
-    return Unsupported("there are ", window.size(), " spatial axes");
+    return Unsupported("there are ", window.size(), " spatial axes; expected 1 to 3");
   if (request.type(0).empty() || request.output().empty() || HasEmptyWindow(window))
     return Unsupported("a window holds only padding");
   return absl::OkStatus();

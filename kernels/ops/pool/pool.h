@@ -5,24 +5,25 @@
 
 namespace temper {
 
-// Of MaxPool, AveragePool, LpPool and their global forms.
+// The parameters of MaxPool, AveragePool, LpPool and their global forms.
 struct PoolParams {
   Window window;
-  bool count_padding = false;  // In the divisor of an average.
-  bool column_major = false;   // For MaxPool's indices.
+  bool count_padding = false;  // Whether an average's divisor counts the padding.
+  bool column_major = false;   // Whether MaxPool's indices are in column-major order.
   int64_t power = 0;           // LpPool's p.
 };
 
-// The most input elements that one window can hold.
+// Returns the most input elements that one window can hold.
 int64_t LargestWindow(const Window& window);
-// The most windows in which one input element can lie.
+// Returns the most windows in which one input element can lie.
 int64_t MostWindowsPerElement(const Window& window);
 
-// Declines a pool unless it has one to three spatial axes, and each window holds some of the input.
+// Returns Unimplemented unless the pool has one to three spatial axes, its input and output have
+// elements, and each window holds some of the input.
 absl::Status RequireFullWindows(const KernelRequest& request);
 
-// Both take a pool's input, its output and that one's gradient, and give the input's. They have the
-// pool's parameters.
+// Both take a pool's input, its output and the gradient of its output, and give the gradient of the
+// input. Their parameters are the pool's PoolParams.
 inline constexpr std::string_view kMaxPoolBackwardOp = "temper.MaxPoolBackward";
 inline constexpr std::string_view kAveragePoolBackwardOp = "temper.AveragePoolBackward";
 

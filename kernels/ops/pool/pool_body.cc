@@ -3,10 +3,9 @@
 namespace temper {
 namespace {
 
-// One axis of one window: the input positions begin, begin + step, ... below end.
+// The input positions of one window along one axis: begin, begin + step, ... below end.
 struct TapRange {
-  TEMPER_HOST_DEVICE TapRange(const PoolBodyParams::Axis& axis, int64_t position)
-      : step(axis.dilation) {
+  TEMPER_HOST_DEVICE TapRange(const WindowAxis& axis, int64_t position) : step(axis.dilation) {
     const int64_t start = position * axis.stride - axis.pad_begin;
     const int64_t stop = start + (axis.kernel - 1) * step + 1;
     const int64_t padded_stop = stop < axis.input + axis.pad_end ? stop : axis.input + axis.pad_end;
@@ -43,7 +42,7 @@ struct PoolWindow {
   }
 
   TapRange width, height, depth;
-  int64_t plane;  // Where it starts in the input.
+  int64_t plane;  // The offset of the window's channel in the input.
 };
 
 TEMPER_HOST_DEVICE int64_t ColumnMajorOffset(const PoolBodyParams& p, int64_t offset) {
@@ -52,7 +51,7 @@ TEMPER_HOST_DEVICE int64_t ColumnMajorOffset(const PoolBodyParams& p, int64_t of
          row / p.height.input;
 }
 
-// The offset of the first NaN, or else of the first of the largest.
+// Returns the offset of the window's first NaN, or else of its first maximum.
 TEMPER_HOST_DEVICE int64_t FindLargest(const GpuArray& input, const PoolBodyParams& p,
                                        const PoolWindow& window) {
   int64_t best = -1;
@@ -93,9 +92,9 @@ TEMPER_HOST_DEVICE void AveragePoolElement(const ElementOperands& operands, cons
   StoreFloat(operands.out[0], index, static_cast<float>(sum / DivisorOf(p, window)));
 }
 
-// Calls `visit` with each position of the output whose window has this one of the input.
+// Calls `visit` with each output position whose window contains the position `input`.
 template <typename Visit>
-TEMPER_HOST_DEVICE void ForEachCover(const PoolBodyParams::Axis& axis, int64_t input, Visit visit) {
+TEMPER_HOST_DEVICE void ForEachCover(const WindowAxis& axis, int64_t input, Visit visit) {
   const int64_t padded = input + axis.pad_begin, reach = (axis.kernel - 1) * axis.dilation;
   int64_t output = padded / axis.stride < axis.output ? padded / axis.stride : axis.output - 1;
   for (; output >= 0 && padded - output * axis.stride <= reach; --output) {
@@ -103,7 +102,7 @@ TEMPER_HOST_DEVICE void ForEachCover(const PoolBodyParams::Axis& axis, int64_t i
   }
 }
 
-// Each element of the input collects its own gradient, so no two threads add to one.
+// Each input element collects its own gradient, so that no two threads add to the same element.
 template <bool kMax>
 TEMPER_HOST_DEVICE void PoolBackwardElement(const ElementOperands& operands,
                                             const PoolBodyParams& p, int64_t index) {

@@ -3,8 +3,8 @@
 #include "kernels/backends/cuda/descriptors.h"
 #include "kernels/ops/pool/pool.h"
 
-// Only averages. cuDNN's running maximum starts at the lowest finite value, so a window of
-// -infinity would come out finite.
+// The average pools on cuDNN. MaxPool is not here: cuDNN's running maximum starts at the lowest
+// finite value, so a window of -infinity would come out finite.
 namespace temper {
 namespace {
 
@@ -20,12 +20,13 @@ KernelOr PreparePool(const KernelRequest& request) {
     room /= axis.kernel;
     if (room == 0) return Unsupported("a window has more than ", kMaxWindowTerms, " terms");
     if (axis.dilation != 1 || !IsSymmetric(axis) || axis.pad_begin >= axis.kernel)
-      return Unsupported("it has dilations, or padding that is wide or differs between the ends");
+      return Unsupported(
+          "the window is dilated, or its padding is uneven or as wide as the kernel");
     if (params.count_padding && axis.overhang() > 0)
-      return Unsupported("a window overhangs counted padding");
+      return Unsupported("the padding is counted, and ceil_mode takes a window beyond it");
   }
   const TensorType& type = request.type(0);
-  if (type.Extent(2, type.rank()) == 1) return Unsupported("each plane is one element");
+  if (type.Extent(2, type.rank()) == 1) return Unsupported("each channel has only one element");
   const Dims x = Collect(window, &WindowAxis::input, {type.dim(0), type.dim(1)});
   const Dims y = Collect(window, &WindowAxis::output, {type.dim(0), type.dim(1)});
   ABSL_RETURN_IF_ERROR(RequireCudnnBatch(x));

@@ -1,12 +1,13 @@
 #include "kernels/ops/pool/pool.h"
 #include "kernels/testing/generator.h"
+#include "kernels/testing/partner_draft.h"
 #include "kernels/testing/window_draft.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
 namespace {
 
-// ONNX gives no value to a window that sees none of the input.
+// ONNX gives no value to a window that holds only padding, so none is drawn.
 bool DrawPool(NodeDraft& draft, int dilations_since, int ceil_mode_since = 10) {
   if (draft.subject.Extent(2, draft.subject.rank()) == 0) return false;
   draft.AddSubject();
@@ -36,15 +37,10 @@ bool DrawAveragePool(NodeDraft& draft) {
   return DrawPool(draft, 19);
 }
 
-bool DrawGlobalPool(NodeDraft& draft) {
-  draft.AddSubject();
-  return true;
-}
-
 template <bool kGlobal>
 bool DrawLpPool(NodeDraft& draft) {
   draft.SetOrDefault("p", draft.random.Between(1, 3), 2);
-  return draft.opset >= 2 && (kGlobal ? DrawGlobalPool(draft) : DrawPool(draft, 18, 18));
+  return draft.opset >= 2 && (kGlobal ? DrawAlone(draft) : DrawPool(draft, 18, 18));
 }
 
 ErrorBound BoundAverage(const BoundRequest& request) {
@@ -53,7 +49,7 @@ ErrorBound BoundAverage(const BoundRequest& request) {
   return {SumRoundings(request, terms) + 2, request.OnAbsoluteInputs()};
 }
 
-// Which of several maxima gets the gradient is open. A NaN is the maximum of its window.
+// ONNX does not say which of several maxima gets the gradient. A NaN is the maximum of its window.
 ErrorBound BoundMaxBackward(const BoundRequest& request) {
   const std::vector<double> x = ToDoubles(request.inputs[0]),
                             dy = FiniteMagnitudes(request.inputs[2]);
@@ -96,12 +92,12 @@ void RegisterPoolGen(Generators& generators) {
                         .frequency = 8,
                         .sums_an_axis = true});
   generators.push_back({.op = "GlobalAveragePool",
-                        .draw = DrawGlobalPool,
+                        .draw = DrawAlone,
                         .bound = BoundAverage,
                         .min_rank = 3,
                         .sums_an_axis = true});
   generators.push_back({.op = "GlobalMaxPool",
-                        .draw = DrawGlobalPool,
+                        .draw = DrawAlone,
                         .min_rank = 3,
                         .compares_values = true,
                         .frequency = 1});

@@ -2,11 +2,12 @@
 #include "kernels/ops/pool/pool.h"
 #include "kernels/ops/pool/pool_body.h"
 
-// For every maximum, and for the averages that cuDNN declines.
+// MaxPool, the average pools that cuDNN declines, and their gradients.
 namespace temper {
 namespace {
 
-// Each window is searched once, rather than once for each of its elements.
+// A first stage finds the maximum of each window, so that a window is not searched again for each
+// of its elements.
 KernelOr PrepareMaxBackward(PoolBodyParams params, int64_t windows) {
   params.column_major = false;
   KernelTraits traits;
@@ -26,15 +27,10 @@ KernelOr PreparePool(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& pool = request.params<PoolParams>();
   if (pool.window.size() > kMaxSpatialRank)
-    return Unsupported("there are ", pool.window.size(), " spatial axes");
+    return Unsupported("there are ", pool.window.size(), " spatial axes; expected at most 3");
   if (HasEmptyWindow(pool.window)) return Unsupported("a window holds only padding");
-  Window window = pool.window;
-  window.insert(window.begin(), kMaxSpatialRank - window.size(), {});
-  const auto axis = [&](size_t index) -> PoolBodyParams::Axis {
-    const WindowAxis& a = window[index];
-    return {a.input, a.output, a.kernel, a.stride, a.dilation, a.pad_begin, a.pad_end};
-  };
-  const PoolBodyParams params{axis(0), axis(1), axis(2), pool.count_padding, pool.column_major};
+  const auto [depth, height, width] = AsVolume(pool.window);
+  const PoolBodyParams params{depth, height, width, pool.count_padding, pool.column_major};
   if (request.node.op == kMaxPoolBackwardOp)
     return PrepareMaxBackward(params, request.type(1).elements());
   const auto* kernel = request.node.op == "MaxPool" ? &kMaxPoolElements : &kAveragePoolElements;

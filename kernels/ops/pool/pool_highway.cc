@@ -14,15 +14,17 @@
 
 #include "kernels/backends/highway/floats-inl.h"
 
-// The pools that oneDNN gets wrong. Its maximum loses a NaN and never gives -inf, and its average
-// adds up a window of any size in fp32. Vectors run along the channels, which come last.
+// The pools that oneDNN gets wrong. Its maximum loses a NaN and never gives -infinity, and its
+// average adds up a window of any size in fp32. The layout is channels-last, and vectors run along
+// the channels.
 HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
 using View = WindowTable::View;
 
-// For `count` channels, which fill all of `kVectors` vectors but perhaps the last.
+// Finds a window's maxima in `count` channels, which fill `kVectors` vectors. Only the last vector
+// may be partial.
 template <int kVectors>
 HWY_INLINE void FindMaxima(const View& window, const float* x, float* y, int64_t count) {
   Floats largest[kVectors];
@@ -76,7 +78,7 @@ HWY_FLATTEN void AveragePool(const PoolPart& part) {
       });
 }
 
-// Adds each window's gradient to that of its first NaN, or else of its first maximum.
+// Adds each window's gradient to the input gradient of its first NaN, or else of its first maximum.
 HWY_FLATTEN void MaxPoolBackward(const PoolPart& part) {
   const float* const x = part.args.in[0].data();
   float* const dx = part.args.out[0].data();
@@ -105,17 +107,18 @@ HWY_AFTER_NAMESPACE();
 namespace temper {
 namespace {
 
-// A cache line of channels, so that two threads seldom write to one.
+// A slice is one cache line of channels, so that two threads seldom write to the same line.
 constexpr int64_t kChannelsPerSlice = 16;
 
-// `y` is the type of the pool's result. `unit` consecutive pixels of it go to the same thread.
+// Returns a kernel that divides `pool` among the threads. `y` is the type of the pool's result, of
+// which `unit` consecutive pixels always go to the same thread.
 KernelOr PoolKernel(const KernelRequest& request, const TensorType& y, int64_t unit,
                     void (*pool)(const PoolPart&)) {
   const auto& params = request.params<PoolParams>();
   ABSL_RETURN_IF_ERROR(RequireFullWindows(request));
-  if (y.empty()) return Unsupported("there is no window");
+  if (y.empty()) return Unsupported("the pool's output is empty");
   const int64_t channels = y.dim(1), units = y.elements() / channels / unit;
-  // The threads share the channels only where there are too few pixels.
+  // The channels are divided among the threads only if there are too few pixels.
   const int64_t slices =
       units >= request.pool.threads() ? 1 : (channels + kChannelsPerSlice - 1) / kChannelsPerSlice;
   const int64_t slice = slices == 1 ? channels : kChannelsPerSlice;
@@ -139,7 +142,7 @@ KernelOr PoolKernel(const KernelRequest& request, const TensorType& y, int64_t u
 }
 
 KernelOr PrepareMax(const KernelRequest& request) {
-  if (request.node.output(1) != kNoValue) return Unsupported("indices are wanted");
+  if (request.node.output(1) != kNoValue) return Unsupported("the node also outputs indices");
   return PoolKernel(request, request.output(), 1, TEMPER_VECTOR_CODE(MaxPool));
 }
 

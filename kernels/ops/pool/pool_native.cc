@@ -4,33 +4,31 @@
 #include "kernels/ops/pool/pool.h"
 #include "runtime/op/registry.h"
 
-// MaxPool with indices. oneDNN has indices only in a format of its own.
+// MaxPool with indices. oneDNN is not used, since it gives indices only in a format of its own.
 namespace temper {
 namespace {
-
-// Depth, height and width, with leading axes of size 1 where the input has fewer.
-using Volume = std::array<WindowAxis, kMaxSpatialRank>;
 
 struct Point {
   int64_t d, h, w;
 };
 
-Point OutputPoint(const Volume& volume, int64_t position) {
+Point OutputPoint(const WindowVolume& volume, int64_t position) {
   const int64_t height = volume[1].output;
   const int64_t width = volume[2].output;
   const int64_t row = position / width;
   return {row / height, row % height, position % width};
 }
 
-int64_t Offset(const Volume& volume, const Point& at, bool column_major) {
+int64_t Offset(const WindowVolume& volume, const Point& at, bool column_major) {
   const auto& [depth, height, width] = volume;
   return column_major ? (at.w * height.input + at.h) * depth.input + at.d
                       : (at.d * height.input + at.h) * width.input + at.w;
 }
 
-// The window is not empty.
+// Returns the position of the window's first NaN, or else of its first maximum. The window must not
+// be empty.
 template <typename T>
-Point FindMaximum(const Volume& volume, const Point& output, std::span<const T> plane) {
+Point FindMaximum(const WindowVolume& volume, const Point& output, std::span<const T> plane) {
   const auto& [depth, height, width] = volume;
   const WindowAxis::Range ds = depth.Taps(output.d), hs = height.Taps(output.h),
                           ws = width.Taps(output.w);
@@ -57,7 +55,8 @@ Point FindMaximum(const Volume& volume, const Point& output, std::span<const T> 
 }
 
 template <typename T>
-absl::Status MaxPoolWithIndices(const Volume& volume, bool column_major, const LaunchArgs& args) {
+absl::Status MaxPoolWithIndices(const WindowVolume& volume, bool column_major,
+                                const LaunchArgs& args) {
   const int64_t planes = args.inputs[0].type().Extent(0, 2);
   const int64_t input_size = args.inputs[0].elements() / planes;
   const int64_t output_size = args.outputs[0].elements() / planes;
@@ -82,12 +81,11 @@ absl::Status MaxPoolWithIndices(const Volume& volume, bool column_major, const L
 KernelOr PrepareNativeMaxPool(const KernelRequest& request) {
   const auto& params = request.params<PoolParams>();
   const DType dtype = request.output().dtype();
-  if (request.node.output(1) == kNoValue) return Unsupported("indices are not wanted");
+  if (request.node.output(1) == kNoValue) return Unsupported("the node does not output indices");
   if (dtype != DType::kFloat32 && dtype != DType::kFloat16)
     return Unsupported("the input is ", Name(dtype));
   ABSL_RETURN_IF_ERROR(RequireFullWindows(request));
-  Volume volume;
-  std::ranges::copy_backward(params.window, volume.end());
+  const WindowVolume volume = AsVolume(params.window);
   const auto run =
       dtype == DType::kFloat32 ? MaxPoolWithIndices<float> : MaxPoolWithIndices<Float16>;
   return SimpleKernel([=, column_major = params.column_major](const LaunchArgs& args) {

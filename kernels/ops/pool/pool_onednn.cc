@@ -14,7 +14,8 @@ absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder
   const dnnl::pooling_forward::primitive_desc forward(
       builder.engine(), dnnl::prop_kind::forward_training, algorithm, x, y, dims.strides,
       dims.kernel, dims.dilations, dims.pad_begin, dims.pad_end, ProgramBuilder::Attributes());
-  // The pool's input and output are not read, and so need no other layout.
+  // The pool's input and output are not read. Accepting them in this layout spares the plan a
+  // reorder.
   builder.InLayout(0, x);
   builder.InLayout(1, y);
   return builder.Add(
@@ -28,7 +29,7 @@ absl::Status BuildPool(const KernelRequest& request, ProgramBuilder& builder,
                        dnnl::algorithm algorithm) {
   const Window& window = request.params<PoolParams>().window;
   ABSL_RETURN_IF_ERROR(RequireFullWindows(request));
-  // A window's gradient goes to each of its elements, which so add up one term for each window.
+  // In the backward pass, each input element adds up one term for each window that contains it.
   const bool is_backward = IsInserted(request.node.op);
   const int64_t terms = is_backward ? MostWindowsPerElement(window) : LargestWindow(window);
   if (terms > kLongestSum) return Unsupported("a sum of ", terms, " terms is too long for fp32");
@@ -50,10 +51,10 @@ absl::Status BuildAveragePool(const KernelRequest& request, ProgramBuilder& buil
   const auto& params = request.params<PoolParams>();
   if (!params.count_padding || !HasPadding(params.window))
     return BuildPool(request, builder, dnnl::algorithm::pooling_avg_exclude_padding);
-  // oneDNN learns of ceil_mode as more padding, which it would count too.
+  // oneDNN is given ceil_mode's overhang as more padding, which it would count too.
   if (std::ranges::any_of(params.window,
                           [](const WindowAxis& axis) { return axis.overhang() > 0; }))
-    return Unsupported("a window overhangs counted padding");
+    return Unsupported("the padding is counted, and ceil_mode takes a window beyond it");
   return BuildPool(request, builder, dnnl::algorithm::pooling_avg_include_padding);
 }
 

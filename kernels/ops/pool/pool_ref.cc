@@ -15,7 +15,7 @@ struct Planes {
         output(request.output().Extent(2, request.output().rank())) {}
 
   int64_t count;
-  int64_t input;  // Elements per plane.
+  int64_t input;  // These two are the elements in one channel.
   int64_t output;
 };
 
@@ -28,7 +28,8 @@ int64_t ToColumnMajor(int64_t offset, const Window& window) {
   return transposed;
 }
 
-// The first NaN, or else the first of the largest. -1 for a window of padding alone.
+// Returns the offset of the window's first NaN, or else of its first maximum, or -1 if it holds
+// only padding.
 int64_t FindWideMaximum(std::span<const double> plane, std::span<const Tap> taps) {
   int64_t best = -1;
   for (const Tap& tap : taps) {

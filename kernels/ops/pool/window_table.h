@@ -11,12 +11,13 @@
 
 namespace temper {
 
-// Where the windows of a pool lie in a channels-last input. No window may be empty.
+// The offsets of a pool's windows in a channels-last input, computed once for each axis. No window
+// may hold only padding.
 class WindowTable {
  public:
   // The input elements that a window has along one axis.
   struct Taps {
-    int64_t first;  // An offset in elements, as is `step`.
+    int64_t first;  // `first` and `step` are offsets in elements.
     int64_t step;
     int64_t count;
     int64_t padded_count;
@@ -44,8 +45,7 @@ class WindowTable {
   };
 
   WindowTable(const Window& window, int64_t channels) : image_elements_(channels) {
-    std::array<WindowAxis, kMaxSpatialRank> volume;
-    std::ranges::copy_backward(window, volume.end());
+    const WindowVolume volume = AsVolume(window);
     for (size_t i = volume.size(); i-- > 0; image_elements_ *= volume[i].input) {
       const WindowAxis& axis = volume[i];
       for (int64_t position = 0; position < axis.output; ++position) {

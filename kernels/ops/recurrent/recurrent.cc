@@ -8,12 +8,13 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// RNN, GRU and LSTM.
 namespace temper {
 namespace {
 
 struct NamedFunction {
   std::string_view name;
-  int parameters;  // Alpha, and then beta.
+  int parameters;  // How many of alpha and beta the function takes.
   RecurrentParams::Function function;
 };
 
@@ -42,7 +43,7 @@ absl::Status ReadFunctions(const NodeContext& context, RecurrentParams& p) {
     usual.insert(usual.end(), p.gates == 4 ? 2 : 1, "Tanh");
   }
   const Strings names = context.Get("activations", usual);
-  // RNN's schema has a default of two, which exporters write out for one direction too.
+  // RNN's default lists two activations, which exporters write out even for one direction.
   if (names.size() != usual.size() && (p.gates != 1 || names.size() != 2))
     return Invalid("there are ", names.size(), " activations; expected ", usual.size());
   const auto alphas = context.Get<std::vector<float>>("activation_alpha");

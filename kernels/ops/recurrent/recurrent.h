@@ -5,7 +5,7 @@
 
 namespace temper {
 
-// Of RNN, GRU and LSTM, which have 1, 3 and 4 gates.
+// The parameters of RNN, GRU and LSTM, which have 1, 3 and 4 gates.
 struct RecurrentParams {
   struct Function {
     double operator()(double x) const { return apply(x, alpha, beta); }
@@ -20,12 +20,12 @@ struct RecurrentParams {
   int64_t batch;
   int64_t inputs;
   int64_t hidden;
-  std::vector<bool> backwards;      // For each direction.
-  std::vector<Function> functions;  // Those of each direction in turn.
+  std::vector<bool> backwards;      // Whether each direction runs in reverse.
+  std::vector<Function> functions;  // The activations of each direction in turn.
   double clip;
   bool batch_first;
-  bool resets_after_product;  // A GRU's.
-  bool couples_gates;         // An LSTM forgets what it does not take in.
+  bool resets_after_product;  // GRU's linear_before_reset.
+  bool couples_gates;         // LSTM's input_forget: the forget gate is 1 minus the input gate.
 };
 
 }  // namespace temper

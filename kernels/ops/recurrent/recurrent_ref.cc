@@ -8,7 +8,7 @@
 namespace temper {
 namespace {
 
-// One sequence of the batch, in one direction.
+// Runs one sequence of the batch in one direction.
 class Cell {
  public:
   Cell(const RecurrentParams& p, const RealArgs& args, int64_t direction, int64_t row)
@@ -19,7 +19,7 @@ class Cell {
     }
   }
 
-  // Steps beyond `length` give zeros.
+  // The outputs of time steps beyond `length` stay zero.
   void Run(int64_t length) {
     const int64_t ways = std::ssize(p_.backwards);
     for (int64_t i = 0; i < length; ++i) {
@@ -47,7 +47,7 @@ class Cell {
                            : direction_ * p_.batch + row_) *
            p_.hidden;
   }
-  // A row of W (side 0) or of R (side 1) times `vector`, plus its bias.
+  // Returns a row of W (side 0) or of R (side 1) times `vector`, plus that row's bias.
   double Affine(int side, int64_t gate, int64_t unit, std::span<const double> vector) const {
     const std::span<const double> weights = args_.in[1 + side].subspan(
         ((direction_ * p_.gates + gate) * p_.hidden + unit) * vector.size());

@@ -5,6 +5,7 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// ReduceSum and the other Reduce operators.
 namespace temper {
 namespace {
 

@@ -6,6 +6,7 @@
 
 namespace temper {
 
+// The parameters of the Reduce operators.
 struct ReduceParams {
   Dims kept;      // The input's shape with 1 on each reduced axis.
   int64_t terms;  // Input elements per output element.

@@ -5,23 +5,24 @@ namespace {
 
 using Reducer = ReduceBodyParams::Function;
 
-// One thread takes all the terms, and a float would stop growing after some millions.
+// Returns `total` with one more term. It is a double, since one thread takes all the terms and a
+// float would stop growing after some millions.
 TEMPER_HOST_DEVICE double WithTerm(Reducer function, double total, float term, bool is_first) {
   const double x = term;
   switch (function) {
-    case Reducer::kL1:
+    case Reducer::kReduceL1:
       return total + fabs(x);
-    case Reducer::kL2:
-    case Reducer::kSumSquare:
+    case Reducer::kReduceL2:
+    case Reducer::kReduceSumSquare:
       return total + x * x;
-    case Reducer::kLogSumExp:
+    case Reducer::kReduceLogSumExp:
       if (is_first || x == total) return is_first ? x : x + log(2.0);
       return (x > total ? x : total) + log1p(exp(-fabs(x - total)));
-    case Reducer::kProd:
+    case Reducer::kReduceProd:
       return is_first ? x : total * x;
-    case Reducer::kMax:
+    case Reducer::kReduceMax:
       return is_first || IsNanFloat(term) || total < x ? x : total;
-    case Reducer::kMin:
+    case Reducer::kReduceMin:
       return is_first || IsNanFloat(term) || x < total ? x : total;
     default:
       return total + x;
@@ -38,9 +39,9 @@ TEMPER_HOST_DEVICE void ReduceElement(const ElementOperands& operands,
     params.reduced.Locate(term, offset);
     total = WithTerm(params.function, total, LoadFloat(operands.in[0], offset[0]), term == 0);
   }
-  if (params.function == Reducer::kMean) total /= static_cast<double>(params.terms);
-  if (params.function == Reducer::kL2) total = sqrt(total);
-  if (params.function == Reducer::kLogSum) total = log(total);
+  if (params.function == Reducer::kReduceMean) total /= static_cast<double>(params.terms);
+  if (params.function == Reducer::kReduceL2) total = sqrt(total);
+  if (params.function == Reducer::kReduceLogSum) total = log(total);
   StoreFloat(operands.out[0], index, static_cast<float>(total));
 }
 

@@ -4,21 +4,23 @@
 
 namespace temper {
 
+// The GPU kernel of the Reduce operators. Each enumerator is named after its operator.
 struct ReduceBodyParams {
   enum class Function : uint8_t {
-    kSum,
-    kMean,
-    kL1,
-    kL2,
-    kSumSquare,
-    kLogSum,
-    kLogSumExp,
-    kProd,
-    kMax,
-    kMin
+    kReduceSum,
+    kReduceMean,
+    kReduceL1,
+    kReduceL2,
+    kReduceSumSquare,
+    kReduceLogSum,
+    kReduceLogSumExp,
+    kReduceProd,
+    kReduceMax,
+    kReduceMin
   };
 
-  StridedWalk<1> kept;  // Both walk the input.
+  // `kept` locates an output's first term in the input, and `reduced` the others from there.
+  StridedWalk<1> kept;
   StridedWalk<1> reduced;
   int64_t terms;
   Function function;

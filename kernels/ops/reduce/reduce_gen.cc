@@ -36,7 +36,8 @@ ErrorBound BoundProduct(const BoundRequest& request) {
   return {static_cast<double>(request.params<ReduceParams>().terms)};
 }
 
-// The sum's relative error, which grows as its terms cancel, becomes an absolute one.
+// The logarithm turns the sum's relative error, which grows as the terms cancel, into an absolute
+// error.
 ErrorBound BoundLogSum(const BoundRequest& request) {
   ErrorBound bound{Roundings(request) + 8, request.OnAbsoluteInputs()};
   const std::vector<double> y = ToDoubles(request.output);
@@ -47,9 +48,7 @@ ErrorBound BoundLogSum(const BoundRequest& request) {
 }
 
 ErrorBound BoundLogSumExp(const BoundRequest& request) {
-  ErrorBound bound{Roundings(request) + 8, FiniteMagnitudes(request.output)};
-  for (double& magnitude : bound.magnitudes) magnitude += 1;
-  return bound;
+  return BoundLogarithm(request.output, Roundings(request) + 8);
 }
 
 }  // namespace

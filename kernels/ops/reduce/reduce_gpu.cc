@@ -1,14 +1,10 @@
 #include "kernels/backends/gpu/gpu_kernel.h"
+#include "kernels/common/operator_enum.h"
 #include "kernels/ops/reduce/reduce.h"
 #include "kernels/ops/reduce/reduce_body.h"
 
 namespace temper {
 namespace {
-
-// In the order of ReduceBodyParams::Function.
-constexpr auto kReductions = std::to_array<std::string_view>(
-    {"ReduceSum", "ReduceMean", "ReduceL1", "ReduceL2", "ReduceSumSquare", "ReduceLogSum",
-     "ReduceLogSumExp", "ReduceProd", "ReduceMax", "ReduceMin"});
 
 KernelOr PrepareReduce(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
@@ -16,10 +12,9 @@ KernelOr PrepareReduce(const KernelRequest& request) {
   Dims reduced = request.type(0).dims();
   const Dims strides = RowMajorStrides(reduced);
   for (size_t axis = 0; axis < reduced.size(); ++axis) reduced[axis] /= reduce.kept[axis];
-  const ReduceBodyParams params{
-      WalkOver<1>(reduce.kept, {&strides, 1}), WalkOver<1>(reduced, {&strides, 1}), reduce.terms,
-      static_cast<ReduceBodyParams::Function>(std::ranges::find(kReductions, request.node.op) -
-                                              kReductions.begin())};
+  const ReduceBodyParams params{WalkOver<1>(reduce.kept, {&strides, 1}),
+                                WalkOver<1>(reduced, {&strides, 1}), reduce.terms,
+                                EnumeratorOf<ReduceBodyParams::Function>(request.node.op)};
   return SimpleKernel(
       [params](const LaunchArgs& args) {
         return LaunchOn(
@@ -32,7 +27,8 @@ KernelOr PrepareReduce(const KernelRequest& request) {
 }  // namespace
 
 void RegisterReduceGpu(Registry& registry) {
-  for (const std::string_view op : kReductions) AddGpuKernel(registry, op, "gpu", PrepareReduce);
+  for (const std::string_view op : OperatorsOf<ReduceBodyParams::Function>())
+    AddGpuKernel(registry, op, "gpu", PrepareReduce);
 }
 
 }  // namespace temper

@@ -16,7 +16,7 @@ void ReduceGradient(Backward& g) {
   if (op == "ReduceLogSum") gradient = gradient / g.SumTo(x, params.kept);
   if (op == "ReduceLogSumExp") gradient = Apply("Exp", x - y) * gradient;
   if (op == "ReduceMax" || op == "ReduceMin") {
-    // Equal extremes share it.
+    // Equal extremes share the gradient evenly.
     const Term chosen = g.Cast(g.Op("Equal", {x, y}), g.type(0).dtype());
     gradient = chosen * (gradient / g.SumTo(chosen, params.kept));
   }

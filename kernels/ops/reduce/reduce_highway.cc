@@ -11,7 +11,7 @@ KernelOr PrepareRowSums(const KernelRequest& request) {
   const Dims& dims = request.type(0).dims();
   if (!std::all_of(std::ranges::mismatch(params.kept, dims).in1, params.kept.end(),
                    [](int64_t dim) { return dim == 1; }))
-    return Unsupported("the reduced axes are not the last");
+    return Unsupported("the reduced axes are not the trailing axes");
   return RowSumKernel(request, params.terms, params.mean ? static_cast<double>(params.terms) : 1);
 }
 

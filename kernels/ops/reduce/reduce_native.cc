@@ -1,4 +1,4 @@
-// Sums that keep one run of axes, as the gradient of a bias does.
+// ReduceSum where the kept axes are adjacent, as in the gradient of a bias.
 
 #include "kernels/backends/highway/channel_sums.h"
 #include "kernels/common/simple_kernel.h"
@@ -21,7 +21,7 @@ KernelOr PrepareColumnSums(const KernelRequest& request) {
   while (end < x.rank() && kept[end] == x.dim(end)) ++end;
   if (channels == 1 || x.Extent(axis, end) != channels ||
       x.Extent(0, axis) * (axis == 1 ? x.Extent(end, x.rank()) : 1) == 1)
-    return Unsupported("the kept axes are apart, or the first");
+    return Unsupported("the kept axes are not one adjacent run, or are the leading axes");
   const bool is_last =
       request.inputs[0].layout == Layout::kChannelsLast && axis == 1 && x.dim(1) == channels;
   KernelTraits traits{is_last ? Layout::kChannelsLast : Layout::kPlain,

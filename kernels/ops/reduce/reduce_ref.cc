@@ -35,7 +35,7 @@ struct Reduction {
   Order order;
 };
 
-// ONNX leaves the mean of nothing open. Ours is NaN, or 0 for integers.
+// ONNX leaves the mean of no terms open. Here it is NaN, or 0 for integers.
 double Mean(double sum, int64_t terms, Order /*order*/) { return sum / static_cast<double>(terms); }
 
 uint64_t Mean(uint64_t sum, int64_t terms, Order order) {
@@ -66,7 +66,8 @@ KernelOr PrepareProduct(const KernelRequest& request) {
   });
 }
 
-// What the largest or the smallest of nothing is.
+// Returns the lowest or the highest value of `dtype`, which is the maximum or the minimum of no
+// terms.
 template <typename Wide>
 Wide FarEnd(DType dtype, bool lowest) {
   if constexpr (std::is_same_v<Wide, double>) {
@@ -103,7 +104,7 @@ KernelOr PrepareFunctionOfSum(const KernelRequest& request) {
 KernelOr PrepareLogSumExp(const KernelRequest& request) {
   return RealKernel(request, [r = Reduction(request)](const RealArgs& args) {
     const std::span<double> y = args.out[0];
-    // The largest finite term is taken out, so that none overflows.
+    // The largest finite term is subtracted, so that no exponential overflows.
     std::vector<double> shifts(y.size(), std::numeric_limits<double>::lowest());
     r.ForEachTerm(args, [&](double x, int64_t i) {
       if (std::isfinite(x)) shifts[i] = std::max(shifts[i], x);

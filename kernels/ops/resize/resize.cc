@@ -8,6 +8,7 @@
 #include "runtime/op/registry.h"
 #include "runtime/tensor/convert.h"
 
+// Resize, and its predecessor Upsample.
 namespace temper {
 namespace {
 

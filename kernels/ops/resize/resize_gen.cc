@@ -31,7 +31,7 @@ void DrawModes(NodeDraft& draft) {
   draft.SetOrDefault("cubic_coeff_a", random.OneOf({-0.75F, -0.5F}), -0.75F);
 }
 
-// The last two axes change.
+// Only the last two axes are resized.
 bool DrawResize(NodeDraft& draft) {
   if (draft.subject.Extent(draft.subject.rank() - 2, draft.subject.rank()) == 0) return false;
   DrawModes(draft);
@@ -74,7 +74,7 @@ bool DrawUpsample(NodeDraft& draft) {
   return draft.opset >= 7 && draft.opset < 10 && !draft.subject.empty();
 }
 
-// A weight is off by some epsilons of its coordinate, whatever its own size.
+// An interpolation weight is off by some epsilons of its coordinate, however small the weight is.
 ErrorBound BoundResize(const BoundRequest& request) {
   const auto& params = request.params<ResizeParams>();
   if (params.mode == ResizeParams::Mode::kNearest || request.output.elements() == 0) return {};

@@ -5,7 +5,8 @@
 namespace temper {
 namespace {
 
-// `dy` is [outer, output, inner]. Each of its rows goes back to the rows that it was blended from.
+// Returns the gradient through one axis. `dy` is [outer, output, inner], and each of its rows is
+// added to the rows that it was blended from.
 Term Unblend(Backward& g, Term dy, const ResizeParams::Axis& axis) {
   Dims outputs, inputs;
   std::vector<double> weights;
@@ -34,10 +35,10 @@ void ResizeGradient(Backward& g) {
   const TensorType output = g.TypeOf(g.y());
   Term gradient = g.dy();
   for (int index = 0; const ResizeParams::Axis& axis : g.params<ResizeParams>().axes) {
-    const Dims lanes = {g.type(0).Extent(0, index), axis.output,
-                        output.Extent(index + 1, output.rank())};
+    const Dims view = {g.type(0).Extent(0, index), axis.output,
+                       output.Extent(index + 1, output.rank())};
     if (axis.input != axis.output || axis.scale != 1 || axis.start != 0 || axis.end != 1)
-      gradient = Unblend(g, g.Reshape(gradient, lanes), axis);
+      gradient = Unblend(g, g.Reshape(gradient, view), axis);
     ++index;
   }
   g.Set(0, gradient);

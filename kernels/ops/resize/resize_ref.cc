@@ -17,20 +17,20 @@ double SourceCoordinate(const ResizeParams& p, const ResizeParams::Axis& axis, i
   using enum ResizeParams::Coordinates;
   const auto x = static_cast<double>(position), input = static_cast<double>(axis.input);
   if (axis.scale == 1 && axis.start == 0 && axis.end == 1) return x;
-  const double centre = (x + 0.5) * input / axis.length;
+  const double center = (x + 0.5) * input / axis.length;
   switch (p.coordinates) {
     case kHalfPixel:
-      return centre - 0.5;
+      return center - 0.5;
     case kHalfPixelSymmetric:
-      return centre - 0.5 + input / 2 * (1 - static_cast<double>(axis.output) / axis.length);
+      return center - 0.5 + input / 2 * (1 - static_cast<double>(axis.output) / axis.length);
     case kPytorchHalfPixel:
-      return axis.output > 1 ? centre - 0.5 : 0;
+      return axis.output > 1 ? center - 0.5 : 0;
     case kAlignCorners:
       return axis.output > 1 ? x * (input - 1) / (axis.length - 1) : 0;
     case kAsymmetric:
       return x * input / axis.length;
     case kTfHalfPixel:
-      return centre;
+      return center;
     case kCropAndResize:
       break;
   }
@@ -77,13 +77,14 @@ Blend BlendAt(const ResizeParams& p, const ResizeParams::Axis& axis, int64_t pos
 
 namespace {
 
-// Keeps the latest blend of each axis, since all but the last change seldom.
+// Lists the terms of each output element. It keeps the latest blend of each axis, since only that
+// of the last axis changes often.
 class Sampler {
  public:
   explicit Sampler(const ResizeParams& p)
       : params_(p), position_(p.axes.size(), -1), blends_(p.axes.size()) {}
 
-  // Visits the input's offsets with their weights. Returns whether there are any.
+  // Calls `visit` with the input offset and the weight of each term. Returns whether there are any.
   bool ForEachTerm(DimSpan position, absl::FunctionRef<void(int64_t, double)> visit) {
     for (size_t axis = 0; axis < blends_.size(); ++axis) {
       if (std::exchange(position_[axis], position[axis]) != position[axis])

@@ -6,6 +6,8 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
+// Constant, ConstantOfShape, Shape and Size, whose outputs are known as soon as the node is
+// resolved.
 namespace temper {
 namespace {
 

@@ -2,11 +2,11 @@
 
 #include "runtime/tensor/tensor.h"
 
-// Operators whose output is known once their node is resolved.
+// The parameters of Constant, ConstantOfShape, Shape and Size.
 namespace temper {
 
 struct SourceParams {
-  Tensor pattern;  // The output repeats it: it is the whole output, or one element.
+  Tensor pattern;  // The whole output, or one element that the output repeats.
 };
 
 }  // namespace temper

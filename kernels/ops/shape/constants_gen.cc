@@ -20,7 +20,7 @@ bool DrawConstant(NodeDraft& draft) {
     draft.Set(name, value);
     return true;
   }
-  // The values are written out in the case, so there are few.
+  // The values are written out in the case, so there are few of them.
   Dims dims(draft.random.Between(0, 3));
   for (int64_t& dim : dims) dim = draft.random.Between(1, 3);
   draft.Set("value", DrawValues(draft, dims));

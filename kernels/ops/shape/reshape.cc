@@ -4,7 +4,8 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/registry.h"
 
-// Operators whose output has the elements of their input, in the same order.
+// Reshape, Flatten, Squeeze, Unsqueeze, Identity and Dropout. Each output has the elements of the
+// input, in the same order.
 namespace temper {
 namespace {
 
@@ -34,7 +35,7 @@ absl::StatusOr<Resolved> ResolveReshape(const NodeContext& context) {
 
 absl::StatusOr<Resolved> ResolveFlatten(const NodeContext& context) {
   const TensorType& x = context.type(0);
-  int axis = x.rank();  // Unlike elsewhere, the end is a valid axis.
+  int axis = x.rank();  // Unlike in other operators, the rank itself is a valid axis.
   if (context.Int("axis", 1) != x.rank()) {
     ABSL_ASSIGN_OR_RETURN(axis, NormalizeAxis(context.Int("axis", 1), x.rank()));
   }

@@ -1,11 +1,13 @@
 #include <algorithm>
 
 #include "kernels/testing/generator.h"
+#include "kernels/testing/partner_draft.h"
 
 namespace temper {
 namespace {
 
-// Deals the subject's prime factors out over a new number of axes.
+// Returns a shape with as many elements as the subject, by spreading their prime factors over a
+// random number of axes.
 Dims DrawSameSize(NodeDraft& draft) {
   const int64_t elements = draft.subject.elements();
   Dims dims(draft.random.Between(elements == 1 ? 0 : 1, 5), 1);
@@ -68,11 +70,6 @@ bool DrawUnsqueeze(NodeDraft& draft) {
   return true;
 }
 
-bool DrawIdentity(NodeDraft& draft) {
-  draft.AddSubject();
-  return true;
-}
-
 bool DrawDropout(NodeDraft& draft) {
   draft.AddSubject();
   if (draft.random.OneIn(3)) draft.outputs = 2;
@@ -98,7 +95,7 @@ void RegisterReshapeGen(Generators& generators) {
   generators.push_back(
       {.op = "Squeeze", .draw = DrawSqueeze, .max_rank = 7, .pinned_inputs = 0b10});
   generators.push_back({.op = "Unsqueeze", .draw = DrawUnsqueeze, .pinned_inputs = 0b10});
-  generators.push_back({.op = "Identity", .draw = DrawIdentity});
+  generators.push_back({.op = "Identity", .draw = DrawAlone});
   generators.push_back({.op = "Dropout", .draw = DrawDropout, .pinned_inputs = 0b110});
 }
 

@@ -1,4 +1,4 @@
-// The operators that runtime/train writes into a model.
+// The operators that runtime/train writes into a model, apart from training.BatchNorm.
 
 #include "kernels/common/shapes.h"
 #include "runtime/autodiff/forms.h"

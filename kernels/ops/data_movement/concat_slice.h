@@ -1,0 +1,22 @@
+#pragma once
+
+#include <cstdint>
+
+#include "runtime/tensor/tensor_type.h"
+
+// The parameters of operators that rearrange elements without reading their values.
+namespace temper {
+
+// The parameters of Concat and Split. The axis is not negative.
+struct AxisParams {
+  int axis;
+};
+
+// The parameters of Slice and Transpose. An output position is read from the input at the offset
+// `first` + sum(position * strides), in elements.
+struct StridedParams {
+  int64_t first;
+  Dims strides;
+};
+
+}  // namespace temper
