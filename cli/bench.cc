@@ -1,155 +1,35 @@
+// `temper bench`: times a model, and prints a line for each planned node.
+
 #include <algorithm>
-#include <chrono>
 
 #include "absl/strings/str_format.h"
 
 #include "cli/command.h"
 #include "cli/model_flags.h"
-#include "kernels/testing/fill.h"
-#include "runtime/plan/plan.h"
+#include "runtime/base/threading.h"
+#include "runtime/gpu/gpu.h"
+#include "runtime/session/kernel_timer.h"
 #include "sanitizers/crash/fault_locator.h"
 
 namespace temper {
 namespace {
 
-class Stopwatch {
- public:
-  double milliseconds() const {
-    return std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start_)
-        .count();
-  }
-
- private:
-  std::chrono::steady_clock::time_point start_ = std::chrono::steady_clock::now();
-};
-
-double Median(std::vector<double> samples) {
-  std::ranges::sort(samples);
-  return (samples[(samples.size() - 1) / 2] + samples[samples.size() / 2]) / 2;
-}
-
-// These two have no default, so that the compiler refuses a kind that has no name.
-const char* SuffixOf(Activation::Kind kind) {
-  switch (kind) {
-    case Activation::Kind::kRelu:
-      return "+Relu";
-    case Activation::Kind::kClip:
-      return "+Clip";
-    case Activation::Kind::kTanh:
-      return "+Tanh";
-    case Activation::Kind::kSigmoid:
-      return "+Sigmoid";
-    case Activation::Kind::kGelu:
-      return "+Gelu";
-    case Activation::Kind::kNone:
-      break;
-  }
-  return "";
-}
-
-const char* DeviceOf(Route route) {
-  switch (route) {
-    case Route::kGpu:
-      return "gpu";
-    case Route::kHostToGpu:
-      return "to gpu";
-    case Route::kGpuToHost:
-      return "to cpu";
-    case Route::kHost:
-      break;
-  }
-  return "cpu";
-}
-
-// Times each launch, and lists the steps in the order of their plans.
-class StepTimer final : public FaultLocator {
- public:
-  struct Row {
-    std::string node, op, kernel, shape, device;
-    std::vector<double> samples;
-    Stopwatch watch;
-  };
-
-  // Between runs.
-  void StartRun() { plans_ = 0; }
-  std::vector<Row> rows() const {
-    std::vector<Row> all;
-    for (const std::vector<Row>& plan : rows_) all.insert(all.end(), plan.begin(), plan.end());
-    return all;
-  }
-
-  // A plan's steps may run at once, but each has a row of its own.
-  void BeforePlan(const Plan& plan) override {
-    if (plans_ && ++*plans_ > rows_.size()) rows_.emplace_back(plan.steps.size());
-    graph_ = &plan.graph;
-  }
-  absl::Status BeforeLaunch(const KernelCall& call) override {
-    if (Row* const row = RowOf(call)) row->watch = {};
-    return FaultLocator::BeforeLaunch(call);
-  }
-  void AfterLaunch(const KernelCall& call, const absl::Status& result) override {
-    Row* const row = RowOf(call);
-    // A failure shows when the run's result is downloaded.
-    if (row != nullptr && call.def.writes_gpu()) call.gpu->Synchronize().IgnoreError();
-    FaultLocator::AfterLaunch(call, result);
-    if (row == nullptr) return;
-    row->samples.push_back(row->watch.milliseconds());
-    if (row->samples.size() > 1) return;
-    row->node = call.graph.NameOf(call.node);
-    row->op = OpWithEpilogue(call.node);
-    row->kernel = absl::StrCat(call.def.name, call.detail.empty() ? "" : " ", call.detail);
-    row->device = DeviceOf(call.def.route);
-    row->shape = call.outputs[0].type().ToString();
-  }
-
- private:
-  // Null while warming up, and for a constant that is being folded.
-  Row* RowOf(const KernelCall& call) {
-    if (plans_.value_or(0) == 0 || &call.graph != graph_) return nullptr;
-    return &rows_[*plans_ - 1][&call.node - graph_->nodes.data()];
-  }
-
-  static std::string OpWithEpilogue(const Node& node) {
-    std::string op = node.op;
-    for (int i = 0; i < node.epilogue.addends; ++i) op += "+Add";
-    return op + SuffixOf(node.epilogue.activation.kind);
-  }
-
-  std::optional<size_t> plans_;  // Begun in this run. Nothing until the timed runs begin.
-  const Graph* graph_ = nullptr;
-  std::vector<std::vector<Row>> rows_;
-};
-
-// Random floats, and zeros for integers, which may be indices. An open dimension is 1.
-absl::Status FillMissingInputs(const Session& session, TensorMap& inputs) {
-  for (const Port& port : session.inputs()) {
-    if (inputs.contains(port.name)) continue;
-    if (!port.declared->dims)
-      return Invalid("input '", port.name, "' has no declared rank; give it with --input");
-    ABSL_ASSIGN_OR_RETURN(const TensorType type, port.declared->Bind(1, 1));
-    ABSL_ASSIGN_OR_RETURN(
-        inputs[port.name],
-        MakeFilled(type, {IsFloat(type.dtype()) ? FillRule::kUniform : FillRule::kZeros}));
-  }
-  return absl::OkStatus();
-}
-
-void AddTable(const std::vector<StepTimer::Row>& rows, Report& report) {
+void AddTable(const std::vector<NodeTiming>& rows, Report& report) {
   int width = 4;
-  for (const StepTimer::Row& row : rows) width = std::max(width, static_cast<int>(row.node.size()));
+  for (const NodeTiming& row : rows) width = std::max(width, static_cast<int>(row.node.size()));
   report.json["nodes"] = Json::array();
   report.text = absl::StrFormat("%-*s  %-24s  %-22s  %9s  %-6s  %s\n", width, "node", "operator",
                                 "output", "ms", "device", "kernel");
-  for (const StepTimer::Row& row : rows) {
-    const double median = Median(row.samples);
+  for (const NodeTiming& row : rows) {
+    const double median_ms = absl::ToDoubleMilliseconds(row.median);
     absl::StrAppendFormat(&report.text, "%-*s  %-24s  %-22s  %9.3f  %-6s  %s\n", width, row.node,
-                          row.op, row.shape, median, row.device, row.kernel);
+                          row.op, row.output, median_ms, row.device, row.kernel);
     report.json["nodes"].push_back({{"node", row.node},
                                     {"op", row.op},
-                                    {"output", row.shape},
+                                    {"output", row.output},
                                     {"device", row.device},
                                     {"kernel", row.kernel},
-                                    {"median_ms", median}});
+                                    {"median_ms", median_ms}});
   }
 }
 
@@ -169,34 +49,33 @@ class BenchCommand final : public Command {
   }
 
   absl::StatusOr<Report> Run() override {
-    const auto timer = std::make_shared<StepTimer>();
+    const auto timer = std::make_shared<KernelTimer>(std::make_shared<FaultLocator>());
     ABSL_ASSIGN_OR_RETURN(const auto runtime, runtime_.MakeRuntime(timer));
-    const Stopwatch load;
+    const absl::Duration load_start = clock_->Now();
     ABSL_ASSIGN_OR_RETURN(Graph graph, RuntimeFlags::Load(model_, *runtime));
-    double load_ms = load.milliseconds();
+    double load_ms = absl::ToDoubleMilliseconds(clock_->Now() - load_start);
     ABSL_ASSIGN_OR_RETURN(TensorMap inputs, inputs_.ReadFor(graph));
-    const Stopwatch compile;
+    const absl::Duration compile_start = clock_->Now();
     ABSL_ASSIGN_OR_RETURN(const auto session, runtime_.Compile(model_, std::move(graph), runtime));
-    load_ms += compile.milliseconds();
-    ABSL_RETURN_IF_ERROR(InContext(FillMissingInputs(*session, inputs), model_));
+    load_ms += absl::ToDoubleMilliseconds(clock_->Now() - compile_start);
+    ABSL_RETURN_IF_ERROR(InContext(GenerateMissingInputs(session->inputs(), inputs), model_));
     ABSL_RETURN_IF_ERROR(InContext(session->Run(inputs).status(), model_));
 
-    // Timing a GPU's steps waits for each of them, so there the whole is timed in runs of its own.
+    // On a GPU the timer waits for each kernel, so there the whole model is timed in separate runs.
     const Gpu* const gpu = runtime->gpu();
-    ABSL_ASSIGN_OR_RETURN(const std::vector<double> samples,
+    ABSL_ASSIGN_OR_RETURN(const double median_ms,
                           TimeRuns(*session, inputs, gpu != nullptr ? nullptr : timer.get()));
     if (gpu != nullptr) ABSL_RETURN_IF_ERROR(TimeRuns(*session, inputs, timer.get()).status());
     const size_t peak_bytes = runtime->memory_stats().peak_bytes;
-    Report report{.json = {{"median_ms", Median(samples)},
+    Report report{.json = {{"median_ms", median_ms},
                            {"load_ms", load_ms},
                            {"peak_bytes", peak_bytes},
                            {"runs", runs_},
                            {"threads", runtime->threads()}}};
-    AddTable(timer->rows(), report);
+    AddTable(timer->Timings(), report);
     absl::StrAppendFormat(
         &report.text, "\nmedian %.3f ms over %d runs on %d threads; load %.1f ms; peak %.1f MiB\n",
-        Median(samples), runs_, runtime->threads(), load_ms,
-        static_cast<double>(peak_bytes) / (1 << 20));
+        median_ms, runs_, runtime->threads(), load_ms, static_cast<double>(peak_bytes) / (1 << 20));
     if (gpu != nullptr) {
       const size_t gpu_bytes = gpu->allocator()->stats().peak_bytes;
       report.json["gpu_peak_bytes"] = gpu_bytes;
@@ -207,18 +86,20 @@ class BenchCommand final : public Command {
   }
 
  private:
-  absl::StatusOr<std::vector<double>> TimeRuns(Session& session, const TensorMap& inputs,
-                                               StepTimer* timer) const {
-    std::vector<double> samples;
+  // Returns the median in milliseconds. The nodes are timed too unless `timer` is null.
+  absl::StatusOr<double> TimeRuns(Session& session, const TensorMap& inputs,
+                                  KernelTimer* timer) const {
+    std::vector<absl::Duration> samples;
     for (int64_t run = 0; run < runs_; ++run) {
       if (timer != nullptr) timer->StartRun();
-      const Stopwatch watch;
+      const absl::Duration start = clock_->Now();
       ABSL_RETURN_IF_ERROR(InContext(session.Run(inputs).status(), model_));
-      samples.push_back(watch.milliseconds());
+      samples.push_back(clock_->Now() - start);
     }
-    return samples;
+    return absl::ToDoubleMilliseconds(MedianOf(std::move(samples)));
   }
 
+  const std::shared_ptr<Threading> clock_ = SystemThreading();
   std::string model_;
   int64_t runs_ = 20;
   InputFlags inputs_;

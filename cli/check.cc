@@ -1,3 +1,5 @@
+// `temper check`: runs ONNX test-data folders, and compares the outputs with the stored ones.
+
 #include <algorithm>
 
 #include "cli/command.h"
@@ -31,7 +33,7 @@ class CheckCommand final : public Command {
         Record(folder, CheckTestFolder(folder, runtime, runtime_.session_options(), closeness_));
     }
     const auto count = [&](const char* key) { return report_.json[key].get<int>(); };
-    // A check that could run nothing has shown nothing.
+    // If every model was unsupported, nothing was checked, and that must not look like success.
     if (count("passed") + count("failed") == 0) report_.exit = Exit::kBadInput;
     absl::StrAppend(&report_.text, count("passed"), " passed, ", count("failed"), " failed, ",
                     count("unsupported"), " unsupported\n");
@@ -39,6 +41,7 @@ class CheckCommand final : public Command {
   }
 
  private:
+  // `result` is as CheckTestFolder returns it.
   void Record(const std::filesystem::path& folder,
               const absl::StatusOr<std::optional<std::string>>& result) {
     std::string status = "passed";

@@ -4,12 +4,15 @@
 #include <utility>
 
 #include "kernels/testing/custom.h"
-#include "repro/case/case.h"
+#include "kernels/testing/fill.h"
 #include "repro/oracles/test_data.h"
+#include "runtime/base/enum_names.h"
 #include "runtime/base/file.h"
 #include "runtime/graph/optional_inputs.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
+#include "runtime/op/dispatch.h"
+#include "sanitizers/seams/device_choice.h"
 
 namespace temper {
 namespace {
@@ -21,7 +24,8 @@ struct NamedFile {
   std::filesystem::path file;
 };
 
-// Both parts of NAME=FILE may hold an equals sign, so the model's inputs and the files decide.
+// Splits NAME=FILE. Both parts may hold an equals sign, so the split is the one in which NAME is an
+// input of the model and FILE exists.
 absl::StatusOr<NamedFile> SplitInput(const std::string& argument, std::span<const Port> ports) {
   const size_t equals = argument.find('=');
   if (equals == std::string::npos)
@@ -52,8 +56,8 @@ void RuntimeFlags::Declare(Flags& flags) {
                 "A GPU's streams for kernels, and the per-device engine's threads");
   flags.Switch("--tf32", tf32_,
                "Let a GPU multiply fp32 with 11 significant bits, which is faster");
-  flags.Choice("--engine", engine_, kPlacementNames, "How nodes are scheduled");
-  flags.Choice("--kernels", kernels_, CaseRuntime::kKernelNames,
+  flags.Choice("--engine", engine_, EnumNames<Placement, '-'>(), "How nodes are scheduled");
+  flags.Choice("--kernels", kernels_, EnumNames<KernelTier>(),
                "The fastest kernels, or the plain reference ones");
   flags.Size("--memory-limit", memory_limit_,
              "Most memory for weights, tensors and scratch, such as 512M");
@@ -62,9 +66,8 @@ void RuntimeFlags::Declare(Flags& flags) {
 }
 
 absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
-    std::shared_ptr<FaultLocator> observer) const {
-  const auto engine =
-      static_cast<Placement>(std::ranges::find(kPlacementNames, engine_) - kPlacementNames.begin());
+    std::shared_ptr<KernelObserver> observer) const {
+  const Placement engine = EnumNamed<Placement, '-'>(engine_).value();
   const auto device =
       static_cast<Device>(std::ranges::find(kDeviceNames, device_) - kDeviceNames.begin());
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(device));
@@ -76,6 +79,10 @@ absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
                                                .gpu = std::move(gpu),
                                                .tf32 = tf32_,
                                                .observer = std::move(observer)});
+}
+
+SessionOptions RuntimeFlags::session_options() const {
+  return {.kernels = EnumNamed<KernelTier>(kernels_).value()};
 }
 
 absl::StatusOr<Graph> RuntimeFlags::Load(const std::string& model, const Runtime& runtime) {
@@ -93,12 +100,12 @@ void InputFlags::Declare(Flags& flags) {
   flags.Text("--inputs", folder_, "A folder with input_0.pb, input_1.pb, ...");
 }
 
-absl::StatusOr<TensorMap> InputFlags::Read(std::span<const Port> ports,
-                                           std::span<const Port> optional_ports) const {
+absl::StatusOr<TensorMap> InputFlags::ReadFor(Graph& graph) const {
+  const std::vector<Port> optional_ports = OptionalInputsOf(graph);
   ABSL_ASSIGN_OR_RETURN(
       TensorMap from_folder,
-      folder_.empty() ? TensorMap() : ReadInputFolder(folder_, ports, optional_ports));
-  const std::vector<Port> all = InModelOrder(ports, optional_ports);
+      folder_.empty() ? TensorMap() : ReadInputFolder(folder_, graph.inputs, optional_ports));
+  const std::vector<Port> all = InModelOrder(graph.inputs, optional_ports);
   TensorMap inputs;
   for (const std::string& argument : named_) {
     ABSL_ASSIGN_OR_RETURN(const NamedFile given, SplitInput(argument, all));
@@ -107,11 +114,6 @@ absl::StatusOr<TensorMap> InputFlags::Read(std::span<const Port> ports,
       return Invalid("--input names '", given.name, "' twice");
   }
   inputs.merge(from_folder);
-  return inputs;
-}
-
-absl::StatusOr<TensorMap> InputFlags::ReadFor(Graph& graph) const {
-  ABSL_ASSIGN_OR_RETURN(TensorMap inputs, Read(graph.inputs, OptionalInputsOf(graph)));
   SettleOptionalInputs(graph, [&](std::string_view name) { return inputs.contains(name); });
   return inputs;
 }
@@ -127,6 +129,19 @@ absl::StatusOr<std::vector<std::filesystem::path>> InputFlags::Files(
   ABSL_ASSIGN_OR_RETURN(const auto numbered, FindNumberedTensors(folder_, "input"));
   for (const auto& [number, file] : numbered) files.push_back(file);
   return files;
+}
+
+absl::Status GenerateMissingInputs(std::span<const Port> ports, TensorMap& inputs) {
+  for (const Port& port : ports) {
+    if (inputs.contains(port.name)) continue;
+    if (!port.declared->dims)
+      return Invalid("input '", port.name, "' has no declared rank; give it with --input");
+    ABSL_ASSIGN_OR_RETURN(const TensorType type, port.declared->Bind(1, 1));
+    ABSL_ASSIGN_OR_RETURN(
+        inputs[port.name],
+        MakeFilled(type, {IsFloat(type.dtype()) ? FillRule::kUniform : FillRule::kZeros}));
+  }
+  return absl::OkStatus();
 }
 
 }  // namespace temper

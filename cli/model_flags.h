@@ -10,20 +10,21 @@
 #include "runtime/session/session.h"
 #include "sanitizers/crash/fault_locator.h"
 
+// The flags that the commands which run a model in their own process share.
 namespace temper {
 
-// The flags that `run`, `check` and `bench` share.
+// The flags that configure a runtime and its sessions.
 class RuntimeFlags {
  public:
   void Declare(Flags& flags);
 
-  // If it crashes, the observer names the node.
+  // The default observer names the node if a kernel crashes.
   absl::StatusOr<std::shared_ptr<Runtime>> MakeRuntime(
-      std::shared_ptr<FaultLocator> observer = std::make_shared<FaultLocator>()) const;
-  SessionOptions session_options() const {
-    return {.kernels = kernels_ == "tuned" ? KernelTier::kTuned : KernelTier::kReference};
-  }
-  // The errors of these two name the file `model`.
+      std::shared_ptr<KernelObserver> observer = std::make_shared<FaultLocator>()) const;
+  SessionOptions session_options() const;
+
+  // Load puts the weights into the runtime's memory budget. The errors of both name the file
+  // `model`.
   static absl::StatusOr<Graph> Load(const std::string& model, const Runtime& runtime);
   absl::StatusOr<std::shared_ptr<Session>> Compile(const std::string& model, Graph graph,
                                                    std::shared_ptr<Runtime> runtime) const;
@@ -36,26 +37,30 @@ class RuntimeFlags {
   std::string engine_ = "pooled";
   std::string kernels_ = "tuned";
   uint64_t memory_limit_ = 0;
-  double memory_fraction_ = Budget().fraction;
+  double memory_fraction_ = RuntimeOptions().memory_fraction;
 };
 
 // The flags that name input files.
 class InputFlags {
  public:
   void Declare(Flags& flags);
-  absl::StatusOr<TensorMap> Read(std::span<const Port> ports,
-                                 std::span<const Port> optional_ports = {}) const;
-  // Reads the graph's inputs, and settles its optional ones: those that are given become required.
+
+  // Reads the files for the graph's inputs. Optional inputs that are given become required inputs
+  // of the graph, and the others become constants.
   absl::StatusOr<TensorMap> ReadFor(Graph& graph) const;
 
-  // Every file that the flags name for these inputs.
+  // Returns every file that the flags name for these inputs.
   absl::StatusOr<std::vector<std::filesystem::path>> Files(std::span<const Port> ports) const;
-  // Empty if none is given.
+  // The value of --inputs, which may be empty.
   const std::string& folder() const { return folder_; }
 
  private:
   std::vector<std::string> named_;
   std::string folder_;
 };
+
+// Adds a tensor to `inputs` for each of `ports` that has none. Floats are random, integers are 0
+// since they may be indices, and an open dimension is 1.
+absl::Status GenerateMissingInputs(std::span<const Port> ports, TensorMap& inputs);
 
 }  // namespace temper

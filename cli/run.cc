@@ -1,3 +1,5 @@
+// `temper run`: runs a model once, and prints or saves its outputs.
+
 #include <algorithm>
 #include <cmath>
 #include <filesystem>
@@ -7,7 +9,6 @@
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/output_paths.h"
-#include "repro/oracles/test_data.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/tensor/convert.h"
 
@@ -18,6 +19,7 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kShownValues = 8;
 
+// Adds an output to the report, with `first`, its first few elements.
 template <typename Number>
 void Show(const Port& port, const Tensor& tensor, const std::vector<Number>& first,
           Report& report) {
@@ -26,7 +28,7 @@ void Show(const Port& port, const Tensor& tensor, const std::vector<Number>& fir
                   tensor.elements() > kShownValues ? ", ...]\n" : "]\n");
   Json values = first;
   for (size_t i = 0; i < first.size(); ++i) {
-    // JSON has no such numbers.
+    // JSON has no NaN or infinity, so those become strings.
     if (!std::isfinite(first[i])) values[i] = absl::StrCat(first[i]);
   }
   report.json["outputs"].push_back({{"name", port.name},
@@ -72,47 +74,16 @@ class RunCommand final : public Command {
         Show(port, outputs[i], ToInt64s(first), report);
       }
       if (!output_folder_.empty())
-        ABSL_RETURN_IF_ERROR(WriteTensorFile(OutputFile(i), outputs[i], port.name));
+        ABSL_RETURN_IF_ERROR(WriteTensorFile(ResultFile(output_folder_, i), outputs[i], port.name));
     }
     return report;
   }
 
  private:
-  fs::path OutputFile(size_t index) const {
-    return fs::path(output_folder_) / absl::StrCat("output_", index, ".pb");
-  }
-
-  // Outputs that lie beside inputs are what `check` expects, not an earlier run's results.
-  bool HoldsTestData(const fs::path& folder) const {
-    const auto inputs = FindNumberedTensors(folder, "input");
-    return !inputs.ok() || !inputs->empty() ||
-           folder.filename().string().starts_with("test_data_set_") ||
-           (!inputs_.folder().empty() && IsSameFile(folder, inputs_.folder()));
-  }
-
   absl::Status CheckOutputFiles(const Graph& graph) const {
     ABSL_ASSIGN_OR_RETURN(std::vector<fs::path> sources, inputs_.Files(graph.inputs));
     sources.emplace_back(model_);
-    for (size_t i = 0; i < graph.outputs.size(); ++i) {
-      const fs::path file = OutputFile(i);
-      ABSL_RETURN_IF_ERROR(CheckOutput(file, sources, "a tensor", [](const fs::path& path) {
-        return ReadTensorFile(path).ok();
-      }));
-      std::error_code error;
-      const fs::path resolved = fs::canonical(file, error);
-      if (!error && (HoldsTestData(fs::canonical(output_folder_, error)) ||
-                     HoldsTestData(resolved.parent_path())))
-        return Invalid(file.string(),
-                       ": writing it would overwrite an expected output of test data; "
-                       "choose another folder, or remove the file");
-    }
-    // A result under another name would stand beside them as an expected output too.
-    std::error_code error;
-    const auto expected = FindNumberedTensors(output_folder_, "output");
-    if (expected.ok() && !expected->empty() && HoldsTestData(fs::canonical(output_folder_, error)))
-      return Invalid(expected->begin()->second.string(),
-                     " is an expected output of test data; choose another folder for the results");
-    return absl::OkStatus();
+    return CheckResultFolder(output_folder_, graph.outputs.size(), sources, inputs_.folder());
   }
 
   std::string model_;

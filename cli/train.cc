@@ -1,3 +1,11 @@
+// `temper train`: the flags, signals and output around a ClassifierRun.
+
+#include <array>
+#include <filesystem>
+#include <limits>
+#include <optional>
+#include <set>
+
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -5,11 +13,13 @@
 #include "cli/command.h"
 #include "cli/model_flags.h"
 #include "cli/output_paths.h"
+#include "cli/progress.h"
 #include "cli/stop_signals.h"
-#include "cli/training_run.h"
-#include "runtime/base/file.h"
+#include "runtime/base/file_system.h"
 #include "runtime/onnx/external_data.h"
 #include "runtime/onnx/model.h"
+#include "runtime/op/dispatch.h"
+#include "runtime/train/classifier_run.h"
 
 namespace temper {
 namespace {
@@ -21,36 +31,55 @@ constexpr int64_t kMaxBatch = 1'000'000;
 constexpr int64_t kMaxReaders = 64;
 
 // In the order of kOptimizerNumbers.
-constexpr std::array<const char*, kOptimizerNumbers.size()> kNumberHelp = {
-    "The size of a step",
-    "Of sgd and rmsprop",
-    "Of rmsprop's averages",
-    "Of Adam's mean",
-    "Of Adam's mean square",
-    "Added to a divisor of rmsprop and Adam",
-    "Of ftrl",
-    "Of ftrl",
-    "Of ftrl's learning rate",
-    "Of ftrl"};
+constexpr auto kNumberHelp = std::to_array<const char*>(
+    {"The size of an update", "The share of the velocity that sgd and rmsprop keep",
+     "The share of its running means that rmsprop keeps",
+     "The share of its running mean that Adam keeps",
+     "The share of its running mean square that Adam keeps",
+     "Added to the divisor of rmsprop and Adam", "The strength of ftrl's L1 regularization",
+     "The strength of ftrl's L2 regularization",
+     "The power of the accumulated squares by which ftrl's learning rate falls",
+     "The value from which ftrl's squares accumulate"});
+static_assert(kNumberHelp.size() == kOptimizerNumbers.size());
+
+// What the user can do about an error, by its reason.
+constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>(
+    {{reasons::kDiverged, "try a lower --learning-rate"},
+     {reasons::kInitialLossNotFinite, "check the model, the labels and --scale"},
+     {reasons::kInitialWeightNotFinite, "if it is a constant, leave it out with --freeze"},
+     {reasons::kFixedBatchSize,
+      "export the model with an open batch size, or give its own as --batch"}});
+
+// Appends `advice` to the message of a failure that has `reason`, and leaves any other status
+// alone.
+absl::Status WithAdvice(const absl::Status& status, std::string_view reason,
+                        std::string_view advice) {
+  if (!HasReason(status, reason)) return status;
+  return WithDetails({status.code(), absl::StrCat(status.message(), "; ", advice)},
+                     DetailsOf(status));
+}
+
+// Returns a failure of the run as the command reports it.
+absl::Status ForUser(absl::Status failure) {
+  // These two come from the paths that the user gave, so they get the exit status of bad input.
+  if (absl::IsNotFound(failure) || HasReason(failure, reasons::kCheckpointInUse))
+    return Invalid(failure.message());
+  for (const auto& [reason, advice] : kAdvice) failure = WithAdvice(failure, reason, advice);
+  return failure;
+}
 
 std::string FlagOf(std::string_view name) { return "--" + absl::StrReplaceAll(name, {{"_", "-"}}); }
 
+// Refuses a hyperparameter that differs from its default, but that the optimizer would ignore.
 absl::Status CheckSettingsAreUsed(const OptimizerOptions& given) {
-  // In the order of the kinds.
-  const std::array<std::vector<std::string_view>, OptimizerOptions::kKindNames.size()> uses = {
-      {{"momentum", "nesterov"},
-       {"momentum", "decay", "centered", "epsilon"},
-       {"nesterov", "beta1", "beta2", "epsilon"},
-       {"nesterov", "beta1", "beta2", "epsilon"},
-       {"l1", "l2", "power", "initial_accumulator"}}};
   std::vector<std::string_view> changed;
-  for (const auto& [name, member] : std::span(kOptimizerNumbers).subspan(1)) {
+  for (const auto& [name, member] : kOptimizerNumbers) {
     if (given.*member != OptimizerOptions().*member) changed.push_back(name);
   }
   if (given.nesterov) changed.emplace_back("nesterov");
   if (given.centered) changed.emplace_back("centered");
   for (const std::string_view name : changed) {
-    if (std::ranges::count(uses.at(static_cast<size_t>(given.kind)), name) == 0)
+    if (!given.Uses(name))
       return Invalid("--optimizer is ", given.name(), ", which has no use for ", FlagOf(name));
   }
   return absl::OkStatus();
@@ -63,19 +92,66 @@ std::string ListOf(const WeightChoice& choice) {
   return text;
 }
 
-// A name beside the export that no file has.
-std::string UnusedCheckpointName(const std::string& exported) {
-  std::string name = exported + ".safetensors";
-  std::error_code error;
-  for (int number = 2; fs::exists(fs::symlink_status(name, error)); ++number)
-    name = absl::StrCat(exported, ".", number, ".safetensors");
-  return name;
-}
+// The flags that name a classifier's examples.
+class DataFlags {
+ public:
+  void Declare(Flags& flags) {
+    flags.Text("--data", data_,
+               "The examples: a .npy or IDX file, or a folder of files named as MNIST's");
+    flags.Text("--labels", labels_, "The class of each example, unless --data is a folder");
+    flags.Text("--test-data", test_data_, "Examples on which to measure the accuracy");
+    flags.Text("--test-labels", test_labels_, "The class of each test example");
+    flags.Real("--scale", scale_,
+               "A factor for the examples; by default 1/255 for bytes that feed a float input");
+  }
+
+  // Reads the examples for the model's `input`.
+  absl::StatusOr<ClassifierData> Read(const Port& input) {
+    if (data_.empty()) return Invalid("--data is required");
+    if (std::error_code error; fs::is_directory(data_, error))
+      ABSL_RETURN_IF_ERROR(FindFilesIn(std::exchange(data_, "")));
+    if (labels_.empty()) return Invalid(data_, " is no folder, so --labels is required");
+    if (test_data_.empty() != test_labels_.empty())
+      return Invalid("a test set needs both --test-data and --test-labels");
+    ClassifierData data;
+    ABSL_ASSIGN_OR_RETURN(data.training, ReadLabeledExamples(input, data_, labels_, scale_));
+    if (test_data_.empty()) return data;
+    ABSL_ASSIGN_OR_RETURN(data.test, ReadLabeledExamples(input, test_data_, test_labels_, scale_));
+    return data;
+  }
+
+  // The files that Read has read.
+  std::vector<fs::path> files() const {
+    if (test_data_.empty()) return {data_, labels_};
+    return {data_, labels_, test_data_, test_labels_};
+  }
+
+ private:
+  // Looks in `folder` for each file that no flag has named.
+  absl::Status FindFilesIn(const std::string& folder) {
+    const auto find = [&](DataPart part, std::string_view flag, std::string& file) {
+      if (!file.empty()) return absl::OkStatus();
+      const absl::StatusOr<std::string> found = FindDataFile(folder, part);
+      file = found.value_or("");
+      return WithAdvice(found.status(), reasons::kAmbiguousDataFile,
+                        absl::StrCat("name one with ", flag, ", or move the others away"));
+    };
+    ABSL_RETURN_IF_ERROR(find(DataPart::kExamples, "--data", data_));
+    ABSL_RETURN_IF_ERROR(find(DataPart::kLabels, "--labels", labels_));
+    if (data_.empty() || labels_.empty())
+      return Invalid(folder, ": expected files named train*images* and train*labels*");
+    ABSL_RETURN_IF_ERROR(find(DataPart::kTestExamples, "--test-data", test_data_));
+    return find(DataPart::kTestLabels, "--test-labels", test_labels_);
+  }
+
+  std::string data_, labels_, test_data_, test_labels_;
+  double scale_ = 0;
+};
 
 class TrainCommand final : public Command {
  public:
   Help help() const override {
-    return {"train", "Train a classifier, or go on from its checkpoint",
+    return {"train", "Train a classifier, or resume from its checkpoint",
             "temper train model.onnx --data mnist --epochs 3 --checkpoint run.safetensors --export "
             "trained.onnx"};
   }
@@ -83,49 +159,61 @@ class TrainCommand final : public Command {
   void Declare(Flags& flags) override {
     flags.Required("MODEL", model_, "A model with one input, whose first output scores each class");
     data_.Declare(flags);
-    flags.Text("--checkpoint", settings_.checkpoint,
-               "Saved after each epoch and on a signal; if it exists, training goes on from it");
-    flags.Text("--start-from", settings_.start_from,
+    flags.Text("--checkpoint", options_.checkpoint,
+               "Saved after each epoch and on a signal; if it exists, training resumes from it");
+    flags.Text("--start-from", options_.start_from,
                "A checkpoint whose weights a new run begins with, in the place of the model's");
     flags.Text("--export", export_, "Where to write the trained model");
-    flags.Integer("--epochs", settings_.epochs, 1, kMaxEpochs,
-                  "In all, those of the checkpoint included");
+    flags.Integer("--epochs", options_.epochs, 1, kMaxEpochs,
+                  "How many epochs in all, those of the checkpoint included");
     flags.Integer(
-        "--batch", settings_.batch, 0, kMaxBatch,
-        "Examples in a step; 0 means the model's own number if that is above 1, or else 64");
+        "--batch", options_.batch_size, 0, kMaxBatch,
+        "Examples in a batch; 0 means the model's own number if that is above 1, or else 64");
     flags.Integer("--seed", seed_, 0, std::numeric_limits<int64_t>::max(),
-                  "Of shuffling and dropout; a checkpoint keeps its own");
-    flags.Repeated("--freeze", settings_.frozen, "Leave the weights whose names begin with this");
-    flags.Repeated("--unfreeze", settings_.unfrozen,
+                  "The seed for shuffling and dropout; a checkpoint keeps its own");
+    flags.Repeated("--freeze", options_.frozen_prefixes,
+                   "Do not train the weights whose names begin with this");
+    flags.Repeated("--unfreeze", options_.unfrozen_prefixes,
                    "Train the initializers whose names begin with this, though they look constant");
-    flags.Integer("--readers", settings_.readers, 1, kMaxReaders, "Threads that prepare batches");
-    OptimizerOptions& optimizer = settings_.trainer.optimizer;
+    flags.Integer("--readers", options_.readers, 1, kMaxReaders, "Threads that prepare batches");
+    OptimizerOptions& optimizer = options_.trainer.optimizer;
     flags.Choice("--optimizer", optimizer_, OptimizerOptions::kKindNames,
                  "How gradients change the weights");
     for (size_t i = 0; const auto& [name, member] : kOptimizerNumbers)
       flags.Number(FlagOf(name), optimizer.*member, kNumberHelp[i++]);
-    flags.Switch("--nesterov", optimizer.nesterov, "Look ahead, in sgd and Adam");
-    flags.Switch("--centered", optimizer.centered, "Divide by the variance, in rmsprop");
+    flags.Switch("--nesterov", optimizer.nesterov, "Use Nesterov's momentum in sgd and Adam");
+    flags.Switch("--centered", optimizer.centered,
+                 "Make rmsprop divide by the gradient's standard deviation");
     runtime_.Declare(flags);
   }
 
   absl::StatusOr<Report> Run() override {
     const auto& kinds = OptimizerOptions::kKindNames;
-    settings_.trainer.optimizer.kind =
+    options_.trainer.optimizer.kind =
         static_cast<OptimizerOptions::Kind>(std::ranges::find(kinds, optimizer_) - kinds.begin());
-    settings_.trainer.seed = seed_;
-    settings_.trainer.kernels = runtime_.session_options().kernels;
-    ABSL_RETURN_IF_ERROR(CheckSettingsAreUsed(settings_.trainer.optimizer));
-    if (export_.empty() && settings_.checkpoint.empty())
+    options_.trainer.seed = seed_;
+    options_.trainer.kernels = runtime_.session_options().kernels;
+    ABSL_RETURN_IF_ERROR(CheckSettingsAreUsed(options_.trainer.optimizer));
+    if (export_.empty() && options_.checkpoint.empty())
       return Invalid("the result would be lost; give --checkpoint or --export");
-    ABSL_ASSIGN_OR_RETURN(TrainingRun run, Prepare());
+    absl::StatusOr<Report> report = TrainAndExport();
+    if (!report.ok()) return ForUser(report.status());
+    return report;
+  }
+
+ private:
+  absl::StatusOr<Report> TrainAndExport() {
+    ABSL_ASSIGN_OR_RETURN(ClassifierRun run, Prepare());
     CatchStopSignals(SecondCtrlC::kIsNoted);
-    ABSL_RETURN_IF_ERROR(run.OpenCheckpoint());
+    ABSL_RETURN_IF_ERROR(
+        WithAdvice(run.OpenCheckpoint(), reasons::kCheckpointMismatch,
+                   "resume with what it was made with, or begin a new run from its weights with "
+                   "--start-from and another --checkpoint"));
     ABSL_ASSIGN_OR_RETURN(const WeightChoice choice, run.Choice());
     Progress().Note(ListOf(choice));
-    if (const absl::Status trained = run.Train(); !trained.ok())
-      return run.HasSoundSteps() ? SaveAfter(trained, run) : trained;
-    // A signal that comes later finds the work done.
+    if (const absl::Status trained = TrainWithProgress(run); !trained.ok())
+      return run.HasWorkWorthSaving() ? SaveAfter(trained, run) : trained;
+    // A signal that comes after this line is too late to stop the export.
     const int signal = StopSignal();
     if (signal != 0) {
       ABSL_RETURN_IF_ERROR(EnsureCheckpoint(run));
@@ -133,31 +221,30 @@ class TrainCommand final : public Command {
     }
     if (!export_.empty()) earlier_data_ = ExternalDataFiles(export_);
     if (const absl::Status exported = Export(run); !exported.ok()) return SaveAfter(exported, run);
-    ABSL_ASSIGN_OR_RETURN(const std::optional<double> accuracy, run.TestAccuracy());
+    ABSL_ASSIGN_OR_RETURN(const std::optional<double> accuracy, run.TestAccuracy(Interrupted));
     return Describe(run, choice, accuracy, /*signal=*/0);
   }
 
- private:
-  absl::StatusOr<TrainingRun> Prepare() {
+  absl::StatusOr<ClassifierRun> Prepare() {
     ABSL_ASSIGN_OR_RETURN(auto runtime, runtime_.MakeRuntime());
     ABSL_ASSIGN_OR_RETURN(Graph model,
                           LoadModel(model_, nullptr, &runtime->environment().registry));
     if (model.inputs.size() != 1)
       return Invalid("the model has ", model.inputs.size(), " inputs; a classifier has one");
-    ABSL_ASSIGN_OR_RETURN(DataFlags::Sets data, data_.Read(model.inputs[0]));
-    ABSL_RETURN_IF_ERROR(CheckOutputs(data.files));
-    return TrainingRun::Prepare(std::move(runtime), std::move(model), std::move(data), settings_);
+    ABSL_ASSIGN_OR_RETURN(ClassifierData data, data_.Read(model.inputs[0]));
+    ABSL_RETURN_IF_ERROR(CheckOutputs(data_.files()));
+    return ClassifierRun::Prepare(std::move(runtime), std::move(model), std::move(data), options_);
   }
 
-  // Now, rather than after hours of training. A file that is no checkpoint is refused as it is
-  // read.
+  // Checks before training, not hours later, that the outputs can be written and destroy none of
+  // `inputs`. A --checkpoint that holds something else is refused when the run reads it.
   absl::Status CheckOutputs(std::vector<fs::path> inputs) const {
-    const std::string& checkpoint = settings_.checkpoint;
-    if (!settings_.start_from.empty()) {
-      if (!checkpoint.empty() && IsSameFile(checkpoint, settings_.start_from))
-        return Invalid("--checkpoint would replace ", settings_.start_from,
+    const std::string& checkpoint = options_.checkpoint;
+    if (!options_.start_from.empty()) {
+      if (!checkpoint.empty() && IsSameFile(checkpoint, options_.start_from))
+        return Invalid("--checkpoint would replace ", options_.start_from,
                        ", from which the run starts; choose another path");
-      inputs.emplace_back(settings_.start_from);
+      inputs.emplace_back(options_.start_from);
     }
     if (export_.empty()) return absl::OkStatus();
     inputs.emplace_back(model_);
@@ -166,42 +253,44 @@ class TrainCommand final : public Command {
         InContext(CheckOutput(export_, inputs, "a model",
                               [](const fs::path& path) { return LoadModel(path).ok(); }),
                   "--export"));
-    if (const fs::path ending = fs::path(export_).extension();
-        ending == ".onnxtxt" || ending == ".onnxtext" || ending == ".txt")
+    if (IsTextModelPath(export_))
       return Invalid(export_, ": --export writes binary ONNX; name it *.onnx");
     return InContext(CheckReplaceable(*SystemFiles(), export_), "--export");
   }
 
-  absl::Status Export(const TrainingRun& run) const {
+  absl::Status TrainWithProgress(ClassifierRun& run) const {
+    Progress progress;
+    const auto show = [&](const ClassifierStep& taken) {
+      const std::string line = absl::StrFormat("epoch %d of %d, step %d, loss %.4f", taken.epoch,
+                                               options_.epochs, taken.step, taken.loss);
+      progress.Show(run.epochs_done() / static_cast<double>(options_.epochs), line);
+      if (taken.ends_epoch) progress.Note(line);
+    };
+    return run.Train(show, Interrupted);
+  }
+
+  absl::Status Export(const ClassifierRun& run) const {
     if (export_.empty()) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(const Graph trained, run.Export());
     return SaveModel(trained, export_);
   }
 
   // A run that ends with neither an export nor a checkpoint would be lost.
-  absl::Status EnsureCheckpoint(TrainingRun& run) const {
+  absl::Status EnsureCheckpoint(ClassifierRun& run) const {
     if (run.IsSaved()) return absl::OkStatus();
     if (export_.empty()) return Invalid("there is no --export to save the run beside");
-    const std::string path = UnusedCheckpointName(export_);
-    // A save keeps the mode of this empty file, so the weights are never less private than the
-    // export.
-    std::error_code error;
-    if (fs::is_regular_file(export_, error))
-      ABSL_RETURN_IF_ERROR(InContext(SystemFiles()->CreateLike(path, export_).status(), path));
-    absl::Status saved = run.SaveAs(path);
-    if (!saved.ok() && fs::is_empty(path, error)) SystemFiles()->Remove(path);
-    return saved;
+    return run.SaveBeside(export_);
   }
 
-  // Returns the failure, and with it where the run is saved.
-  absl::Status SaveAfter(const absl::Status& failure, TrainingRun& run) const {
+  // Saves the run if it can, and returns `failure` with the name of the checkpoint.
+  absl::Status SaveAfter(const absl::Status& failure, ClassifierRun& run) const {
     if (!EnsureCheckpoint(run).ok()) return failure;
     return InContext(failure, absl::StrCat("the run is saved in ", run.checkpoint(),
                                            export_.empty() ? "" : ", but not exported"));
   }
 
   // `signal` is the one that interrupted the run, or 0.
-  Report Describe(const TrainingRun& run, const WeightChoice& choice,
+  Report Describe(const ClassifierRun& run, const WeightChoice& choice,
                   std::optional<double> accuracy, int signal) const {
     const bool interrupted = signal != 0, exported = !interrupted && !export_.empty();
     const auto or_null = [](bool present, const auto& value) {
@@ -228,9 +317,9 @@ class TrainCommand final : public Command {
     if (run.loss()) absl::StrAppendFormat(&report.text, "loss: %.4f\n", run.loss().value());
     if (accuracy) absl::StrAppendFormat(&report.text, "test accuracy: %.2f%%\n", 100 * *accuracy);
     if (!run.checkpoint().empty()) {
-      const char* const advice = settings_.checkpoint.empty()
-                                     ? "; give it as --checkpoint to go on\n"
-                                     : "; the same command goes on from it\n";
+      const char* const advice = options_.checkpoint.empty()
+                                     ? "; give it as --checkpoint to resume\n"
+                                     : "; the same command resumes from it\n";
       absl::StrAppend(&report.text, "checkpoint: ", run.checkpoint(), interrupted ? advice : "\n");
     }
     if (exported) absl::StrAppend(&report.text, "model: ", export_, "\n");
@@ -244,10 +333,10 @@ class TrainCommand final : public Command {
 
   std::string model_;
   std::string export_;
-  std::set<std::string> earlier_data_;  // The files that the model at `export_` had beside it.
+  std::set<std::string> earlier_data_;  // The data files of the model that the export replaces.
   std::string optimizer_ = "adam";
   int64_t seed_ = 0;
-  RunSettings settings_;
+  ClassifierOptions options_;
   DataFlags data_;
   RuntimeFlags runtime_;
 };

@@ -2,12 +2,16 @@ temper_target(temper_runtime SOURCES */*.cc EXCLUDE "/runtime/(autodiff|formats|
               PCH base OPTIONS ${TEMPER_EDGE_COVERAGE})
 temper_target(temper_autodiff SOURCES autodiff/*.cc PCH kernels LINK temper_runtime
               OPTIONS ${TEMPER_EDGE_COVERAGE})
-temper_target(temper_formats SOURCES formats/*.cc PCH base LINK temper_runtime
+temper_target(temper_formats SOURCES formats/idx.cc formats/npy.cc PCH base LINK temper_runtime
               OPTIONS ${TEMPER_PARSER_COVERAGE})
+# These formats need libraries that a program which only runs models should not have to link.
+temper_target(temper_training_formats SOURCES formats/gzip.cc formats/safetensors.cc PCH base
+              LINK temper_runtime nlohmann_json::nlohmann_json ZLIB::ZLIB
+              OPTIONS ${TEMPER_EDGE_COVERAGE})
 temper_target(temper_onnx SOURCES onnx/*.cc PCH protobuf LINK temper_formats
               OPTIONS ${TEMPER_PARSER_COVERAGE})
 temper_target(temper_train SOURCES train/*.cc PCH kernels
-              LINK temper_autodiff temper_onnx absl::crc32c nlohmann_json::nlohmann_json ZLIB::ZLIB
+              LINK temper_autodiff temper_onnx temper_training_formats absl::crc32c
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 # Under ASan, absl::Cord's inline code poisons bytes that the prebuilt Abseil goes on to use.
 if(TEMPER_SANITIZER STREQUAL "asan")

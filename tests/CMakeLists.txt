@@ -19,6 +19,9 @@ endfunction()
 
 temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc sanitizers/*.cc repro/*.cc fuzz/*.cc LINK)
 add_dependencies(temper_tests temper_replay)
+# This file shows that the public headers suffice, so it must see no others.
+set_source_files_properties(runtime/docs_programs_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
+                            SKIP_UNITY_BUILD_INCLUSION ON)
 
 add_test(NAME KnownBugs.AreCurrent
          COMMAND temper_replay --known-bugs ${PROJECT_SOURCE_DIR}/repro/known_bugs.toml)

@@ -9,6 +9,8 @@
 #include "kernels/testing/custom.h"
 #include "repro/case/onnx/text_printer.h"
 #include "repro/oracles/test_data.h"
+#include "runtime/formats/idx.h"
+#include "runtime/formats/npy.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/op/dispatch.h"

@@ -3,6 +3,8 @@
 #include "runtime/onnx/tensor_file.h"
 
 #include "fuzz/targets/support/libfuzzer.h"
+#include "runtime/formats/idx.h"
+#include "runtime/formats/npy.h"
 
 namespace temper {
 

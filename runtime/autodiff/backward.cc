@@ -43,12 +43,17 @@ bool Backward::has_dy(size_t output) const {
 
 Term Backward::dy(size_t output) {
   if (has_dy(output)) return {this, GradientPort(output)};
-  const TensorType like = y(output).present() ? TypeOf(y(output)) : resolved_.outputs.at(output);
+  if (!y(output).present() && output >= resolved_.outputs.size()) {
+    Fail(
+        Invalid("the gradient rule of ", node.op, " asks for output ", output, ", which it lacks"));
+    return {this, kNoValue};
+  }
+  const TensorType like = y(output).present() ? TypeOf(y(output)) : resolved_.outputs[output];
   return Filled(like.dtype(), like.dims(), 0);
 }
 
 void Backward::Set(size_t input, Term gradient) {
-  if (!wants(input)) return;
+  if (!wants(input) || !gradient.present()) return;
   const bool is_typed = graph_.values[gradient.id].type.has_value();
   results_[input] =
       is_typed ? Cast(Reshape(gradient, type(input).dims()), type(input).dtype()) : gradient;
@@ -62,6 +67,8 @@ std::vector<Term> Backward::Ops(std::string_view op, const std::vector<Term>& op
   while (terms.size() < outputs)
     terms.push_back({this, added.outputs.emplace_back(
                                graph_.AddValue({absl::StrCat(op, graph_.values.size())}))});
+  if (registry_.FindOp(op) == nullptr)
+    Fail(Unsupported("the gradient rule of ", node.op, " uses the unknown operator ", op));
   if (status_.ok() && CanResolve(graph_, added, registry_))
     Fail(InferTypes(graph_, added, registry_));
   graph_.nodes.push_back(std::move(added));
@@ -97,6 +104,9 @@ Term Backward::Expand(Term term, const Dims& dims) {
 
 Term Backward::SumTo(Term term, const Dims& kept) {
   const TensorType whole = TypeOf(term);
+  if (std::ssize(kept) < whole.rank())
+    Fail(Invalid("the gradient rule of ", node.op, " sums ", whole.ToString(), " to ",
+                 ToString(kept), "; expected the same rank"));
   Dims axes;
   for (int axis = 0; axis < whole.rank() && status_.ok(); ++axis) {
     if (kept[axis] != whole.dim(axis)) axes.push_back(axis);
@@ -104,10 +114,11 @@ Term Backward::SumTo(Term term, const Dims& kept) {
   return axes.empty() ? term : Op("ReduceSum", {term}, {{"axes", axes}});
 }
 
+// For a function that has no rule: inlines its body, and appends the gradient nodes of that.
 absl::Status Backward::DifferentiateBody() {
   const Graph& names = *gradient_.Get<Subgraph>("of");
   ABSL_ASSIGN_OR_RETURN(const Graph body, ExpandFunction(names, *this, registry_));
-  // The forward nodes come again, and are merged with the first ones as common subexpressions.
+  // This repeats the forward nodes. The pass for common subexpressions merges them with the first.
   Node call = node;
   std::ranges::copy_n(ports_.begin(), std::ssize(inputs), call.inputs.begin());
   std::vector<Seed> seeds;

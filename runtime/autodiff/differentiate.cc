@@ -6,27 +6,32 @@
 #include "runtime/autodiff/gradient.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
-#include "runtime/op/resolve.h"
+#include "runtime/op/dispatch.h"
+#include "runtime/op/registry.h"
 #include "runtime/plan/plan.h"
 #include "runtime/session/runtime.h"
 
 namespace temper {
 namespace {
 
-// The types that the passes find for `ids`, if each open dimension of an input but its first is
-// `extent`.
+// Returns the types that the passes infer for `ids`, if the inputs' open dimensions are 1 on the
+// first axis and `extent` on the others.
 absl::StatusOr<std::vector<std::optional<TensorType>>> InferredTypesOf(Graph graph,
                                                                        std::span<const ValueId> ids,
                                                                        int64_t extent,
                                                                        const Registry& registry) {
-  for (Value& value : graph.values)
-    value.type = value.constant.present() ? std::optional(value.constant.type()) : std::nullopt;
+  // The passes trust their own notes on a value, so the caller's are dropped.
+  for (Value& value : graph.values) {
+    value = {.name = std::move(value.name), .constant = std::move(value.constant)};
+    if (value.constant.present()) value.type = value.constant.type();
+  }
   for (const Port& input : graph.inputs) {
     if (!input.declared || !input.declared->dims) continue;
     ABSL_ASSIGN_OR_RETURN(graph.values[input.value].type, input.declared->Bind(1, extent));
   }
   graph.outputs.clear();
   for (const ValueId id : ids) graph.outputs.push_back({.value = id});
+  ABSL_RETURN_IF_ERROR(SortNodes(graph));
   const std::shared_ptr<const Registry> borrowed(std::shared_ptr<void>(), &registry);
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Runtime> runtime,
                         Runtime::Create(borrowed, {.threads = 1, .engine = Placement::kInline}));
@@ -47,15 +52,16 @@ std::optional<DeclaredType> StatedType(const Graph& graph, ValueId id) {
   return constant.present() ? std::optional(DeclaredType::Exactly(constant.type())) : std::nullopt;
 }
 
-// ONNX wants an element type and a rank for each output. A computed value gets them from the
-// passes, with open dimensions, unless only a run can tell them.
+// Returns the types to declare for the gradients of `wrt`, since ONNX wants an element type and a
+// rank for each output. The result of a node gets them from the passes, with open dimensions. It
+// gets none if only a run can tell them.
 std::vector<std::optional<DeclaredType>> GradientTypes(const Graph& graph,
                                                        std::span<const ValueId> wrt,
                                                        const Registry& registry) {
   std::vector<std::optional<DeclaredType>> types;
   types.reserve(wrt.size());
   for (const ValueId id : wrt) types.push_back(StatedType(graph, id));
-  // Extents of 1 suit whatever broadcasts, but leave no room for a window.
+  // A size of 1 suits every operator that broadcasts, but is too small for a convolution's window.
   for (const int64_t extent : {1, 224}) {
     if (std::ranges::all_of(types, [](const auto& type) { return type.has_value(); })) break;
     const auto inferred = InferredTypesOf(graph, wrt, extent, registry);
@@ -68,16 +74,6 @@ std::vector<std::optional<DeclaredType>> GradientTypes(const Graph& graph,
 }
 
 }  // namespace
-
-absl::Status PrepareForGradients(Graph& graph, const Registry& registry) {
-  ABSL_RETURN_IF_ERROR(SortNodes(graph));
-  ABSL_RETURN_IF_ERROR(CheckSignatures(graph, registry));
-  if (graph.opset < kMinGradientOpset)
-    return WithReason(Unsupported("there is no gradient before opset ", kMinGradientOpset,
-                                  ", and the model has ", graph.opset),
-                      reasons::kNoGradient);
-  return graph.outputs.empty() ? Invalid("the graph has no output") : absl::OkStatus();
-}
 
 absl::StatusOr<Graph> Differentiate(Graph graph, const GradientRequest& request,
                                     const Registry& registry) {

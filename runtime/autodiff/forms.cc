@@ -10,23 +10,28 @@
 namespace temper {
 namespace {
 
-// A weight of the model, within one graph.
+// What one graph or subgraph knows of a weight of the model.
 struct Binding {
-  ValueId weight;   // In the outermost graph.
-  ValueId current;  // Its value at this point.
+  ValueId weight;   // The weight's id in the outermost graph.
+  ValueId current;  // The value that it has at the node which is being rewritten.
 };
 
-// What all the graphs of a model share.
-struct Model {
+// What the rewriters of a model's graph and subgraphs share.
+struct RewriteState {
   bool training;
   std::set<ValueId> statistics;
-  int64_t counter = 0;
+  int64_t counter = 0;  // Makes the names of new values, and the salts of dropouts, differ.
 };
 
-// Rewrites one graph, and through further rewriters its subgraphs.
+// Rewrites one graph, node by node, and has a further rewriter for each subgraph. It tracks the
+// current value of each weight, and makes the nodes read that:
+//
+//   a = Mul(x, w)                      a = Mul(x, w)
+//   b = training.Assign(w, a)    =>    b = Identity(a)
+//   y = Add(x, w)                      y = Add(x, b)       and the last value of w is b
 class Rewriter {
  public:
-  Rewriter(Graph source, Model& model) : graph(std::move(source)), model_(model) {}
+  Rewriter(Graph source, RewriteState& state) : graph(std::move(source)), state_(state) {}
 
   absl::Status Run() {
     ABSL_RETURN_IF_ERROR(SortNodes(graph));
@@ -34,23 +39,24 @@ class Rewriter {
     for (Node& node : std::exchange(graph.nodes, std::move(prologue))) {
       const std::vector<ValueId> named = node.inputs;
       for (ValueId& id : node.inputs) id = Current(id);
-      const std::string place = graph.Describe(node);
-      ABSL_RETURN_IF_ERROR(InContext(Visit(std::move(node), named, uses), place));
+      // Visit consumes the node, so this keeps what an error needs in order to name it.
+      const Node original{.op = node.op, .outputs = node.outputs, .name = node.name};
+      ABSL_RETURN_IF_ERROR(graph.ErrorAt(original, Visit(std::move(node), named, uses)));
     }
     for (Port& output : graph.outputs) output.value = Current(output.value);
     return absl::OkStatus();
   }
 
   ValueId Current(ValueId id) const { return bindings.contains(id) ? bindings.at(id).current : id; }
-  ValueId NewValue() { return graph.AddValue({absl::StrCat("training/", model_.counter++)}); }
+  ValueId NewValue() { return graph.AddValue({absl::StrCat("training/", state_.counter++)}); }
 
   Graph graph;
-  std::map<ValueId, Binding> bindings;  // By the id that the nodes use.
-  ValueId key = kNoValue;
-  std::vector<Node> prologue;
+  std::map<ValueId, Binding> bindings;  // By the weight's id in this graph.
+  ValueId key = kNoValue;               // The key of this graph's dropouts.
+  std::vector<Node> prologue;           // Nodes to put before the graph's own.
 
  private:
-  // `named` are the node's inputs as it was written.
+  // `named` has the node's inputs as the model lists them, before any weight was replaced.
   absl::Status Visit(Node node, const std::vector<ValueId>& named, const Uses& uses) {
     const auto uses_outputs_from = [&](size_t first) {
       return first < node.outputs.size() &&
@@ -63,10 +69,10 @@ class Rewriter {
         return Invalid("'", graph.NameOf(named[0]), "' is no weight of the model");
       bindings[named[0]].current = node.outputs[0];
       node = {"Identity", {node.inputs[1]}, node.outputs, {}, node.name};
-    } else if (node.op == "BatchNormalization" && model_.training && !uses_outputs_from(3) &&
+    } else if (node.op == "BatchNormalization" && state_.training && !uses_outputs_from(3) &&
                NodeContext{node}.Flag("spatial", true)) {
       TrainBatchNorm(node, named);
-    } else if (node.op == "BatchNormalization" && !model_.training && !uses_outputs_from(1)) {
+    } else if (node.op == "BatchNormalization" && !state_.training && !uses_outputs_from(1)) {
       node.attributes.erase("training_mode");
       node.outputs.resize(1);
     } else if (node.op == "Dropout") {
@@ -78,6 +84,7 @@ class Rewriter {
     return absl::OkStatus();
   }
 
+  // The new running mean and variance count as assignments to the old ones.
   void TrainBatchNorm(Node& node, const std::vector<ValueId>& named) {
     node.op = kBatchNormOp;
     std::erase_if(node.attributes, [](const auto& entry) {
@@ -89,20 +96,20 @@ class Rewriter {
       const auto binding = bindings.find(named[output + 2]);
       if (binding == bindings.end()) continue;
       binding->second.current = node.outputs[output];
-      model_.statistics.insert(binding->second.weight);
+      state_.statistics.insert(binding->second.weight);
     }
   }
 
   absl::Status SwitchDropout(Node& node) {
     ValueId ratio = node.input(1);
     node.inputs.resize(1);
-    if (!model_.training) return absl::OkStatus();
+    if (!state_.training) return absl::OkStatus();
     const NodeContext context{node};
     if (ratio == kNoValue) {
       ABSL_ASSIGN_OR_RETURN(Tensor stated, Tensor::From<float>({}, {context.Float("ratio", 0.5F)}));
       ratio = graph.AddConstant("ratio", std::move(stated));
     }
-    const int64_t salt = context.Int("seed") ^ (model_.counter++ << 32);
+    const int64_t salt = context.Int("seed") ^ (state_.counter++ << 32);
     node = {std::string(kDropoutOp),
             {node.inputs[0], ratio, key},
             node.outputs,
@@ -111,7 +118,8 @@ class Rewriter {
     return absl::OkStatus();
   }
 
-  // Each iteration of a loop gets a key of its own.
+  // Passes the dropouts' key into a subgraph. A loop's body mixes its iteration number into the
+  // key, so that each iteration has other masks.
   absl::Status CaptureKey(Rewriter& inner, bool is_loop) const {
     inner.key = inner.graph.inputs.emplace_back("key", inner.NewValue()).value;
     if (!is_loop) return absl::OkStatus();
@@ -124,25 +132,26 @@ class Rewriter {
     return absl::OkStatus();
   }
 
-  // A captured weight that a subgraph assigns becomes a further output, and in a loop a state.
+  // A captured weight that a subgraph assigns becomes a further output of an If, or a further
+  // carried value of a Loop.
   absl::Status VisitSubgraphs(Node& node, const std::vector<ValueId>& named) {
     std::map<std::string, Rewriter> inners;
-    std::set<size_t> assigned;  // Among the captures.
+    std::set<size_t> assigned;  // Indices among the node's captures.
     const size_t own = node.own_inputs();
     for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
-      Rewriter& inner = inners.try_emplace(std::string(attribute), *subgraph, model_).first->second;
+      Rewriter& inner = inners.try_emplace(std::string(attribute), *subgraph, state_).first->second;
       const std::span<const Port> captures = std::span(subgraph->inputs).last(node.captures);
       for (size_t i = 0; i < captures.size(); ++i) {
         if (bindings.contains(named[own + i]))
           inner.bindings[captures[i].value] = {bindings[named[own + i]].weight, captures[i].value};
       }
-      if (model_.training) ABSL_RETURN_IF_ERROR(CaptureKey(inner, node.op == "Loop"));
+      if (state_.training) ABSL_RETURN_IF_ERROR(CaptureKey(inner, node.op == "Loop"));
       ABSL_RETURN_IF_ERROR(InContext(inner.Run(), attribute));
       for (size_t i = 0; i < captures.size(); ++i) {
         if (inner.Current(captures[i].value) != captures[i].value) assigned.insert(i);
       }
     }
-    if (model_.training) {
+    if (state_.training) {
       node.inputs.push_back(key);
       ++node.captures;
     }
@@ -162,7 +171,7 @@ class Rewriter {
     return absl::OkStatus();
   }
 
-  // These two are for a subgraph of `node`.
+  // For the rewriter of a subgraph of `node`: returns an output with the last value of a capture.
   Port LastValueOf(const Node& node, size_t capture) {
     const ValueId copy = NewValue();
     graph.nodes.push_back(
@@ -172,35 +181,37 @@ class Rewriter {
     return {graph.values[copy].name, copy};
   }
 
+  // For the rewriter of the body of the Loop `node`: turns a capture into a carried value, whose
+  // final value is `result`.
   absl::Status Carry(Node& node, size_t capture, ValueId result) {
     while (node.own_inputs() < 2) node.inputs.insert(node.inputs.end() - node.captures, kNoValue);
     const auto states = static_cast<int64_t>(node.own_inputs()) - 2;
     if (graph.inputs.size() != node.inputs.size() || std::ssize(graph.outputs) <= states ||
         std::ssize(node.outputs) < states)
-      return Invalid("its body does not have ", states, " states");
+      return Invalid("its body does not have ", states, " carried values");
     graph.outputs.insert(graph.outputs.begin() + 1 + states, LastValueOf(node, capture));
     const size_t position = node.own_inputs() + capture;
     const ValueId initial = node.inputs[position];
-    const ValueId state = std::exchange(graph.inputs[position].value, NewValue());
-    graph.values[state].name = absl::StrCat("training/", model_.counter++);
-    graph.inputs.insert(graph.inputs.begin() + 2 + states, {graph.values[state].name, state});
+    const ValueId carried = std::exchange(graph.inputs[position].value, NewValue());
+    graph.values[carried].name = absl::StrCat("training/", state_.counter++);
+    graph.inputs.insert(graph.inputs.begin() + 2 + states, {graph.values[carried].name, carried});
     node.inputs.insert(node.inputs.begin() + 2 + states, initial);
     node.outputs.insert(node.outputs.begin() + states, result);
     return absl::OkStatus();
   }
 
-  Model& model_;
+  RewriteState& state_;
 };
 
 absl::StatusOr<TrainingForm> Rewrite(Graph graph, bool training) {
-  Model model{training};
-  Rewriter rewriter(std::move(graph), model);
+  RewriteState state{training};
+  Rewriter rewriter(std::move(graph), state);
   for (ValueId id = 0; id < std::ssize(rewriter.graph.values); ++id) {
     if (rewriter.graph.values[id].constant.present()) rewriter.bindings[id] = {id, id};
   }
   if (training) rewriter.key = rewriter.NewValue();
   ABSL_RETURN_IF_ERROR(rewriter.Run());
-  TrainingForm form{std::move(rewriter.graph), rewriter.key, {}, std::move(model.statistics)};
+  TrainingForm form{std::move(rewriter.graph), rewriter.key, {}, std::move(state.statistics)};
   for (const auto& [id, binding] : rewriter.bindings) {
     if (binding.current != id) form.assigned[id] = binding.current;
   }
@@ -217,30 +228,6 @@ absl::StatusOr<Graph> ToInferenceForm(Graph graph) {
   ABSL_ASSIGN_OR_RETURN(TrainingForm form, Rewrite(std::move(graph), /*training=*/false));
   for (Port& output : form.graph.outputs) output.name = form.graph.NameOf(output.value);
   return std::move(form.graph);
-}
-
-absl::StatusOr<Graph> WithCrossEntropy(Graph model, const std::string& labels) {
-  ABSL_RETURN_IF_ERROR(SortNodes(model));
-  if (model.outputs.empty()) return Invalid("the model has no output");
-  if (std::ranges::count(model.inputs, labels, &Port::name) > 0)
-    return Invalid("the model has an input '", labels, "' already");
-  ValueId scores = model.outputs[0].value;
-  const Uses uses(model);
-  for (ValueId id = scores; id != kNoValue && uses.producer(id) != Uses::kNoNode;) {
-    const Node& node = model.nodes[uses.producer(id)];
-    id = node.input(0);
-    if (node.op == "Softmax" && id != kNoValue) scores = id;
-    if (node.op != "Identity" && node.op != "Reshape" && node.op != "Flatten" &&
-        node.op != "Squeeze")
-      break;
-  }
-  const ValueId classes =
-      model.inputs.emplace_back(labels, model.AddValue({labels}), DeclaredType{DType::kInt64})
-          .value;
-  model.outputs = {{"loss", model.AddValue({"loss"})}};
-  model.nodes.push_back(
-      {std::string(kCrossEntropyOp), {scores, classes}, {model.outputs[0].value}});
-  return model;
 }
 
 }  // namespace temper

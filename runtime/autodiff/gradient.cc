@@ -1,6 +1,9 @@
 #include "runtime/autodiff/gradient.h"
 
-#include "absl/strings/str_cat.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/status.h"
+#include "runtime/graph/structure.h"
+#include "runtime/op/resolve.h"
 
 namespace temper {
 namespace {
@@ -9,14 +12,14 @@ ValueId AddGradientValue(Graph& graph, ValueId of) {
   return graph.AddValue({absl::StrCat(graph.NameOf(of), "/gradient")});
 }
 
-// The terms of each value's gradient, as the walk backwards finds them.
+// Collects the terms of each value's gradient. Every node that reads a value adds one.
 class Terms {
  public:
   explicit Terms(Graph& graph) : graph_(graph), terms_(graph.values.size()) {}
 
   void Add(ValueId value, ValueId term) { terms_[value].push_back(term); }
 
-  // kNoValue if there is none.
+  // Returns the sum of the terms of `value`, or kNoValue if it has none.
   ValueId Total(ValueId value) {
     if (value == kNoValue || terms_[value].empty()) return kNoValue;
     std::vector<ValueId>& terms = terms_[value];
@@ -34,7 +37,7 @@ class Terms {
   std::vector<std::vector<ValueId>> terms_;
 };
 
-// For each node, the inputs through which it depends on one of `wrt`.
+// Returns, for each node, the indices of the inputs through which it depends on one of `wrt`.
 std::vector<Dims> ActiveInputs(const Graph& graph, std::span<const ValueId> wrt,
                                const Registry& registry) {
   std::vector<bool> is_active(graph.values.size());
@@ -56,11 +59,22 @@ std::vector<Dims> ActiveInputs(const Graph& graph, std::span<const ValueId> wrt,
 
 }  // namespace
 
+absl::Status PrepareForGradients(Graph& graph, const Registry& registry) {
+  ABSL_RETURN_IF_ERROR(SortNodes(graph));
+  ABSL_RETURN_IF_ERROR(CheckSignatures(graph, registry));
+  if (graph.opset < kMinGradientOpset)
+    return WithReason(Unsupported("there is no gradient before opset ", kMinGradientOpset,
+                                  ", and the model has ", graph.opset),
+                      reasons::kNoGradient);
+  return graph.outputs.empty() ? Invalid("the graph has no output") : absl::OkStatus();
+}
+
 bool MayPassGradient(const Node& node, size_t input, const Registry& registry) {
-  if (input >= node.own_inputs()) return true;
-  const OpDef& def = *registry.FindOp(node.op);
-  const DTypeSet dtypes = def.inputs[std::min(input, def.inputs.size() - 1)].dtypes;
-  return def.RoleOf(input) == Role::kData && (dtypes.empty() || dtypes.contains(DType::kFloat32));
+  const OpDef* const def = registry.FindOp(node.op);
+  // A user's registry may lack the operators that training adds. Compiling reports those.
+  if (def == nullptr || input >= node.own_inputs()) return true;
+  const DTypeSet dtypes = def->inputs[std::min(input, def->inputs.size() - 1)].dtypes;
+  return def->RoleOf(input) == Role::kData && (dtypes.empty() || dtypes.contains(DType::kFloat32));
 }
 
 Attributes GradientAttributes(const Node& node, int opset, Dims wrt,

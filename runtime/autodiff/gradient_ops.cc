@@ -1,4 +1,5 @@
-// The two functions that AppendGradients writes. Any graph may hold them, so they trust nothing.
+// The two operators that AppendGradients adds to a graph. A user's model may hold them too, so they
+// check their operands as any operator does.
 
 #include "absl/status/status_macros.h"
 
@@ -11,6 +12,7 @@
 namespace temper {
 namespace {
 
+// Checks that the gradient node in `context` has the operands of the forward node `node`.
 absl::Status CheckOperands(const NodeContext& context, const Node& node) {
   const size_t inputs = node.inputs.size(), outputs = node.outputs.size();
   if (context.inputs.size() != inputs + 2 * outputs)

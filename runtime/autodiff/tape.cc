@@ -4,11 +4,13 @@
 
 #include "runtime/autodiff/gradient.h"
 #include "runtime/base/status.h"
+#include "runtime/op/registry.h"
 
 namespace temper {
 namespace {
 
-// Eager mode knows the elements of an operator's own shape inputs, but not of its gradient's.
+// A gradient rule needs the elements of the inputs that decide a shape. Eager mode does not know
+// which inputs of a gradient node those are, so this writes them into the node's attributes.
 absl::Status StateShapes(Node& gradient, std::span<const EagerTensor> operands,
                          const Eager& eager) {
   const Node& node = NodeContext{gradient}.Get<Subgraph>("of")->nodes[0];
@@ -33,6 +35,7 @@ absl::StatusOr<ValueId> Tape::Record(const EagerTensor& tensor) {
 }
 
 absl::StatusOr<Issued> Tape::Issue(EagerCall call) {
+  if (eager_ == nullptr) return Invalid("a tape needs an Eager");
   Node node{.op = call.op, .attributes = call.attributes};
   for (const EagerTensor& input : call.inputs) {
     ValueId& id = node.inputs.emplace_back(kNoValue);
@@ -58,6 +61,7 @@ absl::StatusOr<EagerTensor> Tape::Apply(std::string op, std::vector<EagerTensor>
 absl::StatusOr<std::vector<EagerTensor>> Tape::Gradients(const EagerTensor& of,
                                                          std::span<const EagerTensor> wrt,
                                                          const EagerTensor& weights) const {
+  // A tape with a null `eager_` knows no tensor, and so ends at this check.
   const auto is_known = [&](const EagerTensor& tensor) {
     return versions_.contains(tensor.identity());
   };
@@ -90,7 +94,7 @@ absl::StatusOr<std::vector<EagerTensor>> Tape::Gradients(const EagerTensor& of,
                                          std::vector<EagerTensor>(node.outputs.size())}));
     for (size_t i = 0; i < node.outputs.size(); ++i) values[node.outputs[i]] = issued.outputs[i];
   }
-  // Snapshots, because one may be the weights themselves.
+  // A gradient may be the caller's `weights` themselves, so each is returned as a snapshot.
   std::vector<EagerTensor> gradients(ids.size());
   for (size_t i = 0; i < ids.size(); ++i) {
     ABSL_ASSIGN_OR_RETURN(gradients[i], values[ids[i]].Snapshot());

@@ -166,7 +166,8 @@ class PosixFiles final : public FileSystem {
     std::error_code error;
     if (fs::is_other(path, error)) return Invalid("it is not a regular file");
     const auto file = PosixFile::Open(path, O_RDONLY);
-    if (file == nullptr) return Failed();
+    if (file == nullptr)
+      return errno == ENOENT ? absl::NotFoundError(Failed().message()) : Failed();
     return file->ReadAll();
   }
 

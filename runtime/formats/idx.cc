@@ -1,9 +1,8 @@
 #include "runtime/formats/idx.h"
 
-#include "absl/status/status_macros.h"
-
-#include "runtime/base/status.h"
-#include "runtime/onnx/tensor_file.h"
+#include <algorithm>
+#include <array>
+#include <vector>
 
 namespace temper {
 namespace {
@@ -15,7 +14,7 @@ constexpr std::array<std::pair<char, DType>, 6> kTypeCodes = {{{8, DType::kUint8
                                                                {13, DType::kFloat32},
                                                                {14, DType::kFloat64}}};
 
-// The file is big-endian.
+// Converts numbers of `size` bytes between the big-endian order of the file and that of the host.
 void SwapBytes(std::span<std::byte> bytes, size_t size) {
   for (size_t first = 0; size > 1 && first < bytes.size(); first += size)
     std::ranges::reverse(bytes.subspan(first, size));
@@ -43,12 +42,13 @@ absl::StatusOr<Tensor> ParseIdx(std::string_view bytes) {
   ABSL_ASSIGN_OR_RETURN(const IdxHeader header, ParseIdxHeader(bytes));
   ABSL_ASSIGN_OR_RETURN(
       Tensor tensor,
-      Tensor::FromBytes(header.type, std::as_bytes(std::span(bytes.substr(header.bytes)))));
+      Tensor::FromBytes(header.type, std::as_bytes(std::span(bytes.substr(header.header_bytes)))));
   SwapBytes(tensor.mutable_bytes(), SizeOf(tensor.dtype()));
   return tensor;
 }
 
 absl::StatusOr<std::string> SerializeIdx(const Tensor& tensor) {
+  if (!tensor.present()) return Invalid("the tensor is absent");
   const auto* const code =
       std::ranges::find(kTypeCodes, tensor.dtype(), &std::pair<char, DType>::second);
   std::vector<uint32_t> sizes(tensor.dims().begin(), tensor.dims().end());

@@ -1,23 +1,34 @@
 #pragma once
 
+#include <cstddef>
+#include <string>
 #include <string_view>
 
-#include "runtime/tensor/tensor_type.h"
+#include "runtime/base/status.h"
+#include "runtime/tensor/tensor.h"
 
+// IDX, the format of MNIST. A file holds one tensor: two zero bytes, a byte for the element type, a
+// byte for the rank, four bytes for each dimension, and the elements. Numbers are big-endian.
 namespace temper {
 
-// A header has four bytes, and four more for each of up to 255 axes.
+// The header of a file with 255 axes, the most that the format allows.
 inline constexpr size_t kMaxIdxHeaderBytes = 1024;
 
 struct IdxHeader {
-  size_t file_bytes() const { return bytes + type.bytes(); }
+  size_t file_bytes() const { return header_bytes + type.bytes(); }
 
   TensorType type;
-  size_t bytes;  // Of the header itself.
+  size_t header_bytes;
 };
 
-// Reads the header at the start of an IDX file, so that the file's size is known before the rest is
-// read. ParseIdx, in tensor_file.h, reads a whole file.
+// Reads the header at the start of a file, so that the file's size is known before the rest is
+// read.
 absl::StatusOr<IdxHeader> ParseIdxHeader(std::string_view start);
+
+// Reads a whole file.
+absl::StatusOr<Tensor> ParseIdx(std::string_view bytes);
+
+// Returns Unimplemented for an element type or a dimension that the format cannot hold.
+absl::StatusOr<std::string> SerializeIdx(const Tensor& tensor);
 
 }  // namespace temper

@@ -1,3 +1,5 @@
+#include "runtime/formats/npy.h"
+
 #include <algorithm>
 #include <cstring>
 
@@ -7,7 +9,6 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
-#include "runtime/onnx/tensor_file.h"
 #include "runtime/tensor/strided.h"
 
 namespace temper {
@@ -15,7 +16,7 @@ namespace {
 
 constexpr std::string_view kMagic = "\x93NUMPY";
 
-// NumPy's name without the byte order, such as "f4". Empty for bfloat16.
+// Returns NumPy's name for the type without the byte order, such as "f4". bfloat16 has none.
 std::string CodeOf(DType dtype) {
   if (dtype == DType::kBFloat16) return "";
   if (dtype == DType::kBool) return "b1";
@@ -30,13 +31,13 @@ absl::StatusOr<std::string_view> ValueOf(std::string_view header, std::string_vi
   return absl::StripLeadingAsciiWhitespace(header.substr(colon + 1));
 }
 
-struct Header {
+struct NpyHeader {
   TensorType type;
   bool big_endian;
   bool fortran_order;
 };
 
-absl::StatusOr<Header> ParseHeader(std::string_view header) {
+absl::StatusOr<NpyHeader> ParseNpyHeader(std::string_view header) {
   ABSL_ASSIGN_OR_RETURN(std::string_view descr, ValueOf(header, "descr"));
   ABSL_ASSIGN_OR_RETURN(const std::string_view order, ValueOf(header, "fortran_order"));
   ABSL_ASSIGN_OR_RETURN(std::string_view shape, ValueOf(header, "shape"));
@@ -60,7 +61,7 @@ absl::StatusOr<Header> ParseHeader(std::string_view header) {
       return Invalid("the header's shape is not a tuple of integers");
   }
   ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(*dtype, std::move(dims)));
-  return Header{std::move(type), descr[0] == '>', order.starts_with("True")};
+  return NpyHeader{std::move(type), descr[0] == '>', order.starts_with("True")};
 }
 
 }  // namespace
@@ -74,7 +75,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
   std::memcpy(&length, &bytes[2], length_bytes);
   bytes.remove_prefix(2 + length_bytes);
   if (length > bytes.size()) return Invalid("the header is truncated");
-  ABSL_ASSIGN_OR_RETURN(const Header header, ParseHeader(bytes.substr(0, length)));
+  ABSL_ASSIGN_OR_RETURN(const NpyHeader header, ParseNpyHeader(bytes.substr(0, length)));
   ABSL_ASSIGN_OR_RETURN(
       Tensor tensor,
       Tensor::FromBytes(header.type, std::as_bytes(std::span(bytes.substr(length)))));
@@ -92,6 +93,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
 }
 
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
+  if (!tensor.present()) return Invalid("the tensor is absent");
   if (CodeOf(tensor.dtype()).empty())
     return Unsupported("NumPy has no ", Name(tensor.dtype()), "; write a .pb file");
   std::string header = absl::StrCat(

@@ -1,3 +1,5 @@
+// Converts a graph into a model's protobuf message.
+
 #include <set>
 
 #include "runtime/graph/optional_inputs.h"
@@ -27,8 +29,10 @@ void PortToProto(const Port& port, onnx::ValueInfoProto& proto) {
 void AttributeToProto(const Attribute& attribute, onnx::AttributeProto& proto,
                       TensorWriter write_tensor) {
   using Proto = onnx::AttributeProto;
+  // In the order of Attribute's alternatives.
   constexpr std::array kTypes = {Proto::INT,    Proto::FLOAT,  Proto::STRING,  Proto::INTS,
                                  Proto::FLOATS, Proto::TENSOR, Proto::STRINGS, Proto::GRAPH};
+  static_assert(kTypes.size() == std::variant_size_v<Attribute>);
   proto.set_type(kTypes[attribute.index()]);
   if (const auto* value = std::get_if<int64_t>(&attribute)) proto.set_i(*value);
   if (const auto* value = std::get_if<float>(&attribute)) proto.set_f(*value);

@@ -15,7 +15,7 @@
 namespace temper {
 namespace {
 
-// Names the values of one graph, and through further namers those of its subgraphs.
+// Gives the values of one graph unique names, and has a further namer for each subgraph.
 class Namer {
  public:
   // `outer` is null for the main graph.
@@ -45,13 +45,15 @@ class Namer {
   }
 
  private:
+  // Gives a port or a capture the name that it must have.
   void Fix(ValueId id, const std::string& name) {
     graph_.values[id].name = name;
     owners_.emplace(name, id);
     fixed_.insert(id);
   }
 
-  // An output whose value has another name gets a copy, since weights must keep theirs.
+  // An output whose value has another name gets an Identity node. Renaming the value would be wrong
+  // for a weight, which checkpoints and metadata know by its name.
   absl::Status FixPorts() {
     for (const Port& input : InModelOrder(graph_.inputs, OptionalInputsOf(graph_))) {
       if (owners_.contains(input.name) && owners_[input.name] != input.value)
@@ -73,7 +75,8 @@ class Namer {
     return absl::OkStatus();
   }
 
-  // The first value of each name keeps it. A result that has no name and no reader stays omitted.
+  // Of the values that share a name, the first keeps it and the others get a number. A result with
+  // no name and no reader keeps its empty name, by which ONNX leaves an output out.
   void NameTheRest() {
     const Uses uses(graph_);
     std::set<ValueId> inputs;
@@ -95,6 +98,7 @@ class Namer {
     }
   }
 
+  // Reserves `name` for `id`, unless it is empty or taken, here or in an enclosing graph.
   bool Claim(const std::string& name, ValueId id) {
     for (const Namer* scope = outer_; scope != nullptr; scope = scope->outer_) {
       if (scope->visible_.contains(name)) return false;
@@ -108,7 +112,8 @@ class Namer {
       captures.emplace_back(graph_.NameOf(id));
     for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
       Graph named = *subgraph;
-      // A gradient node passes captures by position, which the order of the nodes decides.
+      // A gradient node passes captures by position. When the model is loaded, the order of the
+      // subgraph's nodes decides those positions, so it must stay.
       Namer inner(named, this, may_sort_ && !IsForTraining(node.op));
       ABSL_RETURN_IF_ERROR(inner.Run(captures));
       node.attributes.find(attribute)->second = std::make_shared<const Graph>(std::move(named));
@@ -120,9 +125,9 @@ class Namer {
   const Namer* const outer_;
   const bool may_sort_;
   const int depth_;
-  absl::flat_hash_map<std::string, ValueId> owners_;
+  absl::flat_hash_map<std::string, ValueId> owners_;  // The value that has each name.
   absl::flat_hash_set<ValueId> fixed_;        // Ports and captures, whose names others must avoid.
-  absl::flat_hash_set<std::string> visible_;  // Defined so far, so a subgraph may not define them.
+  absl::flat_hash_set<std::string> visible_;  // Names so far, which a subgraph may not define.
 };
 
 }  // namespace

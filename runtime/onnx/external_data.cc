@@ -40,7 +40,7 @@ std::set<std::string> ExternalDataFiles(const fs::path& model) {
   std::error_code error;
   const fs::path resolved_folder = fs::canonical(model, error).parent_path();
   for (const std::string& location : locations) {
-    // As the loader does, it looks beside a link first, and then beside the file itself.
+    // The loader too looks beside a link first, and then beside the link's target.
     fs::path file = model.parent_path() / location;
     if (!Exists(file)) file = resolved_folder / location;
     if (Exists(file)) files.insert(file);

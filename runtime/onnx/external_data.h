@@ -6,8 +6,8 @@
 
 namespace temper {
 
-// The paths of the existing files in which a binary model keeps initializers and constants. There
-// are none if `model` cannot be read.
+// Returns the paths of the existing files in which the binary model `model` keeps external data.
+// The set is empty if the model cannot be read.
 std::set<std::string> ExternalDataFiles(const std::filesystem::path& model);
 
 }  // namespace temper

@@ -7,7 +7,8 @@
 namespace temper {
 namespace {
 
-// The input, less its last `skipped` axes, must broadcast to `target`.
+// Requires that the input, without its last `skipped` axes, broadcasts to `target`. `meaning` says
+// in the error what the axes of `target` are.
 absl::Status RequireFit(const NodeContext& context, size_t input, size_t skipped,
                         const Dims& target, std::string_view meaning) {
   if (!context.has_input(input)) return absl::OkStatus();
@@ -18,7 +19,7 @@ absl::Status RequireFit(const NodeContext& context, size_t input, size_t skipped
                  meaning, " ", ToString(target));
 }
 
-// For an input whose first axis is the batch.
+// Requires that the input's first axis broadcasts to the batch size of input 0.
 absl::Status RequireBatch(const NodeContext& context, size_t input) {
   if (!context.has_input(input)) return absl::OkStatus();
   const size_t rank = context.type(input).dims().size();

@@ -4,8 +4,9 @@
 
 namespace temper {
 
-// ONNX's function bodies broadcast both ways, so an operand that is too large would enlarge the
-// result. This refuses such a node.
+// Refuses an Attention, RotaryEmbedding or LinearAttention node whose operands do not fit its first
+// input. ONNX's bodies for these functions broadcast both ways, so an operand that is too large
+// would silently enlarge the result. Nodes of other operators pass.
 absl::Status CheckOperandsFit(const NodeContext& context);
 
 }  // namespace temper

@@ -16,7 +16,7 @@ bool HasBody(const onnx::OpSchema* schema) {
   return schema != nullptr && (schema->HasFunction() || schema->HasContextDependentFunction());
 }
 
-// A model of the node alone, with a port for each of its operands.
+// Returns a model that holds only the node, with an input or output for each of its operands.
 onnx::ModelProto ModelOf(const NodeContext& context) {
   Graph graph{.name = "function", .opset = context.opset};
   Node node = context.node;
@@ -65,8 +65,9 @@ absl::StatusOr<onnx::FunctionProto> BodyFor(const onnx::OpSchema& schema,
   return body;
 }
 
-// The body of a loss gathers, and so takes too few labels. The inference of other functions is not
-// safe on wrong shapes: Attention's divides by zero. Throws.
+// Throws unless the operands of a loss fit together. A loss's body gathers by its labels, so it
+// would accept too few of them. Other functions cannot be checked this way, because libonnx's shape
+// inference may crash on wrong shapes: that of Attention divides by zero.
 void CheckLossOperands(onnx::ModelProto model) {
   model.mutable_graph()->clear_output();
   onnx::shape_inference::InferShapes(
@@ -97,8 +98,8 @@ absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*regis
   return GraphFromProto(model, {});
 }
 
-// These need random numbers, quantisation or sequences.
-bool IsBeyondUs(std::string_view op) {
+// The bodies of these functions need random numbers, quantization or sequences, which Temper lacks.
+bool HasUnsupportedBody(std::string_view op) {
   return op == "Bernoulli" || op == "DynamicQuantizeLinear" || op == "SequenceMap";
 }
 
@@ -106,7 +107,8 @@ bool IsBeyondUs(std::string_view op) {
 
 FunctionLibrary OnnxFunctions() {
   return {[](std::string_view op) {
-            return !IsBeyondUs(op) && HasBody(onnx::OpSchemaRegistry::Schema(std::string(op)));
+            return !HasUnsupportedBody(op) &&
+                   HasBody(onnx::OpSchemaRegistry::Schema(std::string(op)));
           },
           {.name = "function",
            .inputs = {{"input", kAnyDType, Presence::kAnyNumber}},

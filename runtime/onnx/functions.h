@@ -4,7 +4,8 @@
 
 namespace temper {
 
-// The operators that ONNX defines by a function of other operators.
+// Returns the operators that ONNX defines as functions of other operators. A node of one expands to
+// the body that libonnx gives it.
 FunctionLibrary OnnxFunctions();
 
 }  // namespace temper

@@ -1,3 +1,5 @@
+// Converts a model's protobuf message into a graph.
+
 #include <algorithm>
 #include <utility>
 
@@ -16,7 +18,14 @@ namespace {
 
 using InitializerTypes = absl::flat_hash_map<std::string_view, TensorType>;
 
-// Adds the names of the ports and operands of a graph and of its subgraphs.
+// Returns the operator's name in a Graph: "Conv", or with its domain "training.Assign".
+std::string OperatorOf(const onnx::NodeProto& node) {
+  return IsDefaultDomain(node.domain()) ? node.op_type()
+                                        : absl::StrCat(node.domain(), ".", node.op_type());
+}
+
+// Adds the names of the inputs and outputs of a graph, and of the values that its nodes read. It
+// does the same for the subgraphs.
 void AddUsedNames(const onnx::GraphProto& graph, absl::flat_hash_set<std::string_view>& names) {
   for (const onnx::ValueInfoProto& port : graph.input()) names.insert(port.name());
   for (const onnx::ValueInfoProto& port : graph.output()) names.insert(port.name());
@@ -28,7 +37,7 @@ void AddUsedNames(const onnx::GraphProto& graph, absl::flat_hash_set<std::string
   }
 }
 
-// Goes on past what is unsupported, so that one error can list it all.
+// Imports one model. It continues past whatever is unsupported, so that one error can list it all.
 class Importer {
  public:
   Importer(int opset, const WeightOptions& weights) : opset_(opset), weights_(weights) {}
@@ -36,25 +45,27 @@ class Importer {
   absl::StatusOr<Graph> Import(onnx::ModelProto& model) {
     ABSL_ASSIGN_OR_RETURN(Graph graph, GraphFrom(*model.mutable_graph(), /*depth=*/0));
     graph.metadata = ReadMetadata(model);
-    if (lacks_.empty()) return graph;
+    if (unsupported_.empty()) return graph;
     if (weights_.registry != nullptr) {
       if (const absl::Status operators = CheckOperatorsExist(graph, *weights_.registry);
           !operators.ok())
-        lacks_.emplace_back(operators.message());
+        unsupported_.emplace_back(operators.message());
     }
-    return Unsupported(absl::StrJoin(lacks_, "; "));
+    return WithDetails(Unsupported(absl::StrJoin(unsupported_, "; ")), first_unsupported_);
   }
 
  private:
-  // Notes the first place of each unsupported thing, and returns any other failure.
+  // Records an Unimplemented failure, unless one with the same cause is recorded, and returns
+  // success. Any other failure is returned, with `place` before its message.
   absl::Status Note(const absl::Status& failure, std::string_view place) {
     absl::Status placed = InContext(failure, place);
     if (!absl::IsUnimplemented(failure)) return placed;
-    if (causes_.emplace(failure.message()).second) lacks_.emplace_back(placed.message());
+    if (unsupported_.empty()) first_unsupported_ = DetailsOf(failure);
+    if (causes_.emplace(failure.message()).second) unsupported_.emplace_back(placed.message());
     return absl::OkStatus();
   }
 
-  // Frees the message's bytes, so that only one weight at a time is held twice.
+  // Frees the message's bytes after copying them, so that only one weight at a time is held twice.
   absl::StatusOr<Tensor> TakeTensor(onnx::TensorProto& proto) {
     absl::StatusOr<Tensor> tensor = TensorFromProto(proto, weights_);
     if (proto.has_raw_data()) std::string().swap(*proto.mutable_raw_data());
@@ -97,7 +108,7 @@ class Importer {
     for (onnx::AttributeProto& proto : *node.mutable_attribute()) {
       if (IsInternalAttribute(proto.name())) continue;
       absl::StatusOr<Attribute> attribute = AttributeFrom(proto, depth);
-      // With its zeros filled in, it is a value like any other.
+      // A sparse constant is dense by this point, so it becomes an ordinary "value".
       const bool is_sparse_constant =
           node.op_type() == "Constant" && proto.name() == "sparse_value";
       const std::string key = is_sparse_constant ? "value" : proto.name();
@@ -105,18 +116,16 @@ class Importer {
         attributes.emplace(key, *std::move(attribute));
         continue;
       }
-      const std::string& name =
-          node.name().empty() && node.output_size() > 0 ? node.output(0) : node.name();
+      const absl::Status failure =
+          attributes.contains(key) ? Invalid("it is given twice") : attribute.status();
+      const ErrorDetails at = DetailsOfNode(node);
       ABSL_RETURN_IF_ERROR(
-          Note(attributes.contains(key) ? Invalid("it is given twice") : attribute.status(),
-               absl::StrCat("node '", name, "' (", node.op_type(), "): attribute '", proto.name(),
-                            "'")));
+          Note(WithDetails(failure, at),
+               absl::StrCat("node '", at.node, "' (", at.op, "): attribute '", proto.name(), "'")));
     }
-    builder.AddNode(
-        IsDefaultDomain(node.domain()) ? node.op_type()
-                                       : absl::StrCat(node.domain(), ".", node.op_type()),
-        {node.input().begin(), node.input().end()}, {node.output().begin(), node.output().end()},
-        std::move(attributes), node.name());
+    builder.AddNode(OperatorOf(node), {node.input().begin(), node.input().end()},
+                    {node.output().begin(), node.output().end()}, std::move(attributes),
+                    node.name());
     return absl::OkStatus();
   }
 
@@ -130,7 +139,7 @@ class Importer {
     return std::nullopt;
   }
 
-  // Returns their types by name.
+  // Adds the dense and the sparse initializers to `builder`, and returns their types by name.
   absl::StatusOr<InitializerTypes> AddInitializers(onnx::GraphProto& graph, GraphBuilder& builder) {
     InitializerTypes types;
     const auto add = [&](const std::string& name, absl::StatusOr<Tensor> tensor) {
@@ -144,7 +153,7 @@ class Importer {
     absl::flat_hash_set<std::string_view> used;
     if (graph.sparse_initializer_size() > 0) AddUsedNames(graph, used);
     for (const onnx::SparseTensorProto& proto : graph.sparse_initializer()) {
-      // Its zeros could take any amount of memory.
+      // An unused one is skipped, since its dense form could take any amount of memory.
       if (!used.contains(proto.values().name())) continue;
       ABSL_RETURN_IF_ERROR(
           add(proto.values().name(), TensorFromSparseProto(proto, weights_, sparse_heap_bytes_)));
@@ -183,14 +192,15 @@ class Importer {
 
   const int opset_;
   const WeightOptions& weights_;
-  absl::flat_hash_set<std::string> causes_;
-  std::vector<std::string> lacks_;
+  std::vector<std::string> unsupported_;     // One message for each cause, with its first place.
+  absl::flat_hash_set<std::string> causes_;  // The same messages without their places.
+  ErrorDetails first_unsupported_;
   size_t sparse_heap_bytes_ = 0;
 };
 
 absl::StatusOr<int> OpsetOf(const onnx::ModelProto& model) {
   if (const std::optional<int> opset = ImportedOpset(model)) return *opset;
-  // Imports came with IR version 3.
+  // Models before IR version 3 name no opset.
   if (model.ir_version() == 1 || model.ir_version() == 2) return 1;
   if (model.opset_import_size() > 0)
     return Unsupported("the domain '", model.opset_import(0).domain(), "' is not supported");
@@ -198,6 +208,11 @@ absl::StatusOr<int> OpsetOf(const onnx::ModelProto& model) {
 }
 
 }  // namespace
+
+ErrorDetails DetailsOfNode(const onnx::NodeProto& node) {
+  return {.node = node.name().empty() ? FirstNamedOutput(node) : node.name(),
+          .op = OperatorOf(node)};
+}
 
 absl::StatusOr<DeclaredType> DeclaredTypeFromProto(const onnx::TypeProto& proto) {
   if (proto.value_case() == onnx::TypeProto::VALUE_NOT_SET) return Invalid("it has no type");

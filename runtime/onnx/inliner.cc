@@ -1,5 +1,5 @@
-// libonnx's inliner drops default attributes, and misnames a subgraph's input that is also its
-// output.
+// Inlines a model's own functions. libonnx has an inliner too, but that drops default attributes,
+// and misnames a subgraph's input that is also its output.
 
 #include <algorithm>
 #include <map>
@@ -24,13 +24,15 @@ std::string DomainOf(const auto& proto) {
   return IsDefaultDomain(proto.domain()) ? "" : proto.domain();
 }
 
-// The version of ONNX's own domain, or 0.
+// Returns the version of ONNX's own domain that a model or function imports, or 0 if it has none.
 int64_t OpsetIn(const auto& proto) {
   return std::min<int64_t>(ImportedOpset(proto).value_or(0), kMaxOpset + 1);
 }
 
-// One call of a function. The main graph has none.
+// One call of a function that is being inlined. For the main graph, `function` is null.
 struct Call {
+  // Turns a name in the function's body into the caller's argument, or into a name that is unique
+  // to this call, such as "F#3/sum".
   void Rename(std::string& name) const {
     if (function == nullptr || name.empty()) return;
     const auto given = arguments.find(name);
@@ -52,6 +54,7 @@ class Inliner {
       functions_[{DomainOf(function), function.name(), function.overload()}] = &function;
   }
 
+  // Inlines the calls in `graph`, which lies `nesting` subgraphs deep, within the body of `call`.
   absl::Status Rewrite(onnx::GraphProto& graph, const Call& call, int nesting) {
     ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(nesting));
     for (auto* ports : {graph.mutable_input(), graph.mutable_output()}) {
@@ -70,7 +73,8 @@ class Inliner {
   }
 
  private:
-  // Counts what inlining makes, with what each piece costs in memory.
+  // Counts the memory of one more piece of the result against the limit. Functions that each call
+  // the next twice would otherwise let a small file grow exponentially.
   absl::Status Charge(size_t bytes) {
     constexpr size_t kOverhead = 64;
     if (bytes + kOverhead > room_)
@@ -85,6 +89,7 @@ class Inliner {
     return call.function != nullptr ? Charge(name.size()) : absl::OkStatus();
   }
 
+  // Replaces references to the function's attributes by the call's values, and rewrites subgraphs.
   absl::Status BindAttributes(onnx::NodeProto& node, const Call& call, int nesting) {
     google::protobuf::RepeatedPtrField<onnx::AttributeProto> written;
     written.Swap(node.mutable_attribute());
@@ -102,6 +107,7 @@ class Inliner {
     return absl::OkStatus();
   }
 
+  // An inlined node runs under the model's opset, so its operator must be the same in both.
   absl::Status CheckOpset(const onnx::NodeProto& node, const onnx::FunctionProto& function) const {
     const int64_t own = OpsetIn(function);
     const auto schema = [&](int64_t opset) {
@@ -109,10 +115,12 @@ class Inliner {
     };
     if (own == 0 || own == opset_ || !DomainOf(node).empty() || schema(own) == schema(opset_))
       return absl::OkStatus();
-    return Unsupported("function '", function.name(), "': ", node.op_type(),
-                       " differs between its opset ", own, " and the model's ", opset_);
+    return WithDetails(Unsupported("function '", function.name(), "': ", node.op_type(),
+                                   " differs between its opset ", own, " and the model's ", opset_),
+                       DetailsOfNode(node));
   }
 
+  // Appends `node` to `result`, or the body of the function that it calls.
   absl::Status Add(onnx::NodeProto node, const Call& call, int nesting, Nodes& result) {
     for (auto* names : {node.mutable_input(), node.mutable_output()}) {
       for (std::string& name : *names) ABSL_RETURN_IF_ERROR(Rename(name, call));
@@ -123,7 +131,8 @@ class Inliner {
       return AddBody(node, *called->second, call.depth + 1, nesting, result);
     if (call.function != nullptr) {
       ABSL_RETURN_IF_ERROR(CheckOpset(node, *call.function));
-      node.clear_name();  // Its output's name says which call it belongs to.
+      // Errors then go by the name of the node's output, which also says which call it is in.
+      node.clear_name();
     }
     result.Add(std::move(node));
     return absl::OkStatus();
@@ -135,8 +144,9 @@ class Inliner {
       return Invalid("the model's functions are recursive, or nest more than ", kMaxCallDepth,
                      " deep");
     if (node.input_size() > function.input_size() || node.output_size() > function.output_size())
-      return Invalid("a call of '", function.name(),
-                     "' has more inputs or outputs than the function");
+      return WithDetails(
+          Invalid("a call of '", function.name(), "' has more inputs or outputs than the function"),
+          DetailsOfNode(node));
     ABSL_RETURN_IF_ERROR(Charge(function.ByteSizeLong()));
     Call call{.function = &function,
               .prefix = absl::StrCat(function.name(), "#", ++calls_, "/"),
@@ -160,7 +170,7 @@ class Inliner {
   }
 
   const int64_t opset_;
-  size_t room_;
+  size_t room_;  // The bytes that inlining may still add.
   int calls_ = 0;
   std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*>
       functions_;

@@ -24,7 +24,7 @@ namespace {
 // Up to this IR version, a model must list every initializer as an input.
 constexpr int64_t kLastIrWithListedInitializers = 3;
 
-// The fields that models, graphs, nodes, values and tensors all have.
+// Returns only the doc string and the properties of a model, graph, node, value or tensor.
 template <typename Proto>
 Proto DescriptionOf(const Proto& proto) {
   Proto kept;
@@ -45,16 +45,12 @@ void CopyDenotations(const onnx::ValueInfoProto& from, onnx::ValueInfoProto& to)
   }
 }
 
-// One that holds tensors could name external data, which a saved model would lack.
+// Whether an attribute is kept as metadata. An internal one is, unless it holds tensors: those
+// could refer to external data, which a saved model would lack.
 bool IsKept(const onnx::AttributeProto& attribute) {
   return IsInternalAttribute(attribute.name()) && !attribute.has_t() && !attribute.has_g() &&
          !attribute.has_sparse_tensor() && attribute.tensors().empty() &&
          attribute.graphs().empty() && attribute.sparse_tensors().empty();
-}
-
-std::string KeyOf(const onnx::NodeProto& node) {
-  const auto named = std::ranges::find_if_not(node.output(), &std::string::empty);
-  return named != node.output().end() ? *named : "";
 }
 
 template <typename Proto>
@@ -85,13 +81,13 @@ std::shared_ptr<Metadata> Read(const onnx::GraphProto& graph) {
     for (const onnx::AttributeProto& attribute : node.attribute()) {
       if (IsKept(attribute)) *description.add_attribute() = attribute;
     }
-    KeepUnlessEmpty(KeyOf(node), std::move(description), metadata->nodes);
+    KeepUnlessEmpty(FirstNamedOutput(node), std::move(description), metadata->nodes);
   }
   for (const onnx::TensorProto& weight : graph.initializer())
     KeepUnlessEmpty(weight.name(), DescriptionOf(weight), metadata->initializers);
   for (const onnx::ValueInfoProto& value : graph.value_info())
     KeepUnlessEmpty(value.name(), DescriptionOf(value), metadata->values);
-  // Whole, for the denotations in their types.
+  // Inputs and outputs are kept whole, because their types hold the denotations.
   for (const onnx::ValueInfoProto& port : graph.input())
     metadata->inputs.emplace(port.name(), port);
   for (const onnx::ValueInfoProto& port : graph.output())
@@ -130,7 +126,7 @@ std::shared_ptr<const Metadata> ReadMetadata(const onnx::ModelProto& model) {
 void WriteMetadata(const Metadata& metadata, onnx::GraphProto& graph) {
   graph.MergeFrom(metadata.graph);
   for (onnx::NodeProto& node : *graph.mutable_node()) {
-    Restore(KeyOf(node), metadata.nodes, node);
+    Restore(FirstNamedOutput(node), metadata.nodes, node);
     for (const std::string& output : node.output()) {
       const auto value = metadata.values.find(output);
       if (value != metadata.values.end())
@@ -146,7 +142,8 @@ void WriteMetadata(const Metadata& metadata, onnx::GraphProto& graph) {
 void WriteMetadata(const Metadata& metadata, onnx::ModelProto& model) {
   const int64_t ir_version = model.ir_version();
   model.MergeFrom(metadata.model);
-  // Under a later version, other runtimes would no longer fold the weights that it had to list.
+  // A model of IR version 3 must list its weights as inputs. Under a later version, other runtimes
+  // would take those for inputs that a run may override, and would not fold them.
   const bool stays_early = metadata.model.ir_version() == kLastIrWithListedInitializers &&
                            ListsEveryInitializer(model.graph());
   model.set_ir_version(stays_early ? kLastIrWithListedInitializers : ir_version);

@@ -16,7 +16,8 @@
 namespace temper {
 namespace {
 
-// Counts brackets outside strings and comments.
+// libonnx's parser recurses at each bracket, so deep nesting would overflow the stack. Brackets in
+// strings and comments do not count.
 absl::Status CheckNesting(std::string_view text) {
   int depth = 0;
   for (size_t i = 0; i < text.size(); ++i) {
@@ -48,14 +49,14 @@ bool IsTextModelPath(const std::filesystem::path& path) {
 
 absl::StatusOr<Graph> LoadModel(const std::filesystem::path& path, Allocator* allocator,
                                 const Registry* registry) {
-  std::error_code error;  // Reading the file reports it.
+  std::error_code error;  // Ignored, since reading the file reports the same failure.
   const WeightOptions weights = {path.has_parent_path() ? path.parent_path() : ".", allocator,
                                  registry, std::filesystem::canonical(path, error).parent_path()};
   if (IsTextModelPath(path)) {
     ABSL_ASSIGN_OR_RETURN(const std::string text, ReadFile(path, kMaxProtobufBytes));
     return InContext(ParseModelText(text, weights), path.string());
   }
-  // As a stream, so that the weights are not held once more as the file's bytes.
+  // The file is parsed as a stream, so that its bytes are not one more copy of the weights.
   ABSL_RETURN_IF_ERROR(FileSize(path, kMaxProtobufBytes).status());
   ABSL_ASSIGN_OR_RETURN(std::ifstream file, OpenFile(path));
   onnx::ModelProto model;

@@ -1,3 +1,5 @@
+// SerializeModel and SaveModel, which model.h declares.
+
 #include <array>
 #include <random>
 #include <utility>
@@ -16,13 +18,14 @@ namespace fs = std::filesystem;
 
 // Smaller tensors stay inside, because other tools read shapes and axes without the data file.
 constexpr size_t kMinExternalBytes = 1024;
-// A tensor in the data file begins a page, so that readers can map it.
+// Each tensor in the data file starts on a page boundary, so that readers can map it.
 constexpr size_t kPageBytes = 4096;
 constexpr std::array<char, kPageBytes> kPadding{};
-// Bounds what a tensor's elements add to the tags and lengths around them.
+// An upper bound on the protobuf tags and lengths that adding one tensor's elements brings with it.
 constexpr size_t kFramingBytes = 256;
 
-// A model whose tensors have their types, but not yet their elements.
+// Builds a model's message in two parts. Start writes all but the tensors' elements, so that the
+// caller can decide by the size whether those go into the message or into a data file.
 class ModelWriter {
  public:
   absl::Status Start(const Graph& graph) {
@@ -34,15 +37,15 @@ class ModelWriter {
     return absl::OkStatus();
   }
 
-  // No less than what Finish would make.
+  // Returns an upper bound on the size of what Finish would return.
   size_t EstimateBytes() const {
     size_t bytes = model_.ByteSizeLong();
     for (const auto& [tensor, proto] : pending_) bytes += tensor.bytes().size() + kFramingBytes;
     return bytes;
   }
 
-  // Points the larger tensors at a file. Returns its contents, which point into the graph's
-  // tensors.
+  // Makes the larger tensors refer to the data file `location`. Returns the parts of that file,
+  // which point into the graph's tensors.
   std::vector<std::string_view> MoveToDataFile(const std::string& location) {
     std::vector<std::string_view> parts;
     size_t offset = 0;
@@ -80,10 +83,10 @@ class ModelWriter {
   }
 
   onnx::ModelProto model_;
-  std::vector<std::pair<Tensor, onnx::TensorProto*>> pending_;
+  std::vector<std::pair<Tensor, onnx::TensorProto*>> pending_;  // Elements yet to be written.
 };
 
-// A name that no model can be using, beside the file that `model` is or links to.
+// Returns an unused name for a data file, beside the file that `model` is or links to.
 fs::path NewDataPath(const fs::path& model) {
   std::error_code error;
   const fs::path resolved = fs::weakly_canonical(model, error);
@@ -96,7 +99,8 @@ fs::path NewDataPath(const fs::path& model) {
   return data;
 }
 
-// The data is as private as the model that it will belong to, from its first byte on.
+// The data file gets the mode of the old model before its first byte is written, so the weights are
+// never less private than they were.
 absl::Status WriteDataFile(const fs::path& data, std::span<const std::string_view> parts,
                            const fs::path& model) {
   std::error_code error;
@@ -113,7 +117,7 @@ absl::Status SaveWithDataFile(ModelWriter& writer, const fs::path& path) {
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, InContext(writer.Finish(), path.string()));
   absl::Status status = parts.empty() ? absl::OkStatus() : WriteDataFile(data, parts, path);
   if (status.ok()) status = WriteFile(path, bytes);
-  // A write can fail after the new model has taken the old one's place, and then needs its data.
+  // A write can fail after the new model has taken the old one's place. Its data must then stay.
   if (!status.ok() && ReadFile(path, bytes.size()).value_or("") != bytes)
     SystemFiles()->Remove(data);
   return status;

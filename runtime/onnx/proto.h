@@ -12,19 +12,20 @@
 #include "runtime/base/limits.h"
 #include "runtime/onnx/model.h"
 
-// Conversions to and from protobuf messages. Only this folder includes protobuf's headers.
+// Conversions between Temper's types and ONNX's protobuf messages. In the shipped code, only this
+// folder includes protobuf's headers.
 namespace temper {
 
-// What we let a message grow to. Protobuf aborts on measuring one past its limit, so sizes are
-// estimated beforehand, and this leaves room for the error.
+// The largest message that Temper writes. Protobuf aborts when it measures a message past its
+// limit, so sizes are estimated beforehand. The margin covers the error of that estimate.
 inline constexpr size_t kMaxWrittenProtobufBytes = kMaxProtobufBytes - (size_t{64} << 10);
 
 inline bool IsDefaultDomain(std::string_view domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
-// The version of ONNX's own domain that a model or a function imports. Of several, the highest
-// counts.
+// Returns the version of ONNX's own domain that a model or a function imports. Of several imports,
+// the highest counts.
 std::optional<int> ImportedOpset(const auto& proto) {
   std::optional<int> highest;
   for (const onnx::OperatorSetIdProto& opset : proto.opset_import()) {
@@ -35,26 +36,41 @@ std::optional<int> ImportedOpset(const auto& proto) {
   return highest;
 }
 
+// Returns an empty text if the node has no named output.
+inline std::string FirstNamedOutput(const onnx::NodeProto& node) {
+  const auto named = std::ranges::find_if_not(node.output(), &std::string::empty);
+  return named != node.output().end() ? *named : "";
+}
+
+// Returns what Graph::ErrorAt would say of the node, for an error that comes before there is a
+// graph.
+ErrorDetails DetailsOfNode(const onnx::NodeProto& node);
+
+// These give Unimplemented for a valid type that Temper lacks, and InvalidArgument for a broken
+// one.
 absl::StatusOr<DType> DTypeFromProto(int32_t data_type);
 absl::StatusOr<DeclaredType> DeclaredTypeFromProto(const onnx::TypeProto& proto);
 
+// Copies the elements, from the message or from its external data.
 absl::StatusOr<Tensor> TensorFromProto(const onnx::TensorProto& proto,
                                        const WeightOptions& weights);
-// Fills in the zeros. `heap_bytes` counts what one model's sparse tensors take outside any budget.
+// Returns the dense form. `heap_bytes` adds up what one model's sparse tensors take outside any
+// memory budget, so that the sum can be limited.
 absl::StatusOr<Tensor> TensorFromSparseProto(const onnx::SparseTensorProto& proto,
                                              const WeightOptions& weights, size_t& heap_bytes);
-// All but the elements.
+// The first writes only the type and the shape, and the second the elements too.
 void TensorTypeToProto(const TensorType& type, onnx::TensorProto& proto);
 void TensorToProto(const Tensor& tensor, onnx::TensorProto& proto);
 
 // Replaces each call of one of the model's own functions by that function's nodes.
 absl::Status InlineLocalFunctions(onnx::ModelProto& model);
 
-// It inlines the functions of `model` first, and takes its weights.
+// Consumes `model`: its functions are inlined, and its weights' bytes are freed as they are copied.
 absl::StatusOr<Graph> GraphFromProto(onnx::ModelProto& model, const WeightOptions& weights);
 
 using TensorWriter = absl::FunctionRef<void(const Tensor&, onnx::TensorProto&)>;
-// Names and order are written as they are. `write_tensor` gets each weight and tensor attribute.
+// Writes the names and the order of the nodes as they are; see ToExportForm. `write_tensor` is
+// called for each weight and each tensor attribute.
 void GraphToProto(const Graph& graph, onnx::ModelProto& model,
                   TensorWriter write_tensor = TensorToProto);
 

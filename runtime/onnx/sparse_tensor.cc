@@ -1,3 +1,5 @@
+// Makes a sparse tensor of a model dense.
+
 #include <algorithm>
 
 #include "runtime/base/status.h"
@@ -6,7 +8,8 @@
 namespace temper {
 namespace {
 
-// Where each value lies among the elements of `type`. ONNX gives either that or its coordinates.
+// Returns where each of the `count` values lies among the elements of `type`. `indices` holds
+// either those offsets, or a row of coordinates for each value.
 absl::StatusOr<std::vector<int64_t>> OffsetsOf(const Tensor& indices, int64_t count,
                                                const TensorType& type) {
   const bool is_flat = indices.dims() == Dims{count};
@@ -43,7 +46,7 @@ absl::StatusOr<Tensor> TensorFromSparseProto(const onnx::SparseTensorProto& prot
       const TensorType type,
       TensorType::Make(values.dtype(), Dims(proto.dims().begin(), proto.dims().end())));
   std::vector<int64_t> offsets;
-  // With no values it needs no indices.
+  // A tensor with no values may leave its indices out.
   if (values.elements() > 0) {
     ABSL_ASSIGN_OR_RETURN(const Tensor indices,
                           InContext(TensorFromProto(proto.indices(), weights), "its indices"));

@@ -4,6 +4,7 @@
 
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
+#include "runtime/formats/npy.h"
 #include "runtime/onnx/proto.h"
 
 namespace temper {
@@ -55,6 +56,7 @@ absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes) {
 }
 
 absl::StatusOr<std::string> SerializeTensorProto(const Tensor& tensor, std::string_view name) {
+  if (!tensor.present()) return Invalid("the tensor is absent");
   if (tensor.bytes().size() + name.size() > kMaxWrittenProtobufBytes)
     return Invalid(tensor.type().ToString(), " is too large for a protobuf, which holds 2 GiB");
   onnx::TensorProto proto;

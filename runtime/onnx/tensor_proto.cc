@@ -1,3 +1,5 @@
+// Converts between a tensor and a TensorProto, whose elements may lie in an external file.
+
 #include <algorithm>
 #include <cstring>
 #include <system_error>
@@ -13,7 +15,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Types narrower than the field keep its low bytes; halves are stored as their bits.
+// Reads a repeated field with one entry for each element. A type that is narrower than the field
+// takes each entry's low bytes, which for a 16-bit float are its bits.
 template <typename Field>
 absl::StatusOr<Tensor> FromField(const TensorType& type, const Field& field, Allocator* allocator) {
   if (field.size() != type.elements())
@@ -30,6 +33,7 @@ bool IsInside(const fs::path& file, const fs::path& folder) {
   return !folder.empty() && !error && std::ranges::mismatch(root, file).in1 == root.end();
 }
 
+// Resolves the `location` that a model states, and refuses a file outside the permitted folders.
 absl::StatusOr<fs::path> LocateInside(const WeightOptions& weights, const std::string& location) {
   if (weights.folder.empty())
     return Invalid("external data needs a model that is loaded from a file");
@@ -67,6 +71,7 @@ absl::StatusOr<Tensor> FromExternalData(const TensorType& type, const onnx::Tens
                    offset);
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type, weights.allocator));
   ABSL_RETURN_IF_ERROR(ReadFileRange(file, offset, tensor.mutable_bytes()));
+  // FromBytes turns any non-zero byte into a valid bool.
   return type.dtype() == DType::kBool ? Tensor::FromBytes(type, tensor.bytes(), weights.allocator)
                                       : tensor;
 }

@@ -1,8 +1,7 @@
 #include "runtime/train/batcher.h"
 
+#include <algorithm>
 #include <bit>
-
-#include "absl/status/status_macros.h"
 
 #include "runtime/base/limits.h"
 #include "runtime/base/mix.h"
@@ -19,6 +18,9 @@ absl::StatusOr<Batcher> Batcher::Create(Dataset dataset, BatchOptions options) {
     if (examples != 0 && column.rows.dims()[0] != examples)
       return Invalid("'", name, "' has ", column.rows.dims()[0], " examples, but '",
                      dataset.begin()->first, "' has ", examples);
+    if (column.as && std::ranges::count(kAllDTypes, *column.as) == 0)
+      return Invalid("'", name, "' is to be converted to ", static_cast<int>(*column.as),
+                     ", which is no element type");
     examples = column.rows.dims()[0];
   }
   if (examples == 0) return Invalid("the data set has no columns");
@@ -31,18 +33,21 @@ absl::StatusOr<Batcher> Batcher::Create(Dataset dataset, BatchOptions options) {
   return Batcher(std::move(dataset), options, examples);
 }
 
-std::optional<Batcher::Span> Batcher::From(int64_t position) const {
+std::optional<BatchSpan> Batcher::From(int64_t position) const {
   if (const int64_t left = examples_ - position % examples_;
       options_.whole_batches && left < options_.batch_size)
     position += left;
   if (position > kMaxTrainingCount - examples_ ||
       (options_.epochs > 0 && position / examples_ >= options_.epochs))
     return std::nullopt;
-  return Span{position, position + std::min(options_.batch_size, examples_ - position % examples_)};
+  return BatchSpan{position,
+                   position + std::min(options_.batch_size, examples_ - position % examples_)};
 }
 
-// A Feistel network permutes the numbers of some width, with no table. Those that are no row are
-// permuted again.
+// Shuffling needs no table. A Feistel network, keyed by the seed and the epoch, permutes all
+// numbers with an even count of bits, and a result that is no row goes through the network again.
+// With 1,000 examples it permutes 0 to 1,023. If 5 maps to 1,010 and 1,010 to 77, position 5 has
+// row 77.
 int64_t Batcher::RowAt(int64_t position) const {
   constexpr uint64_t kRounds = 8;
   uint64_t row = position % examples_;
@@ -57,7 +62,7 @@ int64_t Batcher::RowAt(int64_t position) const {
   return static_cast<int64_t>(row);
 }
 
-absl::StatusOr<TensorMap> Batcher::Gather(Span span, Allocator* allocator) const {
+absl::StatusOr<TensorMap> Batcher::Gather(BatchSpan span, Allocator* allocator) const {
   TensorMap batch;
   for (const auto& [name, column] : dataset_) {
     Dims dims = column.rows.dims();

@@ -1,47 +1,34 @@
 #pragma once
 
-#include <map>
+#include <cstdint>
 #include <optional>
-#include <string>
+#include <utility>
 
-#include "runtime/session/inputs.h"
+#include "runtime/train/data_queue.h"
 
 namespace temper {
 
-// What feeds one input of a model. Its elements must not change.
-struct Column {
-  Tensor rows;  // The first axis counts the examples.
-  std::optional<DType> as;
-  double scale = 1;
-};
+class Allocator;
 
-using Dataset = std::map<std::string, Column, std::less<>>;
-
-struct BatchOptions {
-  int64_t batch_size = 1;
-  int64_t epochs = 0;  // 0 means no end.
-  bool shuffle = false;
-  uint64_t seed = 0;
-  bool whole_batches = false;  // A shorter one at the end of an epoch is left out.
-};
-
-// Cuts a data set into batches. A position counts the examples before it, over all epochs, and
-// alone decides what comes next. Checkpoints depend on the order, so it never changes. Immutable.
+// Cuts a data set into batches, on the caller's thread. data_queue.h explains positions.
+// Checkpoints store a position, so the order of the examples must never change between releases.
+// A batcher is immutable, and so thread-safe.
 class Batcher {
  public:
+  // Checks the data set and the options as DataQueue::Create documents.
   static absl::StatusOr<Batcher> Create(Dataset dataset, BatchOptions options);
 
+  // The number of examples in one epoch.
   int64_t examples() const { return examples_; }
 
-  struct Span {
-    int64_t begin;
-    int64_t end;
-  };
-  // The first batch from `position` on, unless the data has ended.
-  std::optional<Span> From(int64_t position) const;
+  // Returns the first batch at or after `position`, or nothing if the data has ended.
+  std::optional<BatchSpan> From(int64_t position) const;
 
+  // Returns the row of the data set that comes at `position`.
   int64_t RowAt(int64_t position) const;
-  absl::StatusOr<TensorMap> Gather(Span span, Allocator* allocator = nullptr) const;
+
+  // Copies the examples of `span`, which is not empty, into new tensors, converted and scaled.
+  absl::StatusOr<TensorMap> Gather(BatchSpan span, Allocator* allocator = nullptr) const;
 
  private:
   Batcher(Dataset dataset, BatchOptions options, int64_t examples)

@@ -19,7 +19,8 @@ absl::StatusOr<CheckpointLocks::LockedFile> CheckpointLocks::Lock(
         absl::FailedPreconditionError(absl::StrCat(
             path.string(), ": another trainer is using it; end that one, or choose another file")),
         reasons::kCheckpointInUse);
-  // A lock that an unfinished save shares stays listed, or else it would refuse its own trainer.
+  // A lock that an unfinished save still shares stays in the list. Otherwise this trainer's next
+  // save to that file would find the lock taken, and be refused.
   for (auto old = locked_.begin(); old != locked_.end() && locked_.size() >= kMaxLocks;)
     old = old->lock.use_count() == 1 ? locked_.erase(old) : std::next(old);
   return locked_.emplace_back(file, std::move(lock));

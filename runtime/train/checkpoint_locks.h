@@ -1,6 +1,8 @@
 #pragma once
 
+#include <filesystem>
 #include <list>
+#include <memory>
 
 #include "runtime/base/file_system.h"
 
@@ -9,7 +11,7 @@ namespace temper {
 // The checkpoint files that one trainer has locked against all others. Not thread-safe.
 class CheckpointLocks {
  public:
-  // Each lock takes a descriptor, so a trainer that saves to ever new files gives up the oldest.
+  // Each lock takes a file descriptor, so beyond this many the least recently used is released.
   static constexpr size_t kMaxLocks = 32;
 
   struct LockedFile {
@@ -17,11 +19,11 @@ class CheckpointLocks {
     std::shared_ptr<FileLock> lock;  // A copy keeps the file locked after the trainer has gone.
   };
 
-  // Gives FailedPrecondition if another trainer has the file.
+  // Fails with reasons::kCheckpointInUse if another trainer has the file.
   absl::StatusOr<LockedFile> Lock(FileSystem& files, const std::filesystem::path& path);
 
  private:
-  std::list<LockedFile> locked_;  // The one that was used last comes last.
+  std::list<LockedFile> locked_;  // From the least to the most recently used.
 };
 
 }  // namespace temper

@@ -2,26 +2,23 @@
 
 #include <deque>
 
-#include "absl/status/status_macros.h"
-
 #include "runtime/base/failure.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/process.h"
 #include "runtime/base/status.h"
+#include "runtime/base/threading.h"
+#include "runtime/engine/engine.h"
 #include "runtime/op/dispatch.h"
+#include "runtime/session/facilities.h"
+#include "runtime/train/batcher.h"
+#include "runtime/train/training_counts.h"
 
 namespace temper {
-namespace {
 
-absl::Status CheckPosition(int64_t position) {
-  return position >= 0 && position <= kMaxTrainingCount
-             ? absl::OkStatus()
-             : Invalid("the position is ", position, "; expected 0 to 2^62");
-}
-
-}  // namespace
-
-// Readers never wait for the engine, so any thread may wait for them.
+// The queue's state and its reader threads. A reader claims the next slot under the lock, and fills
+// it outside the lock. So the batches keep their order whichever reader finishes first.
+//
+// Readers never wait for the engine, so even an engine's task may wait for them.
 class DataQueue::Core final : public ThreadOwner {
  public:
   Core(const Facilities& facilities, Batcher batcher, const QueueOptions& options)
@@ -55,7 +52,7 @@ class DataQueue::Core final : public ThreadOwner {
   }
 
   absl::Status Reset(int64_t position) {
-    Slots dropped;  // After the lock is released.
+    Slots dropped;  // Declared first, so that its batches are freed after the lock is released.
     const MonitorLock lock(*monitor_);
     if (closed_) return closed_.status();
     dropped.swap(slots_);
@@ -64,14 +61,14 @@ class DataQueue::Core final : public ThreadOwner {
     return absl::OkStatus();
   }
 
-  void Close(const absl::Status& reason) {
+  void Close(const absl::Status& cause) {
     Slots dropped;
     {
       const MonitorLock lock(*monitor_);
-      closed_.Update(Failure(
-          reason.ok() ? WithReason(absl::FailedPreconditionError("the data queue is closed"),
-                                   reasons::kClosed)
-                      : reason));
+      closed_.Update(
+          Failure(cause.ok() ? WithReason(absl::FailedPreconditionError("the data queue is closed"),
+                                          reasons::kClosed)
+                             : cause));
       dropped.swap(slots_);
       monitor_->NotifyAll();
     }
@@ -89,9 +86,10 @@ class DataQueue::Core final : public ThreadOwner {
   const ForkCheck& fork() const { return fork_; }
 
  private:
-  // A reader shares the one that it fills, so after a Reset its batch goes nowhere.
+  // The place of one batch in the queue. A reader shares the slot that it fills, so Reset can drop
+  // the slot without waiting for that reader.
   struct Slot {
-    Batcher::Span span;
+    BatchSpan span;
     bool ready = false;
     Batch batch;
     Failure failure;
@@ -109,7 +107,7 @@ class DataQueue::Core final : public ThreadOwner {
     }
   }
 
-  // Null once the queue is closed.
+  // Waits for room, and adds a slot for the next batch. Returns null once the queue is closed.
   std::shared_ptr<Slot> Claim() {
     const MonitorLock lock(*monitor_);
     while (!closed_ && (slots_.size() >= capacity_ || !next_)) monitor_->Wait();
@@ -119,12 +117,12 @@ class DataQueue::Core final : public ThreadOwner {
     return slots_.back();
   }
 
-  absl::StatusOr<Batch> Fetch(Batcher::Span span) const {
+  absl::StatusOr<Batch> Fetch(BatchSpan span) const {
     ABSL_ASSIGN_OR_RETURN(TensorMap tensors, batcher_.Gather(span, allocator_.get()));
     Batch batch(std::move(tensors), span);
     batch.gpu_ = gpu_.get();
     for (const auto& [name, tensor] : batch.tensors_) {
-      // Integers are mostly read on the host.
+      // Integers, such as labels and indices, are mostly read on the host, so they stay there.
       if (gpu_ == nullptr || !IsFloat(tensor.dtype()) || tensor.type().empty()) continue;
       ABSL_ASSIGN_OR_RETURN(batch.gpu_copies_[name], CopyToGpu(tensor, *gpu_));
     }
@@ -140,9 +138,12 @@ class DataQueue::Core final : public ThreadOwner {
 
   const std::unique_ptr<Monitor> monitor_ = threading_->NewMonitor();
   Slots slots_ ABSL_GUARDED_BY(*monitor_);
-  std::optional<Batcher::Span> next_ ABSL_GUARDED_BY(*monitor_);
+  // The batch for the next slot, or nothing at the end of the data.
+  std::optional<BatchSpan> next_ ABSL_GUARDED_BY(*monitor_);
+  // What Pull returns once the queue is closed.
   Failure closed_ ABSL_GUARDED_BY(*monitor_);
 
+  // A lock of its own, since the readers need `monitor_` in order to end while they are joined.
   const std::unique_ptr<Monitor> lifetime_ = threading_->NewMonitor();
   std::vector<std::unique_ptr<Thread>> readers_ ABSL_GUARDED_BY(*lifetime_);
   bool joined_ ABSL_GUARDED_BY(*lifetime_) = false;
@@ -157,7 +158,7 @@ absl::StatusOr<std::shared_ptr<DataQueue>> DataQueue::Create(const Runtime& runt
   if (options.capacity < 1 || options.capacity > kMaxPrefetchedBatches)
     return Invalid("expected a capacity of 1 to ", kMaxPrefetchedBatches, ", got ",
                    options.capacity);
-  ABSL_RETURN_IF_ERROR(CheckPosition(options.position));
+  ABSL_RETURN_IF_ERROR(CheckTrainingCount("the position", options.position));
   ABSL_ASSIGN_OR_RETURN(Batcher batcher, Batcher::Create(std::move(dataset), options.batches));
   auto core = std::make_shared<Core>(*runtime.facilities(), std::move(batcher), options);
   ABSL_RETURN_IF_ERROR(Enrol(core));
@@ -175,13 +176,13 @@ absl::StatusOr<Batch> DataQueue::Pull() {
 
 absl::Status DataQueue::Reset(int64_t position) {
   ABSL_RETURN_IF_ERROR(core_->fork().status());
-  ABSL_RETURN_IF_ERROR(CheckPosition(position));
+  ABSL_RETURN_IF_ERROR(CheckTrainingCount("the position", position));
   return core_->Reset(position);
 }
 
-void DataQueue::Close(const absl::Status& reason) {
+void DataQueue::Close(const absl::Status& cause) {
   if (core_->fork().inherited()) return;
-  core_->Close(reason);
+  core_->Close(cause);
   Withdraw(*core_);
 }
 

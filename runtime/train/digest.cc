@@ -4,6 +4,7 @@
 #include "absl/strings/str_format.h"
 
 #include "runtime/base/mix.h"
+#include "runtime/train/checkpoint.h"
 
 namespace temper {
 namespace {
@@ -22,7 +23,7 @@ uint64_t HashOf(const Tensor& tensor) {
 
 uint64_t HashOfGraph(const Graph& graph, std::vector<uint64_t> hashes);
 
-// A subgraph's captures count as the outer values, so that their order does not matter.
+// Each capture of a subgraph gets the hash of its outer value, so their order does not matter.
 uint64_t HashOfSubgraph(const Graph& subgraph, const Node& node, std::span<const uint64_t> outer) {
   std::vector<uint64_t> hashes(subgraph.values.size());
   for (size_t id = 0; id < hashes.size(); ++id) {
@@ -49,12 +50,14 @@ uint64_t HashOfNode(const Node& node, std::span<const uint64_t> hashes) {
   return hash;
 }
 
-// Each value's hash follows from those of its node's inputs. `hashes` has them for the values that
-// no node computes.
+// The hash of a node's result follows from the hashes of that node's inputs. On entry, `hashes` has
+// those of the values that no node computes.
 uint64_t HashOfGraph(const Graph& graph, std::vector<uint64_t> hashes) {
-  uint64_t sum = 0;  // Of all nodes, since an assignment matters even if nothing reads its result.
+  // Every node adds to the sum, since an assignment matters even if nothing reads its result.
+  uint64_t sum = 0;
   for (const Node& node : graph.nodes) {
-    // A Constant node counts as the initializer that it could be.
+    // A Constant node hashes as an initializer with its value would, since freezing a weight turns
+    // one into the other.
     const auto value = node.attributes.find("value");
     if (node.op == "Constant" && value != node.attributes.end() &&
         std::holds_alternative<Tensor>(value->second) && node.output(0) != kNoValue) {

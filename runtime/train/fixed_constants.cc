@@ -13,7 +13,7 @@ namespace {
 constexpr std::string_view kMask = "a mask";
 constexpr std::string_view kNormalization = "a mean or deviation";
 constexpr std::string_view kSetting = "an operator's setting";
-// A little above 0.001, which a narrow type may round up.
+// The largest value that counts as an epsilon: 0.001, with room for a narrow type to round it up.
 constexpr double kMaxEpsilon = 1.005e-3;
 
 bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
@@ -22,12 +22,12 @@ bool IsOneOf(std::string_view op, std::initializer_list<std::string_view> ops) {
 
 bool IsArithmetic(std::string_view op) { return IsOneOf(op, {"Add", "Sub", "Mul", "Div"}); }
 
-// A convolution or a matrix product.
+// In this file, a "layer" is a convolution, a matrix product or a recurrent operator.
 bool IsLayer(std::string_view op) {
   return IsOneOf(op, {"Conv", "ConvTranspose", "Gemm", "MatMul", "Einsum", "LSTM", "GRU", "RNN"});
 }
 
-// An operator that may stand between an input's normalization and the first layer.
+// Whether the operator may stand between an input's normalization and the first layer.
 bool OnlyRearranges(std::string_view op) {
   return IsOneOf(op, {"Identity", "Cast", "CastLike", "Reshape", "Flatten", "Squeeze", "Unsqueeze",
                       "Transpose", "Slice", "Split", "Concat", "Gather", "Pad", "Resize", "Clip",
@@ -49,14 +49,14 @@ bool HasZerosAndOnesOnly(const std::vector<double>& values) {
   return zeros > 0 && ones > 0 && zeros + ones == std::ssize(values);
 }
 
-// Under Trilu or Log, a mask may also be one value throughout.
+// Whether Trilu or Log would make a mask of these values. They may be the same throughout.
 bool IsMaskToBeShaped(const std::vector<double>& values) {
   if (values.empty()) return false;
   const auto [low, high] = std::ranges::minmax(values);
   return HasZerosAndOnesOnly(values) || (low == high && (low == 1 || low <= -100));
 }
 
-// The only node that reads a result, if there is just one.
+// Describes the only node that reads a result. `op` is empty unless there is exactly one.
 struct Reader {
   std::string_view op;
   bool is_second_operand = false;  // The result is a Div's divisor, or what a Sub subtracts.
@@ -68,33 +68,36 @@ Reader ReaderOf(const Graph& graph, const Uses& uses, ValueId id) {
   return {graph.nodes[reader].op, graph.nodes[reader].input(1) == id};
 }
 
-// What a value is computed from.
+// What a value is computed from. A "candidate" is an initializer that may be a weight, and it is
+// "open" as long as it has not been found to be fixed.
 struct Source {
   enum class Kind : uint8_t {
     kConstant,  // From constants alone, of which at most one is a candidate.
     kInput,     // From the model's inputs, and from no weight.
-    kWeights,
+    kWeights,   // From at least one weight.
   };
 
   Kind kind = Kind::kConstant;
-  ValueId candidate = kNoValue;  // Of a kConstant.
-  // Of a kInput: the candidates that have shifted or scaled it. They are its normalization if it
+  ValueId candidate = kNoValue;  // For kConstant: that candidate, if there is one.
+  // For kInput: the candidates that have shifted or scaled it. They are its normalization if it
   // goes on into a layer, and otherwise weights.
   std::set<ValueId> undecided;
-  // Of a kInput: it was combined with itself, as in a LayerNormalization that is spelled out.
+  // For kInput: it was combined with itself, as in a LayerNormalization that is spelled out.
   bool is_combined = false;
   ValueId subtracted = kNoValue;  // The candidate that the value's own node has subtracted.
   bool is_centered = false;       // The value's own node has subtracted a constant of any kind.
-  // Of a kConstant: more was done to it than to rearrange it or keep it from 0, as when a weight is
+  // For kConstant: more was done to it than to rearrange it or keep it from 0, as when a weight is
   // squared for its norm.
   bool is_transformed = false;
-  // Of a kConstant: the root of a fixed variance is among its factors or divisors.
+  // For kConstant: the root of a fixed variance is among its factors or divisors.
   bool has_deviation = false;
 };
 using enum Source::Kind;
 
-// Follows the values through a graph in order. For `Conv(Mul(Sub(x, mean), scale), w)`, Sub fixes
-// `mean` at once, Mul leaves `scale` undecided, and Conv fixes it.
+// Visits the nodes in order, works out the Source of each result, and marks candidates as fixed
+// where a rule applies. In `Conv(Add(Mul(x, scale), shift), w)`, Mul and Add leave `scale` and
+// `shift` undecided, since they could be weights. Conv then fixes both, because they lie between
+// the input and the first layer. With Tanh in the place of Conv, both would be trained.
 class Finder {
  public:
   Finder(const Graph& model, const std::set<ValueId>& candidates)
@@ -108,7 +111,7 @@ class Finder {
       if (IsAdditiveMask(ValuesOf(id))) fixed_[id] = kMask;
     }
     Walk(model_, std::move(sources));
-    // A model such as `Sub(x, w)` has nothing else that could be meant to learn.
+    // If that leaves nothing to train, as in the model `Sub(x, w)`, the doubtful ones are weights.
     const Uses uses(model_);
     const bool has_weight = has_layer_ || std::ranges::any_of(candidates_, [&](ValueId id) {
                               return uses.count(id) > 0 && !fixed_.contains(id);
@@ -122,12 +125,13 @@ class Finder {
  private:
   std::vector<double> ValuesOf(ValueId id) const { return ToDoubles(model_.values[id].constant); }
 
-  // As a value for each channel does.
+  // Whether the constant could hold one value for each channel.
   bool VariesAlongOneAxis(ValueId id) const {
     return std::ranges::count_if(model_.values[id].constant.dims(),
                                  [](int64_t size) { return size > 1; }) <= 1;
   }
 
+  // Whether `candidate` is one, and has not been found to be fixed.
   bool IsOpen(ValueId candidate) const {
     return candidate != kNoValue && !fixed_.contains(candidate);
   }
@@ -154,7 +158,8 @@ class Finder {
     }
   }
 
-  // A small bias with one element is no epsilon: it is added to data, and the sum may well be 0.
+  // An epsilon is one small value that keeps a divisor, a root or a logarithm away from 0. A small
+  // bias with one element is none, because its sum is not used in such a way.
   bool IsEpsilon(ValueId id, std::string_view op, std::span<const Source> operands,
                  const Reader& reader) const {
     if (!IsOneOf(op, {"Add", "Max"}) || model_.values[id].constant.elements() != 1) return false;
@@ -183,7 +188,7 @@ class Finder {
   }
 
   // Finds the variance in `scale = g / Sqrt(variance + epsilon)`, and the mean in
-  // `b - mean * scale`. That the data needs `scale` too tells `mean` from `g`.
+  // `b - mean * scale`. Of the two factors, `scale` is the one that another node reads too.
   void FixStatistics(const Node& node, std::span<const Source> operands, const Uses& uses,
                      const Reader& reader) {
     const bool is_subtracted_product = IsOneOf(node.op, {"Mul", "Div"}) && operands.size() == 2 &&
@@ -199,6 +204,7 @@ class Finder {
     }
   }
 
+  // Sets `is_transformed` and `has_deviation` for the result of a node that reads only constants.
   void NoteHowConstantIsMade(std::string_view op, std::span<const Source> operands,
                              Source& result) const {
     const bool keeps_values = OnlyRearranges(op) || IsOneOf(op, {"Add", "Max", "Expand"});
@@ -211,6 +217,7 @@ class Finder {
     result.has_deviation |= op == "Sqrt" && result.candidate == kNoValue;
   }
 
+  // Returns the Source of the node's results.
   Source Visit(const Node& node, std::span<const Source> operands) {
     const auto subgraphs = SubgraphsOf(node);
     for (const auto& [attribute, subgraph] : subgraphs) {
@@ -233,6 +240,7 @@ class Finder {
     return Merge(node.op == "CastLike" ? operands.first(1) : operands, OnlyRearranges(node.op));
   }
 
+  // The same for Add, Sub, Mul and Div, by which a model may normalize its data.
   Source VisitArithmetic(std::string_view op, std::span<const Source> operands) {
     const bool swaps = operands[0].kind == kConstant && IsOneOf(op, {"Add", "Mul"});
     const Source &data = operands[swaps ? 1 : 0], &other = operands[swaps ? 0 : 1];
@@ -253,7 +261,7 @@ class Finder {
     const bool scales_centered_input = op == "Mul" && data.kind == kInput && data.is_centered &&
                                        !data.is_combined && !other.has_deviation &&
                                        MayBeInverseDeviation(id);
-    // The rule for Div holds anywhere in the model.
+    // `(x - mean) / deviation` is a normalization anywhere in the model, not only at its input.
     if ((op == "Div" && data.subtracted != kNoValue) || scales_centered_input) {
       Fix(data.subtracted, kNormalization);
       Fix(id, kNormalization);
@@ -271,13 +279,14 @@ class Finder {
     return {.kind = kWeights, .subtracted = result.subtracted};
   }
 
-  // A new scale is all ones.
+  // An inverse deviation is positive. A scale of all ones is an untrained weight.
   bool MayBeInverseDeviation(ValueId id) const {
     const std::vector<double> values = ValuesOf(id);
     return std::ranges::count(values, 1) < std::ssize(values) && std::ranges::min(values) > 0;
   }
 
-  // A new bias is all zeros, and an embedding of positions has two axes.
+  // Whether `op` with this candidate could normalize an input. A shift of all zeros is an untrained
+  // bias, and one that varies along two axes is an embedding of positions.
   bool MayNormalize(std::string_view op, ValueId id) const {
     if (IsOneOf(op, {"Sub", "Div"})) return true;
     if (!VariesAlongOneAxis(id)) return false;
@@ -285,6 +294,8 @@ class Finder {
                        : std::ranges::any_of(ValuesOf(id), [](double x) { return x != 0; });
   }
 
+  // Returns the Source of a result for which no rule applies. Unless `keeps_undecided` is set,
+  // undecided candidates among the operands count as weights from here on.
   Source Merge(std::span<const Source> operands, bool keeps_undecided) const {
     Source result;
     for (const Source& operand : operands) {

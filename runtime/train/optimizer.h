@@ -1,39 +1,67 @@
 #pragma once
 
 #include <array>
+#include <cstdint>
 #include <string_view>
-#include <vector>
+#include <utility>
 
-#include "runtime/base/thread_pool.h"
 #include "runtime/tensor/tensor.h"
 
+// The choice of an optimizer and its hyperparameters, for a Trainer or a ParameterStore:
+//
+//   OptimizerOptions adam = {.kind = OptimizerOptions::Kind::kAdam, .learning_rate = 3e-4};
+//
+// docs/training.md has the formula of each kind.
 namespace temper {
 
-// docs/training.md has the formulas. A kind ignores the settings that it has no use for.
+// Every number must be finite and within the range given here, even one that the kind ignores.
+// Otherwise Trainer::Create and ParameterStore::Create fail with InvalidArgument, and name it.
 struct OptimizerOptions {
-  bool operator==(const OptimizerOptions&) const = default;
-
-  enum class Kind : uint8_t { kSgd, kRmsProp, kAdam, kLazyAdam, kFtrl };
+  enum class Kind : uint8_t {
+    kSgd,       // Stochastic gradient descent, with optional momentum.
+    kRmsProp,   // Divides the gradient by the root of its running mean square.
+    kAdam,      // Also keeps a running mean of the gradient, and corrects the bias of both.
+    kLazyAdam,  // Adam that leaves alone the rows which a sparse gradient does not list.
+    kFtrl,      // Follow the regularized leader. It leaves unlisted rows alone too.
+  };
+  // The kinds' names in checkpoints and on the command line, in the order of Kind.
   static constexpr std::array<std::string_view, 5> kKindNames = {"sgd", "rmsprop", "adam",
                                                                  "lazy-adam", "ftrl"};
-  std::string_view name() const { return kKindNames.at(static_cast<size_t>(kind)); }
+
+  // The name of `kind`, or "?" if it is no enumerator.
+  std::string_view name() const;
+  // Whether `kind` reads the member that has the name `setting`, such as "momentum".
+  bool Uses(std::string_view setting) const;
+
+  bool operator==(const OptimizerOptions&) const = default;
 
   Kind kind = Kind::kSgd;
+  // All kinds: the size of an update. Above 0.
   double learning_rate = 0.001;
-  double momentum = 0;    // SGD and RMSProp.
-  bool nesterov = false;  // SGD and the Adams.
-  double decay = 0.9;     // RMSProp.
-  bool centered = false;  // RMSProp.
-  double beta1 = 0.9;     // The Adams.
+  // SGD and RMSProp: the share of the velocity that a training step keeps. At least 0, below 1.
+  double momentum = 0;
+  // SGD and both Adams: use Nesterov's momentum. SGD then needs a `momentum` above 0.
+  bool nesterov = false;
+  // RMSProp: the share of its running means that a training step keeps. At least 0, below 1.
+  double decay = 0.9;
+  // RMSProp: divide by the gradient's standard deviation, not by its root mean square.
+  bool centered = false;
+  // Both Adams: the shares of the running mean, and of the running mean square, that a training
+  // step keeps. At least 0, below 1.
+  double beta1 = 0.9;
   double beta2 = 0.999;
-  double epsilon = 1e-8;  // RMSProp and the Adams.
-  double l1 = 0;          // These four are FTRL's.
+  // RMSProp and both Adams: keeps the divisor away from 0. Above 0.
+  double epsilon = 1e-8;
+  // FTRL: the strengths of L1 and L2 regularization. At least 0.
+  double l1 = 0;
   double l2 = 0;
+  // FTRL: the power of the accumulated squares by which the learning rate falls. At most 0.
   double power = -0.5;
+  // FTRL: the value from which the squares accumulate. Above 0.
   double initial_accumulator = 0.1;
 };
 
-// For files and flags.
+// The numeric members by name, for programs that read them from a file or from flags.
 inline constexpr auto kOptimizerNumbers =
     std::to_array<std::pair<std::string_view, double OptimizerOptions::*>>(
         {{"learning_rate", &OptimizerOptions::learning_rate},
@@ -47,42 +75,14 @@ inline constexpr auto kOptimizerNumbers =
          {"power", &OptimizerOptions::power},
          {"initial_accumulator", &OptimizerOptions::initial_accumulator}});
 
-// Of one parameter. With `rows`, a vector of indices on its first axis, `values` has one row for
-// each. The others are zero, and repeated ones add up.
+// The gradient of one weight, dense or sparse.
 struct Gradient {
+  // Has the weight's element type. If `rows` is absent, it has the weight's shape too. Otherwise
+  // its first axis has one entry for each of `rows`.
   Tensor values;
+  // A vector of int32 or int64 indices on the weight's first axis. A negative index counts from the
+  // end. Rows that are not listed have a gradient of 0, and those listed twice are added up.
   Tensor rows;
 };
-
-struct Parameter {
-  Tensor value;
-  std::vector<Tensor> slots;  // The optimiser's state, each in the value's type.
-};
-
-// Immutable, and so thread-safe.
-class Optimizer {
- public:
-  static absl::StatusOr<Optimizer> Create(const OptimizerOptions& options);
-
-  const OptimizerOptions& options() const { return options_; }
-  std::vector<std::string_view> SlotNames() const;
-
-  // Copies the value, which must be float or double.
-  absl::StatusOr<Parameter> NewParameter(const Tensor& value, Allocator* allocator) const;
-
-  static absl::Status Check(const TensorType& parameter, const Gradient& gradient);
-
-  // In place, for a gradient that has passed Check. `step` counts from 1.
-  void Update(Parameter& parameter, const Gradient& gradient, int64_t step,
-              ThreadPool* pool = nullptr) const;
-
- private:
-  explicit Optimizer(const OptimizerOptions& options) : options_(options) {}
-
-  OptimizerOptions options_;
-};
-
-// The indices in `rows` for a parameter of this type, with negative ones counted from the end.
-absl::StatusOr<std::vector<int64_t>> RowIndices(const TensorType& parameter, const Tensor& rows);
 
 }  // namespace temper

@@ -1,10 +1,17 @@
 #include "runtime/train/parameter_store.h"
 
-#include "absl/status/status_macros.h"
+#include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "runtime/base/limits.h"
+#include "runtime/base/process.h"
 #include "runtime/base/status.h"
+#include "runtime/base/threading.h"
+#include "runtime/engine/engine.h"
+#include "runtime/session/facilities.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/update_rules.h"
 
 namespace temper {
 namespace {
@@ -14,7 +21,8 @@ absl::Status Finalized() {
                     reasons::kClosed);
 }
 
-// By rows if all parts are, so that an optimiser can leave the other rows alone.
+// Returns the sum of `parts` divided by `workers`. It is sparse if all parts are, so that a lazy
+// optimizer can leave the other rows alone.
 absl::StatusOr<Gradient> MeanOf(const TensorType& type, std::span<const Gradient> parts,
                                 int workers) {
   const bool by_rows =
@@ -45,36 +53,50 @@ absl::StatusOr<Gradient> MeanOf(const TensorType& type, std::span<const Gradient
 
 }  // namespace
 
-ParameterStore::ParameterStore(const Facilities& facilities, Optimizer optimizer, int workers)
-    : threading_(facilities.threading),
-      allocator_(facilities.allocator),
-      optimizer_(optimizer),
-      workers_(workers),
-      monitor_(threading_->NewMonitor()) {}
+class ParameterStore::Core {
+ public:
+  using Parameters = std::map<std::string, Parameter, std::less<>>;
 
-absl::StatusOr<std::shared_ptr<ParameterStore>> ParameterStore::Create(
-    const Runtime& runtime, const TensorMap& parameters, const StoreOptions& options) {
-  ABSL_RETURN_IF_ERROR(runtime.engine().fork_status());
-  if (options.workers < 1 || options.workers > kMaxThreads)
-    return Invalid("expected 1 to ", kMaxThreads, " workers, got ", options.workers);
-  ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
-  std::shared_ptr<ParameterStore> store(
-      new ParameterStore(*runtime.facilities(), optimizer, options.workers));
-  for (const auto& [name, value] : parameters) {
-    ABSL_ASSIGN_OR_RETURN(store->parameters_[name],
-                          InContext(optimizer.NewParameter(value, runtime.allocator().get()),
-                                    absl::StrCat("parameter '", name, "'")));
-  }
-  return store;
-}
+  Core(const Facilities& facilities, Optimizer optimizer, int workers, Parameters parameters)
+      : threading_(facilities.threading),
+        allocator_(facilities.allocator),
+        optimizer_(optimizer),
+        workers_(workers),
+        monitor_(threading_->NewMonitor()),
+        parameters_(std::move(parameters)) {}
 
-absl::StatusOr<TensorType> ParameterStore::TypeOf(std::string_view name) const {
+  absl::StatusOr<int64_t> Push(int worker, const GradientMap& gradients);
+  absl::StatusOr<Pulled> Pull(int64_t round, const TensorMap& rows, absl::Duration timeout);
+  void Finalize();
+
+ private:
+  absl::StatusOr<TensorType> TypeOf(std::string_view name) const;
+  // Applies the mean of the pushed gradients. If it fails, it has changed nothing.
+  absl::Status EndRound() ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  absl::StatusOr<TensorMap> CopyOut(const TensorMap& rows) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+
+  const std::shared_ptr<Threading> threading_;
+  const std::shared_ptr<Allocator> allocator_;
+  const Optimizer optimizer_;
+  const int workers_;
+  const ForkCheck fork_;
+  const std::unique_ptr<Monitor> monitor_;
+  // The names and types never change, so the lock guards only the elements.
+  Parameters parameters_;
+  // The gradients of the open round, by worker. They are summed in that order, not as they came.
+  std::map<int, GradientMap> pushed_ ABSL_GUARDED_BY(*monitor_);
+  int64_t rounds_ ABSL_GUARDED_BY(*monitor_) = 0;  // How many have ended.
+  bool finalized_ ABSL_GUARDED_BY(*monitor_) = false;
+};
+
+absl::StatusOr<TensorType> ParameterStore::Core::TypeOf(std::string_view name) const {
   const auto found = parameters_.find(name);
   if (found == parameters_.end()) return Invalid("there is no parameter '", name, "'");
   return found->second.value.type();
 }
 
-absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& gradients) {
+absl::StatusOr<int64_t> ParameterStore::Core::Push(int worker, const GradientMap& gradients) {
   ABSL_RETURN_IF_ERROR(fork_.status());
   if (worker < 0 || worker >= workers_)
     return Invalid("the worker is ", worker, "; expected 0 to ", workers_ - 1);
@@ -102,7 +124,7 @@ absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& grad
   return ended;
 }
 
-absl::Status ParameterStore::EndRound() {
+absl::Status ParameterStore::Core::EndRound() {
   std::map<std::string, std::vector<Gradient>> parts;
   for (const auto& [worker, gradients] : pushed_) {
     for (const auto& [name, gradient] : gradients) parts[name].push_back(gradient);
@@ -118,11 +140,12 @@ absl::Status ParameterStore::EndRound() {
   return absl::OkStatus();
 }
 
-absl::StatusOr<TensorMap> ParameterStore::CopyOut(const TensorMap& rows) const {
+absl::StatusOr<TensorMap> ParameterStore::Core::CopyOut(const TensorMap& rows) const {
   TensorMap copies;
-  for (const auto& [name, parameter] : parameters_) {
-    if (!rows.empty()) break;
-    ABSL_ASSIGN_OR_RETURN(copies[name], parameter.value.Clone(allocator_.get()));
+  if (rows.empty()) {
+    for (const auto& [name, parameter] : parameters_) {
+      ABSL_ASSIGN_OR_RETURN(copies[name], parameter.value.Clone(allocator_.get()));
+    }
   }
   for (const auto& [name, listed] : rows) {
     ABSL_ASSIGN_OR_RETURN(const TensorType whole, TypeOf(name));
@@ -142,8 +165,8 @@ absl::StatusOr<TensorMap> ParameterStore::CopyOut(const TensorMap& rows) const {
   return copies;
 }
 
-absl::StatusOr<Pulled> ParameterStore::Pull(int64_t round, const TensorMap& rows,
-                                            absl::Duration timeout) {
+absl::StatusOr<Pulled> ParameterStore::Core::Pull(int64_t round, const TensorMap& rows,
+                                                  absl::Duration timeout) {
   ABSL_RETURN_IF_ERROR(fork_.status());
   const absl::Duration deadline = threading_->Now() + timeout;
   const MonitorLock lock(*monitor_);
@@ -161,12 +184,43 @@ absl::StatusOr<Pulled> ParameterStore::Pull(int64_t round, const TensorMap& rows
   return Pulled{rounds_, std::move(values)};
 }
 
-void ParameterStore::Finalize() {
+void ParameterStore::Core::Finalize() {
   if (fork_.inherited()) return;
   const MonitorLock lock(*monitor_);
   finalized_ = true;
   pushed_.clear();
   monitor_->NotifyAll();
 }
+
+ParameterStore::ParameterStore(std::unique_ptr<Core> core) : core_(std::move(core)) {}
+
+ParameterStore::~ParameterStore() = default;
+
+absl::StatusOr<std::shared_ptr<ParameterStore>> ParameterStore::Create(
+    const Runtime& runtime, const TensorMap& parameters, const StoreOptions& options) {
+  ABSL_RETURN_IF_ERROR(runtime.engine().fork_status());
+  if (options.workers < 1 || options.workers > kMaxThreads)
+    return Invalid("expected 1 to ", kMaxThreads, " workers, got ", options.workers);
+  ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
+  Core::Parameters copies;
+  for (const auto& [name, value] : parameters) {
+    ABSL_ASSIGN_OR_RETURN(copies[name],
+                          InContext(optimizer.NewParameter(value, runtime.allocator().get()),
+                                    absl::StrCat("parameter '", name, "'")));
+  }
+  return std::shared_ptr<ParameterStore>(new ParameterStore(std::make_unique<Core>(
+      *runtime.facilities(), optimizer, options.workers, std::move(copies))));
+}
+
+absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& gradients) {
+  return core_->Push(worker, gradients);
+}
+
+absl::StatusOr<Pulled> ParameterStore::Pull(int64_t round, const TensorMap& rows,
+                                            absl::Duration timeout) {
+  return core_->Pull(round, rows, timeout);
+}
+
+void ParameterStore::Finalize() { core_->Finalize(); }
 
 }  // namespace temper

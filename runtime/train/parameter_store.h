@@ -1,65 +1,95 @@
 #pragma once
 
+#include <cstdint>
+#include <functional>
 #include <map>
 #include <memory>
+#include <string>
 
-#include "runtime/session/inputs.h"
-#include "runtime/session/runtime.h"
+#include "absl/time/time.h"
+
+#include "runtime/base/status.h"
+#include "runtime/session/session.h"
 #include "runtime/train/optimizer.h"
 
 namespace temper {
 
+// Gradients by the names of their parameters.
 using GradientMap = std::map<std::string, Gradient, std::less<>>;
 
 struct StoreOptions {
   OptimizerOptions optimizer;
+  // How many workers push in each round, 1 to 1,024.
   int workers = 1;
 };
 
+// What ParameterStore::Pull returns.
 struct Pulled {
-  int64_t round;  // How many have ended.
+  // How many rounds had ended when the values were copied. It may be more than was asked for.
+  int64_t round;
+  // The caller's own copies, by name.
   TensorMap values;
 };
 
-// Parameters that data-parallel workers share. In each round every worker pushes once, and the last
-// applies the mean, so the result does not depend on who came first. It has no thread of its own.
-// It uses a runtime's memory, and lives on when that is closed. Thread-safe.
+// Weights that the workers of data-parallel training share within one process. Training goes in
+// rounds. In each, every worker pushes its gradients once, and the last push applies their mean.
+// The result does not depend on the order of the pushes. Each worker runs a loop like this:
+//
+//   for (int64_t round = 0; round < rounds;) {
+//     ABSL_ASSIGN_OR_RETURN(Pulled weights, store->Pull(round));
+//     GradientMap gradients = ComputeGradients(weights.values);  // See Differentiate.
+//     ABSL_ASSIGN_OR_RETURN(round, store->Push(worker, gradients));
+//   }
+//
+// All methods are thread-safe, and the store has no thread of its own. Its tensors count in the
+// runtime's memory budget, but it goes on working after that runtime is closed or destroyed.
+//
+// Any call that returns a status may fail with ResourceExhausted, or in the child of a fork with
+// FailedPrecondition and reasons::kForked. A call that fails changes nothing.
 class ParameterStore {
  public:
+  // Copies the initial `parameters`.
+  //
+  //   InvalidArgument  An option is out of range, or a tensor is absent.
+  //   Unimplemented    A parameter is neither float nor double.
   static absl::StatusOr<std::shared_ptr<ParameterStore>> Create(const Runtime& runtime,
                                                                 const TensorMap& parameters,
                                                                 const StoreOptions& options);
+  ~ParameterStore();
 
-  // Copies the gradients, and returns the round that they count in, from 1. A parameter that no
-  // worker lists stays as it is. A second push within a round is refused.
+  // Copies the gradients of `worker`, and returns the number of the round in which they count, from
+  // 1. It does not wait for the other workers. A parameter that this worker does not list counts as
+  // a gradient of 0 in the mean, and one that no worker lists stays as it is.
+  //
+  //   InvalidArgument     `worker` is not within 0 to `workers` - 1, a name is no parameter's, or a
+  //                       gradient does not fit its parameter.
+  //   FailedPrecondition  With reasons::kAlreadyPushed: this worker has pushed in the open round.
+  //                       With reasons::kClosed: the store is finalized.
   absl::StatusOr<int64_t> Push(int worker, const GradientMap& gradients);
 
-  // Waits until `round` has ended, and copies all parameters, or only the `rows` of those listed.
-  // Inside a task it does not wait.
+  // Waits until `round` has ended, and returns the current values. Round 0 needs no wait.
+  //
+  // If `rows` is empty, the result has every parameter. Otherwise `rows` maps names to vectors of
+  // indices, as in Gradient::rows, and the result has only those rows of those parameters.
+  //
+  //   InvalidArgument     A name is no parameter's, or its indices do not fit that parameter.
+  //   DeadlineExceeded    The round has not ended after `timeout`.
+  //   FailedPrecondition  With reasons::kClosed: the store was finalized before the round ended.
+  //                       With reasons::kWaitInTask: the call would wait inside an engine's task.
   absl::StatusOr<Pulled> Pull(int64_t round, const TensorMap& rows = {},
                               absl::Duration timeout = absl::InfiniteDuration());
 
-  // Drops the open round. Pushes are then refused, and so are pulls that wait.
+  // Drops the gradients of the open round, refuses later pushes, and ends the pulls that wait. The
+  // values of the last complete round can still be pulled. A worker that gives up should call this,
+  // or else the others wait for its push.
   void Finalize();
 
  private:
-  ParameterStore(const Facilities& facilities, Optimizer optimizer, int workers);
+  class Core;
 
-  absl::StatusOr<TensorType> TypeOf(std::string_view name) const;
-  absl::Status EndRound() ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  absl::StatusOr<TensorMap> CopyOut(const TensorMap& rows) const
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  explicit ParameterStore(std::unique_ptr<Core> core);
 
-  const std::shared_ptr<Threading> threading_;
-  const std::shared_ptr<Allocator> allocator_;
-  const Optimizer optimizer_;
-  const int workers_;
-  const ForkCheck fork_;
-  const std::unique_ptr<Monitor> monitor_;
-  std::map<std::string, Parameter, std::less<>> parameters_;      // The lock guards their elements.
-  std::map<int, GradientMap> pushed_ ABSL_GUARDED_BY(*monitor_);  // By worker.
-  int64_t rounds_ ABSL_GUARDED_BY(*monitor_) = 0;
-  bool finalized_ ABSL_GUARDED_BY(*monitor_) = false;
+  const std::unique_ptr<Core> core_;
 };
 
 }  // namespace temper

@@ -1,8 +1,5 @@
 #include "runtime/train/step_graph.h"
 
-#include "absl/status/status_macros.h"
-
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/autodiff/forms.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/base/status.h"
@@ -13,7 +10,7 @@
 namespace temper {
 namespace {
 
-// The float initializers that may be weights.
+// Returns the floating-point initializers that are neither scalars nor running statistics.
 std::set<ValueId> UsualCandidates(const TrainingForm& form) {
   std::set<ValueId> ids;
   for (ValueId id = 0; id < std::ssize(form.graph.values); ++id) {
@@ -46,7 +43,7 @@ absl::StatusOr<std::vector<ValueId>> ChooseWeights(const TrainingForm& form,
   return ids;
 }
 
-// The node that looks up rows of the weight, if that is its only use.
+// Returns the Gather node that looks up rows of the weight, if that is the weight's only use.
 std::optional<Node> RowLookup(const Graph& graph, const Uses& uses, ValueId weight) {
   if (uses.sole_reader(weight) == Uses::kNoNode) return std::nullopt;
   const Node& node = graph.nodes[uses.sole_reader(weight)];
@@ -73,6 +70,7 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
   };
 
   const Uses uses(graph);
+  // The sparse gradient of a weight is the gradient of the rows that were looked up.
   std::vector<std::optional<Node>> lookups;
   std::vector<ValueId> wrt;
   wrt.reserve(candidates.size());
@@ -95,7 +93,8 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
   for (const auto& [id, last] : form.assigned) changed[id].assigned = add_output(last);
   if (changed.empty()) return Invalid("the loss depends on no weight of the model");
 
-  // Its shape stays open, so that each plan is made for where the inputs lie.
+  // The key declares no shape. That defers planning to the first run, when it is known which of a
+  // batch's tensors are on the GPU already.
   graph.inputs.push_back({"key", form.key, DeclaredType{DType::kInt64}});
   std::set<std::string> names;
   for (auto& [id, weight] : changed) {

@@ -9,30 +9,36 @@
 
 namespace temper {
 
-// The graph of one training step. Its inputs are the model's, the key of the dropouts and then
-// `weights`. Its first output is the model's.
+// The graph that computes a training step: the model in its training form, with its gradients. Its
+// inputs are the model's, then the key of the dropouts, and then `weights`. Its first output is the
+// model's first, and the others say how the weights change.
 struct StepGraph {
   static constexpr int kNoOutput = -1;
 
-  // A weight that a step changes, with the outputs that say how.
+  // A weight that a training step changes. The numbers are indices among the outputs of `graph`.
   struct Weight {
     std::string name;
     Tensor initial;
+    // Set if the optimizer updates the weight.
     int gradient = kNoOutput;
-    int rows = kNoOutput;  // If the model only looks rows up, the gradient is of those.
+    // Set if the model only looks up rows of the weight: their indices. The gradient is then
+    // sparse.
+    int rows = kNoOutput;
+    // Set if the model assigns the weight, as it does a running statistic: the last value.
     int assigned = kNoOutput;
   };
 
   Graph graph;
   std::vector<Weight> weights;
-  // The initializers that were taken for constants, each with what it is, as in "a mask".
+  // The initializers that were recognized as constants, each with a description such as "a mask".
   std::map<std::string, std::string> fixed;
-  std::string model_digest;  // Of all in the model that a step does not change.
+  // The digest of everything in the model that training does not change.
+  std::string model_digest;
 };
 
 // `parameters` and `also_trained` are as in TrainerOptions.
 absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::string>& parameters,
                                          const Registry& registry,
-                                         const std::set<std::string>& also_trained = {});
+                                         const std::set<std::string>& also_trained);
 
 }  // namespace temper

@@ -1,24 +1,35 @@
 #include "runtime/train/trainer.h"
 
+#include <algorithm>
 #include <numeric>
+#include <optional>
+#include <utility>
 
-#include "absl/status/status_macros.h"
 #include "absl/strings/str_join.h"
 
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/gradient.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/process.h"
-#include "runtime/base/status.h"
+#include "runtime/base/threading.h"
+#include "runtime/engine/engine.h"
 #include "runtime/session/executable.h"
+#include "runtime/session/facilities.h"
+#include "runtime/session/inputs.h"
 #include "runtime/session/run.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/checkpoint_locks.h"
+#include "runtime/train/step_graph.h"
+#include "runtime/train/training_counts.h"
+#include "runtime/train/update_rules.h"
 
 namespace temper {
 namespace {
 
+// How many shapes of a batch keep their plans.
 constexpr size_t kMaxPlans = 16;
 
+// Picks a weight's gradient from the outputs of the step graph, and checks it against `type`.
 absl::StatusOr<Gradient> GradientOf(const StepGraph::Weight& role, const TensorType& type,
                                     const std::vector<Tensor>& outputs) {
   Gradient gradient{outputs[role.gradient]};
@@ -32,56 +43,48 @@ absl::StatusOr<Gradient> GradientOf(const StepGraph::Weight& role, const TensorT
   return gradient;
 }
 
-// What only one of the two states cannot be compared.
-absl::Status CheckOrigin(const TrainingOrigin& ours, const TrainingOrigin& given) {
-  std::vector<std::string> differences;
-  for (const auto& [name, text] : ours) {
-    if (const auto found = given.find(name); found != given.end() && found->second != text)
-      differences.push_back(absl::StrCat(name, " (", text, ", not ", found->second, ")"));
-  }
-  if (differences.empty()) return absl::OkStatus();
-  return WithReason(
-      Invalid("it does not fit: this run differs in its ", absl::StrJoin(differences, " and its ")),
-      reasons::kCheckpointMismatch);
+absl::Status CheckSpan(const BatchSpan& span) {
+  ABSL_RETURN_IF_ERROR(CheckTrainingCount("the end of the batch", span.end));
+  if (span.begin >= 0 && span.begin <= span.end) return absl::OkStatus();
+  return Invalid("the batch begins at ", span.begin, "; expected 0 to ", span.end);
 }
 
-absl::Status CheckMatch(const Checkpoint& ours, const Checkpoint& given) {
+// Returns why the checkpoint `given` cannot replace the state `ours`, or nothing if it can. An
+// origin that only one of the two has is not compared.
+std::optional<std::string> FindMismatch(const Checkpoint& ours, const Checkpoint& given) {
   if (given.optimizer != ours.optimizer)
-    return WithReason(
-        Invalid("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer, "'"),
-        reasons::kCheckpointMismatch);
+    return absl::StrCat("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer,
+                        "'");
   for (const auto& [name, tensor] : ours.tensors) {
     const auto found = given.tensors.find(name);
     if (found == given.tensors.end() || !found->second.present())
-      return WithReason(Invalid("it does not fit: it has no tensor '", name, "'"),
-                        reasons::kCheckpointMismatch);
+      return absl::StrCat("it does not fit: it has no tensor '", name, "'");
     if (found->second.type() != tensor.type())
-      return WithReason(
-          Invalid("it does not fit: '", name, "' is ", found->second.type().ToString(),
-                  "; expected ", tensor.type().ToString()),
-          reasons::kCheckpointMismatch);
+      return absl::StrCat("it does not fit: '", name, "' is ", found->second.type().ToString(),
+                          "; expected ", tensor.type().ToString());
   }
   for (const auto& [name, tensor] : given.tensors) {
     if (!ours.tensors.contains(name))
-      return WithReason(Invalid("it does not fit: there is no use for its tensor '", name, "'"),
-                        reasons::kCheckpointMismatch);
+      return absl::StrCat("it does not fit: there is no use for its tensor '", name, "'");
   }
-  ABSL_RETURN_IF_ERROR(CheckOrigin(ours.origin, given.origin));
-  const auto is_count = [](int64_t count) { return count >= 0 && count <= kMaxTrainingCount; };
-  return is_count(given.progress.step) && is_count(given.progress.data_position)
-             ? absl::OkStatus()
-             : Invalid("its step or data position is out of range");
+  std::vector<std::string> differences;
+  for (const auto& [name, text] : ours.origin) {
+    const auto found = given.origin.find(name);
+    if (found != given.origin.end() && found->second != text)
+      differences.push_back(absl::StrCat(name, " (", text, ", not ", found->second, ")"));
+  }
+  if (differences.empty()) return std::nullopt;
+  return "it does not fit: this run differs in its " + absl::StrJoin(differences, " and its ");
 }
 
-}  // namespace
-
-// Jobs run in any order, so an earlier save may come after a later one.
-class Trainer::Saves {
+// Writes the checkpoints of one trainer. Jobs run in any order, so it skips a save if a later one
+// has reached the same file already. The jobs share it, since they may outlive the trainer.
+class CheckpointWriter {
  public:
-  explicit Saves(const Facilities& facilities)
+  explicit CheckpointWriter(const Facilities& facilities)
       : threading_(facilities.threading), files_(facilities.files) {}
 
-  // `path` is resolved, so that each file has one entry.
+  // `number` rises with each call of Save. `path` is resolved, so that each file has one name.
   absl::Status Write(int64_t number, const std::filesystem::path& path,
                      const Checkpoint& checkpoint) {
     const MonitorLock lock(*monitor_);
@@ -95,40 +98,115 @@ class Trainer::Saves {
   const std::shared_ptr<Threading> threading_;
   const std::shared_ptr<FileSystem> files_;
   const std::unique_ptr<Monitor> monitor_ = threading_->NewMonitor();
+  // The number of the save that each file holds.
   std::map<std::filesystem::path, int64_t> written_ ABSL_GUARDED_BY(*monitor_);
 };
 
-Trainer::Trainer(std::shared_ptr<Runtime> runtime, Optimizer optimizer, TrainerOptions options)
-    : runtime_(std::move(runtime)),
-      optimizer_(optimizer),
-      options_(std::move(options)),
-      saves_(std::make_shared<Saves>(*runtime_->facilities())),
-      monitor_(runtime_->facilities()->threading->NewMonitor()) {}
+}  // namespace
 
-Trainer::~Trainer() = default;
+// The trainer's state. Once Initialize has returned, every method that follows Exclusively below
+// may be called only from within Exclusively.
+class Trainer::Core {
+ public:
+  Core(std::shared_ptr<Runtime> runtime, Optimizer optimizer, TrainerOptions options)
+      : runtime_(std::move(runtime)),
+        optimizer_(optimizer),
+        options_(std::move(options)),
+        writer_(std::make_shared<CheckpointWriter>(*runtime_->facilities())),
+        monitor_(runtime_->facilities()->threading->NewMonitor()) {}
 
-absl::StatusOr<std::shared_ptr<Trainer>> Trainer::Create(std::shared_ptr<Runtime> runtime,
-                                                         Graph model,
-                                                         const TrainerOptions& options) {
-  if (runtime == nullptr) return Invalid("a trainer needs a runtime");
-  ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
-  std::shared_ptr<Trainer> trainer(new Trainer(std::move(runtime), optimizer, options));
-  trainer->inputs_ = model.inputs;
-  trainer->progress_.seed = options.seed;
-  if (options.kernels == KernelTier::kTuned) trainer->gpu_ = trainer->runtime_->gpu();
-  ABSL_ASSIGN_OR_RETURN(trainer->compiled_, trainer->Compile(model, options.parameters));
-  trainer->constants_ = trainer->compiled_.fixed;
-  if (trainer->constants_.empty()) return trainer;
-  // The model shares the trainer's weights, so that the initial ones can be freed.
-  TensorMap weights;
-  for (const auto& [role, parameter] : trainer->compiled_.weights) {
-    if (!trainer->constants_.contains(role.name)) weights[role.name] = parameter.value;
+  absl::Status Initialize(Graph model);
+
+  Runtime& runtime() const { return *runtime_; }
+
+  // Waits until no other call is in progress, and returns what `work` does: a Status or a StatusOr.
+  // It holds no lock meanwhile. The work may need an engine's worker whose own task calls the
+  // trainer, and that call must be refused instead of blocking the worker.
+  template <typename Work>
+  auto Exclusively(const Work& work) -> decltype(work()) {
+    ABSL_RETURN_IF_ERROR(BeginCall());
+    auto result = work();
+    EndCall();
+    return result;
   }
-  ABSL_ASSIGN_OR_RETURN(trainer->model_, WithWeights(std::move(model), std::move(weights)));
-  return trainer;
+
+  absl::StatusOr<StepResult> Step(const Batch& batch);
+  TrainingProgress progress() const { return progress_; }
+  WeightChoice Choice() const;
+  absl::StatusOr<Checkpoint> CopyState() const;
+  absl::Status Restore(const Checkpoint& checkpoint);
+  absl::StatusOr<CheckpointLocks::LockedFile> Lock(const std::filesystem::path& path) {
+    return locks_.Lock(*runtime_->facilities()->files, path);
+  }
+  // Locks the file, and returns a task that writes a copy of the present state to it.
+  absl::StatusOr<Task> PrepareSave(const std::filesystem::path& path);
+  absl::Status CopyWeightsInto(Graph& model) const;
+
+ private:
+  struct Weight {
+    StepGraph::Weight role;
+    Parameter parameter;
+  };
+  // All that depends on which weights are trained.
+  struct Compiled {
+    std::vector<Weight> weights;
+    std::shared_ptr<const Executable> executable;
+    std::map<std::string, std::string> fixed;
+    std::string model_digest;
+  };
+
+  absl::Status BeginCall();
+  void EndCall();
+
+  absl::StatusOr<Compiled> Compile(Graph model, const std::vector<std::string>& parameters) const;
+  absl::StatusOr<std::vector<Tensor>> RunStepGraph(const Batch& batch) const;
+  absl::Status UpdateWeights(const std::vector<Tensor>& outputs);
+  // Returns the weights that the checkpoint's run trains, or nothing if this trainer trains the
+  // same.
+  std::optional<std::vector<std::string>> OtherWeightsOf(const Checkpoint& checkpoint) const;
+  // Returns the state as a checkpoint that shares its elements with `compiled`.
+  Checkpoint View(const Compiled& compiled) const;
+
+  const std::shared_ptr<Runtime> runtime_;
+  const Optimizer optimizer_;
+  const TrainerOptions options_;
+  const std::shared_ptr<CheckpointWriter> writer_;
+
+  // These do not change after Initialize.
+  std::vector<Port> inputs_;
+  // The initializers that were recognized as constants. A checkpoint may train some of them, and
+  // Restore then compiles `model_` again. `model_` is empty if there are none.
+  std::map<std::string, std::string> constants_;
+  Graph model_;
+  const Gpu* gpu_ = nullptr;  // Null unless the kernels run on a GPU.
+
+  const std::unique_ptr<Monitor> monitor_;
+  bool busy_ ABSL_GUARDED_BY(*monitor_) = false;
+
+  // Only the call that has set `busy_` may touch these.
+  Compiled compiled_;
+  TrainingProgress progress_;
+  int64_t saves_begun_ = 0;
+  CheckpointLocks locks_;
+};
+
+absl::Status Trainer::Core::Initialize(Graph model) {
+  inputs_ = model.inputs;
+  progress_.seed = options_.seed;
+  if (options_.kernels == KernelTier::kTuned) gpu_ = runtime_->gpu();
+  ABSL_ASSIGN_OR_RETURN(compiled_, Compile(model, options_.parameters));
+  constants_ = compiled_.fixed;
+  if (constants_.empty()) return absl::OkStatus();
+  // The kept model shares the trainer's weights, so that the initial ones can be freed.
+  TensorMap weights;
+  for (const auto& [role, parameter] : compiled_.weights) {
+    if (!constants_.contains(role.name)) weights[role.name] = parameter.value;
+  }
+  ABSL_ASSIGN_OR_RETURN(model_, WithWeights(std::move(model), std::move(weights)));
+  return absl::OkStatus();
 }
 
-absl::StatusOr<Trainer::Compiled> Trainer::Compile(
+absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
     Graph model, const std::vector<std::string>& parameters) const {
   Compiled compiled;
   ABSL_RETURN_IF_ERROR(runtime_->engine().Run([&](TaskContext&) -> absl::Status {
@@ -151,7 +229,7 @@ absl::StatusOr<Trainer::Compiled> Trainer::Compile(
       tensors += 1 + parameter.slots.size();
     }
     if (View(compiled).tensors.size() != tensors)
-      return Invalid("a weight has the name of another, or of one's state in a checkpoint");
+      return Invalid("two weights have one name, or a weight has the name of an optimizer's slot");
     ABSL_ASSIGN_OR_RETURN(compiled.executable,
                           Executable::Compile(runtime_->facilities(), std::move(step.graph),
                                               options_.kernels, kMaxPlans));
@@ -160,34 +238,32 @@ absl::StatusOr<Trainer::Compiled> Trainer::Compile(
   return compiled;
 }
 
-// No lock is held meanwhile, since the work may need a worker that wants the turn too.
-absl::Status Trainer::InTurn(absl::FunctionRef<absl::Status()> work) {
+absl::Status Trainer::Core::BeginCall() {
   ABSL_RETURN_IF_ERROR(runtime_->engine().fork_status());
-  {
-    const MonitorLock lock(*monitor_);
-    if (busy_ && TaskScope::InAny())
-      return WithReason(
-          absl::FailedPreconditionError("the trainer is busy, and a task may not wait for it"),
-          reasons::kWaitInTask);
-    while (busy_) monitor_->Wait();
-    busy_ = true;
-  }
-  absl::Status status = work();
+  const MonitorLock lock(*monitor_);
+  if (busy_ && TaskScope::InAny())
+    return WithReason(
+        absl::FailedPreconditionError("the trainer is busy, and a task may not wait for it"),
+        reasons::kWaitInTask);
+  while (busy_) monitor_->Wait();
+  busy_ = true;
+  return absl::OkStatus();
+}
+
+void Trainer::Core::EndCall() {
   const MonitorLock lock(*monitor_);
   busy_ = false;
   monitor_->NotifyAll();
-  return status;
 }
 
-absl::StatusOr<std::vector<Tensor>> Trainer::RunStep(const Batch& batch) const {
+absl::StatusOr<std::vector<Tensor>> Trainer::Core::RunStepGraph(const Batch& batch) const {
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, BindInputs(inputs_, batch.tensors()));
   for (size_t i = 0; i < inputs.size() && batch.gpu_ == gpu_; ++i) {
     if (const auto copy = batch.gpu_copies_.find(inputs_[i].name); copy != batch.gpu_copies_.end())
       inputs[i] = copy->second;
   }
-  ABSL_ASSIGN_OR_RETURN(
-      inputs.emplace_back(),
-      Tensor::From<int64_t>({}, {static_cast<int64_t>(Mix(progress_.seed, progress_.step))}));
+  const auto dropout_key = static_cast<int64_t>(Mix(progress_.seed, progress_.step));
+  ABSL_ASSIGN_OR_RETURN(inputs.emplace_back(), Tensor::From<int64_t>({}, {dropout_key}));
   for (const Weight& weight : compiled_.weights) inputs.push_back(weight.parameter.value);
   const auto outputs = std::make_shared<std::vector<Tensor>>();
   ABSL_RETURN_IF_ERROR(
@@ -198,7 +274,7 @@ absl::StatusOr<std::vector<Tensor>> Trainer::RunStep(const Batch& batch) const {
   return std::move(*outputs);
 }
 
-absl::Status Trainer::Apply(const std::vector<Tensor>& outputs) {
+absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
   std::vector<Gradient> gradients(compiled_.weights.size());
   for (size_t i = 0; i < compiled_.weights.size(); ++i) {
     const auto& [role, parameter] = compiled_.weights[i];
@@ -210,7 +286,7 @@ absl::Status Trainer::Apply(const std::vector<Tensor>& outputs) {
     ABSL_ASSIGN_OR_RETURN(gradients[i], InContext(GradientOf(role, type, outputs),
                                                   absl::StrCat("weight '", role.name, "'")));
   }
-  // Once it has begun it cannot fail, even if its job is cancelled meanwhile.
+  // An update that has begun always ends, so it counts even if its job is cancelled meanwhile.
   bool applied = false;
   const absl::Status status = runtime_->engine().Run([&](TaskContext&) {
     ++progress_.step;
@@ -227,17 +303,121 @@ absl::Status Trainer::Apply(const std::vector<Tensor>& outputs) {
   return applied ? absl::OkStatus() : status;
 }
 
+absl::StatusOr<StepResult> Trainer::Core::Step(const Batch& batch) {
+  if (batch.span()) ABSL_RETURN_IF_ERROR(CheckSpan(*batch.span()));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, RunStepGraph(batch));
+  const std::vector<double> losses = ToDoubles(outputs[0]);
+  ABSL_RETURN_IF_ERROR(UpdateWeights(outputs));
+  if (batch.span()) progress_.data_position = batch.span()->end;
+  return StepResult{progress_.step, std::accumulate(losses.begin(), losses.end(), 0.0)};
+}
+
+WeightChoice Trainer::Core::Choice() const {
+  WeightChoice choice{.fixed = constants_};
+  for (const auto& [role, parameter] : compiled_.weights) {
+    if (role.gradient == StepGraph::kNoOutput) continue;
+    choice.trained.push_back(role.name);
+    choice.fixed.erase(role.name);
+  }
+  return choice;
+}
+
+Checkpoint Trainer::Core::View(const Compiled& compiled) const {
+  Checkpoint view{std::string(optimizer_.options().name()), progress_, {}, options_.origin};
+  view.origin["model"] = compiled.model_digest;
+  const std::vector<std::string_view> slots = optimizer_.SlotNames();
+  for (const auto& [role, parameter] : compiled.weights) {
+    view.tensors[role.name] = parameter.value;
+    for (size_t i = 0; i < parameter.slots.size(); ++i)
+      view.tensors[Checkpoint::SlotName(slots[i], role.name)] = parameter.slots[i];
+  }
+  return view;
+}
+
+absl::StatusOr<Checkpoint> Trainer::Core::CopyState() const {
+  Checkpoint copy = View(compiled_);
+  for (auto& [name, tensor] : copy.tensors) {
+    ABSL_ASSIGN_OR_RETURN(tensor, tensor.Clone(runtime_->allocator().get()));
+  }
+  return copy;
+}
+
+std::optional<std::vector<std::string>> Trainer::Core::OtherWeightsOf(
+    const Checkpoint& checkpoint) const {
+  const std::vector<std::string> trained = Choice().trained;
+  const std::set<std::string> ours(trained.begin(), trained.end());
+  std::set<std::string> theirs = ours;
+  for (const auto& [name, what] : constants_) {
+    theirs.erase(name);
+    // Only a trained weight has slots.
+    if (checkpoint.tensors.contains(Checkpoint::SlotName(optimizer_.SlotNames()[0], name)))
+      theirs.insert(name);
+  }
+  if (theirs == ours) return std::nullopt;
+  return std::vector(theirs.begin(), theirs.end());
+}
+
+absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
+  std::optional<Compiled> other;
+  if (const auto parameters = OtherWeightsOf(checkpoint)) {
+    absl::StatusOr<Compiled> recompiled = Compile(model_, *parameters);
+    // The model has compiled before, so the checkpoint's choice of weights is at fault.
+    if (absl::IsInvalidArgument(recompiled.status()) || absl::IsUnimplemented(recompiled.status()))
+      return WithReason(Invalid("it does not fit: ", recompiled.status().message()),
+                        reasons::kCheckpointMismatch);
+    ABSL_ASSIGN_OR_RETURN(other, std::move(recompiled));
+  }
+  Checkpoint ours = View(other ? *other : compiled_);
+  if (const std::optional<std::string> mismatch = FindMismatch(ours, checkpoint))
+    return WithReason(Invalid(*mismatch), reasons::kCheckpointMismatch);
+  ABSL_RETURN_IF_ERROR(CheckProgress(checkpoint.progress));
+  if (other) compiled_ = *std::move(other);
+  for (auto& [name, tensor] : ours.tensors)
+    std::ranges::copy(checkpoint.tensors.at(name).bytes(), tensor.mutable_bytes().begin());
+  progress_ = checkpoint.progress;
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Task> Trainer::Core::PrepareSave(const std::filesystem::path& path) {
+  ABSL_ASSIGN_OR_RETURN(CheckpointLocks::LockedFile locked, Lock(path));
+  ABSL_ASSIGN_OR_RETURN(Checkpoint copy, InContext(CopyState(), path.string()));
+  Task task;
+  task.work = [writer = writer_, number = ++saves_begun_, file = std::move(locked),
+               state = std::move(copy)](TaskContext&) {
+    return writer->Write(number, file.path, state);
+  };
+  return task;
+}
+
+absl::Status Trainer::Core::CopyWeightsInto(Graph& model) const {
+  const TensorMap trained = View(compiled_).tensors;
+  for (Value& value : model.values) {
+    const auto weight = trained.find(value.name);
+    if (weight == trained.end() || !value.constant.present()) continue;
+    if (weight->second.type() != value.constant.type())
+      return Invalid("the trained weight '", value.name, "' is ", weight->second.type().ToString(),
+                     ", but the model's is ", value.constant.type().ToString());
+    ABSL_ASSIGN_OR_RETURN(value.constant, weight->second.Clone());
+  }
+  return absl::OkStatus();
+}
+
+Trainer::Trainer(std::unique_ptr<Core> core) : core_(std::move(core)) {}
+
+Trainer::~Trainer() = default;
+
+absl::StatusOr<std::shared_ptr<Trainer>> Trainer::Create(std::shared_ptr<Runtime> runtime,
+                                                         Graph model,
+                                                         const TrainerOptions& options) {
+  if (runtime == nullptr) return Invalid("a trainer needs a runtime");
+  ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
+  auto core = std::make_unique<Core>(std::move(runtime), optimizer, options);
+  ABSL_RETURN_IF_ERROR(core->Initialize(std::move(model)));
+  return std::shared_ptr<Trainer>(new Trainer(std::move(core)));
+}
+
 absl::StatusOr<StepResult> Trainer::Step(const Batch& batch) {
-  StepResult result{};
-  ABSL_RETURN_IF_ERROR(InTurn([&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, RunStep(batch));
-    const std::vector<double> losses = ToDoubles(outputs[0]);
-    ABSL_RETURN_IF_ERROR(Apply(outputs));
-    if (batch.span()) progress_.data_position = batch.span()->end;
-    result = {progress_.step, std::accumulate(losses.begin(), losses.end(), 0.0)};
-    return absl::OkStatus();
-  }));
-  return result;
+  return core_->Exclusively([&] { return core_->Step(batch); });
 }
 
 absl::Status Trainer::Train(DataQueue& queue,
@@ -254,138 +434,43 @@ absl::Status Trainer::Train(DataQueue& queue,
   }
 }
 
-Checkpoint Trainer::View(const Compiled& compiled) const {
-  Checkpoint view{std::string(optimizer_.options().name()), progress_, {}, options_.origin};
-  view.origin["model"] = compiled.model_digest;
-  const std::vector<std::string_view> slots = optimizer_.SlotNames();
-  for (const auto& [role, parameter] : compiled.weights) {
-    view.tensors[role.name] = parameter.value;
-    for (size_t i = 0; i < parameter.slots.size(); ++i)
-      view.tensors[Checkpoint::SlotName(slots[i], role.name)] = parameter.slots[i];
-  }
-  return view;
-}
-
-absl::StatusOr<Checkpoint> Trainer::Copy() const {
-  Checkpoint copy = View(compiled_);
-  for (auto& [name, tensor] : copy.tensors) {
-    ABSL_ASSIGN_OR_RETURN(tensor, tensor.Clone(runtime_->allocator().get()));
-  }
-  return copy;
-}
-
 absl::StatusOr<TrainingProgress> Trainer::Progress() {
-  TrainingProgress progress;
-  ABSL_RETURN_IF_ERROR(InTurn([&] {
-    progress = progress_;
-    return absl::OkStatus();
-  }));
-  return progress;
+  return core_->Exclusively([&] { return absl::StatusOr<TrainingProgress>(core_->progress()); });
 }
 
 absl::StatusOr<WeightChoice> Trainer::Choice() {
-  WeightChoice choice;
-  ABSL_RETURN_IF_ERROR(InTurn([&] {
-    choice.fixed = constants_;
-    for (const auto& [role, parameter] : compiled_.weights) {
-      if (role.gradient == StepGraph::kNoOutput) continue;
-      choice.trained.push_back(role.name);
-      choice.fixed.erase(role.name);
-    }
-    return absl::OkStatus();
-  }));
-  return choice;
+  return core_->Exclusively([&] { return absl::StatusOr<WeightChoice>(core_->Choice()); });
 }
 
 absl::StatusOr<Checkpoint> Trainer::State() {
-  absl::StatusOr<Checkpoint> state;
-  ABSL_RETURN_IF_ERROR(InTurn([&] { return (state = Copy()).status(); }));
-  return state;
-}
-
-std::optional<std::vector<std::string>> Trainer::OtherWeightsOf(
-    const Checkpoint& checkpoint) const {
-  std::set<std::string> ours;
-  for (const auto& [role, parameter] : compiled_.weights) {
-    if (role.gradient != StepGraph::kNoOutput) ours.insert(role.name);
-  }
-  std::set<std::string> theirs = ours;
-  for (const auto& [name, what] : constants_) {
-    theirs.erase(name);
-    if (checkpoint.tensors.contains(Checkpoint::SlotName(optimizer_.SlotNames()[0], name)))
-      theirs.insert(name);
-  }
-  if (theirs == ours) return std::nullopt;
-  return std::vector(theirs.begin(), theirs.end());
+  return core_->Exclusively([&] { return core_->CopyState(); });
 }
 
 absl::Status Trainer::Restore(const Checkpoint& checkpoint) {
-  return InTurn([&]() -> absl::Status {
-    std::optional<Compiled> other;
-    if (const auto parameters = OtherWeightsOf(checkpoint)) {
-      ABSL_ASSIGN_OR_RETURN(other, Compile(model_, *parameters));
-    }
-    Checkpoint ours = View(other ? *other : compiled_);
-    ABSL_RETURN_IF_ERROR(CheckMatch(ours, checkpoint));
-    if (other) compiled_ = *std::move(other);
-    for (auto& [name, tensor] : ours.tensors)
-      std::ranges::copy(checkpoint.tensors.at(name).bytes(), tensor.mutable_bytes().begin());
-    progress_ = checkpoint.progress;
-    return absl::OkStatus();
-  });
-}
-
-absl::Status Trainer::Lock(const std::filesystem::path& path) {
-  return InTurn([&] { return locks_.Lock(*runtime_->facilities()->files, path).status(); });
-}
-
-Completion Trainer::Save(const std::filesystem::path& path) {
-  Task task;
-  const absl::Status copied = InTurn([&]() -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(CheckpointLocks::LockedFile locked,
-                          locks_.Lock(*runtime_->facilities()->files, path));
-    ABSL_ASSIGN_OR_RETURN(Checkpoint copy, InContext(Copy(), path.string()));
-    task.work = [saves = saves_, number = ++saves_begun_, file = std::move(locked),
-                 state = std::move(copy)](TaskContext&) {
-      return saves->Write(number, file.path, state);
-    };
-    return absl::OkStatus();
-  });
-  return copied.ok() ? runtime_->engine().Submit(std::move(task)) : Completion(copied);
+  return core_->Exclusively([&] { return core_->Restore(checkpoint); });
 }
 
 absl::Status Trainer::Load(const std::filesystem::path& path) {
-  ABSL_RETURN_IF_ERROR(runtime_->engine().fork_status());
+  ABSL_RETURN_IF_ERROR(core_->runtime().engine().fork_status());
   ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                        ReadCheckpoint(*runtime_->facilities()->files, path));
+                        ReadCheckpoint(*core_->runtime().facilities()->files, path));
   return InContext(Restore(checkpoint), path.string());
 }
 
-absl::StatusOr<Graph> Trainer::Export(Graph model) {
-  ABSL_RETURN_IF_ERROR(PrepareForGradients(model, *runtime_->facilities()->registry));
-  ABSL_RETURN_IF_ERROR(InTurn([&]() -> absl::Status {
-    const TensorMap trained = View(compiled_).tensors;
-    for (Value& value : model.values) {
-      const auto weight = trained.find(value.name);
-      if (weight == trained.end() || !value.constant.present()) continue;
-      ABSL_ASSIGN_OR_RETURN(value.constant, weight->second.Clone());
-    }
-    return absl::OkStatus();
-  }));
-  return ToInferenceForm(std::move(model));
+absl::Status Trainer::Lock(const std::filesystem::path& path) {
+  return core_->Exclusively([&] { return core_->Lock(path).status(); });
 }
 
-absl::StatusOr<Graph> WithWeights(Graph model, TensorMap weights) {
-  for (Value& value : model.values) {
-    const auto weight = weights.find(value.name);
-    if (weight == weights.end() || !value.constant.present()) continue;
-    if (weight->second.type() != value.constant.type())
-      return Invalid("'", value.name, "' is ", weight->second.type().ToString(),
-                     ", but the model's is ", value.constant.type().ToString());
-    value.constant = std::move(weights.extract(weight).mapped());
-  }
-  if (!weights.empty()) return Invalid("the model has no weight '", weights.begin()->first, "'");
-  return model;
+Completion Trainer::Save(const std::filesystem::path& path) {
+  absl::StatusOr<Task> task = core_->Exclusively([&] { return core_->PrepareSave(path); });
+  if (!task.ok()) return Completion(task.status());
+  return core_->runtime().engine().Submit(*std::move(task));
+}
+
+absl::StatusOr<Graph> Trainer::Export(Graph model) {
+  ABSL_RETURN_IF_ERROR(PrepareForGradients(model, *core_->runtime().facilities()->registry));
+  ABSL_RETURN_IF_ERROR(core_->Exclusively([&] { return core_->CopyWeightsInto(model); }));
+  return ToInferenceForm(std::move(model));
 }
 
 }  // namespace temper

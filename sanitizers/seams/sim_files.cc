@@ -82,7 +82,7 @@ absl::StatusOr<std::string> SimFiles::Read(const std::filesystem::path& path) {
   std::string bytes;
   ABSL_RETURN_IF_ERROR(Call([&] {
     const auto found = names_.find(path.lexically_normal());
-    if (found == names_.end()) return Invalid("No such file");
+    if (found == names_.end()) return absl::NotFoundError("No such file");
     bytes = found->second->bytes;
     return absl::OkStatus();
   }));

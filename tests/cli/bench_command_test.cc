@@ -10,7 +10,7 @@ TEST_F(Cli, BenchNamesEachKernel) {
   EXPECT_EQ(report["nodes"][0]["kernel"], "reference");
 }
 
-TEST_F(Cli, BenchShowsWhereEachStepRuns) {
+TEST_F(Cli, BenchShowsWhereEachNodeRuns) {
   const Json report = TemperJson({"bench", model_, "--runs", "2", "--device", "simgpu"}, 0);
   std::vector<std::string> devices;
   for (const Json& node : report["nodes"]) devices.push_back(node["device"]);

@@ -39,7 +39,8 @@ class StoredCheckpoints : public Cli {
     return TemperJson(arguments, 0);
   }
 
-  // The second epoch goes on from a checkpoint of today's version.
+  // The first epoch resumes from the stored checkpoint, and the second from one of the current
+  // version.
   void ExpectToEndAsTheUnbrokenRun(const StoredRun& run) const {
     SCOPED_TRACE(run.name);
     fs::copy_file(fixtures_ / (run.name + "-stopped.safetensors"), folder_ / run.name);
@@ -68,7 +69,7 @@ TEST_F(StoredCheckpoints, OfVersionOneEndAsTheirUnbrokenRuns) {
   ExpectToEndAsTheUnbrokenRun({"ftrl", "plain.onnxtxt", {"--optimizer", "ftrl"}});
 }
 
-TEST_F(StoredCheckpoints, GoOnTrainingTheConstantsThatTheyHold) {
+TEST_F(StoredCheckpoints, KeepTrainingTheConstantsThatTheyHold) {
   ExpectToEndAsTheUnbrokenRun({"constants", "normalized.onnxtxt"});
 }
 

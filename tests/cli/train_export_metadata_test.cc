@@ -1,3 +1,4 @@
+#include "runtime/formats/npy.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {

@@ -7,6 +7,8 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 
+#include "runtime/formats/idx.h"
+#include "runtime/formats/npy.h"
 #include "runtime/train/checkpoint.h"
 #include "tests/cli/cli_fixture.h"
 
@@ -51,7 +53,7 @@ class TrainSafety : public Cli {
     return flags;
   }
 
-  // Returns after the first step of a run that has no end in sight.
+  // Starts a run of a million epochs, and returns after its first training step.
   std::unique_ptr<Process> StartTraining(Arguments flags, Arguments launcher = {}) const {
     flags.insert(flags.end(), {"--epochs", "1000000", "--batch", "1", "--json"});
     launcher.push_back(program_);
@@ -185,7 +187,7 @@ TEST_F(TrainSafety, IgnoresAHangUpUnderNohup) {
   EXPECT_EQ(process->Wait(absl::Minutes(1)), 128 + SIGTERM);
 }
 
-TEST_F(TrainSafety, RefusesToGoOnWithOtherDataOrAnotherModel) {
+TEST_F(TrainSafety, RefusesToResumeWithOtherDataOrAnotherModel) {
   const Arguments first = Train({"--checkpoint", checkpoint_});
   TemperJson(first, 0);
   const Checkpoint saved = Read(checkpoint_);
@@ -194,6 +196,7 @@ TEST_F(TrainSafety, RefusesToGoOnWithOtherDataOrAnotherModel) {
     ExpectBadInput(Train(flags), absl::StrCat("its ", difference, " ("));
   };
   expect_refusal({"--scale", "0.5"}, "scale");
+  ExpectBadInput(Train({"--checkpoint", checkpoint_, "--scale", "0.5"}), "with --start-from");
   expect_refusal({"--labels", folder_.Write("other.npy", Labels(1))}, "labels");
   for (const auto& [from, to, difference] : {std::array<std::string, 3>{"Relu", "Tanh", "model"},
                                              {"0.229", "0.3", "model"},
@@ -210,7 +213,7 @@ TEST_F(TrainSafety, RefusesToGoOnWithOtherDataOrAnotherModel) {
   EXPECT_EQ(Read(checkpoint_), saved);
 }
 
-TEST_F(TrainSafety, GoesOnWithTheSameDataAndModelInAnotherForm) {
+TEST_F(TrainSafety, ResumesWithTheSameDataAndModelInAnotherForm) {
   const Json first = TemperJson(Train({"--checkpoint", checkpoint_}), 0);
   fs::remove(folder_ / "data/train_images.npy");
   folder_.Write("data/train-images-idx2-ubyte", SerializeIdx(Images(1)).value());

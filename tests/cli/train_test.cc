@@ -1,6 +1,8 @@
 #include <csignal>
 
 #include "runtime/base/file.h"
+#include "runtime/formats/idx.h"
+#include "runtime/formats/npy.h"
 #include "runtime/train/checkpoint.h"
 #include "tests/cli/cli_fixture.h"
 
@@ -75,6 +77,7 @@ TEST_F(Train, RefusesBadInputAndKeepsTheCheckpoint) {
   ExpectBadInput(Arguments("a", {"--export", folder_ / "data"}), "Is a directory");
   ExpectBadInput(Arguments("a", {"--export", folder_ / "x.npy/out.onnx"}), "cannot write");
   ExpectBadInput(Arguments("a", {"--freeze", "v"}), "begins with 'v'");
+  ExpectBadInput(Arguments("a", {"--start-from", folder_ / "none"}), "none: No such file");
   ExpectBadInput(
       Arguments("a",
                 {"--test-data",
@@ -95,8 +98,8 @@ TEST_F(Train, TakesAModelAsExportersWriteIt) {
   std::vector<std::string> arguments = Arguments("a", {"--epochs", "20", "--freeze", "offset"});
   arguments[1] = folder_.Write("merged.onnxtxt", ModelSource(R"(g (float[N,2] x) => (float[N,2] y)
     <float[2] one = {1.0, 1.0}, float[2] zero = {0.0, 0.0}, float[2] offset = {0.5, 0.5}> {
-    mean = Identity (zero)  variance = Identity (one)  centred = Sub (x, offset)
-    n = BatchNormalization (centred, one, zero, mean, variance)  s = Softmax (n)  y = Identity (s) })"));
+    mean = Identity (zero)  variance = Identity (one)  centered = Sub (x, offset)
+    n = BatchNormalization (centered, one, zero, mean, variance)  s = Softmax (n)  y = Identity (s) })"));
   const Json report = TemperJson(arguments, 0);
   EXPECT_GT(report["test_accuracy"], 0.9);
   EXPECT_LT(report["loss"], 0.3);  // A Softmax too many would keep it above 0.31.
@@ -105,11 +108,19 @@ TEST_F(Train, TakesAModelAsExportersWriteIt) {
   EXPECT_FALSE(tensors.contains("offset"));
 }
 
+TEST_F(Train, SuggestsTheModelsOwnBatchSizeIfItRunsWithNoOther) {
+  std::vector<std::string> arguments = Arguments("a", {});
+  arguments[1] = folder_.Write("fixed.onnxtxt", ModelSource(R"(g (float[4,2] x) => (float[4,2] y)
+    <float[2] w = {1.0, 1.0}, int64[2] shape = {4, 2}> { m = Mul (x, w)  y = Reshape (m, shape) })"));
+  ExpectBadInput(arguments, "with a batch of 32, not the model's 4");
+  ExpectBadInput(arguments, "give its own as --batch");
+}
+
 TEST_F(Train, SavesNoWeightThatIsNotFinite) {
   std::vector<std::string> arguments = Arguments("a", {"--optimizer", "sgd", "--scale", "1e30"});
   std::ranges::replace(arguments, "32", "200");
   std::ranges::replace(arguments, "0.1", "1e30");
-  ExpectBadInput(arguments, "is not finite after step 1");
+  ExpectBadInput(arguments, "after step 1, which was not saved; try a lower --learning-rate");
   EXPECT_EQ(ReadCheckpoint(*SystemFiles(), folder_ / "a").value().progress.step, 0);
 }
 

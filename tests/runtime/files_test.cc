@@ -4,6 +4,7 @@
 #include "kernels/testing/fill.h"
 #include "kernels/testing/node_draft.h"
 #include "repro/case/onnx/text_printer.h"
+#include "runtime/formats/npy.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 #include "tests/support/helpers.h"
@@ -105,6 +106,14 @@ TEST(TensorFile, ReadsBigEndianFortranOrder) {
   const std::string data = {0, 1, 0, 4, 0, 2, 0, 5, 0, 3, 1, 0};
   EXPECT_THAT(ParseNpy(Npy("{'descr': '>i2', 'fortran_order': True, 'shape': (2, 3), }", data)),
               IsOkAndHolds(SmallTensor(DType::kInt16, {2, 3}, {1, 2, 3, 4, 5, 256})));
+}
+
+TEST(TensorFile, RefusesToWriteAnAbsentTensor) {
+  const ScratchFolder folder;
+  for (const char* name : {"t.npy", "t.pb"}) {
+    EXPECT_THAT(WriteTensorFile(folder / name, Tensor()), IsInvalid("the tensor is absent"));
+    EXPECT_FALSE(std::filesystem::exists(folder / name));
+  }
 }
 
 TEST(TensorFile, SaysWhatIsWrong) {

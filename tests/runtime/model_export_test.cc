@@ -12,8 +12,8 @@
 namespace temper {
 namespace {
 
-// ONNX must accept the serialised graph, and it must compute the same under the same names.
-void ExpectSerialisesFaithfully(const Graph& graph, const TensorMap& inputs) {
+// ONNX must accept the serialized graph, and it must compute the same under the same names.
+void ExpectSerializesFaithfully(const Graph& graph, const TensorMap& inputs) {
   const std::string bytes = SerializeModel(graph).value();
   EXPECT_THAT(CheckWithOnnx(bytes), IsOk());
   const auto before = Session::Compile(MakeRuntime(), graph).value();
@@ -31,12 +31,12 @@ TEST(SerializeModel, WritesDifferentiatedGraphs) {
   const Tensor x = Floats({1, 2}, {1, -0.5});
   const TensorMap inputs = {{"x", x}, {"unused", Floats({2}, {0, 0})}};
   const auto registry = BuiltinRegistry();
-  ExpectSerialisesFaithfully(
+  ExpectSerializesFaithfully(
       Differentiate(graph, {.wrt = {"w", "x", "unused", "h", "y", "w"}}, *registry).value(),
       inputs);
   TensorMap weighted = inputs;
   weighted["z.grad"] = x;
-  ExpectSerialisesFaithfully(
+  ExpectSerializesFaithfully(
       Differentiate(graph, {.of = {"z"}, .wrt = {"w", "m"}, .weighted = true}, *registry).value(),
       weighted);
 }
@@ -77,7 +77,7 @@ TEST(SerializeModel, WritesTheGradientsOfGeneratedGraphs) {
     // The generator declares no shapes for the graph's own outputs, and the checker wants them.
     for (size_t i = 0; i < source.graph.outputs.size(); ++i)
       graph->outputs[i].declared = DeclaredType::Exactly(outputs.value()[i].type());
-    ExpectSerialisesFaithfully(*graph, inputs);
+    ExpectSerializesFaithfully(*graph, inputs);
     ++compared;
   }
   EXPECT_GE(compared, 30);
@@ -93,11 +93,11 @@ TEST(SerializeModel, SortsNodesAndSeparatesValuesOfOneName) {
   }
   graph.inputs[0].name = "renamed";
   graph.outputs[0].name = "u";
-  ExpectSerialisesFaithfully(
+  ExpectSerializesFaithfully(
       graph, {{"renamed", Floats({1}, {-1})}, {"c", Tensor::From<bool>({}, {true}).value()}});
 }
 
-TEST(SerializeModel, RefusesWhatNoModelCanSay) {
+TEST(SerializeModel, RefusesClashingPortsAndUnknownValues) {
   Graph graph = ParseGraph("g (float[1] x) => (y) { y = Neg (x) }");
   graph.outputs[0].name = "x";
   EXPECT_THAT(SerializeModel(graph), IsInvalid("output 'x' has the name of another"));
@@ -113,7 +113,7 @@ TEST(SerializeModel, RefusesMoreThanAProtobufHolds) {
   EXPECT_THAT(SerializeModel(builder.AddOutput("w0").Build()), IsInvalid("SaveModel"));
 }
 
-TEST(ModelMetadata, SurvivesLoadingEditingAndSerialising) {
+TEST(ModelMetadata, SurvivesLoadingEditingAndSerializing) {
   const auto property = [](int number, const std::string& key) {
     return BytesField(number, BytesField(1, key) + BytesField(2, "value of " + key));
   };

@@ -68,6 +68,16 @@ TEST(InternalAttributes, AreIgnoredOnEveryKindOfNode) {
               IsInvalid("no attribute '_id'"));
 }
 
+TEST(ImportError, NamesTheNodeInItsDetails) {
+  const auto details = [](std::string_view node) {
+    const ErrorDetails found = DetailsOf(
+        ParseModelText(ModelSource(absl::StrCat("g (float x) => (y) {", node, "}"))).status());
+    return found.node + " " + found.op;
+  };
+  EXPECT_EQ(details("[twice] y = Elu <alpha = 1.0, alpha = 2.0> (x)"), "twice Elu");
+  EXPECT_EQ(details(R"(y = Constant <value = string[1] {"a"}> ())"), "y Constant");
+}
+
 class LinkedModel : public ::testing::Test {
  protected:
   LinkedModel() {

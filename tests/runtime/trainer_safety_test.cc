@@ -3,7 +3,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
-#include "runtime/train/digest.h"
+#include "runtime/train/checkpoint_locks.h"
 #include "runtime/train/trainer.h"
 #include "sanitizers/gtest/under_schedules.h"
 #include "sanitizers/seams/sim_files.h"
@@ -23,7 +23,7 @@ constexpr std::string_view kNormalized = R"(g (float[1,2] x) => (y)
 
 Batch OneBatch() { return Batch({{"x", Floats({1, 2}, {1, 2})}}); }
 
-// The names of those that are trained, of the initializers below, in a graph from `x` to `y`.
+// Returns which of the initializers below are trained in a graph whose `nodes` lead from x to y.
 std::string TrainedIn(std::string_view nodes) {
   const auto trainer = TrainerFor(absl::StrCat(R"(g (float[2,2] x) => (y) <
     float[2] a = {0.4, 0.5}, float[2] b = {0.2, 0.3}, float[2] zeros = {0.0, 0.0},

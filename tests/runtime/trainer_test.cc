@@ -4,7 +4,6 @@
 
 #include "kernels/builtin.h"
 #include "repro/oracles/test_data.h"
-#include "runtime/autodiff/forms.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 #include "runtime/tensor/convert.h"
@@ -15,7 +14,7 @@
 namespace temper {
 namespace {
 
-// With plain SGD at rate 1, each step subtracts x from w.
+// With plain SGD at rate 1, each training step subtracts x from w.
 constexpr std::string_view kLinear =
     "g (float[2] x) => (y) <float[2] w = {10.0, 20.0}> { y = Mul (x, w) }";
 
@@ -30,7 +29,7 @@ Tensor WeightOf(Trainer& trainer, const std::string& name = "w") {
   return trainer.State().value().tensors.at(name);
 }
 
-TEST(Trainer, StepsAndLeavesAllAsItWasAfterAnError) {
+TEST(Trainer, KeepsItsStateAfterAFailedTrainingStep) {
   const auto trainer = MakeTrainer(kLinear);
   EXPECT_EQ(trainer->Step(BatchOf({1, 2})).value().loss, 50);
   const Checkpoint before = trainer->State().value();
@@ -71,7 +70,7 @@ TEST(Trainer, AssignsInProgramOrderAlsoInBranchesAndLoops) {
   EXPECT_EQ(WeightOf(*trainer, "k"), Floats({}, {54}));
 }
 
-TEST(Trainer, IsTheOnlyOneToAssign) {
+TEST(Trainer, ChecksAnAssignmentsTypeAndASessionRefusesAssignments) {
   constexpr std::string_view kAssigns =
       "g (float[2] x) => (y) <float[1] w = {1.0}> { y = training.Assign (w, x) }";
   EXPECT_THAT(Session::Compile(MakeRuntime(), ParseGraph(kAssigns)), IsInvalid("only a Trainer"));
@@ -91,7 +90,7 @@ TEST(Trainer, DifferentiatesThroughTheBatchsStatistics) {
   EXPECT_FALSE(trainer->State().value().tensors.contains("two"));
 }
 
-TEST(Trainer, NormalisesByTheBatchAndExportsTheRunningStatistics) {
+TEST(Trainer, NormalizesByTheBatchAndExportsTheRunningStatistics) {
   constexpr std::string_view kModel =
       R"(g (float[2] x) => (y) <float[1] s = {2.0}, float[1] b = {0.0}, float[1] m = {0.0}, float[1] v = {1.0}> {
     n = BatchNormalization <epsilon = 0.0, momentum = 0.5> (x, s, b, m, v)
@@ -113,7 +112,7 @@ TEST(Trainer, NormalisesByTheBatchAndExportsTheRunningStatistics) {
             std::nullopt);
 }
 
-TEST(Trainer, DropsByItsSeedAndStepAndUsesOneMaskBothWays) {
+TEST(Trainer, DropoutFollowsTheSeedAndTheStepAndItsGradientUsesTheSameMask) {
   const auto kept = [](uint64_t seed, int steps) {
     Graph graph = ParseGraph(
         "g (float[1] x) => (y) <float[1] w = {0.0}, float r = {0.75}> { m = Mul (x, w)  y = "
@@ -134,7 +133,7 @@ TEST(Trainer, DropsByItsSeedAndStepAndUsesOneMaskBothWays) {
   EXPECT_NEAR(std::ranges::count(kept(1, 2), 1), 4000 * 0.75 * 0.75, 150);
 }
 
-TEST(Trainer, LeavesRowsThatItDidNotLookUpToALazyOptimizer) {
+TEST(Trainer, WithALazyOptimizerUpdatesOnlyTheRowsThatWereLookedUp) {
   const auto trainer =
       MakeTrainer("g (int64[N] i) => (y) <float[3,1] w = {0.0, 0.0, 0.0}> { y = Gather (w, i) }",
                   MakeRuntime(), {{.kind = OptimizerOptions::Kind::kLazyAdam, .learning_rate = 1}});
@@ -160,7 +159,8 @@ TEST(Trainer, RefusesADamagedOrMismatchedCheckpointByName) {
   }
   EXPECT_THAT(trainer->Load(folder.Write("cut", whole.substr(0, whole.size() - 1))),
               IsInvalid("cut: tensor 'w': its bytes are not in the file"));
-  EXPECT_THAT(trainer->Load(folder / "none"), IsInvalid("none: No such file"));
+  EXPECT_THAT(trainer->Load(folder / "none"),
+              StatusIs(absl::StatusCode::kNotFound, "none: No such file"));
   EXPECT_EQ(trainer->State().value(), before);
   EXPECT_THAT(
       MakeTrainer("g (float[1] x) => (y) <float[1] w = {1.0}> { y = Mul (x, w) }")->Load(path),

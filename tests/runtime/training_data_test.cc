@@ -2,9 +2,8 @@
 
 #include "kernels/builtin.h"
 #include "runtime/autodiff/differentiate.h"
-#include "runtime/onnx/tensor_file.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/data_file.h"
+#include "runtime/train/batcher.h"
 #include "runtime/train/data_queue.h"
 #include "runtime/train/parameter_store.h"
 #include "sanitizers/gtest/under_schedules.h"
@@ -101,7 +100,7 @@ TEST(ParameterStore, GivesWorkersTheResultOfOneLargeBatch) {
   });
 }
 
-TEST(ParameterStore, WakesWhoeverWaitsWhenItIsFinalised) {
+TEST(ParameterStore, EndsAWaitingPullWhenItIsFinalized) {
   UnderSchedules(30, [](const std::shared_ptr<Threading>& threading) {
     const auto store =
         ParameterStore::Create(*MakeRuntime({.threads = 1, .threading = threading}), {}, {})

@@ -14,7 +14,8 @@ namespace {
 // Runs after ONNX's own inference, on each output that has a shape.
 using Correction = void (*)(onnx::InferenceContext&, onnx::TensorShapeProto& output);
 
-// The text says that the size is the stated one, or for SAME the input's times the stride.
+// ONNX's specification gives the output the size in `output_shape`, or with SAME padding the
+// input's size times the stride.
 void CorrectConvTranspose(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
   const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
   std::vector<int64_t> stated, strides;
@@ -29,8 +30,8 @@ void CorrectConvTranspose(onnx::InferenceContext& node, onnx::TensorShapeProto& 
   }
 }
 
-// For SAME the text gives the input's size over the stride, rounded up. That is 0 for an empty
-// axis.
+// With SAME padding, ONNX's specification gives the input's size over the stride, rounded up. That
+// is 0 for an empty axis.
 void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
   if (!onnx::getAttribute(node, "auto_pad", "").starts_with("SAME")) return;
   const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
@@ -46,7 +47,8 @@ int AxisOf(std::string_view term, size_t position, const onnx::TensorShapeProto&
                                      : static_cast<int>(position);
 }
 
-// A letter whose first extent is 1 takes a later one, as in ONNX's reference implementation.
+// A letter whose size is 1 in its first operand takes its size from a later operand, as in ONNX's
+// reference implementation.
 void CorrectEinsum(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
   const std::string equation =
       absl::StrReplaceAll(onnx::getAttribute(node, "equation", ""), {{" ", ""}});
@@ -64,7 +66,7 @@ void CorrectEinsum(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
   }
 }
 
-// Null for most operators.
+// Returns null for an operator whose inference is right.
 Correction CorrectionFor(std::string_view op) {
   if (op == "ConvTranspose") return CorrectConvTranspose;
   if (op == "Einsum") return CorrectEinsum;
@@ -77,7 +79,8 @@ Correction CorrectionFor(std::string_view op) {
 
 const onnx::OpSchema* CorrectedSchemas::GetSchema(const std::string& op, int opset,
                                                   const std::string& domain) const {
-  // Before opset 22, a pool's inference counts a last window to which the text gives no value.
+  // Before opset 22, a pool's inference counts a last window to which ONNX's specification gives no
+  // value.
   const bool has_ceil_mode =
       ((op == "MaxPool" || op == "AveragePool") && opset >= 10) || (op == "LpPool" && opset >= 18);
   const onnx::OpSchema* schema =

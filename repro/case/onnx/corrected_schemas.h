@@ -8,7 +8,7 @@
 
 namespace temper {
 
-// For one thread. docs/architecture.md lists the corrections.
+// docs/architecture.md lists the corrections. Not thread-safe.
 class CorrectedSchemas final : public onnx::ISchemaRegistry {
  public:
   const onnx::OpSchema* GetSchema(const std::string& op, int opset,

@@ -7,9 +7,11 @@
 
 #include "runtime/graph/graph.h"
 
-// What libonnx says of operators and graphs: an opinion that is independent of our own.
+// Asks libonnx about operators and graphs. The oracles use its answers, since they are independent
+// of Temper's own definitions.
 namespace temper {
 
+// The release of libonnx, such as "1.20.0".
 std::string OnnxVersion();
 
 // The element types that ONNX allows for an operator's first input or first output. Empty if the
@@ -17,7 +19,7 @@ std::string OnnxVersion();
 DTypeSet OnnxInputDTypes(std::string_view op, int opset);
 DTypeSet OnnxOutputDTypes(std::string_view op, int opset);
 
-// Runs ONNX's checker on a serialised model with no external data, its outputs included.
+// Runs ONNX's checker on a serialized model with no external data, its outputs included.
 absl::Status CheckWithOnnx(std::string_view bytes);
 
 using InferredTypes = std::map<std::string, DeclaredType, std::less<>>;

@@ -21,6 +21,7 @@ std::string Quoted(std::string_view text) {
   return absl::StrCat("\"", absl::StrReplaceAll(text, {{"\\", "\\\\"}, {"\"", "\\\""}}), "\"");
 }
 
+// Quotes a name unless the parser reads it as a plain identifier, and not as the start of a type.
 std::string Identifier(std::string_view name) {
   constexpr std::array kTypePrefixes = {"float",  "bfloat",  "double", "int", "uint",     "bool",
                                         "string", "complex", "seq",    "map", "optional", "sparse"};
@@ -46,7 +47,7 @@ std::string TypeText(const DeclaredType& type) {
   return absl::StrCat(Name(type.dtype), "[", absl::StrJoin(dims, ","), "]");
 }
 
-// Float attributes as tensors, so that one path serves all numbers.
+// Returns a float, floats or tensor attribute as a tensor, and any other as an absent one.
 Tensor AsTensor(const Attribute& attribute) {
   if (const auto* one = std::get_if<float>(&attribute))
     return Tensor::From<float>({}, {*one}).value();
@@ -66,7 +67,7 @@ class Printer {
   Printer(const Graph& graph, ExactValues& exact, std::string scope = "", std::string indent = "")
       : graph_(graph), exact_(exact), scope_(std::move(scope)), indent_(std::move(indent)) {}
 
-  // All that follows the graph's name.
+  // Returns the text that follows the graph's name.
   std::string Print() {
     std::string text = absl::StrCat(Ports(InModelOrder(graph_.inputs, OptionalInputsOf(graph_))),
                                     " => ", Ports(graph_.outputs));
@@ -140,7 +141,8 @@ class Printer {
             std::get<Strings>(attribute), ", ",
             [](std::string* text, const std::string& item) { *text += Quoted(item); }));
       case AttributeKind::kGraph: {
-        // The parser would take many a graph's own name for a type or a string.
+        // Every subgraph is named "g", since the parser would take some names for a type or a
+        // string.
         const Graph subgraph = WithNamedCaptures(graph_, node, *std::get<Subgraph>(attribute));
         return " = g " + Printer(subgraph, exact_, scope_ + key + "/", indent_ + "  ").Print();
       }
@@ -188,7 +190,8 @@ void ExactSlots::Add(Graph& graph, const std::string& scope) {
       if (AsTensor(attribute).present())
         slots_.emplace(scope + KeyOf(graph, node, name), &attribute);
       if (auto* const subgraph = std::get_if<Subgraph>(&attribute)) {
-        const auto own = std::make_shared<Graph>(**subgraph);  // Other graphs may share the first.
+        const auto own =
+            std::make_shared<Graph>(**subgraph);  // A copy, since subgraphs are shared.
         *subgraph = own;
         Add(*own, scope + KeyOf(graph, node, name) + "/");
       }

@@ -7,12 +7,14 @@
 
 #include "runtime/graph/graph.h"
 
-// libonnx's printer rounds floats and drops tensor data, so we print ONNX's text syntax ourselves.
+// Prints a graph in ONNX's text syntax, for case files. libonnx's own printer rounds floats and
+// drops tensor data.
 namespace temper {
 
-// Numbers that libonnx's parser cannot read back exactly (denormals, NaNs, halves), by the
-// constant's name or by "<first output of the node>.<attribute>". Zeros stand in the text for them.
-// Within a subgraph, the key of its attribute and a slash come first.
+// The tensors whose numbers libonnx's parser cannot read back exactly: denormals, NaNs and 16-bit
+// floats. The text has zeros in their place. The key is a constant's name, or for an attribute
+// "<first output of the node>.<attribute>". Inside a subgraph, it begins with the key of the
+// subgraph's attribute and a slash, as in "y.then_branch/w".
 using ExactValues = std::map<std::string, Tensor, std::less<>>;
 
 struct ModelText {
@@ -20,7 +22,8 @@ struct ModelText {
   ExactValues exact;
 };
 
-// ParseModelText and ExactSlots give back the same graph, bit for bit.
+// Parsing the text, and then setting each exact value through ExactSlots, gives back the same graph
+// bit for bit.
 ModelText PrintModelText(const Graph& graph);
 
 // The places in a graph that the keys of ExactValues can name. It points into the graph.
@@ -28,8 +31,9 @@ class ExactSlots {
  public:
   explicit ExactSlots(Graph& graph) { Add(graph, ""); }
 
+  // Returns nothing if the graph has no such place.
   std::optional<TensorType> TypeOf(std::string_view key) const;
-  // `value` has the type that `TypeOf` gave.
+  // `value` must have the type that TypeOf returns for `key`.
   void Set(std::string_view key, const Tensor& value);
 
  private:

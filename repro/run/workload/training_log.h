@@ -4,7 +4,10 @@
 
 #include "repro/launch/verdict.h"
 #include "repro/run/workload/serial_runner.h"
+#include "runtime/train/batcher.h"
+#include "runtime/train/checkpoint_locks.h"
 #include "runtime/train/parameter_store.h"
+#include "runtime/train/update_rules.h"
 #include "sanitizers/seams/sim_files.h"
 
 namespace temper {

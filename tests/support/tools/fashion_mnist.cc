@@ -10,7 +10,6 @@
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 #include "runtime/train/batcher.h"
-#include "runtime/train/data_file.h"
 #include "tests/support/peer/cnns.h"
 #include "tests/support/peer/onnx_runtime.h"
 

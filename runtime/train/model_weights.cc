@@ -1,9 +1,11 @@
-#include "cli/training_model.h"
+#include "runtime/train/model_weights.h"
 
-#include "absl/status/status_macros.h"
+#include <utility>
+#include <vector>
 
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
+#include "runtime/train/trainer.h"
 
 namespace temper {
 
@@ -22,8 +24,8 @@ absl::StatusOr<Graph> WithOwnWeights(Graph model) {
     for (const ValueId id : {node.input(3), node.input(4)}) {
       if (node.op == "BatchNormalization" && id != kNoValue &&
           (!model.values[id].constant.present() || uses.count(id) > 1))
-        return Invalid(model.Describe(node), ": its running statistic '", model.NameOf(id),
-                       "' must be an initializer that nothing else reads");
+        return model.ErrorAt(node, Invalid("its running statistic '", model.NameOf(id),
+                                           "' must be an initializer that nothing else reads"));
     }
   }
   return model;
@@ -40,8 +42,7 @@ TensorMap InitializersOf(const Graph& model) {
 }
 
 absl::StatusOr<std::set<std::string>> NamesWithPrefixes(const Graph& model,
-                                                        std::span<const std::string> prefixes,
-                                                        std::string_view flag) {
+                                                        std::span<const std::string> prefixes) {
   std::set<std::string> names;
   for (const std::string& prefix : prefixes) {
     bool matches = false;
@@ -50,22 +51,36 @@ absl::StatusOr<std::set<std::string>> NamesWithPrefixes(const Graph& model,
       names.insert(value.name);
       matches = true;
     }
-    if (!matches) return Invalid(flag, ": no weight's name begins with '", prefix, "'");
+    if (!matches) return Invalid("no weight's name begins with '", prefix, "'");
   }
   return names;
 }
 
-absl::Status Freeze(Graph& model, std::span<const std::string> prefixes) {
-  ABSL_ASSIGN_OR_RETURN(const std::set<std::string> frozen,
-                        NamesWithPrefixes(model, prefixes, "--freeze"));
+void FreezeWeights(Graph& model, const std::set<std::string>& names) {
   std::vector<Node> constants;
   for (ValueId id = 0; id < std::ssize(model.values); ++id) {
     Value& value = model.values[id];
-    if (value.constant.present() && frozen.contains(value.name))
+    if (value.constant.present() && names.contains(value.name))
       constants.push_back({"Constant", {}, {id}, {{"value", std::exchange(value.constant, {})}}});
   }
   model.nodes.insert(model.nodes.begin(), constants.begin(), constants.end());
-  return absl::OkStatus();
+}
+
+absl::StatusOr<Graph> WithWeights(Graph model, TensorMap weights) {
+  const auto mismatch = [](const auto&... pieces) {
+    return WithReason(Invalid(pieces...), reasons::kCheckpointMismatch);
+  };
+  for (Value& value : model.values) {
+    const auto weight = weights.find(value.name);
+    if (weight == weights.end() || !value.constant.present()) continue;
+    if (!weight->second.present()) return mismatch("'", value.name, "' has no tensor");
+    if (weight->second.type() != value.constant.type())
+      return mismatch("'", value.name, "' is ", weight->second.type().ToString(),
+                      ", but the model's is ", value.constant.type().ToString());
+    value.constant = std::move(weights.extract(weight).mapped());
+  }
+  if (!weights.empty()) return mismatch("the model has no weight '", weights.begin()->first, "'");
+  return model;
 }
 
 }  // namespace temper
