@@ -1,3 +1,7 @@
+# Every command uses nlohmann::json, which each batch would instantiate anew.
+set(TEMPER_FILES_PER_BATCH 32)
+# A definition for single files would take them out of the batch.
+add_compile_definitions(TEMPER_VERSION="${PROJECT_VERSION}")
 set(command SOURCES *.cc PCH json LINK temper_campaign CLI11::CLI11 indicators::indicators)
 if(TEMPER_SANITIZER)
   # This copy is neither installed nor linked with users' kernels.
@@ -5,6 +9,4 @@ if(TEMPER_SANITIZER)
 else()
   temper_program(temper ${command})
 endif()
-set_source_files_properties(command_line.cc doctor.cc PROPERTIES
-                            COMPILE_DEFINITIONS TEMPER_VERSION="${PROJECT_VERSION}")
 add_dependencies(temper temper_replay)

@@ -9,19 +9,21 @@
 #include "cli/flags.h"
 #include "runtime/base/status.h"
 
+// The interface of a subcommand of `temper`. Each has a source file of its own in this folder.
 namespace temper {
 
+// The process's exit status. docs/command-line.md lists the meanings.
 enum class Exit : uint8_t {
   kClean = 0,
   kFinding = 1,
   kBadInput = 2,
   kBrokenHarness = 3,
-  kCannotTell = 125 /* To git bisect. */
+  kCannotTell = 125,  // `git bisect run` skips a commit on this status.
 };
 
 using Json = nlohmann::ordered_json;
 
-// What a command has to say, for scripts and for people. One of the two goes to standard output.
+// A command's result. Standard output gets `json` if --json was given, and otherwise `text`.
 struct Report {
   Exit exit = Exit::kClean;
   Json json = Json::object();
@@ -38,8 +40,10 @@ class Command {
 
   virtual ~Command() = default;
   virtual Help help() const = 0;
+  // Binds the arguments to members of the command. They are filled in before Run is called.
   virtual void Declare(Flags& flags) = 0;
-  // Progress goes to standard error.
+  // Writes progress to standard error, and nothing to standard output. An error exits with
+  // kBadInput if IsBadInput accepts it, and otherwise with kBrokenHarness.
   virtual absl::StatusOr<Report> Run() = 0;
 };
 

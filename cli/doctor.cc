@@ -7,7 +7,8 @@
 #include "absl/strings/str_join.h"
 
 #include "cli/command.h"
-#include "fuzz/campaign/health.h"
+#include "fuzz/campaign/run_problems.h"
+#include "fuzz/targets/support/campaign_channel.h"
 #include "fuzz/targets/support/requirements.h"
 #include "kernels/backends/onednn/version.h"
 #include "kernels/builtin.h"
@@ -15,6 +16,7 @@
 #include "repro/case/onnx/schema.h"
 #include "repro/launch/builds.h"
 #include "repro/launch/process.h"
+#include "repro/launch/temporary_folder.h"
 #include "repro/worker/probes.h"
 #include "runtime/onnx/model.h"
 #include "runtime/session/session.h"
@@ -77,16 +79,17 @@ absl::StatusOr<Diagnosis> CheckFuzzer(std::string_view sanitizer) {
 
 absl::StatusOr<Diagnosis> CheckCustomKernels() {
   ABSL_RETURN_IF_ERROR(CheckFuzzingSetUp(/*uses_cuda=*/false));
+  ABSL_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
+  const CampaignChannel channel(folder.path());
   ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
                         RunProgram("asan", "fuzz_graph",
                                    {"-runs=2000", "-max_total_time=20", "-seed=1",
-                                    "-exact_artifact_path=/dev/null"}));
+                                    "-exact_artifact_path=/dev/null", channel.Argument()}));
   ABSL_ASSIGN_OR_RETURN(const std::optional<Diagnosis> problem, DiagnoseCleanRun(run));
   if (problem) return *problem;
-  LaneRecord lane{.target = "graph", .edges = 1};
-  AddCounters(run.errors, lane.counters);
+  const FuzzerRecord fuzzer{.target = "graph", .edges = 1, .counters = channel.ReadCounters()};
   const std::vector<std::string> unchecked =
-      FindUncheckedKernels({&lane, 1}, *RegistryUnderTest(), GeneratorsUnderTest());
+      FindUncheckedKernels({&fuzzer, 1}, *RegistryUnderTest(), GeneratorsUnderTest());
   if (!unchecked.empty()) return absl::UnavailableError(absl::StrJoin(unchecked, "\n"));
   return Diagnosis{Exit::kClean, "the fuzzer reaches them"};
 }

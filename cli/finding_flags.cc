@@ -3,8 +3,8 @@
 #include "absl/time/clock.h"
 
 #include "cli/stop_signals.h"
-#include "fuzz/campaign/investigator.h"
-#include "fuzz/campaign/ledger.h"
+#include "fuzz/campaign/failure_processor.h"
+#include "fuzz/campaign/finding_tracker.h"
 
 namespace temper {
 
@@ -35,9 +35,11 @@ absl::StatusOr<Triaged> MinimiseWithProgress(Triage& triage, Crash crash, absl::
 absl::StatusOr<std::filesystem::path> FileFinding(Triaged& triaged, const std::string& command,
                                                   const std::filesystem::path& campaign) {
   ABSL_ASSIGN_OR_RETURN(CampaignFolder folder, CampaignFolder::OpenOrCreate(campaign));
-  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<Ledger> ledger, Ledger::Open(std::move(folder)));
-  ABSL_ASSIGN_OR_RETURN(const FindingRecord record, ledger->File(Dossier::Of(triaged, command)));
-  std::filesystem::path path = ledger->folder().InputOf(record);
+  ABSL_ASSIGN_OR_RETURN(const std::unique_ptr<FindingTracker> tracker,
+                        FindingTracker::Open(std::move(folder)));
+  ABSL_ASSIGN_OR_RETURN(const FindingRecord record,
+                        tracker->File(FindingFiles::Of(triaged, command)));
+  std::filesystem::path path = tracker->folder().InputOf(record);
   if (!record.is_case()) return path;
   ABSL_ASSIGN_OR_RETURN(triaged.crash.c, LoadCase(path));
   triaged.crash.build.sanitizer = record.sanitizer;

@@ -15,8 +15,9 @@ class App;
 
 namespace temper {
 
-// Declares a command's arguments. A name without dashes is positional. This keeps CLI11, which is
-// slow to compile, out of the commands.
+// Declares a command's arguments, and keeps CLI11, which is slow to compile, out of the commands.
+// A name without dashes is positional. Parsing writes to `value`, whose initial contents are the
+// default, so `value` must live until the command line has been parsed.
 class Flags {
  public:
   explicit Flags(CLI::App& app) : app_(app) {}
@@ -33,12 +34,13 @@ class Flags {
                std::span<const std::string_view> choices, const std::string& help);
   void Integer(const std::string& name, int64_t& value, int64_t min, int64_t max,
                const std::string& help);
+  // A real number that is not negative.
   void Real(const std::string& name, double& value, const std::string& help);
-  // Of either sign.
+  // A real number of either sign.
   void Number(const std::string& name, double& value, const std::string& help);
-  // Takes units, as in 90s or 1h30m.
+  // A time from a second to a year, such as 90, 90s or 1h30m.
   void Time(const std::string& name, absl::Duration& value, const std::string& help);
-  // Takes units, as in 512M or 2GiB.
+  // A number of bytes, such as 512M or 2GiB.
   void Size(const std::string& name, uint64_t& bytes, const std::string& help);
 
  private:

@@ -2,11 +2,16 @@
 #include <limits>
 #include <set>
 
-#include "cli/campaign_report.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
+
+#include "cli/command.h"
 #include "cli/finding_flags.h"
+#include "cli/progress.h"
 #include "cli/stop_signals.h"
 #include "fuzz/campaign/targets.h"
 #include "fuzz/generator/devices.h"
+#include "fuzz/report/run_summary.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/threading.h"
 
@@ -14,6 +19,88 @@ namespace temper {
 namespace {
 
 constexpr uint64_t kLeastCaseMemory = uint64_t{256} << 20;
+
+std::string ProgressLine(const CampaignProgress& progress, absl::Duration planned) {
+  const int64_t fixed =
+      std::ranges::count(progress.findings, FindingStatus::kFixed, &FindingState::status);
+  return absl::StrFormat("%d/%d s, inputs: %d, findings: %d",
+                         absl::ToInt64Seconds(progress.elapsed), absl::ToInt64Seconds(planned),
+                         progress.executions, std::ssize(progress.findings) - fixed);
+}
+
+Json FuzzerJson(const FuzzerRecord& fuzzer) {
+  const auto count = [&](const char* name) { return CountOf(fuzzer.counters, name); };
+  const auto ratio = [&](const char* name, double divisor) {
+    return static_cast<double>(count(name)) / divisor;
+  };
+  Json json = {{"target", fuzzer.target},
+               {"sanitizer", fuzzer.sanitizer},
+               {"executions", fuzzer.executions},
+               {"seconds", fuzzer.seconds},
+               {"edges", fuzzer.edges},
+               {"seconds_by_isa", fuzzer.seconds_by_isa},
+               {"kills", count(kKillsCounter)},
+               {"skipped", CountersUnder(kSkippedPrefix, fuzzer.counters)}};
+  if (const int64_t graphs = count(kGraphsCounter); graphs > 0) {
+    json["graphs_compared"] = graphs;
+    json["graphs_per_core_second"] = ratio(kGraphsCounter, fuzzer.seconds);
+    json["mean_nodes"] = ratio(kNodesCounter, static_cast<double>(graphs));
+    json["median_tensor_elements"] = MedianTensorElements(fuzzer.counters);
+    json["clean_errors"] = count(kCleanErrorsCounter);
+    for (const auto& [name, launches] : CountersUnder(kLaunchesPrefix, fuzzer.counters)) {
+      const std::pair<std::string, std::string> op_and_kernel = absl::StrSplit(name, '/');
+      json["launches"][op_and_kernel.first][op_and_kernel.second] = launches;
+    }
+  }
+  if (const int64_t schedules = count(kSchedulesCounter); schedules > 0) {
+    json["distinct_schedules"] = schedules;
+    json["schedules_per_core_second"] = ratio(kSchedulesCounter, fuzzer.seconds);
+    json["mean_scheduling_points"] =
+        ratio(kSchedulingPointsCounter, static_cast<double>(schedules));
+    json["child_processes"] = count(kChildProcessesCounter);
+  }
+  return json;
+}
+
+Json FindingJson(const FindingSummary& finding) {
+  const FindingRecord& record = finding.record;
+  return {{"id", record.id},
+          {"signature", record.signature},
+          {"case", finding.input.string()},
+          {"status", Name(finding.status)},
+          {"ticket", finding.ticket ? Json(*finding.ticket) : Json()},
+          {"target", record.target},
+          {"sanitizer", record.sanitizer},
+          {"isa", record.isa},
+          {"runs", record.runs},
+          {"failures", record.failures},
+          {"minimal", record.minimal},
+          {"kernels", record.kernels},
+          {"not_replayed", finding.not_replayed ? Json(*finding.not_replayed) : Json()},
+          {"replay", finding.replay},
+          {"report", finding.report.string()}};
+}
+
+Json RunSummaryJson(const RunSummary& summary) {
+  Json json = {{"targets", Json::array()},
+               {"skipped", CountersUnder(kSkippedPrefix, TotalCounters(summary.log.fuzzers))},
+               {"findings", Json::array()},
+               {"fixed", Json::array()},
+               {"slow", summary.log.slow_inputs},
+               {"damaged", summary.damaged},
+               {"problems", summary.log.problems}};
+  for (const FuzzerRecord& fuzzer : summary.log.fuzzers)
+    json["targets"].push_back(FuzzerJson(fuzzer));
+  for (const FindingSummary& finding : summary.findings)
+    json[finding.status == FindingStatus::kFixed ? "fixed" : "findings"].push_back(
+        FindingJson(finding));
+  return json;
+}
+
+Exit ExitOfRun(const RunSummary& summary) {
+  if (std::ranges::any_of(summary.findings, &FindingSummary::is_failure)) return Exit::kFinding;
+  return summary.log.problems.empty() ? Exit::kClean : Exit::kBrokenHarness;
+}
 
 class FuzzCommand final : public Command {
  public:
@@ -26,10 +113,10 @@ class FuzzCommand final : public Command {
     flags.Choices("TARGET", options_.targets, kFuzzTargets, "The targets to run; all by default");
     flags.Time("--time", options_.time,
                "How long to fuzz, such as 90s or 20m. Ctrl-C ends it early");
-    flags.Integer("--jobs", jobs_, 1, kMaxThreads, "Processes at a time");
+    flags.Integer("--jobs", jobs_, 1, kMaxThreads, "How many fuzzer processes run at a time");
     flags.Text("--dir", folder_, "Where the corpus and the findings are kept");
     flags.Integer("--seed", seed_, 0, std::numeric_limits<int32_t>::max(),
-                  "The first process's seed; 0 picks one");
+                  "The first process's random seed; 0 picks one");
     flags.Choice("--sanitizer", sanitizer_, std::array<std::string_view, 3>{"asan", "tsan", "both"},
                  "The build to fuzz; by default both, if both are built");
     flags.Choice("--device", device_, std::array<std::string_view, 2>{"simgpu", "cuda"},
@@ -40,9 +127,9 @@ class FuzzCommand final : public Command {
     flags.Time("--case-time", options_.limits.time,
                "A case that takes longer is slow, and one that takes five times as long hangs");
     flags.Size("--case-memory", case_memory_,
-               "The most resident memory of a fuzzer; 4G by default");
-    flags.Time("--minimize-time", options_.time_to_minimise,
-               "How long to shrink each finding at most");
+               "The limit on a fuzzer's resident memory; 4G by default");
+    flags.Time("--minimize-time", options_.time_to_minimize,
+               "The time limit for minimizing each finding");
     flags.Switch("--expect-corpus", options_.expects_corpus,
                  "Fail if the folder has no corpus yet");
     flags.Text("--known-bugs", known_bugs_, "The list of known bugs; by default the checkout's");
@@ -52,8 +139,8 @@ class FuzzCommand final : public Command {
     if (case_memory_ < kLeastCaseMemory)
       return Invalid("--case-memory is ", case_memory_, " bytes; a sanitizer needs at least 256M");
     ABSL_ASSIGN_OR_RETURN(const KnownBugs known, KnownBugs::LoadOrDefault(known_bugs_));
-    Progress progress(std::clamp(options_.time / 12, absl::Seconds(1), absl::Minutes(1)));
-    if (sanitizer_.empty()) sanitizer_ = Build{"tsan"}.Invoke("fuzz_graph").ok() ? "both" : "asan";
+    const bool lacks_tsan = sanitizer_.empty() && !Build{"tsan"}.Invoke("fuzz_graph").ok();
+    if (sanitizer_.empty()) sanitizer_ = lacks_tsan ? "asan" : "both";
     options_.sanitizers = {sanitizer_};
     if (sanitizer_ == "both") options_.sanitizers.assign(kSanitizers.begin(), kSanitizers.end());
     options_.uses_cuda = device_ == "cuda";
@@ -63,9 +150,19 @@ class FuzzCommand final : public Command {
     options_.models.assign(models_.begin(), models_.end());
     options_.limits.resident_bytes =
         static_cast<int64_t>(std::min(case_memory_, uint64_t{1} << 50));
+    ABSL_ASSIGN_OR_RETURN(CampaignResult result, RunWithProgress());
+    ABSL_ASSIGN_OR_RETURN(const CampaignFolder folder, CampaignFolder::Open(folder_));
+    RunSummary summary = SummarizeRun(folder, std::move(result), known);
+    summary.lacks_tsan = lacks_tsan;
+    return Report{ExitOfRun(summary), RunSummaryJson(summary), FormatRunSummary(summary)};
+  }
+
+ private:
+  absl::StatusOr<CampaignResult> RunWithProgress() const {
     CatchStopSignals();
+    Progress progress(std::clamp(options_.time / 4, absl::Seconds(10), absl::Minutes(10)));
     std::set<std::string> announced;
-    const auto report = [&](const CampaignProgress& now) {
+    return RunCampaign(options_, [&](const CampaignProgress& now) {
       for (const auto& [record, status] : now.findings) {
         if (status != FindingStatus::kOpen && announced.insert(record.id).second)
           progress.Note(absl::StrCat(Name(status), " ", record.id, ": ", record.signature));
@@ -73,13 +170,9 @@ class FuzzCommand final : public Command {
       progress.Show(absl::FDivDuration(now.elapsed, options_.time),
                     ProgressLine(now, options_.time));
       return !Interrupted();
-    };
-    ABSL_ASSIGN_OR_RETURN(const CampaignProgress result, RunCampaign(options_, report));
-    ABSL_ASSIGN_OR_RETURN(const CampaignFolder folder, CampaignFolder::Open(folder_));
-    return CampaignReport(folder, result, known);
+    });
   }
 
- private:
   CampaignOptions options_;
   std::string sanitizer_;
   std::string device_ = FuzzesCuda() ? "cuda" : "simgpu";

@@ -1,3 +1,5 @@
+// The `temper` program: parses the command line, runs one command and prints its report.
+
 #include <array>
 #include <iostream>
 #include <new>
@@ -7,7 +9,7 @@
 namespace temper {
 namespace {
 
-// Files are read onto the heap, which has no budget.
+// Files are read onto the heap, outside the runtime's memory budget, so a large one can throw.
 absl::StatusOr<Report> Run(Command& command) {
   try {
     return command.Run();
@@ -33,12 +35,13 @@ Exit Main(int argc, char** argv) {
       result.ok() ? *result
                   : Report{IsBadInput(result.status()) ? Exit::kBadInput : Exit::kBrokenHarness,
                            {{"error", result.status().message()}}};
-  // Names in a model need not be UTF-8.
+  // Names in a model may hold bytes that are not UTF-8. The JSON output replaces them.
   std::cout << (selection.json
                     ? report.json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n"
                     : report.text)
             << std::flush;
-  // A run that a hang-up or a closed pipe has stopped cannot print, and its status says why.
+  // Failing to print is an error, unless the status already names a signal: after a hang-up or a
+  // closed pipe, printing is bound to fail.
   const bool names_signal = static_cast<int>(report.exit) > 128;
   return std::cout || names_signal ? report.exit : Exit::kBrokenHarness;
 }

@@ -33,7 +33,7 @@ void Progress::Show(double done, const std::string& status) {
   if (bar_ == nullptr) return Note(status);
   std::cerr << kEraseLine;
   bar_->set_option(indicators::option::PostfixText{status.substr(0, kMaxStatus)});
-  // At 100 it would end its line.
+  // At 100 percent the bar would print a newline.
   bar_->set_progress(static_cast<size_t>(std::clamp(done * 100, 0.0, 99.0)));
 }
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "absl/time/time.h"
 
@@ -11,21 +12,22 @@ class ProgressBar;
 
 namespace temper {
 
-// On standard error: a live bar on a terminal, and in a log a plain line now and then.
+// Shows progress on standard error. A terminal gets a live bar. A file or a pipe gets a plain line
+// at the start, and then one every `between_lines`.
 class Progress {
  public:
   explicit Progress(absl::Duration between_lines = absl::Seconds(5));
   ~Progress();
 
-  // `done` goes from 0 to 1.
+  // `done` goes from 0 to 1. A call that comes too soon after the last one shows nothing.
   void Show(double done, const std::string& status);
-  // A line that stays.
+  // Prints a line that the bar does not overwrite.
   void Note(std::string_view line) const;
 
  private:
   const absl::Duration between_lines_;
-  std::unique_ptr<indicators::ProgressBar> bar_;  // Null in a log.
-  absl::Time next_;
+  std::unique_ptr<indicators::ProgressBar> bar_;  // Null unless standard error is a terminal.
+  absl::Time next_;                               // When Show prints again.
 };
 
 }  // namespace temper

@@ -1,6 +1,8 @@
 #include "fuzz/report/report.h"
 
-#include "cli/campaign_report.h"
+#include "absl/strings/str_join.h"
+
+#include "cli/command.h"
 #include "cli/finding_flags.h"
 #include "cli/output_paths.h"
 #include "runtime/base/file.h"
@@ -16,8 +18,9 @@ class ReportCommand final : public Command {
   }
 
   void Declare(Flags& flags) override {
-    flags.Text("--dir", campaign_, "The campaign");
-    flags.Repeated("--merge", shards_, "First add this campaign's corpus, findings and runs to it");
+    flags.Text("--dir", campaign_, "The campaign's folder");
+    flags.Repeated("--merge", shards_,
+                   "First add the corpus, findings and runs of this other folder");
     flags.Text("--known-bugs", known_bugs_, "The list of known bugs; by default the checkout's");
   }
 
@@ -39,19 +42,23 @@ class ReportCommand final : public Command {
     ABSL_ASSIGN_OR_RETURN(const CampaignPages pages, RenderReport(folder, known));
     ABSL_RETURN_IF_ERROR(WriteFile(page, pages.html));
     ABSL_RETURN_IF_ERROR(WriteFile(junit, pages.junit));
+    const std::vector<std::string> damaged = folder.ListDamaged();
     Report report{.json = {{"page", page},
                            {"junit", junit},
                            {"runs", pages.runs},
                            {"skipped", pages.skipped},
-                           {"damaged", folder.ListDamaged()}},
+                           {"damaged", damaged}},
                   .text = absl::StrCat("Wrote ", page, " and ", junit, "\nRuns: ", pages.runs,
                                        ". Findings:")};
-    for (size_t status = 0; status < pages.findings.size(); ++status) {
-      report.json[kFindingStatusNames[status]] = pages.findings[status];
-      absl::StrAppend(&report.text, status == 0 ? " " : ", ", pages.findings[status], " ",
-                      kFindingStatusNames[status]);
+    std::vector<std::string> counts;
+    for (const auto& [status, count] : pages.findings) {
+      report.json[Name(status)] = count;
+      counts.push_back(absl::StrCat(count, " ", Name(status)));
     }
-    absl::StrAppend(&report.text, ".\n", DamagedText(folder));
+    absl::StrAppend(&report.text, " ", absl::StrJoin(counts, ", "), ".\n");
+    if (!damaged.empty())
+      absl::StrAppend(&report.text, "\nDamaged, and set aside:\n  ", absl::StrJoin(damaged, "\n  "),
+                      "\n");
     return report;
   }
 

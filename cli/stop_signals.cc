@@ -10,7 +10,8 @@ namespace {
 
 using Clock = std::chrono::steady_clock;
 
-// A wrapper such as `timeout` or `make` passes on a signal that the process has also got itself.
+// A wrapper such as `timeout` or `make` passes on a signal that this process has also received
+// directly. Signals within this window therefore count as one.
 constexpr std::chrono::seconds kRepeatedSignalWindow(1);
 
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): set by a signal.

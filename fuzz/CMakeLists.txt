@@ -12,14 +12,18 @@ if(TEMPER_SANITIZER)
   endforeach()
 endif()
 
-# It drives the sanitizer builds from outside.
+# The campaign starts the sanitizer builds' programs, so only a build with the command needs it.
 if(TEMPER_HAS_COMMAND)
   foreach(template page.html junit.xml)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS report/${template})
     file(READ report/${template} text)
     file(CONFIGURE OUTPUT ${template}.inc CONTENT "R\"template(@text@)template\"" @ONLY)
   endforeach()
+  # Each batch that uses nlohmann::json instantiates it anew, so all such files share one batch.
+  set(TEMPER_FILES_PER_BATCH 32)
   temper_target(temper_campaign SOURCES campaign/*.cc report/*.cc PCH json
                 LINK temper_generator temper_triage pantor::inja)
+  get_source_file_property(json_batch ${CMAKE_CURRENT_SOURCE_DIR}/report/report.cc UNITY_GROUP)
+  set_source_files_properties(campaign/record_json.cc PROPERTIES UNITY_GROUP ${json_batch})
   target_include_directories(temper_campaign PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 endif()

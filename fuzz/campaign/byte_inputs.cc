@@ -24,8 +24,10 @@ absl::StatusOr<std::optional<Finding>> ReplayBytes(const FailingInput& failing,
       absl::StrCat("fuzz_", failing.target, " failed with no report:\n", result.errors));
 }
 
-absl::StatusOr<Dossier> MinimiseBytes(FailingInput failing, const Triage& triage, CaseLimits limits,
-                                      int runs, const std::function<bool()>& go_on) {
+absl::StatusOr<FindingFiles> MinimizeBytes(FailingInput failing, const Triage& triage,
+                                           CaseLimits limits, int runs,
+                                           const std::function<bool()>& keep_going) {
+  // A trial that fails with the same signature replaces `failing`.
   const auto fails = [&](const FailingInput& trial) -> absl::StatusOr<bool> {
     ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding, ReplayBytes(trial, triage, limits));
     if (!finding || finding->signature != failing.signature) return false;
@@ -34,24 +36,25 @@ absl::StatusOr<Dossier> MinimiseBytes(FailingInput failing, const Triage& triage
     return true;
   };
   if (failing.signature.starts_with("hang")) runs = 1;
-  for (size_t length = std::bit_floor(failing.input.size()); length > 0 && go_on(); length /= 2) {
-    for (size_t end = failing.input.size(); end >= length && go_on(); end -= length) {
+  for (size_t length = std::bit_floor(failing.input.size()); length > 0 && keep_going();
+       length /= 2) {
+    for (size_t end = failing.input.size(); end >= length && keep_going(); end -= length) {
       FailingInput trial = failing;
       trial.input.erase(end - length, length);
       ABSL_RETURN_IF_ERROR(fails(trial).status());
     }
   }
-  const bool minimal = go_on();
+  const bool minimal = keep_going();
   int failures = 0;
   for (int run = 0; run < runs; ++run) {
     ABSL_ASSIGN_OR_RETURN(const bool failed, fails(FailingInput(failing)));
     failures += failed ? 1 : 0;
   }
-  Dossier dossier = Dossier::OfBytes(failing);
-  dossier.record.minimal = minimal;
-  dossier.record.runs = runs;
-  dossier.record.failures = failures;
-  return dossier;
+  FindingFiles files = FindingFiles::OfBytes(failing);
+  files.record.minimal = minimal;
+  files.record.runs = runs;
+  files.record.failures = failures;
+  return files;
 }
 
 }  // namespace temper

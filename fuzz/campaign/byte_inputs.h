@@ -4,17 +4,20 @@
 #include <optional>
 #include <string>
 
-#include "fuzz/campaign/campaign_folder.h"
+#include "fuzz/campaign/finding_files.h"
 
-// The inputs of the byte-level targets, which only the fuzz target itself can run.
+// Replays and minimizes the inputs of the byte-level targets. These inputs are not cases, so only
+// the target's own program can run them.
 namespace temper {
 
-// Runs `failing.input` once, in a fresh process.
+// Runs `failing.input` once, in a fresh process. Returns nothing if it passes.
 absl::StatusOr<std::optional<Finding>> ReplayBytes(const FailingInput& failing,
                                                    const Triage& triage, CaseLimits limits);
 
-// Removes ranges of bytes while the signature stays and `go_on` allows, then replays `runs` times.
-absl::StatusOr<Dossier> MinimiseBytes(FailingInput failing, const Triage& triage, CaseLimits limits,
-                                      int runs, const std::function<bool()>& go_on);
+// Removes ever shorter ranges of bytes for as long as the signature stays the same and `keep_going`
+// returns true. Then replays the result `runs` times, to measure how often it fails.
+absl::StatusOr<FindingFiles> MinimizeBytes(FailingInput failing, const Triage& triage,
+                                           CaseLimits limits, int runs,
+                                           const std::function<bool()>& keep_going);
 
 }  // namespace temper

@@ -4,77 +4,84 @@
 #include <atomic>
 #include <csignal>
 #include <future>
+#include <mutex>
 #include <random>
 
-#include "absl/strings/match.h"
 #include "absl/time/clock.h"
 
 #include "fuzz/campaign/corpus.h"
-#include "fuzz/campaign/health.h"
-#include "fuzz/campaign/investigator.h"
+#include "fuzz/campaign/failure_processor.h"
 #include "fuzz/campaign/replay_needs.h"
+#include "fuzz/campaign/run_problems.h"
 #include "fuzz/campaign/seeds.h"
 #include "fuzz/campaign/targets.h"
-#include "fuzz/campaign/time_share.h"
+#include "fuzz/campaign/time_allocator.h"
 #include "fuzz/generator/devices.h"
 #include "fuzz/targets/support/input_history.h"
 #include "fuzz/targets/support/requirements.h"
 #include "kernels/testing/custom.h"
+#include "repro/oracles/test_data.h"
 #include "runtime/base/file.h"
 
 namespace temper {
 namespace {
 
 constexpr absl::Duration kSavingInterval = absl::Seconds(5);
-constexpr absl::Duration kHarvestingInterval = absl::Seconds(15);
+constexpr absl::Duration kCollectingInterval = absl::Seconds(15);
 constexpr int kSamplesPerRun = 120;
-// Old findings may take this part of the time. Those left over come first in the next run.
+// Replaying earlier findings may take a quarter of the run. The next run starts with the rest.
 constexpr int kRecheckingFraction = 4;
 constexpr absl::Duration kLeastRechecking = absl::Seconds(10);
 
-// Stands in the log until the run ends, so that a killed one does not look clean.
+// This problem is in the log until the run ends, so that a killed run does not look clean.
 constexpr std::string_view kUnfinished = "it was killed, or has not ended yet";
 constexpr std::string_view kNoLeakScanSkip =
     "heap leaks: the fuzzer crashed or was stopped before its scan at exit";
 
-std::string InputBehind(const Finding& finding, const FuzzerFolder& folder) {
-  // The file is empty if the fuzzer was killed as it saved it.
+std::string FailingInputOf(const Finding& finding, const FuzzerFolder& folder) {
+  // The file is empty if the fuzzer was killed while saving it. The history then has the input.
   std::string saved = ReadFile(folder.failing_input()).value_or("");
-  // A leak is reported at exit, and has no one input.
+  // A leak is reported at exit, so no single input is known to cause it.
   if (!saved.empty() || finding.kind() == "memory-leak") return saved;
   const std::vector<std::string> history = InputHistory::Read(folder.root.path());
   return history.empty() ? "" : history.back();
 }
 
-// An input that was passed over seems to reach nothing, and must not be pruned for that.
-bool RanEverySeed(const FuzzerProcess& process, const Detours& detours) {
-  return process.status() == 0 && process.loaded() && detours.signatures.empty() &&
-         !absl::StrContains(process.log(), kNeedsCudaSkip) &&
-         !absl::StrContains(process.log(), kNeedsOperatorSkip);
+// Pruning needs this, because a seed that was not run seems to have no features.
+bool RanEverySeed(std::string_view target, const FuzzerProcess& process,
+                  const AvoidList& avoid_list, const Counters& counters) {
+  const auto unrunnable = counters.find(kUnrunnableCounter);
+  const bool could_run_all =
+      !RunsCases(target) || (unrunnable != counters.end() && unrunnable->second == 0);
+  return process.status() == 0 && process.loaded() && avoid_list.signatures.empty() &&
+         could_run_all;
 }
 
+// One run. Each of `options.jobs` threads drives one fuzzer process at a time, while the caller's
+// thread reports progress and saves the log.
 class Campaign {
  public:
-  Campaign(const CampaignOptions& options, std::unique_ptr<Ledger> ledger)
-      : options_(options), ledger_(std::move(ledger)) {}
+  Campaign(const CampaignOptions& options, std::unique_ptr<FindingTracker> tracker)
+      : options_(options), tracker_(std::move(tracker)) {}
 
+  // Chooses the fuzzers, seeds the corpora and saves the first log.
   absl::Status Prepare() {
-    const CampaignFolder& folder = ledger_->folder();
-    RunLog log = ledger_->log();
+    const CampaignFolder& folder = tracker_->folder();
+    RunLog log = tracker_->log();
     std::vector<int> shares;
     for (const std::string_view target : kFuzzTargets) {
       if (!options_.targets.empty() && std::ranges::count(options_.targets, target) == 0) continue;
       for (const std::string& sanitizer : options_.sanitizers) {
         if (!RunsCases(target) && sanitizer != options_.sanitizers[0]) continue;
         ABSL_RETURN_IF_ERROR(InvokeFuzzer({sanitizer}, target, options_.limits).status());
-        log.lanes.push_back({std::string(target), sanitizer});
+        log.fuzzers.push_back({std::string(target), sanitizer});
         shares.push_back(ShareOf(target, sanitizer));
       }
       ABSL_RETURN_IF_ERROR(folder.SetAsideEmptyEntries(target));
       log.corpus_sizes[std::string(target)] =
           std::ssize(CampaignFolder::List(folder.Corpus(target)));
     }
-    log.problems = FindLostCorpora(log, ledger_->earlier_runs());
+    log.problems = FindLostCorpora(log, tracker_->earlier_runs());
     ABSL_ASSIGN_OR_RETURN(const auto unrecorded, folder.ListInputsWithoutRecord());
     std::ranges::transform(unrecorded, std::back_inserter(log.problems), DescribeMissingRecord);
     for (const std::filesystem::path& model : options_.models)
@@ -83,22 +90,24 @@ class Campaign {
       if (options_.expects_corpus && size == 0)
         log.problems.push_back("the corpus of " + target + " is missing");
       ABSL_RETURN_IF_ERROR(AddFormatSeeds(target, folder));
-      if (target == "graph" && size == 0 && !options_.onnx_tests.empty())
-        ABSL_RETURN_IF_ERROR(AddTestSeeds(options_.onnx_tests, folder));
       corpora_.try_emplace(target, folder.Corpus(target));
     }
+    if (corpora_.contains("graph") && log.corpus_sizes["graph"] == 0 &&
+        !options_.onnx_tests.empty())
+      ABSL_RETURN_IF_ERROR(StartAddingTestSeeds());
     log.problems.emplace_back(kUnfinished);
     log.device = options_.uses_cuda ? "cuda" : "simgpu";
-    for (const FindingRecord& record : ledger_->inherited())
-      log.not_replayed[record.id] = "the time for earlier findings ended before its turn";
-    lanes_ = log.lanes;
-    time_share_.emplace(shares, options_.time * options_.jobs);
+    for (const FindingRecord& record : tracker_->earlier_findings())
+      log.not_replayed[record.id] = "the time for replaying earlier findings ran out";
+    fuzzers_ = log.fuzzers;
+    time_allocator_.emplace(shares, options_.time * options_.jobs);
     inbox_ = CampaignFolder::List(folder.Inbox());
-    ledger_->EditLog([&](RunLog& own) { own = log; });
+    tracker_->EditLog([&](RunLog& own) { own = log; });
     return SaveLog();
   }
 
-  absl::StatusOr<CampaignProgress> Run(const std::function<bool(const CampaignProgress&)>& report) {
+  absl::StatusOr<CampaignResult> Run(
+      const std::function<bool(const CampaignProgress&)>& on_progress) {
     start_ = absl::Now();
     std::vector<std::future<absl::Status>> jobs(options_.jobs);
     for (auto& job : jobs)
@@ -107,30 +116,47 @@ class Campaign {
     bool interrupted = false;
     for (auto& job : jobs) {
       while (job.wait_for(std::chrono::milliseconds(200)) != std::future_status::ready) {
-        status.Update(StopUnlessOk(KeepRecords()));
-        if (!report(Progress())) stopping_ = interrupted = true;
+        status.Update(StopUnlessOk(SampleAndSaveWhenDue()));
+        if (!on_progress(CurrentProgress())) stopping_ = interrupted = true;
       }
       status.Update(job.get());
     }
+    status.Update(AwaitTestSeeds());
     AddSamples();
-    ledger_->EditLog([&](RunLog& log) {
+    tracker_->EditLog([&](RunLog& log) {
       std::erase(log.problems, kUnfinished);
       const std::vector<std::string> more =
-          status.ok() ? FindIdleLanes(log, ledger_->earlier_runs(), interrupted)
+          status.ok() ? FindIdleFuzzers(log, tracker_->earlier_runs(), interrupted)
                       : std::vector{std::string(status.message())};
       std::ranges::copy(more, std::back_inserter(log.problems));
       std::ranges::copy(
-          FindUncheckedKernels(log.lanes, *RegistryUnderTest(), GeneratorsUnderTest()),
+          FindUncheckedKernels(log.fuzzers, *RegistryUnderTest(), GeneratorsUnderTest()),
           std::back_inserter(log.problems));
     });
     status.Update(SaveLog());
     ABSL_RETURN_IF_ERROR(status);
-    return Progress();
+    return CampaignResult{absl::Now() - start_, tracker_->log(), tracker_->Findings()};
   }
 
  private:
-  CampaignProgress Progress() const {
-    return {absl::Now() - start_, ledger_->log(), ledger_->Findings()};
+  // Converting ONNX's node tests takes seconds, so the other targets start fuzzing meanwhile.
+  absl::Status StartAddingTestSeeds() {
+    ABSL_ASSIGN_OR_RETURN(std::vector<std::filesystem::path> tests,
+                          FindTestFolders(options_.onnx_tests));
+    test_seeds_ = std::async(std::launch::async, [this, folders = std::move(tests)] {
+      absl::Status status = AddTestSeeds(folders, tracker_->folder());
+      corpora_.at("graph").Refresh();
+      return status;
+    });
+    return absl::OkStatus();
+  }
+
+  absl::Status AwaitTestSeeds() const {
+    return test_seeds_.valid() ? test_seeds_.get() : absl::OkStatus();
+  }
+
+  CampaignProgress CurrentProgress() const {
+    return {absl::Now() - start_, executions_, tracker_->Findings()};
   }
 
   absl::Status StopUnlessOk(absl::Status status) {
@@ -139,20 +165,20 @@ class Campaign {
   }
 
   absl::Status SaveLog() {
-    ledger_->EditLog([&](RunLog& log) {
+    tracker_->EditLog([&](RunLog& log) {
       for (const auto& [target, corpus] : corpora_) log.corpus_sizes[target] = corpus.size();
     });
-    return ledger_->SaveLog();
+    return tracker_->SaveLog();
   }
 
   void AddSamples() {
-    ledger_->EditLog([](RunLog& log) {
-      for (LaneRecord& lane : log.lanes)
-        lane.samples.push_back({SecondsNow(), lane.executions, lane.edges});
+    tracker_->EditLog([](RunLog& log) {
+      for (FuzzerRecord& fuzzer : log.fuzzers)
+        fuzzer.samples.push_back({SecondsNow(), fuzzer.executions, fuzzer.edges});
     });
   }
 
-  absl::Status KeepRecords() {
+  absl::Status SampleAndSaveWhenDue() {
     const absl::Time now = absl::Now();
     if (now > sampled_ + std::max(options_.time / kSamplesPerRun, absl::Seconds(1))) {
       sampled_ = now;
@@ -163,140 +189,150 @@ class Campaign {
     return SaveLog();
   }
 
+  // The body of each job. The jobs share the inbox, then the earlier findings, then the turns.
   absl::Status Work() {
     ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
-    Investigator investigator(
-        *ledger_, std::move(folder), options_.limits, options_.time_to_minimise,
+    FailureProcessor processor(
+        *tracker_, std::move(folder), options_.limits, options_.time_to_minimize,
         [this] { return !stopping_; }, options_.uses_cuda);
-    for (size_t next = next_left_over_++; next < inbox_.size() && !stopping_;
-         next = next_left_over_++)
-      ABSL_RETURN_IF_ERROR(investigator.Resume(ledger_->folder().Inbox() / inbox_[next]));
+    for (size_t next = next_in_inbox_++; next < inbox_.size() && !stopping_;
+         next = next_in_inbox_++)
+      ABSL_RETURN_IF_ERROR(processor.Resume(tracker_->folder().Inbox() / inbox_[next]));
     const absl::Time enough =
         absl::Now() + std::max(options_.time / kRecheckingFraction, kLeastRechecking);
-    const std::vector<FindingRecord>& old = ledger_->inherited();
-    for (size_t next = next_inherited_++; next < old.size() && !stopping_ && absl::Now() < enough;
-         next = next_inherited_++)
-      ABSL_RETURN_IF_ERROR(investigator.Recheck(old[next]));
+    const std::vector<FindingRecord>& old = tracker_->earlier_findings();
+    for (size_t next = next_earlier_finding_++;
+         next < old.size() && !stopping_ && absl::Now() < enough; next = next_earlier_finding_++)
+      ABSL_RETURN_IF_ERROR(processor.Recheck(old[next]));
     while (!stopping_) {
       std::unique_lock lock(mutex_);
-      const std::optional<TimeShare::Slice> slice =
-          time_share_->Next(start_ + options_.time - absl::Now());
-      if (!slice) break;
+      const std::optional<TimeAllocator::Turn> turn =
+          time_allocator_->Next(start_ + options_.time - absl::Now());
+      if (!turn) break;
       const uint32_t seed = std::max(next_seed_++, 1U);
       lock.unlock();
-      ABSL_ASSIGN_OR_RETURN(const TimeShare::Outcome outcome, Fuzz(*slice, seed, investigator));
+      ABSL_ASSIGN_OR_RETURN(const TimeAllocator::Outcome outcome, Fuzz(*turn, seed, processor));
       lock.lock();
-      time_share_->Finish(*slice, outcome);
+      time_allocator_->Finish(*turn, outcome);
     }
     return absl::OkStatus();
   }
 
-  absl::StatusOr<TimeShare::Outcome> Fuzz(const TimeShare::Slice& slice, uint32_t seed,
-                                          Investigator& investigator) {
+  // Runs one fuzzer process, and processes its failure, if it has one.
+  absl::StatusOr<TimeAllocator::Outcome> Fuzz(const TimeAllocator::Turn& turn, uint32_t seed,
+                                              FailureProcessor& processor) {
+    const FuzzerRecord& fuzzer = fuzzers_[turn.fuzzer];
+    if (fuzzer.target == "graph") ABSL_RETURN_IF_ERROR(AwaitTestSeeds());
     const absl::Time start = absl::Now();
-    const LaneRecord& lane = lanes_[slice.lane];
     const Build build{
-        lane.sanitizer,
-        instruction_sets_[RunsCases(lane.target) ? slice.turn % instruction_sets_.size() : 0]};
-    Corpus& corpus = corpora_.at(lane.target);
+        fuzzer.sanitizer,
+        instruction_sets_[RunsCases(fuzzer.target) ? turn.number % instruction_sets_.size() : 0]};
+    Corpus& corpus = corpora_.at(fuzzer.target);
     Random random(seed);
-    const Detours detours = ledger_->DrawDetours(random);
+    const AvoidList avoid_list = tracker_->DrawAvoidList(random);
     ABSL_ASSIGN_OR_RETURN(const FuzzerFolder folder, FuzzerFolder::Create());
-    ABSL_RETURN_IF_ERROR(corpus.Lend(slice.seeds, random, folder));
-    ABSL_RETURN_IF_ERROR(WriteFile(folder.root / Detours::kFile, detours.ToString()));
-    ABSL_ASSIGN_OR_RETURN(Invocation invocation, InvokeFuzzer(build, lane.target, options_.limits));
-    invocation.arguments.push_back("--campaign=" + folder.root.path().string());
+    ABSL_RETURN_IF_ERROR(corpus.CopySample(turn.seeds, random, folder));
+    ABSL_RETURN_IF_ERROR(folder.channel().WriteAvoidList(avoid_list));
+    ABSL_ASSIGN_OR_RETURN(Invocation invocation,
+                          InvokeFuzzer(build, fuzzer.target, options_.limits));
     invocation.environment[kFuzzCudaVariable] = options_.uses_cuda ? "1" : "0";
     ABSL_ASSIGN_OR_RETURN(
         const std::unique_ptr<FuzzerProcess> process,
-        FuzzerProcess::Start(invocation, folder, slice.time, options_.limits.time, seed));
-    ABSL_ASSIGN_OR_RETURN(TimeShare::Outcome outcome, Follow(*process, slice.lane, build, folder));
+        FuzzerProcess::Start(invocation, folder, turn.time, options_.limits.time, seed));
+    ABSL_ASSIGN_OR_RETURN(TimeAllocator::Outcome outcome,
+                          Follow(*process, turn.fuzzer, build, folder));
     ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding, process->Outcome());
-    if (may_prune_ && lane.sanitizer == "asan" && RanEverySeed(*process, detours))
+    Counters counters = folder.channel().ReadCounters();
+    if (may_prune_ && fuzzer.sanitizer == "asan" &&
+        RanEverySeed(fuzzer.target, *process, avoid_list, counters))
       corpus.Prune(folder);
     outcome.crashed = finding.has_value();
     outcome.killed = !finding && process->killed();
-    ledger_->EditLog([&](RunLog& log) {
-      Counters& counters = log.lanes[slice.lane].counters;
-      if (outcome.crashed) ++counters[kCrashesCounter];
-      if (outcome.killed) ++counters[kKillsCounter];
-      if (lane.sanitizer == "asan" && RunsCases(lane.target) && process->status() != 0 &&
-          !(finding && finding->kind() == "memory-leak"))
-        ++counters[absl::StrCat(kSkippedPrefix, kNoLeakScanSkip)];
-    });
-    // The kernel sends SIGKILL when memory runs out, which may be the doing of the last input.
+    if (outcome.crashed) ++counters[kCrashesCounter];
+    if (outcome.killed) ++counters[kKillsCounter];
+    if (fuzzer.sanitizer == "asan" && RunsCases(fuzzer.target) && process->status() != 0 &&
+        !(finding && finding->kind() == "memory-leak"))
+      ++counters[absl::StrCat(kSkippedPrefix, kNoLeakScanSkip)];
+    tracker_->EditLog(
+        [&](RunLog& log) { AddCounters(counters, log.fuzzers[turn.fuzzer].counters); });
+    // Linux sends SIGKILL when memory runs out, and the last input may have caused that.
     if (finding || (outcome.killed && process->status() == 128 + SIGKILL)) {
       const Finding cause = finding.value_or(KilledFuzzer());
-      const std::string input = InputBehind(cause, folder);
-      if (finding) corpus.Withhold(input);
+      const std::string input = FailingInputOf(cause, folder);
+      if (finding) corpus.Exclude(input);
       ABSL_RETURN_IF_ERROR(
-          investigator.Investigate({lane.target, build.sanitizer, build.isa, cause.signature,
-                                    cause.details, input, OwnCustomKernels()},
-                                   [&] { return InputHistory::Read(folder.root.path()); }));
+          processor.Process({fuzzer.target, build.sanitizer, build.isa, cause.signature,
+                             cause.details, input, OwnCustomKernels()},
+                            [&] { return InputHistory::Read(folder.root.path()); }));
     }
     outcome.loaded = process->loaded();
     outcome.total = absl::Now() - start;
     return outcome;
   }
 
-  // Until it ends.
-  absl::StatusOr<TimeShare::Outcome> Follow(FuzzerProcess& process, size_t index,
-                                            const Build& build, const FuzzerFolder& folder) {
-    TimeShare::Outcome outcome;
-    absl::Duration harvested;
+  // Records the process's progress and collects its new inputs, until it ends.
+  absl::StatusOr<TimeAllocator::Outcome> Follow(FuzzerProcess& process, size_t index,
+                                                const Build& build, const FuzzerFolder& folder) {
+    TimeAllocator::Outcome outcome;
+    absl::Duration collected;
     for (bool ended = false; !ended;) {
       if (stopping_) process.Stop();
       ended = process.Poll();
-      ledger_->EditLog([&](RunLog& log) {
-        LaneRecord& lane = log.lanes[index];
+      const int64_t executions =
+          process.executions() - std::exchange(outcome.executions, process.executions());
+      executions_ += executions;
+      tracker_->EditLog([&](RunLog& log) {
+        FuzzerRecord& fuzzer = log.fuzzers[index];
         const double seconds = absl::ToDoubleSeconds(
             process.elapsed() - std::exchange(outcome.fuzzing, process.elapsed()));
-        lane.executions +=
-            process.executions() - std::exchange(outcome.executions, process.executions());
-        lane.seconds += seconds;
-        lane.seconds_by_isa[build.isa] += seconds;
-        lane.edges = std::max(lane.edges, process.edges());
-        if (ended) AddCounters(process.log(), lane.counters);
+        fuzzer.executions += executions;
+        fuzzer.seconds += seconds;
+        fuzzer.seconds_by_isa[build.isa] += seconds;
+        fuzzer.edges = std::max(fuzzer.edges, process.edges());
       });
-      if (!ended && process.elapsed() < harvested + kHarvestingInterval) continue;
-      harvested = process.elapsed();
+      if (!ended && process.elapsed() < collected + kCollectingInterval) continue;
+      collected = process.elapsed();
       ABSL_ASSIGN_OR_RETURN(
           const int64_t gained,
-          corpora_.at(lanes_[index].target).Harvest(folder, build.sanitizer, ended));
+          corpora_.at(fuzzers_[index].target).CollectNewInputs(folder, build.sanitizer, ended));
       outcome.new_features += gained;
     }
     return outcome;
   }
 
   const CampaignOptions& options_;
-  const std::unique_ptr<Ledger> ledger_;
+  const std::unique_ptr<FindingTracker> tracker_;
   const std::vector<std::string> instruction_sets_ = InstructionSets();
-  // Entries that reach only a project's kernels seem to reach nothing in a build without those.
-  const bool may_prune_ = !BelongsToAnotherProject(ledger_->earlier_runs());
-  std::vector<LaneRecord> lanes_;  // For their names.
+  // A build without a project's kernels would prune the entries that cover only those kernels.
+  const bool may_prune_ = !BelongsToAnotherProject(tracker_->earlier_runs());
+  std::vector<FuzzerRecord> fuzzers_;  // Only the targets and sanitizers. The log has the counts.
   std::map<std::string, Corpus> corpora_;
+  std::shared_future<absl::Status> test_seeds_;  // Its task uses the members above.
   std::vector<std::string> inbox_;
   absl::Time start_;
   absl::Time sampled_;
   absl::Time saved_;
   std::atomic<bool> stopping_ = false;
-  std::atomic<size_t> next_left_over_ = 0;
-  std::atomic<size_t> next_inherited_ = 0;
-  std::mutex mutex_;  // For the rest.
-  std::optional<TimeShare> time_share_;
+  std::atomic<size_t> next_in_inbox_ = 0;
+  std::atomic<size_t> next_earlier_finding_ = 0;
+  std::atomic<int64_t> executions_ = 0;
+  std::mutex mutex_;  // Guards the members below.
+  std::optional<TimeAllocator> time_allocator_;
   uint32_t next_seed_ = options_.seed != 0 ? options_.seed : std::random_device()() / 2;
 };
 
 }  // namespace
 
-absl::StatusOr<CampaignProgress> RunCampaign(
-    const CampaignOptions& options, const std::function<bool(const CampaignProgress&)>& report) {
+absl::StatusOr<CampaignResult> RunCampaign(
+    const CampaignOptions& options,
+    const std::function<bool(const CampaignProgress&)>& on_progress) {
   ABSL_RETURN_IF_ERROR(CheckFuzzingSetUp(options.uses_cuda));
   ABSL_ASSIGN_OR_RETURN(CampaignFolder folder, CampaignFolder::OpenOrCreate(options.folder));
-  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<Ledger> ledger, Ledger::Open(std::move(folder)));
-  Campaign campaign(options, std::move(ledger));
+  ABSL_ASSIGN_OR_RETURN(std::unique_ptr<FindingTracker> tracker,
+                        FindingTracker::Open(std::move(folder)));
+  Campaign campaign(options, std::move(tracker));
   ABSL_RETURN_IF_ERROR(campaign.Prepare());
-  return campaign.Run(report);
+  return campaign.Run(on_progress);
 }
 
 }  // namespace temper

@@ -3,15 +3,13 @@
 #include <unistd.h>
 
 #include <algorithm>
-#include <random>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/strip.h"
-#include "absl/time/clock.h"
 
-#include "fuzz/campaign/damage.h"
+#include "fuzz/campaign/recovery.h"
 #include "fuzz/campaign/targets.h"
 #include "repro/case/content_hash.h"
 #include "runtime/base/file.h"
@@ -30,6 +28,7 @@ absl::StatusOr<Record> LoadRecord(const fs::path& path) {
   return InContext(FromJson<Record>(text), path.string());
 }
 
+// Of two inputs for one signature, the better one reproduces, is a case, and is smaller.
 bool IsBetter(const FindingRecord& a, const FindingRecord& b) {
   const auto merit = [](const FindingRecord& r) {
     return std::tuple(r.failures > 0, r.runs > 0, r.is_case(), r.minimal, -r.input_bytes);
@@ -53,13 +52,14 @@ absl::Status CopyMissing(const fs::path& from, const fs::path& to) {
   return absl::OkStatus();
 }
 
-// Such a file may hold someone's weights.
+// Whether `name` is a tensor file that the case does not refer to. Such files are neither kept nor
+// copied, because they may hold the weights of a user's model.
 bool IsTensorOfAnotherCase(std::string_view name, std::string_view case_text) {
   return name.starts_with("tensor-") && !absl::StrContains(case_text, name);
 }
 
-// Copies `input` and the files that go with it, but not the record. The input comes last, so that
-// no reader meets it without them.
+// Copies a finding's files, except its record. The input comes last, so that a reader who finds the
+// input also finds the other files.
 absl::Status CopyFinding(const fs::path& input, const fs::path& to) {
   const std::string text = ReadFile(input).value_or("");
   for (const std::string& name : CampaignFolder::List(input.parent_path())) {
@@ -97,46 +97,7 @@ absl::Status CheckNoForeignFiles(const fs::path& root) {
   return absl::OkStatus();
 }
 
-std::string BuildsWith(const std::vector<std::string>& kernels) {
-  return kernels.empty() ? "" : OwnBuilds().string();
-}
-
 }  // namespace
-
-Dossier Dossier::Of(const Triaged& triaged, std::string target) {
-  const Crash& crash = triaged.crash;
-  const Found found = crash.build.Record(crash.finding.signature);
-  return {.record = {.id = CampaignFolder::IdOf(found.signature),
-                     .signature = found.signature,
-                     .target = std::move(target),
-                     .sanitizer = found.sanitizer,
-                     .isa = found.isa,
-                     .input = "case.toml",
-                     .input_bytes = std::ssize(WriteCase(crash.c)),
-                     .minimal = triaged.minimal,
-                     .runs = triaged.runs,
-                     .failures = triaged.failures,
-                     .triggers = {TraitsOf(crash.c)},
-                     .kernels = OwnCustomKernels(),
-                     .builds = BuildsWith(OwnCustomKernels())},
-          .c = crash.c,
-          .details = crash.finding.details,
-          .trace = triaged.trace};
-}
-
-Dossier Dossier::OfBytes(const FailingInput& failing) {
-  return {.record = {.id = CampaignFolder::IdOf(failing.signature),
-                     .signature = failing.signature,
-                     .target = failing.target,
-                     .sanitizer = failing.sanitizer,
-                     .isa = failing.isa,
-                     .input = "input.bin",
-                     .input_bytes = std::ssize(failing.input),
-                     .kernels = OwnCustomKernels(),
-                     .builds = BuildsWith(OwnCustomKernels())},
-          .bytes = failing.input,
-          .details = failing.details};
-}
 
 absl::StatusOr<CampaignFolder> CampaignFolder::Open(fs::path root) {
   if (!Exists(root / "format"))
@@ -153,7 +114,8 @@ absl::StatusOr<CampaignFolder> CampaignFolder::OpenOrCreate(fs::path root) {
   const absl::StatusOr<std::string> format = ReadFile(root / "format", 100);
   if (format.ok() ? IsBlank(*format) : !Exists(root / "format")) {
     ABSL_RETURN_IF_ERROR(CheckNoForeignFiles(root));
-    if (format.ok()) ABSL_RETURN_IF_ERROR(CampaignFolder(root).KeepCopy(root / "format", *format));
+    if (format.ok())
+      ABSL_RETURN_IF_ERROR(CampaignFolder(root).CopyToDamaged(root / "format", *format));
     ABSL_RETURN_IF_ERROR(WriteFile(root / "format", absl::StrCat(kCampaignFormat, "\n")));
   }
   return Open(std::move(root));
@@ -186,7 +148,7 @@ std::vector<std::string> CampaignFolder::List(const fs::path& folder) {
   return names;
 }
 
-absl::Status CampaignFolder::KeepCopy(const fs::path& file, std::string_view contents) const {
+absl::Status CampaignFolder::CopyToDamaged(const fs::path& file, std::string_view contents) const {
   const std::string place =
       absl::StrReplaceAll(file.lexically_relative(root_).string(), {{"/", "-"}});
   const fs::path copy = damaged_ / absl::StrCat(place, ".", ShortHash(contents));
@@ -194,7 +156,7 @@ absl::Status CampaignFolder::KeepCopy(const fs::path& file, std::string_view con
 }
 
 absl::Status CampaignFolder::SetAside(const fs::path& file, std::string_view contents) const {
-  ABSL_RETURN_IF_ERROR(KeepCopy(file, contents));
+  ABSL_RETURN_IF_ERROR(CopyToDamaged(file, contents));
   if (!read_only_) unlink(file.c_str());
   return absl::OkStatus();
 }
@@ -217,10 +179,16 @@ std::vector<std::string> CampaignFolder::ListDamaged() const {
   return paths;
 }
 
+std::string CampaignFolder::LoadDetails(const FindingRecord& record) const {
+  const std::string report = ReadFile(ReportOf(record)).value_or("");
+  return std::string(absl::StripAsciiWhitespace(absl::StripPrefix(report, record.signature)));
+}
+
 absl::Status CampaignFolder::AddToCorpus(std::string_view target, std::string_view contents) const {
   const fs::path path = Corpus(target) / absl::StrCat(kSeedPrefix, ContentHash(contents));
   const absl::StatusOr<uint64_t> size = FileSize(path);
-  return size.ok() && *size == contents.size() ? absl::OkStatus() : WriteFile(path, contents);
+  return size.ok() && *size == contents.size() ? absl::OkStatus()
+                                               : WriteScratchFile(path, contents);
 }
 
 absl::Status CampaignFolder::SetAsideEmptyEntries(std::string_view target) const {
@@ -232,7 +200,7 @@ absl::Status CampaignFolder::SetAsideEmptyEntries(std::string_view target) const
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::optional<FailingInput>> CampaignFolder::LoadWaiting(
+absl::StatusOr<std::optional<FailingInput>> CampaignFolder::LoadFromInbox(
     const fs::path& file) const {
   return LoadOrSetAside<FailingInput>(file);
 }
@@ -240,12 +208,12 @@ absl::StatusOr<std::optional<FailingInput>> CampaignFolder::LoadWaiting(
 absl::StatusOr<std::optional<FindingRecord>> CampaignFolder::RecoverFinding(
     std::string_view id, std::string_view damaged) const {
   std::optional<FindingRecord> record = RebuildRecord(FolderOf(id));
-  // The finding's other files stay where they are in either case.
+  // Only the record is set aside. The finding's other files stay, even if it cannot be rebuilt.
   if (!record) {
     ABSL_RETURN_IF_ERROR(SetAside(FolderOf(id) / kRecordFile, damaged));
     return record;
   }
-  ABSL_RETURN_IF_ERROR(KeepCopy(FolderOf(id) / kRecordFile, damaged));
+  ABSL_RETURN_IF_ERROR(CopyToDamaged(FolderOf(id) / kRecordFile, damaged));
   if (!read_only_) ABSL_RETURN_IF_ERROR(Update(*record));
   return record;
 }
@@ -264,7 +232,7 @@ absl::StatusOr<std::optional<FindingRecord>> CampaignFolder::LoadFinding(
   // The input stays in place, since another process may be about to store the record that fits it.
   const absl::StatusOr<std::string> input = ReadFile(InputOf(*record));
   if (input.ok() ? IsCutShort(*record, *input) : !Exists(InputOf(*record))) {
-    ABSL_RETURN_IF_ERROR(KeepCopy(InputOf(*record), input.value_or("")));
+    ABSL_RETURN_IF_ERROR(CopyToDamaged(InputOf(*record), input.value_or("")));
     record->runs = record->failures = 0;
     record->minimal = false;
     record->triggers.clear();
@@ -292,21 +260,21 @@ absl::StatusOr<std::vector<fs::path>> CampaignFolder::ListInputsWithoutRecord() 
   return inputs;
 }
 
-absl::StatusOr<FindingRecord> CampaignFolder::Store(Dossier dossier, bool replace) const {
-  FindingRecord& record = dossier.record;
+absl::StatusOr<FindingRecord> CampaignFolder::Store(FindingFiles files, bool replace) const {
+  FindingRecord& record = files.record;
   ABSL_ASSIGN_OR_RETURN(const std::optional<FindingRecord> existing, LoadFinding(record.id));
   if (existing && !replace && !IsBetter(record, *existing)) return *existing;
-  // The report comes before the input, so that a reader who meets the input can rebuild the record.
+  // The report comes before the input, so that a reader who finds the input can rebuild the record.
   ABSL_RETURN_IF_ERROR(
-      WriteFile(ReportOf(record), absl::StrCat(record.signature, "\n\n", dossier.details, "\n")));
-  ABSL_RETURN_IF_ERROR(WriteFile(TraceOf(record), dossier.trace));
-  ABSL_RETURN_IF_ERROR(dossier.c ? SaveCase(InputOf(record), *dossier.c)
-                                 : WriteFile(InputOf(record), dossier.bytes));
-  ABSL_RETURN_IF_ERROR(Complete(record));
+      WriteFile(ReportOf(record), absl::StrCat(record.signature, "\n\n", files.details, "\n")));
+  ABSL_RETURN_IF_ERROR(WriteFile(TraceOf(record), files.trace));
+  ABSL_RETURN_IF_ERROR(files.c ? SaveCase(InputOf(record), *files.c)
+                               : WriteFile(InputOf(record), files.bytes));
+  ABSL_RETURN_IF_ERROR(FinishStoring(record));
   return std::move(record);
 }
 
-absl::Status CampaignFolder::Complete(const FindingRecord& record) const {
+absl::Status CampaignFolder::FinishStoring(const FindingRecord& record) const {
   ABSL_RETURN_IF_ERROR(Update(record));
   const std::string stored = ReadFile(InputOf(record)).value_or("");
   for (const std::string& name : List(FolderOf(record.id))) {
@@ -339,7 +307,7 @@ absl::Status CampaignFolder::MergeFindings(const CampaignFolder& other) const {
     ABSL_ASSIGN_OR_RETURN(const std::optional<FindingRecord> own, LoadFinding(record.id));
     if (own && !IsBetter(record, *own)) continue;
     ABSL_RETURN_IF_ERROR(CopyFinding(other.InputOf(record), FolderOf(record.id)));
-    ABSL_RETURN_IF_ERROR(Complete(record));
+    ABSL_RETURN_IF_ERROR(FinishStoring(record));
   }
   ABSL_ASSIGN_OR_RETURN(const std::vector<fs::path> inputs, other.ListInputsWithoutRecord());
   for (const fs::path& input : inputs) {
@@ -365,17 +333,6 @@ absl::Status CampaignFolder::Merge(const CampaignFolder& other) const {
     if (!own.ok() || own->ended < log.ended) ABSL_RETURN_IF_ERROR(Save(log));
   }
   return absl::OkStatus();
-}
-
-double SecondsNow() { return absl::ToDoubleSeconds(absl::Now() - absl::UnixEpoch()); }
-
-RunLog NewRunLog() {
-  const double now = SecondsNow();
-  return {.id = absl::StrCat(absl::FormatTime("%Y%m%d-%H%M%S-", absl::Now(), absl::UTCTimeZone()),
-                             absl::Hex(std::random_device()(), absl::kZeroPad8)),
-          .started = now,
-          .ended = now,
-          .libraries = LibraryVersions()};
 }
 
 }  // namespace temper

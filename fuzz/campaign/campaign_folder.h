@@ -5,41 +5,34 @@
 #include <string>
 #include <vector>
 
+#include "fuzz/campaign/finding_files.h"
 #include "fuzz/campaign/records.h"
-#include "repro/triage/triage.h"
 
 namespace temper {
 
 inline constexpr int kCampaignFormat = 1;
-// After the SHA-1 of a corpus entry that a fuzzer made.
+// The name of a corpus entry that a fuzzer made is its SHA-1 with this ending.
 inline constexpr std::string_view kFuzzedEnding = ".fuzzed";
 
-// A finding with all its files.
-struct Dossier {
-  static Dossier Of(const Triaged& triaged, std::string target);
-  static Dossier OfBytes(const FailingInput& failing);
-
-  FindingRecord record;
-  std::optional<Case> c;
-  std::string bytes;  // The input, if it is no case.
-  std::string details;
-  std::string trace;
-};
-
-// Where a campaign keeps its state; docs/continuous-fuzzing.md lists the files. Each is replaced
-// whole, and either has one writer or is sound whichever writer wins. So any number of processes
-// may share a folder without locks, and any may be killed. A damaged file is no error: whatever
-// reads it sets it aside in damaged/, and goes on with the rest.
+// The folder in which a campaign keeps its corpus, findings and run logs.
+// docs/continuous-fuzzing.md lists the files.
+//
+// Any number of processes may share a folder without locks, and any of them may be killed. That is
+// safe because each file is replaced whole, and either has one writer or is valid whichever writer
+// wins. A damaged file is not an error: the call that reads it moves it to damaged/ ("sets it
+// aside") and goes on.
 class CampaignFolder {
  public:
+  // Fails if `root` holds no campaign, or one of another format.
   static absl::StatusOr<CampaignFolder> Open(std::filesystem::path root);
   // Refuses to begin a campaign where runs/ or inbox/ holds files of another kind.
   static absl::StatusOr<CampaignFolder> OpenOrCreate(std::filesystem::path root);
 
+  // A finding's id, which is a hash of its signature and names its folder.
   static std::string IdOf(std::string_view signature);
-  // Of the finding that `input` belongs to.
+  // The record of the finding in whose folder `input` lies.
   static absl::StatusOr<FindingRecord> RecordBeside(const std::filesystem::path& input);
-  // The finished files in a folder, by name. None if it is missing.
+  // The sorted names in `folder`, without hidden and half-written files. A missing folder is empty.
   static std::vector<std::string> List(const std::filesystem::path& folder);
 
   const std::filesystem::path& root() const { return root_; }
@@ -58,62 +51,64 @@ class CampaignFolder {
     return FolderOf(record.id) / "trace.txt";
   }
 
+  // Adds a seed to the target's corpus, unless the corpus has it already. The file is not synced,
+  // since syncing a thousand seeds would delay the first run by many seconds.
   absl::Status AddToCorpus(std::string_view target, std::string_view contents) const;
-
-  // Of those that a campaign added itself. Other files are the user's, and stay.
+  // Sets aside the empty corpus entries that a campaign wrote. Files that the user added stay.
   absl::Status SetAsideEmptyEntries(std::string_view target) const;
 
-  // The paths in damaged/.
+  // The paths of the files in damaged/.
   std::vector<std::string> ListDamaged() const;
 
-  // Nothing if the file in the inbox has gone, or was damaged.
-  absl::StatusOr<std::optional<FailingInput>> LoadWaiting(const std::filesystem::path& file) const;
+  // Returns nothing if `file` has gone, or was damaged.
+  absl::StatusOr<std::optional<FailingInput>> LoadFromInbox(
+      const std::filesystem::path& file) const;
 
-  // A damaged or missing record is rebuilt from the finding's other files, if they allow that. Such
-  // a record, and that of a damaged input, has no replays, so the next input that fails alike
-  // replaces it.
+  // Returns nothing if there is no such finding. A damaged or missing record is rebuilt from the
+  // finding's other files, if possible. A rebuilt record, and the record of a damaged input, counts
+  // no replays, so that the next input with the same signature replaces it.
   absl::StatusOr<std::optional<FindingRecord>> LoadFinding(std::string_view id) const;
   absl::StatusOr<std::vector<FindingRecord>> LoadFindings() const;
-  // The inputs of the findings whose records cannot be rebuilt. No run can replay or close those.
+  // The report of the oracle or the sanitizer, without the signature. Empty if the file is missing.
+  std::string LoadDetails(const FindingRecord& record) const;
+  // The inputs of findings whose records cannot be rebuilt. No run can replay or close these.
   absl::StatusOr<std::vector<std::filesystem::path>> ListInputsWithoutRecord() const;
-  // Returns the record that stands afterwards: an existing one stays if it is better, unless
-  // `replace` says that it is out of date.
-  absl::StatusOr<FindingRecord> Store(Dossier dossier, bool replace = false) const;
+  // Stores a finding, and returns the record that the folder has afterwards. A stored finding with
+  // the same signature stays if its input is at least as good, unless `replace` is set.
+  absl::StatusOr<FindingRecord> Store(FindingFiles files, bool replace = false) const;
+  // Rewrites only the record of a stored finding.
   absl::Status Update(const FindingRecord& record) const;
 
-  // The oldest first.
+  // Returns the run logs, the oldest first.
   absl::StatusOr<std::vector<RunLog>> LoadRuns() const;
   absl::Status Save(const RunLog& log) const;
 
-  // Adds what another folder has. Doing so twice changes nothing, and `other` is only read.
+  // Adds the corpus, findings and run logs of `other`, which is only read. Merging the same folder
+  // again changes nothing.
   absl::Status Merge(const CampaignFolder& other) const;
 
  private:
   explicit CampaignFolder(std::filesystem::path root)
       : root_(std::move(root)), damaged_(root_ / "damaged") {}
 
-  // Copies a file of this campaign into damaged/, under a name that tells where it was.
-  absl::Status KeepCopy(const std::filesystem::path& file, std::string_view contents) const;
-  // Also removes the file.
+  // Writes `contents` into damaged/, under a name that tells where `file` was.
+  absl::Status CopyToDamaged(const std::filesystem::path& file, std::string_view contents) const;
+  // As CopyToDamaged, and also removes `file`.
   absl::Status SetAside(const std::filesystem::path& file, std::string_view contents) const;
   template <typename Record>
   absl::StatusOr<std::optional<Record>> LoadOrSetAside(const std::filesystem::path& file) const;
+  // Replaces a finding's record, whose file holds the text `damaged`, by a rebuilt record.
   absl::StatusOr<std::optional<FindingRecord>> RecoverFinding(std::string_view id,
                                                               std::string_view damaged) const;
-  // The last step of storing a finding: writes its record, and removes the tensor files that its
-  // case does not name.
-  absl::Status Complete(const FindingRecord& record) const;
+  // Writes a finding's record, and removes the tensor files that its case does not name.
+  absl::Status FinishStoring(const FindingRecord& record) const;
   absl::Status MergeFindings(const CampaignFolder& other) const;
 
   std::filesystem::path root_;
-  // While this is merged into another folder, its damaged files are copied there and it stays as
-  // is.
+  // The source of a merge is read-only, and its damaged files are copied to the destination's
+  // damaged/ instead of its own.
   std::filesystem::path damaged_;
   bool read_only_ = false;
 };
-
-// With a name that no other run has, on any machine.
-RunLog NewRunLog();
-double SecondsNow();
 
 }  // namespace temper

@@ -17,11 +17,11 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr size_t kPruneAbove = 1000;
-// For the entries of other processes.
+// How often the folder is listed again, to pick up entries from other runs that share it.
 constexpr absl::Duration kRefreshInterval = absl::Seconds(30);
 
-// Adds the features in the file. Returns how many were new.
-int64_t Learn(const fs::path& file, absl::flat_hash_set<uint32_t>& known) {
+// Adds the features that `file` lists to `known`, and returns how many were new.
+int64_t AddFeatures(const fs::path& file, absl::flat_hash_set<uint32_t>& known) {
   const std::string bytes = ReadFile(file).value_or("");
   std::vector<uint32_t> features(bytes.size() / sizeof(uint32_t));
   if (!features.empty())
@@ -34,6 +34,11 @@ int64_t Learn(const fs::path& file, absl::flat_hash_set<uint32_t>& known) {
 }  // namespace
 
 void Corpus::Refresh() {
+  const std::scoped_lock lock(mutex_);
+  ListEntries();
+}
+
+void Corpus::ListEntries() {
   names_ = CampaignFolder::List(folder_);
   refreshed_ = absl::Now();
 }
@@ -43,50 +48,50 @@ int64_t Corpus::size() const {
   return std::ssize(names_);
 }
 
-absl::Status Corpus::Lend(int64_t count, Random& random, const FuzzerFolder& fuzzer) {
+absl::Status Corpus::CopySample(int64_t count, Random& random, const FuzzerFolder& fuzzer) {
   const std::scoped_lock lock(mutex_);
-  if (absl::Now() > refreshed_ + kRefreshInterval) Refresh();
+  if (absl::Now() > refreshed_ + kRefreshInterval) ListEntries();
   for (int64_t index = 0; index < std::min(count, std::ssize(names_)); ++index) {
     std::swap(names_[index], names_[random.Between(index, std::ssize(names_) - 1)]);
-    // Another process may have pruned it.
+    // Another run may have pruned the entry.
     const absl::StatusOr<std::string> contents = ReadFile(folder_ / names_[index], kMaxCaseBytes);
-    if (contents.ok() && !withheld_.contains(ContentHash(*contents)))
+    if (contents.ok() && !excluded_.contains(ContentHash(*contents)))
       ABSL_RETURN_IF_ERROR(WriteScratchFile(fuzzer.seeds() / names_[index], *contents));
   }
   return absl::OkStatus();
 }
 
-void Corpus::Withhold(std::string_view contents) {
+void Corpus::Exclude(std::string_view contents) {
   const std::scoped_lock lock(mutex_);
-  withheld_.insert(ContentHash(contents));
+  excluded_.insert(ContentHash(contents));
 }
 
-absl::StatusOr<int64_t> Corpus::Harvest(const FuzzerFolder& fuzzer, const std::string& sanitizer,
-                                        bool ended) {
+absl::StatusOr<int64_t> Corpus::CollectNewInputs(const FuzzerFolder& fuzzer,
+                                                 const std::string& sanitizer, bool ended) {
   const std::scoped_lock lock(mutex_);
   absl::flat_hash_set<uint32_t>& known = features_[sanitizer];
-  // Features with no discovery beside them are a seed's.
+  // A file of features that has no new input of the same name describes a seed.
   const std::vector<std::string> described = CampaignFolder::List(fuzzer.features());
-  const std::vector<std::string> discovered = CampaignFolder::List(fuzzer.discoveries());
+  const std::vector<std::string> discovered = CampaignFolder::List(fuzzer.new_inputs());
   for (const std::string& name : described) {
-    if (!std::ranges::binary_search(discovered, name)) Learn(fuzzer.features() / name, known);
+    if (!std::ranges::binary_search(discovered, name)) AddFeatures(fuzzer.features() / name, known);
   }
   int64_t gained = 0;
   for (const std::string& name : discovered) {
     std::error_code error;
     const auto age =
-        fs::file_time_type::clock::now() - fs::last_write_time(fuzzer.discoveries() / name, error);
+        fs::file_time_type::clock::now() - fs::last_write_time(fuzzer.new_inputs() / name, error);
     if (!ended && age < std::chrono::seconds(1)) continue;
-    if (const int64_t fresh = Learn(fuzzer.features() / name, known); fresh > 0) {
+    if (const int64_t fresh = AddFeatures(fuzzer.features() / name, known); fresh > 0) {
       gained += fresh;
       const fs::path entry = folder_ / absl::StrCat(name, kFuzzedEnding);
       if (FileSize(entry).ok()) continue;
-      ABSL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(fuzzer.discoveries() / name));
+      ABSL_ASSIGN_OR_RETURN(const std::string contents, ReadFile(fuzzer.new_inputs() / name));
       if (contents.empty()) continue;  // The fuzzer was stopped as it opened the file.
       ABSL_RETURN_IF_ERROR(WriteFile(entry, contents));
       names_.push_back(entry.filename());
     }
-    fs::remove(fuzzer.discoveries() / name, error);
+    fs::remove(fuzzer.new_inputs() / name, error);
     fs::remove(fuzzer.features() / name, error);
   }
   return gained;
@@ -98,7 +103,8 @@ int64_t Corpus::Prune(const FuzzerFolder& fuzzer) {
   std::set<std::string> pruned;
   for (const std::string& name : CampaignFolder::List(fuzzer.seeds())) {
     std::string_view hash = name;
-    // A corpus that shrinks by half at once is taken to be lost.
+    // FindLostCorpora would report a corpus that shrinks by half, so at most a quarter goes at
+    // once.
     if (pruned.size() >= names_.size() / 4) break;
     if (absl::ConsumeSuffix(&hash, kFuzzedEnding) && !FileSize(fuzzer.features() / hash).ok() &&
         unlink((folder_ / name).c_str()) == 0)

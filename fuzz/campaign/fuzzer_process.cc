@@ -18,7 +18,7 @@ namespace {
 constexpr absl::Duration kLoadingGrace = absl::Seconds(5);
 constexpr absl::Duration kStoppingGrace = absl::Seconds(5);
 constexpr absl::Duration kReportingGrace = absl::Minutes(1);
-constexpr int kInterruptedStatus = 72;  // libFuzzer's own, after SIGINT or SIGTERM.
+constexpr int kInterruptedStatus = 72;  // libFuzzer exits with this on SIGINT or SIGTERM.
 
 bool IsFromASignal(std::optional<int> status) {
   return status == kInterruptedStatus ||
@@ -44,7 +44,7 @@ absl::StatusOr<FuzzerFolder> FuzzerFolder::Create() {
   FuzzerFolder folder{std::move(root)};
   std::error_code error;
   for (const std::filesystem::path& path :
-       {folder.seeds(), folder.discoveries(), folder.features()}) {
+       {folder.seeds(), folder.new_inputs(), folder.features()}) {
     if (!std::filesystem::create_directory(path, error))
       return absl::UnavailableError(absl::StrCat(path.string(), ": ", error.message()));
   }
@@ -60,11 +60,13 @@ absl::StatusOr<std::unique_ptr<FuzzerProcess>> FuzzerProcess::Start(Invocation i
   const int64_t seconds =
       std::max<int64_t>(absl::ToInt64Seconds(time - absl::Milliseconds(500)), 1);
   std::unique_ptr<FuzzerProcess> fuzzer(new FuzzerProcess);
-  // A reduced input would replace a seed, which would then seem to have reached nothing.
+  // With -reduce_inputs, a smaller input could replace a seed, which would then seem to have no
+  // features and be pruned.
   invocation.arguments.insert(
       invocation.arguments.end(),
-      {folder.discoveries(), folder.seeds(), absl::StrCat("-max_total_time=", seconds),
-       absl::StrCat("-seed=", seed), "-exact_artifact_path=" + folder.failing_input().string(),
+      {folder.new_inputs(), folder.seeds(), folder.channel().Argument(),
+       absl::StrCat("-max_total_time=", seconds), absl::StrCat("-seed=", seed),
+       "-exact_artifact_path=" + folder.failing_input().string(),
        "-features_dir=" + folder.features().string(), "-reduce_inputs=0", "-print_final_stats=1",
        "-print_funcs=0", "-reload=0"});
   ABSL_ASSIGN_OR_RETURN(fuzzer->process_, Process::Start(invocation));
@@ -90,7 +92,8 @@ bool FuzzerProcess::Poll() {
   return status_.has_value();
 }
 
-// "#512 NEW cov: 3021 ft: ..." while it runs, and a final count at the end.
+// libFuzzer prints lines like "#512 NEW cov: 3021 ft: ..." while it runs, and a final count of
+// executions at the end. After a sanitizer's summary line, the process should end promptly.
 void FuzzerProcess::ReadLine(std::string_view line) {
   if (line.starts_with("SUMMARY: ")) overdue_ = std::min(overdue_, elapsed_ + kStoppingGrace);
   if (!absl::ConsumePrefix(&line, "#") &&

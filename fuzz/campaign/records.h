@@ -4,111 +4,119 @@
 #include <map>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/status/statusor.h"
 
-#include "fuzz/targets/support/detours.h"
-#include "fuzz/targets/support/statistics_log.h"
+#include "fuzz/targets/support/case_traits.h"
+#include "fuzz/targets/support/counters.h"
 
-// The JSON files of a campaign's folder. Times are seconds since 1970.
+// The records that a campaign's folder stores as JSON. Times are seconds since 1970. Most member
+// names are also the stored keys, so check record_json.cc before renaming a member.
 namespace temper {
 
-// One bug.
+// One bug, as stored in findings/<id>/finding.json.
 struct FindingRecord {
-  // So many that a bug which is still there escapes them less than once in a hundred times. 0 if
-  // no number would do, because no replay ever failed.
+  // How many replays must pass before the bug counts as fixed. A bug that is still there passes
+  // them all less than once in a hundred times. Returns 0 if no replay ever failed, since clean
+  // replays then show nothing.
   int CleanReplaysNeeded() const;
   Found where() const { return {signature, sanitizer, isa}; }
   bool is_case() const { return input.ends_with(".toml"); }
 
   std::string id;
   std::string signature;
-  std::string target;  // Or the command that filed it.
+  std::string target;  // The fuzz target that found the bug, or the command that filed it.
   std::string sanitizer;
   std::string isa;
-  std::string input;  // The file's name.
+  std::string input;  // The name of the input's file.
   int64_t input_bytes = 0;
-  bool minimal = false;
-  int runs = 0;  // Replays. There are none on record if its files were damaged.
-  int failures = 0;
+  bool minimal = false;  // Whether minimizing ran to its end.
+  int runs = 0;          // Replays of the input. It is 0 if the finding's files were damaged.
+  int failures = 0;      // Replays that failed with this signature.
+  // The traits of each minimized case that is known to fail with this signature.
   std::vector<Traits> triggers;
-  // What a project had added to the build that filed it, and then that build's folder.
+  // The kernels that a project had added to the harness that filed the bug, and the folder of that
+  // harness's builds. Both are empty for Temper's own harness.
   std::vector<std::string> kernels;
   std::string builds;
 };
 
-// An input that failed, and that nobody has looked into yet.
+// An input that ended a fuzzer and has not been processed yet, as stored in inbox/.
 struct FailingInput {
   std::string target;
   std::string sanitizer;
   std::string isa;
-  std::string signature;  // As the fuzzer's log had it.
+  std::string signature;  // From the fuzzer's log. A replay may give another.
   std::string details;
   std::string input;
-  std::vector<std::string> kernels;  // As in a FindingRecord.
+  std::vector<std::string> kernels;  // As in FindingRecord.
 };
 
+// Findings are listed in this order. docs/continuous-fuzzing.md defines each status, and run logs
+// store their names.
 enum class FindingStatus : uint8_t { kNew, kRegressed, kOpen, kFixed };
-inline constexpr std::array<std::string_view, 4> kFindingStatusNames = {"new", "regressed", "open",
-                                                                        "fixed"};
 
-inline std::string_view Name(FindingStatus status) {
-  return kFindingStatusNames[static_cast<size_t>(status)];
-}
+std::string_view Name(FindingStatus status);
 
-// What one run learnt of a finding.
-struct Sighting {
+// What one run observed of one finding.
+struct Observation {
   FindingStatus status = FindingStatus::kOpen;
   double time = 0;
-  int64_t hits = 0;  // Fuzzers that it ended.
+  int64_t hits = 0;  // How many fuzzer processes the bug ended.
 };
 
+// A fuzzer's totals at one moment of a run.
 struct Sample {
   double time = 0;
   int64_t executions = 0;
   int64_t edges = 0;
 };
 
-inline constexpr const char* kCrashesCounter = "crashes";
-inline constexpr const char* kKillsCounter = "kills";  // By a signal from outside the campaign.
-
-// One target under one sanitizer, in one run.
-struct LaneRecord {
+// What one fuzzer, which is a target under a sanitizer, did in one run. Many processes add to it.
+struct FuzzerRecord {
   std::string name() const { return target + "/" + sanitizer; }
 
   std::string target;
   std::string sanitizer;
   int64_t executions = 0;
-  double seconds = 0;  // Summed over jobs.
-  int64_t edges = 0;   // The most that one process has covered.
+  double seconds = 0;  // Summed over the processes.
+  int64_t edges = 0;   // The most that any one process covered.
   std::map<std::string, double> seconds_by_isa;
-  Counters counters;  // Of the processes that have ended.
+  Counters counters;  // Summed over the processes that have ended.
   std::vector<Sample> samples;
 };
 
-// One run of a command. It alone writes the file.
+// One run of a command, as stored in runs/<id>.json. Only that run writes the file.
 struct RunLog {
   std::string id;
   double started = 0;
-  double ended = 0;  // Or last saved.
+  double ended = 0;  // When the log was last saved.
   std::string libraries;
-  std::vector<LaneRecord> lanes;
+  std::vector<FuzzerRecord> fuzzers;
   std::map<std::string, int64_t> corpus_sizes;  // By target.
-  std::map<std::string, Sighting> findings;     // By id.
-  std::vector<std::string> slow_inputs;
-  std::vector<std::string> problems;                // Why the run proves nothing.
-  std::map<std::string, std::string> not_replayed;  // Why, by the id of an earlier finding.
-  std::string device;  // Of a campaign's GPU cases. Empty in the logs of release 0.1.0.
+  std::map<std::string, Observation> findings;  // By id.
+  std::vector<std::string> slow_inputs;         // Names of files in slow/.
+  // Reasons why the run cannot be trusted to have found the bugs that are there.
+  std::vector<std::string> problems;
+  // By the id of an earlier finding: why this run could not tell whether it is fixed.
+  std::map<std::string, std::string> not_replayed;
+  // The device for GPU cases, "simgpu" or "cuda". It is empty in the logs of release 0.1.0.
+  std::string device;
 };
 
-// By id: the latest that any run has learnt, with the hits of all.
-std::map<std::string, Sighting> LatestSightings(std::span<const RunLog> logs);
+double SecondsNow();
 
-// The counters of all lanes together.
-Counters TotalCounters(std::span<const LaneRecord> lanes);
+// Starts a log whose id no other run has, on any machine.
+RunLog NewRunLog();
 
-// For FindingRecord, FailingInput and RunLog. An error of FromJson means that the text is damaged.
+// By finding id: the latest observation in any of `logs`, with the hits of all logs added up.
+std::map<std::string, Observation> LatestObservations(std::span<const RunLog> logs);
+
+Counters TotalCounters(std::span<const FuzzerRecord> fuzzers);
+
+// `Record` is FindingRecord, FailingInput or RunLog. FromJson fails if the text is damaged.
 template <typename Record>
 std::string ToJson(const Record& record);
 template <typename Record>

@@ -12,7 +12,8 @@
 namespace temper {
 namespace {
 
-// Tells a project's kernels from Temper's, of which another release may have more or fewer.
+// Finds a project's kernels in a run log of release 0.1.0. Temper's own kernels differ between
+// releases, so one is recognized by its name alone, such as "onednn", whatever its operator.
 class OldLogReader {
  public:
   OldLogReader() {
@@ -24,8 +25,8 @@ class OldLogReader {
 
   std::vector<std::string> CustomKernelsOf(const RunLog& log) const {
     std::vector<std::string> kernels;
-    if (!log.device.empty()) return kernels;
-    for (const auto& [name, count] : CountersUnder(kLaunchesPrefix, TotalCounters(log.lanes))) {
+    if (!log.device.empty()) return kernels;  // A later release wrote the log.
+    for (const auto& [name, count] : CountersUnder(kLaunchesPrefix, TotalCounters(log.fuzzers))) {
       const std::pair<std::string_view, std::string_view> parts =
           absl::StrSplit(name, absl::MaxSplits('/', 1));
       const auto [op, kernel] = parts;
@@ -36,7 +37,7 @@ class OldLogReader {
   }
 
  private:
-  // A build without NVIDIA's toolkit lacks the last two.
+  // The registry of a build without NVIDIA's toolkit has no cudnn or cublas kernels.
   std::set<std::string_view> builtin_names_ = {kSubgraphKernel, "cudnn", "cublas"};
 };
 

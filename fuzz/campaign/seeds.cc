@@ -21,7 +21,7 @@ namespace {
 
 constexpr int kGeneratedSeeds = 40;
 
-// A Graph has no functions of its own, so the generator cannot make this.
+// A Graph has no functions of its own, so the generator cannot make a model like this one.
 constexpr std::string_view kModelWithFunctions =
     R"(<ir_version: 10, opset_import: ["" : 21, "my" : 1]>
 g (float[2] x, bool c) => (float[2] y) { a = my.F <k = 0.5> (x, c) y = my.F (a, c) }
@@ -32,51 +32,74 @@ F <k: float = 3.0> (v, c) => (w) {
 <domain: "my", opset_import: ["" : 18]>
 G <k> (v) => (w) { w = LeakyRelu <alpha: float = @k> (v) })";
 
-std::vector<absl::StatusOr<std::string>> FormatSeeds(std::string_view target) {
-  std::vector<absl::StatusOr<std::string>> seeds;
-  if (target == "tensor_file") {
-    for (const DType dtype : kAllDTypes) {
-      const Tensor tensor = MakeFilled(SmallType(dtype, {2, 3}), {}).value();
-      seeds.push_back(SerializeTensorProto(tensor));
-      if (dtype != DType::kBFloat16) seeds.push_back(SerializeNpy(tensor));
-      if (absl::StatusOr<std::string> idx = SerializeIdx(tensor); idx.ok())
-        seeds.push_back(std::move(idx));
-    }
-  }
+using Seeds = std::vector<absl::StatusOr<std::string>>;
+
+Seeds TensorFileSeeds() {
+  Seeds seeds;
   for (const DType dtype : kAllDTypes) {
-    if (target != "checkpoint") break;
-    const TensorMap tensors = {{"w", MakeFilled(SmallType(dtype, {2, 3}), {}).value()},
-                               {"b", MakeFilled(TensorType(), {}).value()}};
-    seeds.push_back(SerializeCheckpoint({"sgd", {3, 7, 24}, tensors}));
-  }
-  for (int seed = 0; seed < kGeneratedSeeds / 4 && target == "case"; ++seed)
-    seeds.emplace_back(WriteCase(TrainingMutator(RegistryUnderTest()).Generate(seed)));
-  if (target == "model") seeds.emplace_back(std::string(kModelWithFunctions));
-  const CaseMutator mutator(RegistryUnderTest());
-  for (int seed = 0; seed < kGeneratedSeeds && (target == "case" || target == "model"); ++seed) {
-    const Case c = mutator.Generate(seed);
-    const Graph& graph = c.graphs.begin()->second.graph;
-    if (target == "case") {
-      seeds.emplace_back(WriteCase(c));
-    } else {
-      seeds.push_back(seed % 2 == 0 ? SerializeModel(graph) : PrintModelText(graph).text);
-    }
+    const Tensor tensor = MakeFilled(SmallType(dtype, {2, 3}), {}).value();
+    seeds.push_back(SerializeTensorProto(tensor));
+    if (dtype != DType::kBFloat16) seeds.push_back(SerializeNpy(tensor));
+    if (absl::StatusOr<std::string> idx = SerializeIdx(tensor); idx.ok())
+      seeds.push_back(std::move(idx));
   }
   return seeds;
 }
 
+Seeds CheckpointSeeds() {
+  Seeds seeds;
+  for (const DType dtype : kAllDTypes) {
+    const TensorMap tensors = {{"w", MakeFilled(SmallType(dtype, {2, 3}), {}).value()},
+                               {"b", MakeFilled(TensorType(), {}).value()}};
+    seeds.push_back(SerializeCheckpoint({"sgd", {3, 7, 24}, tensors}));
+  }
+  return seeds;
+}
+
+Seeds CaseSeeds() {
+  const std::shared_ptr<const Registry> registry = RegistryUnderTest();
+  const TrainingMutator training(registry);
+  const CaseMutator graphs(registry);
+  Seeds seeds;
+  for (int seed = 0; seed < kGeneratedSeeds; ++seed) {
+    seeds.emplace_back(WriteCase(graphs.Generate(seed)));
+    if (seed < kGeneratedSeeds / 4) seeds.emplace_back(WriteCase(training.Generate(seed)));
+  }
+  return seeds;
+}
+
+Seeds ModelSeeds() {
+  const CaseMutator mutator(RegistryUnderTest());
+  Seeds seeds = {std::string(kModelWithFunctions)};
+  for (int seed = 0; seed < kGeneratedSeeds; ++seed) {
+    const Case c = mutator.Generate(seed);
+    const Graph& graph = c.graphs.begin()->second.graph;
+    seeds.push_back(seed % 2 == 0 ? SerializeModel(graph) : PrintModelText(graph).text);
+  }
+  return seeds;
+}
+
+Seeds FormatSeeds(std::string_view target) {
+  if (target == "tensor_file") return TensorFileSeeds();
+  if (target == "checkpoint") return CheckpointSeeds();
+  if (target == "case") return CaseSeeds();
+  if (target == "model") return ModelSeeds();
+  return {};
+}
+
+// Returns nothing for a test that is not a single node which Temper can run and mutate.
 std::optional<Case> CaseOfTest(const std::filesystem::path& test, const Grammar& grammar) {
   const absl::StatusOr<Graph> graph = LoadModel(test / "model.onnx");
   const absl::StatusOr<TensorMap> inputs =
       graph.ok() ? ReadInputFolder(test / "test_data_set_0", graph->inputs) : graph.status();
-  // A spelled-out function says less of the operators in it than their own tests do.
+  // A test with several nodes is an expanded function, whose operators have tests of their own.
   if (!inputs.ok() || graph->nodes.size() != 1) return std::nullopt;
   Random random(0);
   GraphEditor editor({*graph}, grammar, random);
   for (const auto& [name, tensor] : *inputs)
     editor.data[name] = {.type = tensor.type(), .literal = tensor};
   if (!editor.Analyse()) return std::nullopt;
-  // Some refusals depend on values, such as that of a random Dropout.
+  // Some refusals depend on values, such as that of a Dropout in training mode.
   const Node& node = graph->nodes[0];
   std::vector<Tensor> operands(node.inputs.size());
   for (size_t i = 0; i < operands.size(); ++i) {
@@ -110,9 +133,9 @@ absl::Status AddModelSeeds(const std::filesystem::path& model, const CampaignFol
   return absl::OkStatus();
 }
 
-absl::Status AddTestSeeds(const std::filesystem::path& root, const CampaignFolder& folder) {
+absl::Status AddTestSeeds(std::span<const std::filesystem::path> tests,
+                          const CampaignFolder& folder) {
   constexpr size_t kMaxSeedBytes = 16 << 10;
-  ABSL_ASSIGN_OR_RETURN(const std::vector<std::filesystem::path> tests, FindTestFolders(root));
   const CaseMutator mutator(RegistryUnderTest());
   for (const std::filesystem::path& test : tests) {
     const std::optional<Case> seed = CaseOfTest(test, mutator.grammar());

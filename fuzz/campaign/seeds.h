@@ -1,20 +1,24 @@
 #pragma once
 
 #include <filesystem>
+#include <span>
 #include <string_view>
 
 #include "fuzz/campaign/campaign_folder.h"
 
+// Seeds are the inputs that a corpus starts with.
 namespace temper {
 
-// Gives a byte-level target well-formed, generated files to start from. The graph target needs
-// none.
+// Adds generated, well-formed files to the corpus of a byte-level target. Does nothing for the
+// other targets, which generate their own inputs.
 absl::Status AddFormatSeeds(std::string_view target, const CampaignFolder& folder);
 
 // Adds shrunken pieces of a model to the graph target's corpus.
 absl::Status AddModelSeeds(const std::filesystem::path& model, const CampaignFolder& folder);
 
-// Adds each of the ONNX tests below `root` that the mutator can edit, with its inputs, likewise.
-absl::Status AddTestSeeds(const std::filesystem::path& root, const CampaignFolder& folder);
+// Adds ONNX's node tests, with their inputs, to the graph target's corpus. `tests` are their
+// folders. Tests that are large, or that the mutator cannot edit, are left out.
+absl::Status AddTestSeeds(std::span<const std::filesystem::path> tests,
+                          const CampaignFolder& folder);
 
 }  // namespace temper

@@ -4,9 +4,11 @@
 #include <array>
 #include <string_view>
 
+// The fuzz targets that a campaign runs. Each has a source file in fuzz/targets/.
 namespace temper {
 
-// The byte-level targets come first, because they get the short slices of time.
+// The targets whose inputs are raw bytes come first. RunsCases depends on that, and a campaign
+// starts the targets in this order.
 inline constexpr std::array<std::string_view, 9> kFuzzTargets = {
     "model",    "tensor_file", "checkpoint", "case", "memory",
     "teardown", "threading",   "training",   "graph"};
@@ -16,8 +18,8 @@ inline bool RunsCases(std::string_view target) {
   return std::ranges::find(kFuzzTargets, target) >= std::ranges::find(kFuzzTargets, "memory");
 }
 
-// Of a campaign's time, before coverage has a say. The loaders are small and quick to cover, and
-// have one thread.
+// A fuzzer's relative share of a campaign's time, before new coverage adjusts it. The byte-level
+// targets get little, because their parsers are small and quickly covered.
 inline int ShareOf(std::string_view target, std::string_view sanitizer) {
   if (!RunsCases(target)) return 1;
   if (sanitizer == "tsan") return target == "teardown" || target == "threading" ? 5 : 2;

@@ -13,37 +13,37 @@ namespace {
 constexpr int kPlotWidth = 420;
 constexpr int kPlotHeight = 170;
 
-// What one sample of one run adds.
-struct Progress {
+// One sample of a fuzzer, on the charts' time axis.
+struct ChartSample {
   double time;
-  int64_t executions;
+  int64_t executions;  // Since the previous sample of the same run.
   int64_t edges;
-  int campaign;  // Runs that overlap in time are shards of one.
+  int period;  // Runs that overlap in time share this number.
 };
 
 using Line = std::vector<std::pair<double, int64_t>>;
 
-std::map<std::string, std::vector<Progress>> ProgressByLane(std::span<const RunLog> logs) {
-  std::map<std::string, std::vector<Progress>> lanes;
+std::map<std::string, std::vector<ChartSample>> SamplesByFuzzer(std::span<const RunLog> logs) {
+  std::map<std::string, std::vector<ChartSample>> fuzzers;
   double idle = 0;
   double busy_until = 0;
-  int campaign = 0;
+  int period = 0;
   for (const RunLog& log : logs) {
-    if (log.lanes.empty()) continue;
+    if (log.fuzzers.empty()) continue;
     if (log.started > busy_until) {
       idle += log.started - busy_until;
-      ++campaign;
+      ++period;
     }
     busy_until = std::max(busy_until, log.ended);
-    for (const LaneRecord& lane : log.lanes) {
-      for (int64_t before = 0; const Sample& sample : lane.samples)
-        lanes[lane.name()].push_back({sample.time - idle,
-                                      sample.executions - std::exchange(before, sample.executions),
-                                      sample.edges, campaign});
+    for (const FuzzerRecord& fuzzer : log.fuzzers) {
+      for (int64_t before = 0; const Sample& sample : fuzzer.samples)
+        fuzzers[fuzzer.name()].push_back(
+            {sample.time - idle, sample.executions - std::exchange(before, sample.executions),
+             sample.edges, period});
     }
   }
-  for (auto& [name, progress] : lanes) std::ranges::stable_sort(progress, {}, &Progress::time);
-  return lanes;
+  for (auto& [name, progress] : fuzzers) std::ranges::stable_sort(progress, {}, &ChartSample::time);
+  return fuzzers;
 }
 
 nlohmann::json Chart(std::string_view title, const std::map<std::string, Line>& lines) {
@@ -62,7 +62,7 @@ nlohmann::json Chart(std::string_view title, const std::map<std::string, Line>& 
                           {"duration", absl::FormatDuration(absl::Seconds(std::round(seconds)))},
                           {"lines", nlohmann::json::array()}};
   for (const auto& [name, line] : lines) {
-    std::map<int, int64_t> columns;  // One point each, however long the campaigns were.
+    std::map<int, int64_t> columns;  // At most one point for each column of pixels.
     for (const auto& [time, value] : line)
       columns[static_cast<int>(time / seconds * kPlotWidth)] =
           kPlotHeight - value * kPlotHeight / most;
@@ -78,14 +78,14 @@ nlohmann::json Chart(std::string_view title, const std::map<std::string, Line>& 
 nlohmann::json DrawCharts(std::span<const RunLog> logs) {
   std::map<std::string, Line> edges;
   std::map<std::string, Line> executions;
-  for (const auto& [name, samples] : ProgressByLane(logs)) {
-    Progress total = {};
+  for (const auto& [name, samples] : SamplesByFuzzer(logs)) {
+    ChartSample total = {};
     edges[name] = {};
-    for (const Progress& sample : samples) {
+    for (const ChartSample& sample : samples) {
       total.executions += sample.executions;
       executions[name].emplace_back(sample.time, total.executions);
-      if (sample.edges == 0) continue;  // It has not had its turn yet.
-      total.edges = std::exchange(total.campaign, sample.campaign) == sample.campaign
+      if (sample.edges == 0) continue;  // The fuzzer has not had a turn yet.
+      total.edges = std::exchange(total.period, sample.period) == sample.period
                         ? std::max(total.edges, sample.edges)
                         : sample.edges;
       edges[name].emplace_back(sample.time, total.edges);

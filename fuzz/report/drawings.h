@@ -6,18 +6,20 @@
 
 #include "fuzz/campaign/records.h"
 
-// The geometry of the page's pictures. page.html turns it into SVG, and escapes the labels.
+// Computes the geometry of the page's pictures. page.html turns it into SVG, and escapes the
+// labels.
 namespace temper {
 
-// Boxes in rows by depth, and the lines between them. Null for a graph too large to read.
-nlohmann::json DrawGraph(const CaseGraph& source, std::string_view guilty_node);
+// Lays out a graph's nodes as boxes, in rows by depth, and highlights the one named `failing_node`.
+// Returns null for a graph that is too large to read.
+nlohmann::json DrawGraph(const CaseGraph& source, std::string_view failing_node);
 
-// A row per thread with a bar for each of its turns, from the output of `temper_replay --trace`.
-// Null if that has no events.
+// Lays out a row for each thread, with a bar wherever that thread ran. `trace` is the output of
+// `temper_replay --trace`. Returns null if it has no events.
 nlohmann::json DrawTimeline(std::string_view trace);
 
-// A chart of edges and one of executions, with a line per lane. The time between campaigns is left
-// out.
+// Lays out a chart of edges and a chart of executions, with a line for each fuzzer. The time axis
+// leaves out the pauses between runs.
 nlohmann::json DrawCharts(std::span<const RunLog> logs);
 
 }  // namespace temper

@@ -28,8 +28,8 @@ std::string Shortened(const std::string& label) {
 
 class GraphLayout {
  public:
-  GraphLayout(const CaseGraph& source, std::string_view guilty_node) : graph_(source.graph) {
-    // A cycle has no order, and is drawn as it stands.
+  GraphLayout(const CaseGraph& source, std::string_view failing_node) : graph_(source.graph) {
+    // A graph with a cycle cannot be sorted, and is drawn in the order of its file.
     if (Graph sorted = graph_; SortNodes(sorted).ok()) graph_ = std::move(sorted);
     for (const Port& input : graph_.inputs) {
       const auto data = source.data.find(input.name);
@@ -44,7 +44,7 @@ class GraphLayout {
         if (box_of_.contains(id)) row = std::max(row, boxes_[box_of_[id]].row + 1);
       }
       const std::string name(graph_.NameOf(node));
-      nodes_.push_back(Add(row, node.op, name, name == guilty_node ? "guilty" : "node"));
+      nodes_.push_back(Add(row, node.op, name, name == failing_node ? "failing" : "node"));
       for (const ValueId id : node.outputs) {
         if (id != kNoValue) box_of_[id] = nodes_.back();
       }
@@ -95,16 +95,16 @@ class GraphLayout {
 
   Graph graph_;
   std::vector<Box> boxes_;
-  std::vector<int> widths_ = {0};  // Boxes in each row.
-  std::vector<size_t> nodes_;
+  std::vector<int> widths_ = {0};  // The number of boxes in each row.
+  std::vector<size_t> nodes_;      // The box of each node.
   std::map<ValueId, size_t> box_of_;
 };
 
 }  // namespace
 
-nlohmann::json DrawGraph(const CaseGraph& source, std::string_view guilty_node) {
+nlohmann::json DrawGraph(const CaseGraph& source, std::string_view failing_node) {
   return source.graph.nodes.size() > kMaxDrawnNodes ? nullptr
-                                                    : GraphLayout(source, guilty_node).ToJson();
+                                                    : GraphLayout(source, failing_node).ToJson();
 }
 
 }  // namespace temper

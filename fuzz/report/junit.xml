@@ -13,12 +13,12 @@
     </testcase>
 {% endfor %}
   </testsuite>
-  <testsuite name="fuzzers" tests="{{ length(lanes) + length(problems) }}" failures="0" errors="{{ idle_lanes + length(problems) }}">
-{% for lane in lanes %}
-{% if lane.idle %}
-    <testcase classname="fuzzers" name="{{ lane.name }}"><error message="it executed nothing in its latest run"/></testcase>
+  <testsuite name="fuzzers" tests="{{ length(fuzzers) + length(problems) }}" failures="0" errors="{{ idle_fuzzers + length(problems) }}">
+{% for fuzzer in fuzzers %}
+{% if fuzzer.idle %}
+    <testcase classname="fuzzers" name="{{ fuzzer.name }}"><error message="it executed nothing in its latest run"/></testcase>
 {% else %}
-    <testcase classname="fuzzers" name="{{ lane.name }}" time="{{ lane.seconds }}"/>
+    <testcase classname="fuzzers" name="{{ fuzzer.name }}" time="{{ fuzzer.seconds }}"/>
 {% endif %}
 {% endfor %}
 {% for problem in problems %}

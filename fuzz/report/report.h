@@ -1,27 +1,28 @@
 #pragma once
 
+#include <filesystem>
+#include <map>
 #include <string>
 
 #include "fuzz/campaign/campaign_folder.h"
 #include "repro/launch/known_bugs.h"
 
+// Renders all that a campaign's folder holds as an HTML page and as a JUnit file.
 namespace temper {
 
 struct CampaignPages {
-  std::string html;  // It refers to no other file.
+  std::string html;  // The page refers to no other file.
   std::string junit;
-  std::array<int64_t, kFindingStatusNames.size()> findings = {};  // By status.
+  std::map<FindingStatus, int64_t> findings;  // How many have each status. No status is left out.
   int64_t runs = 0;
-  Counters skipped;  // Checks, by reason, in all runs.
+  Counters skipped;  // The skipped checks of all runs, by reason.
 };
 
+// Sets aside the damaged files that it meets, and writes nothing else.
 absl::StatusOr<CampaignPages> RenderReport(const CampaignFolder& folder, const KnownBugs& known);
 
-// Whether RenderReport made the file's contents, or they are blank.
+// Whether the file is safe to replace: RenderReport made its contents, or they are blank.
 bool IsCampaignPage(const std::filesystem::path& file);
 bool IsCampaignJunit(const std::filesystem::path& file);
-
-// For a shell. It names a program that has the kernels with which the finding was filed.
-std::string CommandToReplay(const CampaignFolder& folder, const FindingRecord& record);
 
 }  // namespace temper

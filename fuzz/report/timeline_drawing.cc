@@ -13,13 +13,14 @@ namespace {
 
 constexpr int kLabelWidth = 90;
 constexpr int kBarsWidth = 760;
-constexpr int kLaneHeight = 22;
-// The end is what matters.
+constexpr int kThreadHeight = 22;
+// Only the last turns are drawn, because they lead to the failure.
 constexpr size_t kMaxTurns = 300;
 
+// Consecutive events of one thread.
 struct Turn {
   int thread;
-  int64_t first;  // Events, not points, so that each has a width.
+  int64_t first;  // The axis counts events, not scheduling points, so that no turn is empty.
   int64_t count = 0;
   std::string last_event;
 };
@@ -46,10 +47,10 @@ nlohmann::json DrawTimeline(std::string_view trace) {
   turns.erase(turns.begin(), turns.end() - std::min(turns.size(), kMaxTurns));
   const double scale = kBarsWidth / static_cast<double>(events - turns[0].first);
   const auto top = [&](int thread) {
-    return std::distance(roles.begin(), roles.find(thread)) * kLaneHeight;
+    return std::distance(roles.begin(), roles.find(thread)) * kThreadHeight;
   };
   nlohmann::json json = {{"width", kLabelWidth + kBarsWidth + 4},
-                         {"height", roles.size() * kLaneHeight},
+                         {"height", roles.size() * kThreadHeight},
                          {"left", kLabelWidth}};
   for (const auto& [thread, role] : roles)
     json["threads"].push_back({{"y", top(thread)}, {"name", absl::StrCat(role, " ", thread)}});

@@ -1,10 +1,10 @@
-// Raw bytes into the case reader. What it accepts must survive being written and read.
+// Feeds raw bytes to the case reader. A case that it accepts must survive being written and read.
 #include "repro/case/case.h"
 
-#include <cstdio>
+#include <cstdlib>
 
+#include "fuzz/targets/support/campaign_channel.h"
 #include "fuzz/targets/support/libfuzzer.h"
-#include "fuzz/targets/support/statistics_log.h"
 #include "kernels/testing/custom.h"
 #include "repro/oracles/skips.h"
 #include "runtime/graph/structure.h"
@@ -13,7 +13,8 @@
 namespace temper {
 
 extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
-  std::atexit([] { std::fputs(FormatSkips().c_str(), stderr); });
+  static const CampaignChannel channel = CampaignChannel::FromArguments({*argv, *argv + *argc});
+  std::atexit([] { channel.WriteCounters(SkipCounters()); });
   return SetDefaultFlags(argc, argv);
 }
 

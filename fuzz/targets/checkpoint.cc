@@ -1,4 +1,5 @@
-// Raw bytes into the checkpoint reader. What it accepts must survive being written and read.
+// Feeds raw bytes to the checkpoint reader. A checkpoint that it accepts must survive being written
+// and read.
 
 #include "runtime/train/checkpoint.h"
 

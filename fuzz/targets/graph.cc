@@ -1,4 +1,4 @@
-// Valid graphs through the whole runtime, with every oracle on. Inputs are case files.
+// Runs generated graphs through the whole runtime, with every oracle on. Inputs are case files.
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/targets/support/case_target.h"
 
@@ -28,7 +28,8 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   if (parent.ok() && parent->valid && !IsLarge(*parent)) target.last_valid = *parent;
   if (seed % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
-  // These cannot be edited, so the run of edits goes on from the case before.
+  // A case with a deliberate mistake or a large node cannot be mutated, so the latest valid case
+  // takes its place as the parent.
   const bool is_dead_end = parent.ok() && (HasMistake(*parent) || IsLarge(*parent));
   return target.Emit(parent.ok()
                          ? target.mutator.Mutate(is_dead_end ? target.last_valid : *parent, seed)
@@ -39,7 +40,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
 extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other,
                                             size_t other_size, uint8_t* out, size_t max_size,
                                             unsigned seed) {
-  // libFuzzer would cross half of the time, which is more than it is worth.
+  // libFuzzer asks for a crossover half of the time, but mutations find more.
   if (seed % 8 != 0) return 0;
   Target& target = TheTarget();
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));

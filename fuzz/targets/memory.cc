@@ -1,4 +1,5 @@
-// Calls into the allocator, and graphs under tight budgets, faults and changing shapes.
+// Fuzzes calls to the allocator, and graphs that run under tight budgets, faults and changing
+// shapes.
 #include "fuzz/targets/support/workload_target.h"
 
 temper::Focus temper::TargetFocus() { return Focus::kMemory; }

@@ -1,4 +1,5 @@
-// Raw bytes into the model loaders. A model that loads is compiled and run within a small budget.
+// Feeds raw bytes to the model loaders. A model that loads is compiled and run within a small
+// budget.
 #include "runtime/onnx/model.h"
 
 #include <utility>
@@ -15,7 +16,7 @@ namespace {
 
 constexpr size_t kMemoryLimit = 256 << 10;
 
-// A loop may well be endless.
+// Limits how often subgraphs run, because a fuzzed Loop may be endless.
 struct IterationLimit final : KernelObserver {
   absl::Status BeforeSubgraph(const Node& /*node*/, const OpDef& /*def*/) override {
     return left-- > 0 ? absl::OkStatus() : absl::ResourceExhaustedError("too many iterations");

@@ -1,4 +1,4 @@
-// Handles closed and dropped at any point in the work, and processes that end in the middle of it.
+// Fuzzes workloads that close or drop handles, or end their process, while work is in flight.
 #include "fuzz/targets/support/workload_target.h"
 
 temper::Focus temper::TargetFocus() { return Focus::kTeardown; }

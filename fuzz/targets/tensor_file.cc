@@ -1,5 +1,5 @@
-// Raw bytes into the .npy, .pb and IDX readers. What they accept must survive being written and
-// read.
+// Feeds raw bytes to the .npy, .pb and IDX readers. A tensor that they accept must survive being
+// written and read.
 #include "runtime/onnx/tensor_file.h"
 
 #include "fuzz/targets/support/libfuzzer.h"

@@ -1,4 +1,4 @@
-// Threads that compile, run, submit, wait, cancel and issue operators on shared objects.
+// Fuzzes threads that compile, run, submit, wait, cancel and issue operators on shared objects.
 #include "fuzz/targets/support/workload_target.h"
 
 temper::Focus temper::TargetFocus() { return Focus::kThreading; }

@@ -1,4 +1,5 @@
-// Gradients against differences and the reference kernels, and resumed training against unbroken.
+// Compares gradients with finite differences and with the reference kernels, and training that was
+// resumed from a checkpoint with training that was never interrupted.
 
 #include "fuzz/generator/training/training_mutator.h"
 #include "fuzz/targets/support/case_target.h"

@@ -20,13 +20,14 @@ if(TEMPER_SANITIZER STREQUAL "coverage")
 elseif(TEMPER_SANITIZER)
   list(APPEND TEMPER_SANITIZE -fno-omit-frame-pointer)
   list(APPEND TEMPER_DEFINITIONS _GLIBCXX_ASSERTIONS)
-  set(ignorelist ${CMAKE_CURRENT_LIST_DIR}/coverage_ignorelist.txt)
+  set(config_folder ${CMAKE_CURRENT_LIST_DIR})
   if(CMAKE_GENERATOR STREQUAL "Ninja")  # So that clones share their cache.
-    file(RELATIVE_PATH ignorelist ${CMAKE_BINARY_DIR} ${ignorelist})
+    file(RELATIVE_PATH config_folder ${CMAKE_BINARY_DIR} ${config_folder})
   endif()
   # Spelled out because -fsanitize=fuzzer-no-link would need precompiled headers of its own.
   set(TEMPER_COUNTERS -fsanitize-coverage=inline-8bit-counters,pc-table)
-  set(TEMPER_EDGE_COVERAGE -fsanitize-coverage-ignorelist=${ignorelist} ${TEMPER_COUNTERS})
+  set(TEMPER_EDGE_COVERAGE -fsanitize-coverage-ignorelist=${config_folder}/coverage_ignorelist.txt
+                           ${TEMPER_COUNTERS})
   # Comparison tracing makes loops six times slower and helps only byte-level targets.
   set(TEMPER_PARSER_COVERAGE ${TEMPER_EDGE_COVERAGE},trace-cmp)
 endif()
@@ -39,7 +40,8 @@ add_link_options(${TEMPER_SANITIZE})
 # without UBSan. The `temper` command only starts other programs, so it is not optimized.
 if(TEMPER_SANITIZER STREQUAL "asan")
   set(TEMPER_HARNESS_OPTIONS -O1 -fno-sanitize=undefined)
-  set(TEMPER_FRONT_END_OPTIONS -O0)
+  set(TEMPER_FRONT_END_OPTIONS -O0 -fno-sanitize=undefined)
+  add_compile_options(-fsanitize-ignorelist=${config_folder}/ubsan_ignorelist.txt)
 endif()
 
 # Under TSan, protobuf's headers give messages another layout than the prebuilt library has.

@@ -8,7 +8,7 @@ namespace temper {
 // Runs `temper fuzz` and `temper report` on a campaign in the scratch folder.
 class CampaignCli : public Cli {
  protected:
-  // Of the folder that release 0.1.0 wrote; tests/fixtures/campaign-1/README.md describes it.
+  // Findings in the folder that release 0.1.0 wrote. See tests/fixtures/campaign-1/README.md.
   static constexpr const char* kOpenCase = "c15326e5f783";
   static constexpr const char* kOpenBytes = "9005281c5bbc";
   static constexpr const char* kFixedBytes = "12e8c831455b";
@@ -18,7 +18,8 @@ class CampaignCli : public Cli {
              fs::copy_options::recursive);
   }
 
-  // The byte-level target is quick to start, and a run replays the findings of every target.
+  // Expects exit `status`. The default target is quick to start, and a run of any one target
+  // replays the findings of all targets.
   Json Fuzz(int status, const std::string& target = "tensor_file",
             std::vector<std::string> flags = {}) const {
     flags.insert(flags.begin(), {"fuzz", target, "--sanitizer", "asan", "--time", "1s", "--jobs",
@@ -36,7 +37,7 @@ class CampaignCli : public Cli {
     return fs::path("findings") / id / name;
   }
 
-  // Null if the list has no finding with that id.
+  // Returns null if the list has no finding with that id.
   static Json Find(const Json& findings, std::string_view id) {
     for (const Json& finding : findings) {
       if (finding["id"] == id) return finding;

@@ -18,7 +18,8 @@ class Cli : public ::testing::Test {
  protected:
   static constexpr std::string_view kGraph =
       "g (float[N] x) => (float[N] y) { [rectify] y = Relu (x) }";
-  // For WriteCaseFile. It fails in any build, because the error does not come.
+  // An argument for WriteCaseFile. The case fails in any build, because the error that it expects
+  // never happens.
   static constexpr std::string_view kFailingSteps =
       "threads = [{ steps = [{ do = 'run', graph = 'g', error = 'x' }] }]";
 
@@ -49,7 +50,7 @@ class Cli : public ::testing::Test {
                                       "'''\ndata.g.x.shape = [2]\n", rest));
   }
 
-  // A copy of the command with no sanitizer builds beside it.
+  // Switches to a copy of the command that has no sanitizer builds beside it.
   void MoveAwayFromTheBuilds() {
     fs::create_directories(folder_ / "build/release/bin");
     fs::copy_file(program_, folder_ / "build/release/bin/temper");

@@ -64,7 +64,7 @@ TEST_F(Cli, ReplaySweepsEverySeamThatTheCaseUses) {
     EXPECT_EQ(positions[seam] > 0, seam != "file") << seam;
 }
 
-TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {
+TEST_F(Cli, ReplayDoesNotPassAFindingFromOtherLibraryVersions) {
   EXPECT_EQ(TemperJson({"replay", WriteCaseFile("found.libraries = 'oneDNN 1.0'")},
                        3)["results"][0]["status"],
             "cannot reproduce here");
@@ -72,7 +72,7 @@ TEST_F(Cli, ReplayDoesNotCallAFindingFromElsewherePassed) {
             "passed");
 }
 
-TEST_F(Cli, DoctorFindsEveryDetectorAlive) {
+TEST_F(Cli, DoctorFindsThatEveryDetectorWorks) {
   const Json checks = TemperJson({"doctor"}, 0)["checks"];
   EXPECT_GT(checks.size(), Probes().size());
 }

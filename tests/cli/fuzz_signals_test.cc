@@ -32,13 +32,13 @@ class FuzzSignals : public CampaignCli {
     process_ = Process::Start(invocation).value();
   }
 
-  // Gives up when the campaign ends. CTest's limit ends a wait that is in vain.
+  // Waits until `condition` holds or the campaign ends. CTest's time limit bounds the wait.
   void Await(absl::FunctionRef<bool()> condition) const {
     while (!condition() && !process_->Wait(absl::Milliseconds(20))) {
     }
   }
 
-  // Returns whether it found one.
+  // Waits for a fuzzer process to start, and returns whether the signal was sent to one.
   bool SignalTheFuzzer(int signal) const {
     pid_t fuzzer = 0;
     Await([&] {
@@ -49,8 +49,8 @@ class FuzzSignals : public CampaignCli {
     return fuzzer != 0 && kill(fuzzer, signal) == 0;
   }
 
-  // Of the latest run, as last saved. Null before that.
-  Json FirstLane() const {
+  // The first fuzzer's record in the latest saved run log, or null if none has been saved.
+  Json FirstFuzzer() const {
     std::error_code error;
     Json latest = {{"started", 0}, {"lanes", {nullptr}}};
     for (const fs::directory_entry& entry : fs::directory_iterator(campaign_ / "runs", error)) {
@@ -71,7 +71,7 @@ class FuzzSignals : public CampaignCli {
 
 TEST_F(FuzzSignals, AStopBeforeAllFuzzersHaveRunProvesNothing) {
   Start({});
-  Await([&] { return FirstLane()["edges"] > 0; });
+  Await([&] { return FirstFuzzer()["edges"] > 0; });
   process_->Signal(SIGTERM);
   EXPECT_THAT(Finish(3)["problems"].dump(), HasSubstr("graph/asan"));
   Report();
@@ -81,7 +81,7 @@ TEST_F(FuzzSignals, AStopBeforeAllFuzzersHaveRunProvesNothing) {
 
 TEST_F(FuzzSignals, SigtermToEveryProcessEndsCleanlyOnceTheFuzzersHaveRun) {
   Start({"tensor_file"});
-  Await([&] { return FirstLane()["edges"] > 0; });
+  Await([&] { return FirstFuzzer()["edges"] > 0; });
   ASSERT_TRUE(SignalTheFuzzer(SIGTERM));
   // `timeout` sends one to its child, and one to the whole group.
   process_->Signal(SIGTERM);
@@ -93,7 +93,7 @@ TEST_F(FuzzSignals, SigtermToEveryProcessEndsCleanlyOnceTheFuzzersHaveRun) {
 TEST_F(FuzzSignals, AKilledFuzzerIsStartedAgain) {
   Start({"tensor_file"});
   ASSERT_TRUE(SignalTheFuzzer(SIGKILL));
-  Await([&] { return FirstLane()["edges"] > 0 && FirstLane()["counters"].contains("kills"); });
+  Await([&] { return FirstFuzzer()["edges"] > 0 && FirstFuzzer()["counters"].contains("kills"); });
   ASSERT_TRUE(SignalTheFuzzer(0));
   process_->Signal(SIGHUP);
   const Json summary = Finish(0);

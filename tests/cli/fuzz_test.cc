@@ -38,6 +38,34 @@ TEST_F(Fuzz, RunsEveryTargetUnderBothSanitizers) {
   EXPECT_EQ(report["findings"], Json::array());
 }
 
+TEST_F(Fuzz, ACleanRunOfEveryTargetPrintsAShortSummary) {
+  const ProcessResult result = Temper({"fuzz", "--time", "4s", "--seed", "1", "--dir", campaign_});
+  EXPECT_EQ(result.status, 0) << result.output << result.errors;
+  EXPECT_LE(std::ranges::count(result.output, '\n'), 25) << result.output;
+  EXPECT_THAT(result.output, HasSubstr("No findings."));
+}
+
+TEST_F(Fuzz, PrintsAFindingWithItsCauseAndHowToReplayIt) {
+  AddFailingEntry();
+  const ProcessResult result =
+      Temper({"fuzz", "graph", "--sanitizer", "asan", "--time", "1s", "--dir", campaign_});
+  EXPECT_EQ(result.status, 1);
+  EXPECT_THAT(result.output,
+              ::testing::ContainsRegex("New finding [0-9a-f]+: mistake-accepted\n    [^\n]+\n"
+                                       "  Case: [^\n]+\n  Replay: [^\n]*temper replay "));
+}
+
+TEST_F(Fuzz, SeedsAnEmptyGraphCorpusWithOnnxTests) {
+  const auto seeds = [&] {
+    return std::ranges::count_if(
+        fs::directory_iterator(campaign_ + "/corpus/graph"),
+        [](const fs::path& file) { return file.extension() != ".fuzzed"; });
+  };
+  Campaign(2, {"--onnx-tests", folder_ / "absent"});
+  Campaign(0, {"--onnx-tests", TEMPER_ONNX_TEST_DATA "/node/test_relu"});
+  EXPECT_EQ(seeds(), 1);
+}
+
 TEST_F(Fuzz, FollowsAFindingFromNewToFixedAndRegressed) {
   const std::string entry = AddFailingEntry();
   const Json findings = Campaign(1)["findings"];
@@ -49,7 +77,7 @@ TEST_F(Fuzz, FollowsAFindingFromNewToFixedAndRegressed) {
   EXPECT_EQ(TemperJson({"replay", stored}, 1)["results"][0]["signature"], findings[0]["signature"]);
   EXPECT_EQ(Campaign(1)["findings"][0]["status"], "open");
 
-  // The runtime cannot change here, so the case does.
+  // A test cannot fix the runtime, so it replaces the stored case by one that passes.
   fs::remove(entry);
   fs::copy_file(WriteCaseFile(""), stored, fs::copy_options::overwrite_existing);
   EXPECT_EQ(Campaign(0)["fixed"][0]["id"], findings[0]["id"]);

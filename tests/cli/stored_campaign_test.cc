@@ -130,7 +130,7 @@ TEST_F(StoredCampaign, TheKernelsOfAnOldFindingAreReadFromTheRunLogs) {
   EXPECT_EQ(findings[0]["kernels"], Json::array({"Conv/pointwise"}));
 }
 
-TEST_F(StoredCampaign, AFindingOnARealGpuStaysOpenAndIsPassedOver) {
+TEST_F(StoredCampaign, AFindingOnARealGpuStaysOpenAndIsNotReplayed) {
   Case c = LoadCase(campaign_ / FileOf(kOpenCase, "case.toml")).value();
   c.runtime.device = Device::kCuda;
   Write(FileOf(kOpenCase, "case.toml"), WriteCase(c));
@@ -152,7 +152,7 @@ TEST_F(StoredCampaign, ReportOverwritesNoFileOfAnotherKind) {
   EXPECT_THAT(Read("junit.xml"), Not(HasSubstr("<error")));
 }
 
-TEST_F(StoredCampaign, MergingKeepsOnlyTheTensorFilesOfTheCaseThatStands) {
+TEST_F(StoredCampaign, MergingKeepsOnlyTheTensorFilesOfTheBetterCase) {
   Write(FileOf(kOpenCase, "tensor-stray.pb"), "weights");
   Write(FileOf(kOpenCase, "tensor-named.pb"), "weights");
   Write(FileOf(kOpenCase, "case.toml"),
@@ -189,7 +189,7 @@ TEST_F(StoredCampaign, AnInputWhoseRecordCannotBeRebuiltIsAProblemUntilItIsDelet
   EXPECT_EQ(Fuzz(0)["problems"], Json::array());
 }
 
-TEST_F(StoredCampaign, ANeedThatStandsOnlyInTheCaseKeepsItsFindingOpen) {
+TEST_F(StoredCampaign, AKernelThatOnlyTheCaseNamesKeepsItsFindingOpen) {
   Case c = LoadCase(campaign_ / FileOf(kOpenCase, "case.toml")).value();
   c.found->libraries += "; with Conv/pointwise";
   Write(FileOf(kOpenCase, "case.toml"), WriteCase(c));

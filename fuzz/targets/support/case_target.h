@@ -11,11 +11,10 @@
 #include "fuzz/generator/devices.h"
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/generator/graph/large_node.h"
-#include "fuzz/targets/support/detours.h"
+#include "fuzz/targets/support/campaign_channel.h"
 #include "fuzz/targets/support/input_history.h"
 #include "fuzz/targets/support/libfuzzer.h"
 #include "fuzz/targets/support/requirements.h"
-#include "fuzz/targets/support/statistics_log.h"
 #include "kernels/backends/onednn/version.h"
 #include "kernels/testing/custom.h"
 #include "repro/oracles/skips.h"
@@ -72,9 +71,11 @@ class CaseTarget {
   Outcome Run(std::string_view text) {
     const absl::StatusOr<Case>& c = Parse(text);
     if (history_) PrintStatisticsWhenDue();
-    if (c.ok() && c->Uses(Device::kCuda) && !uses_cuda_) return Skip(kNeedsCudaSkip);
-    if (c.ok() && NeedsAnotherProject(*c, *registry_)) return Skip(kNeedsOperatorSkip);
-    if (c.ok() && detours_.Avoids(*c)) return PassOver("input: it resembles a known crash");
+    if (c.ok() && c->Uses(Device::kCuda) && !uses_cuda_)
+      return SkipUnrunnable("input: it needs a real GPU, and none was asked for");
+    if (c.ok() && NeedsAnotherProject(*c, *registry_))
+      return SkipUnrunnable("input: it has an operator of another project");
+    if (c.ok() && avoid_list_.Avoids(*c)) return Skip("input: it resembles a known crash");
     if (c.ok() && history_) history_->Add(text);
     const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
     if (IsClean(verdict)) return IsLarge(*c) ? Outcome::kPassedOver : Outcome::kPassed;
@@ -92,8 +93,8 @@ class CaseTarget {
     const Finding finding =
         verdict.ok() ? **verdict
                      : Finding{"invalid-generated-case", std::string(verdict.status().message())};
-    if (detours_.signatures.contains(finding.signature))
-      return PassOver("input: it meets a known finding, which hides what lies behind");
+    if (avoid_list_.signatures.contains(finding.signature))
+      return Skip("input: it meets a known finding, which hides what lies behind");
     PrintStatistics();
     Fail(finding);
   }
@@ -101,14 +102,10 @@ class CaseTarget {
  private:
   using Clock = std::chrono::steady_clock;
 
-  // "--campaign=DIR" names a folder with the campaign's detours, which also gets the inputs.
   void TakeArguments(std::span<char* const> arguments) {
-    for (std::string_view argument : arguments) {
-      if (!absl::ConsumePrefix(&argument, "--campaign=")) continue;
-      detours_ =
-          Detours::Parse(ReadFile(std::filesystem::path(argument) / Detours::kFile).value_or(""));
-      history_.emplace(argument);
-    }
+    channel_ = CampaignChannel::FromArguments(arguments);
+    avoid_list_ = channel_.ReadAvoidList();
+    if (channel_.connected()) history_.emplace(channel_.folder());
   }
 
   // Making a primitive costs more than all else in a case, and a corpus needs thousands.
@@ -119,8 +116,9 @@ class CaseTarget {
   static constexpr Clock::duration kLongestPrintingInterval = std::chrono::seconds(15);
 
   void PrintStatistics() const {
-    std::fputs(FormatStatistics(runner_.statistics(), *registry_).c_str(), stderr);
-    std::fputs(FormatCounter(kPassedOverCounter, passed_over_).c_str(), stderr);
+    Counters counters = CountersOf(runner_.statistics(), *registry_);
+    counters[kUnrunnableCounter] = unrunnable_;
+    channel_.WriteCounters(counters);
   }
 
   // A signal ends a fuzzer without its destructors, and the campaign then has the latest of these.
@@ -137,8 +135,8 @@ class CaseTarget {
     return Outcome::kPassedOver;
   }
 
-  Outcome PassOver(const char* reason) {
-    ++passed_over_;
+  Outcome SkipUnrunnable(const char* reason) {
+    ++unrunnable_;
     return Skip(reason);
   }
 
@@ -148,9 +146,10 @@ class CaseTarget {
   absl::StatusOr<Case> parsed_;
   std::string written_text_;
   int64_t emitted_ = 0;
-  Detours detours_;
+  CampaignChannel channel_;
+  AvoidList avoid_list_;
   std::optional<InputHistory> history_;
-  int64_t passed_over_ = 0;
+  int64_t unrunnable_ = 0;
   const bool uses_cuda_ = FuzzesCuda();
   Clock::time_point printed_ = Clock::now();
   Clock::duration printing_interval_ = std::chrono::milliseconds(250);

@@ -9,7 +9,7 @@ namespace {
 
 constexpr std::string_view kOlderFile = "older-inputs";
 constexpr std::string_view kNewerFile = "newer-inputs";
-constexpr char kSeparator = '\0';  // No case holds one.
+constexpr char kSeparator = '\0';  // No case file contains this byte.
 
 }  // namespace
 

@@ -8,13 +8,14 @@
 
 namespace temper {
 
-// A fuzzer's latest inputs, on disk before they run, for a failure that its own input cannot
-// explain.
+// A fuzzer's latest inputs, each written to disk before it runs. A campaign replays them in order
+// when the last input alone does not reproduce a failure.
 class InputHistory {
  public:
+  // Two files take turns, so up to twice this many inputs are kept.
   static constexpr int kMinKept = 500;
 
-  // The oldest first.
+  // Returns the inputs that were recorded in `folder`, the oldest first.
   static std::vector<std::string> Read(const std::filesystem::path& folder);
 
   explicit InputHistory(std::filesystem::path folder) : folder_(std::move(folder)) {}

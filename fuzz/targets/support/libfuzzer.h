@@ -9,7 +9,7 @@
 
 #include "sanitizers/reports/finding.h"
 
-// What every fuzz target shares.
+// Helpers for libFuzzer's entry points, which every fuzz target uses.
 namespace temper {
 
 inline std::string_view InputText(const uint8_t* data, size_t size) {
@@ -22,7 +22,8 @@ inline std::string_view InputText(const uint8_t* data, size_t size) {
   std::abort();
 }
 
-// For LLVMFuzzerInitialize. The defaults go in front of the user's flags, which therefore win.
+// Inserts `flags` and a limit on the input's length before the user's flags, which therefore
+// override them. LLVMFuzzerInitialize calls this once, and returns its result.
 inline int SetDefaultFlags(int* argc, char*** argv, const std::vector<std::string>& flags = {}) {
   static std::vector<std::string> defaults = flags;
   defaults.emplace_back("-max_len=65536");

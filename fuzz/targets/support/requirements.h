@@ -3,11 +3,11 @@
 #include "repro/case/case.h"
 #include "runtime/op/registry.h"
 
-// What a fuzzer needs of its build and its machine.
+// Checks that the build and the machine have what a fuzzer needs.
 namespace temper {
 
-// The error says why fuzzing would prove nothing: a project's kernel can never be checked, or
-// `uses_cuda` is set and no GPU can be opened.
+// Returns an error if a project's kernel can never be checked, or if `uses_cuda` is set and no GPU
+// can be opened. A clean run would then be misleading.
 absl::Status CheckFuzzingSetUp(bool uses_cuda);
 
 // Whether a case that claims to be valid has an operator of another domain that `registry` lacks.

@@ -1,7 +1,7 @@
 #include "fuzz/campaign/corpus.h"
-#include "fuzz/campaign/health.h"
-#include "fuzz/campaign/investigator.h"
-#include "fuzz/campaign/time_share.h"
+#include "fuzz/campaign/failure_processor.h"
+#include "fuzz/campaign/run_problems.h"
+#include "fuzz/campaign/time_allocator.h"
 #include "fuzz/report/report.h"
 #include "runtime/base/file.h"
 #include "tests/support/helpers.h"
@@ -24,44 +24,44 @@ TEST(FindingRecord, NeedsMoreCleanReplaysTheRarerItFails) {
   EXPECT_EQ((FindingRecord{.runs = 10, .failures = 0}.CleanReplaysNeeded()), 0);
 }
 
-TEST(Health, NoticesIdleFuzzersAndCollapsedCoverage) {
+TEST(RunProblems, NoticesIdleFuzzersAndCollapsedCoverage) {
   const auto run = [](int64_t executions, int64_t edges) {
     return RunLog{
-        .lanes = {
+        .fuzzers = {
             {.target = "graph", .sanitizer = "asan", .executions = executions, .edges = edges}}};
   };
   const std::array earlier = {run(100, 1000)};
-  EXPECT_THAT(FindIdleLanes(run(5, 600), earlier), IsEmpty());
-  EXPECT_THAT(FindIdleLanes(run(0, 0), earlier), ElementsAre(HasSubstr("executed nothing")));
-  EXPECT_THAT(FindIdleLanes(run(5, 100), earlier), ElementsAre(HasSubstr("collapsed from 1000")));
+  EXPECT_THAT(FindIdleFuzzers(run(5, 600), earlier), IsEmpty());
+  EXPECT_THAT(FindIdleFuzzers(run(0, 0), earlier), ElementsAre(HasSubstr("executed nothing")));
+  EXPECT_THAT(FindIdleFuzzers(run(5, 100), earlier), ElementsAre(HasSubstr("collapsed from 1000")));
 }
 
-TEST(TimeShare, FavoursNewCoverageAndStarvesNoLane) {
-  enum Lane : uint8_t { kFruitful, kBarren, kCrashing };
-  TimeShare share({1, 1, 1}, absl::Minutes(10));
+TEST(TimeAllocator, FavorsNewCoverageAndStarvesNoFuzzer) {
+  enum Fuzzer : uint8_t { kFindsCoverage, kFindsNone, kCrashing };
+  TimeAllocator share({1, 1, 1}, absl::Minutes(10));
   std::array<double, 3> spent = {};
-  for (int turn = 0; turn < 1000; ++turn) {
-    const TimeShare::Slice slice = share.Next(absl::Hours(1)).value();
-    const absl::Duration time = slice.lane == kCrashing ? absl::Seconds(10) : slice.time;
-    share.Finish(slice,
-                 {time, time, 1000, slice.lane == kFruitful ? 1000 : 0, slice.lane == kCrashing});
-    spent[slice.lane] += absl::ToDoubleSeconds(time);
+  for (int i = 0; i < 1000; ++i) {
+    const TimeAllocator::Turn turn = share.Next(absl::Hours(1)).value();
+    const absl::Duration time = turn.fuzzer == kCrashing ? absl::Seconds(10) : turn.time;
+    share.Finish(turn, {time, time, 1000, turn.fuzzer == kFindsCoverage ? 1000 : 0,
+                        turn.fuzzer == kCrashing});
+    spent[turn.fuzzer] += absl::ToDoubleSeconds(time);
   }
-  EXPECT_NEAR(spent[kFruitful] / spent[kBarren], 3, 0.2);
-  EXPECT_NEAR(spent[kCrashing] / spent[kBarren], 1, 0.2);
+  EXPECT_NEAR(spent[kFindsCoverage] / spent[kFindsNone], 3, 0.2);
+  EXPECT_NEAR(spent[kCrashing] / spent[kFindsNone], 1, 0.2);
 }
 
 TEST_F(Folder, KeepsTheSmallerOfTwoInputsForOneSignature) {
   for (const char* input : {"long input", "short", "longer input"})
-    ASSERT_THAT(
-        folder_.Store(Dossier::OfBytes({.target = "model", .signature = "bug", .input = input})),
-        IsOk());
+    ASSERT_THAT(folder_.Store(
+                    FindingFiles::OfBytes({.target = "model", .signature = "bug", .input = input})),
+                IsOk());
   const std::vector<FindingRecord> records = folder_.LoadFindings().value();
   ASSERT_EQ(records.size(), 1);
   EXPECT_THAT(ReadFile(folder_.InputOf(records[0])), IsOkAndHolds("short"));
 }
 
-TEST_F(Folder, PrunesOnlyFuzzedEntriesThatReachNothingFirst) {
+TEST_F(Folder, PrunesOnlyFuzzedEntriesThatAddNoFeature) {
   for (int index = 0; index < 1001; ++index)
     scratch_.Write(absl::StrCat("corpus/own-", index), "x");
   scratch_.Write("corpus/useful.fuzzed", "x");
@@ -69,42 +69,41 @@ TEST_F(Folder, PrunesOnlyFuzzedEntriesThatReachNothingFirst) {
   Corpus corpus(scratch_ / "corpus");
   const FuzzerFolder fuzzer = FuzzerFolder::Create().value();
   Random random(1);
-  ASSERT_THAT(corpus.Lend(2000, random, fuzzer), IsOk());
+  ASSERT_THAT(corpus.CopySample(2000, random, fuzzer), IsOk());
   ASSERT_THAT(WriteFile(fuzzer.features() / "useful", "1234"), IsOk());
   EXPECT_EQ(corpus.Prune(fuzzer), 1);
   EXPECT_THAT(FileSize(scratch_ / "corpus/spare.fuzzed"), Not(IsOk()));
 }
 
-class Investigation : public Folder {
+class FailureProcessing : public Folder {
  protected:
-  void Investigate(std::string signature, std::string input,
-                   std::vector<std::string> history = {}) {
+  void Process(std::string signature, std::string input, std::vector<std::string> history = {}) {
     ASSERT_THAT(
-        investigator_.Investigate({"graph", "asan", "", std::move(signature), "", std::move(input)},
-                                  [&] { return history; }),
+        processor_.Process({"graph", "asan", "", std::move(signature), "", std::move(input)},
+                           [&] { return history; }),
         IsOk());
   }
 
-  const std::unique_ptr<Ledger> ledger_ = Ledger::Open(folder_).value();
-  Investigator investigator_{
-      *ledger_, TemporaryFolder::Create().value(), {}, absl::Minutes(1), [] { return true; }};
+  const std::unique_ptr<FindingTracker> tracker_ = FindingTracker::Open(folder_).value();
+  FailureProcessor processor_{
+      *tracker_, TemporaryFolder::Create().value(), {}, absl::Minutes(1), [] { return true; }};
   const std::string passing_ = "format = 1\nthreads = [{ steps = [{ do = 'trim' }] }]";
 };
 
-TEST_F(Investigation, FilesATimeoutThatEndsAsSlow) {
-  Investigate("timeout", passing_);
-  EXPECT_THAT(ledger_->Findings(), IsEmpty());
+TEST_F(FailureProcessing, FilesATimeoutThatEndsAsSlow) {
+  Process("timeout", passing_);
+  EXPECT_THAT(tracker_->Findings(), IsEmpty());
   EXPECT_EQ(CampaignFolder::List(folder_.Slow()).size(), 1);
 }
 
-TEST_F(Investigation, KeepsAFailureThatNoReplayShows) {
-  Investigate("SEGV: Rare (rare.cc)", passing_, {passing_, passing_});
-  ASSERT_EQ(ledger_->Findings().size(), 1);
-  EXPECT_EQ(ledger_->Findings()[0].record.failures, 0);
+TEST_F(FailureProcessing, KeepsAFailureThatNoReplayShows) {
+  Process("SEGV: Rare (rare.cc)", passing_, {passing_, passing_});
+  ASSERT_EQ(tracker_->Findings().size(), 1);
+  EXPECT_EQ(tracker_->Findings()[0].record.failures, 0);
   EXPECT_THAT(CampaignFolder::List(folder_.Inbox()), IsEmpty());
 }
 
-TEST_F(Investigation, TakesARefusalForAFixOnlyIfTheGraphWasDoubtful) {
+TEST_F(FailureProcessing, TakesARefusalForAFixOnlyIfTheGraphWasDoubtful) {
   for (const char* graph : {"doubtful", "main"}) {
     const Case c =
         ParseCase(absl::StrCat("format = 1\ngraphs.", graph, " = '''",
@@ -112,14 +111,15 @@ TEST_F(Investigation, TakesARefusalForAFixOnlyIfTheGraphWasDoubtful) {
                                "'''"))
             .value();
     const Crash crash{{c, Finding{absl::StrCat("wrong-shape: ", graph)}}, {"asan"}};
-    ASSERT_THAT(folder_.Store(Dossier::Of({.crash = crash, .runs = 1, .failures = 1}, "graph")),
-                IsOk());
+    ASSERT_THAT(
+        folder_.Store(FindingFiles::Of({.crash = crash, .runs = 1, .failures = 1}, "graph")),
+        IsOk());
   }
-  const std::unique_ptr<Ledger> next_run = Ledger::Open(folder_).value();
-  Investigator investigator(*next_run, TemporaryFolder::Create().value(), {}, absl::Minutes(1),
-                            [] { return true; });
-  for (const FindingRecord& record : next_run->inherited())
-    ASSERT_THAT(investigator.Recheck(record), IsOk());
+  const std::unique_ptr<FindingTracker> next_run = FindingTracker::Open(folder_).value();
+  FailureProcessor processor(*next_run, TemporaryFolder::Create().value(), {}, absl::Minutes(1),
+                             [] { return true; });
+  for (const FindingRecord& record : next_run->earlier_findings())
+    ASSERT_THAT(processor.Recheck(record), IsOk());
   ASSERT_EQ(next_run->Findings().size(), 2);
   for (const auto& [record, status] : next_run->Findings())
     EXPECT_EQ(status == FindingStatus::kFixed, record.signature == "wrong-shape: doubtful");
@@ -132,14 +132,14 @@ TEST_F(Folder, ReportKeepsMarkupAsText) {
                              "'''"))
           .value();
   const Finding finding{"bug: \"><script>s", "node '<script>n' (Relu) ]]> \xff\x01"};
-  ASSERT_THAT(folder_.Store(Dossier::Of({.crash = {{c, finding}}}, "graph")), IsOk());
+  ASSERT_THAT(folder_.Store(FindingFiles::Of({.crash = {{c, finding}}}, "graph")), IsOk());
   const CampaignPages pages = RenderReport(folder_, {}).value();
   for (const std::string& page : {pages.html, pages.junit}) {
     EXPECT_THAT(page, HasSubstr("&quot;&gt;&lt;script&gt;s"));
     for (const char* raw : {"<script", "]]>", "\xff", "\x01"})
       EXPECT_THAT(page, Not(HasSubstr(raw)));
   }
-  EXPECT_THAT(pages.html, ::testing::ContainsRegex("box guilty[^>]*><title>[^<]*&lt;script&gt;n"));
+  EXPECT_THAT(pages.html, ::testing::ContainsRegex("box failing[^>]*><title>[^<]*&lt;script&gt;n"));
 }
 
 }  // namespace

@@ -1,6 +1,6 @@
-#include "fuzz/campaign/health.h"
-#include "fuzz/campaign/investigator.h"
-#include "fuzz/campaign/time_share.h"
+#include "fuzz/campaign/failure_processor.h"
+#include "fuzz/campaign/run_problems.h"
+#include "fuzz/campaign/time_allocator.h"
 #include "fuzz/report/report.h"
 #include "kernels/builtin.h"
 #include "kernels/testing/custom_inventory.h"
@@ -20,7 +20,7 @@ KernelOr Accept(const KernelRequest& request) {
 
 class ProjectKernels : public ::testing::Test {
  protected:
-  // Takes one graph through a runner and a fuzzer's log to the campaign's verdict.
+  // Runs one graph, and returns the problems that a campaign would see in the runner's counters.
   std::vector<std::string> ProblemsAfterARelu() const {
     CaseRunner runner(registry_);
     ExpectSilence(
@@ -28,10 +28,9 @@ class ProjectKernels : public ::testing::Test {
         ParseCase(absl::StrCat("format = 1\ngraphs.g = '''",
                                ModelSource("g (float[2] x) => (y) { y = Relu (x) }"), "'''"))
             .value());
-    LaneRecord lane{.target = "graph", .edges = 1};
-    const std::string log = FormatStatistics(runner.statistics(), *registry_);
-    AddCounters(log + log, lane.counters);
-    return FindUncheckedKernels({&lane, 1}, *registry_, generators_);
+    const FuzzerRecord fuzzer{
+        .target = "graph", .edges = 1, .counters = CountersOf(runner.statistics(), *registry_)};
+    return FindUncheckedKernels({&fuzzer, 1}, *registry_, generators_);
   }
 
   void ExpectRefusal(const std::string& text) const {
@@ -79,7 +78,7 @@ TEST_F(ProjectKernels, AdditionsThatCanNeverBeCheckedAreRefused) {
   ExpectRefusal("did you mean 'my.Op'?");
 }
 
-TEST_F(ProjectKernels, AMisspeltOperatorIsRefused) {
+TEST_F(ProjectKernels, AMisspelledOperatorIsRefused) {
   registry_->AddKernel({"Matmul", "mine", KernelTier::kTuned, Accept});
   ExpectRefusal(
       "Matmul/mine cannot be checked: there is no operator 'Matmul'; did you mean 'MatMul'?");
@@ -87,13 +86,13 @@ TEST_F(ProjectKernels, AMisspeltOperatorIsRefused) {
   ExpectRefusal("a gradient rule can never be used: there is no operator 'cumsum'");
 }
 
-TEST(TimeShare, BeginsWithShortSlicesAndRestartsAKilledLane) {
-  TimeShare share({1, 1}, absl::Hours(10));
-  const TimeShare::Slice first = share.Next(absl::Hours(10)).value();
+TEST(TimeAllocator, BeginsWithShortTurnsAndRestartsAKilledFuzzer) {
+  TimeAllocator share({1, 1}, absl::Hours(10));
+  const TimeAllocator::Turn first = share.Next(absl::Hours(10)).value();
   EXPECT_LE(first.time, absl::Seconds(5));
   share.Finish(share.Next(absl::Hours(10)).value(), {});
   share.Finish(first, {.killed = true});
-  EXPECT_EQ(share.Next(absl::ZeroDuration()).value().lane, first.lane);
+  EXPECT_EQ(share.Next(absl::ZeroDuration()).value().fuzzer, first.fuzzer);
 }
 
 TEST(Junit, GivesNoPassToAFuzzerThatRanOnlyInAnEarlierRun) {
@@ -107,19 +106,18 @@ TEST(Junit, GivesNoPassToAFuzzerThatRanOnlyInAnEarlierRun) {
 
 TEST(KilledFuzzers, TheLastInputIsFiledOnlyIfItFailsAgain) {
   const ScratchFolder scratch;
-  const std::unique_ptr<Ledger> ledger =
-      Ledger::Open(CampaignFolder::OpenOrCreate(scratch / "campaign").value()).value();
-  Investigator investigator(*ledger, TemporaryFolder::Create().value(), {}, absl::Minutes(1),
-                            [] { return true; });
+  const std::unique_ptr<FindingTracker> tracker =
+      FindingTracker::Open(CampaignFolder::OpenOrCreate(scratch / "campaign").value()).value();
+  FailureProcessor processor(*tracker, TemporaryFolder::Create().value(), {}, absl::Minutes(1),
+                             [] { return true; });
   const Finding killed = KilledFuzzer();
   for (const bool fails : {false, true}) {
     const std::string input = absl::StrCat(
         "format = 1\ngraphs.g = '''", ModelSource("g (float[2] x) => (y) { y = Relu (x) }"),
         "'''\n", fails ? "threads = [{ steps = [{ do = 'run', graph = 'g', error = 'x' }] }]" : "");
-    ASSERT_THAT(
-        investigator.Investigate({"graph", "asan", "", killed.signature, killed.details, input}),
-        IsOk());
-    EXPECT_EQ(ledger->Findings().size(), fails ? 1 : 0);
+    ASSERT_THAT(processor.Process({"graph", "asan", "", killed.signature, killed.details, input}),
+                IsOk());
+    EXPECT_EQ(tracker->Findings().size(), fails ? 1 : 0);
   }
 }
 

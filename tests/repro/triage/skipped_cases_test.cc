@@ -76,11 +76,11 @@ TEST_F(SkippedCases, AnExportedTestSkipsToo) {
 
 TEST_F(SkippedCases, PromoteKeepsTheInstructionSetOfAByteLevelInput) {
   const CampaignFolder campaign = CampaignFolder::OpenOrCreate(folder_ / "campaign").value();
-  Dossier dossier = Dossier::OfBytes({.target = "model",
-                                      .sanitizer = "asan",
-                                      .isa = "SSE41",
-                                      .signature = "leak",
-                                      .input = "bytes"});
+  FindingFiles dossier = FindingFiles::OfBytes({.target = "model",
+                                                .sanitizer = "asan",
+                                                .isa = "SSE41",
+                                                .signature = "leak",
+                                                .input = "bytes"});
   dossier.record.runs = dossier.record.failures = 1;
   const std::string id = campaign.Store(std::move(dossier)).value().id;
   TemperJson({"promote", id, "--dir", folder_ / "campaign", "--into", folder_ / "cases"}, 0);

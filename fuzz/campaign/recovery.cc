@@ -1,4 +1,4 @@
-#include "fuzz/campaign/damage.h"
+#include "fuzz/campaign/recovery.h"
 
 #include <algorithm>
 
@@ -17,8 +17,8 @@ bool IsBlank(std::string_view contents) {
 
 bool IsCutShort(const FindingRecord& record, std::string_view contents) {
   if (!record.is_case()) return std::ssize(contents) < record.input_bytes;
-  // A stored case ends with its steps. Only one that a person wrote, with no `found`, may lack
-  // them.
+  // A case that the harness stored ends with its steps. Only a case that a person wrote, which has
+  // no `found` table, may have no steps.
   const bool has_steps = absl::StrContains(contents, "steps = [");
   if (has_steps && contents.ends_with("]\n")) return absl::StrContains(contents, '\0');
   const absl::StatusOr<Case> c = ParseCase(contents);
@@ -36,6 +36,7 @@ std::optional<FindingRecord> RebuildRecord(const std::filesystem::path& folder) 
   const std::string input = ReadFile(folder / record.input).value_or("");
   record.input_bytes = std::ssize(input);
   if (!record.is_case()) {
+    // The sanitizer's stack trace names the source file of the target.
     for (const std::string_view target : kFuzzTargets) {
       if (absl::StrContains(report, absl::StrCat("fuzz/targets/", target, ".cc")))
         record.target = target;

@@ -1,4 +1,4 @@
-#include "fuzz/campaign/health.h"
+#include "fuzz/campaign/run_problems.h"
 
 #include <algorithm>
 
@@ -11,8 +11,8 @@
 namespace temper {
 namespace {
 
-bool HasBegun(const LaneRecord& lane) {
-  return lane.edges > 0 || lane.counters.contains(kCrashesCounter);
+bool HasStarted(const FuzzerRecord& fuzzer) {
+  return fuzzer.edges > 0 || fuzzer.counters.contains(kCrashesCounter);
 }
 
 std::string WhyNeverOffered(const KernelDef& kernel, const Generator* generator) {
@@ -39,56 +39,57 @@ std::vector<std::string> FindLostCorpora(const RunLog& run, std::span<const RunL
   return problems;
 }
 
-std::vector<std::string> FindIdleLanes(const RunLog& run, std::span<const RunLog> earlier,
-                                       bool interrupted) {
+std::vector<std::string> FindIdleFuzzers(const RunLog& run, std::span<const RunLog> earlier,
+                                         bool interrupted) {
   std::vector<std::string> problems;
-  std::vector<std::string> unbegun;
-  for (const LaneRecord& lane : run.lanes) {
-    if (interrupted && !HasBegun(lane)) {
-      unbegun.push_back(lane.name());
+  std::vector<std::string> not_started;
+  for (const FuzzerRecord& fuzzer : run.fuzzers) {
+    if (interrupted && !HasStarted(fuzzer)) {
+      not_started.push_back(fuzzer.name());
       continue;
     }
     int64_t before = 0;
     for (const RunLog& log : earlier) {
-      for (const LaneRecord& old : log.lanes) {
-        if (old.name() == lane.name() && old.edges > 0) before = old.edges;
+      for (const FuzzerRecord& old : log.fuzzers) {
+        if (old.name() == fuzzer.name() && old.edges > 0) before = old.edges;
       }
     }
-    if (lane.executions == 0) {
+    if (fuzzer.executions == 0) {
       problems.push_back(
-          lane.counters.contains(kKillsCounter)
-              ? lane.name() + " was killed before it executed anything; is memory short?"
-              : absl::StrCat(lane.name(), " executed nothing; run `", OwnCommand(), " doctor`"));
-    } else if (lane.edges == 0) {
-      // If it crashed on its seeds, the findings say so.
-      if (!lane.counters.contains(kCrashesCounter))
-        problems.push_back(absl::StrCat(lane.name(), " reported no coverage"));
-    } else if (4 * lane.edges < before) {
-      problems.push_back(absl::StrCat("the coverage of ", lane.name(), " collapsed from ", before,
-                                      " edges to ", lane.edges));
+          fuzzer.counters.contains(kKillsCounter)
+              ? fuzzer.name() + " was killed before it executed anything; is memory short?"
+              : absl::StrCat(fuzzer.name(), " executed nothing; run `", OwnCommand(), " doctor`"));
+    } else if (fuzzer.edges == 0) {
+      // A fuzzer that crashed on its seeds has no coverage, but a finding reports that.
+      if (!fuzzer.counters.contains(kCrashesCounter))
+        problems.push_back(absl::StrCat(fuzzer.name(), " reported no coverage"));
+    } else if (4 * fuzzer.edges < before) {
+      problems.push_back(absl::StrCat("the coverage of ", fuzzer.name(), " collapsed from ", before,
+                                      " edges to ", fuzzer.edges));
     }
   }
-  if (!unbegun.empty())
+  if (!not_started.empty())
     problems.push_back("it was interrupted before these fuzzers had run: " +
-                       absl::StrJoin(unbegun, ", "));
+                       absl::StrJoin(not_started, ", "));
   return problems;
 }
 
-std::vector<std::string> FindUncheckedKernels(std::span<const LaneRecord> lanes,
+std::vector<std::string> FindUncheckedKernels(std::span<const FuzzerRecord> fuzzers,
                                               const Registry& registry,
                                               const Generators& generators) {
   const auto has_run = [&](std::string_view target) {
-    return std::ranges::any_of(
-        lanes, [&](const LaneRecord& lane) { return lane.target == target && HasBegun(lane); });
+    return std::ranges::any_of(fuzzers, [&](const FuzzerRecord& fuzzer) {
+      return fuzzer.target == target && HasStarted(fuzzer);
+    });
   };
-  Counters counters = TotalCounters(lanes);
+  const Counters counters = TotalCounters(fuzzers);
   std::vector<std::string> problems;
   for (const KernelDef* kernel : CustomKernels(registry)) {
     const std::string name = FullName(*kernel);
-    // A reference kernel behind a tuned one does its work inside the oracle.
+    // If the operator also has a tuned kernel, its reference kernel runs only inside the oracle.
     const bool is_oracle =
         kernel->tier == KernelTier::kReference && kernel != registry.KernelsFor(kernel->op).data();
-    if (is_oracle || counters[absl::StrCat(kCustomPrefix, name)] > 0) continue;
+    if (is_oracle || CountOf(counters, absl::StrCat(kCustomPrefix, name)) > 0) continue;
     std::vector<std::string> reasons;
     for (const auto& [reason, count] :
          CountersUnder(absl::StrCat(kDeclinedPrefix, name, ": "), counters))

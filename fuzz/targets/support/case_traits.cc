@@ -1,17 +1,11 @@
-#include "fuzz/targets/support/detours.h"
+#include "fuzz/targets/support/case_traits.h"
 
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 
 namespace temper {
 namespace {
-
-constexpr std::string_view kSignatureLine = "pass ";
-constexpr std::string_view kTriggerLine = "avoid ";
 
 void AddTraits(const CaseRuntime& runtime, Traits& traits) {
   if (runtime.engine != Placement::kInline) traits.emplace("engine");
@@ -62,32 +56,6 @@ Traits TraitsOf(const Case& c) {
 bool HasTrigger(const Traits& traits, const std::vector<Traits>& triggers) {
   return std::ranges::any_of(
       triggers, [&](const Traits& trigger) { return std::ranges::includes(traits, trigger); });
-}
-
-Detours Detours::Parse(std::string_view text) {
-  Detours detours;
-  for (std::string_view line : absl::StrSplit(text, '\n')) {
-    if (absl::ConsumePrefix(&line, kSignatureLine)) {
-      detours.signatures.emplace(line);
-    } else if (absl::ConsumePrefix(&line, kTriggerLine)) {
-      detours.triggers.push_back(absl::StrSplit(line, ' '));
-    }
-  }
-  return detours;
-}
-
-std::string Detours::ToString() const {
-  std::string text;
-  for (const std::string& signature : signatures)
-    absl::StrAppend(&text, kSignatureLine, signature, "\n");
-  for (const Traits& trigger : triggers) {
-    if (!trigger.empty()) absl::StrAppend(&text, kTriggerLine, absl::StrJoin(trigger, " "), "\n");
-  }
-  return text;
-}
-
-bool Detours::Avoids(const Case& c) const {
-  return !triggers.empty() && HasTrigger(TraitsOf(c), triggers);
 }
 
 }  // namespace temper
