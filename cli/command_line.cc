@@ -2,13 +2,30 @@
 
 #include <CLI/CLI.hpp>
 
+#include "absl/log/globals.h"
+#include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
+
+#include "runtime/base/log.h"
 
 namespace temper {
 namespace {
 
 CLI::IsMember OneOf(std::span<const std::string_view> choices) {
   return CLI::IsMember(std::vector<std::string>(choices.begin(), choices.end()));
+}
+
+// Gives --verbose to the commands that run a model in this process.
+void AddVerboseFlag(CLI::App& subcommand) {
+  const std::string& name = subcommand.get_name();
+  if (name != "run" && name != "check" && name != "bench" && name != "train") return;
+  const auto log_to_stderr = [] {
+    absl::InitializeLog();
+    absl::SetStderrThreshold(absl::LogSeverity::kWarning);
+    SetVerboseLogging(true);
+  };
+  subcommand.add_flag_callback("--verbose", log_to_stderr,
+                               "Say why a node runs on a slow kernel, or leaves the GPU");
 }
 
 }  // namespace
@@ -104,6 +121,7 @@ Selection ParseCommandLine(int argc, char** argv,
     Flags flags(subcommand);
     command->Declare(flags);
     subcommand.add_flag("--json", selection.json, "Print one JSON document instead of text");
+    AddVerboseFlag(subcommand);
     subcommand.callback([&] { selection.command = command.get(); });
   }
   try {

@@ -6,7 +6,9 @@ else()
   set(build release)
 endif()
 set(home lib/temper)
+include(${CMAKE_CURRENT_LIST_DIR}/headers.cmake)
 
+# Declares Temper::NAME, which only links other targets.
 function(temper_interface name)
   add_library(temper_${name}_interface INTERFACE)
   target_link_libraries(temper_${name}_interface INTERFACE ${ARGN})
@@ -19,7 +21,7 @@ target_compile_definitions(temper_flags_interface INTERFACE ${TEMPER_DEFINITIONS
 target_compile_options(temper_flags_interface INTERFACE -fPIC ${TEMPER_SANITIZE})
 target_link_options(temper_flags_interface INTERFACE ${TEMPER_SANITIZE})
 if(TEMPER_SANITIZER)
-  # A frame's folders say whose code it is, so those above the project must not show.
+  # The harness tells whose code a stack frame is by its path, so paths must start at the project.
   target_compile_options(temper_flags_interface INTERFACE ${TEMPER_COUNTERS}
                          -ffile-prefix-map=$<TARGET_PROPERTY:SOURCE_DIR>/=)
 endif()
@@ -40,6 +42,47 @@ if(NOT PROJECT_IS_TOP_LEVEL)
   return()
 endif()
 
+# Gives Temper::TARGET the file set `name`, with the headers in the further arguments.
+function(temper_header_set target name)
+  target_sources(temper_${target}_interface INTERFACE FILE_SET ${name} TYPE HEADERS
+                 BASE_DIRS ${PROJECT_SOURCE_DIR} FILES ${ARGN})
+endfunction()
+
+temper_header_set(temper public ${TEMPER_PUBLIC_HEADERS})
+temper_header_set(temper kit ${TEMPER_KIT_HEADERS})
+temper_header_set(testing kit_testing ${TEMPER_TESTING_HEADERS})
+
+# Fails if Temper::inference links, directly or through our libraries, anything but those listed
+# here. So it gets no trainer, no harness, and neither zlib nor JSON.
+function(temper_check_inference_links)
+  set(ours "flags|inference|runtime|autodiff|formats|onnx|kernels|cuda_host")
+  set(theirs "absl::.*|DNNL::dnnl|hwy::hwy|ONNX::onnx|protobuf::libprotobuf|magic_enum::.*")
+  set(pending Temper::inference)
+  set(seen "")
+  while(pending)
+    list(POP_FRONT pending library)
+    string(REGEX REPLACE "^\\$<LINK_ONLY:(.*)>$" "\\1" library "${library}")
+    if(NOT TARGET "${library}" OR library IN_LIST seen OR library MATCHES "^(${theirs})$")
+      continue()
+    elseif(NOT library MATCHES "^(temper_|Temper::)(${ours})$")
+      message(FATAL_ERROR "Temper::inference must not link ${library}")
+    endif()
+    list(APPEND seen ${library})
+    get_property(links TARGET ${library} PROPERTY INTERFACE_LINK_LIBRARIES)
+    list(APPEND pending ${links})
+  endwhile()
+endfunction()
+
+temper_check_inference_links()
+if(BUILD_TESTING AND NOT TEMPER_SANITIZER)
+  get_target_property(abseil_folders absl::status INTERFACE_INCLUDE_DIRECTORIES)
+  list(TRANSFORM abseil_folders PREPEND -isystem)
+  add_test(NAME InstalledHeaders.AreClosedAndCompileAlone
+           COMMAND python3 ${PROJECT_SOURCE_DIR}/tests/runtime/installed_headers.py
+                   ${CMAKE_CXX_COMPILER} ${abseil_folders})
+endif()
+
+# Installs a symbolic link `folder`/`name` that points to `target`.
 function(temper_install_link target folder name)
   set(link ${PROJECT_BINARY_DIR}/links/${folder})
   file(MAKE_DIRECTORY ${link})
@@ -54,13 +97,15 @@ if(TEMPER_SANITIZER)
 endif()
 get_target_property(programs temper_runtime TEMPER_PROGRAMS)
 set_target_properties(temper_runtime PROPERTIES EXPORT_PROPERTIES TEMPER_PROGRAMS)
-# One search path serves the build and the installation. To leave room for another, CMake would pad
-# it with empty entries, each of which the loader takes for the current folder.
+# The build and the installation have the same library search path. If they differed, CMake would
+# pad the build's with empty entries, each of which the loader takes for the current folder.
 set(search_path $ORIGIN/lib $ORIGIN/../../lib ${TEMPER_CUDA_LIBRARIES})
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH "${search_path}"
                       INSTALL_RPATH_USE_LINK_PATH ON BUILD_WITH_INSTALL_RPATH ON)
 install(TARGETS ${libraries} EXPORT libraries
-        ARCHIVE DESTINATION ${home}/${build}/lib OBJECTS DESTINATION ${home}/${build}/lib)
+        ARCHIVE DESTINATION ${home}/${build}/lib OBJECTS DESTINATION ${home}/${build}/lib
+        FILE_SET public DESTINATION include/temper FILE_SET kit DESTINATION include/temper
+        FILE_SET kit_testing DESTINATION include/temper)
 install(EXPORT libraries NAMESPACE Temper:: FILE ${build}.cmake DESTINATION lib/cmake/Temper)
 install(TARGETS ${programs} RUNTIME_DEPENDENCY_SET shared DESTINATION ${home}/${build}/bin)
 
@@ -87,8 +132,6 @@ temper_install_link(../${home}/release/bin/temper bin temper)
 # The installed command's project is the folder in which it runs.
 file(WRITE ${PROJECT_BINARY_DIR}/project .)
 install(FILES ${PROJECT_BINARY_DIR}/project repro/worker/programs/replay_module.map DESTINATION ${home})
-install(DIRECTORY runtime kernels sanitizers repro DESTINATION include/temper
-        FILES_MATCHING PATTERN *.h REGEX "/(cases|planted|programs|gtest)$" EXCLUDE)
 install(DIRECTORY docs examples DESTINATION share/temper)
 install(FILES README.md CHANGELOG.md environment.yml DESTINATION share/temper)
 

@@ -1,5 +1,5 @@
 temper_target(temper_runtime SOURCES */*.cc EXCLUDE "/runtime/(autodiff|formats|onnx|train)/[^/]*$"
-              PCH base OPTIONS ${TEMPER_EDGE_COVERAGE})
+              PCH base LINK absl::absl_log OPTIONS ${TEMPER_EDGE_COVERAGE})
 temper_target(temper_autodiff SOURCES autodiff/*.cc PCH kernels LINK temper_runtime
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 temper_target(temper_formats SOURCES formats/idx.cc formats/npy.cc PCH base LINK temper_runtime

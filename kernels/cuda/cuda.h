@@ -3,18 +3,24 @@
 #include <memory>
 #include <string_view>
 
-#include "runtime/gpu/gpu_driver.h"
+#include "runtime/base/status.h"
 
+// Runs models on an NVIDIA GPU.
+//
+//   ABSL_ASSIGN_OR_RETURN(auto gpu, OpenCuda());
+//   ABSL_ASSIGN_OR_RETURN(auto runtime, Runtime::Create(BuiltinRegistry(), {.gpu = gpu}));
 namespace temper {
+
+class GpuDriver;  // runtime/gpu/gpu_driver.h
 
 namespace reasons {
 // The build has no CUDA back end, or the machine has no NVIDIA driver or no visible GPU.
 inline constexpr std::string_view kNoGpu = "no_gpu";
 }  // namespace reasons
 
-// The first GPU that CUDA_VISIBLE_DEVICES leaves, for RuntimeOptions::gpu. The first call loads
-// CUDA. The error is Unavailable, with the reason, if the toolkit, the driver or a device is
-// missing.
+// Returns the first GPU that CUDA_VISIBLE_DEVICES leaves visible, for RuntimeOptions::gpu. The
+// first call loads CUDA's libraries. Fails with Unavailable, and says why, if Temper was built
+// without CUDA, or if the libraries, the driver or a device is missing. Any thread may call this.
 absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda();
 
 }  // namespace temper

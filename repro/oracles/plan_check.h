@@ -1,22 +1,27 @@
 #pragma once
 
+#include <cstddef>
 #include <optional>
 
-#include "runtime/plan/plan.h"
+#include "runtime/base/status.h"
 #include "sanitizers/reports/finding.h"
 
+// The oracle for the memory planner. Call it from KernelObserver::BeforePlan, on any thread.
 namespace temper {
 
-// Verifies the strands and memory of a plan of any length, with none of the planner's reasoning:
-// every value is written before it is read, and whatever shares bytes is used strictly in turn, in
-// every order that the strands allow.
+struct Plan;  // runtime/plan/plan.h
+
+// Verifies the strands and memory of a plan of any length, and shares no reasoning with the
+// planner. In every order that the strands allow, each value must be written before it is read, and
+// buffers that share bytes must be used strictly in turn. Returns the first violation, or nothing.
 std::optional<Finding> CheckPlan(const Plan& plan);
 
-// For the launches of such a plan. They would crash somewhere, and hide the cause.
+// The error with which an observer fails the launches of a bad plan. They could otherwise crash
+// somewhere else, and hide the cause.
 inline absl::Status RefuseBadPlan() { return absl::InternalError("the plan is bad"); }
 
-// The largest sum of intermediate values and scratch memory that are live at one step, if values
-// that share storage count once. No arena can be smaller.
+// Returns the most bytes of intermediate values and scratch memory that are live at one planned
+// node, where values that share storage count once. No arena can be smaller.
 size_t LowerBoundBytes(const Plan& plan);
 
 }  // namespace temper

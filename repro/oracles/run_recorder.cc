@@ -5,6 +5,7 @@
 #include "repro/oracles/plan_check.h"
 #include "runtime/op/dispatch.h"
 #include "runtime/op/op_def.h"
+#include "runtime/plan/plan.h"
 
 namespace temper {
 namespace {

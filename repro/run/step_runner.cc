@@ -11,6 +11,7 @@
 #include "repro/run/step_log.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
+#include "runtime/session/facilities.h"
 
 namespace temper {
 namespace {

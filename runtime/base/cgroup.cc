@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 // Version 1 writes a number near 2^63 for "no limit".
 constexpr uint64_t kNoLimit = uint64_t{1} << 62;
 
-bool Lists(std::string_view names, std::string_view name) {
+bool ListContains(std::string_view names, std::string_view name) {
   return absl::c_linear_search(absl::StrSplit(names, ','), name);
 }
 
@@ -26,15 +26,16 @@ struct Group {
   bool is_v1;
 };
 
-// Each line is "ID:CONTROLLERS:PATH". The one of version 2 names no controllers, and has all that
-// version 1 does not have.
+// Finds the process's group for `controller`. Each line of /proc/self/cgroup is
+// "ID:CONTROLLERS:PATH". The line of version 2 names no controllers, and applies to those that no
+// line of version 1 names.
 std::optional<Group> OwnGroup(const fs::path& root, std::string_view controller) {
   std::ifstream file(root / "proc/self/cgroup");
   std::optional<Group> unified;
   for (std::string line; std::getline(file, line);) {
     const std::vector<std::string_view> fields = absl::StrSplit(line, absl::MaxSplits(':', 2));
     if (fields.size() != 3) continue;
-    if (Lists(fields[1], controller)) return Group{fields[2], /*is_v1=*/true};
+    if (ListContains(fields[1], controller)) return Group{fields[2], /*is_v1=*/true};
     if (fields[1].empty()) unified = Group{fields[2], /*is_v1=*/false};
   }
   return unified;
@@ -45,9 +46,9 @@ fs::path UnescapeMountPath(std::string_view text) {
                              {{"\\040", " "}, {"\\011", "\t"}, {"\\012", "\n"}, {"\\134", "\\"}});
 }
 
-// The folders of the process's group and of those above it, the outermost first. A line of
-// mountinfo is "ID PARENT DEVICE GROUP FOLDER ... - TYPE SOURCE OPTIONS", and shows GROUP at
-// FOLDER.
+// Returns the folders of the process's group and of the groups above it, the outermost first. A
+// line of mountinfo is "ID PARENT DEVICE GROUP FOLDER ... - TYPE SOURCE OPTIONS", and means that
+// GROUP is mounted at FOLDER.
 std::vector<fs::path> GroupFolders(const fs::path& root, std::string_view controller) {
   const std::optional<Group> own = OwnGroup(root, controller);
   if (!own) return {};
@@ -57,7 +58,8 @@ std::vector<fs::path> GroupFolders(const fs::path& root, std::string_view contro
     const std::vector<std::string_view> fields = absl::StrSplit(line, ' ');
     const auto dash = std::ranges::find(fields, "-");
     if (dash - fields.begin() < 5 || fields.end() - dash < 4) continue;
-    if (own->is_v1 ? dash[1] != "cgroup" || !Lists(dash[3], controller) : dash[1] != "cgroup2")
+    if (own->is_v1 ? dash[1] != "cgroup" || !ListContains(dash[3], controller)
+                   : dash[1] != "cgroup2")
       continue;
     std::vector<fs::path> folders = {root / UnescapeMountPath(fields[4]).relative_path()};
     // In some containers our group lies outside what is mounted. The mount's own limit is then all
@@ -71,14 +73,14 @@ std::vector<fs::path> GroupFolders(const fs::path& root, std::string_view contro
   return deepest;
 }
 
-// Nothing for a missing file, and for "max" and -1, which mean that there is no limit.
+// Returns nothing for a missing file, and for "max" and -1, which mean that there is no limit.
 std::optional<uint64_t> NumberIn(const fs::path& path) {
   int64_t number = 0;
   return std::ifstream(path) >> number && number >= 0 ? std::optional<uint64_t>(number)
                                                       : std::nullopt;
 }
 
-// A line of memory.stat.
+// Returns the number on the line `name` of memory.stat.
 std::optional<uint64_t> MemoryStatistic(const fs::path& folder, std::string_view name) {
   std::ifstream file(folder / "memory.stat");
   std::string key;
@@ -88,7 +90,7 @@ std::optional<uint64_t> MemoryStatistic(const fs::path& folder, std::string_view
   return std::nullopt;
 }
 
-// What a group and those below it use, without cached files.
+// Returns the memory that a group and its descendants use, without cached files.
 uint64_t UsedBytes(const fs::path& folder) {
   const std::optional<uint64_t> v1 = NumberIn(folder / "memory.usage_in_bytes");
   const uint64_t used = v1 ? *v1 : NumberIn(folder / "memory.current").value_or(0);
@@ -131,7 +133,7 @@ std::optional<CgroupMemory> CgroupMemoryLimit(const fs::path& root) {
     apply(folder, NumberIn(folder / "memory.high"), /*is_soft=*/true);
     apply(folder, NumberIn(folder / "memory.limit_in_bytes"), /*is_soft=*/false);
   }
-  // Version 1 also tells the limit of groups above, which a container does not see.
+  // Version 1 also reports the limit of the groups above, whose folders a container cannot see.
   if (!folders.empty())
     apply(folders.back(), MemoryStatistic(folders.back(), "hierarchical_memory_limit"),
           /*is_soft=*/false);

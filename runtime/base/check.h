@@ -2,11 +2,13 @@
 
 namespace temper {
 
+// Prints "FILE:LINE: CHECK failed: CONDITION" and aborts. The harness parses that line.
 [[noreturn]] void CheckFailed(const char* condition, const char* file, int line);
 
 }  // namespace temper
 
-// States an invariant of our own code, in every build. Bad input never reaches one.
+// Aborts if `condition` is false, in every build. It is for invariants of the code itself. Bad
+// input must give an absl::Status instead.
 #define TEMPER_CHECK(condition)                         \
   (__builtin_expect(static_cast<bool>(condition), true) \
        ? void()                                         \

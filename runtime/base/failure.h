@@ -6,8 +6,9 @@
 
 namespace temper {
 
-// A status that threads may share. Copies of an absl::Status share a count of references, which the
-// prebuilt Abseil changes where TSan cannot see it.
+// A status, with its ErrorDetails, in a form that threads may share. Copies of an absl::Status
+// share a reference count, which the prebuilt Abseil changes where TSan cannot see it, so TSan
+// would report false races.
 class Failure {
  public:
   Failure() = default;
@@ -16,7 +17,7 @@ class Failure {
 
   explicit operator bool() const { return code_ != absl::StatusCode::kOk; }
   absl::Status status() const { return WithDetails({code_, message_}, details_); }
-  // The first error wins.
+  // Takes the error of `other`, unless this holds an error already.
   void Update(const Failure& other) {
     if (!*this && other) *this = other;
   }

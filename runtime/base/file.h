@@ -11,10 +11,10 @@
 
 #include "runtime/base/status.h"
 
-// File access. Every error names the file.
+// Reading and writing whole files. Every error names the file. Thread-safe.
 namespace temper {
 
-// False also where the path cannot be examined.
+// Returns false also if the path cannot be examined.
 bool Exists(const std::filesystem::path& path);
 
 // A file larger than `max_bytes` is refused.

@@ -11,8 +11,8 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// A name beside `target` for its next contents. Writers on several machines may share the folder,
-// so a process id would not do.
+// Returns a temporary name beside `target` for its next contents. The name is random, because
+// writers on several machines may share the folder and have the same process id.
 fs::path PartialName(const fs::path& target) {
   constexpr size_t kMaxStem = 200;  // The whole name may have 255 bytes.
   return target.parent_path() / absl::StrCat(target.filename().string().substr(0, kMaxStem),

@@ -8,46 +8,55 @@
 
 #include "absl/status/statusor.h"
 
+// Writing files so that they survive a crash. Checkpoints go through the FileSystem in
+// RuntimeOptions::files, so a program can store them elsewhere, and a test can simulate a failing
+// disk. Most programs need nothing from this header.
 namespace temper {
 
-// Closes when destroyed.
+// A new file that is open for writing. One thread at a time uses it. Destroying it closes the file.
 class WritableFile {
  public:
   virtual ~WritableFile() = default;
 
-  // Appends at least one of the bytes, and returns how many.
+  // Appends a prefix of `bytes`, which is not empty, and returns its length, which is at least 1.
   virtual absl::StatusOr<size_t> Write(std::string_view bytes) = 0;
-  // What has been written then survives a loss of power.
+  // Returns once all that has been written would survive a loss of power.
   virtual absl::Status Sync() = 0;
 };
 
-// Held until it is destroyed, or its process ends.
+// A lock on a file's name. It is held until this object is destroyed or its process ends.
 class FileLock {
  public:
   virtual ~FileLock() = default;
 };
 
-// The file seam, for what must survive a crash. Errors need not name the file. Thread-safe.
+// The file seam. An implementation must be thread-safe. Its errors need not name the file, since
+// callers add that.
 class FileSystem {
  public:
   virtual ~FileSystem() = default;
 
-  // Makes a file that does not exist yet, and the missing folders above it.
+  // Creates a file, and the missing folders above it. Fails if the file exists.
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> Create(
       const std::filesystem::path& path) = 0;
+  // Renames a file, and atomically replaces any file at `to`.
   virtual absl::Status Rename(const std::filesystem::path& from,
                               const std::filesystem::path& to) = 0;
-  // The name `path`, and those of the folders above it, then survive a loss of power.
+  // Returns once the name `path`, and the names of the folders above it, would survive a loss of
+  // power.
   virtual absl::Status SyncFolderOf(const std::filesystem::path& path) = 0;
+  // Removes a file if it can. Failure is not reported.
   virtual void Remove(const std::filesystem::path& path) = 0;
+  // Returns the whole contents of a file.
   virtual absl::StatusOr<std::string> Read(const std::filesystem::path& path) = 0;
 
-  // The defaults of the rest suit a file system that has no links, permissions or locks.
+  // The remaining methods have defaults that suit a file system without links, permissions or
+  // locks.
 
-  // The name to which every spelling of `path` and every link to it lead. No file need be there,
-  // but a folder or a device is an error.
+  // Returns the one name to which every spelling of `path`, and every link to it, leads. The file
+  // need not exist, but a folder or a device is an error.
   virtual absl::StatusOr<std::filesystem::path> Resolve(const std::filesystem::path& path);
-  // As Create, with the mode, owner and group of `original` if that exists.
+  // Does what Create does, and copies the mode, owner and group of `original` if that exists.
   virtual absl::StatusOr<std::unique_ptr<WritableFile>> CreateLike(
       const std::filesystem::path& path, const std::filesystem::path& original);
   // Locks a resolved name against other callers in any process, whether or not a file has that
@@ -55,18 +64,21 @@ class FileSystem {
   virtual absl::StatusOr<std::shared_ptr<FileLock>> TryLock(const std::filesystem::path& path);
 };
 
+// Returns the operating system's files. Its methods fail with Unavailable if the disk is full or
+// broken, and otherwise with InvalidArgument.
 std::shared_ptr<FileSystem> SystemFiles();
-// The same without any sync, so nothing that it writes need survive a loss of power.
+// Returns the same files without any syncing, so a loss of power may lose what was written.
 std::shared_ptr<FileSystem> UnsyncedSystemFiles();
 
-// Whatever fails, and whenever the power does, `path` holds its old contents or all of `parts`.
-// After success it holds the new ones for good. A file keeps its mode, a link is written through,
-// and no other file changes. Errors name the file.
+// Replaces the file at `path` by the concatenation of `parts`. Whatever fails, and whenever the
+// power does, `path` holds either its old contents or all the new ones. After success the new ones
+// survive a loss of power. A file keeps its mode, a link is written through, and no other file
+// changes. An error is that of `files`, with the file's name before it. Thread-safe.
 absl::Status ReplaceFile(FileSystem& files, const std::filesystem::path& path,
                          std::span<const std::string_view> parts);
 
-// Shows before a long computation whether ReplaceFile could begin. It makes the missing folders,
-// and changes no file.
+// Checks, before a long computation, that ReplaceFile could create its temporary file. It creates
+// the missing folders, changes no file, and fails as ReplaceFile does. Thread-safe.
 absl::Status CheckReplaceable(FileSystem& files, const std::filesystem::path& path);
 
 }  // namespace temper

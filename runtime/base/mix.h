@@ -4,8 +4,8 @@
 
 namespace temper {
 
-// Number `index` of a key's random stream, by SplitMix64. Checkpoints depend on it, so it never
-// changes.
+// Returns number `index` of the random stream `key`, by SplitMix64. Checkpoints depend on these
+// numbers, so they must never change.
 constexpr uint64_t Mix(uint64_t key, uint64_t index) {
   uint64_t z = key + (index + 1) * 0x9e3779b97f4a7c15;
   z = (z ^ (z >> 30)) * 0xbf58476d1ce4e5b9;

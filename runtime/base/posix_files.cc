@@ -21,21 +21,21 @@ constexpr mode_t kUsualMode = 0666;
 constexpr int kMaxLinks = 40;  // As many as Linux follows.
 constexpr int kMaxLockAttempts = 100;
 
-absl::Status Failed(std::error_code error = {errno, std::generic_category()}) {
-  // Anything else is a matter of the path that the caller chose.
-  const bool disks_fault = error == std::errc::no_space_on_device || error == std::errc::io_error ||
-                           error.value() == EDQUOT;
-  return {disks_fault ? absl::StatusCode::kUnavailable : absl::StatusCode::kInvalidArgument,
+absl::Status FileError(std::error_code error = {errno, std::generic_category()}) {
+  // Any other error is blamed on the path that the caller chose.
+  const bool is_disk_fault = error == std::errc::no_space_on_device ||
+                             error == std::errc::io_error || error.value() == EDQUOT;
+  return {is_disk_fault ? absl::StatusCode::kUnavailable : absl::StatusCode::kInvalidArgument,
           error.message()};
 }
 
-// Whether the last call failed because this file system does not offer it.
-bool IsNotOffered() { return errno == EINVAL || errno == ENOTSUP || errno == ENOSYS; }
+// Returns whether the last call failed because this file system does not support it.
+bool IsUnsupportedCall() { return errno == EINVAL || errno == ENOTSUP || errno == ENOSYS; }
 
 absl::Status MakeFoldersAbove(const fs::path& path) {
   std::error_code error;
   if (path.has_parent_path()) fs::create_directories(path.parent_path(), error);
-  return error ? Failed(error) : absl::OkStatus();
+  return error ? FileError(error) : absl::OkStatus();
 }
 
 class PosixFile final : public WritableFile {
@@ -52,29 +52,30 @@ class PosixFile final : public WritableFile {
 
   absl::StatusOr<size_t> Write(std::string_view bytes) override {
     const ssize_t written = TEMP_FAILURE_RETRY(write(descriptor_, bytes.data(), bytes.size()));
-    if (written < 0) return Failed();
+    if (written < 0) return FileError();
     return written;
   }
 
   absl::Status Sync() override {
-    const bool done = !syncs_ || TEMP_FAILURE_RETRY(fsync(descriptor_)) == 0 || IsNotOffered();
-    return done ? absl::OkStatus() : Failed();
+    const bool done = !syncs_ || TEMP_FAILURE_RETRY(fsync(descriptor_)) == 0 || IsUnsupportedCall();
+    return done ? absl::OkStatus() : FileError();
   }
 
-  // Through one descriptor, so that a rename meanwhile does no harm.
+  // Reads through one descriptor, so that a rename in the meantime does no harm.
   absl::StatusOr<std::string> ReadAll() const {
     std::string contents;
     std::array<char, 1 << 16> piece;
     for (;;) {
       const ssize_t count = TEMP_FAILURE_RETRY(read(descriptor_, piece.data(), piece.size()));
-      if (count < 0) return Failed();
+      if (count < 0) return FileError();
       if (count == 0) return contents;
       contents.append(piece.data(), count);
     }
   }
 
-  // Only root may give a file away. If even the group cannot be kept, the new group gets no more
-  // than everybody has. A file system that has no modes refuses all three calls, which is no error.
+  // Only root may change a file's owner. If even the group cannot be kept, the new group gets no
+  // more rights than all other users have. A file system without modes refuses all three calls,
+  // which is not an error.
   void CopyAccessFrom(const struct stat& original) const {
     const bool keeps_group = fchown(descriptor_, original.st_uid, original.st_gid) == 0 ||
                              fchown(descriptor_, static_cast<uid_t>(-1), original.st_gid) == 0;
@@ -96,7 +97,8 @@ class PosixFile final : public WritableFile {
   const bool syncs_;
 };
 
-// A lock on an empty, hidden file beside the locked name, whose own file is replaced at each write.
+// Locks an empty, hidden file beside the locked name. The named file itself cannot carry the lock,
+// because each write replaces it.
 class PosixLock final : public FileLock {
  public:
   static fs::path PathFor(const fs::path& locked) {
@@ -134,27 +136,27 @@ class PosixFiles final : public FileSystem {
                                                            const fs::path& original) override {
     struct stat access = {};
     if (stat(original.c_str(), &access) != 0) return Create(path);
-    // Nobody else may open it before it has the original's mode.
+    // The file stays private until it has the original's mode.
     ABSL_ASSIGN_OR_RETURN(std::unique_ptr<PosixFile> file, CreateWithMode(path, S_IRUSR | S_IWUSR));
     file->CopyAccessFrom(access);
     return file;
   }
 
   absl::Status Rename(const fs::path& from, const fs::path& to) override {
-    return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : Failed();
+    return rename(from.c_str(), to.c_str()) == 0 ? absl::OkStatus() : FileError();
   }
 
-  // Any folder above may be new, also one that the caller or another process made. So all are
-  // synced up to the mount point, which costs little for those that have not changed.
+  // Any folder above may be new, even one that the caller or another process created. So all are
+  // synced up to the mount point, which costs little for unchanged folders.
   absl::Status SyncFolderOf(const fs::path& path) override {
     if (!syncs_) return absl::OkStatus();
     std::error_code error;
     fs::path folder = fs::canonical(path.has_parent_path() ? path.parent_path() : ".", error);
-    if (error) return Failed(error);
+    if (error) return FileError(error);
     for (;; folder = folder.parent_path()) {
       const auto file = PosixFile::Open(folder, O_RDONLY | O_DIRECTORY);
       // A folder that we may enter but not read cannot be synced.
-      if (file == nullptr && errno != EACCES) return Failed();
+      if (file == nullptr && errno != EACCES) return FileError();
       if (file != nullptr) ABSL_RETURN_IF_ERROR(file->Sync());
       if (IsMountPoint(folder)) return absl::OkStatus();
     }
@@ -167,26 +169,26 @@ class PosixFiles final : public FileSystem {
     if (fs::is_other(path, error)) return Invalid("it is not a regular file");
     const auto file = PosixFile::Open(path, O_RDONLY);
     if (file == nullptr)
-      return errno == ENOENT ? absl::NotFoundError(Failed().message()) : Failed();
+      return errno == ENOENT ? absl::NotFoundError(FileError().message()) : FileError();
     return file->ReadAll();
   }
 
   absl::StatusOr<fs::path> Resolve(const fs::path& path) override {
     std::error_code error;
-    if (fs::is_directory(path, error)) return Failed(make_error_code(std::errc::is_a_directory));
+    if (fs::is_directory(path, error)) return FileError(make_error_code(std::errc::is_a_directory));
     if (fs::is_other(path, error)) return Invalid("it is not a regular file");
     fs::path target = fs::absolute(path, error);
     // weakly_canonical would stop at a link whose file does not exist yet.
     for (int links = 0; !error; ++links) {
       if (std::error_code absent; !fs::is_symlink(target, absent)) break;
       if (links == kMaxLinks)
-        return Failed(make_error_code(std::errc::too_many_symbolic_link_levels));
+        return FileError(make_error_code(std::errc::too_many_symbolic_link_levels));
       target = target.parent_path() / fs::read_symlink(target, error);
     }
-    if (error) return Failed(error);
-    if (!target.has_filename()) return Failed(make_error_code(std::errc::is_a_directory));
+    if (error) return FileError(error);
+    if (!target.has_filename()) return FileError(make_error_code(std::errc::is_a_directory));
     const fs::path folder = fs::weakly_canonical(target.parent_path(), error);
-    if (error) return Failed(error);
+    if (error) return FileError(error);
     return folder / target.filename();
   }
 
@@ -198,13 +200,13 @@ class PosixFiles final : public FileSystem {
       auto file = PosixFile::Open(lock, O_RDWR | O_CREAT | O_NOFOLLOW, kUsualMode);
       if (file == nullptr && errno == EACCES)
         file = PosixFile::Open(lock, O_RDONLY | O_CREAT | O_NOFOLLOW, kUsualMode);
-      if (file == nullptr) return Failed();
+      if (file == nullptr) return FileError();
       if (flock(file->descriptor(), LOCK_EX | LOCK_NB) != 0) {
         if (errno == EWOULDBLOCK) return nullptr;
-        if (!IsNotOffered() && errno != ENOLCK) return Failed();
+        if (!IsUnsupportedCall() && errno != ENOLCK) return FileError();
       }
-      // The last holder may have removed the file after we had opened it. Some file systems give a
-      // file no steady identity, so the attempts are limited.
+      // The previous holder may have removed the lock file after we opened it, and then we try
+      // again. The attempts are limited, because some file systems have no stable inode numbers.
       if (file->IsAt(lock) || attempt == kMaxLockAttempts)
         return std::make_shared<PosixLock>(lock, std::move(file));
     }
@@ -221,7 +223,7 @@ class PosixFiles final : public FileSystem {
                                                             mode_t mode) const {
     ABSL_RETURN_IF_ERROR(MakeFoldersAbove(path));
     auto file = PosixFile::Open(path, O_WRONLY | O_CREAT | O_EXCL, mode, syncs_);
-    if (file == nullptr) return Failed();
+    if (file == nullptr) return FileError();
     return file;
   }
 

@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <unistd.h>
 
+#include <atomic>
 #include <cstdlib>
 #include <list>
 #include <mutex>
@@ -11,31 +12,37 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "absl/functional/function_ref.h"
+#include "absl/log/absl_log.h"
 
+#include "runtime/base/log.h"
 #include "runtime/base/status.h"
 
 namespace temper {
 namespace {
 
-struct Enrolment {
+struct Registration {
   std::shared_ptr<ThreadOwner> owner;
   ForkCheck fork;
   bool abandoned = false;
 };
 
-// Never destroyed, since a runtime in a static may be destroyed last of all. No owner is called or
-// destroyed under the mutex.
+// This is never destroyed, since a runtime in a static may be destroyed last of all. No owner is
+// called or destroyed under `mutex`.
 struct ProcessState {
   std::mutex mutex;
-  std::list<Enrolment> enrolments;
+  std::list<Registration> registrations;
   std::set<std::string> vendor_uses;
   bool exiting = false;
+  // Held around each call of Abseil's log, so that fork never copies Abseil's locks while held.
+  std::mutex log_mutex;
 };
 
 // NOLINTBEGIN(cppcoreguidelines-avoid-non-const-global-variables): the point of this file.
 int64_t forks = 0;  // Written only in a new child, which has one thread.
 thread_local const TaskScope* innermost_task = nullptr;
+// Abseil's VLOG is not used for this. Even when off, each VLOG site takes a lock on first use,
+// which is unsafe after fork, and joins a global list, where it would dangle after dlclose.
+std::atomic<bool> verbose_logging = false;
 // NOLINTEND(cppcoreguidelines-avoid-non-const-global-variables)
 
 void OnExit();
@@ -43,29 +50,36 @@ void OnExit();
 ProcessState& State() {
   static absl::NoDestructor<ProcessState> state;
   [[maybe_unused]] static const bool hooked = [] {
-    pthread_atfork([] { state->mutex.lock(); }, [] { state->mutex.unlock(); },
-                   [] {
-                     ++forks;
-                     innermost_task = nullptr;
-                     state->mutex.unlock();
-                   });
+    static constexpr auto kLock = [] {
+      state->log_mutex.lock();
+      state->mutex.lock();
+    };
+    static constexpr auto kUnlock = [] {
+      state->mutex.unlock();
+      state->log_mutex.unlock();
+    };
+    pthread_atfork(kLock, kUnlock, [] {
+      ++forks;
+      innermost_task = nullptr;
+      kUnlock();
+    });
     return std::atexit(OnExit) == 0;
   }();
   return *state;
 }
 
-// The oldest first. Those inherited through fork are left alone for good.
+// Returns the registered owners, the oldest first, except for those inherited through fork.
 std::vector<std::shared_ptr<ThreadOwner>> Owners(bool only_abandoned) {
   const std::scoped_lock lock(State().mutex);
   std::vector<std::shared_ptr<ThreadOwner>> owners;
-  for (const Enrolment& entry : State().enrolments) {
+  for (const Registration& entry : State().registrations) {
     if (!entry.fork.inherited() && (entry.abandoned || !only_abandoned))
       owners.push_back(entry.owner);
   }
   return owners;
 }
 
-void ShutDownAndWithdraw(ThreadOwner& owner) {
+void ShutDownAndUnregister(ThreadOwner& owner) {
   if (owner.ShutDown()) Withdraw(owner);
 }
 
@@ -75,7 +89,7 @@ void OnExit() {
     if (std::exchange(State().exiting, true)) return;
     State().vendor_uses.clear();
   }
-  for (const std::shared_ptr<ThreadOwner>& owner : Owners(false)) ShutDownAndWithdraw(*owner);
+  for (const std::shared_ptr<ThreadOwner>& owner : Owners(false)) ShutDownAndUnregister(*owner);
 }
 
 // The main thread's thread-local objects are destroyed only by exit, and before any static is.
@@ -95,32 +109,32 @@ bool HookMainThread() {
 absl::Status Enrol(std::shared_ptr<ThreadOwner> owner) {
   if (!TaskScope::InAny()) {
     for (const std::shared_ptr<ThreadOwner>& abandoned : Owners(true)) {
-      if (abandoned->IsIdle()) ShutDownAndWithdraw(*abandoned);
+      if (abandoned->IsIdle()) ShutDownAndUnregister(*abandoned);
     }
   }
   const std::scoped_lock lock(State().mutex);
   if (State().exiting)
     return WithReason(absl::FailedPreconditionError("the process is exiting"), reasons::kClosed);
-  State().enrolments.push_back({std::move(owner)});
+  State().registrations.push_back({std::move(owner)});
   return absl::OkStatus();
 }
 
 void Withdraw(const ThreadOwner& owner) {
   const std::scoped_lock lock(State().mutex);
-  std::erase_if(State().enrolments,
-                [&](const Enrolment& entry) { return entry.owner.get() == &owner; });
+  std::erase_if(State().registrations,
+                [&](const Registration& entry) { return entry.owner.get() == &owner; });
 }
 
 void Abandon(const ThreadOwner& owner) {
   const std::scoped_lock lock(State().mutex);
-  for (Enrolment& entry : State().enrolments) entry.abandoned |= entry.owner.get() == &owner;
+  for (Registration& entry : State().registrations) entry.abandoned |= entry.owner.get() == &owner;
 }
 
 void JoinAbandonedThreads() {
   if (TaskScope::InAny()) return;
   // The last tasks of one owner may abandon another.
   for (auto owners = Owners(true); !owners.empty(); owners = Owners(true)) {
-    for (const std::shared_ptr<ThreadOwner>& owner : owners) ShutDownAndWithdraw(*owner);
+    for (const std::shared_ptr<ThreadOwner>& owner : owners) ShutDownAndUnregister(*owner);
   }
 }
 
@@ -153,6 +167,19 @@ int TaskScope::DepthIn(const ThreadOwner& owner) {
   for (const TaskScope* scope = innermost_task; scope != nullptr; scope = scope->outer_)
     depth += &scope->owner_ == &owner ? 1 : 0;
   return depth;
+}
+
+void SetVerboseLogging(bool on) {
+  State();  // Installs the fork hooks before any thread writes a line.
+  verbose_logging = on;
+}
+
+bool IsVerboseLogging() { return verbose_logging; }
+
+void LogVerbose(std::string_view line, std::source_location site) {
+  if (!IsVerboseLogging()) return;
+  const std::scoped_lock lock(State().log_mutex);
+  ABSL_LOG(WARNING).AtLocation(site.file_name(), static_cast<int>(site.line())) << line;
 }
 
 }  // namespace temper

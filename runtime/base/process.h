@@ -6,41 +6,45 @@
 
 #include "runtime/base/status.h"
 
-// All process-wide state: the exit and fork hooks, threads that await a join, and which task a
-// thread is in. Thread-safe.
+// The hooks for exit and fork, the list of objects that own threads, and the record of which task a
+// thread is running. process.cc holds all process-wide state, and so also implements log.h.
+// Everything here is thread-safe.
 namespace temper {
 
-// Owns threads, which must stop before the process ends or the library is unloaded.
+// An object with threads, which must stop before the process ends or the library is unloaded.
 class ThreadOwner {
  public:
   virtual ~ThreadOwner() = default;
-  // Cancels its work, waits for it, and joins its threads. Returns false if the caller is in one of
-  // its tasks, which it then leaves running.
+  // Cancels the owner's work, waits for that work, and joins the threads. Returns false if the
+  // caller is inside one of the owner's tasks; that task is left running.
   virtual bool ShutDown() = 0;
-  // Whether ShutDown would have no work to wait for.
+  // Returns whether ShutDown would have no work to wait for.
   virtual bool IsIdle() const = 0;
 };
 
-// Keeps `owner` alive, and shuts it down at exit. Refused once the process is exiting.
+// Registers `owner`, which is then kept alive, and shut down at exit. Fails with reasons::kClosed
+// once the process is exiting.
 absl::Status Enrol(std::shared_ptr<ThreadOwner> owner);
-// For an owner whose threads are joined.
+// Unregisters an owner whose threads have been joined. Does nothing if it is not registered.
 void Withdraw(const ThreadOwner& owner);
-// For an owner that was dropped inside a task, where nothing may wait. Its threads are joined by a
-// later Enrol, by JoinAbandonedThreads or at exit.
+// Marks an owner that was dropped inside a task, where nothing may wait. Its threads are joined
+// when another owner is registered, by JoinAbandonedThreads, or at exit.
 void Abandon(const ThreadOwner& owner);
+// Shuts down all abandoned owners. Does nothing inside a task.
 void JoinAbandonedThreads();
 
-// Exit handlers run newest first, and vendor libraries make statics on first use. So after each
-// kind of `use`, this registers the exit hook again, to run before their destructors.
+// Exit handlers run newest first, and vendor libraries create statics on first use. Call this after
+// each kind of `use`: it registers the exit hook again, so that the hook runs before the
+// destructors of those statics.
 void KeepExitHookAheadOf(std::string use);
 
-// Tells an object that it was copied into a child by fork. There its threads are gone and its locks
-// may be held for ever, so it must touch neither.
+// A member that tells its object whether fork has copied it into a child. There the object's
+// threads are gone and its locks may be held forever, so it must touch neither.
 class ForkCheck {
  public:
   ForkCheck();
   bool inherited() const;
-  // An error if inherited.
+  // Returns FailedPrecondition with reasons::kForked if the object was inherited.
   absl::Status status() const;
 
  private:
@@ -55,7 +59,9 @@ class TaskScope {
   TaskScope& operator=(const TaskScope&) = delete;
   ~TaskScope();
 
+  // Returns whether the calling thread is inside a task of any owner.
   static bool InAny();
+  // Returns how many nested tasks of `owner` the calling thread is inside.
   static int DepthIn(const ThreadOwner& owner);
 
  private:

@@ -1,5 +1,6 @@
 #include "runtime/base/status.h"
 
+#include <algorithm>
 #include <array>
 #include <optional>
 #include <vector>
@@ -11,7 +12,7 @@
 namespace temper {
 namespace {
 
-// The payload holds the three details, escaped, with a tab between each two.
+// The payload holds the three details, escaped and separated by tabs.
 constexpr std::string_view kDetailsPayload = "temper/details";
 constexpr std::array kDetailFields = {&ErrorDetails::reason, &ErrorDetails::node,
                                       &ErrorDetails::op};

@@ -8,21 +8,31 @@
 #include "absl/status/statusor.h"
 #include "absl/strings/str_cat.h"
 
+// How Temper reports errors. Every call that can fail returns an absl::Status or absl::StatusOr,
+// whose code says what kind of failure it was, and whose details say more:
+//
+//   absl::StatusOr<std::vector<Tensor>> outputs = session->Run(inputs);
+//   if (HasReason(outputs.status(), reasons::kMemoryLimit)) return RetryWithSmallerBatch();
+//   if (!outputs.ok()) std::cerr << "failed at " << DetailsOf(outputs.status()).node << "\n";
+//
+// docs/api.md lists the codes. Any thread may call the functions here.
 namespace temper {
 
-// The input breaks a rule of its format or of the API.
+// Returns InvalidArgument with the concatenated pieces: the input breaks a rule of its format or of
+// the API.
 template <typename... Pieces>
 absl::Status Invalid(const Pieces&... pieces) {
   return absl::InvalidArgumentError(absl::StrCat(pieces...));
 }
 
-// The input may be valid, but Temper (or one kernel) does not handle it.
+// Returns Unimplemented with the concatenated pieces: the input may be valid, but Temper, or one
+// kernel, does not handle it.
 template <typename... Pieces>
 absl::Status Unsupported(const Pieces&... pieces) {
   return absl::UnimplementedError(absl::StrCat(pieces...));
 }
 
-// Whether a failure is down to what was asked for, rather than to a bug or the machine.
+// Returns whether a failure is due to what was asked for, rather than to a bug or to the machine.
 inline bool IsBadInput(const absl::Status& status) {
   return absl::IsInvalidArgument(status) || absl::IsUnimplemented(status) ||
          absl::IsResourceExhausted(status);
@@ -31,7 +41,7 @@ inline bool IsBadInput(const absl::Status& status) {
 // What an error says besides its code and its message. Programs should decide by these, since the
 // wording of a message may change in any release. Each is empty where it does not apply.
 struct ErrorDetails {
-  std::string reason;  // One of `reasons`, or a word that a user's kernel chose.
+  std::string reason;  // One of `reasons`, or a word that a program's own kernel chose.
   std::string node;    // The name of the node that failed, or else of its first output.
   std::string op;      // That node's operator.
 };
@@ -62,14 +72,17 @@ inline constexpr std::string_view kCheckpointTruncated = "checkpoint_truncated";
 
 // Returns the details of `status`, which are all empty for success.
 ErrorDetails DetailsOf(const absl::Status& status);
+// Returns whether `status` is a failure with this reason.
 bool HasReason(const absl::Status& status, std::string_view reason);
 
 // Returns `status` with those of `details` that it does not have yet, so that the innermost cause
 // is the one that is kept. Success stays success.
 absl::Status WithDetails(absl::Status status, const ErrorDetails& details);
+// Does the same for a reason alone.
 absl::Status WithReason(absl::Status status, std::string_view reason);
 
-// Puts "`context`: " before a failure's message, and keeps its code and its details.
+// Puts "`context`: " before a failure's message, and keeps its code and its details. Success stays
+// success.
 absl::Status InContext(const absl::Status& status, std::string_view context);
 
 template <typename T>

@@ -14,23 +14,25 @@ struct ThreadPool::Loop {
   int count;
   absl::FunctionRef<void(int)> task;
   AtomicCounter next;
-  AtomicCounter
-      helpers;  // Changes only under the lock. It is atomic so that the owner can poll it.
+  // How many other threads are in Drain. It changes only under the pool's lock, and is atomic so
+  // that the thread that started the loop, its owner, can poll it.
+  AtomicCounter helpers;
   bool owner_asleep = false;
 };
 
-ThreadPool::Guest::Guest(ThreadPool& pool) : pool_(pool) {
-  pool_.Change([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { pool_.guests_.push_back(&seat_); });
+ThreadPool::HelpingCaller::HelpingCaller(ThreadPool& pool) : pool_(pool) {
+  pool_.ChangeAndWake([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { pool_.callers_.push_back(&state_); });
 }
 
-ThreadPool::Guest::~Guest() {
-  pool_.Change([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { std::erase(pool_.guests_, &seat_); });
+ThreadPool::HelpingCaller::~HelpingCaller() {
+  pool_.ChangeAndWake([&]()
+                          ABSL_NO_THREAD_SAFETY_ANALYSIS { std::erase(pool_.callers_, &state_); });
 }
 
-void ThreadPool::Guest::Dismiss() {
-  // The guest may be gone as soon as the change is made, so nothing of it is read afterwards.
+void ThreadPool::HelpingCaller::Release() {
+  // The caller may destroy this object as soon as the change is made, so the pool is read first.
   ThreadPool& pool = pool_;
-  pool.Change([&] { seat_.leaving = true; });
+  pool.ChangeAndWake([&] { state_.stopping = true; });
 }
 
 ThreadPool::ThreadPool(std::shared_ptr<Threading> threading, PoolSize size)
@@ -39,30 +41,32 @@ ThreadPool::ThreadPool(std::shared_ptr<Threading> threading, PoolSize size)
       monitor_(threading_->NewMonitor()),
       workers_(size.workers),
       changes_(*threading_),
-      lifetime_(threading_->NewMonitor()) {
-  for (int rank = 0; rank < size.workers; ++rank) workers_[rank].rank = rank;
+      threads_monitor_(threading_->NewMonitor()) {
+  for (int worker_index = 0; worker_index < size.workers; ++worker_index)
+    workers_[worker_index].worker_index = worker_index;
 }
 
 ThreadPool::~ThreadPool() { Join(); }
 
 absl::Status ThreadPool::Start() {
-  const MonitorLock lock(*lifetime_);
-  for (size_t rank = 0; rank < workers_.size() && !joined_; ++rank) {
-    ABSL_ASSIGN_OR_RETURN(auto thread,
-                          threading_->Spawn("worker", [this, rank] { Serve(workers_[rank]); }));
+  const MonitorLock lock(*threads_monitor_);
+  for (size_t worker_index = 0; worker_index < workers_.size() && !joined_; ++worker_index) {
+    ABSL_ASSIGN_OR_RETURN(auto thread, threading_->Spawn("worker", [this, worker_index] {
+      Serve(workers_[worker_index]);
+    }));
     threads_.push_back(std::move(thread));
   }
   return absl::OkStatus();
 }
 
 void ThreadPool::Stop() {
-  Change([&] {
-    for (Seat& worker : workers_) worker.leaving = true;
+  ChangeAndWake([&] {
+    for (ThreadState& worker : workers_) worker.stopping = true;
   });
 }
 
 void ThreadPool::Join() {
-  const MonitorLock lock(*lifetime_);
+  const MonitorLock lock(*threads_monitor_);
   if (std::exchange(joined_, true)) return;
   Stop();
   for (std::unique_ptr<Thread>& thread : threads_) {
@@ -70,46 +74,46 @@ void ThreadPool::Join() {
   }
 }
 
-void ThreadPool::Change(absl::FunctionRef<void()> change, Site site) {
+void ThreadPool::ChangeAndWake(absl::FunctionRef<void()> change, Site site) {
   bool wake = false;
   {
     const MonitorLock lock(*monitor_, site);
     change();
-    for (Seat& worker : workers_) wake = wake || MustWake(worker);
-    for (Seat* guest : guests_) wake = wake || MustWake(*guest);
+    for (ThreadState& worker : workers_) wake = wake || MustWake(worker);
+    for (ThreadState* caller : callers_) wake = wake || MustWake(*caller);
   }
   changes_.Add(1, site);
   if (wake) monitor_->NotifyAll(site);
 }
 
-void ThreadPool::Enqueue(Seat& seat, Work work, bool urgent) {
-  Change([&] { seat.own.insert(urgent ? seat.own.begin() : seat.own.end(), std::move(work)); });
+void ThreadPool::Enqueue(std::list<Work>& queue, Work work, bool urgent) {
+  ChangeAndWake([&] { queue.insert(urgent ? queue.begin() : queue.end(), std::move(work)); });
 }
 
-bool ThreadPool::HasCore(const Seat& seat) const {
-  return seat.rank < 0 || seat.rank + std::ssize(guests_) < size_.cores;
+bool ThreadPool::HasCore(const ThreadState& state) const {
+  return state.worker_index < 0 || state.worker_index + std::ssize(callers_) < size_.cores;
 }
 
-bool ThreadPool::HasLoop(const Seat& seat) const {
-  return !loops_.empty() && !seat.leaving && HasCore(seat);
+bool ThreadPool::HasLoop(const ThreadState& state) const {
+  return !loops_.empty() && !state.stopping && HasCore(state);
 }
 
-std::list<ThreadPool::Work>* ThreadPool::QueueFor(Seat& seat) {
-  if (!seat.own.empty()) return &seat.own;
-  if (seat.rank < 0) return nullptr;
-  // One worker always takes shared work, or else a stream of guests could starve it.
-  if (!shared_.own.empty() && (seat.rank == 0 || HasCore(seat))) return &shared_.own;
-  for (Seat* guest : guests_) {
-    if (!guest->own.empty() && HasCore(seat)) return &guest->own;
+std::list<ThreadPool::Work>* ThreadPool::QueueFor(ThreadState& state) {
+  if (!state.queue.empty()) return &state.queue;
+  if (state.worker_index < 0) return nullptr;
+  // Worker 0 always takes shared work, which a steady supply of callers could otherwise starve.
+  if (!shared_queue_.empty() && (state.worker_index == 0 || HasCore(state))) return &shared_queue_;
+  for (ThreadState* caller : callers_) {
+    if (!caller->queue.empty() && HasCore(state)) return &caller->queue;
   }
   return nullptr;
 }
 
-bool ThreadPool::MustWake(Seat& seat) {
-  return seat.asleep && (seat.leaving || HasLoop(seat) || QueueFor(seat) != nullptr);
+bool ThreadPool::MustWake(ThreadState& state) {
+  return state.asleep && (state.stopping || HasLoop(state) || QueueFor(state) != nullptr);
 }
 
-void ThreadPool::Serve(Seat& seat) {
+void ThreadPool::Serve(ThreadState& state) {
   for (bool may_spin = true;;) {
     Loop* loop = nullptr;
     Work work;
@@ -117,27 +121,27 @@ void ThreadPool::Serve(Seat& seat) {
     {
       const MonitorLock lock(*monitor_);
       // Loops come first: their owners hold buffers, and others wait for their results.
-      if (HasLoop(seat)) {
+      if (HasLoop(state)) {
         loop = loops_.front();
         loop->helpers.Add(1);
-      } else if (std::list<Work>* const queue = QueueFor(seat)) {
+      } else if (std::list<Work>* const queue = QueueFor(state)) {
         work = std::move(queue->front());
         queue->pop_front();
-      } else if (seat.leaving) {
+      } else if (state.stopping) {
         return;
-      } else if (may_spin && HasCore(seat)) {
+      } else if (may_spin && HasCore(state)) {
         seen = changes_.Load();
       } else {
-        seat.asleep = true;
-        while (!MustWake(seat)) monitor_->Wait();
-        seat.asleep = false;
+        state.asleep = true;
+        while (!MustWake(state)) monitor_->Wait();
+        state.asleep = false;
         may_spin = true;
         continue;
       }
     }
     may_spin = true;
     if (loop != nullptr) {
-      Help(*loop);
+      HelpWithLoop(*loop);
     } else if (work != nullptr) {
       work();
     } else {
@@ -152,9 +156,9 @@ void ThreadPool::ParallelFor(int count, absl::FunctionRef<void(int)> task) {
     return;
   }
   Loop loop{count, task, AtomicCounter(*threading_), AtomicCounter(*threading_)};
-  Change([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { loops_.push_back(&loop); });
+  ChangeAndWake([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { loops_.push_back(&loop); });
   loop.Drain();
-  Withdraw(loop);
+  FinishLoop(loop);
 }
 
 void ThreadPool::ParallelRanges(int64_t items, int64_t bytes_per_item,
@@ -166,7 +170,7 @@ void ThreadPool::ParallelRanges(int64_t items, int64_t bytes_per_item,
               [&](int task) { range(items * task / tasks, items * (task + 1) / tasks); });
 }
 
-void ThreadPool::Help(Loop& loop) {
+void ThreadPool::HelpWithLoop(Loop& loop) {
   loop.Drain();
   const MonitorLock lock(*monitor_);
   std::erase(loops_, &loop);
@@ -174,7 +178,7 @@ void ThreadPool::Help(Loop& loop) {
 }
 
 // The loop lives on its owner's stack, so every helper must have left it before the owner does.
-void ThreadPool::Withdraw(Loop& loop) {
+void ThreadPool::FinishLoop(Loop& loop) {
   SpinUntil([&] { return loop.helpers.Load() == 0; });
   const MonitorLock lock(*monitor_);
   std::erase(loops_, &loop);

@@ -11,29 +11,34 @@
 #include "runtime/base/status.h"
 
 // The thread seam. The runtime starts threads, locks, waits and reads the clock only through
-// `Threading`, so that a harness can take over every scheduling decision.
+// `Threading`, so that a test can take over every scheduling decision. Give an implementation to
+// RuntimeOptions::threading.
 namespace temper {
 
+// The place in the source from which the seam is called, for traces.
 using Site = std::source_location;
 
-// Joins when destroyed.
+// A running thread. The destructor joins it, and so must run on another thread.
 class Thread {
  public:
   virtual ~Thread() = default;
+  // Returns whether the caller is this thread.
   virtual bool is_current() const = 0;
 };
 
-// A mutex with one condition variable.
+// A mutex, which is not recursive, with one condition variable. Lock it with MonitorLock.
 class ABSL_LOCKABLE Monitor {
  public:
   virtual ~Monitor() = default;
   virtual void Lock(Site site) ABSL_EXCLUSIVE_LOCK_FUNCTION() = 0;
   virtual void Unlock(Site site) ABSL_UNLOCK_FUNCTION() = 0;
-  // Returns when notified, when Threading::Now reaches `deadline`, or for no reason.
+  // Releases the mutex while it waits. Returns when notified, when Threading::Now reaches
+  // `deadline`, or spuriously.
   void Wait(absl::Duration deadline = absl::InfiniteDuration(), Site site = Site::current())
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(this) {
     DoWait(deadline, site);
   }
+  // Wakes all waiting threads. The caller need not hold the mutex.
   void NotifyAll(Site site = Site::current()) { DoNotifyAll(site); }
 
  private:
@@ -41,23 +46,26 @@ class ABSL_LOCKABLE Monitor {
   virtual void DoNotifyAll(Site site) = 0;
 };
 
-// All methods are thread-safe. It must outlive what it made.
+// An implementation must be thread-safe, and must outlive the threads and monitors that it makes.
 class Threading {
  public:
   virtual ~Threading() = default;
-  // `role` names the thread in reports.
+  // Starts a thread that runs `body`, or fails with ResourceExhausted. `role` names the thread in
+  // reports.
   absl::StatusOr<std::unique_ptr<Thread>> Spawn(std::string_view role,
                                                 absl::AnyInvocable<void()> body,
                                                 Site site = Site::current()) {
     return DoSpawn(role, std::move(body), site);
   }
+  // Never returns null.
   virtual std::unique_ptr<Monitor> NewMonitor() = 0;
-  // A name for an atomic that, unlike its address, is the same in every run.
+  // Returns an id for a new AtomicCounter. Unlike an address, the id is the same in every run.
   virtual int64_t NewAtomic() = 0;
+  // Called before each access to that counter.
   virtual void BeforeAtomic(int64_t atomic, bool writes, Site site) = 0;
-  // Monotonic, from an arbitrary origin.
+  // Returns a monotonic time, from an arbitrary origin.
   virtual absl::Duration Now() = 0;
-  // How long a thread that expects news soon may poll before it sleeps.
+  // Returns how long an idle thread may poll for work before it sleeps.
   virtual absl::Duration spin_time() const = 0;
 
  private:
@@ -66,12 +74,15 @@ class Threading {
                                                           Site site) = 0;
 };
 
-// The default spin bridges the gap between two kernels of a model.
+// Returns the standard library's threads. The default spin time bridges the gap between two kernels
+// of a model; a shorter one saves CPU time and adds latency.
 std::shared_ptr<Threading> SystemThreading(absl::Duration spin_time = absl::Microseconds(500));
 
-// The cores that this process may run on, or fewer if its control group has a CPU quota.
+// Returns the number of cores that this process may run on, or fewer if its control group has a CPU
+// quota. The result is from 1 to kMaxThreads.
 int AvailableCores();
 
+// Holds a monitor's mutex until it is destroyed.
 class ABSL_SCOPED_LOCKABLE MonitorLock {
  public:
   explicit MonitorLock(Monitor& monitor, Site site = Site::current())
@@ -88,7 +99,7 @@ class ABSL_SCOPED_LOCKABLE MonitorLock {
   Site site_;
 };
 
-// A sequentially consistent counter whose accesses the seam sees.
+// A sequentially consistent counter that reports each access to the seam.
 class AtomicCounter {
  public:
   explicit AtomicCounter(Threading& threading)

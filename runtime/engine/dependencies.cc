@@ -7,7 +7,7 @@ namespace temper {
 void Resource::Enter(Task task, std::shared_ptr<Job> job, TaskList& ready) {
   const auto pending =
       std::make_shared<PendingTask>(std::move(task.work), task.stream, std::move(job));
-  // Writes first, so that a resource that is listed twice gets one claim, the stronger.
+  // Writes come first, so that a resource that is both read and written gets one claim, to write.
   for (const bool writes : {true, false}) {
     for (std::shared_ptr<Resource>& resource : writes ? task.writes : task.reads) {
       if (!resource->waiters_.empty() && resource->waiters_.back().task == pending) continue;

@@ -2,10 +2,13 @@
 
 #include <utility>
 
+#include "runtime/base/enum_names.h"
 #include "runtime/base/limits.h"
 #include "runtime/engine/engine_core.h"
 
 namespace temper {
+
+static_assert(kPlacementNames.size() == magic_enum::enum_count<Placement>());
 
 absl::StatusOr<std::shared_ptr<Engine>> Engine::Create(std::shared_ptr<Threading> threading,
                                                        EngineOptions options) {
@@ -15,6 +18,9 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Create(std::shared_ptr<Threading
     if (count < 1 || count > kMaxThreads)
       return Invalid("expected 1 to ", kMaxThreads, " ", what, ", got ", count);
   }
+  if (!magic_enum::enum_contains(options.placement))
+    return Invalid("there is no placement with the number ", static_cast<int>(options.placement));
+  if (threading == nullptr) threading = SystemThreading();
   auto core = std::make_shared<EngineCore>(std::move(threading), options);
   ABSL_RETURN_IF_ERROR(Enrol(core));
   std::shared_ptr<Engine> engine(new Engine(std::move(core)));
@@ -35,7 +41,7 @@ Engine::~Engine() {
 std::shared_ptr<Resource> Engine::NewResource() const { return core_->NewResource(); }
 
 Completion Engine::Submit(Task task, const std::shared_ptr<JobGroup>& group) {
-  // First, since an inline task may drop every other owner.
+  // This is taken first, because an inline task may drop every other owner of the engine.
   std::shared_ptr<Engine> self = shared_from_this();
   absl::StatusOr<std::shared_ptr<Job>> job = core_->Submit(std::move(task), group);
   return job.ok() ? Completion(std::move(self), *std::move(job)) : Completion(job.status());
@@ -53,7 +59,7 @@ void Engine::CloseGroup(JobGroup& group) {
 
 void Engine::Close(Unfinished unfinished) {
   if (core_->fork().inherited()) return;
-  core_->Refuse(unfinished);
+  core_->StopAdmitting(unfinished);
   if (!TaskScope::InAny()) core_->AwaitAndJoin();
 }
 

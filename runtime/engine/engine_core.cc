@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 #include <utility>
 
 #include "runtime/base/check.h"
@@ -17,6 +18,7 @@ PoolSize SizeFor(const EngineOptions& options) {
   return {.threads = options.threads, .cores = options.workers, .workers = workers};
 }
 
+// Returns the fewest independent parts for which a task of `job` should add further tasks.
 size_t PartsToSplit(const EngineOptions& options, const Job& job) {
   if (!job.nested && options.placement == Placement::kPerDevice) return 1;
   if (!job.nested && options.placement == Placement::kPooled && options.workers > 1) return 2;
@@ -100,35 +102,35 @@ absl::Status EngineCore::Run(absl::AnyInvocable<absl::Status(TaskContext&)> work
   Task task{.work = std::move(work)};
   ABSL_RETURN_IF_ERROR(Validate(task));
   const bool nested = TaskScope::InAny();
-  std::optional<ThreadPool::Guest> guest;
-  if (!nested) guest.emplace(pool_);
-  const bool serves = guest && options_.placement == Placement::kPooled;
+  std::optional<ThreadPool::HelpingCaller> caller;
+  if (!nested) caller.emplace(pool_);
+  const bool serves = caller && options_.placement == Placement::kPooled;
   std::shared_ptr<Job> job;
   TaskList ready;
   {
     const MonitorLock lock(*monitor_);
     ABSL_ASSIGN_OR_RETURN(job, Admit(group, nested));
-    if (serves) job->guest = &*guest;
+    if (serves) job->caller = &*caller;
     Add(std::move(task), job, ready);
   }
   ExecuteAll(std::move(ready));
-  if (serves) guest->Serve();
-  guest.reset();
+  if (serves) caller->Serve();
+  caller.reset();
   return Wait(*job, absl::InfiniteDuration());
 }
 
 void EngineCore::Place(TaskList& ready) {
   if (options_.placement == Placement::kInline) return;
   for (std::shared_ptr<PendingTask>& task : std::exchange(ready, {})) {
-    ThreadPool::Guest* const guest = task->job->guest;
+    ThreadPool::HelpingCaller* const caller = task->job->caller;
     const auto stream = static_cast<int>(task->stream % options_.streams);
-    // Jobs that have begun hold memory, so they go on before others begin.
+    // A job that has begun holds memory, so it continues before other jobs begin.
     const bool urgent = task->job->begun;
     ThreadPool::Work work = [this, owned = std::move(task)] { Execute(*owned); };
     if (options_.placement == Placement::kPerDevice) {
       pool_.PostTo(stream, std::move(work), urgent);
-    } else if (guest != nullptr) {
-      guest->Post(std::move(work));
+    } else if (caller != nullptr) {
+      caller->Post(std::move(work));
     } else {
       pool_.Post(std::move(work), urgent);
     }
@@ -154,8 +156,9 @@ TaskList EngineCore::Execute(PendingTask& task) noexcept {
     ++executing_;
   }
   std::vector<Task> next;
-  if (!failure) failure = Failure(Perform(task, next));
-  task.work = nullptr;  // Outside the lock: what it holds may be anything, even our Engine.
+  if (!failure) failure = Failure(CallWork(task, next));
+  // The work is destroyed outside the lock, because it may own anything, even our Engine.
+  task.work = nullptr;
 
   TaskList ready;
   const MonitorLock lock(*monitor_);
@@ -167,7 +170,7 @@ TaskList EngineCore::Execute(PendingTask& task) noexcept {
   return ready;
 }
 
-absl::Status EngineCore::Perform(PendingTask& task, std::vector<Task>& next) {
+absl::Status EngineCore::CallWork(PendingTask& task, std::vector<Task>& next) {
   TaskContext context(*this, *task.job, PartsToSplit(options_, *task.job));
   ABSL_RETURN_IF_ERROR(task.work(context));
   if (task.job->nested && !context.next_.empty()) return RefuseToWait();
@@ -190,7 +193,8 @@ void EngineCore::Finish(const PendingTask& task, const Failure& failure, TaskLis
   if (jobs_.empty()) pool_.Stop();
 }
 
-// A cancelled job does not wait for its turn. Its tasks keep their places, but will not run.
+// A cancelled job completes as soon as none of its tasks is running. Its other tasks keep their
+// places in the resources' queues, and are skipped when their turn comes.
 void EngineCore::CompleteIfDue(Job& job) {
   const bool due = job.unfinished_tasks == 0 || (job.cancelled && job.running_tasks == 0);
   if (due && !job.completed) Complete(job);
@@ -199,7 +203,7 @@ void EngineCore::CompleteIfDue(Job& job) {
 void EngineCore::Complete(Job& job) {
   TEMPER_CHECK(!job.completed);
   job.completed = true;
-  if (job.guest != nullptr) std::exchange(job.guest, nullptr)->Dismiss();
+  if (job.caller != nullptr) std::exchange(job.caller, nullptr)->Release();
   if (job.awaited) monitor_->NotifyAll();
 }
 
@@ -249,7 +253,7 @@ void EngineCore::CancelLocked(Job& job, std::string_view reason) {
   CompleteIfDue(job);
 }
 
-void EngineCore::Refuse(Unfinished unfinished) {
+void EngineCore::StopAdmitting(Unfinished unfinished) {
   const MonitorLock lock(*monitor_);
   closed_ = true;
   if (jobs_.empty()) pool_.Stop();
@@ -258,7 +262,8 @@ void EngineCore::Refuse(Unfinished unfinished) {
 }
 
 void EngineCore::AwaitAndJoin() {
-  // Only exit gets here inside a task. That task never finishes, and nor do those behind it.
+  // Inside a task, only a call of exit gets here. That task never finishes, and nor do the tasks
+  // that depend on it, so we wait only for the other running tasks.
   const int own_tasks = TaskScope::DepthIn(*this);
   {
     const MonitorLock lock(*monitor_);
@@ -268,7 +273,7 @@ void EngineCore::AwaitAndJoin() {
 }
 
 bool EngineCore::ShutDown() {
-  Refuse(Unfinished::kCancel);
+  StopAdmitting(Unfinished::kCancel);
   AwaitAndJoin();
   return TaskScope::DepthIn(*this) == 0;
 }

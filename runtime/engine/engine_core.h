@@ -5,16 +5,18 @@
 #include <string_view>
 
 #include "runtime/base/process.h"
+#include "runtime/base/thread_pool.h"
 #include "runtime/engine/dependencies.h"
 #include "runtime/engine/engine.h"
 
 namespace temper {
 
-// The engine's lock guards all but the first four members.
+// A submitted task and the tasks that it adds. The engine's lock guards all members but the first
+// four.
 struct Job {
   int64_t sequence;
   const std::shared_ptr<JobGroup> group;
-  const bool nested;       // Run from inside another task.
+  const bool nested;       // Started by Engine::Run inside another task.
   AtomicCounter stopping;  // Non-zero once there is a failure, for tasks to poll.
 
   Failure failure;
@@ -24,8 +26,8 @@ struct Job {
   bool cancelled = false;
   bool completed = false;
   bool awaited = false;
-  ThreadPool::Guest* guest = nullptr;  // A caller that serves the job's tasks until it completes.
-  std::list<std::shared_ptr<Job>>::iterator entry;
+  ThreadPool::HelpingCaller* caller = nullptr;      // Runs the job's tasks inside Engine::Run.
+  std::list<std::shared_ptr<Job>>::iterator entry;  // In EngineCore::jobs_.
 };
 
 // The part of an engine that its tasks and workers use. It outlives an Engine that is dropped
@@ -45,7 +47,8 @@ class EngineCore final : public ThreadOwner, public std::enable_shared_from_this
   void Cancel(Job& job);
   void CloseGroup(JobGroup& group);
 
-  void Refuse(Unfinished unfinished);
+  // The two halves of Engine::Close.
+  void StopAdmitting(Unfinished unfinished);
   void AwaitAndJoin();
   bool ShutDown() override;
   bool IsIdle() const override;
@@ -60,12 +63,12 @@ class EngineCore final : public ThreadOwner, public std::enable_shared_from_this
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
   void Add(Task task, const std::shared_ptr<Job>& job, TaskList& ready)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  // Hands the tasks to workers. With the inline placement it leaves them for the caller.
+  // Moves the tasks from `ready` to the pool. With the inline placement they stay for the caller.
   void Place(TaskList& ready) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
   void ExecuteAll(TaskList ready);
-  // Returns the tasks that this thread is to run next.
+  // Runs one task, and returns the tasks that this thread must run next.
   TaskList Execute(PendingTask& task) noexcept;
-  absl::Status Perform(PendingTask& task, std::vector<Task>& next);
+  absl::Status CallWork(PendingTask& task, std::vector<Task>& next);
   void Finish(const PendingTask& task, const Failure& failure, TaskList& ready)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
   void CancelLocked(Job& job, std::string_view reason) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
@@ -75,12 +78,12 @@ class EngineCore final : public ThreadOwner, public std::enable_shared_from_this
   const std::shared_ptr<Threading> threading_;
   const EngineOptions options_;
   const ForkCheck fork_;
-  const std::unique_ptr<Monitor> monitor_;  // Taken before the pool's, never after.
-  std::list<std::shared_ptr<Job>> jobs_ ABSL_GUARDED_BY(*monitor_);  // With unfinished tasks.
+  const std::unique_ptr<Monitor> monitor_;  // Locked before the pool's lock, never after.
+  std::list<std::shared_ptr<Job>> jobs_ ABSL_GUARDED_BY(*monitor_);  // Those with tasks left.
   int64_t admitted_ ABSL_GUARDED_BY(*monitor_) = 0;
   int executing_ ABSL_GUARDED_BY(*monitor_) = 0;
   bool closed_ ABSL_GUARDED_BY(*monitor_) = false;
-  ThreadPool pool_;  // Last, so that its threads end before the rest goes.
+  ThreadPool pool_;  // Declared last, so that its threads end before other members are destroyed.
 };
 
 }  // namespace temper

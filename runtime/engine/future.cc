@@ -4,13 +4,18 @@
 
 namespace temper {
 
+Completion::Completion(const absl::Status& status)
+    : immediate_(std::make_shared<const Failure>(status)) {}
+
 bool Completion::ready() const {
   return job_ == nullptr || engine_->core_->fork().inherited() ||
          engine_->core_->IsCompleted(*job_);
 }
 
 absl::Status Completion::Wait(absl::Duration timeout) const {
-  if (job_ == nullptr) return refusal_.status();
+  if (immediate_ != nullptr) return immediate_->status();
+  if (job_ == nullptr)
+    return absl::FailedPreconditionError("the future is empty, or was moved from");
   ABSL_RETURN_IF_ERROR(engine_->fork_status());
   return engine_->core_->Wait(*job_, timeout);
 }

@@ -6,29 +6,42 @@
 
 #include "absl/time/time.h"
 
-#include "runtime/base/failure.h"
+#include "runtime/base/status.h"
 
+// The results of work that runs in the background.
+//
+//   Future<std::vector<Tensor>> future = session->Submit({{"image", image}});
+//   if (absl::IsDeadlineExceeded(future.Wait(absl::Milliseconds(50)))) future.Cancel();
+//   absl::StatusOr<std::vector<Tensor>> outputs = future.Get();
 namespace temper {
 
 class Engine;
+class Failure;
 struct Job;
 
-// The outcome of submitted work. Copies share it, and any thread may use them. Dropping it cancels
-// nothing, unless it was the last owner of its runtime.
+// The outcome of submitted work, which completes exactly once. Copies share the outcome, and any
+// number of threads may call its methods. It keeps the runtime's engine open. Dropping it cancels
+// nothing, unless it was the last thing that did so.
 class Completion {
  public:
-  // Work that was refused, or that needed no engine.
-  explicit Completion(const absl::Status& status) : refusal_(status) {}
+  // An empty completion, as one that was moved from is. It is ready, with FailedPrecondition.
+  Completion() = default;
+  // A completion that is ready with `status`, for work that was refused or needed no engine.
+  explicit Completion(const absl::Status& status);
 
+  // Returns whether Wait would return at once with the final outcome.
   bool ready() const;
-  // Gives the same answer every time, once it is ready; by then the work no longer touches its
-  // inputs. Until then it gives DeadlineExceeded after `timeout`, or inside a task, which may not
-  // block, FailedPrecondition at once.
+  // Waits for the work, and returns its outcome: OK, its first error, or Cancelled. Every call gets
+  // the same outcome, and by then the work no longer touches its inputs. These errors say nothing
+  // about the work itself:
+  //   DeadlineExceeded                           it is unfinished after `timeout`, and goes on
+  //   FailedPrecondition, reasons::kWaitInTask   it is unfinished, and the caller is in a task
+  //   FailedPrecondition, reasons::kForked       it was submitted before a fork, in the parent
   absl::Status Wait(absl::Duration timeout = absl::InfiniteDuration()) const;
-  // Unless it has completed or failed already, it will give Cancelled. A kernel that has started
-  // runs to its end.
+  // Makes the outcome Cancelled, unless the work has completed or failed already. It does not wait.
+  // A kernel that has started runs to its end, so call Wait before changing the inputs.
   void Cancel() const;
-  // Its place in the engine's order, from 1. Refused work has 0.
+  // Returns the work's place in the engine's order, from 1, or 0 if it never reached an engine.
   int64_t sequence() const;
 
  private:
@@ -39,22 +52,27 @@ class Completion {
 
   std::shared_ptr<Engine> engine_;
   std::shared_ptr<Job> job_;
-  Failure refusal_;
+  std::shared_ptr<const Failure> immediate_;  // The outcome, if there is no job.
 };
 
 // A completion with a value.
 template <typename T>
 class Future : public Completion {
  public:
-  // `error` must not be OK.
+  // An empty future, as one that was moved from is. It is ready, with FailedPrecondition.
+  Future() = default;
+  // A future that is ready with `error`.
   explicit Future(const absl::Status& error) : Completion(error) {}
-  // The work stores the value before it succeeds.
+  // A future for work that stores its result in `value` before it succeeds.
   Future(Completion completion, std::shared_ptr<const T> value)
       : Completion(std::move(completion)), value_(std::move(value)) {}
 
-  // Waits as Wait does, and copies the value. Copies of a tensor share their elements.
+  // Waits and fails as Wait does, and returns a copy of the value. It may be called again; copies
+  // of a tensor share their elements. Fails with FailedPrecondition if the future was constructed
+  // with neither an error nor a value.
   absl::StatusOr<T> Get(absl::Duration timeout = absl::InfiniteDuration()) const {
     ABSL_RETURN_IF_ERROR(Wait(timeout));
+    if (value_ == nullptr) return absl::FailedPreconditionError("the future has no value");
     return *value_;
   }
 

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "runtime/tensor/layout.h"
 #include "runtime/tensor/strided.h"
 
 namespace temper {

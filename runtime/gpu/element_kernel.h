@@ -3,8 +3,8 @@
 #include <cstddef>
 #include <cstdint>
 
-// What a GPU is told of a kernel that computes each element on its own. nvcc reads this file too,
-// so it includes nothing of ours.
+// Describes to a GpuDriver one of Temper's own GPU kernels, each of which computes every element
+// independently. nvcc compiles this file too, so it includes no other header of Temper.
 namespace temper {
 
 // A dense array in a GPU's memory. Null stands for an absent operand.
@@ -19,17 +19,17 @@ struct GpuArray {
 
 inline constexpr int kMaxElementInputs = 5;
 
-// A kernel touches no memory but these arrays.
+// The arrays of one launch. The kernel touches no other memory.
 struct ElementOperands {
-  int64_t count = 0;  // How many times its body runs.
+  int64_t count = 0;  // How many times the kernel's body runs.
   GpuArray in[kMaxElementInputs];
   GpuArray out[2];
 };
 
 struct ElementKernel {
-  const char* name;
-  size_t params_bytes;
-  // The same body, for arrays in the host's memory.
+  const char* name;     // By which a driver finds the compiled body.
+  size_t params_bytes;  // The size of the parameters, which a launch copies.
+  // Runs the same body on arrays in the host's memory, for a simulated GPU.
   void (*run_on_host)(const ElementOperands& operands, const void* params);
 };
 

@@ -15,11 +15,12 @@ constexpr size_t kUnbounded = std::numeric_limits<size_t>::max();
 
 }  // namespace
 
-// The deleter of a buffer's pointer, so that every copy and view of the buffer leads to its block.
-struct Gpu::Owner {
+// Frees a GPU buffer. Through std::get_deleter, every copy and view of the buffer also finds its
+// block here.
+struct Gpu::BlockDeleter {
   static BlockUsage* UsageOf(const Buffer& buffer) {
-    Owner* const owner = std::get_deleter<Owner>(buffer.data);
-    return owner == nullptr ? nullptr : &owner->block.usage;
+    BlockDeleter* const deleter = std::get_deleter<BlockDeleter>(buffer.data);
+    return deleter == nullptr ? nullptr : &deleter->block.usage;
   }
 
   void operator()(std::byte* /*data*/) {
@@ -32,7 +33,7 @@ struct Gpu::Owner {
 
 absl::Status GpuQueue::Launch(const ElementKernel& kernel, const ElementOperands& operands,
                               const void* params) const {
-  // An earlier call that failed on this thread, and was dealt with, has left its error.
+  // Clear the error that an earlier call on this thread left, which was reported already.
   driver.TakeLastError().IgnoreError();
   driver.Launch(kernel, operands, params, handle);
   return driver.TakeLastError();
@@ -66,7 +67,7 @@ Gpu::~Gpu() {
 absl::Status Gpu::Start() {
   using enum GpuDriver::Memory;
   ABSL_RETURN_IF_ERROR(streams_.Start(download_stream() + 1));
-  // Before the pool is sized, since their handles take memory too.
+  // The libraries are opened before the pool is sized, since their handles take GPU memory too.
   ABSL_ASSIGN_OR_RETURN(
       libraries_, driver_->OpenLibraries(streams_.handles().first(options_.streams), *threading_));
   ABSL_ASSIGN_OR_RETURN(
@@ -77,13 +78,13 @@ absl::Status Gpu::Start() {
   return absl::OkStatus();
 }
 
-bool Gpu::Holds(const Buffer& buffer) { return Owner::UsageOf(buffer) != nullptr; }
+bool Gpu::Holds(const Buffer& buffer) { return BlockDeleter::UsageOf(buffer) != nullptr; }
 
 absl::StatusOr<Buffer> Gpu::Allocate(size_t bytes, std::optional<int> stream) {
   ABSL_ASSIGN_OR_RETURN(OrderedPool::Block block,
                         InContext(memory_->Take(bytes, stream), "the GPU"));
   std::byte* const data = block.memory.data.get();
-  return Buffer{{data, Owner{shared_from_this(), std::move(block)}}, bytes};
+  return Buffer{{data, BlockDeleter{shared_from_this(), std::move(block)}}, bytes};
 }
 
 absl::Status Gpu::Copy(GpuDriver::Memory to, OrderedPool::Block& staging, const Buffer& buffer,
@@ -94,7 +95,7 @@ absl::Status Gpu::Copy(GpuDriver::Memory to, OrderedPool::Block& staging, const 
   };
   const bool uploads = to == GpuDriver::Memory::kDevice;
   End source{staging.memory.data.get(), &staging.usage};
-  End destination{buffer.data.get() + offset, Owner::UsageOf(buffer)};
+  End destination{buffer.data.get() + offset, BlockDeleter::UsageOf(buffer)};
   if (!uploads) std::swap(source, destination);
   const int stream = uploads ? upload_stream() : download_stream();
   return streams_.Submit(stream, {&source.usage, 1}, {&destination.usage, 1}, [&] {
@@ -132,7 +133,7 @@ absl::Status Gpu::Submit(int stream, std::span<const Buffer* const> reads,
   const auto usages = [](std::span<const Buffer* const> buffers) {
     absl::InlinedVector<BlockUsage*, 6> found;
     for (const Buffer* buffer : buffers) {
-      if (BlockUsage* const usage = Owner::UsageOf(*buffer)) found.push_back(usage);
+      if (BlockUsage* const usage = BlockDeleter::UsageOf(*buffer)) found.push_back(usage);
     }
     return found;
   };

@@ -5,25 +5,16 @@
 #include <optional>
 #include <span>
 
+#include "runtime/base/process.h"
 #include "runtime/gpu/ordered_pool.h"
 
 namespace temper {
 
 struct GpuOptions {
-  int streams = 1;  // For kernels. Uploads and downloads have one more each.
+  int streams = 1;  // For kernels. There is one more for uploads, and one for downloads.
   Budget budget;
-  size_t workspace_limit = 0;  // Of one kernel. 0 means a quarter of the budget.
+  size_t workspace_limit = 0;  // The most scratch memory of one kernel. 0 means budget / 4.
   bool tf32 = false;
-};
-
-// One stream, while a kernel queues its work there.
-struct GpuQueue {
-  absl::Status Launch(const ElementKernel& kernel, const ElementOperands& operands,
-                      const void* params) const;
-
-  GpuDriver& driver;
-  GpuDriver::Stream handle;
-  int stream;
 };
 
 // A GPU with its streams and pools. Work is queued and returns at once; only a download waits.
@@ -34,15 +25,18 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
                                                      std::shared_ptr<Threading> threading,
                                                      GpuOptions options);
 
-  // Whether the buffer is a GPU's, which the host cannot touch.
+  // Returns whether the buffer lies on a GPU, where the host cannot touch it.
   static bool Holds(const Buffer& buffer);
 
-  // `stream` is where it will be written first, if that is by a kernel.
+  // If a kernel writes the buffer first, pass its `stream`. The pool can then reuse a block that
+  // only that stream is still working on.
   absl::StatusOr<Buffer> Allocate(size_t bytes, std::optional<int> stream = std::nullopt);
-  // `source` may change as soon as this returns.
+  // Queues a copy to the GPU. `source` may change as soon as this returns.
   absl::Status Upload(std::span<const std::byte> source, const Buffer& destination);
+  // Waits for the work that writes `source`, and copies it to the host.
   absl::Status Download(const Buffer& source, std::span<std::byte> destination);
-  // Buffers that are not a GPU's are passed over. `enqueue` may not allocate or drop any.
+  // Calls `enqueue` to queue work on `stream`, ordered after the earlier work on these buffers.
+  // Host buffers are ignored. `enqueue` must not allocate or drop a GPU buffer.
   absl::Status Submit(int stream, std::span<const Buffer* const> reads,
                       std::span<const Buffer* const> writes,
                       absl::FunctionRef<absl::Status(const GpuQueue&)> enqueue);
@@ -54,11 +48,11 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   const GpuOptions& options() const { return options_; }
   // Null if the driver has none.
   GpuLibraries* libraries() const { return libraries_.get(); }
-  // For its statistics. It must not outlive this object.
+  // The pool of GPU memory, for its statistics. It must not be kept beyond this object's life.
   const std::shared_ptr<Allocator>& allocator() const { return memory_->allocator(); }
 
  private:
-  struct Owner;
+  struct BlockDeleter;
 
   Gpu(std::shared_ptr<GpuDriver> driver, std::shared_ptr<Threading> threading, GpuOptions options);
   ~Gpu();

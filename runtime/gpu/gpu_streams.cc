@@ -27,7 +27,7 @@ bool BlockUsage::IsOnlyOn(int stream) const {
   return true;
 }
 
-// Releasing fails after a device error and at exit, when the driver has taken all back anyway.
+// Destroying a stream fails after a device error and at exit, when the driver has freed it anyway.
 GpuStreams::~GpuStreams() {
   for (const GpuDriver::Stream handle : handles_) driver_.DestroyStream(handle).IgnoreError();
 }
@@ -37,24 +37,25 @@ absl::Status GpuStreams::Start(int count) {
   while (std::ssize(handles_) < count) {
     ABSL_ASSIGN_OR_RETURN(const GpuDriver::Stream handle, driver_.CreateStream());
     handles_.push_back(handle);
-    lanes_.emplace_back();
+    states_.emplace_back();
   }
   return absl::OkStatus();
 }
 
 GpuStreams::Event GpuStreams::EventAfter(size_t stream, int64_t submission) const {
-  const Lane& lane = lanes_[stream];
-  return submission <= lane.ended ? nullptr : lane.events[submission - lane.ended - 1];
+  const StreamState& state = states_[stream];
+  return submission <= state.ended ? nullptr : state.events[submission - state.ended - 1];
 }
 
 void GpuStreams::NoteEnded(size_t stream, int64_t submission) {
-  for (Lane& lane = lanes_[stream]; lane.ended < submission; ++lane.ended) lane.events.pop_front();
+  for (StreamState& state = states_[stream]; state.ended < submission; ++state.ended)
+    state.events.pop_front();
 }
 
 absl::Status GpuStreams::Submit(int stream, std::span<BlockUsage* const> reads,
                                 std::span<BlockUsage* const> writes,
                                 absl::FunctionRef<absl::Status()> enqueue) {
-  // First, so that no work is ever queued without one.
+  // The event is created first, so that a failure cannot leave queued work without an event.
   ABSL_ASSIGN_OR_RETURN(const GpuDriver::Event created, driver_.CreateEvent());
   Event event(created, [this](void* unused) { driver_.DestroyEvent(unused).IgnoreError(); });
 
@@ -66,11 +67,11 @@ absl::Status GpuStreams::Submit(int stream, std::span<BlockUsage* const> reads,
     if (const Event earlier = EventAfter(other, before[other]); earlier && other != stream)
       ABSL_RETURN_IF_ERROR(driver_.Follow(handles_[stream], earlier.get()));
   }
-  // Even if it fails, it may have queued a part of its work.
+  // Even a failed `enqueue` may have queued part of its work, so the event is recorded anyway.
   absl::Status status = enqueue();
   ABSL_RETURN_IF_ERROR(driver_.Record(event.get(), handles_[stream]));
-  lanes_[stream].events.push_back(std::move(event));
-  const int64_t submission = lanes_[stream].submitted();
+  states_[stream].events.push_back(std::move(event));
+  const int64_t submission = states_[stream].submitted();
   for (BlockUsage* usage : reads) Advance(usage->touched, stream, submission);
   for (BlockUsage* usage : writes) {
     Advance(usage->touched, stream, submission);
@@ -82,14 +83,14 @@ absl::Status GpuStreams::Submit(int stream, std::span<BlockUsage* const> reads,
 StreamClock GpuStreams::Progress() {
   const MonitorLock lock(*monitor_);
   StreamClock progress;
-  for (const Lane& lane : lanes_) {
-    while (!lane.events.empty()) {
-      const absl::StatusOr<bool> reached = driver_.IsReached(lane.events.front().get());
+  for (const StreamState& state : states_) {
+    while (!state.events.empty()) {
+      const absl::StatusOr<bool> reached = driver_.IsReached(state.events.front().get());
       failure_.Update(Failure(reached.status()));
       if (reached.ok() && !*reached) break;
-      NoteEnded(progress.size(), lane.ended + 1);
+      NoteEnded(progress.size(), state.ended + 1);
     }
-    progress.push_back(lane.ended);
+    progress.push_back(state.ended);
   }
   return progress;
 }

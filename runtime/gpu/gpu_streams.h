@@ -14,12 +14,12 @@
 
 namespace temper {
 
-// A point in the work of every stream: how many submissions of each come before it.
+// A vector clock: for each stream, a number of submissions. It stands for all work up to there.
 using StreamClock = absl::InlinedVector<int64_t, 6>;
 
-// The queued work that touches one block.
+// The last submissions on each stream that use one block of memory.
 struct BlockUsage {
-  // Whether all of it is within `progress`.
+  // Returns whether all those submissions are within `progress`.
   bool HasEnded(const StreamClock& progress) const;
   bool IsOnlyOn(int stream) const;
 
@@ -38,28 +38,29 @@ class GpuStreams {
 
   std::span<const GpuDriver::Stream> handles() const { return handles_; }
 
-  // Calls `enqueue`, alone, once the stream has been told to follow the work that it conflicts
-  // with. The usages are guarded by this object's lock for as long as their blocks are shared.
+  // Makes `stream` wait for the conflicting work on other streams, and then calls `enqueue` under
+  // this object's lock. That lock also guards the usages while their blocks are in use.
   absl::Status Submit(int stream, std::span<BlockUsage* const> reads,
                       std::span<BlockUsage* const> writes,
                       absl::FunctionRef<absl::Status()> enqueue);
 
-  // What is known to have ended. After an error, nothing is running any more.
+  // Returns the work that is known to have ended. After an error, all work counts as ended.
   StreamClock Progress();
-  // These two give the error of any work that has failed.
+  // These wait for the work up to `point`, or for all work. They return the error of any work that
+  // has failed.
   absl::Status Await(const StreamClock& point);
   absl::Status AwaitAll();
 
  private:
   using Event = std::shared_ptr<void>;
-  struct Lane {
+  struct StreamState {
     int64_t submitted() const { return ended + std::ssize(events); }
 
-    int64_t ended = 0;
-    std::deque<Event> events;  // One after each later submission.
+    int64_t ended = 0;         // How many submissions are known to have ended.
+    std::deque<Event> events;  // One for each later submission.
   };
 
-  // Null if that submission is known to have ended.
+  // Returns the event that follows a submission, or null if that is known to have ended.
   Event EventAfter(size_t stream, int64_t submission) const
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
   void NoteEnded(size_t stream, int64_t submission) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
@@ -67,7 +68,7 @@ class GpuStreams {
   GpuDriver& driver_;
   std::vector<GpuDriver::Stream> handles_;
   const std::unique_ptr<Monitor> monitor_;
-  std::vector<Lane> lanes_ ABSL_GUARDED_BY(*monitor_);
+  std::vector<StreamState> states_ ABSL_GUARDED_BY(*monitor_);
   Failure failure_ ABSL_GUARDED_BY(*monitor_);
 };
 

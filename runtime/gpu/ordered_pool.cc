@@ -17,7 +17,7 @@ class DriverMemory final : public RawMemory {
   absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t /*alignment*/) override {
     return driver_.Allocate(memory_, std::max<size_t>(bytes, 1));
   }
-  // It fails after a device error and at exit, when the driver has taken all back anyway.
+  // Freeing fails after a device error and at exit, when the driver has freed everything anyway.
   void Free(std::byte* block, size_t /*bytes*/) override {
     driver_.Free(memory_, block).IgnoreError();
   }
@@ -85,7 +85,7 @@ bool OrderedPool::Reclaim() {
 }
 
 void OrderedPool::AwaitRetired() {
-  // An error shows when a result is downloaded. For memory, it is as good as the end of the work.
+  // After an error no work is running, so the blocks are free. The next download reports the error.
   streams_.AwaitAll().IgnoreError();
   Reclaim();
 }

@@ -10,9 +10,9 @@
 
 namespace temper {
 
-// A pool for memory that streams use. A block may be given back while work on it is queued. It is
-// then retired: the one stream that has that work may take it at once, and anyone else only when
-// the work has ended. Thread-safe.
+// A pool for memory that streams use. A block may be given back while work on it is still queued,
+// and is then called retired. If all that work is on one stream, that stream may reuse the block at
+// once, since it runs in order. Any other user must wait until the work has ended. Thread-safe.
 class OrderedPool {
  public:
   struct Block {
@@ -24,20 +24,20 @@ class OrderedPool {
       GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
       const std::shared_ptr<Threading>& threading, Budget budget);
 
-  // Without a `stream`, no work on the block is queued.
+  // Returns a block for use on `stream`. Without a stream, the block has no queued work.
   absl::StatusOr<Block> Take(size_t bytes, std::optional<int> stream);
   void Retire(Block block);
   // Waits for the retired blocks, and returns idle chunks to the driver.
   void Trim();
 
-  // It counts retired blocks as live.
+  // The underlying pool, which counts retired blocks as live.
   const std::shared_ptr<Allocator>& allocator() const { return allocator_; }
 
  private:
   OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams, Threading& threading);
 
   std::optional<Block> TakeRetired(size_t bytes, int stream);
-  // Returns whether too much stays retired.
+  // Frees the retired blocks whose work has ended. Returns whether too many stay retired.
   bool Reclaim();
   void AwaitRetired();
 

@@ -1,8 +1,8 @@
 #include "runtime/graph/attribute.h"
 
-#include <array>
 #include <span>
 
+#include "runtime/base/enum_names.h"
 #include "runtime/graph/graph.h"
 
 namespace temper {
@@ -50,9 +50,8 @@ void AppendGraph(std::string& text, const Graph& graph) {
 }  // namespace
 
 std::string_view Name(AttributeKind kind) {
-  constexpr std::array<std::string_view, 8> kNames = {"int",    "float",  "string",  "ints",
-                                                      "floats", "tensor", "strings", "graph"};
-  return kNames.at(static_cast<size_t>(kind));
+  static_assert(magic_enum::enum_count<AttributeKind>() == std::variant_size_v<Attribute>);
+  return EnumName(kind);
 }
 
 std::string Fingerprint(const Attributes& attributes) {

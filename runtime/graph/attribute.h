@@ -11,17 +11,21 @@
 
 #include "runtime/tensor/tensor.h"
 
+// The attributes of nodes, as plain values. An integer needs its exact type:
+//
+//   Attributes attributes = {{"axis", int64_t{1}}, {"alpha", 0.5F}, {"pads", Dims{1, 1}}};
 namespace temper {
 
 struct Graph;
 using Subgraph = std::shared_ptr<const Graph>;
 using Strings = std::vector<std::string>;
 
+// Compiling refuses an attribute of the wrong kind, an absent tensor and a null subgraph.
 using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
                                std::vector<float>, Tensor, Strings, Subgraph>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
 
-// In the order of Attribute's alternatives.
+// The kinds of attribute, in the order of the alternatives of Attribute.
 enum class AttributeKind : uint8_t {
   kInt,
   kFloat,
@@ -36,10 +40,11 @@ enum class AttributeKind : uint8_t {
 inline AttributeKind KindOf(const Attribute& attribute) {
   return static_cast<AttributeKind>(attribute.index());
 }
-// As ONNX text spells it.
+// Returns the name in ONNX's text syntax, such as "ints", or "?" for a number that is no kind.
 std::string_view Name(AttributeKind kind);
 
-// Equal exactly when the attributes have the same names, kinds and bits.
+// Returns a key for caches, which is equal exactly when the attributes have the same names, kinds
+// and bits. It is binary, and may change in any release.
 std::string Fingerprint(const Attributes& attributes);
 
 }  // namespace temper

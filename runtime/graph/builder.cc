@@ -29,7 +29,7 @@ GraphBuilder& GraphBuilder::AddConstant(std::string_view name, Tensor tensor) {
   const ValueId id = Intern(name);
   if (id == kNoValue) return *this;  // Nothing can refer to it.
   if (graph_.values[id].constant.present()) {
-    // A second definition, which verification refuses by name.
+    // This defines the name a second time, so that compiling reports the mistake.
     return AddNode("Constant", {}, {std::string(name)}, {{"value", std::move(tensor)}});
   }
   graph_.values[id].type = tensor.type();
@@ -44,7 +44,7 @@ GraphBuilder& GraphBuilder::AddNode(std::string op, const std::vector<std::strin
   Node node{.op = std::move(op), .attributes = std::move(attributes), .name = std::move(name)};
   for (const std::string& input : inputs) node.inputs.push_back(Intern(input));
   for (const std::string& output : outputs) node.outputs.push_back(Intern(output));
-  // Passes know a node by its first output, so that one exists even if nobody wants it.
+  // Passes identify a node by its first output, so that output exists even if it is left out.
   if (outputs.size() > 1 && outputs[0].empty()) node.outputs[0] = graph_.AddValue({});
   BindCaptures(node, graph_.opset, [&](std::string_view captured) { return Intern(captured); });
   graph_.nodes.push_back(std::move(node));

@@ -64,6 +64,10 @@ ValueId Graph::AddConstant(std::string value_name, Tensor tensor) {
       {.name = std::move(value_name), .type = tensor.type(), .constant = std::move(tensor)});
 }
 
+std::string_view Graph::NameOf(ValueId id) const {
+  return id >= 0 && id < std::ssize(values) ? values[id].name : std::string_view();
+}
+
 std::string_view Graph::NameOf(const Node& node) const {
   std::string_view found = node.name;
   for (size_t i = 0; found.empty() && i < node.outputs.size(); ++i) found = NameOf(node.outputs[i]);
@@ -76,8 +80,11 @@ std::string Graph::Describe(const Node& node) const {
 
 absl::Status Graph::ErrorAt(const Node& node, const absl::Status& status) const {
   if (status.ok()) return status;
-  return WithDetails(InContext(status, Describe(node)),
-                     {.node = std::string(NameOf(node)), .op = node.op});
+  return WithNode(node, InContext(status, Describe(node)));
+}
+
+absl::Status Graph::WithNode(const Node& node, absl::Status status) const {
+  return WithDetails(std::move(status), {.node = std::string(NameOf(node)), .op = node.op});
 }
 
 }  // namespace temper

@@ -12,7 +12,7 @@ namespace {
 constexpr int kUndefined = -2;
 constexpr int kGiven = -1;  // An input or a constant.
 
-// For each value: the index of the node that defines it, kGiven or kUndefined.
+// Returns for each value the index of the node that defines it, kGiven or kUndefined.
 absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
   ABSL_RETURN_IF_ERROR(CheckIds(graph));
   std::vector<int> definer(graph.values.size(), kUndefined);
@@ -26,7 +26,7 @@ absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
   for (int index = 0; const Node& node : graph.nodes) {
     for (const ValueId id : node.outputs) {
       if (id != kNoValue && std::exchange(definer[id], index) != kUndefined) {
-        return Invalid(graph.Describe(node), ": '", graph.values[id].name, "' is defined twice");
+        return graph.ErrorAt(node, Invalid("'", graph.NameOf(id), "' is defined twice"));
       }
     }
     ++index;
@@ -34,9 +34,9 @@ absl::StatusOr<std::vector<int>> FindDefinitions(const Graph& graph) {
   for (const Node& node : graph.nodes) {
     for (const ValueId id : node.inputs) {
       if (id != kNoValue && definer[id] == kUndefined) {
-        return WithReason(Invalid(graph.Describe(node), ": nothing defines its input '",
-                                  graph.values[id].name, "'"),
-                          reasons::kUndefinedValue);
+        return WithReason(
+            graph.ErrorAt(node, Invalid("nothing defines its input '", graph.NameOf(id), "'")),
+            reasons::kUndefinedValue);
       }
     }
   }
@@ -57,7 +57,8 @@ absl::Status CheckIds(const Graph& graph) {
                  int64_t{node.epilogue.addends} + node.captures <= std::ssize(node.inputs);
     for (const ValueId id : node.inputs) sound = sound && (id == kNoValue || known(id));
     for (const ValueId id : node.outputs) sound = sound && (id == kNoValue || known(id));
-    if (!sound) return Invalid("a ", node.op, " node refers to a value that is not in the graph");
+    if (!sound)
+      return graph.ErrorAt(node, Invalid("it refers to a value that is not in the graph"));
   }
   for (const auto* ports : {&graph.inputs, &graph.outputs}) {
     for (const Port& port : *ports) {
@@ -77,7 +78,7 @@ absl::Status SortNodes(Graph& graph) {
   };
   std::vector<State> states(graph.nodes.size(), State::kUnseen);
   std::vector<int> order;
-  std::vector<Visit> stack;  // Explicit, because chains can be deeper than the call stack.
+  std::vector<Visit> stack;  // Recursion could overflow the call stack on a long chain.
   for (int root = 0; root < std::ssize(graph.nodes); ++root) {
     if (states[root] == State::kUnseen) stack.push_back({root, 0});
     while (!stack.empty()) {
@@ -93,8 +94,8 @@ absl::Status SortNodes(Graph& graph) {
       const ValueId input = node.inputs[visit.next_input++];
       if (input == kNoValue || definer[input] == kGiven) continue;
       if (states[definer[input]] == State::kOpen) {
-        return Invalid(graph.Describe(node), " is part of a cycle, through '",
-                       graph.values[input].name, "'");
+        return graph.WithNode(node, Invalid(graph.Describe(node), " is part of a cycle, through '",
+                                            graph.NameOf(input), "'"));
       }
       if (states[definer[input]] == State::kUnseen) stack.push_back({definer[input], 0});
     }
@@ -111,8 +112,7 @@ absl::Status VerifyStructure(const Graph& graph) {
   for (int index = 0; const Node& node : graph.nodes) {
     for (const ValueId id : node.inputs) {
       if (id != kNoValue && definer[id] >= index) {
-        return Invalid(graph.Describe(node), " comes before its input '", graph.values[id].name,
-                       "'");
+        return graph.ErrorAt(node, Invalid("it comes before its input '", graph.NameOf(id), "'"));
       }
     }
     ++index;

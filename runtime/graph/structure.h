@@ -4,7 +4,7 @@
 
 #include "runtime/graph/graph.h"
 
-// The wiring of a graph, apart from what its operators mean.
+// Checks and edits of how a graph's nodes are connected, which need no knowledge of operators.
 namespace temper {
 
 // Checks that the nodes and ports refer only to values of the graph.
@@ -17,17 +17,18 @@ absl::Status SortNodes(Graph& graph);
 // Checks the same, and that the nodes are in order.
 absl::Status VerifyStructure(const Graph& graph);
 
-// Who reads and writes each value. It does not follow later edits of the graph.
+// Which nodes read and write each value, by their indices. Later edits of the graph are not
+// tracked.
 class Uses {
  public:
   static constexpr int kNoNode = -1;
 
   explicit Uses(const Graph& graph);
 
-  // Reads by nodes and as a graph output.
+  // Returns how many inputs of nodes, and outputs of the graph, are `value`.
   int count(ValueId value) const { return entries_[value].count; }
   int producer(ValueId value) const { return entries_[value].producer; }
-  // The node that reads `value`, if that is its one and only use.
+  // Returns the node that reads `value` if that is its only use, or else kNoNode.
   int sole_reader(ValueId value) const {
     return count(value) == 1 ? entries_[value].last_reader : kNoNode;
   }
@@ -46,6 +47,7 @@ class Uses {
 // Removes the nodes whose entry in `erased` is true.
 void EraseNodes(Graph& graph, const std::vector<bool>& erased);
 
+// Frees the constants that have no use.
 void DropUnusedConstants(Graph& graph, const Uses& uses);
 
 // Refuses a subgraph that lies deeper than kMaxSubgraphDepth.

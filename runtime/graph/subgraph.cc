@@ -5,14 +5,14 @@
 #include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 
+#include "runtime/graph/structure.h"
+
 namespace temper {
 namespace {
 
 std::vector<ValueId> UndefinedValues(const Graph& graph) {
   std::vector<bool> defined(graph.values.size());
-  for (const Port& input : graph.inputs) {
-    if (input.value != kNoValue) defined[input.value] = true;
-  }
+  for (const Port& input : graph.inputs) defined[input.value] = true;
   std::vector<ValueId> used;
   for (const Node& node : graph.nodes) {
     used.insert(used.end(), node.inputs.begin(), node.inputs.end());
@@ -45,6 +45,7 @@ void BindCaptures(Node& node, int opset, absl::FunctionRef<ValueId(std::string_v
   std::vector<std::string> names;
   absl::flat_hash_map<std::string, size_t> positions;
   for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
+    if (!CheckIds(*subgraph).ok()) return;
     for (const ValueId id : UndefinedValues(*subgraph)) {
       const std::string& name = subgraph->values[id].name;
       if (positions.emplace(name, names.size()).second) names.push_back(name);
@@ -56,7 +57,7 @@ void BindCaptures(Node& node, int opset, absl::FunctionRef<ValueId(std::string_v
       ids[positions.at(subgraph->values[id].name)] = id;
     Graph bound = *subgraph;
     bound.opset = opset;
-    // What only another subgraph captures arrives in a value that nothing reads.
+    // A name that only another subgraph captures gets a value here that nothing reads.
     for (size_t i = 0; i < names.size(); ++i)
       bound.inputs.push_back({names[i], ids[i] != kNoValue ? ids[i] : bound.AddValue({names[i]})});
     node.attributes.find(attribute)->second = std::make_shared<const Graph>(std::move(bound));

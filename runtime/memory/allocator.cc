@@ -2,44 +2,101 @@
 
 #include <algorithm>
 #include <bit>
+#include <deque>
 #include <utility>
 
-#include "runtime/base/status.h"
+#include "runtime/base/process.h"
+#include "runtime/base/threading.h"
+#include "runtime/memory/block_map.h"
 #include "runtime/memory/poison.h"
+#include "runtime/memory/system_memory.h"
 
 namespace temper {
 namespace {
 
-// Requests below the chunk size share a chunk. It grows with the pool, between these two.
+// Small requests share a chunk. The size of a new chunk grows with the pool, between these bounds.
 constexpr size_t kMinChunkBytes = size_t{64} << 10;
 constexpr size_t kMaxChunkBytes = size_t{2} << 20;
 // The pool keeps idle chunks while it holds no more than twice its peak, plus this.
 constexpr size_t kSlackBytes = size_t{1} << 20;
 constexpr size_t kQuarantineBytes = size_t{1} << 20;
 constexpr size_t kDescribedBlocks = 3;
-// Far above any machine, and far enough below the end of size_t for rounding.
+// This is far above any machine's memory, and so far below the end of size_t that rounding is safe.
 constexpr size_t kMaxLimitBytes = size_t{1} << 60;
 
+class PoolAllocator final : public Allocator {
+ public:
+  PoolAllocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threading> threading,
+                size_t limit_bytes, std::string_view setting);
+  ~PoolAllocator() override { Trim(); }
+
+  absl::StatusOr<Buffer> Allocate(size_t bytes, size_t alignment) override;
+  void Trim() override;
+  bool is_pooled() const override { return pooled_; }
+  size_t limit_bytes() const override { return limit_bytes_; }
+  MemoryStats stats() const override;
+  std::string DescribeLive() const override;
+
+ private:
+  using Handle = BlockMap::Handle;
+
+  // Returns a free block of at least `bytes`, and grows or trims the pool as needed.
+  absl::StatusOr<Handle> FindRoom(size_t bytes, size_t alignment)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  // Returns a new chunk as one free block. An error without a message means that the budget, rather
+  // than the device, has no room.
+  absl::StatusOr<Handle> Grow(size_t bytes, size_t alignment)
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  size_t ChunkBytesFor(size_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  absl::Status OutOfMemoryError(size_t bytes, const absl::Status& cause) const
+      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void Release(Handle block);
+  void ShrinkQuarantine(size_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+  void ReturnIdleChunks() ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
+
+  const std::shared_ptr<RawMemory> memory_;
+  const std::shared_ptr<Threading> threading_;
+  const bool pooled_;
+  const size_t limit_bytes_;
+  const std::string_view setting_;  // For errors: the option that set the limit.
+  const ForkCheck fork_;
+  const std::unique_ptr<Monitor> monitor_;
+  BlockMap blocks_ ABSL_GUARDED_BY(*monitor_);
+  // Under ASan, freed blocks wait here before reuse, so that a stale pointer hits poisoned memory.
+  std::deque<Handle> quarantine_ ABSL_GUARDED_BY(*monitor_);
+  size_t quarantined_bytes_ ABSL_GUARDED_BY(*monitor_) = 0;
+  MemoryStats stats_ ABSL_GUARDED_BY(*monitor_);
+};
+
 }  // namespace
+
+absl::StatusOr<Buffer> Buffer::OnHeap(size_t bytes) {
+  const std::shared_ptr<RawMemory> heap = SystemMemory();
+  ABSL_ASSIGN_OR_RETURN(std::byte* const block, heap->Allocate(bytes, alignof(std::max_align_t)));
+  return Buffer{{block, [heap, bytes](std::byte* freed) { heap->Free(freed, bytes); }}, bytes};
+}
 
 absl::StatusOr<std::shared_ptr<Allocator>> Allocator::Create(std::shared_ptr<RawMemory> memory,
                                                              std::shared_ptr<Threading> threading,
                                                              Budget budget) {
   if (!(budget.fraction > 0) || budget.fraction > 1)
     return Invalid("memory_fraction is ", budget.fraction, "; expected more than 0 and at most 1");
+  if (memory == nullptr) memory = SystemMemory();
+  if (threading == nullptr) threading = SystemThreading();
   const bool in_bytes = budget.bytes > 0;
   if (!in_bytes) {
     ABSL_ASSIGN_OR_RETURN(const MemoryInfo info, memory->Info());
     budget.bytes = static_cast<size_t>(budget.fraction * static_cast<double>(info.free_bytes));
   }
-  return std::shared_ptr<Allocator>(
-      new Allocator(std::move(memory), std::move(threading), std::min(budget.bytes, kMaxLimitBytes),
-                    in_bytes ? "memory_limit (--memory-limit)"
-                             : "memory_fraction (--memory-fraction), or set memory_limit"));
+  return std::make_shared<PoolAllocator>(
+      std::move(memory), std::move(threading), std::min(budget.bytes, kMaxLimitBytes),
+      in_bytes ? "memory_limit (--memory-limit)"
+               : "memory_fraction (--memory-fraction), or set memory_limit");
 }
 
-Allocator::Allocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threading> threading,
-                     size_t limit_bytes, std::string_view setting)
+PoolAllocator::PoolAllocator(std::shared_ptr<RawMemory> memory,
+                             std::shared_ptr<Threading> threading, size_t limit_bytes,
+                             std::string_view setting)
     : memory_(std::move(memory)),
       threading_(std::move(threading)),
       pooled_(memory_->blocks_are_reusable()),
@@ -48,35 +105,32 @@ Allocator::Allocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threadin
       monitor_(threading_->NewMonitor()),
       stats_{.limit_bytes = limit_bytes} {}
 
-Allocator::~Allocator() { Trim(); }
-
-absl::StatusOr<Buffer> Allocator::Allocate(size_t bytes, size_t alignment) {
+absl::StatusOr<Buffer> PoolAllocator::Allocate(size_t bytes, size_t alignment) {
   ABSL_RETURN_IF_ERROR(fork_.status());
   if (!std::has_single_bit(alignment) || alignment > kVectorAlignment)
     return Invalid("the alignment is ", alignment, "; expected a power of two up to ",
                    kVectorAlignment);
   const MonitorLock lock(*monitor_);
-  if (bytes > limit_bytes_) return Shortage(bytes, absl::OkStatus());
+  if (bytes > limit_bytes_) return OutOfMemoryError(bytes, absl::OkStatus());
   const size_t padded = pooled_ ? AlignUp(std::max<size_t>(bytes, 1)) : bytes;
   const absl::StatusOr<Handle> room = FindRoom(padded, pooled_ ? kVectorAlignment : alignment);
-  if (!room.ok()) return Shortage(bytes, room.status());
+  if (!room.ok()) return OutOfMemoryError(bytes, room.status());
   const Handle block = *room;
   blocks_.Take(block, padded + kRedZoneBytes);
   block->requested = bytes;
-  block->witness = NewWitness();
+  block->stack_marker = NewStackMarker();
   Unpoison(block->data, bytes);
   stats_.live_bytes += bytes;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
+  auto owner = std::static_pointer_cast<PoolAllocator>(shared_from_this());
   return Buffer{
-      {block->data, [self = shared_from_this(), block](std::byte*) { self->Release(block); }},
-      bytes};
+      {block->data, [self = std::move(owner), block](std::byte*) { self->Release(block); }}, bytes};
 }
 
-absl::StatusOr<Allocator::Handle> Allocator::FindRoom(size_t bytes, size_t alignment) {
+absl::StatusOr<PoolAllocator::Handle> PoolAllocator::FindRoom(size_t bytes, size_t alignment) {
   if (!pooled_) return Grow(bytes, alignment);
   const size_t chunk_bytes = ChunkBytesFor(bytes + kRedZoneBytes);
-  // A small, long-lived block in a large idle chunk would keep all of it from the next large
-  // request.
+  // A small, long-lived block would keep a large idle chunk from serving the next large request.
   const auto suits = [&](const std::optional<Handle>& fit) ABSL_NO_THREAD_SAFETY_ANALYSIS {
     return fit && (!blocks_.IsWholeChunk(*fit) || (*fit)->bytes <= 4 * chunk_bytes);
   };
@@ -87,8 +141,8 @@ absl::StatusOr<Allocator::Handle> Allocator::FindRoom(size_t bytes, size_t align
   if (stats_.reserved_bytes + chunk_bytes <= 2 * peak_bytes + kSlackBytes) {
     if (absl::StatusOr<Handle> chunk = Grow(chunk_bytes, alignment); chunk.ok()) return chunk;
   }
-  // Short of memory, or wasteful with it: use what the quarantine held, or else trim and ask for no
-  // more than is needed.
+  // The pool is at its limit, or holds much more than its peak. So it reuses the quarantined
+  // blocks, or else gives idle chunks back and asks the device for no more than is needed.
   ShrinkQuarantine(0);
   if (const std::optional<Handle> fit = blocks_.BestFit(bytes); suits(fit)) return *fit;
   ReturnIdleChunks();
@@ -97,13 +151,13 @@ absl::StatusOr<Allocator::Handle> Allocator::FindRoom(size_t bytes, size_t align
   return Grow(has_room ? bytes + kRedZoneBytes : bytes, alignment);
 }
 
-size_t Allocator::ChunkBytesFor(size_t bytes) const {
+size_t PoolAllocator::ChunkBytesFor(size_t bytes) const {
   const size_t shared = std::clamp(stats_.reserved_bytes / 4, kMinChunkBytes, kMaxChunkBytes);
-  // Under a tight limit, chunks that one small block keeps alive must not use it all up.
+  // One small block keeps a whole chunk alive, so under a tight limit the chunks must be small.
   return std::max(bytes, AlignUp(std::min(shared, limit_bytes_ / 16)));
 }
 
-absl::StatusOr<Allocator::Handle> Allocator::Grow(size_t bytes, size_t alignment) {
+absl::StatusOr<PoolAllocator::Handle> PoolAllocator::Grow(size_t bytes, size_t alignment) {
   if (stats_.reserved_bytes + bytes > limit_bytes_) return absl::OutOfRangeError("");
   ABSL_ASSIGN_OR_RETURN(std::byte* const data, memory_->Allocate(bytes, alignment));
   Poison(data, bytes);
@@ -112,7 +166,7 @@ absl::StatusOr<Allocator::Handle> Allocator::Grow(size_t bytes, size_t alignment
   return blocks_.AddChunk(data, bytes);
 }
 
-absl::Status Allocator::Shortage(size_t bytes, const absl::Status& cause) const {
+absl::Status PoolAllocator::OutOfMemoryError(size_t bytes, const absl::Status& cause) const {
   const size_t free_bytes = limit_bytes_ - stats_.live_bytes;
   std::string text = absl::StrCat("out of memory: requested ", bytes, " bytes with ", free_bytes,
                                   " free of a limit of ", limit_bytes_);
@@ -126,11 +180,11 @@ absl::Status Allocator::Shortage(size_t bytes, const absl::Status& cause) const 
                     reasons::kMemoryLimit);
 }
 
-void Allocator::Release(Handle block) {
+void PoolAllocator::Release(Handle block) {
   if (fork_.inherited()) return;
   const MonitorLock lock(*monitor_);
   stats_.live_bytes -= std::exchange(block->requested, 0);
-  block->witness.reset();
+  block->stack_marker.reset();
   Poison(block->data, block->bytes);
   if (kPoisoning && pooled_) {
     ShrinkQuarantine(kQuarantineBytes);
@@ -138,18 +192,18 @@ void Allocator::Release(Handle block) {
     quarantined_bytes_ += block->bytes;
     return;
   }
-  blocks_.Give(block);
+  blocks_.Free(block);
   if (!pooled_) ReturnIdleChunks();
 }
 
-void Allocator::ShrinkQuarantine(size_t bytes) {
+void PoolAllocator::ShrinkQuarantine(size_t bytes) {
   for (; quarantined_bytes_ > bytes; quarantine_.pop_front()) {
     quarantined_bytes_ -= quarantine_.front()->bytes;
-    blocks_.Give(quarantine_.front());
+    blocks_.Free(quarantine_.front());
   }
 }
 
-void Allocator::ReturnIdleChunks() {
+void PoolAllocator::ReturnIdleChunks() {
   for (const std::span<std::byte> chunk : blocks_.RemoveIdleChunks()) {
     Unpoison(chunk.data(), chunk.size());
     memory_->Free(chunk.data(), chunk.size());
@@ -157,14 +211,14 @@ void Allocator::ReturnIdleChunks() {
   }
 }
 
-void Allocator::Trim() {
+void PoolAllocator::Trim() {
   if (fork_.inherited()) return;
   const MonitorLock lock(*monitor_);
   ShrinkQuarantine(0);
   ReturnIdleChunks();
 }
 
-MemoryStats Allocator::stats() const {
+MemoryStats PoolAllocator::stats() const {
   if (fork_.inherited()) return {};
   const MonitorLock lock(*monitor_);
   MemoryStats stats = stats_;
@@ -172,7 +226,7 @@ MemoryStats Allocator::stats() const {
   return stats;
 }
 
-std::string Allocator::DescribeLive() const {
+std::string PoolAllocator::DescribeLive() const {
   if (fork_.inherited()) return "";
   const MonitorLock lock(*monitor_);
   std::string text;
@@ -180,8 +234,8 @@ std::string Allocator::DescribeLive() const {
     if (block.requested == 0) continue;
     if (++described > kDescribedBlocks) break;
     absl::StrAppend(&text, "a block of ", block.requested, " bytes");
-    absl::StrAppend(&text, block.witness != nullptr
-                               ? ", allocated at:\n" + StackOf(block.witness.get())
+    absl::StrAppend(&text, block.stack_marker != nullptr
+                               ? ", allocated at:\n" + StackOf(block.stack_marker.get())
                                : "\n");
   }
   return text;

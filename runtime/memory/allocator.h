@@ -1,92 +1,100 @@
 #pragma once
 
 #include <cstddef>
-#include <deque>
+#include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
+#include <string_view>
 
-#include "runtime/base/process.h"
-#include "runtime/base/threading.h"
-#include "runtime/memory/block_map.h"
-#include "runtime/memory/buffer.h"
-#include "runtime/memory/raw_memory.h"
+#include "runtime/base/status.h"
 
+// Buffers, and the pool from which a runtime takes them. Most programs only pass a runtime's
+// allocator on, so that weights count in its budget:
+//
+//   ABSL_ASSIGN_OR_RETURN(Graph graph, LoadModel(path, runtime->allocator().get()));
+//
+// docs/memory.md describes the pool.
 namespace temper {
 
-// What pooled blocks, scratch memory and packed weights are aligned to. Tensors need only their
-// element's size.
+class RawMemory;  // runtime/memory/raw_memory.h
+class Threading;  // runtime/base/threading.h
+
+// The alignment of pooled blocks, scratch memory and packed weights. A tensor needs only that of
+// its element type.
 inline constexpr size_t kVectorAlignment = 64;
 
+// Rounds up to a multiple of kVectorAlignment.
 constexpr size_t AlignUp(size_t bytes) {
   return (bytes + kVectorAlignment - 1) / kVectorAlignment * kVectorAlignment;
 }
 
-// The most that a pool may take from its device.
-struct Budget {
-  size_t bytes = 0;
-  double fraction = 0.9;  // If `bytes` is 0: of what is free when the pool is made.
+// Views bytes as characters, without copying.
+inline std::string_view AsText(std::span<const std::byte> bytes) {
+  return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
+}
+
+// Shared ownership of `size` bytes at `data`. The last copy frees them, on whichever thread drops
+// it. To lend memory of your own, give `data` a deleter that suits it.
+struct Buffer {
+  // Returns uninitialized host memory that counts in no runtime's budget, or ResourceExhausted.
+  static absl::StatusOr<Buffer> OnHeap(size_t bytes);
+
+  // Empty if the buffer has no data, as after a move.
+  std::span<std::byte> bytes() const { return {data.get(), data != nullptr ? size : 0}; }
+
+  std::shared_ptr<std::byte> data;
+  size_t size = 0;
 };
 
+// The most memory that a pool may take from its device.
+struct Budget {
+  size_t bytes = 0;
+  // If `bytes` is 0, the budget is this share of the memory that is free when the pool is created.
+  double fraction = 0.9;
+};
+
+// The state of a pool at one moment.
 struct MemoryStats {
-  size_t live_bytes = 0;      // As requested.
-  size_t peak_bytes = 0;      // The most that was live at once.
-  size_t reserved_bytes = 0;  // Taken from the device, live or not.
-  size_t largest_free_bytes = 0;
-  size_t limit_bytes = 0;
-  int64_t device_allocations = 0;
+  size_t live_bytes = 0;           // The sum of the requested sizes of all live buffers.
+  size_t peak_bytes = 0;           // The highest `live_bytes` so far.
+  size_t reserved_bytes = 0;       // What the pool has taken from the device, live or cached.
+  size_t largest_free_bytes = 0;   // The largest cached block.
+  size_t limit_bytes = 0;          // The budget, which bounds `reserved_bytes`.
+  int64_t device_allocations = 0;  // How many times the pool has grown.
 };
 
 // A best-fit pool of one device's memory, which grows on demand within a budget. Thread-safe.
-// Buffers keep it alive, so it may be dropped before them.
+// Buffers keep their allocator alive, so it may be dropped before them.
+//
+// Programs do not derive from this class. To supply other memory, implement RawMemory.
 class Allocator : public std::enable_shared_from_this<Allocator> {
  public:
+  // Returns an empty pool over `memory`. Null selects the heap, or the system's threads. Fails with
+  // InvalidArgument unless the budget's fraction is above 0 and at most 1, and with the error of
+  // `memory` if that cannot say how much is free.
   static absl::StatusOr<std::shared_ptr<Allocator>> Create(std::shared_ptr<RawMemory> memory,
                                                            std::shared_ptr<Threading> threading,
                                                            Budget budget = {});
-  ~Allocator();
+  virtual ~Allocator() = default;
 
-  // The contents are unspecified. After a shortage it stays usable.
-  absl::StatusOr<Buffer> Allocate(size_t bytes, size_t alignment);
-  // Returns the chunks that hold nothing live to the device.
-  void Trim();
+  // Returns a buffer with unspecified contents. The pool stays usable after any of these errors:
+  //   ResourceExhausted, reasons::kMemoryLimit   the budget or the device has no room
+  //   InvalidArgument                            `alignment` is no power of two up to 64
+  //   FailedPrecondition, reasons::kForked       the pool was inherited through fork
+  virtual absl::StatusOr<Buffer> Allocate(size_t bytes, size_t alignment) = 0;
+  // Gives cached memory back to the device, as far as no live buffer lies in the same chunk.
+  virtual void Trim() = 0;
 
-  // If not, every buffer is an allocation of the device's own, and none may be divided.
-  bool is_pooled() const { return pooled_; }
-  size_t limit_bytes() const { return limit_bytes_; }
-  MemoryStats stats() const;
-  // The first few live blocks, with where each was allocated if ASan is on.
-  std::string DescribeLive() const;
-
- private:
-  using Handle = BlockMap::Handle;
-
-  Allocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threading> threading,
-            size_t limit_bytes, std::string_view setting);
-
-  // Both return a free block.
-  absl::StatusOr<Handle> FindRoom(size_t bytes, size_t alignment)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  absl::StatusOr<Handle> Grow(size_t bytes, size_t alignment)
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  size_t ChunkBytesFor(size_t bytes) const ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  absl::Status Shortage(size_t bytes, const absl::Status& cause) const
-      ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  void Release(Handle block);
-  void ShrinkQuarantine(size_t bytes) ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-  void ReturnIdleChunks() ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
-
-  const std::shared_ptr<RawMemory> memory_;
-  const std::shared_ptr<Threading> threading_;
-  const bool pooled_;
-  const size_t limit_bytes_;
-  const std::string_view setting_;  // The one that gave the limit.
-  const ForkCheck fork_;
-  const std::unique_ptr<Monitor> monitor_;
-  BlockMap blocks_ ABSL_GUARDED_BY(*monitor_);
-  // Under ASan, freed blocks wait here, so that a stale pointer meets poison and not a new owner.
-  std::deque<Handle> quarantine_ ABSL_GUARDED_BY(*monitor_);
-  size_t quarantined_bytes_ ABSL_GUARDED_BY(*monitor_) = 0;
-  MemoryStats stats_ ABSL_GUARDED_BY(*monitor_);
+  // False if every buffer is a separate allocation from the device, which must not be subdivided.
+  virtual bool is_pooled() const = 0;
+  // The budget in bytes, which never changes.
+  virtual size_t limit_bytes() const = 0;
+  // Returns all zeros for a pool that was inherited through fork.
+  virtual MemoryStats stats() const = 0;
+  // Describes the first few live buffers, for a report of a leak. Under ASan it includes the stack
+  // that allocated each.
+  virtual std::string DescribeLive() const = 0;
 };
 
 }  // namespace temper

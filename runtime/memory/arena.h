@@ -13,7 +13,8 @@ class Arena {
   Arena() = default;
   static absl::StatusOr<Arena> Allocate(size_t bytes, Allocator& allocator);
 
-  // Thread-safe. The part keeps the block alive. No other part that is lent out may overlap it.
+  // Returns a part, which keeps the whole block alive. Parts that are lent out at the same time
+  // must not overlap. Thread-safe.
   Buffer Lend(size_t offset, size_t bytes) const;
 
  private:

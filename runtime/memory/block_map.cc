@@ -26,15 +26,15 @@ void BlockMap::Take(Handle block, size_t bytes) {
   block->bytes = bytes;
 }
 
-void BlockMap::Give(Handle block) {
+void BlockMap::Free(Handle block) {
   TEMPER_CHECK(!block->free);
   block->free = true;
-  if (const auto next = std::next(block); Continues(next) && next->free) {
+  if (const auto next = std::next(block); FollowsInChunk(next) && next->free) {
     free_.erase(KeyOf(next));
     block->bytes += next->bytes;
     blocks_.erase(next);
   }
-  if (Continues(block) && std::prev(block)->free) {
+  if (FollowsInChunk(block) && std::prev(block)->free) {
     const auto previous = std::prev(block);
     free_.erase(KeyOf(previous));
     previous->bytes += block->bytes;
@@ -44,13 +44,13 @@ void BlockMap::Give(Handle block) {
   free_.emplace(KeyOf(block), block);
 }
 
-bool BlockMap::Continues(Handle block) const {
+bool BlockMap::FollowsInChunk(Handle block) const {
   return block != blocks_.begin() && block != blocks_.end() &&
          std::prev(block)->chunk == block->chunk;
 }
 
 bool BlockMap::IsWholeChunk(Handle block) const {
-  return !Continues(block) && !Continues(std::next(block));
+  return !FollowsInChunk(block) && !FollowsInChunk(std::next(block));
 }
 
 std::vector<std::span<std::byte>> BlockMap::RemoveIdleChunks() {

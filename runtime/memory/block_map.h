@@ -12,8 +12,9 @@
 
 namespace temper {
 
-// The books of a pool: chunks of raw memory, split into blocks and merged again. It never touches
-// the memory, which may be a device's, and no choice depends on where a chunk lies.
+// The bookkeeping of a pool. A chunk is one allocation from the device; it is split into blocks,
+// and free neighbors are merged again. The map never touches the memory, which may be a GPU's. No
+// choice depends on a chunk's address, so runs repeat. Not thread-safe.
 class BlockMap {
  public:
   struct Block {
@@ -21,19 +22,20 @@ class BlockMap {
     size_t bytes;
     int64_t chunk;
     bool free = true;
-    // For whoever holds it.
+    // The allocator keeps these two for a live block.
     size_t requested = 0;
-    std::unique_ptr<char> witness;
+    std::unique_ptr<char> stack_marker;  // From NewStackMarker.
   };
   using Handle = std::list<Block>::iterator;
 
   // Returns the chunk as one free block.
   Handle AddChunk(std::byte* data, size_t bytes);
-  // The smallest free block of at least `bytes`.
+  // Returns the smallest free block of at least `bytes`, if there is one.
   std::optional<Handle> BestFit(size_t bytes) const;
-  // Takes the first `bytes` of a free block, or all if it has no more.
+  // Marks a free block as used. What it has beyond `bytes` is split off and stays free.
   void Take(Handle block, size_t bytes);
-  void Give(Handle block);
+  // Marks a used block as free, and merges it with its free neighbors.
+  void Free(Handle block);
   bool IsWholeChunk(Handle block) const;
   // Forgets the chunks that are wholly free, and returns them.
   std::vector<std::span<std::byte>> RemoveIdleChunks();
@@ -45,10 +47,10 @@ class BlockMap {
   using Key = std::tuple<size_t, int64_t, std::byte*>;
   static Key KeyOf(Handle block) { return {block->bytes, block->chunk, block->data}; }
 
-  // Whether `block` goes on where the block before it ends.
-  bool Continues(Handle block) const;
+  // Returns whether `block` belongs to the same chunk as the block before it.
+  bool FollowsInChunk(Handle block) const;
 
-  std::list<Block> blocks_;  // A chunk's blocks stand together, in the order of their addresses.
+  std::list<Block> blocks_;  // A chunk's blocks are adjacent, in the order of their addresses.
   std::map<Key, Handle> free_;
   int64_t chunks_ = 0;
 };

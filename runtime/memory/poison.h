@@ -6,11 +6,11 @@
 #include <memory>
 #include <string>
 
-// Lets ASan see into pools and arenas. Without ASan it all comes to nothing.
+// Lets ASan check accesses inside pools and arenas. Without ASan, nothing here has any effect.
 namespace temper {
 
 inline constexpr bool kPoisoning = __has_feature(address_sanitizer);
-// Left poisoned after each block.
+// This many bytes stay poisoned after each block, so that ASan sees an overrun.
 inline constexpr size_t kRedZoneBytes = kPoisoning ? 64 : 0;
 
 inline void Poison([[maybe_unused]] const std::byte* data, [[maybe_unused]] size_t bytes) {
@@ -20,11 +20,11 @@ inline void Unpoison([[maybe_unused]] const std::byte* data, [[maybe_unused]] si
   ASAN_UNPOISON_MEMORY_REGION(data, bytes);
 }
 
-// A byte of heap, for which ASan remembers the stack of this call.
-inline std::unique_ptr<char> NewWitness() {
+// Allocates one byte on the heap, only so that ASan records the stack of this call.
+inline std::unique_ptr<char> NewStackMarker() {
   return kPoisoning ? std::make_unique<char>() : nullptr;
 }
-// That stack, a frame to a line. Empty for null.
-std::string StackOf(const char* witness);
+// Returns that stack, with one frame on each line, or "" for null.
+std::string StackOf(const char* stack_marker);
 
 }  // namespace temper

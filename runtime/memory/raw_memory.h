@@ -6,22 +6,27 @@
 
 namespace temper {
 
+// How much memory a device has.
 struct MemoryInfo {
   size_t total_bytes = 0;
   size_t free_bytes = 0;
 };
 
-// The memory seam: where a device's bytes come from. Thread-safe.
+// The memory seam, from which a pool takes its chunks. Give an implementation to
+// RuntimeOptions::memory. It must be thread-safe, and is kept alive until its last block is freed.
 class RawMemory {
  public:
   virtual ~RawMemory() = default;
 
-  // `alignment` is a power of two up to 64. The result is never null, even for 0 bytes.
+  // Returns a block that is never null, even for 0 bytes, or ResourceExhausted. `alignment` is a
+  // power of two up to 64.
   virtual absl::StatusOr<std::byte*> Allocate(size_t bytes, size_t alignment) = 0;
-  // `bytes` is what was asked for.
+  // Takes a block back. `bytes` is the size that was requested.
   virtual void Free(std::byte* block, size_t bytes) = 0;
-  // Whether a freed block may be kept for another request, and a block be divided.
+  // Returns whether the pool may cache and subdivide blocks. If not, each buffer is a separate
+  // allocation, which is freed at once.
   virtual bool blocks_are_reusable() const = 0;
+  // Asked once, when a pool without a limit in bytes is created. An error fails that creation.
   virtual absl::StatusOr<MemoryInfo> Info() const = 0;
 };
 

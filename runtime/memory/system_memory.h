@@ -6,8 +6,8 @@
 
 namespace temper {
 
-// The process's heap. Every block is aligned to 64 bytes. Unless it is `pooled`, each tensor is a
-// block of its own.
+// Returns the process's heap, with every block aligned to 64 bytes. If `pooled` is false, each
+// tensor is a separate allocation.
 std::shared_ptr<RawMemory> SystemMemory(bool pooled = true);
 
 }  // namespace temper

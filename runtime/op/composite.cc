@@ -11,7 +11,7 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
-// Nothing could cancel an endless loop here.
+// The interpreter cannot be cancelled, so it refuses long loops.
 constexpr int kMaxInterpretedRuns = 1000;
 
 absl::StatusOr<Tensors> Interpret(const Graph& graph, Tensors inputs,
@@ -65,7 +65,7 @@ absl::StatusOr<Graph> ExpandFunction(const Graph& graph, const NodeContext& cont
                                      const Registry& registry) {
   absl::StatusOr<Graph> body = registry.FindOp(context.node.op)->expand(context, registry);
   absl::Status status = body.ok() ? SortNodes(*body) : body.status();
-  // Ours use the forms of ONNX's operators that suit them, whatever the opset.
+  // The bodies of training operators use whichever form of an operator suits them, in any opset.
   if (status.ok() && !IsForTraining(context.node.op)) status = CheckBodySignatures(*body, registry);
   if (!status.ok()) return graph.ErrorAt(context.node, status);
   return body;
@@ -74,9 +74,7 @@ absl::StatusOr<Graph> ExpandFunction(const Graph& graph, const NodeContext& cont
 absl::StatusOr<Tensors> EvaluateComposite(const Graph& graph, const NodeContext& context,
                                           const Environment& environment) {
   const Node& node = context.node;
-  Tensors inputs;
-  for (const Operand& input : context.inputs)
-    inputs.push_back(input.constant != nullptr ? *input.constant : Tensor());
+  Tensors inputs = ConstantsOf(context);
   if (environment.registry.FindOp(node.op)->control != nullptr) {
     int runs = 0;
     return RunControlFlow(

@@ -1,8 +1,12 @@
 #include "runtime/op/dispatch.h"
 
 #include <algorithm>
+#include <string>
 #include <utility>
 
+#include "absl/strings/str_join.h"
+
+#include "runtime/base/log.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/op/composite.h"
 #include "runtime/op/resolve.h"
@@ -10,12 +14,45 @@
 namespace temper {
 namespace {
 
-std::vector<Tensor> ConstantsOf(const NodeContext& context) {
-  std::vector<Tensor> constants;
-  constants.reserve(context.inputs.size());
-  for (const Operand& input : context.inputs)
-    constants.push_back(input.constant != nullptr ? *input.constant : Tensor());
-  return constants;
+// Catches mistakes in a kernel's `prepare` that would otherwise crash the planner or the launch.
+absl::Status CheckPrepared(const KernelDef& def, const Kernel* kernel,
+                           const KernelRequest& request) {
+  if (kernel == nullptr)
+    return absl::InternalError(absl::StrCat("kernel '", def.name, "' was prepared as null"));
+  if (kernel->traits.sharing == KernelTraits::Sharing::kNone) return absl::OkStatus();
+  const size_t shared = kernel->traits.shared_input;
+  if (shared < request.inputs.size() && request.inputs[shared].present() &&
+      request.type(shared).bytes() == request.output().bytes())
+    return absl::OkStatus();
+  return absl::InternalError(absl::StrCat("kernel '", def.name, "' shares its output with input ",
+                                          shared, ", which is absent or has another size"));
+}
+
+// Logs the choice of a kernel if it is a fallback. `causes` has a phrase for each kernel that
+// declined the node.
+void LogIfFallback(const Graph& graph, const NodeContext& context, const PreparedKernel& chosen,
+                   std::vector<std::string> causes, const Environment& environment) {
+  const Node& node = context.node;
+  // A view costs nothing in any tier, and a reorder only serves another node on the CPU.
+  const bool is_slow = chosen.def->tier == KernelTier::kReference &&
+                       chosen.kernel->traits.sharing != KernelTraits::Sharing::kView;
+  const bool left_gpu =
+      environment.gpu != nullptr && chosen.def->route == Route::kHost && node.op != kReorderOp;
+  if (!is_slow && !left_gpu) return;
+  const std::span<const KernelDef> kernels = environment.registry.KernelsFor(node.op);
+  if (left_gpu && std::ranges::none_of(kernels, &KernelDef::writes_gpu))
+    causes.emplace_back("the operator has no GPU kernel");
+  if (is_slow && std::ranges::none_of(kernels, [](const KernelDef& def) {
+        return def.tier == KernelTier::kTuned && def.route == Route::kHost;
+      }))
+    causes.emplace_back("the operator has no tuned CPU kernel");
+  const auto append_type = [](std::string* text, const Operand& input) {
+    *text += input.present() ? input.type->ToString() : "none";
+  };
+  LogVerbose(absl::StrCat(graph.Describe(node), " with inputs (",
+                          absl::StrJoin(context.inputs, ", ", append_type),
+                          ") falls back to kernel '", chosen.def->name,
+                          left_gpu ? "' on the CPU: " : "': ", absl::StrJoin(causes, "; ")));
 }
 
 absl::StatusOr<Buffer> AllocateFor(const KernelDef& def, size_t bytes, size_t alignment, int stream,
@@ -77,6 +114,8 @@ absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& co
   const KernelRequest request{context, resolved, environment.allocator, environment.pool,
                               environment.gpu};
   const std::vector<Tensor> constants = ConstantsOf(context);
+  const bool logs = tier == KernelTier::kTuned && IsVerboseLogging();
+  std::vector<std::string> declines;
   absl::Status failure = Unsupported("no kernel is registered");
   for (const KernelDef& def : environment.registry.KernelsFor(context.node.op)) {
     if (def.tier < tier || (def.route != Route::kHost && environment.gpu == nullptr)) continue;
@@ -86,11 +125,16 @@ absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& co
     KernelOr kernel = def.prepare(request);
     environment.observer.AfterPrepare(call, kernel.status());
     if (kernel.ok()) {
+      failure = CheckPrepared(def, kernel->get(), request);
+      if (!failure.ok()) break;
       resolved.outputs.resize(context.node.outputs.size());
-      return PreparedKernel{&def, *std::move(kernel), std::move(resolved.outputs)};
+      PreparedKernel prepared{&def, *std::move(kernel), std::move(resolved.outputs)};
+      if (logs) LogIfFallback(graph, context, prepared, std::move(declines), environment);
+      return prepared;
     }
     failure = kernel.status();
     if (!absl::IsUnimplemented(failure)) break;
+    if (logs) declines.push_back(absl::StrCat("'", def.name, "' declined: ", failure.message()));
   }
   return graph.ErrorAt(context.node, failure);
 }
@@ -132,6 +176,14 @@ NodeContext ContextOf(const Node& node, int opset, std::span<const Tensor> input
     if (inputs[i].present()) context.inputs[i] = {&inputs[i].type(), &inputs[i]};
   }
   return context;
+}
+
+std::vector<Tensor> ConstantsOf(const NodeContext& context) {
+  std::vector<Tensor> constants;
+  constants.reserve(context.inputs.size());
+  for (const Operand& input : context.inputs)
+    constants.push_back(input.constant != nullptr ? *input.constant : Tensor());
+  return constants;
 }
 
 }  // namespace temper

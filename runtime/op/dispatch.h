@@ -7,26 +7,32 @@
 #include "runtime/op/kernel_observer.h"
 #include "runtime/op/registry.h"
 
-// Chooses, prepares and launches kernels. Every error names the node.
+// Chooses, prepares and launches kernels. A kernel's author needs only Environment, and Evaluate
+// for a fusion or an error bound. The node's operator must be in the registry, and the node must
+// have passed compilation's checks. Every error names the node. Thread-safe.
 namespace temper {
 
-// What a runtime lends to passes and kernels.
+// What a runtime lends to passes and kernels. The references are valid during the call that
+// receives them.
 struct Environment {
   const Registry& registry;
   Allocator& allocator;
   ThreadPool& pool;
   KernelObserver& observer;
-  int parallel_steps = 1;  // How many steps of one run may be in progress at once.
-  Gpu* gpu = nullptr;
+  int parallel_nodes = 1;  // How many nodes of one run may be in progress at once.
+  Gpu* gpu = nullptr;      // Null if the runtime has none.
 };
 
+// The kernel that accepted a node.
 struct PreparedKernel {
   const KernelDef* def = nullptr;
   std::unique_ptr<const Kernel> kernel;
-  std::vector<TensorType> outputs;  // One per output of the node.
+  std::vector<TensorType> outputs;  // One for each output of the node.
 };
 
-// Prepares the first kernel, from `tier` on, that accepts the node.
+// Prepares the first kernel, from `tier` on, that accepts the node. If none does, the error is the
+// last kernel's reason. If a tuned kernel was wanted and the node gets a reference kernel, or runs
+// on the CPU although there is a GPU, the log of runtime/base/log.h says why.
 absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& context,
                                        KernelTier tier, const Environment& environment);
 
@@ -38,19 +44,22 @@ struct LaunchBuffers {
   int stream = 0;  // For a kernel on the GPU.
 };
 
-// Allocates the outputs and the scratch memory that are not there yet.
+// Allocates the outputs and the scratch memory that are not there yet, and launches the kernel.
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
                     const LaunchBuffers& buffers, const Environment& environment);
 
-// Copies a tensor to the GPU, and back to the heap.
+// These copy a tensor from the host to the GPU, and from the GPU to the heap.
 absl::StatusOr<Tensor> CopyToGpu(const Tensor& tensor, Gpu& gpu);
 absl::StatusOr<Tensor> CopyFromGpu(const Tensor& tensor, Gpu& gpu);
 
-// Runs one node on reference kernels. `graph` supplies names and the opset only.
+// Runs one node on reference kernels, and returns its outputs. The context must have the elements
+// of every input that is read. `graph` supplies only names and the opset.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeContext& context,
                                              const Environment& environment);
 
-// A context in which every input is one of `inputs`. It points into them.
+// Returns a context whose inputs are the constants `inputs`. It points into them and at `node`.
 NodeContext ContextOf(const Node& node, int opset, std::span<const Tensor> inputs);
+// Does the reverse: returns the context's constants, with an absent tensor for each other input.
+std::vector<Tensor> ConstantsOf(const NodeContext& context);
 
 }  // namespace temper

@@ -8,89 +8,116 @@
 
 #include "runtime/base/thread_pool.h"
 #include "runtime/memory/allocator.h"
+#include "runtime/op/kernel_tier.h"
 #include "runtime/op/op_def.h"
 
+// A kernel computes one operator. It is prepared once for a node and the types of its inputs, and
+// launched in each run. With SimpleKernel of kernels/common/simple_kernel.h:
+//
+//   KernelOr PrepareNeg(const KernelRequest& request) {
+//     if (request.output().dtype() != DType::kFloat32) return Unsupported("it is not in fp32");
+//     return SimpleKernel([](const LaunchArgs& args) {
+//       std::ranges::transform(args.inputs[0].data<float>(),
+//                              args.outputs[0].mutable_data<float>().begin(), std::negate());
+//       return absl::OkStatus();
+//     });
+//   }
+//
+// A kernel's errors need not name the node, since the runtime adds that. A kernel must not throw.
 namespace temper {
 
 class Gpu;
-struct GpuQueue;
+struct GpuQueue;  // runtime/gpu/gpu_driver.h
 
-// One launch. Outputs and scratch start with unspecified contents. They overlap no input, but as
-// KernelTraits::sharing allows.
+// The operands of one launch, which the kernel must not keep beyond it. Outputs and scratch memory
+// start with unspecified contents, and the kernel must write every element of each output. They
+// overlap no input, except as KernelTraits::sharing allows.
 struct LaunchArgs {
   std::span<const Tensor> inputs;  // Absent where left out or absorbed.
   std::span<Tensor> outputs;       // Absent where left out. At least one has elements.
-  std::span<std::byte> scratch;
-  ThreadPool& pool;
-  Gpu* gpu = nullptr;
-  const GpuQueue* queue = nullptr;  // For Route::kGpu, whose operands the host cannot touch.
+  std::span<std::byte> scratch;    // KernelTraits::scratch_bytes, aligned to kVectorAlignment.
+  ThreadPool& pool;                // For parallel loops.
+  Gpu* gpu = nullptr;              // Null if the runtime has none.
+  // Set for Route::kGpu. The host cannot touch the operands, and the kernel queues its work here.
+  const GpuQueue* queue = nullptr;
 };
 
-// What a prepared kernel needs from the plan.
+// What a prepared kernel needs from the plan. The defaults suit a kernel on plain tensors.
 struct KernelTraits {
+  // How an input reaches the launch.
   enum class Input : uint8_t {
-    kPlain,
-    kInLayout,  // Arrives in `layout`.
-    // The launch does not get it: a constant that the kernel copied, so that the plan can free it,
-    // or a value of which it needs only the type.
+    kPlain,     // Row-major.
+    kInLayout,  // In `layout`.
+    // Not at all. Either it is a constant that the kernel copied when it was prepared, so that the
+    // plan can free it, or the kernel needs only its type.
     kAbsorbed,
   };
 
-  // Whether the first output may be given the very bytes of `shared_input`.
+  // Whether the first output may be given the very bytes of the input `shared_input`. The two must
+  // then have the same size, or else preparing fails with Internal. The kernel must also work when
+  // the plan does not share them.
   enum class Sharing : uint8_t {
     kNone,
     kInPlace,  // The kernel reads each element before it writes that element.
-    kView,     // The output has the same bytes, so the kernel then has nothing to do.
+    kView,     // The output has the input's bytes, so with sharing there is nothing to do.
   };
 
   Input input(size_t index) const { return index < inputs.size() ? inputs[index] : Input::kPlain; }
 
-  Layout layout = Layout::kPlain;  // Of the outputs.
-  std::vector<Input> inputs;
-  size_t scratch_bytes = 0;
+  Layout layout = Layout::kPlain;  // The layout in which the kernel writes its outputs.
+  std::vector<Input> inputs;       // Those beyond the end of this list are plain.
+  size_t scratch_bytes = 0;        // Temporary memory that each launch gets for itself.
   Sharing sharing = Sharing::kNone;
   size_t shared_input = 0;
-  std::string detail;  // The vendor's name for the implementation.
+  std::string detail;  // For reports: a vendor's name for the implementation.
 };
 
-// Immutable once prepared: any thread may launch it, and several at once.
+// A prepared kernel, which its plan owns. It is immutable, because several threads may launch it at
+// once, and it may be destroyed on any thread.
 class Kernel {
  public:
   virtual ~Kernel() = default;
+  // Computes the outputs. An error fails the run; use Invalid for bad values, such as an index that
+  // is out of range.
   virtual absl::Status Launch(const LaunchArgs& args) const = 0;
 
   KernelTraits traits;
 };
 
+// A valid node for which a kernel is wanted. The request is valid only during `prepare`, so a
+// kernel copies what it needs. A kernel that cannot apply `node.epilogue` must decline the node.
 struct KernelRequest : NodeContext {
+  // Returns Resolved::params. `Params` must be the type that the operator's header names.
   template <typename Params>
   const Params& params() const {
     return std::any_cast<const Params&>(resolved.params);
   }
+  // Returns the type of an output. `index` must be below the node's number of outputs.
   const TensorType& output(size_t index = 0) const { return resolved.outputs[index]; }
 
   const Resolved& resolved;
-  Allocator& allocator;
+  Allocator& allocator;  // For what the kernel keeps, such as packed weights.
   ThreadPool& pool;
-  Gpu* gpu = nullptr;
+  Gpu* gpu = nullptr;  // Null if the runtime has none.
 };
 
 using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;
 
-enum class KernelTier : uint8_t { kTuned, kReference };
-
-// Where a kernel's inputs and outputs lie.
+// Where a kernel's inputs and outputs lie. The last two are for the copies between devices.
 enum class Route : uint8_t { kHost, kGpu, kHostToGpu, kGpuToHost };
 
+// A kernel as a registry lists it.
 struct KernelDef {
-  // Its outputs and its scratch memory.
+  // Returns whether the outputs and the scratch memory lie on the GPU.
   bool writes_gpu() const { return route == Route::kGpu || route == Route::kHostToGpu; }
 
   std::string_view op;
-  // Such as "onednn", "cudnn" or "reference". With `op` it identifies the kernel.
+  // Such as "onednn", "cudnn" or "reference". Together with `op`, it names the kernel in reports.
   std::string_view name;
   KernelTier tier;
-  // A tuned kernel declines a node by returning `Unsupported(reason)`.
+  // Returns a kernel for the node, or `Unsupported(reason)` to decline it. The next kernel is then
+  // tried, and the log shows the reason. Any other error fails the compilation or the run. Several
+  // threads may call this at once.
   KernelOr (*prepare)(const KernelRequest&);
   Route route = Route::kHost;
 };

@@ -67,13 +67,18 @@ absl::Status CheckAttributes(const OpDef& def, const Node& node, int opset) {
   return absl::OkStatus();
 }
 
-// Notes the first node of each unknown operator.
+struct NodeInGraph {
+  const Graph* graph;
+  const Node* node;
+};
+
+// Appends the first node of each unknown operator to `missing`.
 absl::Status FindMissing(const Graph& graph, const Registry& registry, int depth,
-                         std::set<std::string_view>& seen, std::vector<std::string>& missing) {
+                         std::set<std::string_view>& seen, std::vector<NodeInGraph>& missing) {
   ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(depth));
   for (const Node& node : graph.nodes) {
     const bool known = registry.FindOp(node.op) != nullptr && !IsInserted(node.op);
-    if (!known && seen.insert(node.op).second) missing.push_back(graph.Describe(node));
+    if (!known && seen.insert(node.op).second) missing.push_back({&graph, &node});
     for (const auto& [name, subgraph] : SubgraphsOf(node)) {
       ABSL_RETURN_IF_ERROR(FindMissing(*subgraph, registry, depth + 1, seen, missing));
     }
@@ -86,6 +91,8 @@ absl::Status CheckNodes(const Graph& graph, const Registry& registry);
 absl::Status CheckSubgraph(Graph subgraph, const Node& node, int opset, const Registry& registry) {
   if (subgraph.opset != opset || std::ssize(subgraph.inputs) < node.captures)
     return Invalid("it does not fit its node; GraphBuilder makes one that does");
+  // Only passes may mark a value so, and sorting would take the mark for a definition.
+  for (Value& value : subgraph.values) value.absorbed = false;
   ABSL_RETURN_IF_ERROR(SortNodes(subgraph));
   return CheckNodes(subgraph, registry);
 }
@@ -115,6 +122,7 @@ absl::Status CheckDTypes(const OpDef& def, const NodeContext& context) {
     const InputSpec& spec = *SpecOf(def, i, context.opset);
     const bool follows_first =
         spec.dtypes.empty() || (i > 0 && spec.presence == Presence::kVariadic);
+    if (follows_first && !context.has_input(0)) continue;
     const DTypeSet allowed = follows_first ? DTypeSet{context.type(0).dtype()} : spec.dtypes;
     if (!allowed.contains(context.type(i).dtype())) {
       return Invalid("input ", i, " (", spec.name, ") is ", context.type(i).ToString(),
@@ -126,10 +134,15 @@ absl::Status CheckDTypes(const OpDef& def, const NodeContext& context) {
 
 absl::Status CheckOperatorsExist(const Graph& graph, const Registry& registry) {
   std::set<std::string_view> seen;
-  std::vector<std::string> missing;
+  std::vector<NodeInGraph> missing;
   ABSL_RETURN_IF_ERROR(FindMissing(graph, registry, 0, seen, missing));
-  return missing.empty() ? absl::OkStatus()
-                         : Unsupported("unsupported operators: ", absl::StrJoin(missing, ", "));
+  if (missing.empty()) return absl::OkStatus();
+  const auto describe = [](std::string* text, const NodeInGraph& entry) {
+    *text += entry.graph->Describe(*entry.node);
+  };
+  return missing[0].graph->WithNode(
+      *missing[0].node,
+      Unsupported("unsupported operators: ", absl::StrJoin(missing, ", ", describe)));
 }
 
 absl::Status CheckSignatures(const Graph& graph, const Registry& registry) {
@@ -181,8 +194,8 @@ absl::StatusOr<Resolved> Resolve(const Graph& graph, const NodeContext& context,
   absl::StatusOr<Resolved> resolved = dtypes.ok() ? def.resolve(context) : dtypes;
   if (!resolved.ok()) return graph.ErrorAt(context.node, resolved.status());
   if (resolved->outputs.size() < context.node.outputs.size()) {
-    return Invalid(graph.Describe(context.node), ": expected at most ", resolved->outputs.size(),
-                   " outputs, got ", context.node.outputs.size());
+    return graph.ErrorAt(context.node, Invalid("expected at most ", resolved->outputs.size(),
+                                               " outputs, got ", context.node.outputs.size()));
   }
   return resolved;
 }

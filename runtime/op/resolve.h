@@ -9,23 +9,26 @@ namespace temper {
 // together), and each node's counts and attributes.
 absl::Status CheckSignatures(const Graph& graph, const Registry& registry);
 
-// The same for what a function expands to. A body of our own operators is taken on trust.
+// Does the same for the body of a function. A body that has internal operators is not checked.
 absl::Status CheckBodySignatures(const Graph& body, const Registry& registry);
 
-// The node with what `graph` knows of its inputs. It points into `graph.values`.
+// Returns the node with what `graph` knows of its inputs. The result points into `graph.values`.
 NodeContext ContextOf(const Graph& graph, const Node& node);
 
-// Whether the graph knows every input's type, and the elements of those that decide a shape.
+// Returns whether the graph knows every input's type, and the elements of the inputs that decide a
+// shape.
 bool CanResolve(const Graph& graph, const Node& node, const Registry& registry);
 
-// The node's signature must have been checked. `graph` supplies names only.
+// Checks the inputs' element types, and calls OpDef::resolve. The node must have passed
+// CheckSignatures. `graph` supplies only names.
 absl::StatusOr<Resolved> Resolve(const Graph& graph, const NodeContext& context,
                                  const Registry& registry);
 
 // Resolves the node and stores its outputs' types in the graph.
 absl::Status InferTypes(Graph& graph, const Node& node, const Registry& registry);
 
-// The part of CheckSignatures that lists every unknown operator, also those in subgraphs.
+// The part of CheckSignatures that lists every unknown operator, also those in subgraphs. The
+// error's details have the first node in that list.
 absl::Status CheckOperatorsExist(const Graph& graph, const Registry& registry);
 
 // The part of Resolve that checks the inputs' element types. Errors do not name the node.
@@ -33,7 +36,7 @@ absl::Status CheckDTypes(const OpDef& def, const NodeContext& context);
 
 bool HasTypedInputs(const Graph& graph, const Node& node);
 
-// The parameters of a node in a graph that has been verified.
+// Returns Resolved::params for a node in a graph that has been verified.
 std::any ResolvedParams(const Graph& graph, const Node& node, const Registry& registry);
 
 }  // namespace temper

@@ -9,7 +9,8 @@
 namespace temper {
 namespace {
 
-// Equal for two nodes exactly when they compute the same outputs in the same way.
+// Returns a key that is equal for two nodes exactly when they compute the same outputs in the same
+// way.
 std::string KeyOf(const Node& node) {
   std::string key = absl::StrCat(node.op, "(", absl::StrJoin(node.inputs, ","), ")");
   for (const ValueId id : node.outputs) key += id == kNoValue ? '-' : '+';
@@ -44,7 +45,8 @@ absl::Status EliminateCommonSubexpressions(Graph& graph, const Environment& envi
         std::all_of(node.outputs.begin() + 1, node.outputs.end(),
                     [&](ValueId id) { return id == kNoValue || uses.count(id) == 0; });
     if (def.is_identity != nullptr && def.is_identity(node)) {
-      // Never the survivor of a pair: it may go itself, with outputs that its twin's readers need.
+      // An identity never replaces an equal node. It may be removed itself, and with it the further
+      // outputs that the other node's readers need.
       if (only_first_is_used) Replace(graph, node.outputs[0], node.inputs[0]);
       erased[index] = only_first_is_used;
     } else if (const auto [first, added] = first_with_key.try_emplace(KeyOf(node), index); !added) {

@@ -9,14 +9,15 @@
 namespace temper {
 namespace {
 
-// The branches of an If give a copy of a used output in the place of each unused one. The node
-// keeps its outputs, by which tools relate it to the model.
+// Makes the branches of an If return a used output in the place of each unused one, so that the
+// code behind the unused ones becomes dead. The node keeps all its outputs, since tools relate it
+// to the model by them.
 void RedirectUnusedOutputs(Node& node, const Uses& uses) {
   const auto is_used = [&](ValueId id) { return id != kNoValue && uses.count(id) > 0; };
   const auto used = std::ranges::find_if(node.outputs, is_used);
   if (used == node.outputs.end() || std::ranges::all_of(node.outputs, is_used)) return;
   for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
-    if (subgraph->outputs.size() != node.outputs.size()) continue;  // Running it reports that.
+    if (subgraph->outputs.size() != node.outputs.size()) continue;  // A run reports this.
     Graph branch = *subgraph;
     const Port& kept = subgraph->outputs[used - node.outputs.begin()];
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -27,15 +28,16 @@ void RedirectUnusedOutputs(Node& node, const Uses& uses) {
   }
 }
 
-// Where a Loop carries a value on which none of its other results depends, and whose last state is
-// unused, it passes its trip count or condition along instead.
+// Finds each value that a Loop carries for nothing: its last state is unused, and no other result
+// depends on it. The loop then carries its trip count or condition in that place, unchanged, so
+// that the code behind the value becomes dead.
 absl::Status ReplaceUnusedCarriedValues(Node& node, const Uses& uses,
                                         const Environment& environment) {
   constexpr size_t kFirstCarried = 2;
-  const ValueId stand_in = node.input(0) != kNoValue ? node.input(0) : node.input(1);
+  const ValueId replacement = node.input(0) != kNoValue ? node.input(0) : node.input(1);
   for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
-    // Running it reports a body that does not fit.
-    if (stand_in == kNoValue || subgraph->inputs.size() != node.inputs.size() ||
+    // A body that does not fit its node is left for the run to report.
+    if (replacement == kNoValue || subgraph->inputs.size() != node.inputs.size() ||
         subgraph->outputs.size() != node.outputs.size() + 1 ||
         node.own_inputs() > node.outputs.size() + kFirstCarried)
       continue;
@@ -51,7 +53,7 @@ absl::Status ReplaceUnusedCarriedValues(Node& node, const Uses& uses,
       ABSL_RETURN_IF_ERROR(SortNodes(passing));
       ABSL_RETURN_IF_ERROR(EliminateDeadCode(passing, environment));
       if (Uses(passing).count(input.value) > 1) continue;
-      node.inputs[i] = stand_in;
+      node.inputs[i] = replacement;
       body = std::move(passing);
     }
     if (body)
@@ -60,6 +62,7 @@ absl::Status ReplaceUnusedCarriedValues(Node& node, const Uses& uses,
   return absl::OkStatus();
 }
 
+// Removes the dead code in the node's subgraphs, and then the captures that none of them reads.
 absl::Status PruneSubgraphs(Node& node, const Environment& environment) {
   std::map<std::string, Graph> bodies;
   std::vector<bool> is_read(node.captures + 1);  // By the capture's distance from the end.

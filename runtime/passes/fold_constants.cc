@@ -10,8 +10,8 @@
 namespace temper {
 namespace {
 
-// The largest result that each round folds. The first is enough for any list that decides a shape,
-// and only the last is enough for a wasted fold to matter.
+// The most elements of a result that each round folds. The first round covers any list that decides
+// a shape. Only in the last can folding a value that turns out to be dead cost much.
 constexpr std::array<int64_t, 3> kElementsByRound = {64, 1 << 16, kMaxElements};
 
 bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
@@ -24,7 +24,7 @@ bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
 
 class Folder {
  public:
-  // A node with an output of more than `max_elements` only gets its types.
+  // A node with an output of more than `max_elements` is not folded, and only gets its types.
   Folder(Graph& graph, const Environment& environment, int64_t max_elements)
       : graph_(graph),
         environment_(environment),
@@ -35,7 +35,7 @@ class Folder {
 
   bool left_large_node() const { return left_large_node_; }
 
-  // Appends those of `nodes` that stay to the graph.
+  // Folds what it can of `nodes`, and appends the other nodes to the graph.
   absl::Status Fold(std::vector<Node> nodes) {
     unfolded_uses_.resize(graph_.values.size());
     for (const Node& node : nodes) {
@@ -45,7 +45,7 @@ class Folder {
     }
     for (Node& node : nodes) {
       ABSL_ASSIGN_OR_RETURN(const bool replaced, Replace(node));
-      // Freed at once, so that a chain of constants holds two of them at a time rather than all.
+      // An input is freed after its last use, so that a chain holds only two constants at a time.
       for (const ValueId id : node.inputs) {
         if (replaced && id != kNoValue && --unfolded_uses_[id] == 0)
           graph_.values[id].constant = Tensor();
@@ -94,8 +94,8 @@ class Folder {
   bool left_large_node_ = false;
 };
 
-// Where CastLike takes its element type from a constant that is still to be folded, it gets a
-// scalar of that type instead.
+// CastLike reads only the element type of its second input. If that input is a large constant that
+// is still to be folded, this replaces it by a scalar, so that the constant may become dead.
 absl::Status DetachCastTargets(Graph& graph) {
   std::vector<bool> is_unfolded(graph.values.size());
   for (Node& node : graph.nodes) {

@@ -8,7 +8,7 @@
 namespace temper {
 namespace {
 
-// Where a value must be for one of its readers. On a GPU the layout is plain.
+// The layout and the device in which a reader needs a value. On a GPU the layout is plain.
 struct Form {
   Layout layout = Layout::kPlain;
   bool on_gpu = false;
@@ -26,6 +26,7 @@ class LayoutPropagator {
       const KernelTraits& traits = prepared.kernel->traits;
       for (size_t i = 0; i < node.inputs.size(); ++i) {
         if (traits.input(i) == KernelTraits::Input::kAbsorbed) {
+          // An input that decides a shape must stay, because the node is resolved again later.
           if (environment_.registry.FindOp(node.op)->RoleOf(i) != Role::kShape)
             Absorb(node.inputs[i]);
           continue;
@@ -41,9 +42,9 @@ class LayoutPropagator {
   }
 
  private:
-  // Frees a weight as soon as it can, so that a model is not held both packed and plain. What
-  // gives a shape must stay, since the node is resolved again. Any other value gives way to a
-  // stand-in of its type, so that the step need not wait for it.
+  // Handles an input that the kernel's launch does not get. A weight is freed once all its readers
+  // have copied it, so that a model is not held both packed and plain. Any other value is replaced
+  // by a placeholder of its type, so that the node need not wait for it.
   void Absorb(ValueId& id) {
     if (id == kNoValue) return;
     if (const Value& value = graph_.values[id]; !value.constant.present()) {
@@ -78,15 +79,15 @@ class LayoutPropagator {
     return form.on_gpu && !value().on_gpu ? Convert(use, kUploadOp, "/gpu") : absl::OkStatus();
   }
 
-  // Points `use` at the result of `op` on it, which all its readers share.
+  // Points `use` at the result of `op` on its value. All readers share one such conversion.
   absl::Status Convert(ValueId& use, std::string_view op, const char* suffix) {
     const ValueId source = use;
-    const auto [twin, is_new] = twins_.try_emplace({source, op});
+    const auto [conversion, is_new] = conversions_.try_emplace({source, op});
     if (is_new) {
       const Value& value = graph_.values[source];
-      twin->second = graph_.AddValue({.name = value.name + suffix, .type = value.type});
+      conversion->second = graph_.AddValue({.name = value.name + suffix, .type = value.type});
     }
-    use = twin->second;
+    use = conversion->second;
     if (!is_new) return absl::OkStatus();
     // A weight is uploaded once, with its plan.
     if (op == kUploadOp && graph_.values[source].constant.present()) {
@@ -106,7 +107,7 @@ class LayoutPropagator {
   const Environment& environment_;
   const Uses uses_;
   std::map<ValueId, int> absorptions_;
-  std::map<std::pair<ValueId, std::string_view>, ValueId> twins_;
+  std::map<std::pair<ValueId, std::string_view>, ValueId> conversions_;
   std::vector<PreparedKernel> kernels_;
 };
 

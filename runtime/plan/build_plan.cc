@@ -34,16 +34,17 @@ absl::Status CheckOutputDTypes(const Graph& graph) {
 }
 
 // Pairs each node with its kernel, and gives each operand a slot.
-void AddSteps(Plan& plan, std::vector<PreparedKernel> kernels) {
+void AddPlannedNodes(Plan& plan, std::vector<PreparedKernel> kernels) {
   Graph& graph = plan.graph;
   plan.readers.resize(graph.values.size());
   for (size_t index = 0; index < kernels.size(); ++index) {
     const Node& node = graph.nodes[index];
     const KernelTraits& traits = kernels[index].kernel->traits;
-    Plan::Step& step = plan.steps.emplace_back(std::move(kernels[index]), plan.slots);
+    Plan::PlannedNode& planned =
+        plan.planned_nodes.emplace_back(std::move(kernels[index]), plan.slots);
     for (size_t i = 0; i < node.inputs.size(); ++i, ++plan.slots) {
       if (node.inputs[i] == kNoValue || traits.input(i) == KernelTraits::Input::kAbsorbed) continue;
-      step.reads.push_back(node.inputs[i]);
+      planned.reads.push_back(node.inputs[i]);
       plan.readers[node.inputs[i]].push_back(plan.slots);
     }
     plan.slots += static_cast<int>(node.outputs.size());
@@ -55,6 +56,7 @@ void AddSteps(Plan& plan, std::vector<PreparedKernel> kernels) {
   }
 }
 
+// Returns for each node the nodes that compute its inputs.
 std::vector<std::vector<int>> Producers(const Graph& graph) {
   const Uses uses(graph);
   std::vector<std::vector<int>> producers(graph.nodes.size());
@@ -67,7 +69,8 @@ std::vector<std::vector<int>> Producers(const Graph& graph) {
   return producers;
 }
 
-// Weights move last, because resolving a node may read them.
+// Uploads the weights and assigns streams. This comes last, because resolving a node may read a
+// weight on the host.
 absl::Status PlaceOnGpu(Plan& plan, Gpu& gpu) {
   for (Value& value : plan.graph.values) {
     if (!value.on_gpu || !value.constant.present()) continue;
@@ -75,35 +78,35 @@ absl::Status PlaceOnGpu(Plan& plan, Gpu& gpu) {
                                                     absl::StrCat("weight '", value.name, "'")));
   }
   for (const Strand& strand : FindStrands(Producers(plan.graph))) {
-    for (const int step : strand.steps) plan.steps[step].branch = strand.branch;
+    for (const int node : strand.nodes) plan.planned_nodes[node].branch = strand.branch;
   }
   return absl::OkStatus();
 }
 
-// Decides which steps may run at once, and then where their values lie.
-void Arrange(Plan& plan, const Environment& environment) {
-  const int steps = static_cast<int>(plan.steps.size());
+// Decides which nodes may run at once, and then where their values lie.
+void PlanStrandsAndMemory(Plan& plan, const Environment& environment) {
+  const int nodes = static_cast<int>(plan.planned_nodes.size());
   const bool pooled = environment.allocator.is_pooled();
-  plan.memory = pooled ? PlanMemory(plan, StepOrder(steps)) : Unplanned(plan);
-  if (steps > 0) {
-    plan.strands = {{.steps = std::vector<int>(steps)}};
-    std::iota(plan.strands[0].steps.begin(), plan.strands[0].steps.end(), 0);
+  plan.memory = pooled ? PlanMemory(plan, NodeOrder(nodes)) : Unplanned(plan);
+  if (nodes > 0) {
+    plan.strands = {{.nodes = std::vector<int>(nodes)}};
+    std::iota(plan.strands[0].nodes.begin(), plan.strands[0].nodes.end(), 0);
   }
-  if (environment.parallel_steps == 1) return;
+  if (environment.parallel_nodes == 1) return;
   const std::vector<std::vector<int>> producers = Producers(plan.graph);
   std::vector<Strand> strands = FindStrands(producers);
   if (strands.size() <= 1) return;
   if (pooled) {
-    MemoryPlan parallel = PlanMemory(plan, StepOrder(producers, strands));
+    MemoryPlan parallel = PlanMemory(plan, NodeOrder(producers, strands));
     const size_t serial_bytes = plan.memory.arena_bytes;
     // Under a tight budget, fitting matters more than running branches at once.
     if (parallel.arena_bytes > std::max(serial_bytes, environment.allocator.limit_bytes() / 4))
       return;
-    // An arena has room for all branches at once. With many more branches than threads, blocks that
-    // are taken as they are needed come to less.
-    const bool is_frugal =
-        parallel.arena_bytes <= serial_bytes * environment.parallel_steps + kSmallArenaBytes;
-    plan.memory = is_frugal ? std::move(parallel) : Unplanned(plan);
+    // An arena must have room for all branches at once. With many more branches than threads,
+    // taking blocks from the pool as they are needed uses less memory.
+    const bool is_small_enough =
+        parallel.arena_bytes <= serial_bytes * environment.parallel_nodes + kSmallArenaBytes;
+    plan.memory = is_small_enough ? std::move(parallel) : Unplanned(plan);
   }
   plan.strands = std::move(strands);
 }
@@ -118,10 +121,10 @@ absl::Status Simplify(Graph& graph, const Environment& environment) {
 
 absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& environment) {
   ABSL_RETURN_IF_ERROR(Simplify(graph, environment));
-  std::optional<Plan::Rest> rest = SplitOffUntyped(graph, environment.registry);
-  if (rest) ABSL_RETURN_IF_ERROR(RunPass(kDeadCode, rest->graph, environment));
+  std::optional<Plan::Remainder> remainder = SplitOffUntyped(graph, environment.registry);
+  if (remainder) ABSL_RETURN_IF_ERROR(RunPass(kDeadCode, remainder->graph, environment));
   // An eager operator is a graph of one node, which has nothing to fuse with.
-  if (graph.nodes.size() > 1 || rest) {
+  if (graph.nodes.size() > 1 || remainder) {
     for (const Pass& fusion : environment.registry.fusions())
       ABSL_RETURN_IF_ERROR(RunPass(fusion, graph, environment));
     ABSL_RETURN_IF_ERROR(RunPass(kDeadCode, graph, environment));
@@ -129,11 +132,11 @@ absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& 
   ABSL_ASSIGN_OR_RETURN(std::vector<PreparedKernel> kernels,
                         PropagateLayouts(graph, tier, environment));
   ABSL_RETURN_IF_ERROR(VerifyAfter("layout propagation", graph, environment.registry));
-  // An id then means one value in all plans of a run.
-  if (rest) rest->graph.values.resize(graph.values.size());
-  Plan plan{.graph = std::move(graph), .rest = std::move(rest)};
-  AddSteps(plan, std::move(kernels));
-  Arrange(plan, environment);
+  // Reserve the ids that the passes added, so that an id means one value in all plans of a run.
+  if (remainder) remainder->graph.values.resize(graph.values.size());
+  Plan plan{.graph = std::move(graph), .remainder = std::move(remainder)};
+  AddPlannedNodes(plan, std::move(kernels));
+  PlanStrandsAndMemory(plan, environment);
   if (environment.gpu != nullptr) ABSL_RETURN_IF_ERROR(PlaceOnGpu(plan, *environment.gpu));
   return plan;
 }

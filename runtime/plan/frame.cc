@@ -28,28 +28,29 @@ void Frame::Deliver(ValueId id, Tensor tensor) {
   slots_[readers[0]] = std::move(tensor);
 }
 
-absl::Status Frame::RunStep(int index, int64_t run_number, const Environment& environment) {
+absl::Status Frame::RunNode(int index, int64_t run_number, const Environment& environment) {
   const Node& node = plan_->graph.nodes[index];
-  const Plan::Step& step = plan_->steps[index];
-  const KernelTraits& traits = step.prepared.kernel->traits;
-  const std::span<Tensor> inputs(&slots_[step.first_slot], node.inputs.size());
+  const Plan::PlannedNode& planned = plan_->planned_nodes[index];
+  const KernelTraits& traits = planned.prepared.kernel->traits;
+  const std::span<Tensor> inputs(&slots_[planned.first_slot], node.inputs.size());
   const std::span<Tensor> outputs(inputs.end(), node.outputs.size());
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs[i] == kNoValue) continue;
-    const TensorType& type = step.prepared.outputs[i];
-    const Home& home = plan_->memory.values[node.outputs[i]];
-    if (home.kind == Home::Kind::kArena)
-      outputs[i] = Tensor(type, arena_.Lend(home.offset, type.bytes()));
-    if (home.kind == Home::Kind::kInput)
+    const TensorType& type = planned.prepared.outputs[i];
+    const MemoryLocation& location = plan_->memory.values[node.outputs[i]];
+    if (location.kind == MemoryLocation::Kind::kArena)
+      outputs[i] = Tensor(type, arena_.Lend(location.offset, type.bytes()));
+    if (location.kind == MemoryLocation::Kind::kInput)
       outputs[i] = Tensor(type, inputs[traits.shared_input].buffer());
   }
   Buffer scratch;
-  if (const Home& home = plan_->memory.scratch[index]; home.kind == Home::Kind::kArena)
-    scratch = arena_.Lend(home.offset, traits.scratch_bytes);
+  if (const MemoryLocation& location = plan_->memory.scratch[index];
+      location.kind == MemoryLocation::Kind::kArena)
+    scratch = arena_.Lend(location.offset, traits.scratch_bytes);
   const int streams = environment.gpu != nullptr ? environment.gpu->options().streams : 1;
-  const auto stream = static_cast<int>((run_number + step.branch) % streams);
-  ABSL_RETURN_IF_ERROR(
-      Launch(plan_->graph, node, step.prepared, {inputs, outputs, scratch, stream}, environment));
+  const auto stream = static_cast<int>((run_number + planned.branch) % streams);
+  ABSL_RETURN_IF_ERROR(Launch(plan_->graph, node, planned.prepared,
+                              {inputs, outputs, scratch, stream}, environment));
   for (Tensor& input : inputs) input = Tensor();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs[i] != kNoValue) Deliver(node.outputs[i], std::move(outputs[i]));

@@ -9,8 +9,8 @@
 
 namespace temper {
 
-// The values of one run of a plan. Each reader of a value has a slot of its own, so steps that do
-// not depend on each other may run at once, and a value is let go when its last reader has run.
+// The values of one run of a plan. Each reader of a value has a slot of its own, so independent
+// nodes may run at once without a lock, and a value is released when its last reader has run.
 class Frame {
  public:
   // Takes the inputs in the graph's order, and an arena from `allocator`.
@@ -18,15 +18,17 @@ class Frame {
                                     Allocator& allocator);
 
   const Plan& plan() const { return *plan_; }
-  // On a GPU, runs with different numbers begin on different streams.
-  absl::Status RunStep(int index, int64_t run_number, const Environment& environment);
-  // Ends the run. In the graph's order; one may share its elements with an input, a constant or
-  // another output.
+  // Launches planned node `index`, whose predecessors must have run, and hands its outputs to their
+  // readers. On a GPU, runs with different numbers begin on different streams.
+  absl::Status RunNode(int index, int64_t run_number, const Environment& environment);
+  // Ends the run, and returns the outputs in the graph's order. An output may share its elements
+  // with an input, a constant or another output.
   std::vector<Tensor> TakeOutputs();
 
  private:
   Frame(std::shared_ptr<const Plan> plan, Arena arena);
 
+  // Puts a value into the slots of all its readers.
   void Deliver(ValueId id, Tensor tensor);
 
   std::shared_ptr<const Plan> plan_;

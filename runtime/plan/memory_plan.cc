@@ -10,26 +10,30 @@ namespace {
 
 using Sharing = KernelTraits::Sharing;
 
-constexpr int kNotOurs = -1;  // The storage of an input, a constant or an output of the graph.
+// The storage of an input, a constant or an output of the graph, which must not be reused.
+constexpr int kExternalStorage = -1;
 
-// Follows the steps in order, and works out which values share storage and how long each is needed.
+// Visits the planned nodes in order, and works out which values share storage and how long each
+// storage is needed. A value shares the storage of an input if it is a view, or is computed in
+// place.
 class StorageFinder {
  public:
-  StorageFinder(const Plan& plan, const StepOrder& order)
+  StorageFinder(const Plan& plan, const NodeOrder& order)
       : plan_(plan),
         order_(order),
         memory_(Unplanned(plan)),
-        storage_of_(plan.graph.values.size(), kNotOurs),
+        storage_of_(plan.graph.values.size(), kExternalStorage),
         is_output_(plan.graph.values.size()) {
     for (const Port& output : plan.graph.outputs) is_output_[output.value] = true;
   }
 
   MemoryPlan Run() && {
-    const int steps = static_cast<int>(plan_.steps.size());
-    for (int step = 0; step < steps; ++step) Visit(step);
-    const Packing packing = Pack(lifetimes_, order_, steps);
+    const int nodes = static_cast<int>(plan_.planned_nodes.size());
+    for (int index = 0; index < nodes; ++index) Visit(index);
+    const Packing packing = Pack(lifetimes_, order_, nodes);
     for (size_t i = 0; i < storages_.size(); ++i) {
-      if (packing.offsets[i]) *storages_[i].home = {Home::Kind::kArena, *packing.offsets[i]};
+      if (packing.offsets[i])
+        *storages_[i].location = {MemoryLocation::Kind::kArena, *packing.offsets[i]};
     }
     memory_.arena_bytes = packing.bytes;
     return std::move(memory_);
@@ -37,76 +41,77 @@ class StorageFinder {
 
  private:
   struct Storage {
-    Home* home;
-    size_t pending_reads = 0;  // Of all the values in it.
-    std::vector<int> readers;  // Since it was last written.
+    MemoryLocation* location;
+    size_t pending_reads = 0;  // The reads still to come, of all values in this storage.
+    std::vector<int> readers;  // The nodes that have read it since it was last written.
   };
 
-  void Visit(int step) {
-    const Node& node = plan_.graph.nodes[step];
-    const KernelTraits& traits = plan_.steps[step].prepared.kernel->traits;
-    const bool shares = CanShare(node, traits, step);
-    for (const ValueId id : plan_.steps[step].reads) {
-      if (storage_of_[id] != kNotOurs) Read(storage_of_[id], step);
+  void Visit(int index) {
+    const Node& node = plan_.graph.nodes[index];
+    const KernelTraits& traits = plan_.planned_nodes[index].prepared.kernel->traits;
+    const bool shares = CanShare(node, traits, index);
+    for (const ValueId id : plan_.planned_nodes[index].reads) {
+      if (storage_of_[id] != kExternalStorage) Read(storage_of_[id], index);
     }
     for (const ValueId id : node.outputs) {
       if (id == kNoValue || is_output_[id]) continue;
       int& storage = storage_of_[id];
       if (shares && id == node.outputs[0]) {
-        memory_.values[id].kind = Home::Kind::kInput;
+        memory_.values[id].kind = MemoryLocation::Kind::kInput;
         storage = storage_of_[node.inputs[traits.shared_input]];
         if (traits.sharing == Sharing::kInPlace) storages_[storage].readers.clear();
       } else {
-        storage = Add(memory_.values[id], plan_.graph.values[id].type->bytes(), step);
+        storage = Add(memory_.values[id], plan_.graph.values[id].type->bytes(), index);
       }
-      if (storage != kNotOurs) storages_[storage].pending_reads += plan_.readers[id].size();
+      if (storage != kExternalStorage) storages_[storage].pending_reads += plan_.readers[id].size();
     }
-    if (traits.scratch_bytes > 0) Add(memory_.scratch[step], traits.scratch_bytes, step);
+    if (traits.scratch_bytes > 0) Add(memory_.scratch[index], traits.scratch_bytes, index);
   }
 
-  bool CanShare(const Node& node, const KernelTraits& traits, int step) const {
+  bool CanShare(const Node& node, const KernelTraits& traits, int index) const {
     if (traits.sharing != Sharing::kInPlace) return traits.sharing == Sharing::kView;
     const int storage = storage_of_[node.inputs[traits.shared_input]];
-    // Overwriting is safe if this is the one read left, and all others have certainly ended.
-    return storage != kNotOurs && storages_[storage].pending_reads == 1 &&
+    // Overwriting is safe if this is the only read left, and all others have certainly ended.
+    return storage != kExternalStorage && storages_[storage].pending_reads == 1 &&
            std::ranges::all_of(storages_[storage].readers,
-                               [&](int reader) { return order_.EndsBefore(reader, step); });
+                               [&](int reader) { return order_.EndsBefore(reader, index); });
   }
 
-  int Add(Home& home, size_t bytes, int step) {
-    storages_.push_back({&home});
-    lifetimes_.push_back({bytes, step, step});
-    // A GPU's work outlasts its step, so there the pool decides what may be reused.
-    lifetimes_.back().in_arena = !plan_.steps[step].prepared.def->writes_gpu();
+  int Add(MemoryLocation& location, size_t bytes, int index) {
+    storages_.push_back({&location});
+    lifetimes_.push_back({bytes, index, index});
+    // A GPU's work goes on after its launch has returned, so only the GPU's pool can reuse safely.
+    lifetimes_.back().in_arena = !plan_.planned_nodes[index].prepared.def->writes_gpu();
     return static_cast<int>(storages_.size()) - 1;
   }
 
-  void Read(int storage, int step) {
+  void Read(int storage, int index) {
     --storages_[storage].pending_reads;
-    storages_[storage].readers.push_back(step);
+    storages_[storage].readers.push_back(index);
     Lifetime& lifetime = lifetimes_[storage];
-    lifetime.last = step;
+    lifetime.last = index;
     lifetime.one_strand =
-        lifetime.one_strand && order_.strand(step) == order_.strand(lifetime.first);
+        lifetime.one_strand && order_.strand(index) == order_.strand(lifetime.first);
   }
 
   const Plan& plan_;
-  const StepOrder& order_;
+  const NodeOrder& order_;
   MemoryPlan memory_;
   std::vector<int> storage_of_;  // By value.
   std::vector<bool> is_output_;
   std::vector<Storage> storages_;
-  std::vector<Lifetime> lifetimes_;  // Of those.
+  std::vector<Lifetime> lifetimes_;  // One for each storage.
 };
 
 }  // namespace
 
-MemoryPlan PlanMemory(const Plan& plan, const StepOrder& order) {
+MemoryPlan PlanMemory(const Plan& plan, const NodeOrder& order) {
   return StorageFinder(plan, order).Run();
 }
 
 MemoryPlan Unplanned(const Plan& plan) {
-  return {std::vector<Home>(plan.graph.values.size()), std::vector<Home>(plan.steps.size())};
+  return {std::vector<MemoryLocation>(plan.graph.values.size()),
+          std::vector<MemoryLocation>(plan.planned_nodes.size())};
 }
 
 }  // namespace temper

@@ -5,18 +5,18 @@
 #include <optional>
 #include <vector>
 
-#include "runtime/plan/step_order.h"
+#include "runtime/plan/node_order.h"
 
 namespace temper {
 
 struct Plan;
 
-// Where a step's output, or its scratch memory, lies.
-struct Home {
+// Where a planned node's output, or its scratch memory, lies.
+struct MemoryLocation {
   enum class Kind : uint8_t {
-    kPool,   // A block of its own.
-    kArena,  // At `offset`.
-    kInput,  // Over the input that the kernel's traits name.
+    kPool,   // In a block of its own.
+    kArena,  // In the run's arena, at `offset`.
+    kInput,  // In the bytes of the input that KernelTraits::shared_input names.
   };
 
   Kind kind = Kind::kPool;
@@ -26,14 +26,14 @@ struct Home {
 // Each run takes one arena from the pool. The graph's outputs are never in it, so a result does not
 // keep it alive.
 struct MemoryPlan {
-  std::vector<Home> values;   // By id.
-  std::vector<Home> scratch;  // By step.
+  std::vector<MemoryLocation> values;   // By ValueId.
+  std::vector<MemoryLocation> scratch;  // By planned node.
   size_t arena_bytes = 0;
 };
 
-// The plan is right whenever the steps keep to `order`.
-MemoryPlan PlanMemory(const Plan& plan, const StepOrder& order);
-// Every value and every scratch memory gets a block of its own.
+// Returns locations that are safe in every run that keeps to `order`.
+MemoryPlan PlanMemory(const Plan& plan, const NodeOrder& order);
+// Returns locations in which every value and every scratch memory has a block of its own.
 MemoryPlan Unplanned(const Plan& plan);
 
 }  // namespace temper

@@ -10,8 +10,8 @@
 namespace temper {
 namespace {
 
-constexpr int kMaxSpanSteps = 512;
-constexpr size_t kMaxNeighbours = 1024;
+constexpr int kMaxSpanNodes = 512;
+constexpr size_t kMaxNeighbors = 1024;
 // Keeps sums of sizes far from overflow. No machine has a pool that large.
 constexpr size_t kMaxPlacedBytes = size_t{1} << 46;
 
@@ -19,9 +19,9 @@ size_t Footprint(const Lifetime& lifetime) {
   return AlignUp(std::max<size_t>(lifetime.bytes, 1)) + kRedZoneBytes;
 }
 
-// No packing of those that were placed can be smaller.
-size_t BusiestStepBytes(std::span<const Lifetime> lifetimes, const Packing& packing, int steps) {
-  std::vector<size_t> live(steps + 1);
+// Returns the most placed bytes that are live at one node. No packing of them can be smaller.
+size_t PeakLiveBytes(std::span<const Lifetime> lifetimes, const Packing& packing, int nodes) {
+  std::vector<size_t> live(nodes + 1);
   for (size_t i = 0; i < lifetimes.size(); ++i) {
     if (!packing.offsets[i]) continue;
     live[lifetimes[i].first] += Footprint(lifetimes[i]);
@@ -31,11 +31,12 @@ size_t BusiestStepBytes(std::span<const Lifetime> lifetimes, const Packing& pack
   return std::ranges::max(live);
 }
 
-// Places each lifetime in the tightest gap among the earlier ones that it conflicts with.
+// Places each lifetime in the tightest gap between the lifetimes placed before it that may be live
+// at the same time. The span of a lifetime is the range of nodes that may run while it is live.
 class Packer {
  public:
-  Packer(std::span<const Lifetime> lifetimes, const StepOrder& order, int steps)
-      : lifetimes_(lifetimes), order_(order), beginning_at_(steps), alive_at_(steps) {
+  Packer(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes)
+      : lifetimes_(lifetimes), order_(order), beginning_at_(nodes), alive_at_(nodes) {
     packing_.offsets.resize(lifetimes.size());
   }
 
@@ -45,7 +46,7 @@ class Packer {
   }
 
  private:
-  // For two whose spans overlap.
+  // Returns whether `a` certainly ends before `b` begins, although their spans overlap.
   bool EndsBefore(const Lifetime& a, const Lifetime& b) const {
     return a.one_strand && order_.EndsBefore(a.last, b.first);
   }
@@ -54,14 +55,14 @@ class Packer {
     const Lifetime& lifetime = lifetimes_[index];
     const int begin = order_.earliest(lifetime.first);
     const int end = order_.latest(lifetime.last) + 1;
-    if (!lifetime.in_arena || end - begin > kMaxSpanSteps || lifetime.bytes > kMaxPlacedBytes)
+    if (!lifetime.in_arena || end - begin > kMaxSpanNodes || lifetime.bytes > kMaxPlacedBytes)
       return;
     taken_.clear();
-    size_t neighbours = 0;
-    for (int step = begin; step < end; ++step) {
-      const std::vector<int>& others = step == begin ? alive_at_[step] : beginning_at_[step];
-      neighbours += others.size();
-      if (neighbours > kMaxNeighbours) return;
+    size_t neighbors = 0;
+    for (int node = begin; node < end; ++node) {
+      const std::vector<int>& others = node == begin ? alive_at_[node] : beginning_at_[node];
+      neighbors += others.size();
+      if (neighbors > kMaxNeighbors) return;
       for (const int other : others) {
         const size_t offset = *packing_.offsets[other];
         if (!EndsBefore(lifetime, lifetimes_[other]) && !EndsBefore(lifetimes_[other], lifetime))
@@ -72,7 +73,7 @@ class Packer {
     packing_.offsets[index] = offset;
     packing_.bytes = std::max(packing_.bytes, offset + Footprint(lifetime));
     beginning_at_[begin].push_back(index);
-    for (int step = begin; step < end; ++step) alive_at_[step].push_back(index);
+    for (int node = begin; node < end; ++node) alive_at_[node].push_back(index);
   }
 
   size_t TightestGap(size_t bytes) {
@@ -91,9 +92,9 @@ class Packer {
   }
 
   const std::span<const Lifetime> lifetimes_;
-  const StepOrder& order_;
+  const NodeOrder& order_;
   Packing packing_;
-  // By step: the placed lifetimes whose spans begin there, and those whose spans cover it.
+  // For each node, the placed lifetimes whose spans begin there, and those whose spans cover it.
   std::vector<std::vector<int>> beginning_at_;
   std::vector<std::vector<int>> alive_at_;
   std::vector<std::pair<size_t, size_t>> taken_;
@@ -101,22 +102,22 @@ class Packer {
 
 }  // namespace
 
-Packing Pack(std::span<const Lifetime> lifetimes, const StepOrder& order, int steps) {
+Packing Pack(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes) {
   std::vector<int> sequence(lifetimes.size());
   std::iota(sequence.begin(), sequence.end(), 0);
   std::ranges::stable_sort(sequence, std::greater(),
                            [&](int index) { return lifetimes[index].bytes; });
-  Packing best = Packer(lifetimes, order, steps).Run(sequence);
-  const size_t bound = BusiestStepBytes(lifetimes, best, steps);
+  Packing best = Packer(lifetimes, order, nodes).Run(sequence);
+  const size_t bound = PeakLiveBytes(lifetimes, best, nodes);
   if (best.bytes <= bound + bound / 50) return best;
-  // Largest first mostly meets the bound. Where many are of like size, the long-lived must go
-  // first.
+  // Placing the largest first mostly meets the bound. It can miss when many have similar sizes, so
+  // this also tries the order of size times span.
   std::ranges::stable_sort(sequence, std::greater(), [&](int index) {
     const Lifetime& lifetime = lifetimes[index];
     return static_cast<double>(lifetime.bytes) *
            (order.latest(lifetime.last) - order.earliest(lifetime.first) + 1);
   });
-  Packing other = Packer(lifetimes, order, steps).Run(sequence);
+  Packing other = Packer(lifetimes, order, nodes).Run(sequence);
   return other.bytes < best.bytes ? other : best;
 }
 

@@ -9,47 +9,51 @@
 
 namespace temper {
 
-// An optimised graph with its kernels, for one set of input types. Immutable and thread-safe.
+// An optimized graph with its kernels, for one set of input types. Immutable and thread-safe.
 //
-// Where a shape depends on a value that only the run yields, or on control flow, the plan covers
-// the nodes up to there, and `rest` holds the others. Its inputs are this plan's outputs, in order,
-// and then those of its calls.
+// Some types are not known until part of the graph has run: the results of control flow, and shapes
+// that depend on computed values. The plan then covers only the nodes whose types are known. A run
+// executes those, then the control-flow calls, and then gets another plan for `remainder`.
 struct Plan {
-  struct Step {
+  // A node of `graph` with its kernel.
+  struct PlannedNode {
     PreparedKernel prepared;
-    int first_slot = 0;  // In a frame: the inputs, then the outputs.
-    int branch = 0;      // Decides its stream on a GPU.
-    // The values that its launch gets, once for each input. Slots and lifetimes both follow this.
+    int first_slot = 0;  // The first of its slots in a Frame: the inputs, and then the outputs.
+    int branch = 0;      // Strand::branch, which selects its stream on a GPU.
+    // The values that its launch gets, with one entry for each input that is neither left out nor
+    // absorbed. Both the slots and the values' lifetimes are derived from this list.
     std::vector<ValueId> reads;
   };
-  // A control-flow node whose inputs are there once the steps have run.
+  // A control-flow node whose inputs are available once the planned nodes have run.
   struct Call {
     Node node;
-    std::vector<int> ports;  // Per input: the plan's output that has it, or -1 if `constants` does.
+    // For each input, the index of the plan's output that has it, or -1 if `constants` has it.
+    std::vector<int> ports;
     std::vector<Tensor> constants;
   };
-
-  struct Rest {
-    Graph graph;
-    std::vector<bool> decides_shape;  // Per input: its plan depends on the elements.
+  // The work that follows the planned nodes.
+  struct Remainder {
+    Graph graph;  // Its inputs are this plan's outputs, and then the outputs of `calls`.
+    std::vector<bool> decides_shape;  // For each input, whether the next plan needs its elements.
     std::vector<Call> calls;
   };
 
   Graph graph;
-  std::vector<Step> steps;  // One per node.
+  std::vector<PlannedNode> planned_nodes;  // One for each node of `graph`.
   std::vector<Strand> strands;
   MemoryPlan memory;
-  std::optional<Rest> rest;
+  std::optional<Remainder> remainder;
 
-  int slots = 0;                          // The graph's outputs come last.
-  std::vector<std::vector<int>> readers;  // By value: the slots that get it.
-  std::vector<ValueId> constants;         // Those with readers.
+  int slots = 0;                          // The size of a Frame. The graph's outputs come last.
+  std::vector<std::vector<int>> readers;  // For each value, the slots that receive it.
+  std::vector<ValueId> constants;         // The constants that have readers.
 };
 
-// The passes that are worth running before the input types are known.
+// Runs the passes that are worth running before the input types are known.
 absl::Status Simplify(Graph& graph, const Environment& environment);
 
-// Every input of `graph` must have its type.
+// Runs all passes, prepares the kernels and plans the memory. Every input of `graph` must have its
+// type.
 absl::StatusOr<Plan> BuildPlan(Graph graph, KernelTier tier, const Environment& environment);
 
 }  // namespace temper

@@ -13,21 +13,23 @@
 namespace temper {
 
 struct PlanKey {
-  int stage = 0;       // How many plans of the run came before.
-  std::string inputs;  // The types, and the values that decide shapes, of all stages so far.
+  int plan_index = 0;  // How many plans of the run came before this one.
+  // The input types, and the values that decide shapes, of this plan and all before it.
+  std::string inputs;
 };
 
-// Keeps the entries used most recently, `capacity` for each stage of a run. Thread-safe.
+// Keeps the most recently used entries, `capacity` of them for each PlanKey::plan_index.
+// Thread-safe.
 template <typename T>
 class RecentCache {
  public:
   RecentCache(Threading& threading, size_t capacity)
       : capacity_(capacity), monitor_(threading.NewMonitor()) {}
 
-  // Null if there is none.
+  // Returns null if there is no such entry.
   std::shared_ptr<const T> Find(const PlanKey& key) {
     const MonitorLock lock(*monitor_);
-    Entries& entries = stages_[key.stage];
+    Entries& entries = by_plan_index_[key.plan_index];
     const auto found = std::ranges::find(entries, key.inputs, &Entry::first);
     if (found == entries.end()) return nullptr;
     entries.splice(entries.begin(), entries, found);
@@ -37,8 +39,8 @@ class RecentCache {
   void Insert(const PlanKey& key, std::shared_ptr<const T> value) {
     Entries evicted;  // Destroyed after the lock is released: freeing a plan takes other locks.
     const MonitorLock lock(*monitor_);
-    Entries& entries = stages_[key.stage];
-    // Another thread may have built the same one meanwhile.
+    Entries& entries = by_plan_index_[key.plan_index];
+    // Another thread may have inserted the same key meanwhile.
     if (std::ranges::find(entries, key.inputs, &Entry::first) != entries.end()) return;
     entries.emplace_front(key.inputs, std::move(value));
     if (entries.size() > capacity_)
@@ -51,7 +53,7 @@ class RecentCache {
 
   const size_t capacity_;
   const std::unique_ptr<Monitor> monitor_;
-  std::map<int, Entries> stages_ ABSL_GUARDED_BY(*monitor_);  // The most recent first.
+  std::map<int, Entries> by_plan_index_ ABSL_GUARDED_BY(*monitor_);  // The most recent first.
 };
 
 }  // namespace temper

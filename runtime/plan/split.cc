@@ -13,14 +13,14 @@ class Splitter {
   Splitter(Graph& graph, const Registry& registry)
       : graph_(graph),
         registry_(registry),
-        rest_{{.name = graph.name,
-               .opset = graph.opset,
-               .values = graph.values,
-               .outputs = std::exchange(graph.outputs, {})}},
+        remainder_{{.name = graph.name,
+                    .opset = graph.opset,
+                    .values = graph.values,
+                    .outputs = std::exchange(graph.outputs, {})}},
         port_of_(graph.values.size(), -1),
         decides_shape_(graph.values.size()) {}
 
-  Plan::Rest Split() {
+  Plan::Remainder Split() {
     for (Node& node : std::exchange(graph_.nodes, {})) {
       const OpDef& def = *registry_.FindOp(node.op);
       if (graph_.values[node.outputs[0]].type) {
@@ -33,23 +33,24 @@ class Splitter {
           if (node.inputs[i] != kNoValue && def.RoleOf(i) == Role::kShape && !def.is_composite())
             decides_shape_[node.inputs[i]] = true;
         }
-        rest_.graph.nodes.push_back(std::move(node));
+        remainder_.graph.nodes.push_back(std::move(node));
       }
     }
-    for (const Port& output : rest_.graph.outputs) HandOver(output.value);
-    rest_.graph.inputs = graph_.outputs;
-    for (const Plan::Call& call : rest_.calls) {
+    for (const Port& output : remainder_.graph.outputs) HandOver(output.value);
+    remainder_.graph.inputs = graph_.outputs;
+    for (const Plan::Call& call : remainder_.calls) {
       for (const ValueId id : call.node.outputs) {
-        if (id != kNoValue) rest_.graph.inputs.push_back({graph_.values[id].name, id});
+        if (id != kNoValue) remainder_.graph.inputs.push_back({graph_.values[id].name, id});
       }
     }
-    for (const Port& input : rest_.graph.inputs)
-      rest_.decides_shape.push_back(decides_shape_[input.value]);
-    return std::move(rest_);
+    for (const Port& input : remainder_.graph.inputs)
+      remainder_.decides_shape.push_back(decides_shape_[input.value]);
+    return std::move(remainder_);
   }
 
  private:
-  // Returns the index of the first graph's output that has the value, or -1 if none needs to.
+  // Makes a computed value an output of `graph_`, so that the remainder gets it. Returns the index
+  // of that output, or -1 for a value that is absent, constant or computed by the remainder.
   int HandOver(ValueId id) {
     if (id == kNoValue || !graph_.values[id].type || graph_.values[id].constant.present())
       return -1;
@@ -61,7 +62,7 @@ class Splitter {
   }
 
   void AddCall(Node node) {
-    Plan::Call& call = rest_.calls.emplace_back(std::move(node));
+    Plan::Call& call = remainder_.calls.emplace_back(std::move(node));
     for (const ValueId id : call.node.inputs) {
       call.ports.push_back(HandOver(id));
       call.constants.push_back(id == kNoValue ? Tensor() : graph_.values[id].constant);
@@ -70,14 +71,14 @@ class Splitter {
 
   Graph& graph_;
   const Registry& registry_;
-  Plan::Rest rest_;
+  Plan::Remainder remainder_;
   std::vector<int> port_of_;
   std::vector<bool> decides_shape_;
 };
 
 }  // namespace
 
-std::optional<Plan::Rest> SplitOffUntyped(Graph& graph, const Registry& registry) {
+std::optional<Plan::Remainder> SplitOffUntyped(Graph& graph, const Registry& registry) {
   const auto typed = [&](const Node& node) {
     return graph.values[node.outputs[0]].type.has_value();
   };

@@ -8,15 +8,23 @@
 namespace temper {
 namespace {
 
-// An input as compiling sees it. `elements` is present if they decide a shape.
+// What compiling knows of an input. `elements` is present if they decide a shape.
 struct Argument {
   const TensorType* type = nullptr;
   Tensor elements;
 };
 
+// The name of an eager operator's node, in errors.
+constexpr std::string_view kEagerNode = "eager";
+
+absl::Status ErrorOfCall(const EagerCall& call, const absl::Status& status) {
+  return WithDetails(InContext(status, call.op), {.node = std::string(kEagerNode), .op = call.op});
+}
+
 }  // namespace
 
-// Tasks own cells rather than EagerTensors, so that they do not keep the runtime open.
+// The value that all copies of an EagerTensor share. Tasks own cells rather than EagerTensors, so
+// that they do not keep the runtime alive.
 struct EagerTensor::Cell {
   const TensorType type;
   const std::shared_ptr<Resource> resource;
@@ -67,7 +75,8 @@ class Eager::Operators {
     std::vector<std::string> outputs;
     while (outputs.size() < call.outputs.size())
       builder.AddOutput(outputs.emplace_back(absl::StrCat("output ", outputs.size())));
-    return builder.AddNode(call.op, inputs, outputs, call.attributes, "eager").Build();
+    return builder.AddNode(call.op, inputs, outputs, call.attributes, std::string(kEagerNode))
+        .Build();
   }
 
   const Runtime& runtime_;
@@ -97,7 +106,7 @@ Future<Tensor> EagerTensor::Fetch() const {
 absl::StatusOr<EagerTensor> EagerTensor::Snapshot() const {
   if (!present()) return EagerTensor();
   EagerTensor snapshot(runtime_, type());
-  // An update gives a cell another tensor, and never changes the old one's elements.
+  // Sharing is safe, because an update replaces a cell's tensor and never changes its elements.
   const auto share = [from = cell_, to = snapshot.cell_](TaskContext&) {
     to->value = from->value;
     return absl::OkStatus();
@@ -115,6 +124,8 @@ Eager::Eager(std::shared_ptr<Runtime> runtime, EagerOptions options)
 
 Eager::~Eager() = default;
 
+const Registry& Eager::registry() const { return *runtime_->facilities()->registry; }
+
 absl::StatusOr<std::shared_ptr<Eager>> Eager::Create(std::shared_ptr<Runtime> runtime,
                                                      EagerOptions options) {
   if (runtime == nullptr) return Invalid("eager mode needs a runtime");
@@ -131,9 +142,9 @@ absl::StatusOr<EagerTensor> Eager::Upload(const Tensor& tensor) const {
 absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
   using Cells = std::vector<std::shared_ptr<EagerTensor::Cell>>;
   ABSL_RETURN_IF_ERROR(runtime_->engine().fork_status());
-  const OpDef* const def = runtime_->facilities()->registry->FindOp(call.op);
+  const OpDef* const def = registry().FindOp(call.op);
   if (def != nullptr && def->control != nullptr)
-    return Unsupported(call.op, ": control flow needs a session");
+    return ErrorOfCall(call, Unsupported("control flow needs a session"));
   Task task;
   Cells sources;
   std::vector<std::pair<std::shared_ptr<EagerTensor::Cell>, Tensor>> shapes;
@@ -156,14 +167,16 @@ absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
   Cells targets;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     if (executable->OutputType(i) == nullptr)
-      return Unsupported(call.op,
-                         ": a function whose shapes depend on its inputs' values needs a session");
+      return ErrorOfCall(
+          call,
+          Unsupported("a function whose shapes depend on its inputs' values needs a session"));
     const TensorType& type = *executable->OutputType(i);
     EagerTensor& output = call.outputs[i];
     if (!output.present()) output = EagerTensor(runtime_, type);
     if (output.type() != type) {
-      return Invalid(call.op, ": output ", i, " is ", type.ToString(), ", so it cannot update ",
-                     output.type().ToString(), " in place");
+      return ErrorOfCall(call,
+                         Invalid("output ", i, " is ", type.ToString(), ", so it cannot update ",
+                                 output.type().ToString(), " in place"));
     }
     task.writes.push_back(targets.emplace_back(output.cell_)->resource);
   }

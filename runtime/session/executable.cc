@@ -10,7 +10,7 @@
 namespace temper {
 namespace {
 
-// Forgets what passes or callers may have noted on the values.
+// Clears all that passes or callers may have stored in the values, except names and constants.
 void ResetValues(Graph& graph) {
   graph.metadata = nullptr;
   for (Value& value : graph.values) {
@@ -19,7 +19,7 @@ void ResetValues(Graph& graph) {
   }
 }
 
-// The input becomes a constant. Its port stays, with a value that nothing reads.
+// Turns an input into a constant. Its port stays, with a new value that nothing reads.
 void BindConstant(Graph& graph, Port& input, Tensor constant) {
   const TensorType type = constant.type();
   graph.values[input.value].type = type;
@@ -29,7 +29,6 @@ void BindConstant(Graph& graph, Port& input, Tensor constant) {
 
 // Gives each input of fixed shape its type. Returns whether all of them are fixed.
 absl::StatusOr<bool> SeedTypes(Graph& graph) {
-  ResetValues(graph);
   bool all_fixed = true;
   for (const Port& input : graph.inputs) {
     if (!input.declared) return Invalid("input '", input.name, "' has no type");
@@ -56,13 +55,15 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Compile(
     std::shared_ptr<const Facilities> facilities, Graph graph, KernelTier kernels,
     size_t max_plans) {
   const Environment environment = facilities->environment();
+  ResetValues(graph);
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
   ABSL_RETURN_IF_ERROR(CheckSignatures(graph, environment.registry));
   ABSL_ASSIGN_OR_RETURN(const bool fixed, SeedTypes(graph));
 
   std::shared_ptr<Executable> executable(new Executable(std::move(facilities), kernels, max_plans));
   if (fixed) {
-    ABSL_ASSIGN_OR_RETURN(executable->fixed_plan_, executable->BuildStage(std::move(graph)));
+    ABSL_ASSIGN_OR_RETURN(executable->fixed_plan_,
+                          executable->BuildWithSubgraphs(std::move(graph)));
   } else {
     ABSL_RETURN_IF_ERROR(Simplify(graph, environment));
     executable->symbolic_graph_ = std::move(graph);
@@ -70,19 +71,20 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Compile(
   return executable;
 }
 
-absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::BuildStage(Graph graph) const {
+absl::StatusOr<std::shared_ptr<const Executable::PlanWithSubgraphs>> Executable::BuildWithSubgraphs(
+    Graph graph) const {
   ABSL_ASSIGN_OR_RETURN(Plan plan,
                         BuildPlan(std::move(graph), kernels_, facilities_->environment()));
-  auto stage = std::make_shared<Stage>(std::move(plan));
-  if (!stage->rest) return stage;
-  for (const Plan::Call& call : stage->rest->calls) {
-    auto& subgraphs = stage->subgraphs.emplace_back();
+  auto built = std::make_shared<PlanWithSubgraphs>(std::move(plan));
+  if (!built->remainder) return built;
+  for (const Plan::Call& call : built->remainder->calls) {
+    auto& subgraphs = built->subgraphs.emplace_back();
     for (const auto& [attribute, source] : SubgraphsOf(call.node)) {
       const std::shared_ptr<Executable> inner(new Executable(facilities_, kernels_, max_plans_));
       Graph& body = inner->symbolic_graph_ = *source;
-      ABSL_RETURN_IF_ERROR(SortNodes(body));
       ResetValues(body);
-      // So that kernels can pack the weights that it captures.
+      ABSL_RETURN_IF_ERROR(SortNodes(body));
+      // Captured weights become constants of the subgraph, so that its kernels can pack them.
       for (int i = 1; i <= call.node.captures; ++i) {
         if (const Tensor& constant = call.constants.end()[-i]; constant.present())
           BindConstant(body, body.inputs.end()[-i], constant);
@@ -90,33 +92,35 @@ absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::BuildStage(
       subgraphs.emplace(attribute, inner);
     }
   }
-  return stage;
+  return built;
 }
 
 const TensorType* Executable::OutputType(size_t index) const {
-  if (fixed_plan_ == nullptr || fixed_plan_->rest) return nullptr;
+  if (fixed_plan_ == nullptr || fixed_plan_->remainder) return nullptr;
   const Graph& graph = fixed_plan_->graph;
   return &graph.values[graph.outputs[index].value].type.value();
 }
 
-absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::NextPlan(
+absl::StatusOr<std::shared_ptr<const Executable::PlanWithSubgraphs>> Executable::NextPlan(
     const Plan* previous, std::span<const Tensor> inputs, PlanKey& key) const {
   if (previous == nullptr) {
     if (fixed_plan_ != nullptr) return fixed_plan_;
     return PlanFor(symbolic_graph_, inputs, std::vector<bool>(inputs.size()), key);
   }
-  const Graph& rest = previous->rest->graph;
-  if (++key.stage > kMaxLateShapes && !rest.nodes.empty()) {
-    return Unsupported(rest.Describe(rest.nodes.front()), ": more than ", kMaxLateShapes,
-                       " shapes in a row depend on computed values or on control flow");
+  const Graph& remainder = previous->remainder->graph;
+  if (++key.plan_index > kMaxLateShapes && !remainder.nodes.empty()) {
+    return remainder.ErrorAt(
+        remainder.nodes.front(),
+        Unsupported("more than ", kMaxLateShapes,
+                    " shapes in a row depend on computed values or on control flow"));
   }
-  return PlanFor(rest, inputs, previous->rest->decides_shape, key);
+  return PlanFor(remainder, inputs, previous->remainder->decides_shape, key);
 }
 
-absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::PlanFor(
+absl::StatusOr<std::shared_ptr<const Executable::PlanWithSubgraphs>> Executable::PlanFor(
     const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& decides_shape,
     PlanKey& key) const {
-  // A data queue may have prefetched it.
+  // An input is on the GPU already if a data queue has prefetched it.
   const auto is_on_gpu = [&](size_t i) { return Gpu::Holds(inputs[i].buffer()); };
   for (size_t i = 0; i < inputs.size(); ++i) {
     key.inputs += inputs[i].type().ToString();
@@ -124,7 +128,7 @@ absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::PlanFor(
     if (decides_shape[i]) key.inputs += AsText(inputs[i].bytes());
   }
   key.inputs += ';';
-  if (std::shared_ptr<const Stage> cached = plans_.Find(key)) return cached;
+  if (std::shared_ptr<const PlanWithSubgraphs> cached = plans_.Find(key)) return cached;
 
   const Environment environment = facilities_->environment();
   Graph bound = graph;
@@ -136,7 +140,8 @@ absl::StatusOr<std::shared_ptr<const Executable::Stage>> Executable::PlanFor(
     ABSL_ASSIGN_OR_RETURN(Tensor copy, inputs[i].Clone(&environment.allocator));
     BindConstant(bound, port, std::move(copy));
   }
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Stage> plan, BuildStage(std::move(bound)));
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const PlanWithSubgraphs> plan,
+                        BuildWithSubgraphs(std::move(bound)));
   plans_.Insert(key, plan);
   return plan;
 }

@@ -3,16 +3,18 @@
 #include <memory>
 
 #include "runtime/base/file_system.h"
+#include "runtime/base/threading.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/op/dispatch.h"
 
 namespace temper {
 
-// What tasks need of a runtime. They own this rather than the runtime, so that dropping the runtime
-// ends them instead of waiting for them to let go.
+// The parts of a runtime that its tasks use, with shared ownership. A task owns this rather than
+// the runtime, because a task that kept the engine alive would never be cancelled by dropping the
+// runtime.
 struct Facilities {
   Environment environment() const {
-    return {*registry, *allocator, pool, *observer, parallel_steps, gpu.get()};
+    return {*registry, *allocator, pool, *observer, parallel_nodes, gpu.get()};
   }
 
   std::shared_ptr<const Registry> registry;
@@ -20,8 +22,8 @@ struct Facilities {
   std::shared_ptr<Gpu> gpu;  // Null if there is none.
   std::shared_ptr<KernelObserver> observer;
   std::shared_ptr<Allocator> allocator;
-  ThreadPool& pool;  // The engine's, which outlives its tasks.
-  int parallel_steps;
+  ThreadPool& pool;  // The engine owns the pool, which outlives all tasks.
+  int parallel_nodes;
   std::shared_ptr<FileSystem> files;
 };
 

@@ -7,7 +7,7 @@
 namespace temper {
 namespace {
 
-// What is wrong with `type` as the input `port`, or nothing.
+// Returns what is wrong with an input of `type`, or "" if the declaration admits it.
 std::string Mismatch(const DeclaredType& declared, const TensorType& type) {
   if (type.dtype() != declared.dtype) return "has the wrong element type";
   if (!declared.dims) return "";
@@ -20,8 +20,8 @@ std::string Mismatch(const DeclaredType& declared, const TensorType& type) {
   return "";
 }
 
-absl::Status Refusal(const std::vector<std::string>& problems, std::span<const Port> ports,
-                     const TensorMap& given) {
+absl::Status InputsError(const std::vector<std::string>& problems, std::span<const Port> ports,
+                         const TensorMap& given) {
   const auto expected = [](std::string* text, const Port& port) {
     absl::StrAppend(text, port.name, ": ", port.declared->ToString());
   };
@@ -54,7 +54,7 @@ absl::StatusOr<std::vector<Tensor>> BindInputs(std::span<const Port> ports,
         problems.push_back(absl::StrCat("there is no input '", name, "'"));
     }
   }
-  if (!problems.empty()) return Refusal(problems, ports, given);
+  if (!problems.empty()) return InputsError(problems, ports, given);
   return inputs;
 }
 

@@ -1,19 +1,14 @@
 #pragma once
 
-#include <functional>
-#include <map>
 #include <span>
-#include <string>
 #include <vector>
 
 #include "runtime/graph/graph.h"
 
 namespace temper {
 
-using TensorMap = std::map<std::string, Tensor, std::less<>>;
-
-// Puts `given` in the order of `ports`. If they do not match in name, type, rank and fixed
-// sizes, one error says what is wrong and lists the expected and the given inputs.
+// Returns the tensors of `given` in the order of `ports`. If they do not match in name, type, rank
+// and fixed sizes, one error says what is wrong and lists the expected and the given inputs.
 absl::StatusOr<std::vector<Tensor>> BindInputs(std::span<const Port> ports, const TensorMap& given);
 
 }  // namespace temper

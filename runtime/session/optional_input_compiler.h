@@ -8,14 +8,16 @@
 
 namespace temper {
 
-// Compiles a graph for runs that give some of its optional inputs. Those are then ordinary inputs,
-// and the others are folded and packed as ever. It keeps the recent results. Thread-safe.
+// Compiles a graph for runs that give some of its optional inputs. The given ones become ordinary
+// inputs, and the others are folded and packed like any weight. Recent results are cached.
+// Thread-safe.
 class OptionalInputCompiler {
  public:
   OptionalInputCompiler(std::shared_ptr<const Facilities> facilities, Graph graph,
                         KernelTier kernels, size_t max_plans);
 
-  // The result takes the required inputs, and then `given`, which are in the graph's order.
+  // Returns an executable that takes the required inputs, and then the optional inputs named in
+  // `given`, which must be in the graph's order.
   absl::StatusOr<std::shared_ptr<const Executable>> CompileFor(
       std::span<const std::string> given) const;
 

@@ -25,7 +25,7 @@ absl::Status DetachOutputs(const Graph& graph, std::vector<Tensor>& outputs, All
   return absl::OkStatus();
 }
 
-// One run, through each of its plans in turn.
+// The state of one run, which executes each of its plans in turn.
 class Run : public std::enable_shared_from_this<Run> {
  public:
   Run(std::shared_ptr<const Executable> executable, std::vector<Tensor> inputs,
@@ -36,24 +36,24 @@ class Run : public std::enable_shared_from_this<Run> {
         outputs_(std::move(outputs)),
         may_split_(may_split) {}
 
-  // Goes on until the run has ended, or until further tasks have the next plan's steps.
+  // Executes plans until the run has ended, or until it has handed a plan to further tasks.
   absl::Status Advance(TaskContext& context) {
     for (;;) {
       const Plan* const previous = frame_ ? &frame_->plan() : nullptr;
       if (frame_) values_ = frame_->TakeOutputs();
-      if (frame_ && !previous->rest) break;
-      if (frame_) ABSL_RETURN_IF_ERROR(RunCalls(*previous->rest, context));
-      ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable::Stage> plan,
+      if (frame_ && !previous->remainder) break;
+      if (frame_) ABSL_RETURN_IF_ERROR(RunCalls(*previous->remainder, context));
+      ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const Executable::PlanWithSubgraphs> plan,
                             executable_->NextPlan(previous, values_, key_));
       ABSL_ASSIGN_OR_RETURN(frame_, Frame::Make(plan, std::move(values_), environment_.allocator));
       environment_.observer.BeforePlan(*plan);
-      stage_ = plan.get();
+      plan_ = plan.get();
       if (may_split_ && context.ShouldSplit(plan->strands.size())) {
         Split(context);
         return absl::OkStatus();
       }
       ABSL_RETURN_IF_ERROR(
-          RunSteps(std::views::iota(0, static_cast<int>(plan->steps.size())), context));
+          RunNodes(std::views::iota(0, static_cast<int>(plan->planned_nodes.size())), context));
     }
     ABSL_RETURN_IF_ERROR(DetachOutputs(frame_->plan().graph, values_, environment_.allocator));
     *outputs_ = std::move(values_);
@@ -61,14 +61,15 @@ class Run : public std::enable_shared_from_this<Run> {
   }
 
  private:
-  // Each strand becomes a task that writes one resource, and a last task reads them all.
+  // Adds a task for each strand, which writes a resource of its own. A last task reads all those
+  // resources, and so continues the run when every strand has finished.
   void Split(TaskContext& context) {
     const auto first_stream = static_cast<uint32_t>(context.sequence());
     std::vector<std::shared_ptr<Resource>> finished;
     for (const Strand& strand : frame_->plan().strands) {
       Task task{.writes = {finished.emplace_back(context.NewResource())},
                 .work = [self = shared_from_this(),
-                         &strand](TaskContext& own) { return self->RunSteps(strand.steps, own); },
+                         &strand](TaskContext& own) { return self->RunNodes(strand.nodes, own); },
                 .stream = first_stream + strand.branch};
       for (const int earlier : strand.after) task.reads.push_back(finished[earlier]);
       context.Then(std::move(task));
@@ -79,10 +80,10 @@ class Run : public std::enable_shared_from_this<Run> {
          .stream = first_stream});
   }
 
-  // Appends their outputs to the values. Subgraphs run within this task.
-  absl::Status RunCalls(const Plan::Rest& rest, TaskContext& context) {
-    for (size_t index = 0; index < rest.calls.size(); ++index) {
-      const Plan::Call& call = rest.calls[index];
+  // Runs the control-flow calls inside this task, and appends their outputs to `values_`.
+  absl::Status RunCalls(const Plan::Remainder& remainder, TaskContext& context) {
+    for (size_t index = 0; index < remainder.calls.size(); ++index) {
+      const Plan::Call& call = remainder.calls[index];
       std::vector<Tensor> inputs = call.constants;
       for (size_t i = 0; i < inputs.size(); ++i) {
         if (call.ports[i] >= 0) inputs[i] = values_[call.ports[i]];
@@ -93,12 +94,12 @@ class Run : public std::enable_shared_from_this<Run> {
         ABSL_RETURN_IF_ERROR(environment_.observer.BeforeSubgraph(
             call.node, *environment_.registry.FindOp(call.node.op)));
         absl::StatusOr<std::vector<Tensor>> results =
-            RunInTask(stage_->subgraphs[index].find(attribute)->second, std::move(given), context);
+            RunInTask(plan_->subgraphs[index].find(attribute)->second, std::move(given), context);
         environment_.observer.AfterSubgraph();
         return results;
       };
       ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
-                            RunControlFlow(rest.graph, call.node, inputs, environment_, run));
+                            RunControlFlow(remainder.graph, call.node, inputs, environment_, run));
       for (size_t i = 0; i < outputs.size(); ++i) {
         if (call.node.outputs[i] != kNoValue) values_.push_back(std::move(outputs[i]));
       }
@@ -106,22 +107,22 @@ class Run : public std::enable_shared_from_this<Run> {
     return absl::OkStatus();
   }
 
-  absl::Status RunSteps(const auto& steps, const TaskContext& context) {
-    for (const int step : steps) {
+  absl::Status RunNodes(const auto& nodes, const TaskContext& context) {
+    for (const int node : nodes) {
       ABSL_RETURN_IF_ERROR(context.Check());
-      ABSL_RETURN_IF_ERROR(frame_->RunStep(step, context.sequence(), environment_));
+      ABSL_RETURN_IF_ERROR(frame_->RunNode(node, context.sequence(), environment_));
     }
     return absl::OkStatus();
   }
 
   const std::shared_ptr<const Executable> executable_;
   const Environment environment_;
-  std::vector<Tensor> values_;  // Between two plans.
+  std::vector<Tensor> values_;  // The inputs of the next plan.
   const std::shared_ptr<std::vector<Tensor>> outputs_;
   const bool may_split_;
   PlanKey key_;
   std::optional<Frame> frame_;
-  const Executable::Stage* stage_ = nullptr;  // The frame's plan.
+  const Executable::PlanWithSubgraphs* plan_ = nullptr;  // The frame's plan.
 };
 
 }  // namespace

@@ -3,17 +3,19 @@
 #include <memory>
 #include <vector>
 
-#include "runtime/engine/task.h"
+#include "runtime/engine/engine.h"
 #include "runtime/session/executable.h"
+
+// Runs an executable on the engine. Both functions are called from inside a task.
 
 namespace temper {
 
-// Runs `executable` from within a task, and adds further tasks to its job where the engine wants
-// them. Once the job has succeeded, `outputs` holds tensors that share their elements with nothing.
+// Starts a run, and adds tasks to the job if branches should run in parallel. Once the job has
+// succeeded, `outputs` holds tensors that share their elements with no other tensor.
 absl::Status RunAsJob(std::shared_ptr<const Executable> executable, std::vector<Tensor> inputs,
                       std::shared_ptr<std::vector<Tensor>> outputs, TaskContext& context);
 
-// Runs it within this task alone.
+// Does a whole run inside the calling task, and returns such outputs.
 absl::StatusOr<std::vector<Tensor>> RunInTask(std::shared_ptr<const Executable> executable,
                                               std::vector<Tensor> inputs, TaskContext& context);
 

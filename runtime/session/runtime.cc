@@ -2,17 +2,17 @@
 
 #include <utility>
 
-#include "runtime/memory/system_memory.h"
+#include "runtime/session/facilities.h"
 
 namespace temper {
 
 absl::StatusOr<std::shared_ptr<Runtime>> Runtime::Create(std::shared_ptr<const Registry> registry,
                                                          RuntimeOptions options) {
   if (registry == nullptr) return Invalid("a runtime needs a registry, such as BuiltinRegistry()");
+  ABSL_RETURN_IF_ERROR(registry->status());
   if (options.threads == 0) options.threads = AvailableCores();
   if (options.workers == 0) options.workers = options.threads;
   if (options.threading == nullptr) options.threading = SystemThreading();
-  if (options.memory == nullptr) options.memory = SystemMemory();
   if (options.observer == nullptr) options.observer = std::make_shared<KernelObserver>();
   if (options.files == nullptr) options.files = SystemFiles();
 
@@ -45,5 +45,15 @@ void Runtime::Trim() const {
   allocator()->Trim();
   if (gpu() != nullptr) gpu()->Trim();
 }
+
+int Runtime::threads() const { return engine_->pool().threads(); }
+
+MemoryStats Runtime::memory_stats() const { return allocator()->stats(); }
+
+const std::shared_ptr<Allocator>& Runtime::allocator() const { return facilities_->allocator; }
+
+Gpu* Runtime::gpu() const { return facilities_->gpu.get(); }
+
+Environment Runtime::environment() const { return facilities_->environment(); }
 
 }  // namespace temper

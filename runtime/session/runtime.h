@@ -1,63 +1,108 @@
 #pragma once
 
+#include <cstddef>
 #include <memory>
 
+#include "runtime/base/file_system.h"
+#include "runtime/base/limits.h"
+#include "runtime/base/log.h"
 #include "runtime/engine/engine.h"
-#include "runtime/session/facilities.h"
+#include "runtime/memory/allocator.h"
+#include "runtime/op/kernel_tier.h"
+#include "runtime/tensor/tensor.h"
 
+// A runtime has the threads, the memory and the kernels that sessions, eager mode and trainers
+// share. Most programs create one:
+//
+//   ABSL_ASSIGN_OR_RETURN(auto runtime, Runtime::Create(BuiltinRegistry(), {.threads = 2}));
 namespace temper {
 
+// The kit for kernel authors defines these.
+class GpuDriver;       // runtime/gpu/gpu_driver.h
+class KernelObserver;  // runtime/op/kernel_observer.h
+class Registry;        // runtime/op/registry.h
+struct Environment;    // runtime/op/dispatch.h
+// These are internal.
+class Gpu;
+struct Facilities;
+
 struct RuntimeOptions {
-  // The parts into which a kernel divides its work. 0 means one per available core. Results can
-  // differ in their last bits between counts, and on the CPU depend on no other option.
+  // The number of parts into which a kernel divides its work, up to kMaxThreads. 0 means one for
+  // each available core. Results can differ in their last bits between counts, and on the CPU they
+  // depend on no other option.
   int threads = 0;
+  // Which threads run the work.
   Placement engine = Placement::kPooled;
-  // How many threads may be busy at once, with branches or inside kernels, callers that wait in Run
-  // included. 0 means `threads`.
+  // How many threads may be busy at once, up to kMaxThreads. This counts parallel branches, loops
+  // inside kernels, and callers that wait in Session::Run. 0 means `threads`.
   int workers = 0;
-  // How many streams a GPU has for kernels, and how many threads the per-device engine has.
+  // How many streams a GPU has for kernels, and how many threads Placement::kPerDevice uses. From 1
+  // to kMaxThreads.
   int streams = 1;
   // The most bytes to take from the host, and again from the GPU, for tensors, weights, scratch
   // memory and cached blocks together. 0 means `memory_fraction` of what is free when the runtime
-  // is made.
+  // is created.
   size_t memory_limit = 0;
+  // Above 0 and at most 1.
   double memory_fraction = Budget().fraction;
 
-  // Nodes run there if it has a kernel for them. See OpenCuda().
+  // A GPU from OpenCuda(), or null for none. A node runs there if a GPU kernel accepts it, and
+  // otherwise on the CPU.
   std::shared_ptr<GpuDriver> gpu;
   // Lets cuDNN and cuBLAS round fp32 operands to 11 significant bits.
   bool tf32 = false;
-  // The most scratch memory that one cuDNN algorithm may ask for. 0 means a quarter of the limit.
+  // The most scratch memory that one cuDNN algorithm may ask for. 0 means a quarter of the budget.
   size_t workspace_limit = 0;
 
-  // The seams. Null selects the production one.
+  // The seams, through which a program or a test can replace or watch what the runtime uses. Null
+  // selects the system's threads, the heap, no observer and the system's files. The runtime shares
+  // the ownership of each.
   std::shared_ptr<Threading> threading;
   std::shared_ptr<RawMemory> memory;
   std::shared_ptr<KernelObserver> observer;
   std::shared_ptr<FileSystem> files;
 };
 
-// Owns the threads and memory that its sessions share. Thread-safe. Sessions, futures and eager
-// tensors keep it working; when the last is dropped, on any thread, it is closed.
+// Thread-safe. Sessions, futures and eager tensors keep a runtime's engine open. When the last of
+// these and the runtime itself have been dropped, in any order and on any thread, the engine is
+// closed and cancels what is unfinished.
 class Runtime {
  public:
+  // Starts the threads and the GPU. The runtime shares `registry`, which must not change
+  // afterwards.
+  //   InvalidArgument                        an option is out of range, the registry is null, or it
+  //                                          was given an incomplete definition
+  //   ResourceExhausted                      a thread could not be started
+  //   Unavailable                            the free memory is unknown; set `memory_limit`
+  //   FailedPrecondition, reasons::kClosed   the process is exiting
+  // A GPU that cannot be started gives its driver's error.
   static absl::StatusOr<std::shared_ptr<Runtime>> Create(std::shared_ptr<const Registry> registry,
                                                          RuntimeOptions options = {});
+  Runtime(const Runtime&) = delete;
+  Runtime& operator=(const Runtime&) = delete;
 
-  // Closes the engine, and returns cached memory. Later work is refused; results stay valid.
+  // Cancels or finishes the work in flight, waits for it, joins the threads and calls Trim. Inside
+  // a task it does not wait. Later work fails with reasons::kClosed, and earlier results stay
+  // valid. It may be called again.
   void Close(Unfinished unfinished = Unfinished::kCancel);
-  // Returns cached memory to the host and to the GPU.
+  // Gives cached memory back to the host and to the GPU. It first waits for the GPU's queued work.
   void Trim() const;
 
-  int threads() const { return engine_->pool().threads(); }
-  // Of the host. A GPU has an allocator of its own.
-  MemoryStats memory_stats() const { return allocator()->stats(); }
+  // The value of RuntimeOptions::threads, with 0 replaced by the number of cores.
+  int threads() const;
+  // Returns the state of the host's pool. A GPU has a separate pool.
+  MemoryStats memory_stats() const;
 
-  Gpu* gpu() const { return facilities_->gpu.get(); }
+  // The engine, for tasks of the program's own. The reference is valid while the runtime exists.
   Engine& engine() const { return *engine_; }
+  // The host's pool. Tensors that a program takes from it count in the budget.
+  const std::shared_ptr<Allocator>& allocator() const;
+
+  // The remaining methods are for Temper's own code, and may change in any release.
+
+  Gpu* gpu() const;  // Null if there is none.
   const std::shared_ptr<const Facilities>& facilities() const { return facilities_; }
-  const std::shared_ptr<Allocator>& allocator() const { return facilities_->allocator; }
-  Environment environment() const { return facilities_->environment(); }
+  Environment environment() const;
 
  private:
   Runtime() = default;

@@ -4,6 +4,7 @@
 
 #include "runtime/base/status.h"
 #include "runtime/graph/optional_inputs.h"
+#include "runtime/session/inputs.h"
 #include "runtime/session/optional_input_compiler.h"
 #include "runtime/session/run.h"
 
@@ -47,7 +48,8 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Compile(std::shared_ptr<Runtim
                                                           Graph graph, SessionOptions options) {
   if (runtime == nullptr) return Invalid("a session needs a runtime");
   std::shared_ptr<Session> session(new Session(std::move(runtime), graph));
-  // As a job, so that closing the runtime, or exit, waits for it. No other thread has the session.
+  // Compiling is a job of the engine, so that closing the runtime, or exit, waits for it. It needs
+  // no lock, since no other thread has the session yet.
   ABSL_RETURN_IF_ERROR(session->runtime_->engine().Run(
       [&](TaskContext&) ABSL_NO_THREAD_SAFETY_ANALYSIS -> absl::Status {
         if (!session->optional_inputs_.empty()) {
@@ -59,7 +61,7 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Compile(std::shared_ptr<Runtim
                                                   options.kernels, options.max_plans));
         return absl::OkStatus();
       }));
-  // Weights that were folded or packed are garbage now, and runs need blocks of other sizes.
+  // The inputs of folding and packing have been freed, and runs need blocks of other sizes.
   session->runtime_->allocator()->Trim();
   return session;
 }
@@ -111,7 +113,7 @@ Future<std::vector<Tensor>> Session::Submit(const TensorMap& inputs) const {
 void Session::Close() {
   if (!runtime_->engine().fork_status().ok()) return;
   runtime_->engine().CloseGroup(*runs_);
-  std::shared_ptr<const Executable> dropped;  // After the lock is released.
+  std::shared_ptr<const Executable> dropped;  // Destroyed after the lock is released.
   std::shared_ptr<const OptionalInputCompiler> dropped_compiler;
   const MonitorLock lock(*monitor_);
   dropped = std::move(executable_);

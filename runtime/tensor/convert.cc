@@ -63,7 +63,8 @@ std::vector<int64_t> ToInt64s(const Tensor& tensor) {
 
 absl::StatusOr<Tensor> FromDoubles(const TensorType& type, std::span<const double> values,
                                    Allocator* allocator) {
-  TEMPER_CHECK(std::ssize(values) == type.elements());
+  if (std::ssize(values) != type.elements())
+    return Invalid(type.ToString(), " needs ", type.elements(), " values, got ", values.size());
   ABSL_ASSIGN_OR_RETURN(Tensor tensor, Tensor::Allocate(type, allocator));
   Narrow(values, type.dtype(), tensor.mutable_bytes().data());
   return tensor;

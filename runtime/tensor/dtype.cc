@@ -5,6 +5,8 @@
 
 #include "absl/strings/str_cat.h"
 
+#include "runtime/base/enum_names.h"
+
 namespace temper {
 
 size_t SizeOf(DType dtype) {
@@ -12,10 +14,14 @@ size_t SizeOf(DType dtype) {
 }
 
 std::string_view Name(DType dtype) {
-  constexpr std::array<std::string_view, kAllDTypes.size()> kNames = {
-      "float", "float16", "bfloat16", "double", "int8",   "int16", "int32",
-      "int64", "uint8",   "uint16",   "uint32", "uint64", "bool"};
-  return kNames.at(std::ranges::find(kAllDTypes, dtype) - kAllDTypes.begin());
+  // In the order of kAllDTypes. ONNX's spellings differ from the enumerators' names.
+  constexpr auto kNames = std::to_array<std::string_view>(
+      {"float", "float16", "bfloat16", "double", "int8", "int16", "int32", "int64", "uint8",
+       "uint16", "uint32", "uint64", "bool"});
+  static_assert(kNames.size() == kAllDTypes.size());
+  static_assert(kNames.size() == magic_enum::enum_count<DType>());
+  const size_t index = std::ranges::find(kAllDTypes, dtype) - kAllDTypes.begin();
+  return index < kNames.size() ? kNames[index] : "?";
 }
 
 std::optional<DType> DTypeFromName(std::string_view name) {
@@ -41,7 +47,7 @@ std::string DTypeSet::ToString() const {
 }
 
 FloatFormat FormatOf(DType dtype) {
-  TEMPER_CHECK(IsFloat(dtype));
+  if (!IsFloat(dtype)) return {};
   if (dtype == DType::kFloat16) return {0x1p-10, 0x1p-24, 0x1p-14, 0x1.ffcp15};
   if (dtype == DType::kBFloat16) return {0x1p-7, 0x1p-133, 0x1p-126, 0x1.fep127};
   if (dtype == DType::kFloat32) return {FLT_EPSILON, FLT_TRUE_MIN, FLT_MIN, FLT_MAX};

@@ -3,17 +3,20 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
 #include <initializer_list>
 #include <optional>
 #include <string>
 #include <string_view>
 #include <type_traits>
 
-#include "runtime/base/check.h"
-
+// The element types of tensors. Everything here is a pure function or a constant.
+//
+// A DType that was cast from a number may be none of the enumerators. TensorType::Make refuses such
+// a number, so no tensor has it. Use DTypeFromOnnx to convert safely.
 namespace temper {
 
-// Numbered as in ONNX.
+// The numbers are those of ONNX's TensorProto.DataType.
 enum class DType : uint8_t {
   kFloat32 = 1,
   kUint8 = 2,
@@ -35,10 +38,12 @@ inline constexpr std::array kAllDTypes = {
     DType::kInt16,   DType::kInt32,   DType::kInt64,    DType::kUint8,   DType::kUint16,
     DType::kUint32,  DType::kUint64,  DType::kBool};
 
+// The C++ types of the two 16-bit floats.
 using Float16 = _Float16;
 using BFloat16 = __bf16;
 
-// Calls `visit` with a zero of the C++ type that `dtype` names.
+// Returns `visit(T{})`, where T is the C++ type that `dtype` names. A number that is no DType is
+// visited as bool.
 template <typename Visitor>
 constexpr auto VisitDType(DType dtype, const Visitor& visit) {
   switch (dtype) {
@@ -67,26 +72,30 @@ constexpr auto VisitDType(DType dtype, const Visitor& visit) {
     case DType::kUint64:
       return visit(uint64_t{});
     case DType::kBool:
-      return visit(bool{});
+      break;
   }
-  CheckFailed("known DType", __FILE__, __LINE__);
+  return visit(bool{});
 }
 
+// Returns the DType of a C++ type. Any other `T` does not compile.
 template <typename T>
 consteval DType DTypeOf() {
   for (const DType dtype : kAllDTypes) {
     if (VisitDType(dtype, [](auto zero) { return std::is_same_v<decltype(zero), T>; }))
       return dtype;
   }
-  CheckFailed("T is an element type", __FILE__, __LINE__);
+  std::abort();  // T is not an element type.
 }
 
+// Returns the size of one element in bytes.
 size_t SizeOf(DType dtype);
-// As ONNX text spells it: "float", "float16", "int64".
+// Returns the name in ONNX's text syntax, such as "float" or "int64", or "?" for no DType.
 std::string_view Name(DType dtype);
+// These return nothing for a type that Temper does not have.
 std::optional<DType> DTypeFromName(std::string_view name);
 std::optional<DType> DTypeFromOnnx(int64_t number);
 
+// A set of element types, such as those that an operator's input may have.
 class DTypeSet {
  public:
   constexpr DTypeSet() = default;
@@ -100,10 +109,14 @@ class DTypeSet {
     other.bits_ |= bits_;
     return other;
   }
+  // Returns a text such as "float, double".
   std::string ToString() const;
 
  private:
-  static constexpr uint32_t Bit(DType dtype) { return uint32_t{1} << static_cast<int>(dtype); }
+  static constexpr uint32_t Bit(DType dtype) {
+    const int number = static_cast<int>(dtype);
+    return number < 32 ? uint32_t{1} << number : 0;
+  }
 
   uint32_t bits_ = 0;
 };
@@ -120,6 +133,7 @@ inline constexpr DTypeSet kAnyDType = kNumericTypes | DTypeSet{DType::kBool};
 
 constexpr bool IsFloat(DType dtype) { return kFloatTypes.contains(dtype); }
 
+// The precision and range of a floating-point type.
 struct FloatFormat {
   double epsilon;  // The gap between 1 and the next value.
   double min_subnormal;
@@ -127,7 +141,7 @@ struct FloatFormat {
   double max;
 };
 
-// `dtype` must be a floating-point type.
+// Returns all zeros unless `dtype` is a floating-point type.
 FloatFormat FormatOf(DType dtype);
 
 }  // namespace temper

@@ -6,6 +6,16 @@
 
 namespace temper {
 
+Dims RowMajorStrides(DimSpan dims) {
+  Dims strides(dims.size());
+  int64_t stride = 1;
+  for (size_t axis = dims.size(); axis-- > 0;) {
+    strides[axis] = stride;
+    stride *= std::max<int64_t>(dims[axis], 1);
+  }
+  return strides;
+}
+
 bool LayoutMatters(DimSpan dims) {
   return dims.size() > 2 && dims[1] > 1 && std::ranges::count(dims, 0) == 0 &&
          std::ranges::any_of(dims.subspan(2), [](int64_t dim) { return dim > 1; });

@@ -7,9 +7,9 @@ namespace {
 
 template <size_t kBytes>
 void CopyRow(const std::byte* source, int64_t stride, int64_t count, std::byte* destination) {
-  constexpr int64_t kStep = kBytes;
+  constexpr int64_t kSignedBytes = kBytes;
   for (int64_t i = 0; i < count; ++i)
-    std::memcpy(destination + i * kStep, source + i * stride * kStep, kBytes);
+    std::memcpy(destination + i * kSignedBytes, source + i * stride * kSignedBytes, kBytes);
 }
 
 void CopyRow(size_t element_bytes, const std::byte* source, int64_t stride, int64_t count,
@@ -37,7 +37,7 @@ StridedCursor::StridedCursor(DimSpan dims, DimSpan strides) {
 
 void CopyStrided(DimSpan dims, DimSpan source_strides, size_t element_bytes,
                  const std::byte* source, std::byte* destination) {
-  // The row takes in every trailing axis that continues its stride.
+  // The trailing axes that one constant stride can walk are merged into a single row.
   size_t outer_rank = dims.size();
   int64_t row = 1;
   int64_t stride = 1;
@@ -50,11 +50,11 @@ void CopyStrided(DimSpan dims, DimSpan source_strides, size_t element_bytes,
   int64_t rows = row == 0 ? 0 : 1;
   for (const int64_t dim : dims.first(outer_rank)) rows *= dim;
 
-  const auto step = static_cast<int64_t>(element_bytes);
+  const auto signed_bytes = static_cast<int64_t>(element_bytes);
   StridedCursor cursor(dims.first(outer_rank), source_strides);
   for (int64_t i = 0; i < rows; ++i, cursor.Next()) {
-    CopyRow(element_bytes, source + cursor.offset() * step, stride, row,
-            destination + i * row * step);
+    CopyRow(element_bytes, source + cursor.offset() * signed_bytes, stride, row,
+            destination + i * row * signed_bytes);
   }
 }
 

@@ -7,12 +7,13 @@
 
 namespace temper {
 
-// Fills `destination`, dense with shape `dims`, from a source that steps by `source_strides`
-// elements. Strides may be zero or negative, which makes this a broadcast, slice or transpose.
+// Fills `destination`, which is dense with shape `dims`, from a source whose axes have
+// `source_strides`, in elements. Strides may be zero or negative, so this can broadcast, slice or
+// transpose.
 void CopyStrided(DimSpan dims, DimSpan source_strides, size_t element_bytes,
                  const std::byte* source, std::byte* destination);
 
-// Walks a shape in row-major order and keeps the offset under a set of strides.
+// Walks a shape in row-major order, and tracks the offset that `strides` give the current element.
 class StridedCursor {
  public:
   StridedCursor(DimSpan dims, DimSpan strides);

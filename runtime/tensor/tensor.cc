@@ -1,10 +1,17 @@
 #include "runtime/tensor/tensor.h"
 
+#include <cstdint>
 #include <cstring>
 
-#include "runtime/memory/allocator.h"
-
 namespace temper {
+
+Tensor::Tensor(TensorType type, Buffer buffer)
+    : type_(std::move(type)), buffer_(std::move(buffer)) {
+  const size_t element_bytes = SizeOf(dtype());
+  const bool is_aligned =
+      (reinterpret_cast<uintptr_t>(buffer_.data.get()) & (element_bytes - 1)) == 0;
+  if (!present() || !is_aligned || buffer_.size != elements() * element_bytes) *this = Tensor();
+}
 
 absl::StatusOr<Tensor> Tensor::Allocate(TensorType type, Allocator* allocator) {
   ABSL_ASSIGN_OR_RETURN(Buffer buffer, allocator != nullptr
@@ -37,7 +44,7 @@ absl::StatusOr<Tensor> Tensor::View(Dims dims, int64_t first_element) const {
   ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(dtype(), std::move(dims)));
   if (!present() || first_element < 0 || first_element > elements() - type.elements()) {
     return Invalid("a view of ", type.ToString(), " from element ", first_element,
-                   " does not fit in ", buffer_.size, " bytes");
+                   " does not fit in ", bytes().size(), " bytes");
   }
   std::byte* const first =
       buffer_.data.get() + static_cast<size_t>(first_element) * SizeOf(dtype());

@@ -2,33 +2,48 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <functional>
+#include <map>
 #include <span>
+#include <string>
 #include <utility>
 #include <vector>
 
-#include "runtime/memory/buffer.h"
+#include "runtime/memory/allocator.h"
 #include "runtime/tensor/tensor_type.h"
 
+// Tensors, which are the inputs, outputs and weights of a model.
+//
+//   ABSL_ASSIGN_OR_RETURN(Tensor x, Tensor::From<float>({2, 2}, {1, 2, 3, 4}));
+//   x.mutable_data<float>()[0] = 5;
+//   ABSL_ASSIGN_OR_RETURN(Tensor last_row, x.View({2}, /*first_element=*/2));
+//   for (const float element : last_row.data<float>()) ...
 namespace temper {
 
-class Allocator;
-
-// A typed, dense array. Copies share their elements; `Clone` does not. A tensor owns its memory,
-// so it may outlive the session and runtime that made it.
+// A dense, row-major array with a type. Copies share their elements; Clone copies them. A tensor
+// keeps its memory alive, so it may outlive the session and the runtime that made it.
+//
+// A default-constructed or moved-from tensor is absent: it has no bytes, and stands for an optional
+// operand that is left out. Every method may be called on it.
+//
+// Any number of threads may read a tensor and its copies. While one thread writes elements, no
+// other thread and no unfinished run may use those elements.
 class Tensor {
  public:
-  // Stands for an optional operand that is absent.
   Tensor() = default;
-  // Shares `buffer`, which must have exactly the type's size.
-  Tensor(TensorType type, Buffer buffer) : type_(std::move(type)), buffer_(std::move(buffer)) {
-    TEMPER_CHECK(buffer_.size == type_.bytes());
-  }
+  // Shares `buffer`. The tensor is absent unless the buffer has exactly the type's size, and is
+  // aligned to the size of an element. The bytes of bools must be 0 or 1.
+  Tensor(TensorType type, Buffer buffer);
 
-  // Uninitialised elements, on the heap or from `allocator`.
+  // Returns a tensor with uninitialized elements, from `allocator` or else from the heap. Fails as
+  // Allocator::Allocate does, or on the heap with ResourceExhausted.
   static absl::StatusOr<Tensor> Allocate(TensorType type, Allocator* allocator = nullptr);
-  // Copies `bytes`, which must fill `type` exactly. Any non-zero byte of a bool becomes true.
+  // Returns a tensor with a copy of `bytes`. Any non-zero byte of a bool becomes true. Fails with
+  // InvalidArgument unless `bytes` has exactly the type's size, and as Allocate does.
   static absl::StatusOr<Tensor> FromBytes(TensorType type, std::span<const std::byte> bytes,
                                           Allocator* allocator = nullptr);
+  // Returns a tensor on the heap with a copy of `values`. Fails as TensorType::Make and FromBytes
+  // do.
   template <typename T>
   static absl::StatusOr<Tensor> From(Dims dims, std::span<const T> values) {
     ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(DTypeOf<T>(), std::move(dims)));
@@ -39,38 +54,51 @@ class Tensor {
     return From(std::move(dims), std::span<const T>(values));
   }
 
+  // Returns a copy with elements of its own; that of an absent tensor is absent. Fails as Allocate
+  // does.
   absl::StatusOr<Tensor> Clone(Allocator* allocator = nullptr) const;
-  // Shares the elements from `first_element` on, as `dims`. A view past the end is refused.
+  // Returns a tensor of shape `dims` that shares the elements from `first_element` on. Fails with
+  // InvalidArgument if the shape is not valid or the view does not lie within this tensor.
   absl::StatusOr<Tensor> View(Dims dims, int64_t first_element = 0) const;
 
+  // False only for an absent tensor. A tensor with no elements is present.
   bool present() const { return buffer_.data != nullptr; }
+  // The type of an absent tensor is that of a scalar.
   const TensorType& type() const { return type_; }
   DType dtype() const { return type_.dtype(); }
   const Dims& dims() const { return type_.dims(); }
   int64_t elements() const { return type_.elements(); }
 
+  // The spans below stay valid while any copy or view of the tensor exists.
   const Buffer& buffer() const { return buffer_; }
   std::span<const std::byte> bytes() const { return buffer_.bytes(); }
   std::span<std::byte> mutable_bytes() { return buffer_.bytes(); }
 
-  // `T` must be the element type.
+  // Returns the elements, or an empty span if `T` is not the element type. Nothing is converted.
   template <typename T>
   std::span<const T> data() const {
-    TEMPER_CHECK(dtype() == DTypeOf<T>());
-    return {reinterpret_cast<const T*>(bytes().data()), bytes().size() / sizeof(T)};
+    return ElementsAs<T>();
   }
   template <typename T>
   std::span<T> mutable_data() {
-    TEMPER_CHECK(dtype() == DTypeOf<T>());
-    return {reinterpret_cast<T*>(mutable_bytes().data()), bytes().size() / sizeof(T)};
+    return ElementsAs<T>();
   }
 
-  // The same type and the same bits.
+  // Tensors are equal if they have the same type and the same bits, or if both are absent.
   bool operator==(const Tensor& other) const;
 
  private:
+  template <typename T>
+  std::span<T> ElementsAs() const {
+    if (dtype() != DTypeOf<T>()) return {};
+    return {reinterpret_cast<T*>(buffer_.data.get()), bytes().size() / sizeof(T)};
+  }
+
   TensorType type_;
   Buffer buffer_;
 };
+
+// Tensors by name, such as the inputs of a run.
+using TensorMap = std::map<std::string, Tensor, std::less<>>;
 
 }  // namespace temper

@@ -17,17 +17,9 @@ bool BroadcastsTo(DimSpan dims, DimSpan target) {
                             [](int64_t from, int64_t to) { return from == 1 || from == to; });
 }
 
-Dims RowMajorStrides(DimSpan dims) {
-  Dims strides(dims.size());
-  int64_t stride = 1;
-  for (size_t axis = dims.size(); axis-- > 0;) {
-    strides[axis] = stride;
-    stride *= std::max<int64_t>(dims[axis], 1);
-  }
-  return strides;
-}
-
 absl::StatusOr<TensorType> TensorType::Make(DType dtype, Dims dims) {
+  if (!kAnyDType.contains(dtype))
+    return Invalid("there is no element type with the number ", static_cast<int>(dtype));
   if (dims.size() > kMaxRank)
     return Invalid("rank ", dims.size(), " is above the limit of ", kMaxRank);
   int64_t product = 1;
@@ -54,7 +46,7 @@ int64_t TensorType::Extent(int begin, int end) const {
 
 TensorType TensorType::With(DType dtype) const {
   TensorType type = *this;
-  type.dtype_ = dtype;
+  if (kAnyDType.contains(dtype)) type.dtype_ = dtype;
   return type;
 }
 

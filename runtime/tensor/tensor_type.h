@@ -9,40 +9,52 @@
 #include "runtime/base/status.h"
 #include "runtime/tensor/dtype.h"
 
+// Shapes, and the types of tensors. Everything here is a plain value, which any number of threads
+// may read.
 namespace temper {
 
+// A shape, outermost dimension first. That of a scalar is empty.
 using Dims = std::vector<int64_t>;
 using DimSpan = std::span<const int64_t>;
 
-// "[2,3]"
+// Returns a text such as "[2,3]".
 std::string ToString(DimSpan dims);
 
-// By NumPy's rules.
+// Returns whether `dims` can be broadcast to `target` by NumPy's rules, without changing `target`.
 bool BroadcastsTo(DimSpan dims, DimSpan target);
 
-// Row-major strides, in elements, for the dimensions of a valid type.
-Dims RowMajorStrides(DimSpan dims);
+// How a value inside a plan lies in memory. Shapes are always stated in ONNX's order, and every
+// tensor that a program gives or gets is plain.
+enum class Layout : uint8_t {
+  kPlain,         // Row-major.
+  kChannelsLast,  // Axis 1 varies fastest.
+};
 
-// An element type and a shape within the limits. `Make` is the one place where sizes are checked,
-// so products of a type's dimensions never overflow.
+// An element type and a shape within the limits of limits.h. Make is the one place where sizes are
+// checked, so no product of a type's dimensions overflows. Copying a type allocates nothing.
 class TensorType {
  public:
-  // A float scalar.
+  // A float scalar. A moved-from type is a scalar too.
   TensorType() = default;
+  // Fails with InvalidArgument for a number that is no DType, a negative dimension, or a shape
+  // beyond kMaxRank or kMaxElements.
   static absl::StatusOr<TensorType> Make(DType dtype, Dims dims);
 
   DType dtype() const { return dtype_; }
   const Dims& dims() const { return dims_ != nullptr ? *dims_ : kScalar; }
   int rank() const { return static_cast<int>(dims().size()); }
+  // Short for dims()[axis], so `axis` must be from 0 to rank() - 1.
   int64_t dim(int axis) const { return dims()[axis]; }
-  int64_t elements() const { return elements_; }
-  size_t bytes() const { return static_cast<size_t>(elements_) * SizeOf(dtype_); }
-  bool empty() const { return elements_ == 0; }
+  int64_t elements() const { return dims_ != nullptr ? elements_ : 1; }
+  size_t bytes() const { return static_cast<size_t>(elements()) * SizeOf(dtype_); }
+  // True if some dimension is 0. A scalar has one element.
+  bool empty() const { return elements() == 0; }
 
-  // The product of the dimensions in [begin, end).
+  // Returns the product of dim(begin) to dim(end - 1), or 1 if that range is empty.
   int64_t Extent(int begin, int end) const;
+  // Returns this shape with another element type. A number that is no DType changes nothing.
   TensorType With(DType dtype) const;
-  // "float[2,3]"
+  // Returns a text such as "float[2,3]".
   std::string ToString() const;
 
   bool operator==(const TensorType& other) const {
@@ -53,8 +65,7 @@ class TensorType {
   static constexpr Dims kScalar = {};
 
   DType dtype_ = DType::kFloat32;
-  std::shared_ptr<const Dims>
-      dims_;  // Shared, so that copying a type or a tensor allocates nothing.
+  std::shared_ptr<const Dims> dims_;  // Null stands for a scalar.
   int64_t elements_ = 1;
 };
 

@@ -2,6 +2,7 @@
 #include "repro/oracles/onnx_check.h"
 #include "repro/oracles/plan_check.h"
 #include "runtime/graph/builder.h"
+#include "runtime/plan/plan.h"
 #include "tests/support/helpers.h"
 
 // Each of these is an input at the edge of what an oracle can judge.
@@ -59,14 +60,14 @@ TEST(PlanCheck, CoversAPlanOfThousandsOfSteps) {
   graph.values[graph.inputs[0].value].type = SmallType(DType::kFloat32, {2});
   const std::shared_ptr<Runtime> runtime = MakeRuntime();
   Plan plan = BuildPlan(std::move(graph), KernelTier::kReference, runtime->environment()).value();
-  ASSERT_EQ(plan.steps.size(), kSteps);
+  ASSERT_EQ(plan.planned_nodes.size(), kSteps);
   plan.memory = Unplanned(plan);
   plan.memory.arena_bytes = 2 * kVectorAlignment;
-  const auto home_of = [&](int step) -> Home& {
+  const auto home_of = [&](int step) -> MemoryLocation& {
     return plan.memory.values[plan.graph.nodes[step].outputs[0]];
   };
   for (int step = 0; step < kSteps - 1; ++step)
-    home_of(step) = {Home::Kind::kArena, step % 2 * kVectorAlignment};
+    home_of(step) = {MemoryLocation::Kind::kArena, step % 2 * kVectorAlignment};
   EXPECT_EQ(CheckPlan(plan), std::nullopt);
   home_of(2400) = home_of(2399);
   EXPECT_EQ(CheckPlan(plan).value_or(Finding()).signature, "bad-plan: live buffer reused");

@@ -1,6 +1,7 @@
 #include "runtime/memory/allocator.h"
 
 #include "kernels/testing/random.h"
+#include "runtime/memory/block_map.h"
 #include "runtime/memory/poison.h"
 #include "runtime/memory/system_memory.h"
 #include "sanitizers/seams/watched_seams.h"
@@ -9,7 +10,7 @@
 namespace temper {
 namespace {
 
-auto IsShortage(const std::string& text) {
+auto IsOutOfMemory(const std::string& text) {
   return StatusIs(absl::StatusCode::kResourceExhausted, text);
 }
 
@@ -23,7 +24,7 @@ std::shared_ptr<WatchedMemory> SmallDevice(MemoryInfo bounds, std::vector<Fault>
       SystemMemory(), std::make_shared<FaultInjector>(std::move(faults)), bounds);
 }
 
-TEST(BlockMap, TakesTheBestFitAndMergesNeighboursOfOneChunkOnly) {
+TEST(BlockMap, TakesTheBestFitAndMergesNeighborsOfOneChunkOnly) {
   std::array<std::byte, 200> memory = {};
   BlockMap map;
   map.AddChunk(&memory[100], 100);
@@ -31,13 +32,13 @@ TEST(BlockMap, TakesTheBestFitAndMergesNeighboursOfOneChunkOnly) {
   std::vector<BlockMap::Handle> taken;
   for (const size_t bytes : {30, 10, 20, 40})
     map.Take(taken.emplace_back(*map.BestFit(bytes)), bytes);
-  map.Give(taken[0]);
-  map.Give(taken[2]);
+  map.Free(taken[0]);
+  map.Free(taken[2]);
   EXPECT_EQ((*map.BestFit(15))->data, &memory[140]);
-  map.Give(taken[1]);
+  map.Free(taken[1]);
   EXPECT_EQ((*map.BestFit(31))->bytes, 60);
   EXPECT_EQ(map.RemoveIdleChunks().size(), 1);
-  map.Give(taken[3]);
+  map.Free(taken[3]);
   EXPECT_EQ(map.largest_free_bytes(), 100);
 }
 
@@ -56,14 +57,14 @@ TEST(Allocator, ReportsWhatIsLiveReservedAndFree) {
               HasSubstr(kPoisoning ? "ReportsWhatIsLive" : "a block of 1000 bytes"));
 }
 
-TEST(Allocator, AShortageNamesTheSettingAndPasses) {
+TEST(Allocator, NamesTheSettingWhenOutOfMemoryAndStaysUsable) {
   const auto pool = MakePool({1024});
   Buffer held = pool->Allocate(700, 4).value();
   EXPECT_THAT(
       pool->Allocate(400, 4),
-      IsShortage("requested 400 bytes with 324 free of a limit of 1024; raise memory_limit"));
+      IsOutOfMemory("requested 400 bytes with 324 free of a limit of 1024; raise memory_limit"));
   EXPECT_THAT(pool->Allocate(std::numeric_limits<size_t>::max(), 4),
-              IsShortage("raise memory_limit"));
+              IsOutOfMemory("raise memory_limit"));
   held = {};
   EXPECT_THAT(pool->Allocate(1024, 4), IsOk());
 }
@@ -71,12 +72,12 @@ TEST(Allocator, AShortageNamesTheSettingAndPasses) {
 TEST(Allocator, TrimsAndRetriesWhenTheDeviceRefuses) {
   const auto pool = MakePool({1 << 30}, SmallDevice({1 << 20, 1 << 20}));
   for (const size_t bytes : {600'000, 700'000}) EXPECT_THAT(pool->Allocate(bytes, 4), IsOk());
-  EXPECT_THAT(pool->Allocate(2 << 20, 4), IsShortage("but the device refused"));
+  EXPECT_THAT(pool->Allocate(2 << 20, 4), IsOutOfMemory("but the device refused"));
   EXPECT_THAT(MakePool({}, SmallDevice({1 << 20, 1 << 20}, {{Fault::At::kAlloc}}))->Allocate(8, 4),
               IsOk());
 }
 
-TEST(Allocator, RefusesWhatMakesNoSense) {
+TEST(Allocator, RefusesABadFractionOrAlignment) {
   EXPECT_THAT(Allocator::Create(SystemMemory(), SystemThreading(), {.fraction = 1.5}),
               IsInvalid("memory_fraction is 1.5"));
   EXPECT_THAT(MakePool({})->Allocate(8, 3), IsInvalid("alignment"));

@@ -3,7 +3,8 @@
 namespace temper {
 namespace {
 
-// Runs `nodes` within 1 MiB, after those that would make `big` a gigabyte and `product` of it.
+// Runs `nodes` within 1 MiB. They follow nodes that define `big` and `product`, which would take a
+// gigabyte if they were computed.
 absl::StatusOr<Tensor> RunBesideHugeConstants(std::string_view nodes,
                                               std::string_view input = "[1]") {
   const Graph graph = ParseGraph(absl::StrCat("g (float", input, R"( x) => (y)

@@ -31,7 +31,7 @@ TEST(Eager, WaitsForAnInputThatDecidesAShape) {
   EXPECT_THAT(parts.outputs[1].Read(), IsOkAndHolds(Floats({1, 2}, {3, 4})));
 }
 
-TEST(Eager, AnErrorInComputingShowsOnEveryReadOfADependant) {
+TEST(Eager, AnErrorInComputingShowsOnEveryReadOfADependent) {
   const auto eager = Eager::Create(MakeRuntime()).value();
   const EagerTensor zero = eager->Upload(IndexTensor({0})).value();
   const EagerTensor bad =

@@ -1,6 +1,8 @@
 #include "runtime/engine/engine.h"
 
+#include "runtime/base/failure.h"
 #include "runtime/base/process.h"
+#include "runtime/plan/node_order.h"
 #include "runtime/plan/strands.h"
 #include "sanitizers/gtest/under_schedules.h"
 #include "tests/support/helpers.h"
@@ -61,13 +63,13 @@ TEST_P(EveryEngine, ReadersSeeTheWriteBeforeThemAndNotTheOneAfter) {
   });
 }
 
-TEST_P(EveryEngine, AnErrorReachesDependantsAndStaysWhileOtherWorkGoesOn) {
+TEST_P(EveryEngine, AnErrorReachesDependentsAndStaysWhileOtherWorkGoesOn) {
   UnderSchedules(10, [](const Seam& threading) {
     const auto engine = Make(threading);
     const auto source = engine->NewResource();
     const auto bad = engine->NewResource();
     const auto derived = engine->NewResource();
-    const auto never = [] { ADD_FAILURE() << "a dependant of a failed task ran"; };
+    const auto never = [] { ADD_FAILURE() << "a dependent of a failed task ran"; };
     engine->Submit({.reads = {source}, .writes = {bad}, .work = Work([] {}, Invalid("first"))});
     engine->Submit({.reads = {bad}, .writes = {derived}, .work = Work(never)});
     for (int i = 0; i < 2; ++i)
@@ -215,7 +217,7 @@ class Counter final : public KernelObserver {
   AtomicCounter launches;
 };
 
-TEST(Close, LetsNoRunSlipPast) {
+TEST(Close, StartsNoFurtherNodeOfASession) {
   const Graph graph =
       ParseGraph("g (float[2] x) => (y) { a = Relu (x)\n b = Tanh (a)\n y = Sigmoid (b) }");
   UnderSchedules(100, [&](const Seam& threading) {
@@ -230,7 +232,7 @@ TEST(Close, LetsNoRunSlipPast) {
     session->Close();
     const int64_t before = counter->launches.Load();
     runner.reset();
-    EXPECT_LE(counter->launches.Load(), before + 1) << "only a step that had begun may go on";
+    EXPECT_LE(counter->launches.Load(), before + 1) << "only a node that had begun may go on";
   });
 }
 
@@ -238,9 +240,24 @@ TEST(Strands, SplitAtBranchesButNotAtSkipConnections) {
   EXPECT_EQ(FindStrands({{}, {0}, {1}, {0, 2}, {3}}).size(), 1);
   const std::vector<Strand> diamond = FindStrands({{}, {0}, {0}, {1}, {2, 3}, {4}});
   ASSERT_EQ(diamond.size(), 4);
-  EXPECT_THAT(diamond[1].steps, ElementsAre(1, 3));
-  EXPECT_THAT(diamond[3].steps, ElementsAre(4, 5));
+  EXPECT_THAT(diamond[1].nodes, ElementsAre(1, 3));
+  EXPECT_THAT(diamond[3].nodes, ElementsAre(4, 5));
   EXPECT_THAT(diamond[3].after, ::testing::UnorderedElementsAre(1, 2));
+}
+
+// The worked example of strands.cc and node_order.cc.
+TEST(NodeOrder, OrdersNodesWithinAStrandAndAcrossABarrier) {
+  const std::vector<std::vector<int>> predecessors = {{}, {0}, {0}, {1}, {2, 3}, {0, 4}};
+  const std::vector<Strand> strands = FindStrands(predecessors);
+  ASSERT_EQ(strands.size(), 4);
+  EXPECT_THAT(strands[3].nodes, ElementsAre(4, 5));
+  const NodeOrder order(predecessors, strands);
+  for (const int node : {1, 2, 3})
+    EXPECT_EQ(std::pair(order.earliest(node), order.latest(node)), std::pair(1, 3));
+  EXPECT_TRUE(order.EndsBefore(1, 3));
+  EXPECT_TRUE(order.EndsBefore(2, 4));
+  EXPECT_FALSE(order.EndsBefore(1, 2));
+  EXPECT_FALSE(order.EndsBefore(2, 3));
 }
 
 }  // namespace

@@ -13,7 +13,7 @@ namespace fs = std::filesystem;
 using ::testing::IsEmpty;
 using ::testing::IsSupersetOf;
 
-// While one exists, it notes what this thread syncs.
+// While an object of this type exists, it records the files that this thread syncs.
 class SyncLog {
  public:
   SyncLog() { current = this; }

@@ -4,6 +4,7 @@
 #include "repro/run/case_data.h"
 #include "runtime/graph/builder.h"
 #include "runtime/graph/structure.h"
+#include "runtime/plan/plan.h"
 #include "tests/support/helpers.h"
 
 namespace temper {
@@ -11,7 +12,7 @@ namespace {
 
 class Planner : public ::testing::Test {
  protected:
-  Plan Build(Graph graph, int parallel_steps) const {
+  Plan Build(Graph graph, int parallel_nodes) const {
     TEMPER_CHECK(SortNodes(graph).ok());
     for (const Node& node : graph.nodes) {
       for (const ValueId id : node.outputs) graph.values[id].type.reset();
@@ -22,14 +23,14 @@ class Planner : public ::testing::Test {
             SmallType(input.declared->dtype, *input.declared->FixedDims());
     }
     Environment environment = runtime_->environment();
-    environment.parallel_steps = parallel_steps;
+    environment.parallel_nodes = parallel_nodes;
     return BuildPlan(std::move(graph), KernelTier::kTuned, environment).value();
   }
-  Plan Build(std::string_view text, int parallel_steps = 1) const {
-    return Build(ParseGraph(text), parallel_steps);
+  Plan Build(std::string_view text, int parallel_nodes = 1) const {
+    return Build(ParseGraph(text), parallel_nodes);
   }
 
-  static Home& HomeOf(Plan& plan, std::string_view name) {
+  static MemoryLocation& LocationOf(Plan& plan, std::string_view name) {
     return plan.memory.values[std::ranges::find(plan.graph.values, name, &Value::name) -
                               plan.graph.values.begin()];
   }
@@ -44,17 +45,17 @@ TEST_F(Planner, WorksInPlaceAndThroughViewsButSparesInputsAndOutputs) {
   Plan plan = Build(
       "g (float[8,16] x) => (y) { v = Flatten <axis = 0> (x)\n a = Tanh (v)\n w = Flatten <axis = "
       "2> (a)\n b = Relu (w)\n y = Sigmoid (b) }");
-  using enum Home::Kind;
+  using enum MemoryLocation::Kind;
   for (const auto& [name, kind] :
        {std::pair("v", kInput), {"a", kArena}, {"w", kInput}, {"b", kInput}, {"y", kPool}})
-    EXPECT_EQ(HomeOf(plan, name).kind, kind) << name;
+    EXPECT_EQ(LocationOf(plan, name).kind, kind) << name;
 }
 
 TEST_F(Planner, ReusesMemoryAcrossBranchesOnlyIfTheyRunInTurn) {
   Plan serial = Build(kTwoBranches, 1);
   Plan parallel = Build(kTwoBranches, 2);
-  EXPECT_EQ(HomeOf(serial, "a").offset, HomeOf(serial, "c").offset);
-  EXPECT_NE(HomeOf(parallel, "a").offset, HomeOf(parallel, "c").offset);
+  EXPECT_EQ(LocationOf(serial, "a").offset, LocationOf(serial, "c").offset);
+  EXPECT_NE(LocationOf(parallel, "a").offset, LocationOf(parallel, "c").offset);
   EXPECT_EQ(CheckPlan(serial), std::nullopt);
   serial.strands = parallel.strands;
   EXPECT_EQ(CheckPlan(serial).value().signature, "bad-plan: live buffer reused across branches");
@@ -65,7 +66,7 @@ TEST_F(Planner, TheCheckerSeesAMissingEdgeAndAnOverwrittenOperand) {
   plan.strands.back().after.pop_back();
   EXPECT_EQ(CheckPlan(plan).value().signature, "bad-plan: order");
   plan = Build("g (float[8,16] x) => (y) { a = Softmax (x)\n b = Relu (a)\n y = Sub (a, b) }");
-  HomeOf(plan, "b").kind = Home::Kind::kInput;
+  LocationOf(plan, "b").kind = MemoryLocation::Kind::kInput;
   EXPECT_EQ(CheckPlan(plan).value().signature, "bad-plan: live buffer reused in place");
 }
 
@@ -88,7 +89,7 @@ TEST_F(Planner, LeavesToThePoolWhatLivesTooLongToPlace) {
     builder.AddNode("Relu", {absl::StrCat("v", i)}, {absl::StrCat("v", i + 1)});
   const Graph graph = builder.AddNode("Add", {"v0", "v600"}, {"y"}).AddOutput("y").Build();
   Plan plan = Build(graph, 1);
-  EXPECT_EQ(HomeOf(plan, "v0").kind, Home::Kind::kPool);
+  EXPECT_EQ(LocationOf(plan, "v0").kind, MemoryLocation::Kind::kPool);
   EXPECT_THAT(Session::Compile(runtime_, graph).value()->Run({{"x", Floats({2}, {-1, 1})}}).value(),
               ElementsAre(Floats({2}, {-2, 4})));
 }

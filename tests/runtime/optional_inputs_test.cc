@@ -48,7 +48,7 @@ TEST(OptionalInputs, ThatAreLeftOutAreFolded) {
   const auto log = std::make_shared<KernelLog>();
   const auto session =
       Session::Compile(MakeRuntime({.threads = 1, .observer = log}), ParseGraph(kGraph)).value();
-  // Of a second run, which must prepare nothing.
+  // Counts the Neg launches of a second run, which must prepare nothing.
   const auto negations = [&](const TensorMap& inputs) {
     EXPECT_THAT(session->Run(inputs), IsOk());
     log->launches.clear();

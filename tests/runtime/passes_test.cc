@@ -3,11 +3,12 @@
 #include "kernels/testing/node_draft.h"
 #include "tests/support/helpers.h"
 
-// What the passes leave to run. The fuzzer and the regression cases check the values.
+// Checks which kernels are left to run after the passes. The fuzzer and the regression cases check
+// the values.
 namespace temper {
 namespace {
 
-// Inputs whose names start with "w" become weights.
+// Returns the kernels that a run launches. Inputs whose names start with "w" become weights.
 std::vector<std::string> Launches(std::string_view text) {
   Graph graph = ParseGraph(text);
   TensorMap inputs;
@@ -81,6 +82,8 @@ TEST(Passes, AreVerified) {
       Session::Compile(Runtime::Create(registry).value(),
                        ParseGraph("g (float[2] x) => (y) { a = Tanh (x) y = Tanh (a) }"));
   EXPECT_THAT(session, StatusIs(absl::StatusCode::kInternal, "pass 'careless' broke the graph"));
+  EXPECT_TRUE(HasReason(session.status(), reasons::kUndefinedValue));
+  EXPECT_EQ(DetailsOf(session.status()).node, "y");
 }
 
 }  // namespace

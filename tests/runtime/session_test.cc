@@ -54,7 +54,7 @@ TEST(Session, AShapeMayDependOnComputedValues) {
     EXPECT_EQ(run(dims).value()[0].dims(), dims);
 }
 
-// Each Reshape takes its shape from the one before.
+// Runs a chain of `count` Reshapes twice. Each takes its shape from the result of the one before.
 absl::Status RunLateShapesTwice(int count, const std::shared_ptr<KernelLog>& log) {
   GraphBuilder builder(21);
   const DeclaredType one = {DType::kInt64, {{{.size = 1}}}};
@@ -68,7 +68,7 @@ absl::Status RunLateShapesTwice(int count, const std::shared_ptr<KernelLog>& log
   return session->Run(inputs).status();
 }
 
-TEST(Session, CachesEveryStageOfLateShapesUpToTheLimit) {
+TEST(Session, CachesThePlanAfterEachComputedShapeUpToTheLimit) {
   const auto log = std::make_shared<KernelLog>();
   EXPECT_THAT(RunLateShapesTwice(kMaxLateShapes, log), IsOk());
   EXPECT_EQ(log->prepared, kMaxLateShapes);

@@ -1,6 +1,7 @@
 // A case that has stopped checking what it states must not pass.
 #include "repro/launch/builds.h"
 #include "repro/worker/replay_program.h"
+#include "runtime/session/facilities.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {

@@ -12,7 +12,7 @@ namespace {
 // Notes the steps of a run that are not GPU kernels, and lets none run.
 struct PlacementLog final : KernelObserver {
   void BeforePlan(const Plan& plan) override {
-    for (const Plan::Step& step : plan.steps) {
+    for (const Plan::PlannedNode& step : plan.planned_nodes) {
       if (step.prepared.def->route != Route::kGpu) others.emplace_back(step.prepared.def->op);
     }
   }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "repro/oracles/plan_check.h"
+#include "runtime/plan/plan.h"
 
 namespace temper {
 

@@ -1,0 +1,111 @@
+#include "runtime/base/log.h"
+
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include <thread>
+
+#include "absl/log/log_entry.h"
+#include "absl/log/log_sink.h"
+#include "absl/log/log_sink_registry.h"
+
+#include "kernels/builtin.h"
+#include "runtime/op/registry.h"
+#include "sanitizers/seams/device_choice.h"
+#include "tests/support/helpers.h"
+
+namespace temper {
+namespace {
+
+// Switches the log on, and collects its lines.
+class VerboseLog : public ::testing::Test, private absl::LogSink {
+ protected:
+  static constexpr std::string_view kEinsum =
+      R"(g (float[2] x) => (y) { y = Einsum <equation = "i->"> (x) })";
+
+  VerboseLog() {
+    absl::AddLogSink(this);
+    SetVerboseLogging(true);
+  }
+  ~VerboseLog() override {
+    SetVerboseLogging(false);
+    absl::RemoveLogSink(this);
+  }
+
+  static void Compile(std::shared_ptr<Runtime> runtime, std::string_view graph,
+                      SessionOptions options = {}) {
+    ASSERT_THAT(Session::Compile(std::move(runtime), ParseGraph(graph), options), IsOk());
+  }
+
+  std::vector<std::string> lines_;
+
+ private:
+  // Temper writes one line at a time, so this needs no lock.
+  void Send(const absl::LogEntry& entry) override { lines_.emplace_back(entry.text_message()); }
+};
+
+TEST(Log, IsOffByDefault) { EXPECT_FALSE(IsVerboseLogging()); }
+
+TEST_F(VerboseLog, GivesEachKernelsReasonToDecline) {
+  const std::shared_ptr<Registry> registry = BuiltinRegistry();
+  registry->AddKernel({"Einsum", "first", KernelTier::kTuned,
+                       [](const KernelRequest&) -> KernelOr { return Unsupported("too small"); }});
+  registry->AddKernel({"Einsum", "second", KernelTier::kTuned,
+                       [](const KernelRequest&) -> KernelOr { return Unsupported("too odd"); }});
+  Compile(Runtime::Create(registry, {.threads = 1}).value(), kEinsum);
+  EXPECT_THAT(lines_, ElementsAre("node 'y' (Einsum) with inputs (float[2]) falls back to kernel "
+                                  "'reference': 'second' declined: too odd; 'first' declined: too "
+                                  "small"));
+}
+
+TEST_F(VerboseLog, SaysThatAnOperatorHasNoTunedKernel) {
+  Compile(MakeRuntime(), kEinsum);
+  EXPECT_THAT(lines_, ElementsAre(HasSubstr("'reference': the operator has no tuned CPU kernel")));
+}
+
+TEST_F(VerboseLog, SaysWhyANodeLeavesTheGpu) {
+  const auto runtime = MakeRuntime({.threads = 1, .gpu = OpenDevice(Device::kSimGpu).value()});
+  Compile(runtime, "g (float[2] x) => (y) { y = Relu (x) }");
+  EXPECT_THAT(lines_, ElementsAre());
+  Compile(runtime, kEinsum);
+  Compile(runtime, "g (double[2] x) => (y) { y = Relu (x) }");
+  EXPECT_THAT(lines_, ElementsAre(HasSubstr("on the CPU: the operator has no GPU kernel"),
+                                  HasSubstr("on the CPU: 'gpu' declined: ")));
+}
+
+TEST_F(VerboseLog, IsSilentAboutTunedKernelsViewsFoldingAndRequestedReferences) {
+  Compile(MakeRuntime(),
+          "g (float[2] x) => (y) <float[2] w = {1, 2}> "
+          "{ v = Tanh (w) a = Add (x, v) y = Flatten (a) }");
+  Compile(MakeRuntime(), kEinsum, {.kernels = KernelTier::kReference});
+  EXPECT_THAT(lines_, ElementsAre());
+}
+
+TEST_F(VerboseLog, IsSilentOnceSwitchedOff) {
+  SetVerboseLogging(false);
+  Compile(MakeRuntime(), kEinsum);
+  LogVerbose("unseen");
+  EXPECT_THAT(lines_, ElementsAre());
+}
+
+TEST_F(VerboseLog, WorksInAChildThatWasForkedWhileOtherThreadsWrote) {
+  constexpr int kLines = 20;
+  const auto write = [] {
+    for (int i = 0; i < kLines; ++i) LogVerbose("from a thread");
+  };
+  {
+    const std::jthread first(write), second(write);
+    const pid_t child = fork();
+    if (child == 0) {
+      LogVerbose("from the child");
+      _exit(lines_.back() == "from the child" ? 0 : 1);
+    }
+    int status = -1;
+    ASSERT_EQ(waitpid(child, &status, 0), child);
+    EXPECT_EQ(status, 0);
+  }
+  EXPECT_EQ(lines_.size(), 2 * kLines);
+}
+
+}  // namespace
+}  // namespace temper
