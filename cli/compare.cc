@@ -2,7 +2,7 @@
 
 #include "cli/finding_flags.h"
 #include "fuzz/campaign/targets.h"
-#include "repro/launch/case_needs.h"
+#include "repro/launch/verdict.h"
 #include "repro/triage/comparison.h"
 
 namespace temper {
@@ -12,7 +12,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kShownChanges = 20;
 
-// The case files in or below `path`. Of a campaign, those of its corpus and its findings.
+// Returns the case files in or below `path`. In a campaign, only its corpus and its findings count.
 absl::StatusOr<std::vector<fs::path>> CasesIn(const fs::path& path) {
   std::error_code error;
   if (!fs::exists(path, error)) return Invalid(path.string(), ": no such file or folder");
@@ -29,10 +29,19 @@ absl::StatusOr<std::vector<fs::path>> CasesIn(const fs::path& path) {
   return cases;
 }
 
-// Of a folder such as build/asan.
+// Returns the build that stands in a folder such as build/asan.
 Build BuildIn(const std::string& folder) {
   const fs::path path = (fs::absolute(folder) / "").lexically_normal().parent_path();
   return {path.filename(), "", path.parent_path()};
+}
+
+void AppendChanges(std::string_view heading, const std::vector<std::string>& lines,
+                   Report& report) {
+  absl::StrAppend(&report.text, "\nChanges in ", heading, ": ", lines.size(), "\n");
+  for (size_t index = 0; index < std::min(lines.size(), kShownChanges); ++index)
+    absl::StrAppend(&report.text, "  ", lines[index], "\n");
+  if (lines.size() > kShownChanges) report.text += "  ... (--json lists all)\n";
+  if (!lines.empty()) report.exit = Exit::kFinding;
 }
 
 class CompareCommand final : public Command {
@@ -44,7 +53,7 @@ class CompareCommand final : public Command {
 
   void Declare(Flags& flags) override {
     flags.Required("BEFORE", before_, "A build's folder, which holds bin/temper_replay");
-    flags.Required("AFTER", after_, "Another");
+    flags.Required("AFTER", after_, "The folder of the build to compare it with");
     flags.Required("CORPUS", corpora_, "Case files, folders of them, or a campaign");
   }
 
@@ -73,6 +82,7 @@ class CompareCommand final : public Command {
         continue;
       }
       if (!changes.ok() && !IsBadInput(changes.status())) return changes.status();
+      // A corpus and a finding's folder also hold files that are not cases.
       if (!changes.ok()) {
         if (cases[index].extension() == ".toml") return changes.status();
         if (cases[index].parent_path().parent_path().filename() != "findings")
@@ -85,7 +95,7 @@ class CompareCommand final : public Command {
     if (compared == 0 && !skipped_.empty())
       return absl::UnavailableError("every case was skipped, as was " + skipped_[0]);
     if (compared == 0) return Invalid("the corpus holds no case");
-    return Summarise(compared);
+    return Summarize(compared);
   }
 
  private:
@@ -93,18 +103,18 @@ class CompareCommand final : public Command {
     if (changes.outcome_before != changes.outcome_after) {
       findings_.push_back(
           {{"case", path}, {"before", changes.outcome_before}, {"after", changes.outcome_after}});
-      lines_[0].push_back(
+      finding_lines_.push_back(
           absl::StrCat(path, ": ", changes.outcome_before, " -> ", changes.outcome_after));
     }
     if (!changes.value.empty()) {
       values_.push_back({{"case", path}, {"difference", changes.value}});
-      lines_[1].push_back(absl::StrCat(path, ": ", changes.value));
+      value_lines_.push_back(absl::StrCat(path, ": ", changes.value));
     }
     for (const CaseChanges::Kernel& kernel : changes.kernels)
       kernels_[{kernel.before, kernel.after}].push_back(path);
   }
 
-  Report Summarise(int64_t compared) {
+  Report Summarize(int64_t compared) {
     Report report{.json = {{"cases", compared},
                            {"skipped", skipped_},
                            {"libraries", libraries_},
@@ -115,23 +125,18 @@ class CompareCommand final : public Command {
                                        " and with ", libraries_[1], ".\n")};
     for (const std::string& skipped : skipped_)
       absl::StrAppend(&report.text, "Skipped ", skipped, "\n");
+    std::vector<std::string> kernel_lines;
     for (const auto& [change, cases] : kernels_) {
       report.json["kernels"].push_back({{"before", change.first},
                                         {"after", change.second},
                                         {"count", cases.size()},
                                         {"case", cases[0]}});
-      lines_[2].push_back(absl::StrCat(change.first, " -> ", change.second, ": ", cases.size(),
-                                       " x, as in ", cases[0]));
+      kernel_lines.push_back(absl::StrCat(change.first, " -> ", change.second, ": ", cases.size(),
+                                          " x, as in ", cases[0]));
     }
-    for (size_t kind = 0;
-         const std::string_view heading : {"findings", "values", "kernel choice"}) {
-      const std::vector<std::string>& lines = lines_[kind++];
-      absl::StrAppend(&report.text, "\nChanges in ", heading, ": ", lines.size(), "\n");
-      for (size_t index = 0; index < std::min(lines.size(), kShownChanges); ++index)
-        absl::StrAppend(&report.text, "  ", lines[index], "\n");
-      if (lines.size() > kShownChanges) report.text += "  ... (--json lists all)\n";
-      if (!lines.empty()) report.exit = Exit::kFinding;
-    }
+    AppendChanges("findings", finding_lines_, report);
+    AppendChanges("values", value_lines_, report);
+    AppendChanges("kernel choice", kernel_lines, report);
     return report;
   }
 
@@ -139,11 +144,12 @@ class CompareCommand final : public Command {
   std::string after_;
   std::vector<std::string> corpora_;
   std::vector<std::string> libraries_;
-  std::vector<std::string> skipped_;  // Each case that needs what this host lacks, and what.
+  std::vector<std::string> skipped_;  // "CASE: what this host lacks"
   Json findings_ = Json::array();
   Json values_ = Json::array();
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> kernels_;
-  std::array<std::vector<std::string>, 3> lines_;
+  std::vector<std::string> finding_lines_;
+  std::vector<std::string> value_lines_;
 };
 
 }  // namespace

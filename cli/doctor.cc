@@ -27,6 +27,7 @@ namespace {
 
 constexpr absl::Duration kTimeLimit = absl::Minutes(1);
 
+// The result of one check.
 struct Diagnosis {
   Exit exit = Exit::kClean;
   std::string message;
@@ -39,7 +40,8 @@ absl::StatusOr<ProcessResult> RunProgram(std::string_view sanitizer, std::string
   return RunProcess(invocation, kTimeLimit);
 }
 
-// A report from correct code is a finding. Any other failure is the set-up's.
+// Returns nothing if the run was clean. A report from correct code is a finding, and any other
+// failure means that the set-up is broken.
 absl::StatusOr<std::optional<Diagnosis>> DiagnoseCleanRun(const ProcessResult& run) {
   if (const std::optional<Finding> finding = FindInLog(run.errors))
     return Diagnosis{Exit::kFinding, absl::StrCat(finding->signature, "\n", finding->details)};
@@ -126,11 +128,19 @@ class DoctorCommand final : public Command {
     report_.text += "\n";
 
     Record("cpu device", CheckCpu());
-    for (const Probe& probe : Probes())
-      Record(absl::StrCat(probe.name, " (", probe.sanitizer, ")"), CheckDetector(probe));
-    for (const std::string_view sanitizer : kSanitizers)
-      Record(absl::StrCat("libFuzzer (", sanitizer, ")"), CheckFuzzer(sanitizer));
+    // The ASan build's own command is meant to work with no other build.
+    const bool omits_tsan = OwnBuildName() == "asan" && !Build{"tsan"}.Invoke("fuzz_graph").ok();
+    for (const Probe& probe : Probes()) {
+      if (probe.sanitizer != "tsan" || !omits_tsan)
+        Record(absl::StrCat(probe.name, " (", probe.sanitizer, ")"), CheckDetector(probe));
+    }
+    for (const std::string_view sanitizer : kSanitizers) {
+      if (sanitizer != "tsan" || !omits_tsan)
+        Record(absl::StrCat("libFuzzer (", sanitizer, ")"), CheckFuzzer(sanitizer));
+    }
     if (!OwnCustomKernels().empty()) Record("your kernels", CheckCustomKernels());
+    if (omits_tsan)
+      report_.text += "\nTSan is not built, so races would go unseen; `make harness` adds it.\n";
 
     if (report_.exit == Exit::kClean) report_.text += "\nEverything works.\n";
     if (report_.exit == Exit::kFinding) report_.text += "\nThe set-up works, and it found a bug.\n";

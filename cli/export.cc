@@ -41,9 +41,10 @@ class ExportCommand final : public Command {
                   .text = absl::StrCat("Wrote ", output_, "\n")};
     ABSL_RETURN_IF_ERROR(format_ == "gtest" ? WriteTest(c, name, report)
                                             : WriteTestData(c, report));
-    ABSL_ASSIGN_OR_RETURN(const Build found, BuildFor(c));
+    Build build = OwnBuild();
+    if (c.found) build.isa = c.found->isa;
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> primitives,
-                          DescribePrimitives(path, {"release", found.isa}));
+                          DescribePrimitives(path, build));
     report.json["onednn"] = primitives;
     if (!primitives.empty())
       absl::StrAppend(&report.text, "\noneDNN's primitives, for a report upstream:\n",

@@ -22,12 +22,12 @@ absl::StatusOr<std::filesystem::path> FindInput(const std::string& finding,
                  campaign.string());
 }
 
-absl::StatusOr<Triaged> MinimiseWithProgress(Triage& triage, Crash crash, absl::Duration time,
+absl::StatusOr<Triaged> MinimizeWithProgress(Triage& triage, Crash crash, absl::Duration time,
                                              Progress& progress) {
   const absl::Time start = absl::Now();
   return triage.Finish(std::move(crash), kConfirmingRuns, [&](const Case& smallest) {
     const absl::Duration spent = absl::Now() - start;
-    progress.Show(absl::FDivDuration(spent, time), "minimising: " + CaseSize(smallest).ToString());
+    progress.Show(absl::FDivDuration(spent, time), "minimizing: " + CaseSize(smallest).ToString());
     return spent < time && !Interrupted();
   });
 }
@@ -65,7 +65,7 @@ Json Summary(const Triaged& triaged, const std::filesystem::path& path) {
 std::string SummaryText(const Triaged& triaged, const std::filesystem::path& path) {
   return absl::StrCat(triaged.crash.finding.signature, "\n  ", path.string(), ": ",
                       CaseSize(triaged.crash.c).ToString(),
-                      triaged.minimal ? "" : " (not fully minimised)", "\n  fails ",
+                      triaged.minimal ? "" : " (not fully minimized)", "\n  fails ",
                       triaged.failures, " of ", triaged.runs, " replays under ",
                       triaged.crash.build.sanitizer, "\n");
 }

@@ -12,19 +12,21 @@ namespace temper {
 
 inline constexpr std::string_view kDefaultCampaign = "campaign";
 
-// A finding's input, given that file, its folder or its id in `campaign`.
+// Returns the path of a finding's input. `finding` is that file, its folder or its id in
+// `campaign`.
 absl::StatusOr<std::filesystem::path> FindInput(const std::string& finding,
                                                 const std::filesystem::path& campaign);
 
-// Minimises for at most `time`, or until interrupted, and replays the result.
-absl::StatusOr<Triaged> MinimiseWithProgress(Triage& triage, Crash crash, absl::Duration time,
+// Minimizes for at most `time`, or until interrupted, and replays the result.
+absl::StatusOr<Triaged> MinimizeWithProgress(Triage& triage, Crash crash, absl::Duration time,
                                              Progress& progress);
 
-// Of a minimised case that stands at `path`.
-// Returns its case's path. If the campaign has a better case for it, `triaged` becomes that.
+// Files the finding in `campaign` as found by `command`, and returns the path of its case. If the
+// campaign already has a better case for the signature, `triaged` is changed to describe that one.
 absl::StatusOr<std::filesystem::path> FileFinding(Triaged& triaged, const std::string& command,
                                                   const std::filesystem::path& campaign);
 
+// These describe a minimized case that stands at `path`, for scripts and for people.
 Json Summary(const Triaged& triaged, const std::filesystem::path& path);
 std::string SummaryText(const Triaged& triaged, const std::filesystem::path& path);
 

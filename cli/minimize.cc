@@ -25,7 +25,7 @@ class MinimizeCommand final : public Command {
                  "The build to use; by default where the case was found, or asan");
     flags.Time("--time", time_, "How long to shrink at most. Ctrl-C keeps what there is");
     flags.Text("--dir", campaign_,
-               "The campaign that ids refer to, and that gets other bugs met on the way");
+               "The campaign that ids refer to, and that gets other bugs found on the way");
   }
 
   absl::StatusOr<Report> Run() override {
@@ -45,17 +45,18 @@ class MinimizeCommand final : public Command {
     Progress progress;
     const absl::Time deadline = absl::Now() + time_;
     ABSL_ASSIGN_OR_RETURN(Triaged triaged,
-                          MinimiseWithProgress(triage, *std::move(crash), time_, progress));
+                          MinimizeWithProgress(triage, *std::move(crash), time_, progress));
     ABSL_RETURN_IF_ERROR(SaveCase(output_, triaged.crash.c));
     Report report{Exit::kFinding, Summary(triaged, output_), SummaryText(triaged, output_)};
     report.json["other_findings"] = Json::array();
-    // They share what is left. Most of a share is kept for confirming, which has no deadline.
+    // The other failures share the time that is left. Each is minimized for a third of its share,
+    // because the replays that confirm it have no deadline.
     for (int64_t left = std::ssize(triaged.others); Crash& other : triaged.others) {
       const absl::Duration share = std::min(time_ / 4, (deadline - absl::Now()) / (3 * left--));
       ABSL_ASSIGN_OR_RETURN(const Triaged apart,
-                            MinimiseWithProgress(triage, std::move(other), share, progress));
+                            MinimizeWithProgress(triage, std::move(other), share, progress));
       if (apart.crash.finding.signature != triaged.crash.finding.signature)
-        ABSL_RETURN_IF_ERROR(FileApart(apart, report));
+        ABSL_RETURN_IF_ERROR(FileSeparately(apart, report));
     }
     return report;
   }
@@ -68,7 +69,7 @@ class MinimizeCommand final : public Command {
     });
     if (std::error_code error; std::filesystem::is_directory(output_, error))
       return Invalid(output_, ": is a folder; --output names the file for the case");
-    // Its record and report describe the case that it holds.
+    // A finding's record and report describe its case, so that case must not be replaced.
     if (const auto record = CampaignFolder::RecordBeside(output_);
         record.ok() && std::filesystem::path(output_).filename() == record->input &&
         !IsSameFile(output_, path))
@@ -77,11 +78,11 @@ class MinimizeCommand final : public Command {
                        [](const std::filesystem::path& file) { return LoadCase(file).ok(); });
   }
 
-  absl::Status FileApart(Triaged other, Report& report) const {
+  absl::Status FileSeparately(Triaged other, Report& report) const {
     ABSL_ASSIGN_OR_RETURN(const std::filesystem::path path,
                           FileFinding(other, "minimize", campaign_));
     report.json["other_findings"].push_back(Summary(other, path));
-    absl::StrAppend(&report.text, "Also met, and filed apart: ", SummaryText(other, path));
+    absl::StrAppend(&report.text, "Also found, and filed separately: ", SummaryText(other, path));
     return absl::OkStatus();
   }
 

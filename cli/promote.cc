@@ -17,7 +17,7 @@ namespace fs = std::filesystem;
 
 constexpr size_t kMaxNameWords = 8;
 
-// "wrong_value_conv_onednn", of "wrong-value: Conv (onednn)".
+// Turns "wrong-value: Conv (onednn)" into "wrong_value_conv_onednn".
 std::string NameFor(std::string signature) {
   std::ranges::replace_if(signature, [](char c) { return !absl::ascii_isalnum(c); }, ' ');
   std::vector<std::string> words =
@@ -85,8 +85,7 @@ class PromoteCommand final : public Command {
       absl::StrAppend(&comment, "\nIt failed under ", found.sanitizer, " on ", found.isa, ", with ",
                       found.libraries, ".");
       // A test runs in every build and with later libraries, so it keeps only what it needs in
-      // order to fail. That includes the instruction set, even this host's best: other hosts
-      // differ.
+      // order to fail. That includes the instruction set, even if it is this host's best.
       c.found = {found.signature, found.sanitizer == "tsan" ? "tsan" : "", found.isa,
                  NeededLibraries(found.libraries)};
     }

@@ -64,7 +64,8 @@ class ReplayCommand final : public Command {
       return {
           "failed",
           absl::StrCat("failed ", result.failures, " of ", options_.runs,
-                       " runs: ", result.first->signature, "\n", result.first->details, "\n",
+                       " runs: ", result.first->signature, "\n", result.running_kernel,
+                       result.running_kernel.empty() ? "" : "\n", result.first->details, "\n",
                        result.failed_with.empty() ? "" : "\nIt failed with ", result.failed_with),
           Exit::kFinding};
     }
@@ -81,8 +82,9 @@ class ReplayCommand final : public Command {
   void AddResult(const std::string& path, const ReplayResult& result, Report& report) const {
     const Outcome outcome = OutcomeOf(result);
     report.exit = std::max(report.exit, outcome.exit);
-    absl::StrAppend(&report.text, result.trace, path, " (", result.sanitizer, "): ", outcome.text,
-                    "\n");
+    // A failure's cause comes before its trace, which may have thousands of lines.
+    const std::string text = absl::StrCat(path, " (", result.sanitizer, "): ", outcome.text, "\n");
+    report.text += result.first ? text + result.trace : result.trace + text;
     Json json = {{"case", path},
                  {"sanitizer", result.sanitizer},
                  {"status", outcome.status},

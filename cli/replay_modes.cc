@@ -2,22 +2,25 @@
 
 #include <iostream>
 
-#include "repro/launch/child_process.h"
+#include "repro/launch/replay_process.h"
 #include "repro/triage/triage.h"
 #include "runtime/base/file.h"
 
 namespace temper {
 namespace {
 
-Report Judged(Exit exit, std::string_view verdict, std::string_view reason) {
+Report BisectReport(Exit exit, std::string_view verdict, std::string_view reason) {
   return {
       exit, {{"verdict", verdict}, {"reason", reason}}, absl::StrCat(verdict, ": ", reason, "\n")};
 }
 
-Report Skip(std::string_view reason) { return Judged(Exit::kCannotTell, "skip", reason); }
+Report SkipCommit(std::string_view reason) {
+  return BisectReport(Exit::kCannotTell, "skip", reason);
+}
 
-// For a project that calls temper_add_harness, or for a checkout.
-std::optional<Invocation> RebuildOf(const Build& build) {
+// Returns the command that rebuilds `build`, if it belongs to a checkout or to a project that calls
+// temper_add_harness.
+std::optional<Invocation> RebuildCommand(const Build& build) {
   const std::filesystem::path above =
       (std::filesystem::absolute(build.builds) / "..").lexically_normal();
   if (FileSize(above / "CMakeCache.txt").ok())
@@ -26,10 +29,11 @@ std::optional<Invocation> RebuildOf(const Build& build) {
   return Invocation{{"make", "-C", above, build.sanitizer, "TARGETS=temper_replay"}};
 }
 
-// A case with no failure has not passed if it missed a check, or needs what this host lacks.
-absl::StatusOr<Report> WithoutAFailure(const std::string& path, const ReplayOptions& options) {
+// Explains why there is nothing to debug. A case with no failure has still not passed if it missed
+// a check, or needs what this host lacks.
+absl::StatusOr<Report> ExplainNoFailure(const std::string& path, const ReplayOptions& options) {
   ABSL_ASSIGN_OR_RETURN(const ReplayResult result, Replay(path, options));
-  if (!result.missed_checks.empty()) return Invalid(result.missed_checks);
+  if (!result.missed_checks.empty()) return Invalid(path, ": ", result.missed_checks);
   if (!result.cannot_reproduce.empty())
     return absl::UnavailableError(
         absl::StrCat(path, ": cannot reproduce here: ", result.cannot_reproduce));
@@ -48,22 +52,23 @@ absl::StatusOr<Report> WithoutAFailure(const std::string& path, const ReplayOpti
 
 Report Bisect(const std::string& path, const ReplayOptions& options, std::string signature) {
   const absl::StatusOr<Case> c = LoadCase(path);
-  if (!c.ok()) return Skip(c.status().message());
+  if (!c.ok()) return SkipCommit(c.status().message());
   const absl::StatusOr<Build> build = BuildFor(*c, options.sanitizer, options.builds);
-  if (!build.ok()) return Skip(build.status().message());
-  if (const std::optional<Invocation> rebuild = RebuildOf(*build);
+  if (!build.ok()) return SkipCommit(build.status().message());
+  if (const std::optional<Invocation> rebuild = RebuildCommand(*build);
       rebuild && RunAttached(*rebuild, /*quiet_output=*/true).value_or(1) != 0)
-    return Skip("the build failed");
+    return SkipCommit("the build failed");
   const absl::StatusOr<ReplayResult> result = Replay(path, options);
-  if (!result.ok()) return Skip(result.status().message());
-  if (!result->missed_checks.empty()) return Skip(result->missed_checks);
+  if (!result.ok()) return SkipCommit(result.status().message());
+  if (!result->missed_checks.empty()) return SkipCommit(result->missed_checks);
   if (!result->first)
-    return result->cannot_reproduce.empty() ? Judged(Exit::kClean, "good", "the case passes")
-                                            : Skip(result->cannot_reproduce);
+    return result->cannot_reproduce.empty() ? BisectReport(Exit::kClean, "good", "the case passes")
+                                            : SkipCommit(result->cannot_reproduce);
   if (signature.empty() && c->found) signature = c->found->signature;
   if (signature.empty()) signature = result->first->signature;
-  if (result->signatures.contains(signature)) return Judged(Exit::kFinding, "bad", signature);
-  return Skip(absl::StrCat("it fails with ", result->first->signature, ", not with ", signature));
+  if (result->signatures.contains(signature)) return BisectReport(Exit::kFinding, "bad", signature);
+  return SkipCommit(
+      absl::StrCat("it fails with ", result->first->signature, ", not with ", signature));
 }
 
 absl::StatusOr<Report> Debug(const std::string& path, const ReplayOptions& options) {
@@ -73,11 +78,11 @@ absl::StatusOr<Report> Debug(const std::string& path, const ReplayOptions& optio
   Triage triage(std::move(folder), {});
   ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash,
                         InContext(triage.Reproduce(c, build), path));
-  if (!crash) return WithoutAFailure(path, options);
+  if (!crash) return ExplainNoFailure(path, options);
   const std::filesystem::path failing = triage.folder() / "failing.toml";
   ABSL_RETURN_IF_ERROR(WriteFile(failing, WriteCase(crash->c)));
   const Invocation program = InvocationFor(c, build.builds / build.sanitizer / "bin");
-  // It stops where an oracle reports, or where a sanitizer ends the process.
+  // gdb stops where an oracle reports, or where a sanitizer ends the process.
   Invocation gdb{{"gdb", "-quiet", "-directory", build.builds.parent_path(), "-ex",
                   "set breakpoint pending on", "-ex", "break temper::Print", "-ex",
                   "break __sanitizer::Die", "-ex", "run", "-ex", "backtrace", "--args"},
@@ -86,7 +91,7 @@ absl::StatusOr<Report> Debug(const std::string& path, const ReplayOptions& optio
   gdb.arguments.insert(gdb.arguments.end(), {failing, "--schedules", "0"});
   if (c.process) gdb.arguments.emplace_back("--here");
   if (!build.isa.empty()) gdb.environment[kIsaVariable] = build.isa;
-  gdb.environment["LSAN_OPTIONS"] = "detect_leaks=0";  // It cannot work under a debugger.
+  gdb.environment["LSAN_OPTIONS"] = "detect_leaks=0";  // LSan cannot work under a debugger.
   std::cerr << "It fails with " << crash->finding.signature << "\n";
   ABSL_RETURN_IF_ERROR(RunAttached(gdb, /*quiet_output=*/false).status());
   return Report{Exit::kFinding, {{"signature", crash->finding.signature}}};

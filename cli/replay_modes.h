@@ -5,7 +5,7 @@
 #include "cli/command.h"
 #include "repro/launch/replay.h"
 
-// The ways of `temper replay` that serve another tool.
+// `temper replay --bisect` and `temper replay --debugger`.
 namespace temper {
 
 // For `git bisect run`: rebuilds the checkout that holds `options.builds`, and replays. The exit

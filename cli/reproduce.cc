@@ -21,7 +21,7 @@ constexpr CaseLimits kModelLimits = {absl::Hours(1), int64_t{1} << 50};
 class ReproduceCommand final : public Command {
  public:
   Help help() const override {
-    return {"reproduce", "Try a model in many ways, and minimise what fails",
+    return {"reproduce", "Try a model in many ways, and minimize what fails",
             "temper reproduce model.onnx --inputs test_data_set_0"};
   }
 
@@ -59,10 +59,10 @@ class ReproduceCommand final : public Command {
     }
     if (crashes.empty() && Interrupted())
       return absl::CancelledError("interrupted before every trial had run");
-    // It grows by the bugs that are met on the way.
+    // `crashes` grows by the other bugs that minimizing comes across.
     for (size_t index = 0, from_trials = crashes.size(); index < crashes.size(); ++index) {
       Crash crash = crashes[index];
-      // The later ones come from cases that have lost the model's names.
+      // Those other bugs come from cases that have already lost the model's names.
       const std::string node = index < from_trials ? crash.finding.GuiltyNode() : "";
       ABSL_RETURN_IF_ERROR(Anonymize(crash, triage));
       ABSL_RETURN_IF_ERROR(File(std::move(crash), node, triage, crashes));
@@ -81,8 +81,8 @@ class ReproduceCommand final : public Command {
 
   absl::Status Try(const Trial& trial, Triage& triage, std::vector<Crash>& crashes) {
     Case c = trial.c;
-    c.found
-        .emplace();  // So that a clean run is not repeated for leaks, which the accounting covers.
+    // With a `found` table, `Reproduce` does not repeat a clean run to look for heap leaks.
+    c.found.emplace();
     absl::StatusOr<std::optional<Crash>> crash =
         triage.Reproduce(std::move(c), trial.build, /*effort=*/0);
     if (triage.IsInterruption(crash.status())) return absl::OkStatus();
@@ -100,8 +100,8 @@ class ReproduceCommand final : public Command {
     return absl::OkStatus();
   }
 
-  // Before minimising, so that the names are gone from the case and its report even if time runs
-  // out. They stay if the failure needs them.
+  // Replaces the model's names, unless the failure needs them. This comes before minimizing, so
+  // that they are gone from the case and its report even if time runs out.
   static absl::Status Anonymize(Crash& crash, Triage& triage) {
     Case c = crash.c;
     for (auto& [name, source] : c.graphs) source = Anonymized(source);
@@ -129,7 +129,7 @@ class ReproduceCommand final : public Command {
   absl::Status File(Crash crash, const std::string& node, Triage& triage,
                     std::vector<Crash>& crashes) {
     ABSL_ASSIGN_OR_RETURN(Triaged triaged,
-                          MinimiseWithProgress(triage, std::move(crash), time_, progress_));
+                          MinimizeWithProgress(triage, std::move(crash), time_, progress_));
     for (Crash& other : triaged.others) AddIfNew(std::move(other), crashes);
     if (!filed_.insert(triaged.crash.finding.signature).second) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(const std::filesystem::path path,

@@ -11,9 +11,10 @@ namespace {
 
 constexpr size_t kShownPlaces = 5;
 
+// The reports that share a signature.
 struct Group {
   std::vector<std::string> places;  // "file:line"
-  std::string details;              // Of the first.
+  std::string details;              // The text of the first report.
 };
 
 class TriageCommand final : public Command {
@@ -67,7 +68,7 @@ class TriageCommand final : public Command {
     return absl::OkStatus();
   }
 
-  // Those that `promote` wrote, by the signature that they guard against.
+  // Returns the file names of the promoted cases, by the signature that each guards against.
   static std::map<std::string, std::string> RegressionCases() {
     std::map<std::string, std::string> cases;
     const std::filesystem::path folder = OwnRepro() / "cases";

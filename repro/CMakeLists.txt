@@ -6,18 +6,23 @@ temper_target(temper_case SOURCES case/*.cc EXCLUDE "_reader\\.cc$"
 temper_target(temper_case_reader SOURCES case/*_reader.cc PCH kernels LINK temper_case
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 
-temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc run/*.cc run/*/*.cc worker/*.cc
-              LINK temper_case_reader)
-# It drives the replay programs of the sanitizer builds from outside.
+temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc run/*.cc run/*/*.cc
+              LINK temper_case_reader nlohmann_json::nlohmann_json)
+temper_target(temper_worker SOURCES worker/*.cc LINK temper_repro CLI11::CLI11)
+# The rest of the harness is compiled without UBSan, but a probe must be able to trigger it.
+set_source_files_properties(worker/probes.cc PROPERTIES COMPILE_OPTIONS "${TEMPER_SANITIZE}")
+# Triage runs no case itself. It starts the replay programs of the builds.
 if(TEMPER_HAS_COMMAND)
   temper_target(temper_triage SOURCES triage/*.cc triage/*/*.cc PCH json
-                LINK temper_repro nlohmann_json::nlohmann_json ZLIB::ZLIB)
+                LINK temper_worker ZLIB::ZLIB)
 endif()
-temper_program(temper_replay SOURCES worker/programs/replay.cc LINK temper_repro)
-temper_program(temper_probe SOURCES worker/programs/probe.cc LINK temper_repro)
+temper_program(temper_replay SOURCES worker/programs/replay.cc worker/programs/report_hooks.cc
+               LINK temper_worker)
+temper_program(temper_probe SOURCES worker/programs/probe.cc worker/programs/report_hooks.cc
+               LINK temper_worker)
 
 # For cases that get the runtime through dlopen.
-temper_program(temper_replay_module SOURCES worker/programs/replay_module.cc LINK temper_repro)
+temper_program(temper_replay_module SOURCES worker/programs/replay_module.cc LINK temper_worker)
 target_link_options(main_temper_replay_module INTERFACE
   $<BUILD_INTERFACE:LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/worker/programs/replay_module.map>
   $<INSTALL_INTERFACE:LINKER:--version-script=$<INSTALL_PREFIX>/lib/temper/replay_module.map>)

@@ -1,8 +1,7 @@
-"""Shows that workloads replay exactly: in fresh processes, under load, as in the warm fuzzer."""
+"""Shows that a workload has the same trace in a fuzzer and in fresh processes on a busy machine."""
 
 import argparse
 import os
-import re
 import subprocess
 import sys
 import tempfile
@@ -11,10 +10,11 @@ from functools import partial
 from pathlib import Path
 
 from defects.variants import MISSED_A_CHECK
+from gates.replay_messages import replay
 from sources import ROOT
 
 TARGETS = ["threading", "teardown"]
-# The targets keep one input in this many.
+# With --sample, a fuzzer keeps one input in this many.
 SAMPLE_INTERVAL = 8
 
 
@@ -27,11 +27,10 @@ def sample(programs: Path, target: str, count: int, folder: Path) -> list[Path]:
 
 
 def trace_hashes(programs: Path, case: Path, other_schedules: int) -> list[str]:
-    command = [str(programs / "temper_replay"), "--schedules", str(other_schedules), str(case)]
-    run = subprocess.run(command, capture_output=True, text=True)
+    run, messages = replay(programs, ["--schedules", str(other_schedules), str(case)])
     if run.returncode != MISSED_A_CHECK:  # A generated case may have all its runs refused.
         run.check_returncode()
-    return re.findall(r"^trace hash: (\w+)", run.stdout, re.MULTILINE)
+    return [message["hash"] for message in messages["trace_hash"]]
 
 
 def examine(programs: Path, runs: int, case: Path) -> tuple[bool, bool]:

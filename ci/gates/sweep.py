@@ -1,30 +1,35 @@
 """Sweeps every regression case under ASan: each call through a seam fails in turn."""
 
 import os
-import re
-import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from defects.variants import SKIPPED
+from gates.replay_messages import replay
 from sources import ROOT
 
-SEAMS = ["allocations", "thread starts", "preparations", "launches", "pieces of GPU work"]
+# In the order of Fault::At.
+SEAMS = [
+    "allocations",
+    "thread starts",
+    "preparations",
+    "launches",
+    "pieces of GPU work",
+    "file calls",
+]
 
 
 def sweep(case: Path) -> tuple[str, list[int]]:
-    """Whether it is "clean", "skipped" or "failed", and the positions tried at each seam."""
-    command = [str(ROOT / "build" / "asan" / "bin" / "temper_replay"), "--sweep", str(case)]
-    run = subprocess.run(command, capture_output=True, text=True, errors="replace", timeout=1200)
-    positions = re.search(r"^positions swept: (.*)", run.stdout, re.MULTILINE)
-    if run.returncode == 0 and positions:
-        return "clean", [int(count) for count in positions[1].split()]
+    """Returns "clean", "skipped" or "failed", and the positions tried at each seam."""
+    run, messages = replay(ROOT / "build" / "asan" / "bin", ["--sweep", str(case)], timeout=1200)
+    if run.returncode == 0 and messages["sweep_ended"]:
+        return "clean", messages["sweep_ended"][0]["positions"]
     if run.returncode == SKIPPED:
-        print(run.stderr.splitlines()[-1])
+        print(f"{case.name}: skipped: {messages['error'][0]['text']}")
         return "skipped", []
-    faults = re.findall(r"^faults .*", run.stdout, re.MULTILINE)
-    print(f"{case.name} fails with {''.join(faults[-1:])}:\n{run.stderr}")
+    last_faults = "".join(message["settings"] for message in messages["faults_started"][-1:])
+    print(f"{case.name} fails with {last_faults}:\n{run.stderr}")
     return "failed", []
 
 

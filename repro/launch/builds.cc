@@ -1,5 +1,7 @@
 #include "repro/launch/builds.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 
@@ -19,6 +21,16 @@ namespace temper {
 namespace {
 
 constexpr std::string_view kBeforeKernels = "with ";
+
+// Returns the file that a shell would run for `name`, or an empty path.
+std::filesystem::path FindOnPath(std::string_view name) {
+  const char* const folders = std::getenv("PATH");
+  for (const std::string_view folder : absl::StrSplit(folders != nullptr ? folders : "", ':')) {
+    std::filesystem::path file = std::filesystem::path(folder) / name;
+    if (!folder.empty() && access(file.c_str(), X_OK) == 0) return file;
+  }
+  return {};
+}
 
 }  // namespace
 
@@ -60,6 +72,8 @@ Found Build::Record(std::string signature) const {
   return {std::move(signature), sanitizer, isa.empty() ? OneDnnIsa() : isa, LibraryVersions()};
 }
 
+Build OwnBuild() { return {std::string(OwnBuildName())}; }
+
 absl::StatusOr<Build> BuildFor(const Case& c, std::string_view sanitizer,
                                const std::filesystem::path& builds) {
   const Found found = c.found.value_or(Found());
@@ -82,7 +96,7 @@ std::vector<std::string> InstructionSets() {
 const std::vector<std::string>& OwnCustomKernels() {
   static const std::vector<std::string> names = [] {
     std::vector<std::string> custom = CustomNames(*RegistryUnderTest());
-    // Commas separate them in a case file.
+    // A case file separates these names by commas.
     for (std::string& name : custom) std::ranges::replace(name, ',', '_');
     return custom;
   }();
@@ -90,9 +104,17 @@ const std::vector<std::string>& OwnCustomKernels() {
 }
 
 std::string OwnCommand() {
-  if (OwnCustomKernels().empty()) return "temper";
+  std::error_code error;
+  // A project's harness has a link beside its builds.
   const std::filesystem::path link = OwnBuilds() / "temper";
-  return Exists(link) ? link : OwnBuilds() / "release" / "bin" / "temper";
+  if (Exists(link)) return link;
+  std::filesystem::path command = ProgramFolder() / "temper";
+  if (!Exists(command)) command = OwnBuilds() / "release" / "bin" / "temper";
+  if (std::filesystem::equivalent(FindOnPath("temper"), command, error)) return "temper";
+  const std::filesystem::path relative =
+      command.lexically_relative(std::filesystem::current_path(error));
+  if (relative.empty() || *relative.begin() == "..") return command;
+  return relative.has_parent_path() ? relative : "." / relative;
 }
 
 std::string LibraryVersions() {

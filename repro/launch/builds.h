@@ -11,59 +11,67 @@
 #include "repro/case/case.h"
 #include "repro/launch/process.h"
 
+// Finds the harness's programs, and describes the running one. The builds stand side by side, as
+// BUILDS/asan/bin, BUILDS/tsan/bin and BUILDS/release/bin, and any of them may be missing.
 namespace temper {
 
 inline constexpr std::array<std::string_view, 2> kSanitizers = {"asan", "tsan"};
 inline constexpr std::array<std::string_view, 3> kBuildNames = {"asan", "tsan", "release"};
+// The environment variable that limits oneDNN's instruction set.
 inline constexpr const char* kIsaVariable = "ONEDNN_MAX_CPU_ISA";
 
-// Where the running program stands.
+// The folder of the running program.
 std::filesystem::path ProgramFolder();
-// The folder that holds its build and the others, as build/ holds build/release/bin.
+// The folder that holds the running program's build and the others: build/ in a checkout.
 std::filesystem::path OwnBuilds();
-// The folder with the regression cases and known bugs: repro/ of the project that a file "project"
-// among the builds names, or else of the checkout above them.
+// The repro/ folder, with the regression cases and the known bugs. It lies in the project that the
+// file BUILDS/project names, or else in the checkout above the builds.
 std::filesystem::path OwnRepro();
-// Which of kBuildNames it belongs to.
+// The running program's build, as one of kBuildNames.
 std::string_view OwnBuildName();
+// What a user types, in the current folder, to start this build's command: "temper" if PATH leads
+// to it, and otherwise a path such as "build/asan/bin/temper". It is not quoted for a shell.
+std::string OwnCommand();
 
-// Where a case runs.
+// A build, and the instruction set on which its programs are to run.
 struct Build {
   auto operator<=>(const Build&) const = default;
 
-  // The error says how to build it.
+  // Returns how to start one of its programs, or an Unavailable error that says how to build it.
   absl::StatusOr<Invocation> Invoke(std::string_view program) const;
-  // As a finding records it.
+  // Returns the `found` table of a finding in this build.
   Found Record(std::string signature) const;
 
-  std::string sanitizer = "asan";
-  std::string isa;  // Empty for the best that the CPU has.
+  std::string sanitizer = "asan";  // One of kBuildNames.
+  std::string isa;                 // Empty for the best that the CPU has.
   std::filesystem::path builds = OwnBuilds();
 };
 
-// Where the case was found, or else asan; unless `sanitizer` names another.
+// The build of the running program. Work that needs no particular sanitizer runs there, since the
+// other builds may be missing or out of date.
+Build OwnBuild();
+
+// Returns the build that `sanitizer` names, or else the one in which the case was found, or asan.
 absl::StatusOr<Build> BuildFor(const Case& c, std::string_view sanitizer = "",
                                const std::filesystem::path& builds = OwnBuilds());
 
-// The CPU's best first, and then the older ones for which oneDNN has kernels of their own. Only the
-// one that the environment asks for, if it does.
+// Returns the CPU's best instruction set, and then the older ones for which oneDNN has separate
+// kernels. If kIsaVariable is set, it returns only the set that is in use.
 std::vector<std::string> InstructionSets();
 
 // The names of the kernels, gradient rules and fusions that a project has added to this program.
 const std::vector<std::string>& OwnCustomKernels();
+// Returns those of `kernels` that this program lacks.
+std::vector<std::string> MissingKernels(std::vector<std::string> kernels);
 
-// How a user starts the command of this build: "temper", or the path of a project's harness/temper.
-std::string OwnCommand();
-
-// What decides whether a finding reproduces: the versions of the libraries, and then a project's
-// kernels, as in "oneDNN 3.9.1, ONNX 1.19.0; with Conv/pointwise".
+// Returns this program's text for `Found::libraries`: the versions of the libraries, and then a
+// project's kernels, as in "oneDNN 3.9.1, ONNX 1.19.0; with Conv/pointwise". Either part may be
+// absent from a stored text.
 std::string LibraryVersions();
-// The two parts of such a text. A regression test keeps only the second, as "with Conv/pointwise".
+// These take such a text apart. For the example above they return "oneDNN 3.9.1, ONNX 1.19.0",
+// "with Conv/pointwise" and {"Conv/pointwise"}.
 std::string_view VersionsIn(std::string_view libraries);
 std::string WithoutVersions(std::string_view libraries);
-// The kernels that either form names.
 std::vector<std::string> KernelsIn(std::string_view libraries);
-// Those of `kernels` that this program lacks.
-std::vector<std::string> MissingKernels(std::vector<std::string> kernels);
 
 }  // namespace temper

@@ -1,6 +1,7 @@
 #include "repro/launch/case_needs.h"
 
 #include <algorithm>
+#include <cstdlib>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -15,14 +16,12 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kSkippedReason = "skipped";
-
-// In `found.libraries`, it says that the case needs the cuDNN and cuBLAS code, in any version.
+// This word in `found.libraries` says that the case needs the kernels that call cuDNN and cuBLAS.
 constexpr std::string_view kCudnn = "cuDNN";
 
 bool NamesCudnn(std::string_view libraries) { return VersionsIn(libraries).ends_with(kCudnn); }
 
-// Only a case that has got past CheckCanRun asks this for a real GPU.
+// A real GPU is assumed, since `CheckCanRun` has already skipped a case that lacks one.
 CaseHost ThisProcess() { return {.instruction_sets = {OneDnnIsa()}, .has_real_gpu = true}; }
 
 }  // namespace
@@ -85,12 +84,6 @@ bool NamesOtherVersions(std::string_view libraries) {
   return !versions.empty() && versions != VersionsIn(LibraryVersions());
 }
 
-absl::Status Skipped(std::string_view reason) {
-  return WithReason(absl::UnavailableError(reason), kSkippedReason);
-}
-
-bool IsSkipped(const absl::Status& status) { return HasReason(status, kSkippedReason); }
-
 std::filesystem::path IsaFileOf(const std::filesystem::path& input) {
   return std::filesystem::path(input).replace_extension().replace_extension(".isa");
 }
@@ -100,6 +93,10 @@ std::string IsaOf(const std::filesystem::path& path) {
     return std::string(absl::StripAsciiWhitespace(ReadFile(IsaFileOf(path)).value_or("")));
   const absl::StatusOr<Case> c = LoadCase(path);
   return c.ok() && c->found ? c->found->isa : "";
+}
+
+void PreferIsa(const std::string& isa) {
+  if (!isa.empty()) setenv(kIsaVariable, isa.c_str(), /*replace=*/0);
 }
 
 absl::Status CheckCanRun(const Case& c) {

@@ -8,8 +8,11 @@
 
 #include "repro/case/case.h"
 #include "repro/launch/builds.h"
+#include "repro/launch/verdict.h"
 
-// What a regression test needs of its host. A test that lacks it is skipped, and never passes.
+// What a case needs of its host and its build in order to fail: an instruction set, a GPU, a
+// library or a project's kernels. Where one of these is missing, the case is skipped and never
+// passes.
 namespace temper {
 
 // Whether this build has the kernels that call cuDNN and cuBLAS.
@@ -22,7 +25,7 @@ struct CaseHost {
   bool has_cuda_back_end = HasCudaBackEnd();
 };
 
-// What an input needs in order to fail again. Without that, a clean run proves nothing.
+// What one input needs in order to fail again.
 class CaseNeeds {
  public:
   CaseNeeds() = default;
@@ -30,7 +33,8 @@ class CaseNeeds {
 
   // Adds what a campaign has recorded beside the input.
   void Add(const Found& found, std::span<const std::string> kernels);
-  // A `Skipped` error names what is missing. A project's kernels are looked for in this program.
+  // Returns a `Skipped` error that names what `host` lacks. A project's kernels are looked for in
+  // this program.
   absl::Status CheckMet(const CaseHost& host) const;
 
  private:
@@ -43,15 +47,11 @@ class CaseNeeds {
 // The `found` table of a case that failed in `build`. If the case uses the simulated GPU and this
 // build has the CUDA back end, `libraries` also names cuDNN.
 Found FoundIn(const Build& build, const Case& c, std::string signature);
-// The part of `found.libraries` that a test needs with any versions, as "cuDNN; with
+// Returns `found.libraries` without versions, as a regression test keeps it: "cuDNN; with
 // Conv/pointwise".
 std::string NeededLibraries(std::string_view libraries);
 // Whether `found.libraries` gives versions, and they are not this build's.
 bool NamesOtherVersions(std::string_view libraries);
-
-// An Unavailable error that `Conclude` turns into the exit status of a skipped test.
-absl::Status Skipped(std::string_view reason);
-bool IsSkipped(const absl::Status& status);
 
 // The file that names the instruction set of a byte-level input: NAME.isa for NAME.TARGET.bin.
 std::filesystem::path IsaFileOf(const std::filesystem::path& input);
@@ -59,12 +59,17 @@ std::filesystem::path IsaFileOf(const std::filesystem::path& input);
 // The instruction set on which a case file or a byte-level input was found, or "".
 std::string IsaOf(const std::filesystem::path& path);
 
-// Each of these gives a `Skipped` error that names what is missing.
-// Whether the case can run at all.
+// Makes this process run on `isa`, unless `isa` is empty or kIsaVariable is already set. It has no
+// effect once oneDNN has been used.
+void PreferIsa(const std::string& isa);
+
+// The next three return a `Skipped` error that names what is missing.
+
+// Checks that the case can run at all.
 absl::Status CheckCanRun(const Case& c);
-// Whether this process runs on `isa`, which may be empty for any.
+// Checks that this process runs on `isa`, which may be empty for any.
 absl::Status CheckIsa(std::string_view isa);
-// Whether a clean run in this process shows that the case's bug is gone.
+// Checks that a clean run in this process shows that the case's bug is gone.
 absl::Status CheckCanFail(const Case& c);
 
 }  // namespace temper

@@ -2,20 +2,19 @@
 
 #include <csignal>
 
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_join.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 
-#include "repro/launch/child_process.h"
-#include "repro/worker/replay_server.h"
+#include "repro/launch/older_builds.h"
+#include "repro/launch/protocol.h"
+#include "repro/launch/replay_process.h"
 
 namespace temper {
 namespace {
 
-// For the program's own watchdog to speak first.
+// The client waits this much beyond a time limit, so that the program's watchdog can report first.
 constexpr absl::Duration kReportingGrace = absl::Seconds(10);
-// All output stays in memory until the server ends.
+// All that a server writes stays in memory until it ends, so it is restarted after this much.
 constexpr size_t kMaxKeptBytes = 64 << 20;
 
 void AddLimits(std::vector<std::string>& arguments, const CaseLimits& limits) {
@@ -27,50 +26,62 @@ void AddLimits(std::vector<std::string>& arguments, const CaseLimits& limits) {
 
 }  // namespace
 
-absl::Status CaseServer::Start() {
+absl::Status ReplayClient::StartServer() {
   ABSL_ASSIGN_OR_RETURN(Invocation invocation, build_.Invoke("temper_replay"));
+  // The forks run cases with --here, and so need the environment of a case's own process.
   invocation.environment.merge(InvocationFor(Case(), "").environment);
   invocation.arguments.emplace_back("--serve");
-  ABSL_ASSIGN_OR_RETURN(process_, Process::Start(invocation));
-  output_read_ = errors_read_ = 0;
+  invocation.sends_messages = true;
+  ABSL_ASSIGN_OR_RETURN(server_, Process::Start(invocation));
+  output_read_ = errors_read_ = messages_read_ = 0;
   return absl::OkStatus();
 }
 
-absl::StatusOr<ProcessResult> CaseServer::Run(std::vector<std::string> arguments,
-                                              const CaseLimits& limits) {
-  if (process_ == nullptr || output_read_ + errors_read_ > kMaxKeptBytes)
-    ABSL_RETURN_IF_ERROR(Start());
-  AddLimits(arguments, limits);
-  bool alive = process_->Send(absl::StrJoin(arguments, "\t") + "\n");
-  const absl::Time deadline = absl::Now() + limits.time + kReportingGrace;
+ProcessResult ReplayClient::AwaitAnswer(absl::Time deadline) {
   ProcessResult result;
-  while (alive && !result.status && absl::Now() < deadline) {
-    alive = !process_->Wait(absl::Microseconds(500));
-    result.output += process_->output(output_read_ + result.output.size());
-    if (!result.output.ends_with('\n')) continue;
-    const size_t last_line = result.output.rfind('\n', result.output.size() - 2);
-    std::string_view rest =
-        std::string_view(result.output).substr(std::min(last_line, result.output.size()));
-    if (int status = 0; absl::ConsumePrefix(&rest, kStatusLine) && absl::SimpleAtoi(rest, &status))
-      result.status = status;
+  for (bool alive = true; alive && !result.status && absl::Now() < deadline;) {
+    alive = !server_->Wait(absl::Microseconds(500));
+    std::string lines = server_->messages(messages_read_ + result.messages.size());
+    lines.resize(lines.rfind('\n') + 1);  // An unfinished line is read again in the next round.
+    result.messages += lines;
+    result.output += server_->output(output_read_ + result.output.size());
+    if (result.messages.empty()) {
+      result.status = StatusOfOlderServer(result.output);
+    } else if (const auto end = protocol::FindLast<protocol::RequestEnded>(lines)) {
+      result.status = end->status;
+    }
   }
-  result.errors = process_->errors(errors_read_);
+  result.errors = server_->errors(errors_read_);
   output_read_ += result.output.size();
   errors_read_ += result.errors.size();
-  // A fork that was killed may have left the symbolizer in the middle of an answer.
-  if (!result.status || *result.status > 128 + SIGABRT) process_.reset();
-  if (!alive)
-    return absl::UnavailableError(
-        absl::StrCat("temper_replay --serve of ", build_.sanitizer, " ended: ", result.errors));
+  messages_read_ += result.messages.size();
   return result;
 }
 
-absl::StatusOr<ProcessResult> CaseServer::RunFresh(std::vector<std::string> arguments,
-                                                   const CaseLimits& limits) const {
+absl::StatusOr<ProcessResult> ReplayClient::Run(std::vector<std::string> arguments,
+                                                const CaseLimits& limits) {
+  if (server_ == nullptr || output_read_ + errors_read_ + messages_read_ > kMaxKeptBytes)
+    ABSL_RETURN_IF_ERROR(StartServer());
+  AddLimits(arguments, limits);
+  const bool sent = server_->Send(absl::StrJoin(arguments, "\t") + "\n");
+  ProcessResult result =
+      AwaitAnswer(sent ? absl::Now() + limits.time + kReportingGrace : absl::InfinitePast());
+  const bool server_ended = !sent || server_->Wait(absl::ZeroDuration()).has_value();
+  // A fork that was killed may have left the shared symbolizer in the middle of an answer.
+  if (server_ended || !result.status || *result.status > 128 + SIGABRT) server_.reset();
+  if (server_ended)
+    return absl::UnavailableError(
+        absl::StrCat("temper_replay --serve of ", build_.sanitizer, " ended: ", result.errors));
+  if (result.messages.empty()) result.messages = MessagesOfOlderBuild(arguments, result);
+  return result;
+}
+
+absl::StatusOr<ProcessResult> ReplayClient::RunFresh(std::vector<std::string> arguments,
+                                                     const CaseLimits& limits) const {
   ABSL_ASSIGN_OR_RETURN(Invocation invocation, build_.Invoke("temper_replay"));
   AddLimits(arguments, limits);
   invocation.arguments.insert(invocation.arguments.end(), arguments.begin(), arguments.end());
-  return RunProcess(invocation, limits.time + kReportingGrace);
+  return RunReplayProgram(invocation, limits.time + kReportingGrace);
 }
 
 }  // namespace temper

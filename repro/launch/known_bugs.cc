@@ -1,15 +1,12 @@
 #include "repro/launch/known_bugs.h"
 
 #include <algorithm>
-#include <iostream>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 
 #include "repro/case/toml_reader.h"
 #include "repro/launch/builds.h"
-#include "repro/launch/child_process.h"
 #include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 
@@ -17,17 +14,6 @@ namespace temper {
 namespace {
 
 constexpr int64_t kKnownBugsFormat = 1;
-
-std::string CaseName(const std::filesystem::path& path) {
-  const std::string file = path.filename();
-  return file.substr(0, file.find('.'));
-}
-
-std::string ProgramFor(const std::filesystem::path& path) {
-  const std::string target = path.stem().extension();
-  return path.extension() == ".bin" ? absl::StrCat("fuzz_", absl::StripPrefix(target, "."))
-                                    : "temper_replay";
-}
 
 absl::StatusOr<KnownBug> ReadBug(const TomlValue& table) {
   ABSL_RETURN_IF_ERROR(
@@ -37,7 +23,7 @@ absl::StatusOr<KnownBug> ReadBug(const TomlValue& table) {
   ABSL_RETURN_IF_ERROR(table.Read("ticket", bug.ticket));
   ABSL_RETURN_IF_ERROR(table.Read("isa", bug.isa));
   ABSL_RETURN_IF_ERROR(table.Read("case", bug.case_name));
-  bug.case_name = CaseName(bug.case_name);
+  bug.case_name = RegressionCaseName(bug.case_name);
   absl::AsciiStrToUpper(&bug.isa);
   if (!bug.isa.empty() && !bug.isa.starts_with("AVX") && !bug.isa.starts_with("SSE"))
     return table.Find("isa")->Error("expected an instruction set as oneDNN names it, such as AVX2");
@@ -69,25 +55,6 @@ absl::StatusOr<std::vector<KnownBug>> ParseBugs(std::string_view text) {
     ABSL_ASSIGN_OR_RETURN(bugs.emplace_back(), ReadBug(table));
   }
   return bugs;
-}
-
-Verdict TestCase(const KnownBugs& known, const std::filesystem::path& path) {
-  ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
-                        RunProcess({{ProgramFolder() / ProgramFor(path), path}}, absl::Hours(1)));
-  ABSL_ASSIGN_OR_RETURN(std::optional<Finding> finding, VerdictOf(run));
-  const Found found = Build{std::string(OwnBuildName())}.Record(finding ? finding->signature : "");
-  const auto listed = std::ranges::find_if(known.bugs(), [&](const KnownBug& bug) {
-    return bug.case_name == CaseName(path) && bug.AppliesTo(found);
-  });
-  if (listed != known.bugs().end() && !finding)
-    return Finding{"unexpected-pass",
-                   absl::StrCat("the case no longer fails; remove the entry for ", listed->ticket)};
-  const KnownBug* const excuse = known.Excuse(found);
-  if (excuse == nullptr || (listed != known.bugs().end() && listed->signature != found.signature))
-    return finding;
-  std::cout << path.string() << " fails as known (" << excuse->ticket << "): " << found.signature
-            << "\n";
-  return std::nullopt;
 }
 
 }  // namespace
@@ -131,21 +98,19 @@ std::optional<Finding> KnownBugs::FindStale() const {
   return std::nullopt;
 }
 
+std::string RegressionCaseName(const std::filesystem::path& path) {
+  const std::string file = path.filename();
+  return file.substr(0, file.find('.'));
+}
+
 std::optional<std::filesystem::path> FindRegressionCase(const std::filesystem::path& folder,
                                                         std::string_view name) {
   std::error_code error;
   for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
     const std::filesystem::path& file = entry.path();
-    if (CaseName(file) == name && (file.extension() == ".toml" || file.extension() == ".bin"))
+    if (RegressionCaseName(file) == name &&
+        (file.extension() == ".toml" || file.extension() == ".bin"))
       return file;
-  }
-  return std::nullopt;
-}
-
-Verdict TestAgainst(const KnownBugs& known, std::span<const std::string> cases) {
-  if (cases.empty()) return known.FindStale();
-  for (const std::string& path : cases) {
-    if (Verdict verdict = TestCase(known, path); !IsClean(verdict)) return verdict;
   }
   return std::nullopt;
 }

@@ -1,15 +1,17 @@
 #pragma once
 
 #include <filesystem>
-#include <span>
+#include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "absl/time/civil_time.h"
 
 #include "repro/case/case.h"
-#include "repro/launch/verdict.h"
+#include "sanitizers/reports/finding.h"
 
+// Reads repro/known_bugs.toml, the list of findings that a team accepts for the time being.
 namespace temper {
 
 struct KnownBug {
@@ -23,22 +25,21 @@ struct KnownBug {
   std::string isa;
   std::string ticket;
   absl::CivilDay expires;  // The last day, in UTC, on which it excuses anything.
-  std::string case_name;   // Of the regression case that must still fail with it, or empty.
+  std::string case_name;   // The regression case that must still fail with it, or empty.
 };
 
-// The committed list of bugs that a team lives with.
 class KnownBugs {
  public:
   // Errors give the line and the key.
   static absl::StatusOr<KnownBugs> Load(const std::filesystem::path& path);
-  // The checkout's own list if `path` is empty, and an empty one if there is no checkout.
+  // If `path` is empty, this loads the project's own list, or gives an empty one if there is none.
   static absl::StatusOr<KnownBugs> LoadOrDefault(const std::filesystem::path& path);
 
   bool empty() const { return bugs_.empty(); }
   const std::vector<KnownBug>& bugs() const { return bugs_; }
-  // The entry, not yet expired, that excuses a finding. May be null.
+  // Returns the entry that excuses a finding and has not expired, or null.
   const KnownBug* Excuse(const Found& found) const;
-  // An entry that has expired or whose case is missing.
+  // Returns a finding for the first entry that has expired or whose case is missing.
   std::optional<Finding> FindStale() const;
 
  private:
@@ -46,12 +47,10 @@ class KnownBugs {
   std::vector<KnownBug> bugs_;
 };
 
-// NAME.toml, or NAME.TARGET.bin for a byte-level target.
+// A regression case is a file NAME.toml, or NAME.TARGET.bin for a byte-level target. These two
+// convert between NAME and the file.
+std::string RegressionCaseName(const std::filesystem::path& path);
 std::optional<std::filesystem::path> FindRegressionCase(const std::filesystem::path& folder,
                                                         std::string_view name);
-
-// Replays regression cases in this program's build. A listed failure is clean, and a listed case
-// that passes or fails otherwise is a finding. With no cases, it checks the list itself.
-Verdict TestAgainst(const KnownBugs& known, std::span<const std::string> cases);
 
 }  // namespace temper

@@ -1,19 +1,13 @@
 #include "repro/launch/replay.h"
 
-#include <algorithm>
 #include <utility>
-
-#include "absl/strings/ascii.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
+#include <variant>
 
 #include "repro/case/case.h"
-#include "repro/launch/builds.h"
 #include "repro/launch/case_needs.h"
-#include "repro/launch/child_process.h"
-#include "repro/launch/process.h"
-#include "repro/worker/replay_program.h"
+#include "repro/launch/protocol.h"
+#include "repro/launch/replay_process.h"
+#include "sanitizers/crash/fault_locator.h"
 
 namespace temper {
 namespace {
@@ -21,9 +15,9 @@ namespace {
 constexpr absl::Duration kReplayTimeLimit = absl::Minutes(5);
 constexpr absl::Duration kSweepTimeLimit = absl::Hours(1);
 
-// How this replay differs from the run that found the case. The replay program itself says what the
-// case needs and its build lacks.
-std::string Difference(const Found& found, const std::string& sanitizer) {
+// Says how this replay's sanitizer or libraries differ from those that found the case, or returns
+// "". The case's other needs are checked by temper_replay.
+std::string DifferenceFrom(const Found& found, const std::string& sanitizer) {
   if (!found.sanitizer.empty() && found.sanitizer != sanitizer)
     return absl::StrCat("it was found under ", found.sanitizer);
   if (!NamesOtherVersions(found.libraries)) return "";
@@ -31,32 +25,46 @@ std::string Difference(const Found& found, const std::string& sanitizer) {
                       LibraryVersions());
 }
 
-// What the replay program's output says of the schedules that it ran.
-struct ScheduleLog {
-  explicit ScheduleLog(std::string_view output) {
-    for (std::string_view line : absl::StrSplit(output, '\n')) {
-      if (absl::ConsumePrefix(&line, kScheduleLine)) {
-        last = absl::StrSplit(line, absl::MaxSplits(": ", 1));
-        setting = "schedule = " + last.second;
-      } else if (line.starts_with(kFaultsLine)) {
-        setting = line;
-        last = {};
-      } else if (absl::ConsumePrefix(&line, kPositionsLine)) {
-        positions = ParseCalls(line);
-      } else if (absl::ConsumePrefix(&line, kNoEffectLine)) {
-        if (!absl::SimpleAtoi(line, &steps_without_effect)) steps_without_effect = 0;
-      } else if (absl::ConsumePrefix(&line, kHashLine) && last.first == "0") {
-        own_hash = line;
+// How far one process came with its schedules and its sweep.
+struct ReplayProgress {
+  explicit ReplayProgress(std::string_view messages) {
+    for (const protocol::Message& message : protocol::Decode(messages)) {
+      if (const auto* const schedule = std::get_if<protocol::ScheduleStarted>(&message)) {
+        last_schedule = schedule->index;
+        last_settings = "schedule = " + schedule->schedule;
+      } else if (const auto* const faults = std::get_if<protocol::FaultsStarted>(&message)) {
+        last_schedule.reset();
+        last_settings = faults->settings;
+      } else if (const auto* const trace = std::get_if<protocol::TraceHash>(&message)) {
+        if (last_schedule == 0) own_hash = trace->hash;
+      } else if (const auto* const sweep = std::get_if<protocol::SweepEnded>(&message)) {
+        positions = sweep->positions;
+      } else if (const auto* const steps = std::get_if<protocol::StepsWithoutEffect>(&message)) {
+        steps_without_effect = steps->count;
       }
     }
   }
 
-  std::pair<std::string, std::string> last;  // Its number and its text.
-  std::string setting;                       // Of the last run.
+  std::optional<int64_t> last_schedule;  // Nothing if the last run was part of a sweep.
+  std::string last_settings;
   std::string own_hash;
   CallCounts positions = {};
   int64_t steps_without_effect = 0;
 };
+
+// Returns the line of a crash's log that names the running kernel, or "".
+std::string RunningKernelIn(std::string_view log) {
+  const size_t start = log.find(kRunningKernelMarker);
+  if (start == std::string_view::npos) return "";
+  return std::string(log.substr(start, log.find('\n', start) - start));
+}
+
+void AddReplayFlags(const ReplayOptions& options, std::vector<std::string>& arguments) {
+  if (options.free_running) arguments.emplace_back("--free-running");
+  if (options.sweep) arguments.emplace_back("--sweep");
+  if (options.schedules >= 0)
+    arguments.insert(arguments.end(), {"--schedules", absl::StrCat(options.schedules)});
+}
 
 }  // namespace
 
@@ -67,50 +75,43 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
         "--sweep uses the case's own schedule, so it excludes --trace, --free-running and "
         "--schedules");
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
-  const Found found = c.found.value_or(Found());
   ABSL_ASSIGN_OR_RETURN(const Build build,
                         InContext(BuildFor(c, options.sanitizer, options.builds), path.string()));
-  const std::string& sanitizer = build.sanitizer;
   ABSL_ASSIGN_OR_RETURN(Invocation invocation, build.Invoke("temper_replay"));
   invocation.arguments.push_back(path);
-  std::vector<std::string>& arguments = invocation.arguments;
-  if (options.free_running) arguments.emplace_back("--free-running");
-  if (options.sweep) arguments.emplace_back("--sweep");
-  if (options.schedules >= 0)
-    arguments.insert(arguments.end(), {"--schedules", absl::StrCat(options.schedules)});
+  AddReplayFlags(options, invocation.arguments);
 
   const absl::Duration limit =
       options.sweep || !c.faults.empty() ? kSweepTimeLimit : kReplayTimeLimit;
-  ReplayResult result{sanitizer};
-  std::string traced = "0";
+  ReplayResult result{.sanitizer = build.sanitizer};
+  result.cannot_reproduce = DifferenceFrom(c.found.value_or(Found()), build.sanitizer);
+  std::optional<int64_t> schedule_to_trace = 0;
   for (int64_t run = 0; run < options.runs; ++run) {
-    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, limit));
+    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunReplayProgram(invocation, limit));
     const Verdict verdict = VerdictOf(process);
-    result.cannot_reproduce = Difference(found, sanitizer);
     if (IsSkipped(verdict.status())) {
-      result.cannot_reproduce =
-          absl::StripPrefix(verdict.status().message(), path.string() + ": skipped: ");
-    } else if (!verdict.ok() && process.status == kExitMissedCheck) {
+      result.cannot_reproduce = verdict.status().message();
+    } else if (IsMissedCheck(verdict.status())) {
       result.missed_checks = verdict.status().message();
     } else {
-      ABSL_RETURN_IF_ERROR(verdict.status());
+      ABSL_RETURN_IF_ERROR(InContext(verdict.status(), path.string()));
     }
-    std::optional<Finding> finding = verdict.value_or(std::nullopt);
-    const ScheduleLog log(process.output);
-    result.steps_without_effect = log.steps_without_effect;
-    if (!log.own_hash.empty()) result.trace_hashes.push_back(log.own_hash);
-    result.positions = log.positions;
-    if (finding) {
-      ++result.failures;
-      ++result.signatures[finding->signature];
-    }
-    if (!finding || result.first) continue;
-    result.first = std::move(finding);
-    traced = log.last.first;
-    result.failed_with = log.setting;
+    const ReplayProgress progress(process.messages);
+    result.steps_without_effect = progress.steps_without_effect;
+    result.positions = progress.positions;
+    if (!progress.own_hash.empty()) result.trace_hashes.push_back(progress.own_hash);
+    if (!verdict.ok() || !verdict->has_value()) continue;
+    ++result.failures;
+    ++result.signatures[(*verdict)->signature];
+    if (result.first) continue;
+    result.first = *verdict;
+    result.running_kernel = RunningKernelIn(process.errors);
+    result.failed_with = progress.last_settings;
+    schedule_to_trace = progress.last_schedule;
   }
-  if (options.trace && c.IsWorkload() && !traced.empty()) {
-    arguments.insert(arguments.end(), {"--trace", "--only", traced});
+  if (options.trace && c.IsWorkload() && schedule_to_trace) {
+    invocation.arguments.insert(invocation.arguments.end(),
+                                {"--trace", "--only", absl::StrCat(*schedule_to_trace)});
     ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunProcess(invocation, kReplayTimeLimit));
     result.trace = process.output;
   }

@@ -12,13 +12,14 @@
 #include "sanitizers/reports/finding.h"
 #include "sanitizers/seams/fault_injector.h"
 
+// Replays a case file in fresh processes, as `temper replay` does.
 namespace temper {
 
 struct ReplayOptions {
-  // Empty means the one under which the case was found, or else asan.
+  // The build to use. Empty means the one in which the case was found, or else asan.
   std::string sanitizer;
-  int64_t runs = 1;
-  // How many to try after a workload's own. Negative leaves it to the replay program.
+  int64_t runs = 1;  // The number of processes.
+  // How many schedules to try after a workload's own. A negative number leaves it to temper_replay.
   int64_t schedules = -1;
   bool trace = false;
   bool free_running = false;
@@ -29,20 +30,24 @@ struct ReplayOptions {
 struct ReplayResult {
   std::string sanitizer;
   int failures = 0;
-  std::map<std::string, int> signatures;  // How often each came.
-  std::optional<Finding> first;
-  std::string failed_with;    // The schedule or faults of `first`, as a case file states them.
-  CallCounts positions = {};  // That a sweep tried.
-  std::vector<std::string> trace_hashes;  // Of the case's own schedule, per run.
+  std::map<std::string, int> signatures;  // The number of runs that failed with each.
+
+  std::optional<Finding> first;  // The finding of the first run that failed.
+  // If `first` is a sanitizer's report or a signal inside a kernel: the node, kernel and shapes.
+  std::string running_kernel;
+  std::string failed_with;  // The schedule or the faults of `first`, as a case file states them.
+
+  CallCounts positions = {};              // How many a sweep tried at each seam.
+  std::vector<std::string> trace_hashes;  // For each run, the hash of the case's own schedule.
   std::string trace;                      // Of the schedule that failed, or else of the case's own.
-  // Why clean runs prove nothing, if this machine differs from where the case was found.
-  std::string cannot_reproduce;
-  // The checks that the case asks for and a run did not make, one to a line, unless a run failed.
-  std::string missed_checks;
-  int64_t steps_without_effect = 0;  // Those that were always skipped or refused, in the last run.
+  int64_t steps_without_effect = 0;       // The steps that the last run always skipped or refused.
+
+  // These two say why clean runs prove nothing. They are empty if a run failed.
+  std::string cannot_reproduce;  // How this host or build differs from where the case was found.
+  std::string missed_checks;     // The checks that the case asks for and that a run did not make.
 };
 
-// Each run is a fresh process.
+// Returns an Unavailable error if the build is missing or broken, and another if the case is bad.
 absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
                                     const ReplayOptions& options);
 

@@ -8,7 +8,7 @@
 
 namespace temper {
 
-// A new folder under TMPDIR, which is removed with its contents.
+// A new folder under TMPDIR. Destroying this object removes the folder and its contents.
 class TemporaryFolder {
  public:
   static absl::StatusOr<TemporaryFolder> Create();

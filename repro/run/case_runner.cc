@@ -2,16 +2,12 @@
 
 #include <utility>
 
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-
 #include "kernels/testing/custom.h"
 #include "kernels/testing/custom_inventory.h"
-#include "repro/launch/child_process.h"
+#include "repro/launch/replay_process.h"
 #include "repro/oracles/skips.h"
 #include "repro/run/custom_kernel_counter.h"
 #include "repro/run/step_runner.h"
-#include "repro/worker/replay_program.h"
 #include "runtime/memory/system_memory.h"
 
 namespace temper {
@@ -51,10 +47,8 @@ Verdict CaseRunner::Run(const Case& c, int64_t points) {
   CountSkip(
       "workload: its process ends with work in flight, so checks of the final state do not run");
   const ChildOutcome outcome = RunInChildProcess(c);
-  for (std::string_view line : absl::StrSplit(outcome.output, '\n')) {
-    if (absl::ConsumePrefix(&line, kHashLine)) last_schedule_.hash = line;
-    if (absl::ConsumePrefix(&line, kCallsLine)) last_schedule_.calls = ParseCalls(line);
-  }
+  last_schedule_.hash = outcome.trace_hash;
+  last_schedule_.calls = outcome.calls;
   return outcome.verdict;
 }
 

@@ -8,9 +8,6 @@
 #include <map>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
 
 #include "sanitizers/config/unobserved.h"
 
@@ -24,8 +21,6 @@ struct StepLog::Outcome {
 namespace {
 
 using Action = Step::Action;
-
-constexpr std::string_view kStepLine = "step outcome\t";  // Index, events and refusal.
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the one log that exists.
 std::atomic<StepLog*> current_log = nullptr;
@@ -93,32 +88,21 @@ void StepLog::Record(size_t index, uint8_t events, std::string_view reason) {
       [](char c) { return c == '\n' || c == '\t'; }, ' ');
 }
 
-std::string StepLog::Lines() const {
+std::vector<protocol::StepOutcome> StepLog::Outcomes() const {
   const Unobserved unobserved;
-  std::string lines;
+  std::vector<protocol::StepOutcome> outcomes;
+  outcomes.reserve(demands_.size());
   for (size_t index = 0; index < demands_.size(); ++index) {
-    const int events = outcomes_[index].events.load(std::memory_order_relaxed);
-    absl::StrAppend(&lines, kStepLine, index, "\t", events, "\t", outcomes_[index].refusal.data(),
-                    "\n");
+    outcomes.push_back({index, outcomes_[index].events.load(std::memory_order_relaxed),
+                        outcomes_[index].refusal.data()});
   }
-  return lines;
+  return outcomes;
 }
 
-std::string StepLog::TakeLines(std::string_view output) {
-  std::string rest;
-  for (std::string_view line : absl::StrSplit(output, '\n', absl::SkipEmpty())) {
-    if (!absl::ConsumePrefix(&line, kStepLine)) {
-      absl::StrAppend(&rest, line, "\n");
-      continue;
-    }
-    const std::vector<std::string_view> fields = absl::StrSplit(line, '\t');
-    size_t index = 0;
-    int events = 0;
-    if (fields.size() == 3 && absl::SimpleAtoi(fields[0], &index) && index < demands_.size() &&
-        absl::SimpleAtoi(fields[1], &events))
-      Record(index, static_cast<uint8_t>(events), fields[2]);
+void StepLog::Merge(std::span<const protocol::StepOutcome> outcomes) {
+  for (const protocol::StepOutcome& outcome : outcomes) {
+    if (outcome.index < demands_.size()) Record(outcome.index, outcome.events, outcome.refusal);
   }
-  return rest;
 }
 
 bool StepLog::Saw(size_t index, StepEvent event) const {

@@ -9,6 +9,7 @@
 #include "absl/container/flat_hash_map.h"
 
 #include "repro/case/case.h"
+#include "repro/launch/protocol.h"
 
 namespace temper {
 
@@ -42,10 +43,10 @@ class StepLog {
   // Whether a run took the step, and none saw it succeed or be refused.
   bool HasUnseenOutcome(const Step& step) const;
 
-  // For a case that runs in a process of its own. The child prints `Lines`, and the parent hands
-  // the child's output to `TakeLines`, which returns the rest of it.
-  std::string Lines() const;
-  std::string TakeLines(std::string_view output);
+  // For a case that runs in a process of its own. The child sends its `Outcomes`, and the parent
+  // adds them to its own log with `Merge`.
+  std::vector<protocol::StepOutcome> Outcomes() const;
+  void Merge(std::span<const protocol::StepOutcome> outcomes);
 
   // One sentence for each check that the case asks for and no run has made: an `expect` or `error`
   // that was never compared, an unsupported step, or a kind of work of which no step had an effect.

@@ -1,33 +1,30 @@
 #include "repro/triage/build_examiner.h"
 
-#include <sstream>
+#include <algorithm>
+#include <variant>
 
-#include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
-#include "absl/strings/str_split.h"
-
-#include "repro/launch/child_process.h"
-#include "repro/worker/graph_values.h"
-#include "repro/worker/replay_program.h"
+#include "repro/launch/protocol.h"
+#include "repro/launch/replay_process.h"
 
 namespace temper {
 namespace {
 
-// Each needs a program of its own, which takes as long as dozens of forks.
+// A variant that runs in temper_host needs a new process, which takes as long as dozens of forks.
 constexpr size_t kMaxHostedVariants = 4;
 // Each variant that shares a process holds a file open.
 constexpr size_t kMaxVariantsTogether = 64;
 
-void ReadProgress(std::string_view output, FailedCase& failure) {
-  for (std::string_view line : absl::StrSplit(output, '\n')) {
-    if (absl::ConsumePrefix(&line, kCaseLine) && absl::SimpleAtoi(line, &failure.variant))
+// Notes which variant was running when the process failed, and that variant's handovers.
+void ReadProgress(std::string_view messages, FailedCase& failure) {
+  for (const protocol::Message& message : protocol::Decode(messages)) {
+    if (const auto* const started = std::get_if<protocol::CaseStarted>(&message)) {
+      failure.variant = started->index;
       failure.handovers.clear();
-    if (!absl::ConsumePrefix(&line, kHandoverLine)) continue;
-    Handover handover = {};
-    std::istringstream(std::string(line)) >> handover.point >> handover.thread >> handover.forced;
-    // A forked child counts its points apart.
-    if (failure.handovers.empty() || handover.point > failure.handovers.back().point)
-      failure.handovers.push_back(handover);
+    } else if (const auto* const change = std::get_if<protocol::ThreadSwitched>(&message)) {
+      // A forked child counts its own scheduling points, so points that go back are left out.
+      if (failure.handovers.empty() || change->point > failure.handovers.back().point)
+        failure.handovers.push_back({change->point, change->thread, change->forced});
+    }
   }
 }
 
@@ -63,20 +60,15 @@ absl::StatusOr<std::optional<FailedCase>> BuildExaminer::RunTogether(
     ABSL_ASSIGN_OR_RETURN(AnonymousFile file, AnonymousFile::Create(WriteCase(variant)));
     arguments.push_back(files.emplace_back(std::move(file)).path());
   }
-  ABSL_ASSIGN_OR_RETURN(const ProcessResult result, fresh_ ? server_.RunFresh(arguments, limits_)
-                                                           : server_.Run(arguments, limits_));
+  ABSL_ASSIGN_OR_RETURN(const ProcessResult result, fresh_ ? client_.RunFresh(arguments, limits_)
+                                                           : client_.Run(arguments, limits_));
   const Verdict verdict = VerdictOf(result);
-  // A generated or shrunken case may rightly have every step refused.
-  if (!verdict.ok() && result.status == kExitMissedCheck) return std::nullopt;
-  if (!verdict.ok()) {
-    // The file is ours, so its name means nothing to anyone.
-    std::string_view message = verdict.status().message();
-    for (const AnonymousFile& file : files) absl::ConsumePrefix(&message, file.path() + ": ");
-    return absl::Status(verdict.status().code(), message);
-  }
+  // A generated or minimized case may rightly have every step refused.
+  if (IsMissedCheck(verdict.status())) return std::nullopt;
+  ABSL_RETURN_IF_ERROR(verdict.status());
   if (!verdict->has_value()) return std::nullopt;
   FailedCase failure{.finding = **verdict};
-  ReadProgress(result.output, failure);
+  ReadProgress(result.messages, failure);
   failure.c = variants[failure.variant];
   return failure;
 }
@@ -90,16 +82,13 @@ absl::StatusOr<GraphValues> BuildExaminer::Evaluate(const Case& c, const std::st
   std::vector<std::string> arguments = {text.path(), "--evaluate", "g"};
   if (keep_values) arguments.insert(arguments.end(), {"--results", tensors_->path()});
   ABSL_ASSIGN_OR_RETURN(const ProcessResult result, evaluator_.Run(arguments, limits_));
-  GraphValues computed{.onnx_accepts = absl::StrContains(result.output, kOnnxAcceptsLine)};
+  GraphValues computed;
+  if (const auto onnx = protocol::FindLast<protocol::OnnxChecked>(result.messages))
+    computed.onnx_accepts = onnx->accepted;
   if (result.status == 0) computed.outcome = GraphValues::Outcome::kComputed;
-  if (result.status == 2) computed.outcome = GraphValues::Outcome::kRefused;
+  if (result.status == kExitBadCase) computed.outcome = GraphValues::Outcome::kRefused;
   const Graph& source = c.graphs.at(graph).graph;
-  for (std::string_view line : absl::StrSplit(result.output, '\n')) {
-    if (!absl::ConsumePrefix(&line, kValueLine)) continue;
-    size_t node = 0;
-    size_t output = 0;
-    std::string file;
-    std::istringstream(std::string(line)) >> node >> output >> file;
+  for (const auto& [node, output, file] : protocol::FindAll<protocol::NodeValue>(result.messages)) {
     const absl::StatusOr<Tensor> value = ReadStoredTensor(file);
     if (!value.ok()) continue;
     computed.values[std::string(source.NameOf(source.nodes.at(node).output(output)))] =

@@ -6,16 +6,17 @@
 
 namespace temper {
 
-// Examines cases in one build. It writes them to anonymous files only, since they may hold weights.
+// The `Examiner` that runs cases in the temper_replay of one build. It writes them to anonymous
+// files only, since they may hold a user's weights.
 class BuildExaminer final : public Examiner {
  public:
-  // `evaluator` computes values, and is quickest if it is a release build. They are appended to
-  // `tensors`, which must outlive the cases that hold them.
-  BuildExaminer(CaseServer& server, CaseServer& evaluator,
+  // `client` runs the cases, and `evaluator` computes the values of graphs. Those values are
+  // appended to `tensors`, which must outlive the cases that hold them.
+  BuildExaminer(ReplayClient& client, ReplayClient& evaluator,
                 const absl::StatusOr<AnonymousFile>& tensors, CaseLimits limits)
-      : server_(server), evaluator_(evaluator), tensors_(tensors), limits_(limits) {}
+      : client_(client), evaluator_(evaluator), tensors_(tensors), limits_(limits) {}
 
-  // Only a fresh process finds heap leaks.
+  // Runs each case in a new process instead of a fork. Only that finds heap leaks.
   void set_fresh(bool fresh) { fresh_ = fresh; }
 
   absl::StatusOr<std::optional<FailedCase>> FirstToFail(std::span<const Case> variants) override;
@@ -23,16 +24,17 @@ class BuildExaminer final : public Examiner {
                                        bool keep_values) override;
 
  private:
+  // Runs the variants one after another in one process.
   absl::StatusOr<std::optional<FailedCase>> RunTogether(std::span<const Case> variants);
 
-  CaseServer& server_;
-  CaseServer& evaluator_;
+  ReplayClient& client_;
+  ReplayClient& evaluator_;
   const absl::StatusOr<AnonymousFile>& tensors_;
   const CaseLimits limits_;
   bool fresh_ = false;
 };
 
-// Small tensors stand in a case's text, and others in a file.
+// A tensor with more elements than this goes into a file, and not into a case's text.
 inline constexpr int64_t kMaxLiteralElements = 1024;
 
 }  // namespace temper

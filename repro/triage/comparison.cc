@@ -2,81 +2,75 @@
 
 #include <map>
 
-#include "absl/strings/str_split.h"
-#include "absl/strings/strip.h"
-
-#include "repro/launch/case_needs.h"
-#include "repro/launch/child_process.h"
+#include "repro/launch/protocol.h"
+#include "repro/launch/replay_process.h"
+#include "repro/launch/temporary_folder.h"
 #include "repro/oracles/test_data.h"
-#include "repro/worker/replay_program.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/tensor_file.h"
 
 namespace temper {
 namespace {
 
-struct Result {
-  std::filesystem::path file;
-  std::string kernel;
-};
+constexpr std::string_view kCleanOutcome = "clean";
 
+// What one build did with a case.
 struct Observation {
-  using Key = std::pair<std::string, int>;  // A value, and which run made it.
+  using Key = std::pair<std::string, int>;  // A value's name, and which run of its graph made it.
+  struct Result {
+    std::filesystem::path file;
+    std::string kernel;
+  };
 
-  std::string outcome = "clean";
-  std::vector<Key> order;
+  std::string outcome;
+  std::vector<Key> order;  // In which the values were computed.
   std::map<Key, Result> results;
 };
 
-absl::StatusOr<Observation> Observe(CaseServer& server, const std::filesystem::path& path,
+std::string OutcomeText(const Verdict& verdict) {
+  if (IsMissedCheck(verdict.status())) return "missed a check";
+  if (!verdict.ok()) return absl::StrCat("refused: ", verdict.status().message());
+  return verdict->has_value() ? (*verdict)->signature : std::string(kCleanOutcome);
+}
+
+// Runs the case at `path`, and saves what its kernels compute in `folder`.
+absl::StatusOr<Observation> Observe(ReplayClient& client, const std::filesystem::path& path,
                                     const std::filesystem::path& folder) {
   ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
-                        server.Run({path, "--schedules", "2", "--results", folder}, {}));
+                        client.Run({path, "--schedules", "2", "--results", folder}, {}));
   const Verdict verdict = VerdictOf(run);
-  if (IsSkipped(verdict.status()))
-    return Skipped(absl::StripPrefix(verdict.status().message(), path.string() + ": skipped: "));
   if (absl::IsUnavailable(verdict.status())) return verdict.status();
-  Observation seen;
-  if (!verdict.ok() && run.status == kExitMissedCheck) seen.outcome = "missed a check";
-  if (!verdict.ok() && run.status != kExitMissedCheck)
-    seen.outcome =
-        absl::StrCat("refused", absl::StripPrefix(verdict.status().message(), path.string()));
-  if (verdict.ok() && verdict->has_value()) seen.outcome = (*verdict)->signature;
+  Observation seen{.outcome = OutcomeText(verdict)};
   std::map<std::string, int> runs;
-  for (std::string_view line : absl::StrSplit(run.output, '\n')) {
-    if (!absl::ConsumePrefix(&line, kResultLine)) continue;
-    const std::vector<std::string> fields = absl::StrSplit(line, '\t');
-    if (fields.size() == 3)
-      seen.results[seen.order.emplace_back(fields[1], runs[fields[1]]++)] = {folder / fields[0],
-                                                                             fields[2]};
-  }
+  for (const auto& [file, value, kernel] : protocol::FindAll<protocol::KernelResult>(run.messages))
+    seen.results[seen.order.emplace_back(value, runs[value]++)] = {folder / file, kernel};
   return seen;
 }
 
 }  // namespace
 
-// A server has chosen its instruction set before it sees a case.
-CaseServer& Comparison::ServerFor(Build build, const Case& c) {
+// A server chooses its instruction set before it sees a case, so each set needs its own.
+ReplayClient& Comparison::ClientFor(Build build, const Case& c) {
   if (c.found) build.isa = c.found->isa;
-  return servers_.try_emplace(build, build).first->second;
+  return clients_.try_emplace(build, build).first->second;
 }
 
 absl::StatusOr<CaseChanges> Comparison::Run(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  // A copy, whose name suits the servers and whose files stand beside it.
+  // The servers get a copy, since the case's own name may hold a tab or a newline.
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   ABSL_RETURN_IF_ERROR(WriteScratchFile(folder / "case.toml", WriteCase(c)));
   ABSL_ASSIGN_OR_RETURN(const Observation before,
-                        Observe(ServerFor(before_, c), folder / "case.toml", folder / "before"));
+                        Observe(ClientFor(before_, c), folder / "case.toml", folder / "before"));
   ABSL_ASSIGN_OR_RETURN(const Observation after,
-                        Observe(ServerFor(after_, c), folder / "case.toml", folder / "after"));
+                        Observe(ClientFor(after_, c), folder / "case.toml", folder / "after"));
   CaseChanges changes{before.outcome, after.outcome};
-  const bool both_ended = before.outcome == "clean" && after.outcome == "clean";
+  const bool both_clean = before.outcome == kCleanOutcome && after.outcome == kCleanOutcome;
   for (const Observation::Key& key : before.order) {
-    const Result& old = before.results.at(key);
+    const Observation::Result& old = before.results.at(key);
     const auto fresh = after.results.find(key);
     if (fresh == after.results.end()) {
-      if (both_ended) changes.kernels.push_back({key.first, old.kernel, "none"});
+      if (both_clean) changes.kernels.push_back({key.first, old.kernel, "none"});
       continue;
     }
     if (old.kernel != fresh->second.kernel)
@@ -90,7 +84,7 @@ absl::StatusOr<CaseChanges> Comparison::Run(const std::filesystem::path& path) {
           FindDifference(expected, actual, {0, 0}).value_or("the sign of a zero or a NaN differs"));
   }
   for (const Observation::Key& key : after.order) {
-    if (both_ended && !before.results.contains(key))
+    if (both_clean && !before.results.contains(key))
       changes.kernels.push_back({key.first, "none", after.results.at(key).kernel});
   }
   return changes;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "repro/launch/case_server.h"
-#include "repro/launch/temporary_folder.h"
 
+// Finds what changes between two builds, for `temper compare`.
 namespace temper {
 
 // How one case fares differently in a second build.
@@ -18,10 +18,11 @@ struct CaseChanges {
     std::string after;
   };
 
-  // The signature, "refused: ...", "missed a check" or "clean".
+  // Each is a signature, "refused: ...", "missed a check" or "clean".
   std::string outcome_before;
   std::string outcome_after;
-  std::string value;  // The first whose bits differ, and how. All later ones may follow from it.
+  // The first value whose bits differ, and how, or "". Later differences may all follow from it.
+  std::string value;
   std::vector<Kernel> kernels;
 };
 
@@ -30,15 +31,16 @@ class Comparison {
  public:
   Comparison(Build before, Build after) : before_(std::move(before)), after_(std::move(after)) {}
 
-  // On the instruction set that the case names. The error is `Skipped` if this host lacks a need.
+  // Runs the case on the instruction set that it names. The error is `Skipped` if this host lacks
+  // something that the case needs.
   absl::StatusOr<CaseChanges> Run(const std::filesystem::path& path);
 
  private:
-  CaseServer& ServerFor(Build build, const Case& c);
+  ReplayClient& ClientFor(Build build, const Case& c);
 
   const Build before_;
   const Build after_;
-  std::map<Build, CaseServer> servers_;
+  std::map<Build, ReplayClient> clients_;
 };
 
 }  // namespace temper

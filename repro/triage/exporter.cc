@@ -20,13 +20,10 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr std::string_view kTestSource = R"source(// Exported by `temper export`.
-// Link it with temper_repro and gtest_main, under a sanitizer.
+// Link it with Temper::testing and GTest::gtest_main, in a sanitizer build.
 #include <gtest/gtest.h>
 
-#include "repro/launch/builds.h"
-#include "repro/worker/replay_program.h"
-#include "repro/launch/temporary_folder.h"
-#include "runtime/base/file.h"
+#include "repro/run/case_test.h"
 
 namespace {
 
@@ -34,25 +31,19 @@ constexpr std::string_view kCase =
 $1;
 
 TEST(TemperCase, $0) {
-  const temper::TemporaryFolder folder = temper::TemporaryFolder::Create().value();
-  std::string path = folder / "case.toml";
-  ASSERT_TRUE(temper::WriteFile(path, kCase).ok());
-  const int status = temper::ReplayProgram(std::array{path.data()});
-  if (status == temper::kExitSkipped) GTEST_SKIP() << "the reason stands above";
-  ASSERT_EQ(status, 0) << "the report stands above";
-$2}
+  const temper::CaseTestResult result = temper::RunCaseTest(kCase);
+  if (result.skipped) GTEST_SKIP() << result.message;
+  EXPECT_TRUE(result.passed) << result.message;
+}
 
 }  // namespace
 )source";
 
-constexpr std::string_view kNeedsTsan =
-    R"source(  if (temper::OwnBuildName() != "tsan") GTEST_SKIP() << "it was found under TSan";
-)source";
-
+// Writes the folder of `ExportTestData`.
 class TestDataWriter {
  public:
   TestDataWriter(const Case& c, Triage& triage)
-      : case_(c), examiner_(triage.ExaminerFor({"release"})) {}
+      : case_(c), examiner_(triage.ExaminerFor(OwnBuild())) {}
 
   absl::StatusOr<bool> Write(const fs::path& folder) {
     if (source().differentiated) return Invalid("ONNX has no gradients; use --format gtest");
@@ -68,8 +59,8 @@ class TestDataWriter {
     if (runs.empty()) runs.emplace_back();
     for (size_t index = 0; index < runs.size(); ++index)
       ABSL_RETURN_IF_ERROR(WriteSet(runs[index], folder / absl::StrCat("test_data_set_", index)));
-    // ONNX wants them in order. A graph that has none is exported as it is, since that is its
-    // point.
+    // ONNX wants the nodes sorted. A graph that cannot be sorted is exported as it is, since that
+    // defect is what the case tests.
     if (Graph sorted = model_; SortNodes(sorted).ok()) model_ = std::move(sorted);
     ABSL_ASSIGN_OR_RETURN(const std::string bytes, SerializeModel(model_));
     ABSL_RETURN_IF_ERROR(WriteFile(folder / "model.onnx", bytes));
@@ -121,7 +112,7 @@ class TestDataWriter {
   bool complete_ = true;
 };
 
-// "PoolDividesByHeight", of "pool_divides_by_height".
+// Turns "pool_divides_by_height" into "PoolDividesByHeight".
 std::string TestName(std::string_view name) {
   std::string identifier;
   for (bool starts_word = true; const char c : name) {
@@ -152,19 +143,18 @@ absl::StatusOr<std::string> GoogleTestFor(Case c, std::string_view name) {
   ABSL_RETURN_IF_ERROR(status);
   const std::string text = WriteCase(c);
   if (text.size() > kMaxCaseBytes)
-    return Invalid("the case's tensors are too large for a source file; minimise it first");
+    return Invalid("the case's tensors are too large for a source file; minimize it first");
   std::string literals;
   for (const std::string_view line : absl::StrSplit(absl::StripTrailingAsciiWhitespace(text), '\n'))
     absl::StrAppend(&literals, literals.empty() ? "" : "\n", "    \"", absl::CEscape(line),
                     "\\n\"");
-  return absl::Substitute(kTestSource, TestName(name), literals,
-                          c.found && c.found->sanitizer == "tsan" ? kNeedsTsan : "");
+  return absl::Substitute(kTestSource, TestName(name), literals);
 }
 
 absl::StatusOr<std::vector<std::string>> DescribePrimitives(const fs::path& path,
                                                             const Build& build) {
   ABSL_ASSIGN_OR_RETURN(Invocation invocation, build.Invoke("temper_replay"));
-  // A primitive that crashes is never reported as executed.
+  // Creations are logged, and not executions, because a primitive that crashes never finishes one.
   invocation.environment["ONEDNN_VERBOSE"] = "profile_create";
   invocation.arguments.insert(invocation.arguments.end(), {path, "--schedules", "0"});
   ABSL_ASSIGN_OR_RETURN(const ProcessResult result, RunProcess(invocation, absl::Minutes(10)));

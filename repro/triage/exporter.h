@@ -6,7 +6,7 @@
 
 #include "repro/triage/triage.h"
 
-// A case in forms that others can use.
+// Writes a case in forms that other tools can use, for `temper export`.
 namespace temper {
 
 // Writes model.onnx and a test_data_set_N for each run of a case with one graph. The outputs are
@@ -14,12 +14,12 @@ namespace temper {
 absl::StatusOr<bool> ExportTestData(const Case& c, const std::filesystem::path& folder,
                                     Triage& triage);
 
-// The source of a GoogleTest that holds the case, runs it with every oracle on, and links against
-// temper_repro. `name` becomes the test's.
+// Returns the source of a GoogleTest that holds the case and runs it with `RunCaseTest`. The test
+// is named after `name`.
 absl::StatusOr<std::string> GoogleTestFor(Case c, std::string_view name);
 
-// oneDNN's own lines on its version and on each primitive that the case creates. None if it creates
-// no primitive.
+// Returns the lines that ONEDNN_VERBOSE prints about oneDNN's version and about each primitive that
+// the case creates. It returns no lines if the case creates no primitive.
 absl::StatusOr<std::vector<std::string>> DescribePrimitives(const std::filesystem::path& path,
                                                             const Build& build);
 

@@ -29,11 +29,12 @@ constexpr size_t kBlockBytes = 64 << 10;
 constexpr size_t kMaxLineBytes = 64 << 20;
 constexpr std::string_view kGzipMagic = "\x1f\x8b";
 
+// A format that is refused, with advice on how to convert it.
 struct UnreadFormat {
   std::string_view magic;
   std::string_view name;
-  std::string_view command;  // It writes the text to standard output.
-  size_t offset = 0;
+  std::string_view command;  // A command that writes the text to standard output.
+  size_t offset = 0;         // Where `magic` stands in the file.
 };
 
 constexpr std::array kUnreadFormats = {
@@ -56,16 +57,18 @@ constexpr std::array kUnreadFormats = {
     UnreadFormat{"\xff\xfe\0\0"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"},
     UnreadFormat{"\0\0\xfe\xff"sv, "UTF-32 text", "iconv -f UTF-32 -t UTF-8"}};
 
-// Terminals and UTF-16 text use the other control characters. Compressed data has 8% of these.
+// Whether `c` is a control character that neither terminals nor UTF-16 text use. About 8% of the
+// bytes of compressed data are.
 bool IsBinary(char c) { return (c >= 1 && c <= 6) || (c >= 0x10 && c < 0x20 && c != '\033'); }
 
-// Whether log collectors keep a line's text under this key: Docker, journald, Go and the clouds.
+// Whether Docker, journald, Go or a cloud's log collector keeps a line's text under this key.
 bool IsMessageKey(std::string_view key) {
   constexpr std::array kKeys = {"log", "message", "msg", "output", "textpayload", "text", "line"};
   return std::ranges::count(kKeys, absl::AsciiStrToLower(key)) > 0;
 }
 
-// A string, or an array of bytes, which is how journald writes text with control characters.
+// Returns the text of a string or of an array of bytes. journald writes text with control
+// characters as such an array.
 std::optional<std::string> TextOf(const Json& value) {
   if (value.is_string()) return value.get<std::string>();
   if (!value.is_array() || value.empty()) return std::nullopt;
@@ -116,13 +119,13 @@ class LogText {
     bytes_ += block.size();
     ABSL_ASSIGN_OR_RETURN(const std::string text,
                           low_byte_ ? FromUtf16(block) : std::string(block));
-    // Elsewhere a carriage return only redraws a line.
+    // A carriage return ends a line only in a log without newlines. Otherwise it redraws the line.
     if (is_first) returns_end_lines_ = !absl::StrContains(text, '\n');
     binary_bytes_ += std::ranges::count_if(text, IsBinary);
     for (const char c : text) {
       if (c == '\n' || (c == '\r' && returns_end_lines_)) {
         EndLine();
-      } else if (c != '\0') {  // Without them, ASCII in UTF-16 that has no mark is ASCII again.
+      } else if (c != '\0') {  // Dropping NULs makes UTF-16 without a byte order mark readable.
         line_ += c;
       }
       returns_end_lines_ = returns_end_lines_ && c != '\n';
@@ -218,7 +221,7 @@ class LogText {
   uint64_t binary_bytes_ = 0;
 };
 
-// Empty at the end of the file.
+// Returns an empty block at the end of the file.
 absl::StatusOr<std::string> NextBlock(std::istream& file) {
   std::string block(kBlockBytes, '\0');
   file.read(block.data(), std::ssize(block));
@@ -227,7 +230,7 @@ absl::StatusOr<std::string> NextBlock(std::istream& file) {
   return block;
 }
 
-// zlib's gzread would drop what follows the last member without a word.
+// Expands gzip data into `text`. zlib's gzread would silently drop what follows the last member.
 absl::Status Expand(std::istream& file, std::string block, uint64_t max_bytes, LogText& text) {
   z_stream stream = {};
   TEMPER_CHECK(inflateInit2(&stream, MAX_WBITS + 16) == Z_OK);

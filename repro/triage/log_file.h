@@ -10,12 +10,12 @@
 
 namespace temper {
 
-// A few kilobytes of gzip can hold terabytes.
+// A small gzip file can expand to far more text than can be read in reasonable time.
 inline constexpr uint64_t kMaxExpandedLogBytes = uint64_t{1} << 30;
 
-// The reports in a log, which is standard input if `path` is "-". The log is text in UTF-8 or
-// UTF-16, plain or in gzip, and its lines may be JSON records. A file that could hide a report in
-// any other form is an error that names the form.
+// Returns the reports in a log, which is standard input if `path` is "-". The log is text in UTF-8
+// or UTF-16, plain or in gzip, and its lines may be JSON records. A file that could hide a report
+// in any other form is an error that names the form.
 absl::StatusOr<std::vector<LoggedFinding>> ReadLog(
     const std::string& path, uint64_t max_expanded_bytes = kMaxExpandedLogBytes);
 

@@ -31,7 +31,7 @@ bool HoldsData(const Graph& graph, const Node& node, const Attribute& attribute,
           TensorType::Make(DType::kInt64, {std::ssize(std::get<Dims>(attribute))}).value());
     case AttributeKind::kTensor:
       return integers_are_data(std::get<Tensor>(attribute).type());
-    case AttributeKind::kFloat:  // The minimiser puts 1 in the place of a number.
+    case AttributeKind::kFloat:  // The minimizer replaces numbers by 1.
       return std::get<float>(attribute) != 1;
     case AttributeKind::kString:
     case AttributeKind::kStrings:  // An operator of another domain has a dot in its name.

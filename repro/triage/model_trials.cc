@@ -16,7 +16,7 @@ using Action = Step::Action;
 
 constexpr std::string_view kGraph = "model";
 constexpr int64_t kUnlimited = int64_t{1} << 40;
-// Above this, a case's oracles take a shortage for a bug.
+// With a limit above this, the oracles report a shortage of memory as a bug.
 constexpr int64_t kLargestTightLimit = CaseRuntime::kAmpleMemory - 1;
 
 // A case's text is limited, and a model may have thousands of small weights.
@@ -36,7 +36,7 @@ absl::Status MoveLargeTensors(ByName<CaseTensor>& data, const AnonymousFile& ten
   return absl::OkStatus();
 }
 
-// On a copy, since the order of the model's nodes may be what makes it fail.
+// This sorts a copy, since the order of the model's nodes may be what makes it fail.
 absl::Status CheckWiring(Graph model) { return SortNodes(model); }
 
 Step On(Action action, HandleKind kind, std::string name, std::string as = "") {
@@ -86,8 +86,8 @@ void AddWorkloadTrials(Case c, std::vector<Trial>& trials) {
   int64_t bytes = 1;
   for (const auto& [name, data] : c.graphs.begin()->second.data)
     bytes += static_cast<int64_t>(data.type.bytes());
-  // Too little for the weights, for packing them, and perhaps for a run. Serial execution, which
-  // the oracles need, gets no more than the ample amount then.
+  // These limits are too small for the weights, for packing them, and perhaps for a run. Under such
+  // a limit, the oracles' serial execution gets no more than kAmpleMemory.
   for (const int64_t halves : {1, 3, 5}) {
     c.runtime.memory_limit = std::clamp<int64_t>(bytes * halves / 2, 1, kLargestTightLimit);
     add(absl::StrCat("memory limit of ", c.runtime.memory_limit, " bytes"), "asan",

@@ -1,31 +1,33 @@
 #include "repro/triage/triage.h"
 
 #include <algorithm>
-#include <csignal>
+#include <array>
+#include <tuple>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_split.h"
 
 #include "repro/launch/case_needs.h"
-#include "repro/launch/child_process.h"
 #include "sanitizers/reports/stack_frame.h"
 
 namespace temper {
 namespace {
 
+// How many other schedules to try in the search for a cause, and for one that depends on timing.
 constexpr int kEffortForACause = 8;
 constexpr int kEffortForTiming = 60;
 constexpr int kFailuresToCompare = 10;
 // Every candidate that hangs takes this long. The result is confirmed under the full limit.
-constexpr absl::Duration kHangWhileMinimising = absl::Seconds(2);
+constexpr absl::Duration kHangWhileMinimizing = absl::Seconds(2);
 
-// How far from its cause a finding of this kind may be raised.
-int Distance(const Finding& finding) {
+// Rates how far from its cause a finding may be raised: 0 is at the faulty access, 1 is near it,
+// and 2 is anywhere.
+int DistanceFromCause(const Finding& finding) {
   constexpr std::array kAtTheCause = {
       "memory-fault", "heap-buffer-overflow", "heap-use-after-free", "double-free", "SEGV",
       "bad-plan"};
   constexpr std::array kNear = {"use-after-poison", "data-race"};
-  if (finding.signature == finding.kind()) return 2;  // It has no stack to tell by.
+  if (finding.signature == finding.kind()) return 2;  // Its signature names no place.
   // TSan keeps no gap between blocks, so its freed block may be the neighbour of an overrun.
   if (finding.kind() == "heap-use-after-free" &&
       absl::StrContains(finding.details, "ThreadSanitizer:"))
@@ -34,9 +36,9 @@ int Distance(const Finding& finding) {
   return std::ranges::count(kNear, finding.kind()) > 0 ? 1 : 2;
 }
 
-// How the block of a use after free was freed.
-struct Freeing {
-  explicit Freeing(const Finding& finding) {
+// Where the block of a use after free was freed, according to the sanitizer's report.
+struct FreeSite {
+  explicit FreeSite(const Finding& finding) {
     const size_t start = finding.details.find("freed by thread");
     if (start == std::string::npos) return;
     for (const std::string_view line :
@@ -49,23 +51,25 @@ struct Freeing {
     }
   }
 
-  // An object that dies too early takes its members with it, and the schedule decides which is
-  // touched first.
-  bool Contains(const Freeing& member) const {
+  // Whether `member` was freed as a part of this object. An object that is freed too early frees
+  // its members too, and the schedule decides which of them is touched first.
+  bool Contains(const FreeSite& member) const {
     return !file.empty() && file == member.file && depth < member.depth;
   }
 
-  int depth = 0;     // In frames, from the harness's call.
-  std::string file;  // Of the outermost one in the product.
+  int depth = 0;     // The number of frames above the harness's call.
+  std::string file;  // The file of the outermost frame that is Temper's shipped code.
 };
 
-// Among equals ASan's wins, so that each sanitizer's view of one bug ends as one finding.
-auto Remoteness(const Finding& finding, const Build& build) {
-  return std::tuple(Distance(finding), build.sanitizer != "asan", Freeing(finding).depth);
+// The finding with the lowest rank is kept. At equal distances ASan's wins, so that one bug ends as
+// one finding whichever sanitizer saw it first.
+auto RankOf(const Finding& finding, const Build& build) {
+  return std::tuple(DistanceFromCause(finding), build.sanitizer != "asan", FreeSite(finding).depth);
 }
 
-// The failing run up to one of its last points, and then another thread. TSan needs two accesses in
-// any order, and ASan one order of them, which seeded schedules may rarely give.
+// Adds variants that repeat the failing run up to one of its last scheduling points, and then
+// switch to another thread. TSan reports two racing accesses in either order, but ASan needs the
+// free to come first, which seeded schedules may rarely give.
 void AddLatePreemptions(const FailedCase& failure, const Case& c, std::vector<Case>& variants) {
   constexpr int64_t kPointsBack = 120;
   constexpr int64_t kPointsOn = 10;
@@ -97,18 +101,10 @@ bool IsHeapLeak(const Finding& finding) { return finding.kind() == "memory-leak"
 
 }  // namespace
 
-bool WasKilled(const Finding& finding) {
-  return finding.signature == "crash" &&
-         std::ranges::any_of(
-             std::array{SIGHUP, SIGINT, SIGKILL, SIGTERM, SIGUSR1, SIGUSR2}, [&](int signal) {
-               return absl::StrContains(finding.details,
-                                        absl::StrCat("ended with status ", 128 + signal));
-             });
-}
-
 BuildExaminer Triage::ExaminerFor(const Build& build) {
-  const Build release{"release", "", build.builds};
-  return {Server(build), Server(release.Invoke("temper_replay").ok() ? release : build), tensors_,
+  // Any build can compute values. The command's own is up to date, and is usually the quickest.
+  const Build own = OwnBuild();
+  return {ClientFor(build), ClientFor(own.Invoke("temper_replay").ok() ? own : build), tensors_,
           limits_};
 }
 
@@ -133,7 +129,7 @@ absl::StatusOr<Crash> Triage::NearestToTheCause(Crash crash) {
   if (IsHang(crash.finding)) return crash;
   const Crash start = crash;
   const Case& c = start.c;
-  const bool is_timing = crash.finding.kind() == "data-race" || Freeing(crash.finding).depth > 0;
+  const bool is_timing = crash.finding.kind() == "data-race" || FreeSite(crash.finding).depth > 0;
   std::vector<std::pair<std::string, CaseRuntime::Guard>> detectors = {
       {"asan", kEnd}, {"asan", kStart}, {"tsan", c.runtime.guard}};
   if (c.runtime.guard == kOff) detectors.emplace(detectors.end() - 1, "asan", kOff);
@@ -143,20 +139,22 @@ absl::StatusOr<Crash> Triage::NearestToTheCause(Crash crash) {
     if ((is_the_same && !is_timing) || !build.Invoke("temper_replay").ok()) continue;
     // Guard pages change which allocations fail, and so whether a stated outcome is right.
     if (guard != c.runtime.guard && StatesAnOutcome(c) && c.IsWorkload()) continue;
-    if (!is_timing && crash.build.sanitizer == "asan" && Distance(crash.finding) == 0) break;
+    if (!is_timing && crash.build.sanitizer == "asan" && DistanceFromCause(crash.finding) == 0)
+      break;
     Case variant = c;
     if (guard != c.runtime.guard) variant.SetGuard(guard);
     std::vector<Case> variants =
         VariantsOf(variant, is_timing ? kEffortForTiming : kEffortForACause);
     if (is_timing && sanitizer == "asan" && guard == c.runtime.guard && !c.process)
       AddLatePreemptions(start, variant, variants);
-    ABSL_RETURN_IF_ERROR(LookCloser(variants, build, crash));
-    if (crash.build.sanitizer == "asan" && Distance(crash.finding) == 0) break;
+    ABSL_RETURN_IF_ERROR(KeepNearestFailure(variants, build, crash));
+    if (crash.build.sanitizer == "asan" && DistanceFromCause(crash.finding) == 0) break;
   }
   return crash;
 }
 
-absl::Status Triage::LookCloser(std::span<const Case> variants, const Build& build, Crash& crash) {
+absl::Status Triage::KeepNearestFailure(std::span<const Case> variants, const Build& build,
+                                        Crash& crash) {
   BuildExaminer examiner = ExaminerFor(build);
   for (int look = 0; look < kFailuresToCompare && !variants.empty(); ++look) {
     absl::StatusOr<std::optional<FailedCase>> other = examiner.FirstToFail(variants);
@@ -165,17 +163,18 @@ absl::Status Triage::LookCloser(std::span<const Case> variants, const Build& bui
         WasKilled((*other)->finding))
       break;
     variants = variants.subspan((*other)->variant + 1);
-    if (Remoteness((*other)->finding, build) < Remoteness(crash.finding, crash.build))
+    if (RankOf((*other)->finding, build) < RankOf(crash.finding, crash.build))
       crash = {**std::move(other), build};
   }
   return absl::OkStatus();
 }
 
-// In most schedules, TSan would report the race behind a symptom before the symptom shows.
+// Moves a failure from TSan to ASan if it fails alike there. Under TSan, most candidates of the
+// minimizer would stop at the race behind the failure, which has another signature.
 absl::Status Triage::LeaveTsanIfPossible(Crash& crash) {
   const Build asan{"asan", crash.build.isa, crash.build.builds};
-  if (crash.build.sanitizer != "tsan" || Distance(crash.finding) < 2 || IsHang(crash.finding) ||
-      !asan.Invoke("temper_replay").ok())
+  if (crash.build.sanitizer != "tsan" || DistanceFromCause(crash.finding) < 2 ||
+      IsHang(crash.finding) || !asan.Invoke("temper_replay").ok())
     return absl::OkStatus();
   absl::StatusOr<std::optional<FailedCase>> same = ExaminerFor(asan).FirstToFail({&crash.c, 1});
   if (absl::IsUnavailable(same.status()) && !interrupted_()) return same.status();
@@ -187,7 +186,7 @@ absl::Status Triage::LeaveTsanIfPossible(Crash& crash) {
 absl::Status Triage::Shrink(Triaged& triaged, const std::function<bool(const Case&)>& go_on) {
   Crash& crash = triaged.crash;
   const CaseLimits full = limits_;
-  if (IsHang(crash.finding)) limits_.time = std::min(limits_.time, kHangWhileMinimising);
+  if (IsHang(crash.finding)) limits_.time = std::min(limits_.time, kHangWhileMinimizing);
   BuildExaminer examiner = ExaminerFor(crash.build);
   limits_ = full;
   examiner.set_fresh(IsHeapLeak(crash.finding));
@@ -207,7 +206,7 @@ absl::Status Triage::Confirm(Triaged& triaged, int runs) {
   for (int run = 0; run < runs; ++run) {
     ABSL_ASSIGN_OR_RETURN(
         const ProcessResult result,
-        Server(crash.build).RunFresh({file.path(), "--schedules", "0", "--trace"}, limits_));
+        ClientFor(crash.build).RunFresh({file.path(), "--schedules", "0", "--trace"}, limits_));
     const Verdict verdict = VerdictOf(result);
     if (!verdict.ok() || !verdict->has_value() || (*verdict)->signature != crash.finding.signature)
       continue;
@@ -224,20 +223,23 @@ absl::StatusOr<Triaged> Triage::Finish(Crash crash, int runs,
   Triaged triaged{crash};
   ABSL_RETURN_IF_ERROR(LeaveTsanIfPossible(triaged.crash));
   ABSL_RETURN_IF_ERROR(Shrink(triaged, go_on));
-  // Only now, when it is too small to hold a second bug.
+  // The cause is sought after minimizing, when the case is too small to hold a second bug.
   ABSL_ASSIGN_OR_RETURN(Crash cause, NearestToTheCause(triaged.crash));
+  // Another failure is nearer to the cause if it shows the whole object being freed, or if it is
+  // the use after free that a race with a free leads to.
   for (const Crash& other : triaged.others) {
-    if (Freeing(other.finding).Contains(Freeing(cause.finding))) cause = other;
+    if (FreeSite(other.finding).Contains(FreeSite(cause.finding))) cause = other;
     if (!IsRaceWithAFree(cause.finding) || other.finding.kind() != "heap-use-after-free") continue;
     ABSL_ASSIGN_OR_RETURN(Crash late, NearestToTheCause(other));
-    const std::string file = Freeing(late.finding).file;
+    const std::string file = FreeSite(late.finding).file;
     if (!file.empty() && absl::StrContains(cause.finding.signature, file)) cause = std::move(late);
   }
   const bool is_a_symptom = cause.finding.signature != triaged.crash.finding.signature;
   triaged.crash = std::move(cause);
   if (is_a_symptom) ABSL_RETURN_IF_ERROR(Shrink(triaged, go_on));
   ABSL_RETURN_IF_ERROR(Confirm(triaged, runs));
-  // The variants of one attempt share a process, so a later one may have needed an earlier one.
+  // The variants of one attempt share a process, so the minimized case may have failed only because
+  // of an earlier variant. If it does not fail alone, the original case is kept.
   if (triaged.failures == 0 && runs > 0) {
     triaged = {.crash = std::move(crash), .others = std::move(triaged.others)};
     ABSL_RETURN_IF_ERROR(Confirm(triaged, runs));

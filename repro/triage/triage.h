@@ -6,33 +6,34 @@
 #include <string>
 #include <vector>
 
+#include "repro/launch/replay_process.h"
 #include "repro/launch/temporary_folder.h"
 #include "repro/triage/build_examiner.h"
 #include "repro/triage/minimize/minimizer.h"
 
 namespace temper {
 
-// A failure, and where it happened.
+// A failed case, and the build in which it failed.
 struct Crash : FailedCase {
   Build build;
 };
 
-// Whether a process died, with no report, of a signal that its own code does not raise.
-bool WasKilled(const Finding& finding);
-
+// The result of `Triage::Finish`.
 struct Triaged {
-  Crash crash;  // Its case has a `found` table.
-  bool minimal = false;
-  int runs = 0;  // In fresh processes.
-  int failures = 0;
-  std::string trace;  // Of a workload.
-  std::vector<Crash> others;
+  Crash crash;                // Its case has a `found` table.
+  bool minimal = false;       // The minimizer ran until nothing more could be removed.
+  int runs = 0;               // The replays of the result, each in a fresh process.
+  int failures = 0;           // The replays that failed with its signature.
+  std::string trace;          // Empty unless the case is a workload.
+  std::vector<Crash> others;  // Failures with other signatures, which the minimizer came across.
 };
 
-// Takes failures to their smallest case and their cause. Large tensors of the cases that it returns
-// lie in an anonymous file that lasts as long as it does. It serves one thread.
+// Reproduces failures, minimizes them, and looks for the report that is nearest to their cause. The
+// large tensors of the cases that it returns lie in an anonymous file, which lasts as long as this
+// object. A `Triage` serves one thread.
 class Triage {
  public:
+  // The default `effort` of `Reproduce`.
   static constexpr int kThorough = 40;
 
   explicit Triage(CaseLimits limits) : limits_(limits) {}
@@ -48,12 +49,13 @@ class Triage {
   // case under the detectors that fire at the cause, and returns what the best of them says.
   absl::StatusOr<Crash> NearestToTheCause(Crash crash);
 
-  // Minimises, goes to the cause, and replays the result `runs` times. `go_on` is as for Minimise.
+  // Minimizes the crash, calls `NearestToTheCause`, and replays the result `runs` times. `go_on`
+  // sees the smallest case so far, and ends the minimizing by returning false.
   absl::StatusOr<Triaged> Finish(Crash crash, int runs,
                                  const std::function<bool(const Case&)>& go_on);
 
-  // `interrupted` is asked when a replay has died. If it says so, a signal to the whole job was the
-  // cause: Finish keeps what it has, and Reproduce gives an Unavailable error.
+  // `interrupted` is called when a replay has died, and returns whether a signal to the whole job
+  // was the cause. If so, `Finish` keeps what it has, and `Reproduce` gives an Unavailable error.
   void set_interrupted(std::function<bool()> interrupted) { interrupted_ = std::move(interrupted); }
   bool IsInterruption(const absl::Status& status) const {
     return absl::IsUnavailable(status) && interrupted_();
@@ -62,23 +64,24 @@ class Triage {
   CaseLimits& limits() { return limits_; }
   const TemporaryFolder& folder() const { return folder_.value(); }
   const absl::StatusOr<AnonymousFile>& tensors() const { return tensors_; }
-  CaseServer& Server(const Build& build) {
-    return servers_.try_emplace(build, build).first->second;
-  }
   BuildExaminer ExaminerFor(const Build& build);
 
  private:
+  ReplayClient& ClientFor(const Build& build) {
+    return clients_.try_emplace(build, build).first->second;
+  }
   // Replaces `crash` by a failure among the variants that is nearer to the cause.
-  absl::Status LookCloser(std::span<const Case> variants, const Build& build, Crash& crash);
+  absl::Status KeepNearestFailure(std::span<const Case> variants, const Build& build, Crash& crash);
   absl::Status LeaveTsanIfPossible(Crash& crash);
   absl::Status Shrink(Triaged& triaged, const std::function<bool(const Case&)>& go_on);
+  // Replays the crash in fresh processes, and counts the failures.
   absl::Status Confirm(Triaged& triaged, int runs);
 
   std::optional<TemporaryFolder> folder_;
   absl::StatusOr<AnonymousFile> tensors_ = AnonymousFile::Create();
   CaseLimits limits_;
   std::function<bool()> interrupted_ = [] { return false; };
-  std::map<Build, CaseServer> servers_;
+  std::map<Build, ReplayClient> clients_;
 };
 
 }  // namespace temper

@@ -1,11 +1,12 @@
 #include "repro/worker/graph_values.h"
 
 #include <algorithm>
-#include <iostream>
+#include <utility>
 
 #include "kernels/testing/custom.h"
 #include "repro/case/anonymous_file.h"
 #include "repro/case/case.h"
+#include "repro/launch/protocol.h"
 #include "repro/oracles/onnx_check.h"
 #include "repro/run/case_data.h"
 #include "runtime/graph/structure.h"
@@ -16,6 +17,7 @@
 namespace temper {
 namespace {
 
+// Computes a graph node by node, and keeps each value as a constant of its own copy of the graph.
 class Evaluation {
  public:
   Evaluation(Graph graph, const TensorMap& inputs, std::string file)
@@ -63,7 +65,7 @@ class Evaluation {
       graph_.values[node.outputs[i]].constant = outputs[i];
       if (file_.empty()) continue;
       ABSL_ASSIGN_OR_RETURN(const std::string name, AppendTensor(file_, outputs[i]));
-      std::cout << absl::StrCat(kValueLine, index, "\t", i, "\t", name, "\n") << std::flush;
+      protocol::Send(protocol::NodeValue{index, i, name});
     }
     return absl::OkStatus();
   }
@@ -74,8 +76,8 @@ class Evaluation {
 
 }  // namespace
 
-Verdict PrintGraphValues(const std::filesystem::path& path, const std::string& graph,
-                         const std::string& file) {
+Verdict SendGraphValues(const std::filesystem::path& path, const std::string& graph,
+                        const std::string& file) {
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
   const auto source = c.graphs.find(graph);
   if (source == c.graphs.end()) return Invalid("there is no graph '", graph, "'");
@@ -83,8 +85,8 @@ Verdict PrintGraphValues(const std::filesystem::path& path, const std::string& g
   const CaseData data(c, no_results);
   ABSL_ASSIGN_OR_RETURN(Graph weighted, data.WithWeights(source->second));
   ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, data.Inputs({}, source->second));
-  if (Graph sorted = weighted; SortNodes(sorted).ok() && AskOnnx(sorted, inputs).ok())
-    std::cout << kOnnxAcceptsLine << std::flush;
+  Graph sorted = weighted;
+  protocol::Send(protocol::OnnxChecked{SortNodes(sorted).ok() && AskOnnx(sorted, inputs).ok()});
   ABSL_ASSIGN_OR_RETURN(
       const std::shared_ptr<Runtime> runtime,
       Runtime::Create(RegistryUnderTest(), {.threads = 1, .engine = Placement::kInline}));

@@ -7,13 +7,14 @@
 
 #include "kernels/builtin.h"
 #include "kernels/common/simple_kernel.h"
+#include "repro/run/case_runner.h"
 #include "runtime/memory/system_memory.h"
 #include "sanitizers/seams/scheduler/scheduler.h"
 
 namespace temper {
 namespace {
 
-// Hides a value from the optimiser, which would otherwise remove the bugs below.
+// Hides a value from the optimizer, which would otherwise remove the bugs below.
 template <typename T>
 T Opaque(T value) {
   const volatile T copy = value;
@@ -32,7 +33,7 @@ Verdict SignedOverflow(bool faulty) {
 }
 
 Verdict HeapLeak(bool faulty) {
-  // On a thread of its own, so that no stale pointer stays on a live stack.
+  // The block is made on another thread, so that no stale pointer to it stays on a live stack.
   std::jthread([faulty] {
     const int* const number = Opaque(new int(0));
     if (!faulty) delete number;
@@ -62,7 +63,7 @@ Verdict RunTanh(std::shared_ptr<Registry> registry) {
   return CaseRunner(std::move(registry)).Run(c);
 }
 
-// The shipped oneDNN kernel, prepared for `extra` more elements than the node has.
+// Returns the shipped oneDNN kernel, prepared for `extra` more elements than the node has.
 KernelOr PrepareJitTanh(const KernelRequest& request, int64_t extra) {
   ABSL_ASSIGN_OR_RETURN(const TensorType type,
                         TensorType::Make(DType::kFloat32, {request.output().elements() + extra}));
@@ -73,7 +74,8 @@ KernelOr PrepareJitTanh(const KernelRequest& request, int64_t extra) {
           {{request.node, request.opset, {{&type}}}, resolved, request.allocator, request.pool});
 }
 
-// Two unordered launches of JIT code, although the scheduler runs one thread at a time.
+// Launches JIT code twice with nothing to order the launches. TSan must see a race on their shared
+// output, although the scheduler runs one thread at a time.
 Verdict JitRace(bool faulty) {
   ABSL_ASSIGN_OR_RETURN(const auto runtime, Runtime::Create(BuiltinRegistry(), {.threads = 1}));
   const Environment environment = runtime->environment();
@@ -101,7 +103,16 @@ Verdict LostWakeUp(bool faulty) {
   return std::nullopt;
 }
 
-enum class Bug : uint8_t { kNone, kOverrun, kWritesInput, kSkipsElement, kWrongValue, kLeaks };
+enum class Bug : uint8_t {
+  kNone,
+  kOverrun,
+  kWritesInput,
+  kSkipsElement,
+  kWrongValue,
+  kLeaks,
+  kOverflowsVector,
+  kOverflowsInteger
+};
 
 template <Bug kBug>
 KernelOr PrepareBuggyTanh(const KernelRequest& request) {
@@ -113,6 +124,8 @@ KernelOr PrepareBuggyTanh(const KernelRequest& request) {
     if (kBug == Bug::kWritesInput) Tensor(args.inputs[0]).mutable_data<float>()[0] = 0;
     if (kBug == Bug::kWrongValue) args.outputs[0].mutable_data<float>()[0] += 1e-5F;
     if (kBug == Bug::kLeaks) Opaque(new Tensor(args.outputs[0]));
+    if (kBug == Bug::kOverflowsVector) HeapOverflow(/*faulty=*/true).IgnoreError();
+    if (kBug == Bug::kOverflowsInteger) SignedOverflow(/*faulty=*/true).IgnoreError();
     return status;
   });
 }
@@ -146,6 +159,8 @@ constexpr std::array kProbes = {
     Probe{"leak", "asan", "memory-leak", HeapLeak},
     Probe{"pool-overrun", "asan", "use-after-poison", MisusePool<Misuse::kOverrun>},
     Probe{"pool-quarantine", "asan", "use-after-poison", MisusePool<Misuse::kStaleUse>},
+    Probe{"kernel-address", "asan", "heap-buffer-overflow", BuggyKernel<Bug::kOverflowsVector>},
+    Probe{"kernel-undefined", "asan", "undefined-behaviour", BuggyKernel<Bug::kOverflowsInteger>},
     Probe{"guard-page", "asan", "memory-fault: Tanh (probe)", BuggyKernel<Bug::kOverrun>},
     Probe{"read-only-input", "asan", "memory-fault: Tanh (probe)", BuggyKernel<Bug::kWritesInput>},
     Probe{"marker", "asan", "unwritten-output: Tanh (probe)", BuggyKernel<Bug::kSkipsElement>},

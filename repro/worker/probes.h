@@ -3,12 +3,12 @@
 #include <span>
 #include <string_view>
 
-#include "repro/run/case_runner.h"
+#include "repro/launch/verdict.h"
 
 namespace temper {
 
-// Proves that one detector is alive. It does the same small job rightly or with a deliberate bug;
-// the second must be caught and the first must not.
+// A probe shows `temper doctor` that one detector works. It does a small job either correctly or
+// with a deliberate bug. The detector must report the bug, and must stay silent otherwise.
 struct Probe {
   std::string_view name;
   std::string_view sanitizer;  // The build that it needs.

@@ -17,13 +17,16 @@
 #include "kernels/backends/onednn/version.h"
 #include "repro/case/onnx/schema.h"
 #include "repro/launch/process.h"
+#include "repro/launch/protocol.h"
+#include "repro/launch/verdict.h"
 #include "repro/worker/replay_program.h"
 #include "runtime/base/limits.h"
 
 namespace temper {
 namespace {
 
-// It makes no runtime, so that a fork's exit hooks come in the order of a fresh process's.
+// Does the slow start-up work once, for all forks. It must not make a runtime, or a fork's exit
+// hooks would run in another order than those of a fresh process.
 void WarmUp() {
   OnnxInputDTypes("Relu", kMaxOpset);
   OneDnnIsa();
@@ -33,15 +36,12 @@ void WarmUp() {
 #endif
 }
 
-[[noreturn]] void Answer(std::vector<std::string> words) {
+[[noreturn]] void AnswerInFork(const std::vector<std::string>& arguments) {
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  std::vector<char*> arguments;
-  arguments.reserve(words.size());
-  for (std::string& word : words) arguments.push_back(word.data());
   const int status = ReplayProgram(arguments);
   std::cout.flush();
   // Only a case that ends its process has anything to test in the destructors of statics.
-  if (std::ranges::count(words, "--here") > 0) std::exit(status);
+  if (std::ranges::count(arguments, "--here") > 0) std::exit(status);
   _exit(status);
 }
 
@@ -51,10 +51,10 @@ int ServeReplays() {
   WarmUp();
   for (std::string request; std::getline(std::cin, request);) {
     const pid_t child = fork();
-    if (child == 0) Answer(absl::StrSplit(request, '\t'));
+    if (child == 0) AnswerInFork(absl::StrSplit(request, '\t'));
     int raw = 0;
-    if (child < 0 || waitpid(child, &raw, 0) != child) return 3;
-    std::cout << kStatusLine << StatusIn(raw) << '\n' << std::flush;
+    if (child < 0 || waitpid(child, &raw, 0) != child) return kExitBrokenSetUp;
+    protocol::Send(protocol::RequestEnded{StatusFromWait(raw)});
   }
   return 0;
 }

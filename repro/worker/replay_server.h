@@ -1,15 +1,13 @@
 #pragma once
 
-#include <string_view>
-
 namespace temper {
 
-// Ends the output of each request, before its exit status.
-inline constexpr std::string_view kStatusLine = "\nexit status: ";
-
-// The body of `temper_replay --serve`. Each line of standard input holds the program's arguments,
-// between tabs, and runs in a fork. The forks share the loaded libraries, ONNX's schemas and the
-// symbolizer, which take most of a small case's time. They look for no heap leaks.
+// The body of `temper_replay --serve`, whose client is `ReplayClient`.
+//
+// Each line of standard input is a request: a command line of temper_replay, with tabs between the
+// arguments. The server runs it in a fork, and then sends `protocol::RequestEnded`. The forks share
+// the loaded libraries, ONNX's schemas and the symbolizer, whose start-up would take most of a
+// small case's time. They do not look for heap leaks. Returns the exit status when the input ends.
 int ServeReplays();
 
 }  // namespace temper

@@ -93,7 +93,7 @@ Finding MemoryFault(const KernelCall& call, const void* address, bool writes) {
 
 void NameTheCall() {
   if (const KernelCall* const call = TakeCurrentCall())
-    std::fputs(absl::StrCat("while running ", Describe(*call), "\n").c_str(), stderr);
+    std::fputs(absl::StrCat(kRunningKernelMarker, Describe(*call), "\n").c_str(), stderr);
 }
 
 // This handler allocates, which is safe enough: the signal came from a kernel, and the process is

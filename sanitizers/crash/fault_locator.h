@@ -1,5 +1,7 @@
 #pragma once
 
+#include <string_view>
+
 #include "runtime/op/kernel_observer.h"
 
 // The fault locator says which kernel was running when the process crashed.
@@ -10,6 +12,9 @@ namespace temper {
 // buffer, which is the only clue in JIT code, where there is no stack trace.
 void BeginLocatingFaults(const KernelCall& call);
 void EndLocatingFaults();
+
+// In a crash's log, these words stand before the description of the kernel that was running.
+inline constexpr std::string_view kRunningKernelMarker = "while running ";
 
 // A kernel observer that locates the faults of every kernel call.
 class FaultLocator : public KernelObserver {

@@ -43,6 +43,14 @@ TEST_F(Cli, ReplayCountsFailures) {
   EXPECT_EQ(failed["signature"], "mistake-accepted");
 }
 
+TEST_F(Cli, ReplayPrintsAFailureBeforeItsTrace) {
+  const std::string file = WriteCaseFile(
+      absl::StrCat("runtime.engine = 'pooled'\nfound.sanitizer = 'release'\n", kFailingSteps));
+  const std::string output = Temper({"replay", file, "--trace"}).output;
+  EXPECT_THAT(output, ::testing::StartsWith(file + " (release): failed 1 of 1 runs: mistake-"));
+  EXPECT_THAT(output, HasSubstr("lock monitor"));
+}
+
 TEST_F(Cli, ReplayGivesOneTraceForAWorkload) {
   const std::string file = WriteCaseFile("runtime.engine = 'pooled'");
   const Json result =
@@ -99,6 +107,19 @@ TEST(FaultInJitCode, NamesTheNodeKernelAndBuffer) {
       result.errors,
       ::testing::ContainsRegex(
           R"(node 'y' \(Tanh\), kernel probe jit:.* past the end of input 0 \('x', float\[400\]\))"));
+}
+
+TEST(SanitizerReportInAKernel, StartsWithTheCauseNodeKernelAndShapes) {
+  for (const auto& [probe, cause] : {std::pair("kernel-address", "heap-buffer-overflow"),
+                                     std::pair("kernel-undefined", "undefined behavior")}) {
+    const std::string errors =
+        RunProcess({{OwnBuilds() / "asan/bin/temper_probe", probe, "faulty"}}, absl::Minutes(1))
+            .value()
+            .errors;
+    EXPECT_THAT(errors.substr(0, errors.find("#0 ")),
+                ::testing::AllOf(HasSubstr(absl::StrCat(cause, " while running node 'y' (Tanh)")),
+                                 HasSubstr("kernel probe"), HasSubstr("float[400]")));
+  }
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
-// Stands for an interpreter that gets the runtime through dlopen, and links nothing of it.
-// Usage: temper_host MODULE loaded|unloaded|released ARGUMENT...
-// The last two call dlclose. A released module may stay loaded, as one that has used a GPU does.
+// temper_host imitates an interpreter that gets the runtime through dlopen. It links no code of
+// ours. Usage: temper_host MODULE loaded|unloaded|released ARGUMENT... "unloaded" and "released"
+// call dlclose. Only "unloaded" then checks that the module is gone, since a module that has used a
+// GPU stays loaded.
 #include <dlfcn.h>
 
 #include <iostream>

@@ -1,5 +1,6 @@
 #include "repro/launch/known_bugs.h"
 
+#include "repro/worker/known_bug_check.h"
 #include "tests/support/helpers.h"
 
 namespace temper {
@@ -12,7 +13,7 @@ class KnownBugList : public ::testing::Test {
         folder_.Write("known.toml", absl::StrCat("[[bugs]]\nticket = 'T-1'\n", entry)));
   }
 
-  // The signature that testing the case gives, or "".
+  // Returns the signature that replaying the case against the entry gives, or "".
   std::string Outcome(std::string_view entry, bool case_fails) const {
     const std::string path =
         folder_.Write("cases/listed.toml",
@@ -20,7 +21,7 @@ class KnownBugList : public ::testing::Test {
                                    case_fails ? ", error = 'x'" : "", " }] }]"));
     const KnownBugs known =
         Load(absl::StrCat("expires = 2999-01-01\ncase = 'listed'\n", entry)).value();
-    return TestAgainst(known, {&path, 1}).value().value_or(Finding()).signature;
+    return ReplayWithKnownBugs(known, path).value().value_or(Finding()).signature;
   }
 
   const ScratchFolder folder_;
@@ -35,7 +36,7 @@ TEST_F(KnownBugList, ExcusesOnlyTheListedFailure) {
   EXPECT_EQ(Outcome("signature = 'mistake-accepted'\nsanitizer = 'tsan'", false), "");
 }
 
-TEST_F(KnownBugList, GoesStale) {
+TEST_F(KnownBugList, IsStaleOnceAnEntryExpiresOrLosesItsCase) {
   EXPECT_FALSE(Load("signature = 'leak'\nexpires = '2999-01-01'")->FindStale());
   EXPECT_EQ(Load("signature = 'leak'\nexpires = 2001-01-01")->FindStale().value().signature,
             "known-bug-expired");

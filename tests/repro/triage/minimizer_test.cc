@@ -56,7 +56,7 @@ const Node* FindNode(const Case& c, std::string_view op) {
 constexpr std::string_view kNetwork = R"(g (float[2,6,9,7] x, float[4,6,3,3] w) => (y) {
   a = Tanh (x)  b = Conv <strides = [2, 1], pads = [1, 1, 1, 1]> (a, w)  c = Relu (b)  y = Softmax (c) })";
 
-TEST(Minimiser, ShrinksNodesShapesAndAttributesTogether) {
+TEST(Minimizer, ShrinksNodesShapesAndAttributesTogether) {
   RuleExaminer examiner([](const Case& c) {
     const Node* const conv = FindNode(c, "Conv");
     return conv != nullptr && conv->attributes.contains("strides") ? "bug" : "";
@@ -70,7 +70,7 @@ TEST(Minimiser, ShrinksNodesShapesAndAttributesTogether) {
   EXPECT_EQ(result.smallest.c.runtime.threads, 1);
 }
 
-TEST(Minimiser, KeepsTheRealValuesOfWhatItCuts) {
+TEST(Minimizer, KeepsTheRealValuesOfWhatItCuts) {
   // The bug needs a Relu that is given 12, which only the Mul computes.
   RuleExaminer examiner([](const Case& c) {
     const auto is_twelve = [](const auto& entry) {
@@ -90,7 +90,7 @@ TEST(Minimiser, KeepsTheRealValuesOfWhatItCuts) {
   EXPECT_THAT(StoredData(smallest), ElementsAre("'x0' (float[1])"));
 }
 
-TEST(Minimiser, KeepsItsSignatureAndSetsAnotherBugApart) {
+TEST(Minimizer, KeepsItsSignatureAndSetsAnotherBugApart) {
   RuleExaminer examiner([](const Case& c) {
     if (FindNode(c, "Conv") == nullptr) return "";
     return FindNode(c, "Relu") != nullptr ? "first" : "second";
@@ -102,7 +102,7 @@ TEST(Minimiser, KeepsItsSignatureAndSetsAnotherBugApart) {
   EXPECT_EQ(result.others[0].finding.signature, "second");
 }
 
-TEST(Minimiser, ShrinksThreadsStepsFaultsAndEarlierCases) {
+TEST(Minimizer, ShrinksThreadsStepsFaultsAndEarlierCases) {
   Case c = GraphCase(kNetwork, R"(runtime.engine = "pooled"
     faults = [{ at = "alloc", nth = 3 }, { at = "launch", nth = 1 }]
     threads = [{ steps = [{ do = "task", as = "t" }, { do = "run", graph = "g" }] },

@@ -1,6 +1,6 @@
 // A case that has stopped checking what it states must not pass.
 #include "repro/launch/builds.h"
-#include "repro/worker/replay_program.h"
+#include "repro/launch/verdict.h"
 #include "runtime/session/facilities.h"
 #include "tests/cli/cli_fixture.h"
 
@@ -129,7 +129,7 @@ TEST_F(MissedChecks, ASingleRefusedStepIsCounted) {
   EXPECT_EQ(TemperJson({"replay", file}, 0)["results"][0]["steps_without_effect"], 1);
 }
 
-TEST_F(MissedChecks, FuzzersAndTheMinimiserTakeThemForNoFinding) {
+TEST_F(MissedChecks, AreNoFindingForFuzzersOrTheMinimizer) {
   const std::string file = CaseWith("{ do = 'run', graph = 'bad' }", kPooled);
   CaseRunner runner(MakeRuntime()->facilities()->registry);
   ExpectSilence(runner, LoadCase(file).value());

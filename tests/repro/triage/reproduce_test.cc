@@ -1,4 +1,5 @@
-// What `temper reproduce` leaves of a model, and what it says of that.
+// Tests which of a model's data and names `temper reproduce` leaves in a finding, and that it says
+// so.
 #include <csignal>
 
 #include "repro/launch/builds.h"
@@ -9,10 +10,12 @@ namespace {
 
 using ::testing::Not;
 
-// Stands for a build in which a case fails if its text matches $FAILS_WITH. Its report names the
-// Softsign node, as an oracle's would. With $STALLS, it makes that file and answers nothing. With
-// $INTERRUPTS, it makes that file and interrupts the command at the first failure. With
-// $ENDS_JOB_AT, the command and the server both get SIGTERM at that request, counted in $REQUESTS.
+// A stand-in for temper_replay, in which a case fails if its text matches $FAILS_WITH. Its report
+// names the Softsign node, as an oracle's would. These variables change what it does:
+// - $STALLS: it makes that file, and never answers.
+// - $INTERRUPTS: it makes that file, and interrupts the command at the first failure.
+// - $ENDS_JOB_AT: the command and the server get SIGTERM at that request. The file $REQUESTS
+// counts.
 constexpr std::string_view kFaultyReplay = R"script(#!/bin/bash
 answer() {
   case " $* " in *" --evaluate "*) "$REAL_REPLAY" "$@"; return ;; esac
@@ -33,7 +36,7 @@ while IFS=$'\t' read -r -a words; do
     [ "$(wc -l <"$REQUESTS")" = "$ENDS_JOB_AT" ] && kill -TERM $PPID $$
   fi
   answer "${words[@]}"
-  printf '\nexit status: %d\n' $?
+  printf '{"request_ended":{"status":%d}}\n' $? >&"$TEMPER_MESSAGE_FD"
 done
 )script";
 
@@ -208,7 +211,7 @@ TEST_F(Reproduce, FilesWhatItHasFoundWhenTheWholeJobIsEnded) {
     Invocation command = Command(model, "Softsign");
     command.environment["ENDS_JOB_AT"] = absl::StrCat(request);
     command.environment["REQUESTS"] = folder_ / absl::StrCat("requests", request);
-    EXPECT_THAT(Run(command), HasSubstr("not fully minimised")) << request;
+    EXPECT_THAT(Run(command), HasSubstr("not fully minimized")) << request;
     EXPECT_THAT(AllFilesIn("campaign"),
                 ::testing::AllOf(HasSubstr("Softsign"), Not(HasSubstr("secret"))));
     fs::remove_all(folder_ / "campaign");
@@ -223,7 +226,7 @@ TEST_F(Reproduce, MinimizeKeepsTheSmallestCaseSoFarWhenTheWholeJobIsEnded) {
   command.arguments = {program_, "minimize", file, "--dir", folder_ / "campaign"};
   command.environment["ENDS_JOB_AT"] = "3";
   command.environment["REQUESTS"] = folder_ / "requests";
-  EXPECT_THAT(Run(command), HasSubstr("not fully minimised"));
+  EXPECT_THAT(Run(command), HasSubstr("not fully minimized"));
   const absl::StatusOr<Case> smallest = LoadCase(folder_ / "case.min.toml");
   ASSERT_THAT(smallest, IsOk());
   EXPECT_LT(smallest->threads[0].size(), 3);

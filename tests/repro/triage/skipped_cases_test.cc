@@ -3,7 +3,6 @@
 #include "kernels/backends/onednn/version.h"
 #include "repro/launch/builds.h"
 #include "repro/launch/case_needs.h"
-#include "repro/worker/replay_program.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {
@@ -55,7 +54,7 @@ TEST_F(SkippedCases, ACaseForARealGpuIsSkippedWithoutOne) {
   EXPECT_THAT(result.errors, HasSubstr("it needs a real GPU"));
 }
 
-TEST_F(SkippedCases, ReplayAndCompareCountThem) {
+TEST_F(SkippedCases, AreCountedByReplayAndCompare) {
   const std::string runs = folder_.Write("runs.toml", ReadFile(FoundOn("SSE41")).value());
   const std::string skipped = FoundOn(kAbsentIsa);
   const ProcessResult result = Temper({"replay", runs, skipped});
@@ -71,7 +70,7 @@ TEST_F(SkippedCases, ReplayAndCompareCountThem) {
 TEST_F(SkippedCases, AnExportedTestSkipsToo) {
   TemperJson({"export", FoundOn(kAbsentIsa), "--output", folder_ / "a_test.cc"}, 0);
   EXPECT_THAT(ReadFile(folder_ / "a_test.cc").value(),
-              ::testing::AllOf(HasSubstr("AVX4096"), HasSubstr("kExitSkipped) GTEST_SKIP()")));
+              ::testing::AllOf(HasSubstr("AVX4096"), HasSubstr("skipped) GTEST_SKIP()")));
 }
 
 TEST_F(SkippedCases, PromoteKeepsTheInstructionSetOfAByteLevelInput) {
