@@ -39,7 +39,7 @@ harness: $(patsubst %,build/%/build.ninja,release asan tsan) ## Build what campa
 	@$(BUILD) tsan fuzz_targets temper_probe
 
 fuzz: build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
-	@$(BUILD) asan temper fuzz_targets
+	@$(BUILD) asan temper fuzz_targets temper_probe
 	@build/asan/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
 
 test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some

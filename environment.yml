@@ -26,7 +26,6 @@ dependencies:
   - inja=3.5
   - indicators=2.3
   - magic_enum=0.9
-  - reproc-cpp=14.2
   - zlib
   - safetensors
   - onnxruntime-cpp=1.24.2=*cpu

@@ -55,7 +55,7 @@ endfunction()
 # compile time goes into the templates that they share. So a name in an anonymous namespace must be
 # unique within its folder. Highway files include themselves, and stay alone.
 function(temper_batch target sources)
-  list(FILTER sources EXCLUDE REGEX "_highway\\.cc$|/highway/|_winograd\\.cc$|/workload_mutator")
+  list(FILTER sources EXCLUDE REGEX "_highway\\.cc$|/highway/|_winograd\\.cc$")
   set(folders ${sources})
   list(TRANSFORM folders REPLACE "/[^/]*$" "")
   list(REMOVE_DUPLICATES folders)

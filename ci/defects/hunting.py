@@ -118,7 +118,7 @@ class Hunt:
         flags = [f"-runs={BYTE_SEED_RUNS}", f"-seed={seed}"]
         subprocess.run([fuzzer, *flags, folder], capture_output=True, check=True)
         for path in folder.iterdir():  # An edit would not keep that promise.
-            path.write_text(path.read_text().replace("valid = true\n", ""))
+            path.write_text(path.read_text().replace('expect = "valid"\n', ""))
         return folder
 
     def replay_fails(self, programs: Path) -> bool:

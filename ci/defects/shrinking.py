@@ -42,7 +42,7 @@ def minimise(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
     seconds = round(time.monotonic() - start, 1)
     replay = ["replay", str(small), "--schedules", "0", "--runs", str(REPLAYS)]
     clean = temper_json(BUILDS, "replay", small)["results"][0]["status"]
-    may_be_refused = "doubtful" in tomllib.loads(small.read_text()).get("graphs", {})
+    may_be_refused = tomllib.loads(small.read_text()).get("expect") == "either"
     return {key: result[key] for key in ("nodes", "steps", "switches", "minimal", "signature")} | {
         "seconds": seconds,
         "failures": temper_json(variant.folder, *replay)["results"][0]["failures"],

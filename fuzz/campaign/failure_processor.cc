@@ -235,7 +235,7 @@ absl::StatusOr<std::optional<std::string>> FailureProcessor::ReplayStored(
   const absl::StatusOr<std::optional<Crash>> replayed =
       triage_->Reproduce(c, {record.sanitizer, record.isa});
   // If the graph may be invalid, refusing it is a correct fix.
-  if (IsDoubtful(c) && absl::IsInvalidArgument(replayed.status())) return std::nullopt;
+  if (c.expect == Expectation::kEither && IsBadInput(replayed.status())) return std::nullopt;
   ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash, replayed);
   if (!crash) return std::nullopt;
   if (crash->finding.signature != record.signature) {

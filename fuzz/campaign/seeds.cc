@@ -111,7 +111,7 @@ std::optional<Case> CaseOfTest(const std::filesystem::path& test, const Grammar&
     return std::nullopt;
   return Case{.title = test.filename(),
               .graphs = {{"main", editor.Finish()}},
-              .threads = {{{.graph = "main"}}}};
+              .threads = {{RunGraphStep{.graph = "main"}}}};
 }
 
 }  // namespace

@@ -25,12 +25,12 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
                                           unsigned seed) {
   Target& target = TheTarget();
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  if (parent.ok() && parent->valid && !IsLarge(*parent)) target.last_valid = *parent;
+  if (parent.ok() && parent->is_valid() && !parent->large) target.last_valid = *parent;
   if (seed % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
   // A case with a deliberate mistake or a large node cannot be mutated, so the latest valid case
   // takes its place as the parent.
-  const bool is_dead_end = parent.ok() && (HasMistake(*parent) || IsLarge(*parent));
+  const bool is_dead_end = parent.ok() && (HasMistake(*parent) || parent->large);
   return target.Emit(parent.ok()
                          ? target.mutator.Mutate(is_dead_end ? target.last_valid : *parent, seed)
                          : target.mutator.Generate(seed),

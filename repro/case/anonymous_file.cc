@@ -46,6 +46,7 @@ struct Range {
   uint64_t size = 0;
 };
 
+// Returns nothing unless `name` comes from AppendTensor.
 std::optional<Range> RangeIn(const std::string& name) {
   if (!name.starts_with("/proc/")) return std::nullopt;
   const std::pair<std::string, std::string> numbers =
@@ -64,10 +65,10 @@ absl::StatusOr<AnonymousFile> AnonymousFile::Create(std::string_view contents) {
   std::error_code error;
   std::string name = fs::temp_directory_path(error) / "temper-XXXXXX";
   if (error) return CannotWrite(error);
-  // In a container, /proc may number this process otherwise than getpid does.
+  // In a container, /proc may know this process by another number than getpid returns.
   const std::string process = fs::read_symlink("/proc/self", error);
   if (error) return CannotWrite(error);
-  // Some file systems lack O_TMPFILE. The file is still empty when it loses its name.
+  // Some file systems lack O_TMPFILE, so the file gets a name and is unlinked while still empty.
   const int descriptor = mkostemp(name.data(), O_CLOEXEC);
   if (descriptor < 0) return CannotWrite();
   AnonymousFile file(descriptor, absl::StrCat("/proc/", process, "/fd/", descriptor));

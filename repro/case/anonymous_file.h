@@ -10,8 +10,8 @@
 
 namespace temper {
 
-// A file on TMPDIR's disk that has no name there. The system frees it when this process ends, even
-// by SIGKILL, so it suits copies of someone's weights. Child processes can open it by `path`.
+// A file on TMPDIR's disk that no folder lists. The system frees the file when this process ends,
+// even by SIGKILL, so no copy of a user's weights is left behind. Child processes can open `path`.
 class AnonymousFile {
  public:
   static absl::StatusOr<AnonymousFile> Create(std::string_view contents = "");
@@ -24,7 +24,7 @@ class AnonymousFile {
   }
   ~AnonymousFile();
 
-  // "/proc/PID/fd/NUMBER"
+  // Has the form "/proc/PID/fd/NUMBER".
   const std::string& path() const { return path_; }
 
  private:
@@ -35,12 +35,12 @@ class AnonymousFile {
   std::string path_;
 };
 
-// One anonymous file holds any number of tensors, so that a model's thousands take one descriptor.
-// This appends one to the file at `path`, which has one writer at a time. It returns a name for
-// `CaseTensor::file`, "PATH/OFFSET+SIZE.pb".
+// Appends `tensor` to the anonymous file at `path`, and returns a name for CaseTensor::file of the
+// form "PATH/OFFSET+SIZE.pb". Thousands of weights can thus share one descriptor. Only one writer
+// may use a file at a time.
 absl::StatusOr<std::string> AppendTensor(const std::string& path, const Tensor& tensor);
 
-// Each takes such a name, or the path of an ordinary tensor file.
+// `name` comes from AppendTensor, or is the path of an ordinary tensor file.
 absl::StatusOr<Tensor> ReadStoredTensor(const std::string& name);
 absl::StatusOr<std::string> ReadStoredBytes(const std::string& name);
 

@@ -3,8 +3,19 @@
 #include <algorithm>
 
 #include "runtime/autodiff/differentiate.h"
+#include "runtime/base/enum_names.h"
 
 namespace temper {
+
+static_assert(CaseRuntime::kGuardNames.size() == magic_enum::enum_count<CaseRuntime::Guard>());
+static_assert(CaseRuntime::kKernelNames.size() == magic_enum::enum_count<KernelTier>());
+static_assert(CaseProcess::kLibraryNames.size() == magic_enum::enum_count<CaseProcess::Library>());
+
+PortTypes DeclaredTypes(const std::vector<Port>& ports) {
+  PortTypes types;
+  for (const Port& port : ports) types.emplace(port.name, port.declared);
+  return types;
+}
 
 std::vector<Port> CaseGraph::GradientPorts() const {
   std::vector<Port> ports;
@@ -22,12 +33,16 @@ std::vector<Port> CaseGraph::SessionOutputs() const {
 }
 
 bool Case::IsWorkload() const {
-  const auto only_runs_graphs = [](const Step& step) {
-    return step.action <= Step::Action::kOverwrite;
-  };
+  const auto needs_workload = [](const Step& step) { return step.kind().needs_workload; };
   return threads.size() != 1 || runtime.engine != Placement::kInline || !faults.empty() ||
          schedule || process || runtime.device_total != 0 ||
-         !std::ranges::all_of(threads[0], only_runs_graphs);
+         std::ranges::any_of(threads[0], needs_workload);
+}
+
+bool Case::StatesAnError() const {
+  bool states = false;
+  ForEachStep([&](const Step& step) { states = states || step.error(); });
+  return states;
 }
 
 void Case::ForEachStep(absl::FunctionRef<void(const Step&)> visit) const {
@@ -43,16 +58,21 @@ void Case::EditEachTensor(absl::FunctionRef<void(CaseTensor&)> edit) {
     for (auto& [input, tensor] : entry.data) edit(tensor);
   }
   EditEachStep([&](Step& step) {
-    for (auto& [input, tensor] : step.inputs) edit(tensor);
-    for (auto& [output, tensor] : step.expect) edit(tensor);
+    for (const StepField& entry : step.fields()) {
+      if (auto* const tensors = entry.If<ByName<CaseTensor>>()) {
+        for (auto& [port, tensor] : *tensors) edit(tensor);
+      }
+    }
   });
 }
 
 std::string Case::GraphOf(const Step& step) const {
-  std::string name = step.graph;
-  if (step.action != Step::Action::kRun && step.action != Step::Action::kSubmit) return name;
+  std::string name = step.graph();
+  if (!name.empty() || !step.is_run()) return name;
+  const std::string session = step.subject()->name;
   ForEachStep([&](const Step& other) {
-    if (other.action == Step::Action::kCompile && other.as == step.on.name) name = other.graph;
+    const auto* const compile = other.If<CompileStep>();
+    if (compile != nullptr && compile->as == session) name = compile->graph;
   });
   return name;
 }
@@ -60,14 +80,17 @@ std::string Case::GraphOf(const Step& step) const {
 bool Case::Uses(Device device) const {
   bool uses = runtime.device == device;
   ForEachStep([&](const Step& step) {
-    uses = uses || (step.action == Step::Action::kCreate && step.with.device == device);
+    const auto* const create = step.If<CreateStep>();
+    uses = uses || (create != nullptr && create->with.device == device);
   });
   return uses;
 }
 
 void Case::EditEachRuntime(absl::FunctionRef<void(CaseRuntime&)> edit) {
   edit(runtime);
-  EditEachStep([&](Step& step) { edit(step.with); });
+  EditEachStep([&](Step& step) {
+    if (auto* const settings = step.Find<CaseRuntime>(StepField::Role::kSetting)) edit(*settings);
+  });
 }
 
 void Case::SetGuard(CaseRuntime::Guard guard) {

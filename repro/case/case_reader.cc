@@ -1,3 +1,4 @@
+// Reads the top level of a case file: ParseCase and LoadCase.
 #include <utility>
 
 #include "repro/case/case.h"
@@ -5,6 +6,7 @@
 #include "repro/case/settings_reader.h"
 #include "repro/case/step_reader.h"
 #include "repro/case/tensor_reader.h"
+#include "runtime/base/enum_names.h"
 #include "runtime/base/file.h"
 #include "runtime/onnx/model.h"
 
@@ -39,7 +41,7 @@ absl::Status ReadDifferentiated(const TomlValue& root, ByName<CaseGraph>& graphs
 }
 
 absl::Status ReadData(std::span<const TomlValue> entries, CaseGraph& graph) {
-  const ByName<std::optional<DeclaredType>> inputs = DeclaredTypes(graph.graph.inputs);
+  const PortTypes inputs = DeclaredTypes(graph.graph.inputs);
   for (const TomlValue& entry : entries) {
     const auto input = inputs.find(entry.key());
     if (input == inputs.end()) return entry.Error("the graph has no such input");
@@ -82,27 +84,62 @@ absl::Status ReadPerGraph(const TomlValue* table, ByName<CaseGraph>& graphs,
   return absl::OkStatus();
 }
 
+// Returns the file's format. A newer format is reported before any key that this release lacks.
+absl::StatusOr<int64_t> ReadFormat(const TomlValue& root) {
+  int64_t format = kCaseFormat;
+  ABSL_RETURN_IF_ERROR(root.Read("format", format));
+  if (format < 1 || format > kCaseFormat)
+    return root.Find("format")->Error(
+        absl::StrCat("this release reads formats 1 to ", kCaseFormat, ", got ", format));
+  ABSL_RETURN_IF_ERROR(root.RequireTable({"format", "title", "expect", "valid", "large", "runtime",
+                                          "faults", "schedule", "process", "found", "earlier",
+                                          "graphs", "differentiate", "data", "exact", "threads"}));
+  if (root.Find("format") == nullptr)
+    return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
+  return format;
+}
+
+// `valid = true` is the older spelling of `expect = "valid"`.
+absl::Status ReadExpectation(const TomlValue& root, Expectation& expect) {
+  if (root.Find("valid") != nullptr && root.Find("expect") != nullptr)
+    return root.Find("valid")->Error("expected only one of 'valid' and 'expect'");
+  bool valid = false;
+  ABSL_RETURN_IF_ERROR(root.Read("valid", valid));
+  if (valid) expect = Expectation::kValid;
+  const auto stated =
+      std::span(EnumNames<Expectation>()).first(static_cast<size_t>(Expectation::kUnstated));
+  return root.ReadChoice("expect", stated, expect);
+}
+
+// Format 1 gave two graph names a meaning that later formats state with keys.
+void MigrateFromFormat1(Case& c) {
+  if (c.graphs.contains("doubtful") && c.expect == Expectation::kUnstated)
+    c.expect = Expectation::kEither;
+  if (c.graphs.contains("large_node")) c.large = true;
+}
+
+// The steps of a case without `threads`.
+Steps RunEachGraph(const Case& c) {
+  std::optional<std::string> error;
+  if (c.expect == Expectation::kRefused) error = "";  // Any message contains this.
+  Steps steps;
+  for (const auto& [name, graph] : c.graphs)
+    steps.emplace_back(RunGraphStep{.graph = name, .error = error});
+  return steps;
+}
+
 }  // namespace
 
 absl::StatusOr<Case> ParseCase(std::string_view text) {
   if (text.size() > kMaxCaseBytes)
     return Invalid("the case has ", text.size(), " bytes; the limit is ", kMaxCaseBytes);
   ABSL_ASSIGN_OR_RETURN(const TomlValue root, TomlValue::Parse(text));
-  // The format first: a newer one may well have keys that we do not know.
-  int64_t format = kCaseFormat;
-  ABSL_RETURN_IF_ERROR(root.Read("format", format));
-  if (format != kCaseFormat)
-    return root.Find("format")->Error(
-        absl::StrCat("this release reads format ", kCaseFormat, ", got ", format));
-  ABSL_RETURN_IF_ERROR(root.RequireTable({"format", "title", "valid", "runtime", "faults",
-                                          "schedule", "process", "found", "earlier", "graphs",
-                                          "differentiate", "data", "exact", "threads"}));
-  if (root.Find("format") == nullptr)
-    return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
+  ABSL_ASSIGN_OR_RETURN(const int64_t format, ReadFormat(root));
 
   Case c;
   ABSL_RETURN_IF_ERROR(root.Read("title", c.title));
-  ABSL_RETURN_IF_ERROR(root.Read("valid", c.valid));
+  ABSL_RETURN_IF_ERROR(ReadExpectation(root, c.expect));
+  ABSL_RETURN_IF_ERROR(root.Read("large", c.large));
   ABSL_RETURN_IF_ERROR(ReadSettings(root, c));
   ABSL_RETURN_IF_ERROR(root.ReadList("earlier", c.earlier));
   ABSL_RETURN_IF_ERROR(ReadGraphs(root, c.graphs));
@@ -112,14 +149,14 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
   if (const TomlValue* threads = root.Find("threads")) {
     ABSL_ASSIGN_OR_RETURN(c.threads, ReadThreads(*threads, c.graphs));
   } else {
-    Steps& steps = c.threads.emplace_back();
-    for (const auto& [name, graph] : c.graphs) steps.push_back({.graph = name});
+    c.threads.push_back(RunEachGraph(c));
   }
+  if (c.expect == Expectation::kRefused && !c.StatesAnError())
+    return root.Find("expect")->Error("it is 'refused', so a step must state its 'error'");
   c.ForEachStep([&](const Step& step) {
-    const bool needs_process =
-        step.action == Step::Action::kFork || step.action == Step::Action::kExit;
-    if (needs_process && !c.process) c.process.emplace();
+    if (step.kind().needs_process && !c.process) c.process.emplace();
   });
+  if (format == 1) MigrateFromFormat1(c);
   return c;
 }
 

@@ -1,3 +1,5 @@
+// Writes case files. toml++ would sort the keys and spread a case over many more lines, so this
+// file lays the text out itself.
 #include <algorithm>
 #include <cmath>
 
@@ -14,16 +16,14 @@
 #include "repro/case/case.h"
 #include "repro/case/content_hash.h"
 #include "repro/case/onnx/text_printer.h"
-#include "repro/case/step_reader.h"
+#include "runtime/base/enum_names.h"
 #include "runtime/base/file.h"
 #include "runtime/tensor/convert.h"
 
-// toml++ would sort the keys and spread a case over many more lines, so we lay it out ourselves.
 namespace temper {
 namespace {
 
 using Fields = std::vector<std::string>;
-using PortTypes = ByName<std::optional<DeclaredType>>;
 
 std::string Quoted(std::string_view text) {
   std::string quoted = "\"";
@@ -62,7 +62,7 @@ std::string MultiLine(std::string_view text) {
   return safe ? absl::StrCat("'''\n", text, "'''") : Quoted(text);
 }
 
-// It holds literal strings of its own, so it is a basic one.
+// A case's text has literal strings (''') of its own, so it must be written as a basic string.
 std::string CaseWithinCase(std::string_view text) {
   Fields lines;
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
@@ -72,7 +72,8 @@ std::string CaseWithinCase(std::string_view text) {
   return absl::StrCat("\"\"\"\n", absl::StrJoin(lines, "\n"), "\"\"\"");
 }
 
-// Numbers if they read back as the same bits. NaN payloads and the upper half of uint64 do not.
+// Writes `values` if they read back as the same bits, and else `hex`. NaN payloads and the upper
+// half of uint64 need `hex`.
 std::string LiteralField(const Tensor& tensor) {
   if (IsFloat(tensor.dtype())) {
     Fields numbers;
@@ -158,14 +159,16 @@ std::string RuntimeText(const CaseRuntime& runtime) {
 std::string SettingsText(const Case& c) {
   Fields lines = {Field("format", kCaseFormat)};
   if (!c.title.empty()) lines.push_back(Field("title", Quoted(c.title)));
-  if (c.valid) lines.push_back(Field("valid", "true"));
+  if (c.expect != Expectation::kUnstated)
+    lines.push_back(Field("expect", Quoted(EnumName(c.expect))));
+  if (c.large) lines.push_back(Field("large", "true"));
   lines.push_back(Field("runtime", RuntimeText(c.runtime)));
   if (!c.faults.empty()) lines.push_back(Field("faults", FaultsText(c.faults)));
   if (c.schedule) lines.push_back(Field("schedule", c.schedule->ToString()));
   if (c.process) {
-    lines.push_back(Field(
-        "process", Inline({Choice("library", CaseProcess::kLibraryNames, c.process->library),
-                           Choice("handles", CaseProcess::kHandlesNames, c.process->handles)})));
+    lines.push_back(
+        Field("process", Inline({Choice("library", CaseProcess::kLibraryNames, c.process->library),
+                                 Field("handles", Quoted(EnumName(c.process->handles)))})));
   }
   std::vector<std::string> differentiated;
   for (const auto& [name, entry] : c.graphs) {
@@ -197,92 +200,92 @@ std::string OptimizerText(const OptimizerOptions& options) {
   return Inline(fields);
 }
 
-void AddTraining(const StepTraining& training, Fields& fields) {
-  const StepTraining defaults;
-  if (training.optimizer != defaults.optimizer)
-    fields.push_back(Field("optimizer", OptimizerText(training.optimizer)));
-  if (!training.from.empty()) fields.push_back(Field("from", Quoted(training.from)));
-  if (!training.file.empty()) fields.push_back(Field("file", Quoted(training.file)));
-  for (const TrainingCount& count : kTrainingCounts) {
-    if (training.*count.member != defaults.*count.member)
-      fields.push_back(Field(count.key, training.*count.member));
-  }
-  if (training.shuffle) fields.push_back(Field("shuffle", "true"));
-  if (training.rows) fields.push_back(Field("rows", List(*training.rows)));
-}
-
+// Writes steps of any kind by way of their fields. A member with its initial value is left out.
 class StepWriter {
  public:
   explicit StepWriter(const Case& c) : case_(c) {
     c.ForEachStep([&](const Step& step) {
-      if (!step.graph.empty()) graph_of_[step.as] = step.graph;
+      if (!step.graph().empty()) graph_of_[step.as()] = step.graph();
     });
   }
 
-  // One step to a line.
+  // Returns a TOML array with one step on each line.
   std::string Text(const Steps& steps, const std::string& indent) const {
     std::string text = "[\n";
     for (const Step& step : steps) {
-      Fields fields = NameFields(step);
-      AddData(step, fields);
-      AddSettings(step, fields);
-      AddTraining(step.training, fields);
-      if (!step.steps.empty()) fields.push_back(Field("steps", Text(step.steps, indent + "  ")));
+      Fields fields = {Field("do", Quoted(step.kind().name))};
+      for (const StepField& declared : step.fields()) {
+        const std::string value =
+            std::visit(MemberWriter{*this, step, declared, indent}, declared.member);
+        if (!value.empty()) fields.push_back(Field(declared.key, value));
+      }
       absl::StrAppend(&text, indent, "  ", Inline(fields), ",\n");
     }
     return absl::StrCat(text, indent, "]");
   }
 
  private:
-  static Fields NameFields(const Step& step) {
-    Fields fields = {Choice("do", Step::kActionNames, step.action)};
-    if (!step.graph.empty()) fields.push_back(Field("graph", Quoted(step.graph)));
-    const bool implied = step.on.name == kMainRuntime && step.implies_runtime();
-    if (step.has_subject() && !implied)
-      fields.push_back(
-          Field(kHandleKindNames[static_cast<size_t>(step.on.kind)], Quoted(step.on.name)));
-    Fields args;
-    for (const auto& [input, tensor] : step.args) args.push_back(Field(input, Quoted(tensor)));
-    if (!args.empty()) fields.push_back(Field("args", Inline(args)));
-    if (!step.into.empty()) fields.push_back(Field("into", Quoted(step.into)));
-    if (!step.as.empty()) fields.push_back(Field("as", Quoted(step.as)));
-    return fields;
-  }
+  // Returns the TOML value of a member of any type, or "" if its key is to be left out.
+  struct MemberWriter {
+    std::string operator()(const bool* flag) const { return *flag ? "true" : ""; }
+    std::string operator()(const int64_t* number) const {
+      const bool is_needed = declared.required || *number != step.DefaultOf(declared.key);
+      return is_needed ? absl::StrCat(*number) : "";
+    }
+    std::string operator()(const std::optional<int64_t>* number) const {
+      return *number ? absl::StrCat(**number) : "";
+    }
+    std::string operator()(const std::string* text) const {
+      const bool is_implied =
+          declared.role == StepField::Role::kSubject && !declared.required && *text == kMainRuntime;
+      return text->empty() || is_implied ? "" : Quoted(*text);
+    }
+    std::string operator()(const std::optional<std::string>* text) const {
+      return *text ? Quoted(**text) : "";
+    }
+    std::string operator()(const std::vector<std::string>* texts) const {
+      return texts->empty() ? "" : QuotedList(*texts);
+    }
+    std::string operator()(const std::optional<Dims>* numbers) const {
+      return *numbers ? List(**numbers) : "";
+    }
+    std::string operator()(const ByName<std::string>* names) const {
+      Fields fields;
+      for (const auto& [key, name] : *names) fields.push_back(Field(key, Quoted(name)));
+      return fields.empty() ? "" : Inline(fields);
+    }
+    std::string operator()(const ByName<CaseTensor>* tensors) const {
+      return tensors->empty() ? "" : Inline(TensorFields(*tensors, writer.PortsOf(step, declared)));
+    }
+    std::string operator()(const CaseRuntime* runtime) const { return RuntimeText(*runtime); }
+    std::string operator()(const OptimizerOptions* options) const {
+      return *options == OptimizerOptions() ? "" : OptimizerText(*options);
+    }
+    std::string operator()(const Steps* nested) const {
+      return nested->empty() ? "" : writer.Text(*nested, indent + "  ");
+    }
 
-  void AddData(const Step& step, Fields& fields) const {
-    const auto source = [&]() -> const CaseGraph& {
-      return case_.graphs.at(step.graph.empty() ? graph_of_.at(step.on.name) : step.graph);
-    };
-    if (step.seed != 0) fields.push_back(Field("seed", step.seed));
-    if (!step.inputs.empty())
-      fields.push_back(Field("inputs", Inline(TensorFields(step.inputs, source().graph.inputs))));
-    if (!step.omit.empty()) fields.push_back(Field("omit", QuotedList(step.omit)));
-    if (!step.expect.empty())
-      fields.push_back(
-          Field("expect", Inline(TensorFields(step.expect, step.on.kind == HandleKind::kStore
-                                                               ? source().graph.inputs
-                                                               : source().SessionOutputs()))));
-    if (step.error) fields.push_back(Field("error", Quoted(*step.error)));
-  }
+    const StepWriter& writer;
+    const Step& step;
+    const StepField& declared;
+    const std::string& indent;
+  };
 
-  static void AddSettings(const Step& step, Fields& fields) {
-    if (step.action == Step::Action::kCreate)
-      fields.push_back(Field("with", RuntimeText(step.with)));
-    if (step.timeout_us) fields.push_back(Field("timeout_us", *step.timeout_us));
-    if (step.drain) fields.push_back(Field("drain", "true"));
-    if (!step.reads.empty()) fields.push_back(Field("reads", QuotedList(step.reads)));
-    if (!step.writes.empty()) fields.push_back(Field("writes", QuotedList(step.writes)));
-    if (step.fail) fields.push_back(Field("fail", "true"));
-    if (step.stream != 0) fields.push_back(Field("stream", step.stream));
-    if (step.action == Step::Action::kAlloc) fields.push_back(Field("bytes", step.bytes));
-    if (step.alignment != 1) fields.push_back(Field("alignment", step.alignment));
-    if (step.count != 1) fields.push_back(Field("count", step.count));
-    if (step.growth != 0) fields.push_back(Field("growth", step.growth));
-    if (step.max_reserved) fields.push_back(Field("max_reserved", *step.max_reserved));
+  // Returns the ports whose declared types the tensors of this field need not repeat.
+  std::vector<Port> PortsOf(const Step& step, const StepField& declared) const {
+    std::string graph = step.graph();
+    if (graph.empty()) {
+      const auto found = graph_of_.find(step.subject().value_or(HandleRef()).name);
+      if (found == graph_of_.end()) return {};
+      graph = found->second;
+    }
+    const CaseGraph& source = case_.graphs.at(graph);
+    const bool are_inputs = declared.role == StepField::Role::kInputs || declared.of_graph_inputs;
+    return are_inputs ? source.graph.inputs : source.SessionOutputs();
   }
 
   const Case& case_;
-  ByName<std::string> graph_of_;
+  ByName<std::string> graph_of_;  // By the name of a handle.
 };
 
 }  // namespace
@@ -325,7 +328,7 @@ absl::Status SaveCase(const std::filesystem::path& path, Case c, std::string_vie
     const absl::StatusOr<std::string> bytes = ReadStoredBytes(tensor.file);
     status.Update(bytes.status());
     if (!bytes.ok()) return;
-    // Named after its contents, so that it never replaces what another case needs.
+    // The copy is named after its contents, so it never replaces a file that another case needs.
     tensor.file = absl::StrCat("tensor-", ContentHash(*bytes),
                                std::filesystem::path(tensor.file).extension().string());
     status.Update(WriteFile(path.parent_path() / tensor.file, *bytes));

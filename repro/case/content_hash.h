@@ -6,15 +6,16 @@
 #include "absl/crc/crc32c.h"
 #include "absl/strings/str_cat.h"
 
+// Hashes for the names of stored files and findings.
 namespace temper {
 
-// Eight hexadecimal digits that are the same in every process and release.
+// Returns eight hexadecimal digits that are the same in every process and release.
 inline std::string ShortHash(std::string_view bytes) {
   return absl::StrCat(
       absl::Hex(static_cast<uint32_t>(absl::ComputeCrc32c(bytes)), absl::kZeroPad8));
 }
 
-// The same with the size, for names among many thousands.
+// Returns ShortHash followed by the size, which makes a clash among thousands of files unlikely.
 inline std::string ContentHash(std::string_view bytes) {
   return absl::StrCat(ShortHash(bytes), "-", bytes.size());
 }

@@ -2,7 +2,6 @@
 
 #include <utility>
 
-#include "repro/case/step_reader.h"
 #include "repro/case/tensor_reader.h"
 
 namespace temper {
@@ -14,68 +13,65 @@ NameChecker::NameChecker(const ByName<CaseGraph>& graphs) {
   taken_.emplace(kMainRuntime);
 }
 
-absl::StatusOr<const NameChecker::Interface*> NameChecker::Lookup(const TomlValue* at,
-                                                                  const Subject& subject) const {
-  const auto found = visible_.find(subject.name);
-  if (found != visible_.end() && found->second.kind == subject.kind) return found->second.interface;
-  return at->Error(absl::StrCat("there is no ", kHandleKindNames[static_cast<size_t>(subject.kind)],
-                                " '", subject.name, "' by then"));
+absl::Status NameChecker::Complete(const TomlValue& table, size_t thread, Step& step) {
+  ABSL_ASSIGN_OR_RETURN(const GraphPorts* const ports, PortsOf(table, step));
+  const GraphPorts no_ports;
+  for (const StepField& declared : step.fields()) {
+    if (const TomlValue* const value = table.Find(declared.key))
+      ABSL_RETURN_IF_ERROR(
+          CompleteField(*value, thread, ports != nullptr ? *ports : no_ports, declared));
+  }
+  ABSL_RETURN_IF_ERROR(CompleteNested(table, thread, step));
+  return Define(table, thread, ports, step);
 }
 
-absl::Status NameChecker::Complete(const TomlValue& table, size_t thread, Step& step) {
-  ABSL_ASSIGN_OR_RETURN(
-      const Interface* interface,
-      Lookup(table.Find(kHandleKindNames[static_cast<size_t>(step.on.kind)]), step.on));
-  if (const TomlValue* graph = table.Find("graph")) {
-    const auto found = graphs_.find(step.graph);
-    if (found == graphs_.end())
-      return graph->Error(absl::StrCat("there is no graph '", step.graph, "'"));
-    interface = &found->second;
+absl::StatusOr<const NameChecker::GraphPorts*> NameChecker::Lookup(const TomlValue* at,
+                                                                   const HandleRef& handle) const {
+  const auto found = visible_.find(handle.name);
+  if (found != visible_.end() && found->second.kind == handle.kind) return found->second.ports;
+  return at->Error(
+      absl::StrCat("there is no ", HandleKindName(handle.kind), " '", handle.name, "' by then"));
+}
+
+absl::StatusOr<const NameChecker::GraphPorts*> NameChecker::PortsOf(const TomlValue& table,
+                                                                    const Step& step) const {
+  const HandleRef subject = step.subject().value_or(HandleRef());
+  ABSL_ASSIGN_OR_RETURN(const GraphPorts* const of_subject,
+                        Lookup(table.Find(HandleKindName(subject.kind)), subject));
+  const std::string& graph = step.graph();
+  if (graph.empty()) return of_subject;
+  if (const auto found = graphs_.find(graph); found != graphs_.end()) return &found->second;
+  return table.Find("graph")->Error(absl::StrCat("there is no graph '", graph, "'"));
+}
+
+absl::Status NameChecker::CompleteField(const TomlValue& value, size_t thread,
+                                        const GraphPorts& ports, const StepField& declared) const {
+  const auto require_input = [&](const std::string& name) {
+    if (ports.inputs.contains(name)) return absl::OkStatus();
+    return value.Error(absl::StrCat("the graph has no input '", name, "'"));
+  };
+  if (declared.role == StepField::Role::kOtherHandle)
+    return Lookup(&value, {declared.handle_kind, *declared.If<std::string>()}).status();
+  if (declared.role == StepField::Role::kOmitted) {
+    for (const std::string& name : *declared.If<std::vector<std::string>>())
+      ABSL_RETURN_IF_ERROR(require_input(name));
+  } else if (const auto* const args = declared.If<ByName<std::string>>()) {
+    for (const auto& [input, name] : *args) {
+      ABSL_RETURN_IF_ERROR(require_input(input));
+      ABSL_RETURN_IF_ERROR(Lookup(&value, {declared.handle_kind, name}).status());
+    }
+  } else if (auto* const tensors = declared.If<ByName<CaseTensor>>()) {
+    const bool are_inputs = declared.role == StepField::Role::kInputs;
+    return ReadTensors(value, thread,
+                       are_inputs || declared.of_graph_inputs ? ports.inputs : ports.outputs,
+                       /*allow_unknown=*/are_inputs, *tensors);
   }
-  if (!step.training.from.empty()) {
-    const HandleKind kind =
-        step.action == Step::Action::kTrain ? HandleKind::kQueue : HandleKind::kTrainer;
-    ABSL_RETURN_IF_ERROR(Lookup(table.Find("from"), {kind, step.training.from}).status());
-  }
-  if (step.action == Step::Action::kSave) interface = nullptr;
-  if (interface != nullptr) ABSL_RETURN_IF_ERROR(CompleteUse(table, thread, *interface, step));
-  ABSL_RETURN_IF_ERROR(CompleteNested(table, thread, step));
-  if (step.as.empty()) return absl::OkStatus();
-  const TomlValue& as = *table.Find("as");
-  if (step.action == Step::Action::kWait && interface == nullptr)
-    return as.Error("a task or a save has no result");
-  if (!taken_.insert(step.as).second)
-    return as.Error(absl::StrCat("'", step.as, "' is defined twice"));
-  if (!step.error || step.action == Step::Action::kSubmit)
-    visible_[step.as] = {step.defined_kind(), thread, interface};
   return absl::OkStatus();
 }
 
-absl::Status NameChecker::CompleteUse(const TomlValue& table, size_t thread,
-                                      const Interface& interface, Step& step) const {
-  const auto require_input = [&](std::string_view key, const std::string& name) {
-    if (interface.inputs.contains(name)) return absl::OkStatus();
-    return table.Find(key)->Error(absl::StrCat("the graph has no input '", name, "'"));
-  };
-  for (const std::string& name : step.omit) ABSL_RETURN_IF_ERROR(require_input("omit", name));
-  for (const auto& [input, tensor] : step.args) {
-    ABSL_RETURN_IF_ERROR(require_input("args", input));
-    ABSL_RETURN_IF_ERROR(Lookup(table.Find("args"), {HandleKind::kTensor, tensor}).status());
-  }
-  if (const TomlValue* into = table.Find("into"))
-    ABSL_RETURN_IF_ERROR(Lookup(into, {HandleKind::kTensor, step.into}).status());
-  // An input that the graph lacks is allowed, to test the error that it causes.
-  ABSL_RETURN_IF_ERROR(
-      ReadTensors(table.Find("inputs"), thread, interface.inputs, true, step.inputs));
-  const PortTypes& results =
-      step.on.kind == HandleKind::kStore ? interface.inputs : interface.outputs;
-  return ReadTensors(table.Find("expect"), thread, results, false, step.expect);
-}
-
-absl::Status NameChecker::ReadTensors(const TomlValue* table, size_t thread, const PortTypes& ports,
+absl::Status NameChecker::ReadTensors(const TomlValue& table, size_t thread, const PortTypes& ports,
                                       bool allow_unknown, ByName<CaseTensor>& tensors) const {
-  if (table == nullptr) return absl::OkStatus();
-  ABSL_ASSIGN_OR_RETURN(const auto entries, table->AsTable());
+  ABSL_ASSIGN_OR_RETURN(const auto entries, table.AsTable());
   for (const TomlValue& entry : entries) {
     const auto port = ports.find(entry.key());
     if (port == ports.end() && (!allow_unknown || entry.Find("type") == nullptr))
@@ -87,7 +83,7 @@ absl::Status NameChecker::ReadTensors(const TomlValue* table, size_t thread, con
       const auto result = visible_.find(tensor.from_result());
       if (tensor.from == tensor.from_result() || result == visible_.end() ||
           result->second.kind != HandleKind::kResult || result->second.thread != thread ||
-          !result->second.interface->outputs.contains(tensor.from_output())) {
+          !result->second.ports->outputs.contains(tensor.from_output())) {
         return entry.Error(
             absl::StrCat("'from' is '", tensor.from,
                          "'; expected <result>.<output> of an earlier run on this thread"));
@@ -99,16 +95,33 @@ absl::Status NameChecker::ReadTensors(const TomlValue* table, size_t thread, con
 }
 
 absl::Status NameChecker::CompleteNested(const TomlValue& table, size_t thread, Step& step) {
-  for (size_t i = 0; i < step.steps.size(); ++i) {
-    const TomlValue& nested = (*table.Find("steps")->AsArray())[i];
-    // Either would make a worker block, or leave a child with half a task.
-    const Step::Action action = step.steps[i].action;
-    if (step.is_scope() && (action == Step::Action::kThread || action == Step::Action::kFork))
-      return nested.Error("a task or a fork may not hold a thread or a fork");
-    ABSL_RETURN_IF_ERROR(Complete(nested, thread, step.steps[i]));
+  Steps* const nested = step.Find<Steps>(StepField::Role::kNested);
+  if (nested == nullptr) return absl::OkStatus();
+  const bool is_scope = step.kind().is_scope;
+  for (size_t index = 0; Step& inner : *nested) {
+    const TomlValue& inner_table = (*table.Find("steps")->AsArray())[index++];
+    // Joining would block a task's worker, and a fork there would copy half a task.
+    if (is_scope && inner.kind().joins)
+      return inner_table.Error("a task or a fork may not hold a thread or a fork");
+    ABSL_RETURN_IF_ERROR(Complete(inner_table, thread, inner));
   }
-  for (size_t i = 0; i < step.steps.size() && step.is_scope(); ++i)
-    visible_.erase(step.steps[i].as);
+  if (is_scope) {
+    for (const Step& inner : *nested) visible_.erase(inner.as());
+  }
+  return absl::OkStatus();
+}
+
+absl::Status NameChecker::Define(const TomlValue& table, size_t thread, const GraphPorts* ports,
+                                 const Step& step) {
+  const std::optional<DefinedHandle> defined = HandleDefinedBy(step);
+  if (!defined) return absl::OkStatus();
+  const auto& [kind, name] = defined->handle;
+  const TomlValue& as = *table.Find("as");
+  if (!defined->inherits_graph) ports = nullptr;
+  if (kind == HandleKind::kResult && ports == nullptr)
+    return as.Error("a task or a save has no result");
+  if (!taken_.insert(name).second) return as.Error(absl::StrCat("'", name, "' is defined twice"));
+  if (defined->is_usable) visible_[name] = {kind, thread, ports};
   return absl::OkStatus();
 }
 

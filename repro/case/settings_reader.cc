@@ -1,7 +1,9 @@
 #include "repro/case/settings_reader.h"
 
+#include <cmath>
 #include <limits>
 
+#include "runtime/base/enum_names.h"
 #include "runtime/base/limits.h"
 
 namespace temper {
@@ -46,7 +48,8 @@ absl::Status ReadSchedule(const TomlValue& table, Schedule& schedule) {
 absl::Status ReadProcess(const TomlValue& table, CaseProcess& process) {
   ABSL_RETURN_IF_ERROR(table.RequireTable({"library", "handles"}));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("library", CaseProcess::kLibraryNames, process.library));
-  ABSL_RETURN_IF_ERROR(table.ReadChoice("handles", CaseProcess::kHandlesNames, process.handles));
+  ABSL_RETURN_IF_ERROR(
+      table.ReadChoice("handles", EnumNames<CaseProcess::Handles>(), process.handles));
   if (process.library == CaseProcess::Library::kUnloaded &&
       process.handles == CaseProcess::Handles::kLeaked)
     return table.Error("handles that outlive an unloaded library are a leak of the case's own");
@@ -71,9 +74,7 @@ absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
   }
   const TomlValue* const fraction = table.Find("memory_fraction");
   if (fraction == nullptr) return absl::OkStatus();
-  const int64_t* const whole = fraction->If<int64_t>();
-  ABSL_ASSIGN_OR_RETURN(runtime.memory_fraction,
-                        whole != nullptr ? static_cast<double>(*whole) : fraction->As<double>());
+  ABSL_ASSIGN_OR_RETURN(runtime.memory_fraction, fraction->AsNumber());
   if (!(runtime.memory_fraction > 0) || runtime.memory_fraction > 1)
     return fraction->Error("expected more than 0 and at most 1");
   if (runtime.device_total == 0 || table.Find("memory_limit") != nullptr)
@@ -96,6 +97,23 @@ absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
   ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("device", kDeviceNames, runtime.device));
   return ReadDeviceMemory(table, runtime);
+}
+
+absl::Status ReadOptimizer(const TomlValue& table, OptimizerOptions& options) {
+  std::vector<std::string_view> keys = {"kind", "nesterov", "centered"};
+  for (const auto& [key, member] : kOptimizerNumbers) keys.push_back(key);
+  ABSL_RETURN_IF_ERROR(table.RequireKeysAmong(keys));
+  ABSL_RETURN_IF_ERROR(table.ReadChoice("kind", OptimizerOptions::kKindNames, options.kind));
+  ABSL_RETURN_IF_ERROR(table.Read("nesterov", options.nesterov));
+  ABSL_RETURN_IF_ERROR(table.Read("centered", options.centered));
+  for (const auto& [key, member] : kOptimizerNumbers) {
+    const TomlValue* const entry = table.Find(key);
+    if (entry == nullptr) continue;
+    ABSL_ASSIGN_OR_RETURN(options.*member, entry->AsNumber());
+    if (!std::isnormal(options.*member) && options.*member != 0)
+      return entry->Error("expected 0 or a normal number");
+  }
+  return absl::OkStatus();
 }
 
 absl::Status ReadSettings(const TomlValue& root, Case& c) {

@@ -1,223 +1,152 @@
 #pragma once
 
-#include <algorithm>
-#include <array>
-#include <cstdint>
-#include <functional>
-#include <map>
 #include <optional>
 #include <span>
 #include <string>
-#include <string_view>
+#include <utility>
+#include <variant>
 #include <vector>
 
 #include "absl/functional/function_ref.h"
 
-#include "kernels/testing/fill.h"
-#include "runtime/base/limits.h"
-#include "runtime/engine/engine.h"
-#include "runtime/op/kernel.h"
-#include "runtime/train/optimizer.h"
-#include "sanitizers/seams/device_choice.h"
+#include "repro/case/step_fields.h"
+#include "repro/case/steps/eager.h"
+#include "repro/case/steps/futures.h"
+#include "repro/case/steps/handles.h"
+#include "repro/case/steps/memory.h"
+#include "repro/case/steps/process.h"
+#include "repro/case/steps/queues.h"
+#include "repro/case/steps/runtimes.h"
+#include "repro/case/steps/sessions.h"
+#include "repro/case/steps/stores.h"
+#include "repro/case/steps/tasks.h"
+#include "repro/case/steps/training.h"
 
-// What the threads of a case do.
+// A step is one action of a case's thread. Each subsystem has a file of the same name in three
+// folders: repro/case/steps/ declares its kinds of step, repro/run/steps/ takes and checks them,
+// and fuzz/generator/workload/steps/ draws them. This header has what works on a step of any kind.
 namespace temper {
 
-inline constexpr size_t kMaxCaseThreads = 16;
-// The runtime that a case's `runtime` table describes.
-inline constexpr std::string_view kMainRuntime = "main";
+using AllSteps = decltype(SessionSteps() + RuntimeSteps() + HandleSteps() + FutureSteps() +
+                          EagerSteps() + TaskSteps() + MemorySteps() + TrainingSteps() +
+                          QueueSteps() + StoreSteps() + ProcessSteps());
 
-template <typename T>
-using ByName = std::map<std::string, T, std::less<>>;
+// Kinds are numbered in the order of AllSteps. No file stores these numbers.
+inline constexpr size_t kStepKindCount = std::variant_size_v<AllSteps::Variant>;
+std::span<const StepKind> AllStepKinds();
 
-// Where a tensor's elements come from: `literal`, `file` or `from` if set, else `fill`.
-struct CaseTensor {
-  std::string from_result() const { return from.substr(0, from.find('.')); }
-  std::string from_output() const { return from.substr(from.find('.') + 1); }
+// Holds a step of one kind: `Step step = RunGraphStep{.graph = "main"};`
+class Step {
+ public:
+  // Returns a step of the kind with this number, whose members have their initial values.
+  static Step OfKind(size_t index);
 
-  // The literal, or what the file holds.
-  absl::StatusOr<Tensor> Stored() const;
-  bool is_filled() const { return !literal.present() && file.empty() && from.empty(); }
+  template <typename Kind>
+    requires requires { Kind::kKind; }
+  Step(Kind step)  // NOLINT(google-explicit-constructor): each kind is a step.
+      : value_(std::in_place_index<AllSteps::IndexOf<Kind>()>, std::move(step)) {}
 
-  TensorType type;
-  Fill fill;
-  Tensor literal;
-  std::string file;       // A .pb or .npy file. LoadCase makes its path absolute.
-  std::string from;       // "<result>.<output>" of an earlier run.
-  bool constant = false;  // The graph input becomes a weight.
-};
+  // These are defined in one file, because the variant's are slow to compile.
+  Step();
+  Step(const Step& other);
+  Step(Step&& other) noexcept;
+  Step& operator=(const Step& other);
+  Step& operator=(Step&& other) noexcept;
+  ~Step();
 
-struct CaseRuntime {
-  bool operator==(const CaseRuntime&) const = default;
+  size_t kind_index() const { return value_.index(); }
+  const StepKind& kind() const { return AllStepKinds()[kind_index()]; }
 
-  enum class Guard : uint8_t { kEnd, kStart, kOff };
-  static constexpr std::array<std::string_view, 3> kGuardNames = {"end", "start", "off"};
-  static constexpr std::array<std::string_view, 2> kKernelNames = {"tuned", "reference"};
-  static constexpr int64_t kAmpleMemory = int64_t{256} << 20;
-
-  int64_t limit_bytes() const {
-    return memory_fraction == 0
-               ? memory_limit
-               : static_cast<int64_t>(memory_fraction * static_cast<double>(device_free));
+  template <typename Kind>
+  bool Is() const {
+    return kind_index() == AllSteps::IndexOf<Kind>();
   }
-  // Whether a shortage of memory is to be expected.
-  bool is_tight() const {
-    return limit_bytes() < kAmpleMemory || (device_total != 0 && device_free < kAmpleMemory);
+  // Returns null if the step is of another kind.
+  template <typename Kind>
+  const Kind* If() const {
+    return std::get_if<AllSteps::IndexOf<Kind>()>(&value_);
   }
-  size_t workspace_limit() const { return std::max<int64_t>(limit_bytes() / 4, 1); }
-
-  int64_t threads = 1;
-  Device device = Device::kCpu;
-  Placement engine = Placement::kInline;
-  int64_t workers = 0;
-  int64_t streams = 1;
-  KernelTier kernels = KernelTier::kTuned;
-  Guard guard = Guard::kEnd;
-  int64_t memory_limit = kAmpleMemory;
-  // If set, the host and a simulated GPU each have so much memory, and so much of it free.
-  int64_t device_total = 0;
-  int64_t device_free = 0;
-  double memory_fraction = 0;  // If set, of `device_free`, in place of `memory_limit`.
-};
-
-// What a name stands for. A step refers to it under the key that names its kind.
-enum class HandleKind : uint8_t {
-  kRuntime,
-  kSession,
-  kResult,
-  kFuture,
-  kTensor,
-  kBuffer,
-  kTrainer,
-  kQueue,
-  kStore
-};
-inline constexpr std::array<std::string_view, 9> kHandleKindNames = {
-    "runtime", "session", "result", "future", "tensor", "buffer", "trainer", "queue", "store"};
-
-struct Subject {
-  HandleKind kind = HandleKind::kRuntime;
-  std::string name = std::string(kMainRuntime);
-};
-
-// What only the steps of training have.
-struct StepTraining {
-  OptimizerOptions optimizer;
-  std::string from;  // The queue to train on, or the trainer at whose position a queue starts.
-  std::string file;  // Of a checkpoint, on the case's simulated disk.
-  int64_t examples = 8;
-  int64_t epochs = 0;
-  int64_t capacity = 2;
-  bool shuffle = false;
-  int64_t position = 0;
-  int64_t workers = 1;  // Of a store, or a queue's readers.
-  int64_t worker = 0;
-  int64_t round = 0;
-  std::optional<Dims> rows;
-};
-
-struct TrainingCount {
-  std::string_view key;
-  int64_t StepTraining::* member;
-  int64_t max;
-};
-inline constexpr auto kTrainingCounts =
-    std::to_array<TrainingCount>({{"examples", &StepTraining::examples, 10'000},
-                                  {"epochs", &StepTraining::epochs, 10'000},
-                                  {"capacity", &StepTraining::capacity, kMaxPrefetchedBatches},
-                                  {"position", &StepTraining::position, kMaxTrainingCount},
-                                  {"workers", &StepTraining::workers, kMaxCaseThreads},
-                                  {"worker", &StepTraining::worker, kMaxCaseThreads},
-                                  {"round", &StepTraining::round, kMaxTrainingCount}});
-
-// docs/cases.md says which members each action uses.
-struct Step {
-  enum class Action : uint8_t {
-    kCompile,
-    kRun,
-    kOverwrite,
-    kClose,
-    kCreate,
-    kSubmit,
-    kWait,
-    kCancel,
-    kDrop,
-    kEager,
-    kRead,
-    kTask,
-    kAlloc,
-    kTrim,
-    kTrainer,
-    kQueue,
-    kStore,
-    kTrain,
-    kSave,
-    kPull,
-    kReset,
-    kPush,
-    kThread,
-    kFork,
-    kExit
-  };
-  static constexpr std::array<std::string_view, 25> kActionNames = {
-      "compile", "run",  "overwrite", "close", "create", "submit",  "wait",  "cancel", "drop",
-      "eager",   "read", "task",      "alloc", "trim",   "trainer", "queue", "store",  "train",
-      "save",    "pull", "reset",     "push",  "thread", "fork",    "exit"};
-
-  bool has_subject() const { return action != Action::kCreate && action < Action::kThread; }
-  // Whether it acts on the main runtime unless it names another.
-  bool implies_runtime() const {
-    return !graph.empty() || (action >= Action::kTask && action <= Action::kTrim);
+  // Calls `visitor` with the struct of the step's kind.
+  template <typename Visitor>
+  decltype(auto) Visit(Visitor visitor) const {
+    return std::visit(visitor, value_);
   }
-  bool is_training() const { return action >= Action::kTrainer && action <= Action::kPush; }
-  // Whether the names that its nested steps define end with them.
-  bool is_scope() const { return action == Action::kTask || action == Action::kFork; }
-  // What `as` names.
-  HandleKind defined_kind() const;
+  template <typename Visitor>
+  decltype(auto) Visit(Visitor visitor) {
+    return std::visit(visitor, value_);
+  }
 
-  Action action = Action::kRun;
-  std::string graph;  // A run that names one compiles it for itself.
-  Subject on;
-  std::string as;
-  int64_t seed = 0;  // Added to the seed of each filled input.
-  ByName<CaseTensor> inputs;
-  std::vector<std::string> omit;
-  ByName<CaseTensor> expect;
-  std::optional<std::string> error;  // The step must fail cleanly, with this in its message.
+  // The fields point into this step. Nothing may be written through those of a const step.
+  StepFields fields() const;
+  // Returns the member that has this role and type, or null.
+  template <typename T>
+  T* Find(StepField::Role role) {
+    for (const StepField& entry : fields()) {
+      if (T* const member = entry.role == role ? entry.If<T>() : nullptr) return member;
+    }
+    return nullptr;
+  }
+  // Returns the value that the integer field `key` has unless a file states one.
+  int64_t DefaultOf(std::string_view key) const;
 
-  CaseRuntime with;          // To create.
-  ByName<std::string> args;  // Eager tensors, by the graph input that they feed.
-  std::string into;          // The eager tensor to update in place.
-  std::optional<int64_t> timeout_us;
-  bool drain = false;
-  std::vector<std::string> reads;  // A task's variables.
-  std::vector<std::string> writes;
-  bool fail = false;
-  int64_t stream = 0;
-  // To allocate `count` blocks in turn, each `growth` larger than the one before, and keep the
-  // last.
-  int64_t bytes = 0;
-  int64_t alignment = 1;
-  int64_t count = 1;
-  int64_t growth = 0;
-  std::optional<int64_t> max_reserved;
+  // The fields that many kinds have. Each is empty, absent or 0 for a kind that lacks it.
+  std::optional<HandleRef> subject() const;
+  const std::string& as() const;
+  const std::string& graph() const;
+  int64_t seed() const;
+  const ByName<CaseTensor>& inputs() const;
+  const std::vector<std::string>& omit() const;
+  const ByName<std::string>& args() const;
+  const ByName<CaseTensor>& expect() const;
+  const std::optional<std::string>& error() const;
+  const Steps& nested() const;
 
-  StepTraining training;
-  std::vector<Step> steps;  // Of a task, thread or fork.
+  // Each of these does nothing to a kind that lacks the field.
+  void set_seed(int64_t seed);
+  void clear_inputs();
+  void clear_error();
+  // Removes every mention of the graph input `name`.
+  void ForgetInput(const std::string& name);
+
+  // Whether it has a non-empty `expect`, or states a number for its check.
+  bool states_outputs() const;
+  // Whether it runs a session, at once or through a future.
+  bool is_run() const { return kind().work == kRunWork; }
+
+ private:
+  template <typename T>
+  const T& ValueOrEmpty(StepField::Role role) const;
+
+  AllSteps::Variant value_;
 };
 
-using Steps = std::vector<Step>;
-
-// Visits the steps, and those nested in them, in order.
+// These visit the steps in order, each before those that are nested in it.
 void ForEachStep(std::span<const Step> steps, absl::FunctionRef<void(const Step&)> visit);
 void EditEachStep(std::span<Step> steps, absl::FunctionRef<void(Step&)> edit);
 
-// The names that a step, with those nested in it, needs from outside and leaves for later steps.
-std::vector<std::string> NamesUsed(const Step& step);
-std::vector<Subject> NamesDefined(const Step& step);
+// Returns the names that the step's own fields use, leaving its nested steps aside.
+std::vector<std::string> NamesUsedDirectly(const Step& step);
+// Returns, once each, the names that must be defined before these steps, nested ones included.
+std::vector<std::string> NamesUsed(std::span<const Step> steps);
+inline std::vector<std::string> NamesUsed(const Step& step) { return NamesUsed({&step, 1}); }
+// Returns the handles that later steps can use because of this step or its nested steps.
+std::vector<HandleRef> NamesDefined(const Step& step);
 
-// An order in which the threads could take their steps, each after the names that it uses are
-// defined: the thread of each step in turn. Steps that would wait for ever come last.
+// A handle that a step defines.
+struct DefinedHandle {
+  HandleRef handle;
+  // False if the step states an error, and so makes nothing. A future is made in any event.
+  bool is_usable;
+  // False if the handle belongs to no graph, although its step or that step's subject does.
+  bool inherits_graph;
+};
+// Returns nothing for a step without `as`.
+std::optional<DefinedHandle> HandleDefinedBy(const Step& step);
+
+// Returns an order in which the threads could take their steps, as the index of each step's thread.
+// Each step comes after those that define its names. Steps that would wait forever come last.
+//
+// For example, with thread 0 = [run s] and thread 1 = [compile as s, drop s], it is {1, 0, 1}.
 std::vector<size_t> TurnOrder(std::span<const Steps> threads);
 
 }  // namespace temper

@@ -62,9 +62,7 @@ absl::StatusOr<Tensor> ReadValues(const TomlValue& values, const TensorType& typ
   if (!IsFloat(type.dtype())) return ReadIntegers(items, type);
   std::vector<double> reals;
   for (const TomlValue& item : items) {
-    const auto* whole = item.If<int64_t>();
-    ABSL_ASSIGN_OR_RETURN(reals.emplace_back(),
-                          whole != nullptr ? static_cast<double>(*whole) : item.As<double>());
+    ABSL_ASSIGN_OR_RETURN(reals.emplace_back(), item.AsNumber());
   }
   return FromDoubles(type, reals);
 }

@@ -1,7 +1,8 @@
 #include "repro/case/toml_reader.h"
 
-// toml++ makes two assumptions that ordinary typos break: about what may start a key, and that its
-// white-space table covers every character (it misses "é"). Without them it reports those typos.
+// toml++ lets the compiler assume two things that ordinary typos break: that a key starts with a
+// legal character, and that its white-space table covers every character (it misses "é"). These
+// macros remove both assumptions, so that toml++ reports such typos.
 // clang-format off
 #define TOML_MAX_NESTED_VALUES 32
 #define TOML_ENABLE_FORMATTERS 0
@@ -26,7 +27,8 @@ namespace temper {
 
 class TomlConverter {
  public:
-  // Arrays and inline tables nest within TOML_MAX_NESTED_VALUES, and keys within kMaxKeyDots.
+  // The recursion is bounded: by TOML_MAX_NESTED_VALUES for arrays and inline tables, and by
+  // kMaxKeyDots for dotted keys.
   static TomlValue Convert(const toml::node& node, std::string key,
                            std::shared_ptr<const std::string> parent_path) {
     TomlValue value;
@@ -68,7 +70,7 @@ namespace {
 // toml++ recurses once per part of a dotted key, with no limit of its own.
 constexpr int kMaxKeyDots = 16;
 
-// The index of the last character of the string or comment that starts at `at`.
+// Returns the index of the last character of the string or comment that starts at `at`.
 size_t SkipText(std::string_view text, size_t at) {
   if (text[at] == '#') return std::min(text.find('\n', at), text.size()) - 1;
   const std::string triple(3, text[at]);
@@ -128,7 +130,7 @@ absl::StatusOr<std::span<const TomlValue>> TomlValue::AsArray() const {
   return children_;
 }
 
-absl::Status TomlValue::RequireTable(std::initializer_list<std::string_view> keys) const {
+absl::Status TomlValue::RequireKeysAmong(std::span<const std::string_view> keys) const {
   ABSL_ASSIGN_OR_RETURN(const auto entries, AsTable());
   for (const TomlValue& entry : entries) {
     if (std::ranges::count(keys, entry.key_) == 0)
@@ -148,6 +150,11 @@ absl::Status TomlValue::ReadWithin(std::string_view key, int64_t min, int64_t ma
   ABSL_RETURN_IF_ERROR(Read(key, value));
   if (Find(key) == nullptr || (min <= value && value <= max)) return absl::OkStatus();
   return Find(key)->Error(absl::StrCat("expected ", min, " to ", max));
+}
+
+absl::StatusOr<double> TomlValue::AsNumber() const {
+  if (const int64_t* const whole = If<int64_t>()) return static_cast<double>(*whole);
+  return As<double>();
 }
 
 absl::StatusOr<size_t> TomlValue::AsChoice(std::span<const std::string_view> names) const {

@@ -14,14 +14,15 @@
 
 namespace temper {
 
-// A TOML value that knows where it stands, so that every error gives the line and the key. This
-// keeps toml++, which is slow to compile, in one file.
+// A TOML value that knows its line and its key, so that every error can give both. The class also
+// confines toml++, which is slow to compile, to one source file.
 class TomlValue {
  public:
   static absl::StatusOr<TomlValue> Parse(std::string_view text);
 
-  // "line 3: runtime.threads: " and the message.
+  // Returns an error that reads "line 3: runtime.threads: `message`".
   absl::Status Error(std::string_view message) const;
+  // Puts the same prefix before the message of a failure.
   absl::Status Locate(const absl::Status& status) const {
     return status.ok() ? status : Error(status.message());
   }
@@ -31,13 +32,17 @@ class TomlValue {
   const std::optional<absl::CivilDay>& date() const { return date_; }
 
   absl::StatusOr<std::span<const TomlValue>> AsTable() const;
-  // Also refuses a key that is not in `keys`.
-  absl::Status RequireTable(std::initializer_list<std::string_view> keys) const;
+  // These two fail unless this is a table whose keys are all among `keys`.
+  absl::Status RequireKeysAmong(std::span<const std::string_view> keys) const;
+  absl::Status RequireTable(std::initializer_list<std::string_view> keys) const {
+    return RequireKeysAmong(keys);
+  }
   absl::StatusOr<std::span<const TomlValue>> AsArray() const;
-  // Null if this is no table or has no such key.
+  // Returns null if this is not a table, or has no such key.
   const TomlValue* Find(std::string_view key) const;
 
-  // `T` is std::string, int64_t, double or bool.
+  // `T` is std::string, int64_t, double or bool. For another type of value, `If` returns null and
+  // `As` fails.
   template <typename T>
   const T* If() const {
     return std::get_if<T>(&scalar_);
@@ -47,10 +52,12 @@ class TomlValue {
     if (const T* value = If<T>()) return *value;
     return Mismatch(Scalar(T()).index());
   }
-  // The index of this string among `names`.
+  // Accepts a float or an integer.
+  absl::StatusOr<double> AsNumber() const;
+  // Returns the index of this string among `names`.
   absl::StatusOr<size_t> AsChoice(std::span<const std::string_view> names) const;
 
-  // These leave `value` as it is if the key is absent.
+  // These read one key of this table, and leave `value` as it is if the key is absent.
   template <typename T>
   absl::Status Read(std::string_view key, T& value) const {
     if (const TomlValue* entry = Find(key)) {

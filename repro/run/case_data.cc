@@ -16,10 +16,8 @@ constexpr Closeness kStatedCloseness = {.relative = 1e-5, .absolute = 0};
 
 bool IsGivenByARun(const Case& c, const std::string& input) {
   bool given = false;
-  c.ForEachStep([&](const Step& step) {
-    const bool runs = step.action == Step::Action::kRun || step.action == Step::Action::kSubmit;
-    given = given || (runs && step.inputs.contains(input));
-  });
+  c.ForEachStep(
+      [&](const Step& step) { given = given || (step.is_run() && step.inputs().contains(input)); });
   return given;
 }
 
@@ -62,31 +60,31 @@ absl::StatusOr<Graph> CaseData::ForSession(const CaseGraph& source,
 }
 
 absl::StatusOr<TensorMap> CaseData::Inputs(const Step& step, const CaseGraph& source) const {
-  ByName<CaseTensor> sources = step.inputs;
+  ByName<CaseTensor> sources = step.inputs();
   for (int64_t position = 0; const Port& input : source.graph.inputs) {
     const auto data = source.data.find(input.name);
     if (data != source.data.end() && data->second.constant) continue;
     ++position;
     if (data != source.data.end()) sources.insert(*data);
-    if (sources.contains(input.name) || std::ranges::count(step.omit, input.name) > 0) continue;
+    if (sources.contains(input.name) || std::ranges::count(step.omit(), input.name) > 0) continue;
     const std::optional<Dims> dims = input.declared->FixedDims();
     if (!dims)
       return Invalid("input '", input.name, "' has no fixed shape, so its data needs a 'shape'");
     ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(input.declared->dtype, *dims));
     sources.emplace(input.name, CaseTensor{std::move(type), {FillRule::kUniform, position}});
   }
-  for (const std::string& name : step.omit) sources.erase(name);
+  for (const std::string& name : step.omit()) sources.erase(name);
   TensorMap inputs;
   for (const auto& [name, tensor] : sources) {
     ABSL_ASSIGN_OR_RETURN(inputs[name],
-                          InContext(Make(tensor, step.seed), absl::StrCat("input '", name, "'")));
+                          InContext(Make(tensor, step.seed()), absl::StrCat("input '", name, "'")));
   }
   return inputs;
 }
 
 absl::StatusOr<TensorMap> CaseData::Expected(const Step& step) const {
   TensorMap expected;
-  for (const auto& [name, tensor] : step.expect) {
+  for (const auto& [name, tensor] : step.expect()) {
     ABSL_ASSIGN_OR_RETURN(expected[name], Make(tensor, 0));
   }
   return expected;
@@ -112,7 +110,7 @@ std::optional<Finding> CheckExpected(const TensorMap& expected, const TensorMap&
   return std::nullopt;
 }
 
-std::optional<Finding> CheckStatedError(std::string_view stated, const absl::Status& status) {
+std::optional<Finding> CompareWithStatedError(std::string_view stated, const absl::Status& status) {
   const std::string expected = absl::StrCat("expected an error with '", stated, "'");
   if (status.ok()) return Finding{"mistake-accepted", expected + ", but the step succeeded"};
   if (absl::StrContains(status.message(), stated)) return std::nullopt;

@@ -7,14 +7,14 @@
 #include "repro/launch/replay_process.h"
 #include "repro/oracles/skips.h"
 #include "repro/run/custom_kernel_counter.h"
-#include "repro/run/step_runner.h"
+#include "repro/run/graph_case_runner.h"
 #include "runtime/memory/system_memory.h"
 
 namespace temper {
 namespace {
 
 constexpr int kMaxSchedules = 10;
-constexpr int64_t kTypicalPoints = 250;  // What a free run counts for.
+constexpr int64_t kTypicalPoints = 250;  // The points that a run without the scheduler counts as.
 
 std::optional<Finding> FindLive(const Allocator& pool) {
   const size_t live = pool.stats().live_bytes;
@@ -28,13 +28,13 @@ std::optional<Finding> FindLive(const Allocator& pool) {
 
 CaseRunner::CaseRunner(std::shared_ptr<const Registry> registry,
                        std::shared_ptr<TraceListener> listener, RecordListener on_record)
-    : workshop_{std::move(registry), std::move(listener)},
+    : environment_{std::move(registry), std::move(listener)},
       on_record_(std::move(on_record)),
       generators_(GeneratorsUnderTest()),
-      custom_kernels_(CustomKernels(*workshop_.registry)),
-      reference_(Runtime::Create(workshop_.registry, {.threads = 1,
-                                                      .engine = Placement::kInline,
-                                                      .memory = SystemMemory(/*pooled=*/false)})
+      custom_kernels_(CustomKernels(*environment_.registry)),
+      reference_(Runtime::Create(environment_.registry, {.threads = 1,
+                                                         .engine = Placement::kInline,
+                                                         .memory = SystemMemory(/*pooled=*/false)})
                      .value()) {}
 
 Verdict CaseRunner::Run(const Case& c, int64_t points) {
@@ -54,9 +54,9 @@ Verdict CaseRunner::Run(const Case& c, int64_t points) {
 
 Verdict CaseRunner::RunWorkload(const Case& c, int64_t points) {
   const Schedule own = c.schedule.value_or(Schedule());
-  SerialRunner serial(workshop_.registry, c);
+  SerialRunner serial(environment_.registry, c);
   for (int index = 0; index == 0 || (index < kMaxSchedules && points > 0); ++index) {
-    Workload workload(c, index == 0 ? own : own.Other(index), workshop_);
+    Workload workload(c, index == 0 ? own : own.Other(index), environment_);
     workload.CreateMainRuntime();
     workload.RunThreads();
     if (Verdict verdict = workload.Finish(serial); !IsClean(verdict)) return verdict;
@@ -78,13 +78,13 @@ Verdict CaseRunner::RunWorkload(const Case& c, int64_t points) {
 }
 
 Verdict CaseRunner::RunAgainstReference(const Case& c) {
-  const std::shared_ptr<GuardedMemory> guarded = workshop_.Guarded(c.runtime.guard);
+  const std::shared_ptr<GuardedMemory> guarded = environment_.Guarded(c.runtime.guard);
   const auto recorder = std::make_shared<RunRecorder>(guarded, statistics_.launches);
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(c.runtime.device, guarded));
-  // No spinning: campaigns keep every core busy.
+  // The threads do not spin, since a campaign keeps every core busy.
   ABSL_ASSIGN_OR_RETURN(
       std::shared_ptr<Runtime> runtime,
-      Runtime::Create(workshop_.registry,
+      Runtime::Create(environment_.registry,
                       {.threads = static_cast<int>(c.runtime.threads),
                        .engine = Placement::kInline,
                        .workers = static_cast<int>(c.runtime.workers),
@@ -95,8 +95,8 @@ Verdict CaseRunner::RunAgainstReference(const Case& c) {
                        .memory = guarded,
                        .observer = CountCustomKernels(custom_kernels_, statistics_, recorder)}));
   {
-    StepRunner steps(c, {runtime, guarded.get(), *recorder, generators_, reference_->environment(),
-                         statistics_, on_record_});
+    GraphCaseRunner steps(c, {runtime, guarded.get(), *recorder, generators_,
+                              reference_->environment(), statistics_, on_record_});
     for (int number = 0; const Step& step : c.threads[0]) {
       Verdict verdict = At(absl::StrCat("step ", ++number), steps.Run(step));
       if (!IsClean(verdict)) return verdict;

@@ -10,7 +10,7 @@
 namespace temper {
 namespace {
 
-// A reason may hold a shape, and so differ for each node.
+// A kernel's reason to decline may mention a shape, so there could be one for each node.
 constexpr size_t kMaxReasons = 8;
 constexpr size_t kMaxReasonBytes = 200;
 
@@ -49,7 +49,7 @@ class CustomKernelCounter final : public KernelObserver {
   void AfterSubgraph() override { inner_->AfterSubgraph(); }
 
  private:
-  // Null for a kernel of Temper's own.
+  // Returns null for one of Temper's own kernels.
   CustomKernelUse* UseOf(const KernelCall& call) const {
     if (std::ranges::count(kernels_, &call.def) == 0) return nullptr;
     return &statistics_.custom_kernels[FullName(call.def)];

@@ -20,19 +20,9 @@ struct StepLog::Outcome {
 
 namespace {
 
-using Action = Step::Action;
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the one log that exists.
 std::atomic<StepLog*> current_log = nullptr;
-
-// The other actions only steer, end or examine the work that these do.
-bool DoesWork(Action action) {
-  constexpr std::array kWork = {Action::kCompile, Action::kRun,   Action::kSubmit,  Action::kEager,
-                                Action::kTask,    Action::kAlloc, Action::kTrainer, Action::kQueue,
-                                Action::kStore,   Action::kTrain, Action::kSave,    Action::kPull,
-                                Action::kPush};
-  return std::ranges::count(kWork, action) > 0;
-}
 
 void NoteInCurrentLog(const Step& step, StepEvent event, std::string_view reason) {
   if (StepLog* const log = current_log.load(std::memory_order_relaxed))
@@ -41,7 +31,7 @@ void NoteInCurrentLog(const Step& step, StepEvent event, std::string_view reason
 
 }  // namespace
 
-StepLog::StepLog(const Case& c) {
+StepLog::StepLog(const Case& c) : refusals_pass_(c.expect == Expectation::kEither) {
   for (int number = 0; const Steps& steps : c.threads)
     AddDemands(steps, absl::StrCat("thread ", ++number));
   Follow(c);
@@ -61,9 +51,8 @@ StepLog::~StepLog() {
 void StepLog::AddDemands(const Steps& steps, const std::string& owner) {
   for (int number = 0; const Step& step : steps) {
     const std::string place = absl::StrCat(owner, ", step ", ++number);
-    demands_.push_back({place, step.action, step.error.has_value(),
-                        !step.expect.empty() || step.max_reserved.has_value()});
-    AddDemands(step.steps, place);
+    demands_.push_back({place, &step.kind(), step.error().has_value(), step.states_outputs()});
+    AddDemands(step.nested(), place);
   }
 }
 
@@ -118,8 +107,10 @@ bool StepLog::HasUnseenOutcome(const Step& step) const {
 
 // A step that a fault, a close or a cancel cuts short has tested that very path.
 bool StepLog::HadEffect(size_t index) const {
+  const bool was_refused =
+      Saw(index, StepEvent::kUnsupported) || (Saw(index, StepEvent::kRefused) && !refusals_pass_);
   return Saw(index, StepEvent::kSucceeded) || Saw(index, StepEvent::kStatedErrorCame) ||
-         (Saw(index, StepEvent::kTaken) && !Saw(index, StepEvent::kRefused));
+         (Saw(index, StepEvent::kTaken) && !was_refused);
 }
 
 std::string StepLog::Describe(size_t index, std::string_view problem) const {
@@ -130,18 +121,15 @@ std::string StepLog::Describe(size_t index, std::string_view problem) const {
   } else if (!Saw(index, StepEvent::kTaken)) {
     cause = "; it was never reached, or a name that it uses was dropped or never made";
   }
-  return absl::StrCat(demand.place, " (", Step::kActionNames[static_cast<size_t>(demand.action)],
-                      "): ", problem, cause);
+  return absl::StrCat(demand.place, " (", demand.kind->name, "): ", problem, cause);
 }
 
 std::vector<std::string> StepLog::MissedChecks() const {
   const Unobserved unobserved;
-  const auto kind_of = [&](size_t index) {
-    return demands_[index].action == Action::kSubmit ? Action::kRun : demands_[index].action;
-  };
-  std::map<Action, bool> kind_is_settled;
+  const auto work_of = [&](size_t index) { return demands_[index].kind->work; };
+  std::map<std::string_view, bool> needs_no_report;  // By StepKind::work.
   for (size_t index = 0; index < demands_.size(); ++index)
-    kind_is_settled[kind_of(index)] |= HadEffect(index) || !DoesWork(kind_of(index));
+    needs_no_report[work_of(index)] |= HadEffect(index) || work_of(index).empty();
   std::vector<std::string> missed;
   for (size_t index = 0; index < demands_.size(); ++index) {
     const Demand& demand = demands_[index];
@@ -151,12 +139,12 @@ std::vector<std::string> StepLog::MissedChecks() const {
       missed.push_back(Describe(index, "the error that it states never came"));
     } else if (Saw(index, StepEvent::kUnsupported) && !HadEffect(index)) {
       missed.push_back(Describe(index, "this build does not support it"));
-    } else if (!kind_is_settled[kind_of(index)]) {
+    } else if (!needs_no_report[work_of(index)]) {
       missed.push_back(Describe(index, "no step of this kind had an effect"));
     } else {
       continue;
     }
-    kind_is_settled[kind_of(index)] = true;  // One sentence about a kind is enough.
+    needs_no_report[work_of(index)] = true;  // One sentence about a kind is enough.
   }
   return missed;
 }
@@ -164,7 +152,7 @@ std::vector<std::string> StepLog::MissedChecks() const {
 int64_t StepLog::StepsWithoutEffect() const {
   int64_t count = 0;
   for (size_t index = 0; index < demands_.size(); ++index)
-    count += DoesWork(demands_[index].action) && !HadEffect(index) ? 1 : 0;
+    count += !demands_[index].kind->work.empty() && !HadEffect(index) ? 1 : 0;
   return count;
 }
 
@@ -176,7 +164,7 @@ void NoteRefusal(const Step& step, const absl::Status& status) {
 }
 
 void NoteIfStated(const Step& step, const absl::Status& status) {
-  if (step.error && !status.ok() && absl::StrContains(status.message(), *step.error))
+  if (step.error() && !status.ok() && absl::StrContains(status.message(), *step.error()))
     NoteStep(step, StepEvent::kStatedErrorCame);
 }
 

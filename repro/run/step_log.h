@@ -27,8 +27,8 @@ enum class StepEvent : uint8_t {
 // has stopped checking anything does not pass.
 //
 // One log at most exists at a time. The `Note` functions below write to it from any thread, and
-// from a forked child. They add no scheduling point and order nothing in TSan's eyes. Fuzzers make
-// no log, since a generated step may rightly be refused.
+// from a forked child. They add no scheduling point, and TSan sees no ordering through them.
+// Fuzzers make no log, since a generated step may rightly be refused.
 class StepLog {
  public:
   // The steps of `c` are known by their addresses, so the case may be moved but not copied.
@@ -48,16 +48,18 @@ class StepLog {
   std::vector<protocol::StepOutcome> Outcomes() const;
   void Merge(std::span<const protocol::StepOutcome> outcomes);
 
-  // One sentence for each check that the case asks for and no run has made: an `expect` or `error`
-  // that was never compared, an unsupported step, or a kind of work of which no step had an effect.
+  // Returns one sentence for each check that the case asks for and no run has made: an `expect` or
+  // `error` that was never compared, an unsupported step, or a kind of work of which no step had an
+  // effect.
   std::vector<std::string> MissedChecks() const;
-  // How many steps that do work were always skipped or refused.
+  // Returns how many steps that do work were always skipped or refused.
   int64_t StepsWithoutEffect() const;
 
  private:
+  // What one step asks to have checked.
   struct Demand {
     std::string place;  // "thread 1, step 2"
-    Step::Action action;
+    const StepKind* kind;
     bool states_error;
     bool states_outputs;
   };
@@ -69,6 +71,7 @@ class StepLog {
   bool HadEffect(size_t index) const;
   std::string Describe(size_t index, std::string_view problem) const;
 
+  const bool refusals_pass_;  // Whether the case expects "either".
   std::vector<Demand> demands_;
   absl::flat_hash_map<const Step*, size_t> indices_;
   Outcome* outcomes_ = nullptr;  // One for each demand, in memory that forked children share.

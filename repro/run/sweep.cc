@@ -2,8 +2,30 @@
 
 #include <algorithm>
 #include <set>
+#include <string>
 
 namespace temper {
+namespace {
+
+// Removes each stated error that another fault could rightly prevent: all of them if the case has
+// faults of its own, and else those that come from contention. The oracles of a valid case then
+// decide which errors must come.
+void DropErrorsThatFaultsCanPrevent(Case& c) {
+  std::set<std::string> contended;  // The handles of contending steps, such as a save's future.
+  c.ForEachStep([&](const Step& step) {
+    if (step.kind().contends) contended.insert(step.as());
+  });
+  c.EditEachStep([&](Step& step) {
+    const auto is_contended = [&](const std::string& name) { return contended.contains(name); };
+    const bool can_be_prevented = !c.faults.empty() || step.kind().contends ||
+                                  std::ranges::any_of(NamesUsedDirectly(step), is_contended);
+    if (!step.error() || !can_be_prevented) return;
+    step.clear_error();
+    c.expect = Expectation::kValid;
+  });
+}
+
+}  // namespace
 
 SweepResult Sweep(Case c, CaseRunner& runner, absl::FunctionRef<void(const Case&)> announce) {
   SweepResult result;
@@ -12,21 +34,7 @@ SweepResult Sweep(Case c, CaseRunner& runner, absl::FunctionRef<void(const Case&
     announce(c);
     return IsClean(result.verdict = runner.Run(c));
   };
-  std::set<std::string> saves;
-  c.EditEachStep([&](const Step& step) {
-    if (step.action == Step::Action::kSave) saves.insert(step.as);
-  });
-  // An error may be that of the case's own faults. It may also depend on what has succeeded, as a
-  // shortage and a checkpoint's lock do. The oracles then tell which errors must come.
-  c.EditEachStep([&](Step& step) {
-    const bool waits_for_a_save = std::ranges::any_of(
-        NamesUsed(step), [&](const std::string& name) { return saves.contains(name); });
-    if (!step.error ||
-        (c.faults.empty() && step.action != Step::Action::kAlloc && !waits_for_a_save))
-      return;
-    step.error.reset();
-    c.valid = true;
-  });
+  DropErrorsThatFaultsCanPrevent(c);
   if (!c.schedule) c.schedule.emplace();
   for (const CaseRuntime::Guard guard : {CaseRuntime::Guard::kEnd, CaseRuntime::Guard::kOff}) {
     c.SetGuard(guard);

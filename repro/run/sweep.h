@@ -10,12 +10,13 @@ namespace temper {
 
 struct SweepResult {
   Verdict verdict = std::nullopt;
-  CallCounts positions = {};  // Tried at each seam.
+  CallCounts positions = {};  // How many calls were made to fail, by seam.
 };
 
-// Makes each call through each seam fail in turn, once and from then on, in place of the case's own
-// faults. Allocations are swept under guard pages, where every tensor is one, and in the pool,
-// where only growth is. It stops at the first finding. `announce` sees each variant before it runs.
+// Runs the case with each call through each seam failing in turn, both once and from that call on.
+// These faults replace the case's own. Allocations are swept twice: under guard pages, where each
+// tensor is an allocation, and with the pool, which allocates only to grow. The sweep stops at the
+// first verdict that is not clean. `announce` sees each variant of the case before it runs.
 SweepResult Sweep(Case c, CaseRunner& runner, absl::FunctionRef<void(const Case&)> announce);
 
 }  // namespace temper

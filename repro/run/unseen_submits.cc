@@ -20,9 +20,9 @@ absl::Status RunSerially(const Case& c, const Step& step, const CaseGraph& sourc
 void NoteRefusalsOfUnseenSubmits(const Case& c, const StepLog& log) {
   SerialRunner serial(RegistryUnderTest(), c);
   c.ForEachStep([&](const Step& step) {
-    if (step.action != Step::Action::kSubmit || step.error || !log.HasUnseenOutcome(step)) return;
-    // The results that it was fed are gone, and they show that another run had an effect.
-    for (const auto& [name, tensor] : step.inputs) {
+    if (!step.Is<SubmitStep>() || step.error() || !log.HasUnseenOutcome(step)) return;
+    // A step that was fed a result cannot be repeated. That result shows that another run worked.
+    for (const auto& [name, tensor] : step.inputs()) {
       if (!tensor.from.empty()) return;
     }
     const auto source = c.graphs.find(c.GraphOf(step));

@@ -75,8 +75,9 @@ absl::StatusOr<std::optional<FailedCase>> BuildExaminer::RunTogether(
 
 absl::StatusOr<GraphValues> BuildExaminer::Evaluate(const Case& c, const std::string& graph,
                                                     bool keep_values) {
-  const Case alone{
-      .runtime = c.runtime, .graphs = {{"g", c.graphs.at(graph)}}, .threads = {{{.graph = "g"}}}};
+  const Case alone{.runtime = c.runtime,
+                   .graphs = {{"g", c.graphs.at(graph)}},
+                   .threads = {{RunGraphStep{.graph = "g"}}}};
   ABSL_RETURN_IF_ERROR(tensors_.status());
   ABSL_ASSIGN_OR_RETURN(const AnonymousFile text, AnonymousFile::Create(WriteCase(alone)));
   std::vector<std::string> arguments = {text.path(), "--evaluate", "g"};

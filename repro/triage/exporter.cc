@@ -50,10 +50,10 @@ class TestDataWriter {
     ABSL_ASSIGN_OR_RETURN(model_, data_.WithWeights(source()));
     std::vector<Step> runs;
     case_.ForEachStep([&](const Step& step) {
-      const bool runs_graph = step.action != Step::Action::kCompile && !case_.GraphOf(step).empty();
+      const bool runs_graph = !step.Is<CompileStep>() && !case_.GraphOf(step).empty();
       const auto is_passed_on = [](const auto& entry) { return !entry.second.from.empty(); };
-      if (runs_graph && step.args.empty() && std::ranges::none_of(step.inputs, is_passed_on) &&
-          std::ranges::none_of(step.expect, is_passed_on))
+      if (runs_graph && step.args().empty() && std::ranges::none_of(step.inputs(), is_passed_on) &&
+          std::ranges::none_of(step.expect(), is_passed_on))
         runs.push_back(step);
     });
     if (runs.empty()) runs.emplace_back();
@@ -91,7 +91,7 @@ class TestDataWriter {
         ABSL_ASSIGN_OR_RETURN(value, found->second.Stored());
       }
       if (stated.contains(port.name)) value = stated[port.name];
-      if (!value.present() || run.error) {
+      if (!value.present() || run.error()) {
         complete_ = false;
         continue;
       }

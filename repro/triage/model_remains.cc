@@ -69,7 +69,7 @@ std::vector<std::string> StoredData(const Case& c) {
   std::vector<std::string> stored;
   for (const auto& [name, source] : c.graphs) AddStoredData(source, stored);
   c.ForEachStep([&](const Step& step) {
-    for (const ByName<CaseTensor>* tensors : {&step.inputs, &step.expect}) {
+    for (const ByName<CaseTensor>* tensors : {&step.inputs(), &step.expect()}) {
       for (const auto& [name, data] : *tensors) {
         if (data.literal.present() || !data.file.empty())
           stored.push_back(Described(name, data.type));

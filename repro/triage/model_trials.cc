@@ -12,8 +12,6 @@
 namespace temper {
 namespace {
 
-using Action = Step::Action;
-
 constexpr std::string_view kGraph = "model";
 constexpr int64_t kUnlimited = int64_t{1} << 40;
 // With a limit above this, the oracles report a shortage of memory as a bug.
@@ -39,10 +37,6 @@ absl::Status MoveLargeTensors(ByName<CaseTensor>& data, const AnonymousFile& ten
 // This sorts a copy, since the order of the model's nodes may be what makes it fail.
 absl::Status CheckWiring(Graph model) { return SortNodes(model); }
 
-Step On(Action action, HandleKind kind, std::string name, std::string as = "") {
-  return {.action = action, .on = {kind, std::move(name)}, .as = std::move(as)};
-}
-
 void AddValueTrials(const Case& model, std::vector<Trial>& trials) {
   for (bool other = false; const std::string& isa : InstructionSets()) {
     Case c = model;
@@ -54,19 +48,19 @@ void AddValueTrials(const Case& model, std::vector<Trial>& trials) {
 }
 
 void AddWorkloadTrials(Case c, std::vector<Trial>& trials) {
-  const Step compile{.action = Action::kCompile, .graph = std::string(kGraph), .as = "s"};
-  const Step run = On(Action::kRun, HandleKind::kSession, "s");
-  const Step submit = On(Action::kSubmit, HandleKind::kSession, "s", "f");
-  const Step wait = On(Action::kWait, HandleKind::kFuture, "f");
-  const Step drop_session = On(Action::kDrop, HandleKind::kSession, "s");
-  const Step drop_runtime = On(Action::kDrop, HandleKind::kRuntime, std::string(kMainRuntime));
+  const Step compile = CompileStep{.graph = std::string(kGraph), .as = "s"};
+  const Step run = RunStep{.session = "s"};
+  const Step submit = SubmitStep{.session = "s", .as = "f"};
+  const Step wait = WaitStep{.future = "f"};
+  const Step drop_session = DropStep{{HandleKind::kSession, "s"}};
+  const Step drop_runtime = DropStep{{HandleKind::kRuntime, std::string(kMainRuntime)}};
   const auto add = [&](std::string_view name, const std::string& sanitizer,
                        std::vector<Steps> threads) {
     c.threads = std::move(threads);
     c.schedule = Schedule::Seeded(std::ssize(trials));
     trials.push_back({absl::StrCat(name, ", ", sanitizer), c, {sanitizer}});
   };
-  c.valid = true;
+  c.expect = Expectation::kValid;
   for (const Placement engine : {Placement::kInline, Placement::kPerDevice, Placement::kPooled}) {
     const std::string name = absl::StrCat(kPlacementNames[static_cast<size_t>(engine)], " engine");
     c.runtime.engine = engine;
@@ -77,11 +71,11 @@ void AddWorkloadTrials(Case c, std::vector<Trial>& trials) {
   }
   add("concurrent runs", "asan", {{compile, run}, {submit, wait}});
   add("closed during a run", "asan",
-      {{compile, submit, On(Action::kClose, HandleKind::kSession, "s"), wait}});
+      {{compile, submit, CloseStep{{HandleKind::kSession, "s"}}, wait}});
   add("session dropped first", "asan", {{compile, submit, drop_session, drop_runtime, wait}});
   add("runtime dropped first", "asan", {{compile, drop_runtime, run, drop_session}});
   c.process.emplace();
-  add("exit during a run", "asan", {{compile, submit, {.action = Action::kExit}}});
+  add("exit during a run", "asan", {{compile, submit, ExitStep()}});
   c.process.reset();
   int64_t bytes = 1;
   for (const auto& [name, data] : c.graphs.begin()->second.data)
@@ -123,7 +117,7 @@ absl::StatusOr<Case> CaseOfModel(Graph model, const TensorMap& inputs,
   ABSL_RETURN_IF_ERROR(MoveLargeTensors(source.data, tensors));
   return ParseCase(WriteCase({.runtime = {.memory_limit = kUnlimited},
                               .graphs = {{std::string(kGraph), std::move(source)}},
-                              .threads = {{{.graph = std::string(kGraph)}}}}));
+                              .threads = {{RunGraphStep{.graph = std::string(kGraph)}}}}));
 }
 
 std::vector<Trial> TrialsOf(const Case& model) {

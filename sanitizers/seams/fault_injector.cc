@@ -2,22 +2,22 @@
 
 #include <algorithm>
 
-#include "absl/strings/match.h"
+#include "runtime/base/enum_names.h"
 
 namespace temper {
-namespace {
 
-constexpr std::string_view kMark = "injected fault";
+static_assert(Fault::kNames.size() == magic_enum::enum_count<Fault::At>());
 
-}  // namespace
+std::string FaultInjector::ReasonFor(Fault::At at) {
+  return absl::StrCat(kReasonPrefix, Fault::kNames[static_cast<size_t>(at)]);
+}
 
 bool FaultInjector::Caused(const absl::Status& status) {
-  return absl::StrContains(status.message(), kMark);
+  return DetailsOf(status).reason.starts_with(kReasonPrefix);
 }
 
 bool FaultInjector::Caused(const absl::Status& status, Fault::At at) {
-  return absl::StrContains(status.message(),
-                           absl::StrCat(kMark, " at ", Fault::kNames[static_cast<size_t>(at)]));
+  return HasReason(status, ReasonFor(at));
 }
 
 CallCounts FaultInjector::calls() const {
@@ -33,8 +33,11 @@ absl::Status FaultInjector::Pass(Fault::At at) {
   for (const Fault& fault : faults_) {
     if (fault.at != at || (fault.onwards ? call < fault.nth : call != fault.nth)) continue;
     const bool shortage = at == Fault::At::kAlloc || at == Fault::At::kThread;
-    return {shortage ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
-            absl::StrCat(kMark, " at ", Fault::kNames[seam], " ", call)};
+    // Stored cases state "injected fault" as a step's error, so that wording must stay.
+    return WithReason(
+        {shortage ? absl::StatusCode::kResourceExhausted : absl::StatusCode::kInternal,
+         absl::StrCat("injected fault at ", Fault::kNames[seam], " ", call)},
+        ReasonFor(at));
   }
   return absl::OkStatus();
 }

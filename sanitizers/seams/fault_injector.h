@@ -3,7 +3,9 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "runtime/base/status.h"
@@ -12,8 +14,8 @@ namespace temper {
 
 // A call through a seam that is to fail.
 struct Fault {
-  // kDevice is a kernel or copy that fails as it runs on the simulated GPU, which then stays
-  // broken.
+  // The seam. At kDevice, a kernel or a copy fails while it runs on the simulated GPU, and the GPU
+  // then stays broken.
   enum class At : uint8_t { kAlloc, kThread, kPrepare, kLaunch, kDevice, kFile };
   static constexpr std::array<std::string_view, 6> kNames = {"alloc",  "thread", "prepare",
                                                              "launch", "device", "file"};
@@ -25,19 +27,23 @@ struct Fault {
 
 using CallCounts = std::array<int64_t, Fault::kNames.size()>;  // By seam.
 
-// Counts the calls through each seam, and fails the chosen ones. Thread-safe, yet it orders nothing
-// in TSan's eyes.
+// Counts the calls through each seam, and fails the chosen ones. It is thread-safe, but TSan sees
+// no ordering through it, so it hides no race.
 class FaultInjector {
  public:
   explicit FaultInjector(std::vector<Fault> faults) : faults_(std::move(faults)) {}
 
-  // Whether an error is, or stems from, an injected one.
+  // The ErrorDetails::reason of an injected error is this prefix and the name of the seam.
+  static constexpr std::string_view kReasonPrefix = "injected_";
+  static std::string ReasonFor(Fault::At at);
+  // Whether an error is an injected one, or has kept the details of one.
   static bool Caused(const absl::Status& status);
   static bool Caused(const absl::Status& status, Fault::At at);
 
+  // Counts one call through the seam, and returns the error with which it must fail, if any.
   absl::Status Pass(Fault::At at);
   CallCounts calls() const;
-  // From now on, every call passes uncounted.
+  // Lets every later call pass uncounted.
   void Disarm() { armed_.store(false, std::memory_order_relaxed); }
   bool armed() const { return armed_.load(std::memory_order_relaxed); }
 

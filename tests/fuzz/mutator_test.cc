@@ -1,7 +1,6 @@
 #include <set>
 
 #include "fuzz/generator/graph/case_mutator.h"
-#include "fuzz/generator/graph/large_node.h"
 #include "fuzz/generator/graph/model_pieces.h"
 #include "kernels/builtin.h"
 #include "repro/run/case_runner.h"
@@ -16,7 +15,7 @@ TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
   CaseRunner runner(BuiltinRegistry());
   Case current = mutator.Generate(0);
   Case donor = current;
-  int doubtful_and_refused = 0;
+  int possible_mistakes_refused = 0;
   for (int seed = 1; seed <= 520; ++seed) {
     if (seed % 7 == 0) donor = current;
     const Case c = ParseCase(WriteCase(seed % 5 == 0 ? mutator.Cross(current, donor, seed)
@@ -24,14 +23,14 @@ TEST(Mutator, EditedCasesAreValidOrExpectTheirError) {
                        .value();
     const size_t nodes = c.graphs.begin()->second.graph.nodes.size();
     ASSERT_TRUE(nodes >= 1 && nodes <= kMaxGeneratedNodes) << nodes;
-    if (IsDoubtful(c) && !runner.Run(c).ok()) {
-      ++doubtful_and_refused;
-      continue;
-    }
+    const int64_t compared_before = runner.statistics().graphs_compared;
     ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+    if (c.expect == Expectation::kEither && runner.statistics().graphs_compared == compared_before)
+      ++possible_mistakes_refused;
+    EXPECT_EQ(c.expect == Expectation::kRefused, c.StatesAnError());
     if (!HasMistake(c)) current = c;
   }
-  EXPECT_GT(doubtful_and_refused, 3);
+  EXPECT_GT(possible_mistakes_refused, 3);
   EXPECT_GT(runner.statistics().graphs_compared, 360);
   EXPECT_GT(runner.statistics().clean_errors, 3);
 }
@@ -42,10 +41,10 @@ TEST(Mutator, LargeCasesAreOverTheUsualLimitAndPassEveryOracle) {
   constexpr int kCases = 6;
   for (int seed = 0; seed < kCases; ++seed) {
     const Case c = ParseCase(WriteCase(mutator.GenerateLarge(seed))).value();
-    ASSERT_TRUE(IsLarge(c));
+    ASSERT_TRUE(c.large);
     EXPECT_GT(c.graphs.begin()->second.data.at("x0").type.elements(), kMaxGeneratedElements);
     ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
-    EXPECT_FALSE(IsLarge(mutator.Mutate(c, seed)));
+    EXPECT_FALSE(mutator.Mutate(c, seed).large);
   }
   EXPECT_EQ(runner.statistics().graphs_compared, kCases);
 }
@@ -54,7 +53,7 @@ TEST(Mutator, DeclaresNoShapeThatTheRuntimeInferred) {
   const CaseMutator mutator(BuiltinRegistry());
   for (int seed = 0; seed < 20; ++seed) {
     const Case c = mutator.Generate(seed);
-    if (!c.valid) continue;
+    if (!c.is_valid()) continue;
     for (const Port& output : c.graphs.begin()->second.graph.outputs)
       EXPECT_FALSE(output.declared && output.declared->dims) << WriteCase(c);
   }

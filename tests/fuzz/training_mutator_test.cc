@@ -1,6 +1,5 @@
 #include "fuzz/generator/training/training_mutator.h"
 
-#include "fuzz/generator/graph/large_node.h"
 #include "kernels/builtin.h"
 #include "tests/support/helpers.h"
 
@@ -26,12 +25,11 @@ TEST(TrainingMutator, DifferentiatesLargeNodes) {
   CaseRunner runner(BuiltinRegistry());
   for (int seed = 0; seed < 4; ++seed) {
     const Case c = ParseCase(WriteCase(mutator.GenerateLarge(seed))).value();
-    ASSERT_TRUE(IsLarge(c));
+    ASSERT_TRUE(c.large);
     ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
   }
   EXPECT_GT(runner.statistics().gradients_confirmed, 0);
 }
 
 }  // namespace
-
 }  // namespace temper

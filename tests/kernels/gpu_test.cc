@@ -50,7 +50,7 @@ TEST_P(GeneratedGpuNodes, PassEveryOracle) {
     for (int i = 0; i < 30; ++i) {
       const Case c{.runtime = {.device = device, .guard = static_cast<CaseRuntime::Guard>(i % 3)},
                    .graphs = {{"g", DrawSingleNode(ops[op], mutator.grammar(), random)}},
-                   .threads = {{{.graph = "g"}}}};
+                   .threads = {{RunGraphStep{.graph = "g"}}}};
       ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
     }
   }

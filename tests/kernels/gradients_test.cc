@@ -104,7 +104,7 @@ TEST(GradientCheck, NamesTheOperatorWhoseRuleIsWrong) {
                            {.graph = ParseGraph(
                                 "g (float[9] x) => (y) { a = Exp (x) b = Tanh (a) y = Relu (b) }"),
                             .differentiated = true}}},
-               .threads = {{{.graph = "g"}}}};
+               .threads = {{RunGraphStep{.graph = "g"}}}};
   EXPECT_EQ(CaseRunner(registry).Run(c).value().value().signature, "wrong-gradient: Tanh");
 }
 
@@ -115,7 +115,7 @@ TEST(GradientCheck, ReachesAnOperatorWithAnOperandThatMustBeAFloat) {
                            {.graph = ParseGraph("g (float[3,3] x) => (y) <float[2] s = {1.0, 1.0}> "
                                                 "{ y = Resize (x, , s) }"),
                             .differentiated = true}}},
-               .threads = {{{.graph = "g"}}}};
+               .threads = {{RunGraphStep{.graph = "g"}}}};
   EXPECT_EQ(CaseRunner(registry).Run(c).value().value().signature, "wrong-gradient: Resize");
 }
 

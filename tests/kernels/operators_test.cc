@@ -18,7 +18,7 @@ TEST_P(Operator, PassesEveryOracleOnGeneratedNodes) {
   for (int i = 0; i < 100; ++i) {
     const Case c{.runtime = {.threads = 1 + i % 2},
                  .graphs = {{"g", DrawSingleNode(GetParam(), mutator.grammar(), random)}},
-                 .threads = {{{.graph = "g"}}}};
+                 .threads = {{RunGraphStep{.graph = "g"}}}};
     ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
   }
 }

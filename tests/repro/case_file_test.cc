@@ -12,7 +12,7 @@
 namespace temper {
 namespace {
 
-// Everything in a graph that has bits, by name, so that the order of ids does not matter.
+// Returns a fingerprint of each tensor and node by name, so that the order of ids does not matter.
 std::map<std::string, std::string> Bits(const CaseGraph& entry) {
   std::map<std::string, std::string> bits;
   const Graph& graph = entry.graph;
@@ -72,8 +72,9 @@ TEST(CaseFile, AnyBitsAndNamesSurvive) {
                                          {"fs", std::vector{real, 1.0F}},
                                          {"none", Dims()},
                                          {"s", "\\\"\t"}};
-      ExpectRoundTrip(
-          {.title = "a\n\"b\"", .graphs = {{"g.1", entry}}, .threads = {{{.graph = "g.1"}}}});
+      ExpectRoundTrip({.title = "a\n\"b\"",
+                       .graphs = {{"g.1", entry}},
+                       .threads = {{RunGraphStep{.graph = "g.1"}}}});
     }
   }
 }
@@ -108,7 +109,35 @@ TEST(CaseFile, AMistakeNamesItsLineAndKey) {
       {absl::StrJoin(std::vector<std::string>(100000, "a"), ".") + " = 1", "nested more than 16"}};
   for (const auto& [line, message] : mistakes)
     EXPECT_THAT(ParseCase(CaseText(line)), IsInvalid(message));
-  EXPECT_THAT(ParseCase("format = 2\nnovel = 1"), IsInvalid("this release reads format 1, got 2"));
+  EXPECT_THAT(ParseCase("format = 3\nnovel = 1"),
+              IsInvalid("this release reads formats 1 to 2, got 3"));
+}
+
+TEST(CaseFile, AMistakeInAStepSaysWhatWasExpected) {
+  const std::vector<std::pair<std::string, std::string>> mistakes = {
+      {"bytes = 1", "steps[0]: 'do' is missing"},
+      {"do = 'ran'", "do: 'ran' is not one of compile, run, submit"},
+      {"do = 'trim', bytes = 1", "bytes: unknown key; expected one of do, runtime"},
+      {"do = 'run', graph = 'g', session = 's'", "session: unknown key"},
+      {"do = 'run'", "it is missing the name of what to run"},
+      {"do = 'read'", "it is missing the name of what to read"},
+      {"do = 'close', queue = 'q', store = 'p'", "expected one of 'queue' and 'store'"},
+      {"do = 'compile'", "'graph' is missing"},
+      {"do = 'compile', graph = 'h'", "graph: there is no graph 'h'"},
+      {"do = 'alloc'", "'bytes' is missing"},
+      {"do = 'alloc', bytes = 1, count = 0", "count: expected 1 to 100000"},
+      {"do = 'alloc', bytes = 1, alignment = 3", "alignment: expected a power of two"},
+      {"do = 'eager', graph = 'g', into = 't', as = 'u'", "expected one of 'into' and 'as'"},
+      {"do = 'eager', graph = 'g', into = 't'", "into: there is no tensor 't'"},
+      {"do = 'eager', graph = 'g', args.z = 't'", "args: the graph has no input 'z'"},
+      {"do = 'run', graph = 'g', omit = ['z']", "omit: the graph has no input 'z'"},
+      {"do = 'save', trainer = 't', file = ''", "'file' is missing"},
+      {"do = 'task', steps = [{ do = 'fork' }]", "may not hold a thread or a fork"},
+      {"do = 'task', as = 'f' }, { do = 'wait', future = 'f', as = 'r'", "has no result"}};
+  for (const auto& [keys, message] : mistakes) {
+    EXPECT_THAT(ParseCase(CaseText(absl::StrCat("threads = [{ steps = [{ ", keys, " }] }]"))),
+                IsInvalid(message));
+  }
 }
 
 // Stored cases name these rules, so their values may never change.

@@ -5,12 +5,12 @@
 #include "runtime/plan/plan.h"
 #include "tests/support/helpers.h"
 
-// Each of these is an input at the edge of what an oracle can judge.
+// Each test gives an input at the edge of what an oracle can judge.
 namespace temper {
 namespace {
 
-// The signature for a graph of `x`, if `changes` give some values other types than they should
-// have.
+// Returns the signature, or "clean", that the shape check gives a graph with the input `x` when its
+// values are the tensors in `changes`.
 std::string JudgeShapes(std::string_view text, const TensorMap& changes) {
   const Graph graph = ParseGraph(text);
   std::vector<Tensor> values;

@@ -6,7 +6,8 @@
 #include "repro/run/case_runner.h"
 #include "tests/support/helpers.h"
 
-// `temper doctor` shows that each oracle is alive. These tests show how sharp the oracles are.
+// `temper doctor` shows that each oracle works at all. These tests show how small an error they
+// see.
 namespace temper {
 namespace {
 
@@ -55,7 +56,7 @@ std::shared_ptr<Registry> Spoiled(std::string_view op) {
   return registry;
 }
 
-TEST(ReferenceCheck, SeesASmallErrorInsideAFusedStep) {
+TEST(ReferenceCheck, SeesASmallErrorInsideAFusedNode) {
   constexpr std::string_view kGraph =
       "g (float[1,4,6,5] x, float[8,4,3,3] w) => (y) { c = Conv (x, w) t = Tanh (c) y = Sigmoid "
       "(t) }";

@@ -34,7 +34,8 @@ TEST(Refusals, AttentionRefusesAKeyOfFiveAxes) {
 
 TEST(Refusals, RefusingAGradientThatShouldExistIsAFinding) {
   Case c = CaseOf("g (float[2] x) => (y) { y = Tanh (x) }");
-  c.valid = c.graphs.at("g").differentiated = true;
+  c.expect = Expectation::kValid;
+  c.graphs.at("g").differentiated = true;
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
   registry->AddGradient(
       "Tanh", {[](Backward& g) {

@@ -75,7 +75,7 @@ TEST_F(Planner, GeneratedGraphsPassTheChecker) {
   Random random(1);
   for (int i = 0; i < 200; ++i) {
     const CaseGraph source = DrawWorkloadGraph(grammar, 24, random);
-    const Case c{.graphs = {{"g", source}}, .threads = {{{.graph = "g"}}}};
+    const Case c{.graphs = {{"g", source}}, .threads = {{RunGraphStep{.graph = "g"}}}};
     const std::optional<Finding> finding =
         CheckPlan(Build(CaseData(c, {}).WithWeights(source).value(), 1 + i % 2));
     ASSERT_FALSE(finding) << finding->details << "\n" << WriteCase(c);

@@ -64,7 +64,7 @@ TEST(SerializeModel, WritesTheGradientsOfGeneratedGraphs) {
   int compared = 0;
   for (int seed = 0; seed < 60; ++seed) {
     Case c = mutator.Generate(seed);
-    if (!c.valid) continue;
+    if (!c.is_valid()) continue;
     SCOPED_TRACE(WriteCase(c));
     CaseGraph& source = c.graphs.begin()->second;
     source.differentiated = true;

@@ -34,7 +34,7 @@ TEST(Mutator, DrawsTypeOnlyReadersOfComputedValuesThatOthersRead) {
   std::map<std::string, int> readers;
   for (int seed = 0; seed < 300; ++seed) {
     const Case c = mutator.Generate(seed);
-    if (!c.valid) continue;
+    if (!c.is_valid()) continue;
     const Graph& graph = c.graphs.begin()->second.graph;
     const Uses uses(graph);
     for (const Node& node : graph.nodes) {

@@ -17,8 +17,7 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kGraphName = "main";
-constexpr std::string_view kDoubtfulName = "doubtful";
+constexpr const char* kGraphName = "main";
 constexpr int kEditAttempts = 20;
 
 using Edit = bool (*)(GraphEditor&);
@@ -28,7 +27,7 @@ Edit DrawGrowth(Random& random) {
                              AddChain, AddChain, AddTwin, AddFork});
 }
 
-// Keeps graphs near a dozen nodes, which libFuzzer's choice of inputs would not.
+// Keeps graphs near a dozen nodes. Left alone, libFuzzer would favor ever larger ones.
 bool HasRoomToGrow(const GraphEditor& editor) {
   return editor.random().OneIn(24) ||
          std::ssize(editor.graph.nodes) < editor.random().Between(7, 13);
@@ -41,39 +40,45 @@ Edit DrawEdit(const GraphEditor& editor) {
                              ToggleOutput, ChangeData, ChangeData, ChangeData, ChangeDeclaration});
 }
 
-// Runs that each give other values for some of the weights, which makes those optional inputs.
-std::vector<Step> DrawRunsWithOtherWeights(const GraphEditor& editor) {
+// Returns runs that each give other values for some weights, which makes those optional inputs.
+Steps DrawRunsWithOtherWeights(const GraphEditor& editor) {
   constexpr int kRuns = 3;
   Random& random = editor.random();
   const std::vector<bool> pinned = editor.PinnedValues();
-  std::vector<Step> steps = {
-      {.action = Step::Action::kCompile, .graph = std::string(kGraphName), .as = "s"}};
-  for (int run = 0; run < kRuns; ++run) {
-    Step& step = steps.emplace_back(Step{.on = {HandleKind::kSession, "s"}});
+  Steps steps = {CompileStep{.graph = kGraphName, .as = "s"}};
+  for (int count = 0; count < kRuns; ++count) {
+    RunStep run{.session = "s"};
     for (const Port& input : editor.graph.inputs) {
       const CaseTensor& weight = editor.data.at(input.name);
       if (weight.constant && weight.is_filled() && !pinned[input.value] && random.OneIn(3))
-        step.inputs[input.name] = {weight.type, {weight.fill.rule, random.Between(0, 999)}};
+        run.inputs[input.name] = {weight.type, {weight.fill.rule, random.Between(0, 999)}};
     }
+    steps.emplace_back(std::move(run));
   }
   return steps;
 }
 
-// Mostly one run. Otherwise a session is used again, after the caller has scribbled on its results.
-std::vector<Step> DrawSteps(const GraphEditor& editor) {
+// Mostly returns one run. Otherwise a session runs again after its first results were overwritten.
+Steps DrawSteps(const GraphEditor& editor) {
   if (!editor.refused() && editor.random().OneIn(24)) return DrawRunsWithOtherWeights(editor);
-  const std::string graph(kGraphName);
   ByName<CaseTensor> larger =
       editor.refused() || !editor.random().OneIn(2) ? ByName<CaseTensor>() : LargerInputs(editor);
-  if (larger.empty() && !editor.random().OneIn(16)) return {{.graph = graph}};
-  return {{.action = Step::Action::kCompile, .graph = graph, .as = "s"},
-          {.on = {HandleKind::kSession, "s"}, .as = "r"},
-          {.action = Step::Action::kOverwrite, .on = {HandleKind::kResult, "r"}},
-          {.on = {HandleKind::kSession, "s"}, .seed = 1, .inputs = std::move(larger)}};
+  if (larger.empty() && !editor.random().OneIn(16)) return {RunGraphStep{.graph = kGraphName}};
+  return {CompileStep{.graph = kGraphName, .as = "s"}, RunStep{.session = "s", .as = "r"},
+          OverwriteStep{.result = "r"},
+          RunStep{.session = "s", .seed = 1, .inputs = std::move(larger)}};
 }
 
-// They come from the inference under test. If that is wrong, a case that held them would go on
-// failing after the fix.
+Case OneGraphCase(Expectation expect, CaseRuntime runtime, CaseGraph source,
+                  Steps steps = {RunGraphStep{.graph = kGraphName}}) {
+  Case c{.expect = expect, .runtime = runtime};
+  c.graphs.emplace(kGraphName, std::move(source));
+  c.threads.push_back(std::move(steps));
+  return c;
+}
+
+// The shapes of the outputs come from the inference under test. If that is wrong, a case that
+// declared them would go on failing after the fix.
 CaseGraph WithoutOutputShapes(CaseGraph source) {
   for (Port& output : source.graph.outputs) {
     if (output.declared) output.declared->dims.reset();
@@ -82,14 +87,13 @@ CaseGraph WithoutOutputShapes(CaseGraph source) {
 }
 
 std::optional<Case> WithMistake(GraphEditor editor, CaseRuntime runtime) {
-  Step mistaken{.graph = std::string(kGraphName)};
+  RunGraphStep mistaken{.graph = kGraphName};
   if (editor.refused() || !AddMistake(editor, mistaken) || editor.refused()) return std::nullopt;
-  Case c{.runtime = runtime, .threads = {{std::move(mistaken)}}};
-  c.graphs.emplace(kGraphName, editor.Finish());
-  return c;
+  return OneGraphCase(Expectation::kRefused, runtime, editor.Finish(), {std::move(mistaken)});
 }
 
-// Old opsets have rules of their own, and few other cases use them.
+// Returns one node with a mistake. Every opset is equally likely, since old opsets have rules of
+// their own and few other cases use them.
 std::optional<Case> DrawSmallMistake(const Grammar& grammar, Random& random) {
   const auto opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset));
   GraphEditor editor({{.name = "g", .opset = opset}}, grammar, random);
@@ -104,7 +108,7 @@ bool AddFeatured(GraphEditor& editor, const Generator& featured) {
   });
 }
 
-// Only an extent of 1 can be broadcast where it must not be, so this subject has many.
+// Adds the operator on an input with many extents of 1, since only those can be wrongly broadcast.
 bool AddOnNarrowSubject(GraphEditor& editor, const Generator& featured) {
   Random& random = editor.random();
   const TensorType type = DrawType(random, featured.min_rank, featured.max_rank);
@@ -116,14 +120,14 @@ bool AddOnNarrowSubject(GraphEditor& editor, const Generator& featured) {
          });
 }
 
-std::optional<Case> DrawDoubtful(const Grammar& grammar, Random& random) {
+// Returns one node with an operand whose shape is slightly off, which may or may not be valid.
+std::optional<Case> DrawReshapedOperand(const Grammar& grammar, Random& random) {
   const Generator& featured = DrawFeatured(grammar, random);
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar, random);
   const auto add = random.OneIn(2) ? AddOnNarrowSubject : AddFeatured;
   if (!add(editor, featured) || editor.refused() || !ReshapeAnOperand(editor)) return std::nullopt;
-  Case c{.runtime = DrawRuntime(random), .threads = {{{.graph = std::string(kDoubtfulName)}}}};
-  c.graphs.emplace(kDoubtfulName, WithoutOutputShapes(editor.Finish()));
-  return c;
+  const CaseRuntime runtime = DrawRuntime(random);
+  return OneGraphCase(Expectation::kEither, runtime, WithoutOutputShapes(editor.Finish()));
 }
 
 Case Complete(GraphEditor editor, CaseRuntime runtime) {
@@ -131,23 +135,16 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
   editor.Finish();
   if (std::optional<Case> c = random.OneIn(25) ? WithMistake(editor, runtime) : std::nullopt)
     return *std::move(c);
-  Case c{.valid = true, .runtime = runtime};
-  c.threads = {DrawSteps(editor)};
+  Steps steps = DrawSteps(editor);
   if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
-  c.graphs.emplace(kGraphName,
-                   WithoutOutputShapes({std::move(editor.graph), std::move(editor.data)}));
-  return c;
+  return OneGraphCase(Expectation::kValid, runtime,
+                      WithoutOutputShapes({std::move(editor.graph), std::move(editor.data)}),
+                      std::move(steps));
 }
 
 }  // namespace
 
-bool IsDoubtful(const Case& c) { return !c.valid && c.graphs.contains(kDoubtfulName); }
-
-bool HasMistake(const Case& c) {
-  bool has_one = IsDoubtful(c);
-  c.ForEachStep([&](const Step& step) { has_one = has_one || step.error; });
-  return has_one;
-}
+bool HasMistake(const Case& c) { return c.expect == Expectation::kEither || c.StatesAnError(); }
 
 CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
     : runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
@@ -171,10 +168,9 @@ Case CaseMutator::GenerateLarge(uint64_t seed) const {
   Random random(seed);
   std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinOpset);
   if (!editor) return Generate(seed);
-  Case c{.valid = true,
-         .runtime = DrawRuntime(random),
-         .threads = {{{.graph = std::string(kLargeGraphName)}}}};
-  c.graphs.emplace(kLargeGraphName, WithoutOutputShapes(editor->Finish()));
+  const CaseRuntime runtime = DrawRuntime(random);
+  Case c = OneGraphCase(Expectation::kValid, runtime, WithoutOutputShapes(editor->Finish()));
+  c.large = true;
   return c;
 }
 
@@ -187,9 +183,9 @@ std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) cons
 
 Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
   Random random(seed);
-  // These have a node or two, and cost little.
+  // These cases have one or two nodes, and so cost little.
   if (random.OneIn(4)) {
-    const auto draw = random.OneIn(2) ? DrawSmallMistake : DrawDoubtful;
+    const auto draw = random.OneIn(2) ? DrawSmallMistake : DrawReshapedOperand;
     for (int attempt = 0; attempt < kEditAttempts; ++attempt) {
       if (std::optional<Case> c = draw(grammar_, random)) return *std::move(c);
     }
@@ -210,7 +206,7 @@ Case CaseMutator::Cross(const Case& parent, const Case& donor, uint64_t seed) co
   if (!editor || !source || !HasRoomToGrow(*editor) ||
       !TryEdit(*editor, [&](GraphEditor& trial) { return AddFrom(trial, *source); }))
     return Mutate(parent, seed);
-  // The new nodes stand apart until one of them reads, or is read by, an old one.
+  // This may connect the donor's nodes to the parent's.
   if (!editor->refused()) TryEdit(*editor, Reconnect);
   return Complete(*std::move(editor), parent.runtime);
 }

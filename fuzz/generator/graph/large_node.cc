@@ -11,7 +11,8 @@ namespace {
 
 constexpr int kLargeNodeAttempts = 50;
 
-// Each as often as the square of its frequency, which favours those with the most tuned code.
+// Lists each operator that has a tuned kernel as often as the square of its frequency. That favors
+// the operators with the most tuned code.
 std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
   std::vector<const Generator*> tuned;
   for (const Generator& generator : grammar.generators) {
@@ -22,7 +23,7 @@ std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
   return tuned;
 }
 
-// Any axis may be the long one.
+// Splits a large number of elements over the axes at random, so that any axis may be the long one.
 TensorType DrawLargeType(Random& random, int min_rank, int max_rank) {
   const int rank = std::clamp(random.OneOf({1, 2, 2, 3, 4, 4, 4, 4, 5}), min_rank, max_rank);
   int64_t rest = kMaxGeneratedElements * random.Between(2, kLargeScale);
@@ -38,7 +39,8 @@ TensorType DrawLargeType(Random& random, int min_rank, int max_rank) {
       random.OneIn(6) ? random.OneOf({DType::kFloat16, DType::kBFloat16}) : DType::kFloat32, dims);
 }
 
-// A subject with one axis that is longer than any sum which a kernel may take in one piece.
+// Returns a type with one axis that is near or above the longest sum that a kernel takes in one
+// piece.
 TensorType DrawLongType(Random& random, int min_rank, int max_rank) {
   Dims dims(std::clamp(random.OneOf({1, 2, 2, 3, 3, 4}), min_rank, max_rank), 1);
   dims[random.Index(dims.size())] = random.OneOf({1, 1, 2, 3});
@@ -48,7 +50,7 @@ TensorType DrawLongType(Random& random, int min_rank, int max_rank) {
   return SmallType(random.OneIn(8) ? DType::kFloat16 : DType::kFloat32, dims);
 }
 
-// Its terms are mostly alike, so that their rounding errors add up rather than cancel.
+// The sum's terms are mostly alike, so that their rounding errors add up rather than cancel.
 std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, int min_opset) {
   std::vector<const Generator*> summing;
   for (const Generator& generator : grammar.generators) {
@@ -56,7 +58,7 @@ std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, i
   }
   for (int attempt = 0; attempt < kLargeNodeAttempts && !summing.empty(); ++attempt) {
     const Generator& generator = *random.Pick(summing);
-    // The scale allows the subject, but little work on each of its elements.
+    // This scale admits the long input, but only little work on each of its elements.
     GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
                        grammar, random, kLargeScale / 3);
     const TensorType type = DrawLongType(random, generator.min_rank, generator.max_rank);

@@ -9,8 +9,10 @@
 namespace temper {
 namespace {
 
-// Appends a valid node of one of `ops` for the caller to break. The error must name it.
-Node* AppendVictim(GraphEditor& editor, Step& run, std::initializer_list<std::string_view> ops) {
+// Appends a valid node of one of `ops`, and makes `run` state an error that names that node.
+// Returns null if no such node fits.
+Node* AppendNodeToBreak(GraphEditor& editor, RunGraphStep& run,
+                        std::initializer_list<std::string_view> ops) {
   const std::string_view op = editor.random().OneOf(ops);
   const ValueId result =
       editor.Append(op, DrawSubject(editor, *FindGenerator(editor.generators(), op)));
@@ -20,8 +22,8 @@ Node* AppendVictim(GraphEditor& editor, Step& run, std::initializer_list<std::st
   return &editor.graph.nodes.back();
 }
 
-bool AxisOutOfRange(GraphEditor& editor, Step& run) {
-  Node* node = AppendVictim(editor, run, {"Concat", "Softmax", "Gather", "Split", "Flatten"});
+bool AxisOutOfRange(GraphEditor& editor, RunGraphStep& run) {
+  Node* node = AppendNodeToBreak(editor, run, {"Concat", "Softmax", "Gather", "Split", "Flatten"});
   if (node == nullptr) return false;
   const int64_t rank = editor.TypeOf(node->inputs[0]).rank();
   node->attributes["axis"] = editor.random().OneOf(
@@ -29,8 +31,8 @@ bool AxisOutOfRange(GraphEditor& editor, Step& run) {
   return true;
 }
 
-bool BadWindow(GraphEditor& editor, Step& run) {
-  Node* node = AppendVictim(editor, run, {"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
+bool BadWindow(GraphEditor& editor, RunGraphStep& run) {
+  Node* node = AppendNodeToBreak(editor, run, {"Conv", "ConvTranspose", "MaxPool", "AveragePool"});
   if (node == nullptr) return false;
   const size_t rank = editor.TypeOf(node->inputs[0]).rank() - 2;
   using Setting = std::pair<const char*, Attribute>;
@@ -47,15 +49,15 @@ bool BadWindow(GraphEditor& editor, Step& run) {
   return true;
 }
 
-bool MismatchedOperand(GraphEditor& editor, Step& run) {
+bool MismatchedOperand(GraphEditor& editor, RunGraphStep& run) {
   const Node* node =
-      AppendVictim(editor, run, {"Conv", "ConvTranspose", "Gemm", "BatchNormalization"});
+      AppendNodeToBreak(editor, run, {"Conv", "ConvTranspose", "Gemm", "BatchNormalization"});
   if (node == nullptr) return false;
   const TensorType type = editor.TypeOf(node->inputs[1]);
   Dims dims = type.dims();
   const int way = editor.random().Index(3);
   if (way == 0) dims.push_back(1);
-  // Whichever axis must match the input, it no longer does.
+  // Every axis grows, so the one that must match the first input grows too.
   for (int64_t& dim : dims) dim += way == 1 ? 1 : 0;
   const TensorType wrong = SmallType(way == 2 ? DType::kBool : type.dtype(), dims);
   const ValueId operand = editor.AddInput(wrong, true);
@@ -64,13 +66,13 @@ bool MismatchedOperand(GraphEditor& editor, Step& run) {
 }
 
 // Where ONNX wants equal extents, a 1 must not broadcast.
-bool NarrowOperand(GraphEditor& editor, Step& run) {
+bool NarrowOperand(GraphEditor& editor, RunGraphStep& run) {
   constexpr int kListsBroadcastSince = 8;
   const Node* node =
       editor.graph.opset < kListsBroadcastSince
-          ? AppendVictim(editor, run, {"Sum", "Mean", "Min", "Max"})
-          : AppendVictim(editor, run,
-                         {"Concat", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"});
+          ? AppendNodeToBreak(editor, run, {"Sum", "Mean", "Min", "Max"})
+          : AppendNodeToBreak(editor, run,
+                              {"Concat", "NegativeLogLikelihoodLoss", "SoftmaxCrossEntropyLoss"});
   if (node == nullptr || node->inputs.size() < 2) return false;
   const TensorType type = editor.TypeOf(node->inputs[1]);
   if (type.rank() == 0) return false;
@@ -84,8 +86,8 @@ bool NarrowOperand(GraphEditor& editor, Step& run) {
   return true;
 }
 
-bool BadLiteral(GraphEditor& editor, Step& run) {
-  const Node* node = AppendVictim(editor, run, {"Gather", "Reshape", "ConstantOfShape"});
+bool BadLiteral(GraphEditor& editor, RunGraphStep& run) {
+  const Node* node = AppendNodeToBreak(editor, run, {"Gather", "Reshape", "ConstantOfShape"});
   if (node == nullptr || node->inputs.size() != (node->op == "ConstantOfShape" ? 1 : 2) ||
       editor.TypeOf(node->outputs[0]).empty())
     return false;
@@ -101,7 +103,7 @@ bool BadLiteral(GraphEditor& editor, Step& run) {
   return true;
 }
 
-bool BadNode(GraphEditor& editor, Step& run) {
+bool BadNode(GraphEditor& editor, RunGraphStep& run) {
   Random& random = editor.random();
   Node& node = random.Pick(editor.graph.nodes);
   run.error = absl::StrCat("'", editor.graph.NameOf(node), "'");
@@ -127,13 +129,13 @@ bool BadNode(GraphEditor& editor, Step& run) {
     default:
       break;
   }
-  // A loop's first input is optional.
+  // Leaving out the first input is a mistake, except in a Loop.
   if (node.inputs.empty() || !SubgraphsOf(node).empty()) return false;
   node.inputs[0] = kNoValue;
   return true;
 }
 
-bool BadInput(GraphEditor& editor, Step& run) {
+bool BadInput(GraphEditor& editor, RunGraphStep& run) {
   const Node& node = editor.graph.nodes.front();
   const std::string name(editor.graph.NameOf(node.input(0)));
   const auto source = editor.data.find(name);
@@ -179,7 +181,7 @@ Dims NearbyDims(Dims dims, Random& random) {
   return dims;
 }
 
-// False if the chosen operand does not fit.
+// Returns false if the chosen operand cannot be given another shape.
 bool ReshapeOperand(GraphEditor& editor) {
   Random& random = editor.random();
   const Node& node = editor.graph.nodes.back();
@@ -201,7 +203,7 @@ bool ReshapeOperand(GraphEditor& editor) {
 
 }  // namespace
 
-bool AddMistake(GraphEditor& editor, Step& run) {
+bool AddMistake(GraphEditor& editor, RunGraphStep& run) {
   constexpr std::array kMistakes = {AxisOutOfRange, BadWindow, MismatchedOperand, NarrowOperand,
                                     BadLiteral,     BadNode,   BadInput};
   return editor.random().Pick(kMistakes)(editor, run);

@@ -48,7 +48,7 @@ class PieceCutter {
   Case Finish() {
     return {.title = "A shrunken piece of a model",
             .graphs = {{"main", editor_.Finish()}},
-            .threads = {{{.graph = "main"}}}};
+            .threads = {{RunGraphStep{.graph = "main"}}}};
   }
 
  private:

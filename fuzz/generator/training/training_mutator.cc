@@ -11,7 +11,7 @@ namespace temper {
 namespace {
 
 constexpr int kAttempts = 20;
-// A workload costs as much as ten gradients.
+// A workload costs as much as ten gradient checks.
 constexpr int kWorkloadOneIn = 6;
 
 using Edit = bool (*)(GraphEditor&);
@@ -25,8 +25,9 @@ Edit DrawEdit(const GraphEditor& editor) {
   return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddChain, AddTwin});
 }
 
-// Mostly an input: a gradient that follows from constants alone is folded, and meets no tuned
-// kernel. Special values would make most of it NaN, which checks little.
+// Adds the factor by which an output is multiplied. It is mostly a real input, because a gradient
+// that follows from constants alone is folded and meets no tuned kernel. It is mostly uniform,
+// because special values would turn most of the gradient into NaN.
 ValueId AddWeighting(GraphEditor& editor, const TensorType& type) {
   Random& random = editor.random();
   const FillRule rule = random.OneIn(4) ? editor.DrawFill().rule : FillRule::kUniform;
@@ -47,7 +48,7 @@ TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry
   }
 }
 
-Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime, std::string_view name) {
+Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime) {
   editor.Finish();
   const Uses uses(editor.graph);
   for (const Port& output : std::vector(editor.graph.outputs)) {
@@ -65,10 +66,10 @@ Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime, std:
   }
   CaseGraph source = editor.Finish();
   source.differentiated = true;
-  return {.valid = true,
+  return {.expect = Expectation::kValid,
           .runtime = runtime,
-          .graphs = {{std::string(name), std::move(source)}},
-          .threads = {{{.graph = std::string(name)}}}};
+          .graphs = {{"main", std::move(source)}},
+          .threads = {{RunGraphStep{.graph = "main"}}}};
 }
 
 Case TrainingMutator::Generate(uint64_t seed) const {
@@ -89,8 +90,10 @@ Case TrainingMutator::Generate(uint64_t seed) const {
 Case TrainingMutator::GenerateLarge(uint64_t seed) const {
   Random random(seed);
   std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinGradientOpset);
-  return editor ? GradientCase(*std::move(editor), DrawRuntime(random), kLargeGraphName)
-                : Generate(seed);
+  if (!editor) return Generate(seed);
+  Case c = GradientCase(*std::move(editor), DrawRuntime(random));
+  c.large = true;
+  return c;
 }
 
 Case TrainingMutator::Mutate(const Case& parent, const ScheduleRecord& record,

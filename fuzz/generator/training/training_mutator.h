@@ -5,21 +5,23 @@
 namespace temper {
 
 // Makes two kinds of case: a small graph with its gradients, and a workload that saves, drops and
-// resumes a trainer. Results depend on the arguments alone.
+// resumes a trainer. The same arguments give the same case.
 class TrainingMutator {
  public:
   explicit TrainingMutator(const std::shared_ptr<const Registry>& registry);
 
   Case Generate(uint64_t seed) const;
+  // Returns the gradient case of one large node; see large_node.h.
   Case GenerateLarge(uint64_t seed) const;
-  // `record` is as for the WorkloadMutator.
+  // WorkloadMutator::Mutate describes `record`.
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
 
-  // Only operators that have a gradient are in use.
+  // In this grammar, operators without a gradient are never drawn.
   const Grammar& grammar() const { return grammar_; }
 
-  // Gives each output a random weight, since a plain sum hides most mistakes.
-  static Case GradientCase(GraphEditor editor, CaseRuntime runtime, std::string_view name = "main");
+  // Returns a case that differentiates the editor's graph. Each output is first multiplied by
+  // random factors, since the gradient of a plain sum hides most mistakes.
+  static Case GradientCase(GraphEditor editor, CaseRuntime runtime);
 
  private:
   const WorkloadMutator workloads_;

@@ -21,10 +21,10 @@ Schedule MutateSchedule(const Schedule& schedule, const ScheduleRecord& record, 
   const auto chosen = switches.begin() + random.Index(switches.size());
   const int64_t previous = chosen == switches.begin() ? 0 : std::prev(chosen)->point;
   switch (random.Index(4)) {
-    case 0:  // It comes sooner.
+    case 0:  // The switch comes sooner.
       chosen->point = random.Between(previous + 1, chosen->point);
       break;
-    case 1:  // It comes later.
+    case 1:  // The switch comes later.
       chosen->point += random.Between(1, 12);
       break;
     case 2:

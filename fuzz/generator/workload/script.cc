@@ -30,8 +30,9 @@ StepDrawer Script::DrawerAfter(size_t lines) const {
   int unused_number = 1;
   for (const Line& line : lines_) {
     ForEachStep({&line.step, 1}, [&](const Step& step) {
-      const size_t digits = step.as.find_last_not_of("0123456789") + 1;
-      if (int number = 0; absl::SimpleAtoi(step.as.substr(digits), &number) && number < 1'000'000)
+      const std::string& name = step.as();
+      const size_t digits = name.find_last_not_of("0123456789") + 1;
+      if (int number = 0; absl::SimpleAtoi(name.substr(digits), &number) && number < 1'000'000)
         unused_number = std::max(unused_number, number + 1);
     });
   }
@@ -40,7 +41,7 @@ StepDrawer Script::DrawerAfter(size_t lines) const {
   return drawer;
 }
 
-// Each thread gets one of the first steps.
+// The first steps go to one thread each, so that no thread stays empty.
 size_t Script::DrawThread() const {
   return lines_.size() < threads_ ? lines_.size() : random_.Index(threads_);
 }
@@ -49,30 +50,31 @@ bool Script::CanAfford(const Step& step) const {
   const auto nodes_of = [&](const Step& whole) {
     size_t nodes = 0;
     ForEachStep({&whole, 1}, [&](const Step& part) {
-      const bool compiles = !part.graph.empty() && part.action != Step::Action::kQueue &&
-                            part.action != Step::Action::kStore;
-      if (compiles) nodes += case_.graphs.at(part.graph).graph.nodes.size();
+      const bool compiles = !part.graph().empty() && !part.Is<QueueStep>() && !part.Is<StoreStep>();
+      if (compiles) nodes += case_.graphs.at(part.graph()).graph.nodes.size();
     });
     return nodes;
   };
+  const size_t cost = nodes_of(step);
+  if (cost == 0) return true;
   size_t spent = 0;
   for (const Line& line : lines_) spent += nodes_of(line.step);
-  return spent == 0 || nodes_of(step) == 0 || spent + nodes_of(step) <= max_nodes_;
+  return spent == 0 || spent + cost <= max_nodes_;
 }
 
-void Script::Append(const ActionWeights& weights, int count) {
+void Script::Append(const StepWeights& weights, int count) {
   StepDrawer drawer = DrawerAfter(lines_.size());
   for (; count > 0; --count) {
-    Step step = drawer.Draw(weights).value_or(Step{.action = Step::Action::kTask});
-    if (!CanAfford(step)) step = {.action = Step::Action::kTask};
+    Step step = drawer.DrawStep(weights).value_or(TaskStep());
+    if (!CanAfford(step)) step = TaskStep();
     drawer.Learn(step);
     lines_.push_back({DrawThread(), std::move(step)});
   }
 }
 
-void Script::Insert(const ActionWeights& weights) {
+void Script::Insert(const StepWeights& weights) {
   const int position = std::max(random_.Index(lines_.size() + 1), random_.Index(lines_.size() + 1));
-  if (std::optional<Step> step = DrawerAfter(position).Draw(weights); step && CanAfford(*step))
+  if (std::optional<Step> step = DrawerAfter(position).DrawStep(weights); step && CanAfford(*step))
     lines_.insert(lines_.begin() + position, {DrawThread(), *std::move(step)});
 }
 
@@ -86,7 +88,7 @@ void Script::RemoveOne() {
       lines_.push_back(std::move(line));
       continue;
     }
-    for (const Subject& defined : NamesDefined(line.step)) gone.insert(defined.name);
+    for (const HandleRef& defined : NamesDefined(line.step)) gone.insert(defined.name);
   }
 }
 

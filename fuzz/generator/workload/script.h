@@ -6,25 +6,29 @@
 
 namespace temper {
 
-// A workload's steps in one order in which they could run. Each uses only names from earlier ones,
-// so however the steps are dealt to threads, none waits for ever.
+// Edits a workload's steps, which it holds in one order in which they could run. Each step uses
+// only the names of earlier ones, so no thread waits forever, however the steps are dealt to
+// threads.
 class Script {
  public:
-  // Starts with the steps of `c`, which must outlive it. It adds no step that would make the case
-  // compile more than `max_nodes` nodes in all, but for the first. Compiling takes most of a case's
-  // time, and feedback favours cases that do much of it.
+  // Starts with the steps of `c`, which must outlive the script. Once a step compiles a graph, no
+  // step is added that would bring the compiled nodes above `max_nodes`. Compiling takes most of a
+  // case's time, and coverage feedback favors cases that do much of it.
   Script(const Case& c, const Grammar& grammar, int max_nodes, Random& random);
 
   size_t size() const { return lines_.size(); }
-  // Leaves out threads that have no step.
+  // Returns the steps by thread, without the threads that have none.
   std::vector<Steps> Threads() const;
 
-  void Append(const ActionWeights& weights, int count);
-  void Insert(const ActionWeights& weights);
-  // Also removes the steps that need it.
+  // Adds `count` steps at the end. An empty task stands in for each that cannot be drawn.
+  void Append(const StepWeights& weights, int count);
+  // Tries to add one step at a random position, more often a late one.
+  void Insert(const StepWeights& weights);
+  // Removes a random step, and the steps that depend on it.
   void RemoveOne();
-  // To another thread.
+  // Gives a random step to a random thread.
   void MoveOne();
+  // Appends a `drop` for every name, in random order.
   void DropEverything();
 
  private:
@@ -33,7 +37,7 @@ class Script {
     Step step;
   };
 
-  // It knows the names of the first `lines`.
+  // Returns a drawer that knows the names of the first `lines` steps.
   StepDrawer DrawerAfter(size_t lines) const;
   size_t DrawThread() const;
   bool CanAfford(const Step& step) const;

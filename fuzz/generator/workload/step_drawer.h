@@ -1,62 +1,73 @@
 #pragma once
 
-#include <array>
+#include <initializer_list>
 #include <optional>
 #include <span>
+#include <string>
 #include <vector>
 
 #include "fuzz/generator/graph/graph_editor.h"
+#include "fuzz/generator/workload/step_weights.h"
 
 namespace temper {
 
-// How often each action is drawn.
-using ActionWeights = std::array<int, Step::kActionNames.size()>;
-
-CaseRuntime DrawWorkloadRuntime(Random& random);
-
-// One thread's steps that train, save, drop everything, and go on in a new runtime like `runtime`.
-Steps DrawResumedTraining(const CaseRuntime& runtime, Random& random);
-
-// Draws steps that use only the names that it has been told of.
+// Draws random steps that use only the names of the steps that it has learned.
+//
+// It picks a kind by weight, and passes a step of that kind with its initial values to that kind's
+// `bool Draw(StepDrawer&, Kind&)` in fuzz/generator/workload/steps/. That function fills the step
+// in, or returns false if the step is not possible yet, as a `wait` is not without a future.
 class StepDrawer {
  public:
-  // `c` supplies the graphs. New names are numbered from `first_number`.
-  StepDrawer(const Case& c, const Grammar& grammar, Random& random, int first_number)
-      : case_(c), grammar_(grammar), random_(random), next_number_(first_number) {}
-
-  // Makes what `step` defines known.
-  void Learn(const Step& step);
-  // Nothing if no action with a weight is possible.
-  std::optional<Step> Draw(const ActionWeights& weights) { return Draw(weights, 0); }
-  // One for each known name, in random order.
-  Steps DrawDrops();
-
- private:
+  // A name that a later step may use.
   struct Known {
-    Subject subject;
-    std::string runtime;
-    const CaseGraph* graph = nullptr;  // That it comes from.
-    int64_t workers = 1;               // Of a store.
+    HandleRef handle;
+    std::string runtime;               // The name of the runtime that it belongs to.
+    const CaseGraph* graph = nullptr;  // The graph that it belongs to, if any.
+    Step defined_by;
   };
 
-  std::optional<Step> Draw(const ActionWeights& weights, int depth);
-  bool Fill(Step& step, const ActionWeights& weights, int depth);
-  // Points the step at a name of one of these kinds, mostly a recent one.
-  const Known* DrawSubject(Step& step, std::initializer_list<HandleKind> kinds);
-  bool DrawGraph(Step& step);
-  bool FillRun(Step& step);
-  bool FillEager(Step& step);
-  bool FillTraining(Step& step);  // In training_steps.cc.
-  void FillNested(Step& step, ActionWeights weights, int depth);
-  // An eager tensor of this runtime and type, or "".
-  std::string DrawTensor(const std::string& runtime, const std::optional<DeclaredType>& type);
-  void Name(Step& step);
+  // `c` supplies the graphs, and must outlive this. New names are numbered from `first_number`.
+  StepDrawer(const Case& c, const Grammar& grammar, Random& random, int first_number);
 
+  // Makes the names that `step` defines available to later draws.
+  void Learn(const Step& step);
+  // Returns nothing if several attempts found no possible step.
+  std::optional<Step> DrawStep(const StepWeights& weights);
+  // Returns one `drop` for each known name, in random order.
+  Steps DrawDrops();
+
+  // The rest is for the `Draw` functions.
+
+  const Case& test_case() const { return case_; }
+  const Grammar& grammar() const { return grammar_; }
+  Random& random() const { return random_; }
+  const std::vector<Known>& known() const { return known_; }
+  // The weights of the draw in progress, and the number of steps that it is nested in.
+  const StepWeights& weights() const { return weights_; }
+  int depth() const { return depth_; }
+
+  // These pick a known handle, with a bias to the newest, and store it in their last argument. They
+  // return null and store nothing if there is none. The main runtime is always known.
+  const Known* PickHandle(HandleKind kind, std::string& name);
+  const Known* PickHandle(std::span<const HandleKind> kinds, HandleRef& handle);
+  const Known* PickHandle(std::initializer_list<HandleKind> kinds, HandleRef& handle) {
+    return PickHandle(std::span(kinds), handle);
+  }
+  // Picks one of the case's graphs and a runtime for it. Returns false if the case has no graph.
+  bool PickGraph(std::string& graph, std::string& runtime);
+  // Returns an unused name for `as`.
+  std::string NewName(HandleKind kind);
+  // Returns up to three nested steps. Their names become known only when their parent is learned.
+  Steps DrawNested(const StepWeights& weights);
+
+ private:
   const Case& case_;
   const Grammar& grammar_;
   Random& random_;
   int next_number_;
-  std::vector<Known> known_ = {{{}, std::string(kMainRuntime)}};
+  std::vector<Known> known_;
+  StepWeights weights_ = {};
+  int depth_ = 0;
 };
 
 }  // namespace temper

@@ -18,8 +18,9 @@ void AddAnyNodes(GraphEditor& editor, int max_nodes) {
     TryEdit(editor, random.OneOf({AddNode, AddNode, AddNode, AddNode, AddTwin, AddChain, AddFork}));
 }
 
-// Element-wise nodes over one type, of which there are few, so that graphs can feed one another.
-// Hardmax has no GPU kernel, so that values cross between devices.
+// Adds cheap nodes that all have one tensor type. There are only two such types, so that one
+// graph's output often fits another's input. Hardmax has no GPU kernel, and so makes values cross
+// devices.
 void AddLattice(GraphEditor& editor, int max_nodes) {
   Random& random = editor.random();
   const TensorType type = SmallType(DType::kFloat32, random.OneOf<Dims>({{2, 5}, {2, 5}, {3, 50}}));
@@ -32,16 +33,18 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
       node = {.op = random.OneOf(
                   {"Relu", "Tanh", "Softmax", "Hardmax", "Hardmax", "Flatten", "Flatten"}),
               .inputs = {node.inputs[0]}};
-    if (random.OneIn(2)) node.inputs[0] = values.back();  // Long paths, with values in the middle.
-    // Forks, where one branch must not overwrite what another has yet to read.
+    // Reading the newest value makes long paths.
+    if (random.OneIn(2)) node.inputs[0] = values.back();
+    // At a fork, one branch must not overwrite what the other has yet to read.
     if (!editor.graph.nodes.empty() && random.OneIn(4))
       node.inputs[0] = editor.graph.nodes.back().inputs[0];
-    // A reader that needs only the type, and so must not count among those who need the elements.
+    // CastLike reads only the type of its second input, and must not keep that input's elements
+    // alive.
     if (random.OneIn(6) && editor.Accepts(*FindGenerator(editor.generators(), "CastLike"), type))
       values.push_back(
           editor.Append({.op = "CastLike", .inputs = {random.Pick(values), node.inputs[0]}}));
     values.push_back(editor.Append(node));
-    // A twin that differs in an attribute alone, which no cache may take for it.
+    // No cache may confuse two nodes that differ in one attribute alone.
     if (node.op.ends_with("max") && random.OneIn(2)) {
       node.attributes["axis"] = int64_t{0};
       values.push_back(editor.Append(std::move(node)));
@@ -49,13 +52,14 @@ void AddLattice(GraphEditor& editor, int max_nodes) {
   }
 }
 
+// Adds an integer division by zero.
 void AddFailingBranch(GraphEditor& editor) {
   const TensorType type = SmallType(DType::kInt32, {3});
   const ValueId zeros = editor.AddInput(type, false, FillRule::kZeros);
   editor.Append({.op = "Div", .inputs = {editor.AddInput(type, false), zeros}});
 }
 
-// Rows of a table, which then has a gradient of rows.
+// Gathers rows of a weight, whose gradient is then sparse.
 ValueId AddEmbedding(GraphEditor& editor, int64_t batch) {
   const ValueId tokens = editor.AddInput(SmallType(DType::kInt64, {batch}), false, FillRule::kTies);
   return editor.Append(
@@ -125,6 +129,7 @@ CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random) {
   editor.SetOutput(editor.Append({.op = "Mul", .inputs = {end, weight}}), true);
   if (random.OneIn(3)) editor.graph.inputs[0].declared->dims->front() = {.symbol = "N"};
   CaseGraph source = editor.Finish();
+  // Some graphs also assign to a weight in each training step.
   if (random.OneIn(8)) {
     Graph& graph = source.graph;
     const ValueId bent = graph.AddValue({"bent"});

@@ -2,21 +2,24 @@
 
 #include "fuzz/generator/graph/graph_editor.h"
 
+// Draws the small graphs that the threads of a workload share.
 namespace temper {
 
-// A graph of up to about `max_nodes` for threads to share. Most have branches that can run at once;
-// some give back the type that they take, as an update in place needs; and some fail when they run,
-// on several branches.
+// Returns a graph of up to about `max_nodes` nodes. Most have branches that can run at once. Some
+// return the type that they take, which an update in place needs. Some fail on several branches
+// when they run.
 CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& random);
 
-// A chain or two of the nodes whose kernels have most to prepare.
+// Returns one or two chains of the operators whose kernels take the most work to prepare.
 CaseGraph DrawLayerGraph(const Grammar& grammar, int min_nodes, Random& random);
 
-// Cheap nodes of one type, with the forks and joins that make a memory plan hard.
+// Returns a lattice: cheap nodes on one tensor type, with the forks and joins that make a memory
+// plan hard.
 CaseGraph DrawLatticeGraph(const Grammar& grammar, int max_nodes, Random& random);
 
-// A few layers over one input, whose first axis is the batch. All its other inputs are weights.
+// Returns a few layers over one input, whose first axis is the batch. All other inputs are weights.
 CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random);
+// The name under which a generated case holds that graph.
 inline constexpr std::string_view kTrainableGraph = "net";
 
 }  // namespace temper

@@ -3,39 +3,40 @@
 #include <algorithm>
 #include <utility>
 
+#include "fuzz/generator/workload/resumed_training.h"
 #include "fuzz/generator/workload/schedule_mutator.h"
 #include "fuzz/generator/workload/script.h"
+#include "fuzz/generator/workload/steps/runtimes.h"
+#include "fuzz/generator/workload/steps/training.h"
 #include "fuzz/generator/workload/workload_graphs.h"
 #include "kernels/testing/custom.h"
 
 namespace temper {
 namespace {
 
-using enum Step::Action;
-
-// A child process costs as much as thirty other cases.
+// A child process costs as much as thirty other cases, so few cases get one.
 constexpr int kProcessOneIn = 50;
 constexpr int kTrainingOneIn = 4;
 constexpr int kRacingKernelsOneIn = 10;
 constexpr const char* kRacingGraph = "layers";
+// Edits keep the title, by which Mutate knows the descendants of such a case.
+constexpr std::string_view kRacingTitle = "Two threads use the same kernels";
 
-ActionWeights WeightsOf(std::initializer_list<std::pair<Step::Action, int>> entries,
-                        ActionWeights weights = {}) {
-  for (const auto& [action, weight] : entries) weights[static_cast<size_t>(action)] = weight;
-  return weights;
-}
-
-// Each case leaves some features out, so that the others meet more often.
-ActionWeights SwitchSomeOff(ActionWeights weights, Random& random) {
-  if (random.OneIn(2)) weights = WeightsOf({{kEager, 0}}, weights);
-  if (random.OneIn(2)) weights = WeightsOf({{kTask, 0}}, weights);
-  for (const Step::Action action : {kAlloc, kRun, kSubmit, kCancel, kClose, kDrop, kCreate}) {
-    if (random.OneIn(4)) weights = WeightsOf({{action, 0}}, weights);
+// Each case leaves some kinds of step out, so that the others meet more often.
+StepWeights SwitchSomeOff(StepWeights weights, Random& random) {
+  for (const StepWeight& off : {Weight<EagerStep>(0), Weight<TaskStep>(0)}) {
+    if (random.OneIn(2)) weights = weights.With({off});
+  }
+  for (const StepWeight& off :
+       {Weight<AllocStep>(0), Weight<RunStep>(0), Weight<SubmitStep>(0), Weight<CancelStep>(0),
+        Weight<CloseStep>(0), Weight<DropStep>(0), Weight<CreateStep>(0)}) {
+    if (random.OneIn(4)) weights = weights.With({off});
   }
   return weights;
 }
 
-// From a few tensors' worth to a few graphs' worth, in bytes or as a fraction of a small device.
+// Sets a budget between the size of a few tensors and that of a few graphs, either in bytes or as a
+// fraction of a small device.
 void TightenBudget(CaseRuntime& runtime, Random& random) {
   const int64_t bytes = random.Between(512, 1024) << random.Between(1, 10);
   if (random.OneIn(3) && runtime.device != Device::kCuda) {
@@ -55,57 +56,47 @@ WorkloadMutator::WorkloadMutator(std::shared_ptr<const Registry> registry, Focus
                    .value()),
       grammar_{GeneratorsUnderTest(), runtime_->environment()} {}
 
-ActionWeights WorkloadMutator::Weights() const {
-  const ActionWeights work = WeightsOf({{kCompile, 2},
-                                        {kRun, 10},
-                                        {kSubmit, 12},
-                                        {kWait, 8},
-                                        {kCancel, 3},
-                                        {kEager, 5},
-                                        {kRead, 6},
-                                        {kTask, 12},
-                                        {kThread, 1},
-                                        {kClose, 1},
-                                        {kDrop, 1}});
+StepWeights WorkloadMutator::Weights() const {
+  const StepWeights work = {Weight<CompileStep>(2), Weight<RunStep>(10),   Weight<SubmitStep>(12),
+                            Weight<WaitStep>(8),    Weight<CancelStep>(3), Weight<EagerStep>(5),
+                            Weight<ReadStep>(6),    Weight<TaskStep>(12),  Weight<ThreadStep>(1),
+                            Weight<CloseStep>(1),   Weight<DropStep>(1)};
+  if (focus_ == Focus::kThreading) return work;
   if (focus_ == Focus::kMemory)
-    return WeightsOf(
-        {{kCompile, 5}, {kAlloc, 16}, {kTrim, 2}, {kDrop, 10}, {kTask, 1}, {kEager, 2}}, work);
-  return focus_ == Focus::kThreading
-             ? work
-             : WeightsOf({{kClose, 8}, {kDrop, 12}, {kCreate, 3}, {kWait, 4}}, work);
+    return work.With({Weight<CompileStep>(5), Weight<AllocStep>(16), Weight<TrimStep>(2),
+                      Weight<DropStep>(10), Weight<TaskStep>(1), Weight<EagerStep>(2)});
+  return work.With(
+      {Weight<CloseStep>(8), Weight<DropStep>(12), Weight<CreateStep>(3), Weight<WaitStep>(4)});
 }
 
-ActionWeights WorkloadMutator::Weights(const Case& c) const {
-  if (!c.graphs.contains(kTrainableGraph)) return Weights();
-  const ActionWeights training = WeightsOf({{kTrainer, 1},
-                                            {kQueue, 1},
-                                            {kStore, 1},
-                                            {kTrain, 12},
-                                            {kSave, 8},
-                                            {kPull, 12},
-                                            {kReset, 3},
-                                            {kPush, 20},
-                                            {kCompile, 0},
-                                            {kEager, 0},
-                                            {kTask, 2},
-                                            {kAlloc, 0}},
-                                           Weights());
-  return focus_ == Focus::kTeardown ? training : WeightsOf({{kClose, 3}, {kDrop, 2}}, training);
+StepWeights WorkloadMutator::TrainingWeights() const {
+  const StepWeights training = Weights().With(
+      {Weight<TrainerStep>(1), Weight<QueueStep>(1), Weight<StoreStep>(1), Weight<TrainStep>(12),
+       Weight<SaveStep>(8), Weight<PullBatchStep>(12), Weight<PullParametersStep>(12),
+       Weight<ResetStep>(3), Weight<PushStep>(20), Weight<CompileStep>(0), Weight<EagerStep>(0),
+       Weight<TaskStep>(2), Weight<AllocStep>(0)});
+  return focus_ == Focus::kTeardown ? training
+                                    : training.With({Weight<CloseStep>(3), Weight<DropStep>(2)});
 }
 
-// A case dwells on one of the three, so that its few steps meet.
+StepWeights WorkloadMutator::WeightsFor(const Case& c) const {
+  return TrainedGraphOf(c).empty() ? Weights() : TrainingWeights();
+}
+
+// A case starts with a store, a queue, or a trainer and a queue, so that its few steps meet on the
+// same objects.
 void WorkloadMutator::AddTraining(Case& c, Random& random) const {
   c.graphs.emplace(kTrainableGraph, DrawTrainableGraph(grammar_, random));
-  const int subject = random.Index(4);
-  const bool resumes = focus_ == Focus::kTraining && subject > 0;
+  const int start = random.Index(4);
+  const bool resumes = focus_ == Focus::kTraining && start > 0;
   if (resumes) c.threads = {DrawResumedTraining(c.runtime, random)};
   Script script(c, grammar_, max_nodes(), random);
   if (resumes) {
-    for (int extra = random.Index(4); extra > 0; --extra) script.Insert(Weights(c));
+    for (int extra = random.Index(4); extra > 0; --extra) script.Insert(TrainingWeights());
   } else {
-    if (subject >= 2) script.Append(WeightsOf({{kTrainer, 1}}), 1);
-    script.Append(WeightsOf({{subject == 0 ? kStore : kQueue, 1}}), 1);
-    script.Append(Weights(c), static_cast<int>(random.Between(3, max_steps())));
+    if (start >= 2) script.Append({Weight<TrainerStep>(1)}, 1);
+    script.Append({start == 0 ? Weight<StoreStep>(1) : Weight<QueueStep>(1)}, 1);
+    script.Append(TrainingWeights(), static_cast<int>(random.Between(3, max_steps())));
     if (focus_ == Focus::kTeardown && random.OneIn(2)) script.DropEverything();
   }
   c.threads = script.Threads();
@@ -119,13 +110,13 @@ CaseRuntime WorkloadMutator::DrawRuntime(Random& random) const {
 
 std::vector<Fault> WorkloadMutator::DrawFaults(Random& random) const {
   using enum Fault::At;
-  const Fault::At favourite = focus_ == Focus::kMemory     ? kAlloc
-                              : focus_ == Focus::kTraining ? kFile
-                                                           : kLaunch;
+  const Fault::At favorite = focus_ == Focus::kMemory     ? kAlloc
+                             : focus_ == Focus::kTraining ? kFile
+                                                          : kLaunch;
   std::vector<Fault> faults(focus_ == Focus::kMemory ? random.OneOf({0, 0, 1, 1, 2})
                                                      : random.OneOf({0, 0, 0, 1}));
   for (Fault& fault : faults) {
-    fault = {random.OneIn(2) ? favourite
+    fault = {random.OneIn(2) ? favorite
                              : random.OneOf({kLaunch, kLaunch, kPrepare, kAlloc, kAlloc, kThread,
                                              kDevice, kFile}),
              random.Between(1, random.OneOf({3, 12})), random.OneIn(2)};
@@ -135,7 +126,7 @@ std::vector<Fault> WorkloadMutator::DrawFaults(Random& random) const {
 
 Case WorkloadMutator::Generate(uint64_t seed) const {
   Random random(seed);
-  Case c{.valid = true,
+  Case c{.expect = Expectation::kValid,
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
@@ -144,16 +135,16 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
     if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) AddProcess(c, random);
     return c;
   }
-  ActionWeights weights = SwitchSomeOff(Weights(), random);
+  StepWeights weights = SwitchSomeOff(Weights(), random);
   const bool memory = focus_ == Focus::kMemory;
   for (int graphs = memory ? random.OneOf({0, 1, 2, 2, 3}) : random.OneOf({0, 1, 1, 1, 2});
        graphs > 0; --graphs)
     c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, max_nodes() / 2, random);
-  const Step::Action graphless = memory ? kAlloc : kTask;
-  if (c.graphs.empty()) weights = WeightsOf({{graphless, 16}}, weights);
+  const StepWeight graphless = memory ? Weight<AllocStep>(16) : Weight<TaskStep>(16);
+  if (c.graphs.empty()) weights = weights.With({graphless});
 
   Script script(c, grammar_, max_nodes(), random);
-  script.Append(WeightsOf({{c.graphs.empty() ? graphless : kCompile, 1}}), memory ? 2 : 1);
+  script.Append({c.graphs.empty() ? graphless : Weight<CompileStep>(1)}, memory ? 2 : 1);
   script.Append(weights,
                 static_cast<int>(random.Between(3, memory && c.graphs.empty() ? 40 : max_steps())));
   if (focus_ == Focus::kTeardown && random.OneIn(2)) script.DropEverything();
@@ -162,10 +153,11 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
   return c;
 }
 
-// Other edits keep a case's graphs, so few kinds of kernel would ever be prepared or launched side
-// by side.
+// Two threads compile, or run, the same new graph. Other edits keep a case's graphs, so without
+// this few kinds of kernel would ever be prepared or launched side by side.
 Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
-  Case c{.valid = true,
+  Case c{.title = std::string(kRacingTitle),
+         .expect = Expectation::kValid,
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
@@ -175,11 +167,10 @@ Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
   c.graphs.emplace(kRacingGraph, focus_ == Focus::kMemory && !random.OneIn(4)
                                      ? DrawLatticeGraph(grammar_, 16, random)
                                      : DrawLayerGraph(grammar_, layers, random));
-  c.threads.assign(2, {{.action = kCompile, .graph = kRacingGraph}});
+  c.threads.assign(2, {CompileStep{.graph = kRacingGraph}});
   if (only_compiles) return c;
-  c.threads = {
-      {{.action = kCompile, .graph = kRacingGraph, .as = "s"}, {.on = {HandleKind::kSession, "s"}}},
-      {{.on = {HandleKind::kSession, "s"}, .seed = 1}}};
+  c.threads = {{CompileStep{.graph = kRacingGraph, .as = "s"}, RunStep{.session = "s"}},
+               {RunStep{.session = "s", .seed = 1}}};
   return c;
 }
 
@@ -190,10 +181,12 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
                random.OneOf({kLocal, kLocal, kStatic, kEarlyStatic})};
   if (c.process->library != kUnloaded && random.OneIn(5)) c.process->handles = kLeaked;
   Script script(c, grammar_, max_nodes(), random);
-  script.Append(WeightsOf({{kSubmit, 3}, {kEager, 1}, {kTask, 1}, {kSave, 2}}), random.Index(4));
+  script.Append(
+      {Weight<SubmitStep>(3), Weight<EagerStep>(1), Weight<TaskStep>(1), Weight<SaveStep>(2)},
+      random.Index(4));
   const bool forks = random.OneIn(4);
-  if (forks) script.Insert(WeightsOf({{kFork, 1000}}, Weights(c)));
-  if (random.OneIn(3)) script.Insert(WeightsOf({{kExit, 2}, {kTask, 1}}));
+  if (forks) script.Insert(WeightsFor(c).With({Weight<ForkStep>(1000)}));
+  if (random.OneIn(3)) script.Insert({Weight<ExitStep>(2), Weight<TaskStep>(1)});
   c.threads = script.Threads();
   c.EditEachRuntime([&, main_device = c.runtime.device](CaseRuntime& runtime) {
     // The first use of a device calls dlopen, which no task may do while dlclose waits for it.
@@ -209,9 +202,9 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   Random random(seed);
   if (focus_ != Focus::kTraining && random.OneIn(kRacingKernelsOneIn))
     return GenerateRacingKernels(random);
-  // Edits follow one another, so racing kernels would take most of the time if they lasted as long.
-  const int lifetime = parent.graphs.contains(kRacingGraph) ? 3 : 12;
-  if (!parent.valid || !parent.schedule || parent.process || random.OneIn(lifetime))
+  // The mean number of edits before a new case. Racing kernels are slow, and so get fewer.
+  const int lifetime = parent.title == kRacingTitle ? 3 : 12;
+  if (!parent.is_valid() || !parent.schedule || parent.process || random.OneIn(lifetime))
     return Generate(random.Bits());
   Case c = parent;
   c.found.reset();
@@ -234,7 +227,7 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   } else if (script.size() > static_cast<size_t>(random.Between(3, max_steps()))) {
     script.RemoveOne();
   } else {
-    script.Insert(Weights(c));
+    script.Insert(WeightsFor(c));
   }
   c.threads = script.Threads();
   return c.threads.size() < (focus_ == Focus::kTraining ? 1 : 2) ? Generate(random.Bits()) : c;

@@ -3,22 +3,24 @@
 #include <cstdint>
 #include <memory>
 
-#include "fuzz/generator/workload/step_drawer.h"
+#include "fuzz/generator/graph/graph_editor.h"
+#include "fuzz/generator/workload/step_weights.h"
 #include "repro/run/case_runner.h"
 
 namespace temper {
 
-// What a target's workloads dwell on.
+// What a fuzz target's workloads concentrate on.
 enum class Focus : uint8_t { kThreading, kTeardown, kMemory, kTraining };
 
-// Makes cases in which 2 to 4 threads share runtimes. Results depend on the arguments alone.
+// Makes cases in which 2 to 4 threads share runtimes. The same arguments give the same case.
 class WorkloadMutator {
  public:
   WorkloadMutator(std::shared_ptr<const Registry> registry, Focus focus);
 
   Case Generate(uint64_t seed) const;
-  // `record` tells how `parent` was scheduled, or is empty. A case that it did not make gives a new
-  // one.
+  // Changes the schedule, the runtime, the faults or one step, or now and then starts afresh.
+  // `record` tells how `parent` was scheduled, or is empty. A parent that is not valid, has no
+  // schedule or has a process of its own gives a new case.
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
 
  private:
@@ -26,8 +28,10 @@ class WorkloadMutator {
     return focus_ == Focus::kThreading ? 10 : focus_ == Focus::kTraining ? 20 : 16;
   }
   int max_nodes() const { return focus_ == Focus::kMemory ? 24 : 10; }
-  ActionWeights Weights(const Case& c) const;
-  ActionWeights Weights() const;
+  // How often each kind of step is drawn: in a case without training, in one with, and in `c`.
+  StepWeights Weights() const;
+  StepWeights TrainingWeights() const;
+  StepWeights WeightsFor(const Case& c) const;
   void AddTraining(Case& c, Random& random) const;
   CaseRuntime DrawRuntime(Random& random) const;
   std::vector<Fault> DrawFaults(Random& random) const;

@@ -24,12 +24,13 @@
 
 namespace temper {
 
-// What the targets whose inputs are case files share.
+// The shared part of the fuzz targets whose inputs are case files: it parses, writes and runs them.
 class CaseTarget {
  public:
-  // oneDNN's cache grows with most cases, which libFuzzer takes as a reason to scan for leaks each
-  // time; LeakSanitizer still runs when the process ends. And recent inputs and long runs of edits
-  // find their primitives still cached.
+  // Checks the set-up, and gives libFuzzer its default flags. Its scan for leaks after an input is
+  // off, because oneDNN's growing cache would trigger it nearly every time; LeakSanitizer still
+  // runs at exit. The other flags favor recent inputs and long chains of edits, whose primitives
+  // are cached.
   int Initialize(int* argc, char*** argv) {
     if (const absl::Status set_up = CheckFuzzingSetUp(uses_cuda_); !set_up.ok())
       std::_Exit(Conclude(set_up));
@@ -52,7 +53,7 @@ class CaseTarget {
     return parsed_;
   }
 
-  // Returns the size, or 0 if it does not fit.
+  // Writes the case to libFuzzer's buffer. Returns its size, or 0 if it does not fit.
   size_t Emit(Case c, uint8_t* destination, size_t capacity) {
     written_text_ = WriteCase(c);
     if (written_text_.size() > capacity) return 0;
@@ -64,10 +65,10 @@ class CaseTarget {
     return written_text_.size();
   }
 
-  // An input that is passed over stays out of the corpus.
+  // An unsound input is a bad case. An input that is passed over must stay out of the corpus.
   enum class Outcome : uint8_t { kPassed, kUnsound, kPassedOver };
 
-  // Ends the process on a finding that the campaign does not have yet.
+  // Runs one input, and ends the process on a finding that the campaign does not have yet.
   Outcome Run(std::string_view text) {
     const absl::StatusOr<Case>& c = Parse(text);
     if (history_) PrintStatisticsWhenDue();
@@ -78,16 +79,15 @@ class CaseTarget {
     if (c.ok() && avoid_list_.Avoids(*c)) return Skip("input: it resembles a known crash");
     if (c.ok() && history_) history_->Add(text);
     const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
-    if (IsClean(verdict)) return IsLarge(*c) ? Outcome::kPassedOver : Outcome::kPassed;
-    // A faulty case from elsewhere is skipped. One of our own making is a bug in the generator.
-    const bool is_vouched_for =
-        !text.empty() && text == written_text_ && !(c.ok() && IsDoubtful(*c));
-    if (!verdict.ok() && !is_vouched_for) {
-      if (c.ok() && IsDoubtful(*c)) {
-        CountSkip("refusal: the graph is doubtful, so it may or may not be valid");
-      } else if (!text.empty()) {
-        CountSkip("input: it is no sound case");
-      }
+    if (IsClean(verdict)) return c->large ? Outcome::kPassedOver : Outcome::kPassed;
+    if (!verdict.ok() && c.ok() && c->expect == Expectation::kEither) {
+      CountSkip("refusal: the case's graph may or may not be valid");
+      return Outcome::kUnsound;
+    }
+    // A bad case from elsewhere is skipped. One that this target has just made is a generator's
+    // bug.
+    if (!verdict.ok() && (text.empty() || text != written_text_)) {
+      if (!text.empty()) CountSkip("input: it is no sound case");
       return Outcome::kUnsound;
     }
     const Finding finding =
@@ -110,8 +110,8 @@ class CaseTarget {
 
   // Making a primitive costs more than all else in a case, and a corpus needs thousands.
   static constexpr int kCachedPrimitives = 2048;
-  // Writing and reading a case changes nothing, so most run without being read back. Reading one
-  // now and then checks that, and drops the values that edits have left unused.
+  // A case reads back as it was written, so most cases run without being parsed. Parsing one in
+  // this many checks the reader, and drops the values that edits have left unused.
   static constexpr int kReparseInterval = 6;
   static constexpr Clock::duration kLongestPrintingInterval = std::chrono::seconds(15);
 
@@ -121,7 +121,8 @@ class CaseTarget {
     channel_.WriteCounters(counters);
   }
 
-  // A signal ends a fuzzer without its destructors, and the campaign then has the latest of these.
+  // A signal ends a fuzzer without its destructors, so the statistics are also printed now and
+  // then.
   void PrintStatisticsWhenDue() {
     const Clock::time_point now = Clock::now();
     if (now < printed_ + printing_interval_) return;

@@ -44,11 +44,11 @@ Traits TraitsOf(const Case& c) {
     traits.insert(absl::StrCat("fault:", Fault::kNames[static_cast<size_t>(fault.at)]));
   if (c.process) traits.emplace("process");
   c.ForEachStep([&](const Step& step) {
-    if (step.action == Step::Action::kCreate) AddTraits(step.with, traits);
-    if (step.error || !step.omit.empty()) traits.emplace("mistake");
-    if (step.action > Step::Action::kRun)
-      traits.insert(absl::StrCat(Step::kActionNames[static_cast<size_t>(step.action)], ":",
-                                 kHandleKindNames[static_cast<size_t>(step.on.kind)]));
+    if (const auto* const create = step.If<CreateStep>()) AddTraits(create->with, traits);
+    if (step.error() || !step.omit().empty()) traits.emplace("mistake");
+    if (step.kind().name != "compile" && step.kind().name != "run")
+      traits.insert(absl::StrCat(step.kind().name, ":",
+                                 HandleKindName(step.subject().value_or(HandleRef()).kind)));
   });
   return traits;
 }

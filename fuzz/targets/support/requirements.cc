@@ -33,7 +33,7 @@ absl::Status CheckFuzzingSetUp(bool uses_cuda) {
 }
 
 bool NeedsAnotherProject(const Case& c, const Registry& registry) {
-  return c.valid && std::ranges::any_of(c.graphs, [&](const auto& entry) {
+  return c.is_valid() && std::ranges::any_of(c.graphs, [&](const auto& entry) {
            return HasForeignOperator(entry.second.graph, registry);
          });
 }

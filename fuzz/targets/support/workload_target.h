@@ -9,15 +9,16 @@
 #include "fuzz/targets/support/case_target.h"
 #include "runtime/base/file.h"
 
-// The body of each target whose inputs are workloads. A program includes it once, and defines
-// TargetFocus. Beside libFuzzer's flags it takes:
+// The whole of a fuzz target whose inputs are workloads. A program includes this header once, and
+// defines TargetFocus. Besides libFuzzer's flags, the program takes:
 //   --free-running  cases run on parallel threads, with no scheduler
 //   --sample=DIR    some inputs are kept there, named after their trace hashes
 namespace temper {
 
 Focus TargetFocus();
 
-// libFuzzer takes these as further coverage, so an input that reaches a new ordering is kept.
+// libFuzzer treats these counters as further coverage, so it keeps an input that reaches a new
+// ordering of two threads. See Trace::orderings.
 struct alignas(64) OrderingCounters : std::array<uint8_t, 1 << 14> {};
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
 [[gnu::used, gnu::section("__libfuzzer_extra_counters")]] inline OrderingCounters ordering_counters;
@@ -35,7 +36,7 @@ class WorkloadTarget : public CaseTarget {
   }
 
   size_t Mutate(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
-    const Unobserved unobserved;  // One thread runs, so TSan would only slow it.
+    const Unobserved unobserved;  // Only one thread runs here, so TSan would just cost time.
     const std::string_view text = InputText(data, size);
     const absl::StatusOr<Case>& parent = Parse(text);
     const ScheduleRecord unknown;
@@ -68,8 +69,8 @@ class WorkloadTarget : public CaseTarget {
   static constexpr int kSampleInterval = 8;
 
   const WorkloadMutator mutator_{registry(), TargetFocus()};
-  // A long run reaches the most orderings, so the corpus would fill with them, although a given
-  // ordering is likelier to come up in a short one.
+  // An input with more scheduling points per run stays out of the corpus. Long runs reach the most
+  // orderings and would fill it, although a short run is likelier to hit any one ordering.
   const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;
   std::string last_run_;
   bool free_running_ = false;

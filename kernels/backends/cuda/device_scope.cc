@@ -7,7 +7,9 @@ namespace temper {
 absl::Status Check(const DeviceApi& api, cudaError_t error, const char* function) {
   if (error == cudaSuccess) return absl::OkStatus();
   if (error == cudaErrorCudartUnloading)
-    return absl::FailedPreconditionError("CUDA has been unloaded, since the process is exiting");
+    return WithReason(
+        absl::FailedPreconditionError("CUDA has been unloaded, since the process is exiting"),
+        reasons::kClosed);
   return {error == cudaErrorMemoryAllocation ? absl::StatusCode::kResourceExhausted
                                              : absl::StatusCode::kInternal,
           absl::StrCat(function, " gave '", api.cudaGetErrorString(error), "'")};

@@ -41,7 +41,7 @@ void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
   }
 }
 
-// The axis that the letter at this position of an Einsum term stands for.
+// Returns the axis that the letter at this position of an Einsum term stands for.
 int AxisOf(std::string_view term, size_t position, const onnx::TensorShapeProto& shape) {
   return term.find("...") < position ? shape.dim_size() - static_cast<int>(term.size() - position)
                                      : static_cast<int>(position);

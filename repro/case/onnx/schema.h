@@ -14,8 +14,8 @@ namespace temper {
 // The release of libonnx, such as "1.20.0".
 std::string OnnxVersion();
 
-// The element types that ONNX allows for an operator's first input or first output. Empty if the
-// operator does not exist in `opset`.
+// These return the element types that ONNX allows for an operator's first input or first output, or
+// none if the operator does not exist in `opset`.
 DTypeSet OnnxInputDTypes(std::string_view op, int opset);
 DTypeSet OnnxOutputDTypes(std::string_view op, int opset);
 
@@ -24,8 +24,8 @@ absl::Status CheckWithOnnx(std::string_view bytes);
 
 using InferredTypes = std::map<std::string, DeclaredType, std::less<>>;
 
-// Runs ONNX's checker and strict shape inference on a sorted graph, leaving its declared outputs
-// aside. Returns what they could infer of each node output, by name.
+// Runs ONNX's checker and strict shape inference on a sorted graph, ignoring its declared outputs.
+// Returns the types that were inferred for the nodes' outputs, by name.
 absl::StatusOr<InferredTypes> InferWithOnnx(const Graph& graph);
 
 }  // namespace temper

@@ -47,7 +47,8 @@ std::string TypeText(const DeclaredType& type) {
   return absl::StrCat(Name(type.dtype), "[", absl::StrJoin(dims, ","), "]");
 }
 
-// Returns a float, floats or tensor attribute as a tensor, and any other as an absent one.
+// Returns a float, list of floats or tensor as a tensor, so that one path prints them all. For any
+// other attribute, the tensor is absent.
 Tensor AsTensor(const Attribute& attribute) {
   if (const auto* one = std::get_if<float>(&attribute))
     return Tensor::From<float>({}, {*one}).value();
@@ -141,7 +142,7 @@ class Printer {
             std::get<Strings>(attribute), ", ",
             [](std::string* text, const std::string& item) { *text += Quoted(item); }));
       case AttributeKind::kGraph: {
-        // Every subgraph is named "g", since the parser would take some names for a type or a
+        // Every subgraph is called "g", since the parser mistakes many names for a type or a
         // string.
         const Graph subgraph = WithNamedCaptures(graph_, node, *std::get<Subgraph>(attribute));
         return " = g " + Printer(subgraph, exact_, scope_ + key + "/", indent_ + "  ").Print();
@@ -190,8 +191,8 @@ void ExactSlots::Add(Graph& graph, const std::string& scope) {
       if (AsTensor(attribute).present())
         slots_.emplace(scope + KeyOf(graph, node, name), &attribute);
       if (auto* const subgraph = std::get_if<Subgraph>(&attribute)) {
-        const auto own =
-            std::make_shared<Graph>(**subgraph);  // A copy, since subgraphs are shared.
+        // Other graphs may share the subgraph, so the slots point into a copy.
+        const auto own = std::make_shared<Graph>(**subgraph);
         *subgraph = own;
         Add(*own, scope + KeyOf(graph, node, name) + "/");
       }

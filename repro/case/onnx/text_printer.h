@@ -26,7 +26,7 @@ struct ModelText {
 // bit for bit.
 ModelText PrintModelText(const Graph& graph);
 
-// The places in a graph that the keys of ExactValues can name. It points into the graph.
+// The constants and attributes that the keys of ExactValues can name. The graph must outlive this.
 class ExactSlots {
  public:
   explicit ExactSlots(Graph& graph) { Add(graph, ""); }
@@ -42,7 +42,8 @@ class ExactSlots {
   std::map<std::string, std::variant<Tensor*, Attribute*>, std::less<>> slots_;
 };
 
-// The shortest decimal that reads back as the same value, always with a point or an exponent.
+// Returns the shortest decimal that reads back as the same value, always with a point or an
+// exponent.
 std::string ShortestDecimal(double value, DType dtype);
 
 }  // namespace temper

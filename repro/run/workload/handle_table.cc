@@ -8,7 +8,7 @@ HandleTable::HandleTable(const Case& c, Threading& threading) {
   slots_.emplace(kMainRuntime, Slot{threading.NewMonitor()});
   for (const Steps& steps : c.threads) {
     for (const Step& step : steps) {
-      for (const Subject& defined : NamesDefined(step))
+      for (const HandleRef& defined : NamesDefined(step))
         slots_.emplace(defined.name, Slot{threading.NewMonitor()});
     }
   }
@@ -38,7 +38,7 @@ std::shared_ptr<Handle> HandleTable::Await(std::string_view name, bool take) {
 
 void HandleTable::Clear() {
   for (auto& [name, slot] : slots_) {
-    std::shared_ptr<Handle> dropped;  // After the lock is released.
+    std::shared_ptr<Handle> dropped;  // Destroyed after the lock is released.
     const MonitorLock lock(*slot.monitor);
     dropped = std::move(slot.handle);
   }

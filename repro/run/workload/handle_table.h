@@ -1,24 +1,27 @@
 #pragma once
 
 #include <memory>
+#include <string_view>
 #include <vector>
 
-#include "repro/run/workload/handles.h"
+#include "repro/run/workload/handle.h"
+#include "runtime/base/threading.h"
 
 namespace temper {
 
-// The names that a workload's threads share. Each has a lock of its own, so passing one between
-// threads orders no more than a real program must.
+// The names that a workload's threads share. Each name has a lock of its own, so passing a handle
+// between threads synchronizes them no more than a real program would. Every call but
+// TakeAllWithoutLocks has scheduling points.
 class HandleTable {
  public:
   HandleTable(const Case& c, Threading& threading);
 
   void Define(std::string_view name, std::shared_ptr<Handle> handle);
-  // These two wait until the name is defined.
+  // These two wait until the name is defined. Take also leaves the name without a handle.
   std::shared_ptr<Handle> Get(std::string_view name);
   std::shared_ptr<Handle> Take(std::string_view name);
 
-  // Those of that kind that have a name now.
+  // Returns the handles of type `Kind` that are in the table.
   template <typename Kind>
   std::vector<std::shared_ptr<Kind>> Named() {
     std::vector<std::shared_ptr<Kind>> handles;
@@ -29,8 +32,9 @@ class HandleTable {
     }
     return handles;
   }
+  // Releases every handle.
   void Clear();
-  // For a forked child, where no other thread is left to give up a lock.
+  // For a forked child, in which a lock may be held by a thread that does not exist there.
   Handles TakeAllWithoutLocks();
 
  private:

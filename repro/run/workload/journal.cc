@@ -28,7 +28,7 @@ Verdict Journal::Verify(SerialRunner& serial, bool in_flight) {
   Verdict verdict = std::nullopt;
   const Unobserved unobserved;
   std::vector<Entry> entries;
-  // Not checked under the lock, since a check may come to a scheduling point.
+  // The checks run outside the lock, since one may reach a scheduling point.
   UnderLock([&] {
     verdict = first_;
     entries = in_flight ? entries_ : std::move(entries_);

@@ -49,7 +49,7 @@ bool MemoryAudit::MustFit(size_t bytes) const {
          device_->CanHold(Padded(bytes) + kRedZoneBytes);
 }
 
-// Each chunk that is left holds a block, so the free space lies in at most two gaps for each.
+// After trimming, each chunk holds a block. So there are at most two free gaps for each block.
 std::optional<Finding> MemoryAudit::CheckTrimmed(const MemoryStats& stats) const {
   const size_t most_for_each = Padded(1) + kRedZoneBytes + 2 * stats.largest_free_bytes;
   if (stats.reserved_bytes <= held_bytes_ + held_blocks_ * most_for_each) return std::nullopt;
@@ -124,7 +124,7 @@ std::optional<Finding> MemoryAudit::CheckRecovered(Allocator& pool) const {
                    absl::StrCat("it reports ", stats.reserved_bytes, " bytes reserved, and holds ",
                                 device_->held_bytes())};
   }
-  // An ample budget would take long to poison, and proves nothing more.
+  // A larger block would take long to poison, and would prove nothing more.
   constexpr size_t kLargestTried = size_t{1} << 20;
   const size_t bytes = std::min(limit_bytes_, kLargestTried) / kVectorAlignment * kVectorAlignment;
   const absl::Status all = MustFit(bytes) ? pool.Allocate(bytes, 1).status() : absl::OkStatus();

@@ -4,7 +4,8 @@
 
 #include <utility>
 
-#include "repro/run/workload/client.h"
+#include "repro/run/steps/futures.h"
+#include "repro/run/steps/process.h"
 #include "runtime/base/process.h"
 
 namespace temper {
@@ -12,16 +13,17 @@ namespace {
 
 using Holder = CaseProcess::Handles;
 
-// The first static that the case makes, and so the last to be destroyed.
-class Aftermath {
+// Owns the workload, and makes the last checks in its destructor. It is the first static that the
+// case makes, and so the last to be destroyed.
+class ExitChecks {
  public:
-  Aftermath(Case c, Workshop workshop, std::function<void(const CallCounts&)> at_last)
-      : state_(new State{std::move(c), std::move(workshop), std::move(at_last)}) {}
-  Aftermath(const Aftermath&) = delete;
-  Aftermath& operator=(const Aftermath&) = delete;
+  ExitChecks(Case c, CaseEnvironment environment, std::function<void(const CallCounts&)> at_last)
+      : state_(new State{std::move(c), std::move(environment), std::move(at_last)}) {}
+  ExitChecks(const ExitChecks&) = delete;
+  ExitChecks& operator=(const ExitChecks&) = delete;
 
-  ~Aftermath() {
-    if (getpid() != process_) return;
+  ~ExitChecks() {
+    if (getpid() != process_) return;  // A forked child leaves the checks to its parent.
     // A worker that calls exit cannot be joined, and its task cannot finish.
     if (!TaskScope::InAny()) {
       ExitUnlessClean(workload().FindLeftThreads());
@@ -33,7 +35,7 @@ class Aftermath {
     const bool all_dropped = returned_ && holder() != Holder::kLeaked;
     if (all_dropped) ExitUnlessClean(workload().FindLeftMemory());
     state_->at_last(workload().faults().calls());
-    // Otherwise other threads, or leaked handles, still refer to it.
+    // Unless all was dropped, other threads or leaked handles still refer to the state.
     if (all_dropped) delete state_;
   }
 
@@ -47,9 +49,9 @@ class Aftermath {
  private:
   struct State {
     Case c;
-    Workshop workshop;
+    CaseEnvironment environment;
     std::function<void(const CallCounts&)> at_last;
-    Workload workload{c, c.schedule.value_or(Schedule()), workshop};
+    Workload workload{c, c.schedule.value_or(Schedule()), environment};
   };
 
   const pid_t process_ = getpid();
@@ -57,15 +59,15 @@ class Aftermath {
   bool returned_ = false;
 };
 
-// Stands for a static that holds the handles.
+// Drops the handles when a user's static that was made at the same time would drop them.
 struct StaticHolder {
-  ~StaticHolder() { aftermath.DropHandlesIf(which); }
+  ~StaticHolder() { checks.DropHandlesIf(which); }
 
-  Aftermath& aftermath;
+  ExitChecks& checks;
   Holder which;
 };
 
-[[noreturn]] void SleepForEver(Threading& threading) {
+[[noreturn]] void SleepForever(Threading& threading) {
   const std::unique_ptr<Monitor> monitor = threading.NewMonitor();
   const MonitorLock lock(*monitor);
   for (;;) monitor->Wait();
@@ -73,18 +75,18 @@ struct StaticHolder {
 
 }  // namespace
 
-void RunToTheEndOfThisProcess(Case c, Workshop workshop,
+void RunToTheEndOfThisProcess(Case c, CaseEnvironment environment,
                               std::function<void(const CallCounts&)> at_last) {
-  static Aftermath aftermath(std::move(c), std::move(workshop), std::move(at_last));
-  Workload& workload = aftermath.workload();
-  static const StaticHolder before_the_runtime{aftermath, Holder::kEarlyStatic};
+  static ExitChecks checks(std::move(c), std::move(environment), std::move(at_last));
+  Workload& workload = checks.workload();
+  static const StaticHolder before_the_runtime{checks, Holder::kEarlyStatic};
   workload.CreateMainRuntime();
-  static const StaticHolder after_the_runtime{aftermath, Holder::kStatic};
+  static const StaticHolder after_the_runtime{checks, Holder::kStatic};
   workload.RunThreads();
-  aftermath.DropHandlesIf(Holder::kLocal);
-  if (workload.exiting().Set()) SleepForEver(workload.threading());
+  checks.DropHandlesIf(Holder::kLocal);
+  if (workload.exiting().Set()) SleepForever(workload.threading());
   ExitUnlessClean(workload.VerifyInFlight());
-  aftermath.NoteReturn();
+  checks.NoteReturn();
 }
 
 }  // namespace temper

@@ -12,7 +12,7 @@ namespace temper {
 absl::StatusOr<std::shared_ptr<Runtime>> SerialRunner::RuntimeFor(const CaseRuntime& settings) {
   std::shared_ptr<Runtime>& runtime = runtimes_[SetupOf(settings)];
   if (runtime == nullptr) {
-    const Observed observed;  // It may join the workers of an abandoned runtime.
+    const Observed observed;  // Making a runtime may join the workers of an abandoned one.
     const auto limit =
         static_cast<size_t>(std::max(settings.limit_bytes(), CaseRuntime::kAmpleMemory));
     const std::shared_ptr<RawMemory> unpooled = SystemMemory(/*pooled=*/false);
@@ -35,7 +35,7 @@ absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
   return Session::Compile(std::move(runtime), std::move(graph), {.kernels = settings.kernels});
 }
 
-absl::StatusOr<std::shared_ptr<Trainer>> SerialRunner::NewTrainer(const Step& step,
+absl::StatusOr<std::shared_ptr<Trainer>> SerialRunner::NewTrainer(const TrainerStep& step,
                                                                   const CaseGraph& source,
                                                                   const CaseRuntime& settings) {
   auto& [trainer, initial] = trainers_[&step];
@@ -84,6 +84,10 @@ absl::StatusOr<std::vector<Tensor>> SerialRunner::RunNode(const Node& node, int 
     ABSL_ASSIGN_OR_RETURN(session, Compile(builder.Build(), settings));
   }
   return session->Run(given);
+}
+
+std::string StatusText(const absl::Status& status) {
+  return status.ToString(absl::StatusToStringMode::kWithNoExtraData);
 }
 
 std::optional<Finding> CheckSameBits(std::string_view signature, std::string_view what,

@@ -10,31 +10,36 @@
 
 namespace temper {
 
-// Gives the results that a workload must match bit for bit: those of the same kernels and the same
-// division of loops, on one thread, with no fault, no pool and no memory plan. Use it while
-// Unobserved.
+// Computes the results that a workload must match bit for bit. It uses the same kernels and divides
+// loops in the same way, but runs on one thread with no fault, no pool and no memory plan. Call it
+// only inside an Unobserved scope.
 class SerialRunner {
  public:
   SerialRunner(std::shared_ptr<const Registry> registry, const Case& c)
       : registry_(std::move(registry)), data_(c, no_results_) {}
 
+  // Returns a cached session that computes as one on a runtime with `settings` does.
   absl::StatusOr<std::shared_ptr<Session>> Compile(const CaseGraph& source,
                                                    const CaseRuntime& settings);
-  // As a graph of its own, with no constant input. An absent input is left out.
+  // Runs `node` as a graph of its own that has no weights. An absent tensor is an omitted input.
   absl::StatusOr<std::vector<Tensor>> RunNode(const Node& node, int opset,
                                               std::span<const Tensor> inputs,
                                               const CaseRuntime& settings);
 
-  // The one that `step` makes, before any checkpoint. It is good until the next call for that step.
-  absl::StatusOr<std::shared_ptr<Trainer>> NewTrainer(const Step& step, const CaseGraph& source,
+  // Returns the trainer that `step` makes, in its state before any checkpoint is loaded. The next
+  // call for the same step resets and returns the same trainer.
+  absl::StatusOr<std::shared_ptr<Trainer>> NewTrainer(const TrainerStep& step,
+                                                      const CaseGraph& source,
                                                       const CaseRuntime& settings);
 
+  // Whether runtimes with these settings give the same bits.
   static bool ComputeAlike(const CaseRuntime& a, const CaseRuntime& b) {
     return SetupOf(a) == SetupOf(b) && a.kernels == b.kernels;
   }
 
  private:
-  // What the bits may depend on. The workspace limit chooses among cuDNN's algorithms.
+  // The settings that results may depend on: the threads, the device, and the workspace limit,
+  // which chooses among cuDNN's algorithms.
   using Setup = std::tuple<int64_t, Device, size_t>;
   static Setup SetupOf(const CaseRuntime& settings) {
     return {settings.threads, settings.device,
@@ -50,16 +55,20 @@ class SerialRunner {
   std::map<Setup, std::shared_ptr<Runtime>> runtimes_;
   std::map<std::tuple<const CaseGraph*, Setup, KernelTier>, std::shared_ptr<Session>> sessions_;
   std::map<std::tuple<std::string, Setup, KernelTier>, std::shared_ptr<Session>> node_sessions_;
-  std::map<const Step*, std::pair<std::shared_ptr<Trainer>, Checkpoint>> trainers_;
+  std::map<const TrainerStep*, std::pair<std::shared_ptr<Trainer>, Checkpoint>> trainers_;
 };
 
-inline TrainerOptions TrainerOptionsOf(const Step& step, const CaseRuntime& settings) {
-  return {.optimizer = step.training.optimizer,
+inline TrainerOptions TrainerOptionsOf(const TrainerStep& step, const CaseRuntime& settings) {
+  return {.optimizer = step.optimizer,
           .seed = static_cast<uint64_t>(step.seed),
           .kernels = settings.kernels};
 }
 
-// `what` names the tensor in the finding.
+// Returns the code and the message, without the details, for the text of a finding.
+std::string StatusText(const absl::Status& status);
+
+// Returns a finding with `signature` if the tensors differ in any bit. `what` names the tensor
+// there.
 std::optional<Finding> CheckSameBits(std::string_view signature, std::string_view what,
                                      const Tensor& expected, const Tensor& actual);
 

@@ -5,7 +5,9 @@
 
 #include "repro/oracles/plan_check.h"
 #include "repro/oracles/run_recorder.h"
-#include "repro/run/workload/client.h"
+#include "repro/run/steps/runtimes.h"
+#include "repro/run/workload/final_steps.h"
+#include "repro/run/workload/step_thread.h"
 #include "runtime/base/process.h"
 #include "runtime/memory/system_memory.h"
 #include "sanitizers/config/unobserved.h"
@@ -13,7 +15,8 @@
 namespace temper {
 namespace {
 
-// Checks plans, injects faults at the kernel seam, marks outputs and locates memory faults.
+// The kernel observer of a workload's runtimes. It checks each plan, injects faults, fills outputs
+// with the marker, and names the running kernel in the report of a memory fault.
 class KernelWatch final : public KernelObserver {
  public:
   KernelWatch(std::shared_ptr<FaultInjector> faults, Journal& journal)
@@ -48,17 +51,18 @@ class KernelWatch final : public KernelObserver {
   std::atomic<bool> saw_bad_plan_ = false;
 };
 
-std::shared_ptr<Scheduler> SchedulerFor(const Schedule& schedule, const Workshop& workshop) {
+std::shared_ptr<Scheduler> SchedulerFor(const Schedule& schedule,
+                                        const CaseEnvironment& environment) {
   if (schedule.strategy == Schedule::Strategy::kFree) return nullptr;
-  return std::make_shared<Scheduler>(schedule, workshop.listener);
+  return std::make_shared<Scheduler>(schedule, environment.listener);
 }
 
 }  // namespace
 
-Workload::Workload(const Case& c, const Schedule& schedule, const Workshop& workshop)
+Workload::Workload(const Case& c, const Schedule& schedule, const CaseEnvironment& environment)
     : case_(c),
-      workshop_(workshop),
-      scheduler_(SchedulerFor(schedule, workshop)),
+      environment_(environment),
+      scheduler_(SchedulerFor(schedule, environment)),
       threading_(scheduler_ != nullptr ? scheduler_ : SystemThreading(absl::Microseconds(5))),
       faults_(std::make_shared<FaultInjector>(c.faults)),
       runtime_threading_(std::make_shared<WatchedThreading>(threading_, faults_)),
@@ -84,7 +88,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) 
   if (settings.memory_fraction == 0) options.memory_limit = settings.memory_limit;
   if (settings.memory_fraction != 0) options.memory_fraction = settings.memory_fraction;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
-                        Runtime::Create(workshop_.registry, std::move(options)));
+                        Runtime::Create(environment_.registry, std::move(options)));
   journal_.UnderLock(
       [&] { history.audit = &audits_.emplace_back(settings, memory, runtime->allocator()); });
   journal_.Report(history.audit->CheckLimit(runtime->allocator()->limit_bytes()));
@@ -98,7 +102,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) 
 }
 
 std::shared_ptr<WatchedMemory> Workload::NewMemory(const CaseRuntime& settings) const {
-  const std::shared_ptr<RawMemory> guarded = workshop_.Guarded(settings.guard);
+  const std::shared_ptr<RawMemory> guarded = environment_.Guarded(settings.guard);
   std::optional<MemoryInfo> bounds;
   if (settings.device_total != 0)
     bounds = {static_cast<size_t>(settings.device_total),
@@ -116,21 +120,22 @@ std::shared_ptr<GpuDriver> Workload::NewSimGpu(const CaseRuntime& settings,
 }
 
 void Workload::CreateMainRuntime() {
-  table_.Define(kMainRuntime, Client(*this, "the main runtime").CreateRuntime(case_.runtime));
+  StepThread thread(*this, "the main runtime");
+  table_.Define(kMainRuntime, CreateRuntime(StepContext(thread), case_.runtime));
 }
 
 void Workload::RunThreads() {
-  std::vector<std::unique_ptr<Thread>> clients;
+  std::vector<std::unique_ptr<Thread>> threads;  // Destroying them joins them.
   for (const Steps& steps : case_.threads) {
-    const auto run = [this, &steps, number = clients.size() + 1] {
-      Client(*this, absl::StrCat("thread ", number)).Run(steps);
+    const auto run = [this, &steps, number = threads.size() + 1] {
+      StepThread(*this, absl::StrCat("thread ", number)).Run(steps);
     };
-    clients.push_back(threading_->Spawn("client", run).value());
+    threads.push_back(threading_->Spawn("client", run).value());
   }
 }
 
 std::shared_ptr<void> Workload::HoldOpen() {
-  if (case_.process) return nullptr;  // It ends with its work in flight.
+  if (case_.process) return nullptr;  // Such a case ends with its work in flight.
   const auto add = [this](int amount) {
     const MonitorLock lock(*holds_monitor_);
     holds_ += amount;
@@ -146,9 +151,9 @@ void Workload::AwaitHolds() {
 }
 
 Verdict Workload::Finish(SerialRunner& serial) {
-  Client(*this, "at the end").SettleAll();
+  CheckRemainingHandles(*this);
   faults_->Disarm();
-  if (!case_.faults.empty()) Client(*this, "after the faults").RunAgain();
+  if (!case_.faults.empty()) RepeatWorkAfterFaults(*this);
 
   std::shared_ptr<Allocator> pool;
   if (const auto main = std::static_pointer_cast<RuntimeHandle>(table_.Get(kMainRuntime)))
@@ -161,17 +166,23 @@ Verdict Workload::Finish(SerialRunner& serial) {
     journal_.Report(audits_.front().CheckRecovered(*std::exchange(pool, nullptr)));
   if (scheduler_ != nullptr) scheduler_->Finish();
   journal_.Add(Journal::kLast, "the trainers",
-               [this](SerialRunner& twin) { return training_.CheckTrainers(twin, *files_); });
-  journal_.Add(Journal::kLast, "the stores",
-               [this](SerialRunner&) { return training_.CheckStores(); });
+               [this](SerialRunner& runner) { return training_.Check(runner, *files_); });
+  journal_.Add(Journal::kLast, "the stores", [this](SerialRunner&) { return CheckStores(); });
   if (Verdict verdict = journal_.Verify(serial, /*in_flight=*/false); !IsClean(verdict))
     return verdict;
   if (std::optional<Finding> finding = FindLeftThreads()) return finding;
   return FindLeftMemory();
 }
 
+std::optional<Finding> Workload::CheckStores() const {
+  for (const StoreRecord& record : stores_) {
+    if (std::optional<Finding> finding = record.Check()) return finding;
+  }
+  return std::nullopt;
+}
+
 Verdict Workload::VerifyInFlight() {
-  SerialRunner serial(workshop_.registry, case_);
+  SerialRunner serial(environment_.registry, case_);
   return journal_.Verify(serial, /*in_flight=*/true);
 }
 

@@ -25,17 +25,18 @@ void Generate(CaseTensor& data, Fill fill) {
 void AdoptInputs(Case& c, const std::string& graph) {
   std::vector<Step*> runs;
   c.EditEachStep([&](Step& step) {
-    if (step.action != Step::Action::kCompile && c.GraphOf(step) == graph) runs.push_back(&step);
+    if (!step.Is<CompileStep>() && c.GraphOf(step) == graph) runs.push_back(&step);
   });
-  if (runs.size() != 1 || runs[0]->error) return;
+  if (runs.size() != 1 || runs[0]->error()) return;
   ByName<CaseTensor>& data = c.graphs.at(graph).data;
-  for (auto& [name, tensor] : std::exchange(runs[0]->inputs, {})) data[name] = std::move(tensor);
+  for (const auto& [name, tensor] : runs[0]->inputs()) data[name] = tensor;
+  runs[0]->clear_inputs();
   for (auto& [name, tensor] : data) {
     if (!tensor.constant)
       tensor.fill.seed =
-          static_cast<int64_t>(static_cast<uint64_t>(tensor.fill.seed) + runs[0]->seed);
+          static_cast<int64_t>(static_cast<uint64_t>(tensor.fill.seed) + runs[0]->seed());
   }
-  runs[0]->seed = 0;
+  runs[0]->set_seed(0);
 }
 
 // Writes out the default data, whose seed depends on an input's position and so would change when

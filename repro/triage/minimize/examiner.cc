@@ -24,9 +24,8 @@ std::vector<Case> VariantsOf(const Case& c, int effort) {
 
 bool StatesAnOutcome(const Case& c) {
   bool states = false;
-  c.ForEachStep([&](const Step& step) {
-    states = states || step.error || !step.expect.empty() || step.max_reserved;
-  });
+  c.ForEachStep(
+      [&](const Step& step) { states = states || step.error() || step.states_outputs(); });
   return states;
 }
 

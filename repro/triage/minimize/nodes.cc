@@ -71,25 +71,25 @@ class NodeCutter {
       if (c.GraphOf(step) != name_) return;
       std::vector<ValueId> expected;
       for (const Port& output : graph().outputs) {
-        if (step.expect.contains(output.name)) expected.push_back(output.value);
+        if (step.expect().contains(output.name)) expected.push_back(output.value);
       }
       const std::vector<bool> needed = Ancestors(graph(), expected, graph().nodes.size());
       bool named = false;
       for (size_t index = 0; index < needed.size(); ++index) {
         const Node& node = graph().nodes[index];
         const bool in_error =
-            step.error &&
-            absl::StrContains(*step.error, absl::StrCat("'", graph().NameOf(node), "'"));
+            step.error() &&
+            absl::StrContains(*step.error(), absl::StrCat("'", graph().NameOf(node), "'"));
         named = named || in_error;
         for (const ValueId id : node.outputs) {
           if (needed[index] || in_error) protected_.emplace(graph().NameOf(id));
         }
       }
-      if (!step.error) return;
-      protected_.insert(step.omit.begin(), step.omit.end());
-      for (const auto& [input, tensor] : step.inputs) protected_.insert(input);
-      understood = understood &&
-                   (named || !original_.onnx_accepts || !step.omit.empty() || !step.inputs.empty());
+      if (!step.error()) return;
+      protected_.insert(step.omit().begin(), step.omit().end());
+      for (const auto& [input, tensor] : step.inputs()) protected_.insert(input);
+      understood = understood && (named || !original_.onnx_accepts || !step.omit().empty() ||
+                                  !step.inputs().empty());
     });
     return understood;
   }
@@ -171,9 +171,7 @@ class NodeCutter {
       if (protected_.contains(input.name)) return false;
       edited.EditEachStep([&](Step& step) {
         if (shrinker_.best().GraphOf(step) != name_) return;
-        step.inputs.erase(input.name);
-        step.args.erase(input.name);
-        std::erase(step.omit, input.name);
+        step.ForgetInput(input.name);
       });
     }
     // If the case expects an error from an invalid graph, the graph must stay invalid.

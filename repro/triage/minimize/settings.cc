@@ -1,3 +1,4 @@
+// The reductions of a case's earlier cases, faults, process and runtimes.
 #include <algorithm>
 
 #include "repro/triage/minimize/reductions.h"
@@ -42,7 +43,8 @@ void SimplifyRuntimes(Shrinker& shrinker) {
 
 void ShrinkSettings(Shrinker& shrinker) {
   RemoveFrom(shrinker, &Case::earlier);
-  // A leak shows only at exit, so the last case may have nothing to do with it.
+  // A leak shows only at exit, so an earlier case may be its cause. Try the last of those as the
+  // case.
   shrinker.Try([](Case& c) {
     absl::StatusOr<Case> last = ParseCase(c.earlier.empty() ? "" : c.earlier.back());
     if (!last.ok()) return;

@@ -14,28 +14,31 @@ constexpr int kLittleEffort = 6;
 void DropOrphans(Case& c) {
   for (bool dropped = true; std::exchange(dropped, false);) {
     std::set<std::string> defined = {std::string(kMainRuntime)};
-    c.ForEachStep([&](const Step& step) { defined.insert(step.as); });
+    c.ForEachStep([&](const Step& step) { defined.insert(step.as()); });
     const auto drop_from = [&](Steps& steps) {
-      const auto is_orphan = [&](Step alone) {
-        alone.steps.clear();
-        return std::ranges::any_of(
-            NamesUsed(alone), [&](const std::string& name) { return !defined.contains(name); });
+      const auto is_orphan = [&](const Step& step) {
+        return std::ranges::any_of(NamesUsedDirectly(step), [&](const std::string& name) {
+          return !defined.contains(name);
+        });
       };
       dropped = std::erase_if(steps, is_orphan) > 0 || dropped;
     };
     for (Steps& steps : c.threads) drop_from(steps);
-    c.EditEachStep([&](Step& step) { drop_from(step.steps); });
+    c.EditEachStep([&](Step& step) {
+      if (Steps* const nested = step.Find<Steps>(StepField::Role::kNested)) drop_from(*nested);
+    });
   }
   std::erase_if(c.threads, [](const Steps& steps) { return steps.empty(); });
   std::set<std::string> used;
-  c.ForEachStep([&](const Step& step) { used.insert(step.graph); });
+  c.ForEachStep([&](const Step& step) { used.insert(step.graph()); });
   std::erase_if(c.graphs, [&](const auto& entry) { return !used.contains(entry.first); });
 }
 
 }  // namespace
 
 bool Shrinker::must_keep_meaning() const {
-  return StatesAnOutcome(best()) || (!best().valid && best_.finding.kind() == "unexpected-error");
+  return StatesAnOutcome(best()) ||
+         (!best().is_valid() && best_.finding.kind() == "unexpected-error");
 }
 
 void Shrinker::set_effort(int effort) {

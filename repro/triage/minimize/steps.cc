@@ -1,5 +1,7 @@
+// The reductions that remove a case's steps, merge its threads and simplify each step's keys.
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "repro/triage/minimize/minimizer.h"
 #include "repro/triage/minimize/reductions.h"
@@ -7,24 +9,26 @@
 namespace temper {
 namespace {
 
-using Action = Step::Action;
-
 size_t CountSteps(const Shrinker& shrinker) { return CaseSize(shrinker.best()).steps; }
 
-// Steps are numbered as ForEachStep visits them.
-Step& StepAt(Case& c, size_t index) {
-  Step* found = nullptr;
-  c.EditEachStep([&](Step& step) {
+// Steps are numbered in the order in which ForEachStep visits them.
+const Step& StepAt(const Case& c, size_t index) {
+  const Step* found = nullptr;
+  c.ForEachStep([&](const Step& step) {
     if (index-- == 0) found = &step;
   });
   return *found;
 }
 
-// Replaces each step by what `replace` gives for it and its number, the nested ones first.
+Step& StepAt(Case& c, size_t index) { return const_cast<Step&>(StepAt(std::as_const(c), index)); }
+
+// Replaces each step by the steps that `replace` returns for it and its number. A step's nested
+// steps are replaced before the step itself.
 void Rewrite(Steps& steps, size_t& number, absl::FunctionRef<Steps(Step, size_t)> replace) {
   for (Step& step : std::exchange(steps, {})) {
     const size_t own = number++;
-    Rewrite(step.steps, number, replace);
+    if (Steps* const nested = step.Find<Steps>(StepField::Role::kNested))
+      Rewrite(*nested, number, replace);
     std::ranges::move(replace(std::move(step), own), std::back_inserter(steps));
   }
 }
@@ -34,31 +38,31 @@ void Rewrite(Case& c, absl::FunctionRef<Steps(Step, size_t)> replace) {
   for (Steps& steps : c.threads) Rewrite(steps, number, replace);
 }
 
-// Whether it may be why another step's stated error or bound is right.
+// Whether `step` may be the reason for the error or the outputs that another step states.
 bool MayCauseAnOutcome(const Step& step, const Case& c) {
-  bool causes = false;
+  bool causes = !c.faults.empty();
   ForEachStep({&step, 1}, [&](const Step& part) {
-    const bool takes_memory = part.action == Action::kAlloc || part.action == Action::kDrop ||
-                              part.action == Action::kTrim;
-    const bool counts = !c.faults.empty() || (c.runtime.is_tight() && takes_memory);
-    causes = causes || counts || part.fail || part.is_training() || part.action == Action::kClose ||
-             part.action == Action::kCancel;
+    const auto* const task = part.If<TaskStep>();
+    causes = causes || part.kind().affects_outcomes || (task != nullptr && task->fail) ||
+             (part.kind().affects_free_memory && c.runtime.is_tight());
   });
-  return causes && !step.error && step.expect.empty();
+  return causes && !step.error() && step.expect().empty();
 }
 
 void RemoveSteps(Shrinker& shrinker) {
-  shrinker.RemoveRanges([&] { return CountSteps(shrinker); },
-                        [&](size_t begin, size_t end) {
-                          return shrinker.Try([&](Case& c) {
-                            Rewrite(c, [&](Step step, size_t number) {
-                              const bool kept = number < begin || number >= end ||
-                                                (shrinker.must_keep_meaning() &&
-                                                 MayCauseAnOutcome(step, shrinker.best()));
-                              return kept ? Steps{std::move(step)} : Steps();
-                            });
-                          });
-                        });
+  const auto remove = [&](size_t begin, size_t end) {
+    return shrinker.Try([&](Case& c) {
+      Rewrite(c, [&](Step step, size_t number) {
+        const bool kept =
+            number < begin || number >= end ||
+            (shrinker.must_keep_meaning() && MayCauseAnOutcome(step, shrinker.best()));
+        return kept ? Steps{std::move(step)} : Steps();
+      });
+      if (c.expect == Expectation::kRefused && !c.StatesAnError())
+        c.expect = Expectation::kUnstated;
+    });
+  };
+  shrinker.RemoveRanges([&] { return CountSteps(shrinker); }, remove);
 }
 
 // Thread `from` hands its steps to thread `into`, in an order in which they can run.
@@ -72,31 +76,37 @@ void MergeThreads(Case& c, size_t from, size_t into) {
   c.threads[from].clear();
 }
 
-// Of a step that waits for, or runs on, what one other step made: both in one.
+// Turns a compile and a run into one run of the graph, and a submit and a wait into one run.
+// `index` is that of the later step. The earlier one stays, for RemoveSteps to try.
 void JoinWithItsSource(Case& c, size_t index) {
   Step& step = StepAt(c, index);
+  const std::optional<HandleRef> subject = step.subject();
   std::optional<Step> source;
   c.ForEachStep([&](const Step& other) {
-    if (step.has_subject() && other.as == step.on.name) source = other;
+    if (subject && other.as() == subject->name) source = other;
   });
   if (!source) return;
-  if (step.action == Action::kRun && source->action == Action::kCompile) {
-    step.graph = source->graph;
-    step.on = source->on;
-  } else if (step.action == Action::kWait && source->action == Action::kSubmit) {
-    source->action = Action::kRun;
-    source->as = step.as;
-    step = *source;
+  const auto* const run = step.If<RunStep>();
+  const auto* const compile = source->If<CompileStep>();
+  const auto* const submit = source->If<SubmitStep>();
+  if (run != nullptr && compile != nullptr) {
+    step = RunGraphStep{compile->graph, compile->runtime, run->as,     run->seed,
+                        run->inputs,    run->omit,        run->expect, run->error};
+  } else if (step.Is<WaitStep>() && submit != nullptr) {
+    step = RunStep{submit->session, step.as(),      submit->seed, submit->inputs,
+                   submit->omit,    submit->expect, submit->error};
   }
 }
 
-// The runtime that the step creates becomes the main one.
+// If the step at `index` creates a runtime, removes the step and makes that runtime the main one.
 void UseAsMainRuntime(Case& c, size_t index) {
-  const Step create = StepAt(c, index);
-  if (create.action != Action::kCreate) return;
-  c.runtime = create.with;
+  const Step original = StepAt(c, index);
+  const auto* const create = original.If<CreateStep>();
+  if (create == nullptr) return;
+  c.runtime = create->with;
   Rewrite(c, [&](Step step, size_t number) {
-    if (step.on.name == create.as) step.on.name = kMainRuntime;
+    auto* const subject = step.Find<std::string>(StepField::Role::kSubject);
+    if (subject != nullptr && *subject == create->as) *subject = kMainRuntime;
     return number == index ? Steps() : Steps{std::move(step)};
   });
 }
@@ -110,8 +120,7 @@ void Restructure(Shrinker& shrinker) {
   for (size_t index = 0; index < CountSteps(shrinker); ++index) {
     const auto lift_nested = [&](Case& c) {
       Rewrite(c, [&](Step step, size_t number) {
-        return number == index && !step.steps.empty() ? std::move(step.steps)
-                                                      : Steps{std::move(step)};
+        return number == index && !step.nested().empty() ? step.nested() : Steps{std::move(step)};
       });
     };
     if (!shrinker.Try(lift_nested) && !shrinker.Try([&](Case& c) { UseAsMainRuntime(c, index); }))
@@ -119,76 +128,90 @@ void Restructure(Shrinker& shrinker) {
   }
 }
 
-void SimplifyKeys(Shrinker& shrinker, size_t index) {
-  constexpr auto kEdits = std::to_array<void (*)(Step&)>({
-      [](Step& step) { step.seed = 0; },
-      [](Step& step) { step.inputs.clear(); },
-      [](Step& step) { step.omit.clear(); },
-      [](Step& step) { step.args.clear(); },
-      [](Step& step) { step.into.clear(); },
-      [](Step& step) { step.timeout_us.reset(); },
-      [](Step& step) { step.drain = false; },
-      [](Step& step) { step.reads.clear(); },
-      [](Step& step) { step.writes.clear(); },
-      [](Step& step) { step.fail = false; },
-      [](Step& step) { step.stream = 0; },
-      [](Step& step) { step.alignment = 1; },
-      [](Step& step) { step.growth = 0; },
-      [](Step& step) { step.count = 1; },
-      [](Step& step) { step.count = (step.count + 1) / 2; },
-      [](Step& step) { step.bytes = std::min<int64_t>(step.bytes, 1); },
-      [](Step& step) { step.bytes = (step.bytes + 1) / 2; },
-      [](Step& step) { step.training.optimizer = {}; },
-      [](Step& step) { step.training.optimizer = {.kind = step.training.optimizer.kind}; },
-      [](Step& step) { step.training.from.clear(); },
-      [](Step& step) { step.training.file.clear(); },
-      [](Step& step) { step.training.shuffle = false; },
-      [](Step& step) { step.training.rows.reset(); },
-  });
-  for (const TrainingCount& count : kTrainingCounts) {
-    shrinker.Try(
-        [&](Case& c) { StepAt(c, index).training.*count.member = StepTraining().*count.member; });
+// Gives a member of any type a simpler value: the simplest one, or with `halfway` one in between.
+struct MemberSimplifier {
+  template <typename T>
+  void operator()(T* member) const {
+    if (!halfway && !declared.required) *member = T();
   }
-  for (const auto edit : kEdits) {
-    while (shrinker.Try([&](Case& c) { edit(StepAt(c, index)); })) {
+  void operator()(int64_t* number) const {
+    const int64_t simplest =
+        declared.required ? std::min<int64_t>(*number, 1) : step.DefaultOf(declared.key);
+    if (!halfway) {
+      *number = simplest;
+    } else if (*number > simplest && declared.role == StepField::Role::kSetting) {
+      *number = std::max(simplest, *number - *number / 2);
+    }
+  }
+  void operator()(OptimizerOptions* options) const {
+    *options = halfway ? OptimizerOptions{.kind = options->kind} : OptimizerOptions();
+  }
+  void operator()(CaseRuntime* /*runtime*/) const {}  // ShrinkSettings simplifies every runtime.
+
+  const Step& step;
+  const StepField& declared;
+  bool halfway;
+};
+
+// Other reductions deal with a step's subject, graph, name, nested steps and stated outcomes.
+bool MayBeSimplified(StepField::Role role) {
+  using enum StepField::Role;
+  return role == kSetting || role == kSeed || role == kInputs || role == kOmitted ||
+         role == kArguments || role == kOtherHandle;
+}
+
+void SimplifyKeys(Shrinker& shrinker, size_t index) {
+  const size_t count = StepAt(shrinker.best(), index).fields().size();
+  for (size_t position = 0; position < count; ++position) {
+    if (!MayBeSimplified(StepAt(shrinker.best(), index).fields()[position].role)) continue;
+    for (const bool halfway : {false, true}) {
+      const auto simplify = [&](Case& c) {
+        Step& step = StepAt(c, index);
+        const StepField declared = step.fields()[position];
+        std::visit(MemberSimplifier{step, declared, halfway}, declared.member);
+      };
+      while (shrinker.Try(simplify)) {
+      }
     }
   }
 }
 
 void DropUnusedNames(Case& c) {
   std::set<std::string> used;
-  c.ForEachStep([&](Step alone) {
-    alone.steps.clear();
-    for (std::string& name : NamesUsed(alone)) used.insert(std::move(name));
+  c.ForEachStep([&](const Step& step) {
+    for (std::string& name : NamesUsedDirectly(step)) used.insert(std::move(name));
   });
   c.EditEachStep([&](Step& step) {
-    if (!used.contains(step.as)) step.as.clear();
+    auto* const as = step.Find<std::string>(StepField::Role::kDefined);
+    if (as != nullptr && !used.contains(*as)) as->clear();
   });
+}
+
+void ClearStatedOutputs(Step& step) {
+  if (auto* const tensors = step.Find<ByName<CaseTensor>>(StepField::Role::kExpected))
+    tensors->clear();
+  if (auto* const number = step.Find<std::optional<int64_t>>(StepField::Role::kExpected))
+    number->reset();
 }
 
 }  // namespace
 
 void DropStatedOutcomes(Shrinker& shrinker) {
-  // Without `valid`, a crash that needs bad input would leave a case that is merely wrong.
+  // Only a case whose graphs are all sound may be marked valid.
   const auto is_sound = [&](const auto& entry) {
     const GraphValues check =
         shrinker.Evaluate(shrinker.best(), entry.first, /*keep_values=*/false);
     return check.onnx_accepts && check.outcome == GraphValues::Outcome::kComputed;
   };
-  shrinker.Try([](Case& c) {
-    c.EditEachStep([](Step& step) {
-      step.expect.clear();
-      step.max_reserved.reset();
-    });
-  });
+  shrinker.Try([](Case& c) { c.EditEachStep(ClearStatedOutputs); });
   // In a valid workload, the oracles themselves know which errors must come.
-  if (!shrinker.best().valid && shrinker.best().IsWorkload() &&
+  if (!shrinker.best().is_valid() && shrinker.best().IsWorkload() &&
       std::ranges::all_of(shrinker.best().graphs, is_sound)) {
     shrinker.Try([](Case& c) {
-      c.valid = true;
+      c.expect = Expectation::kValid;
       c.schedule = c.schedule.value_or(Schedule());
       c.EditEachStep([](Step& step) {
-        if (step.inputs.empty() && step.omit.empty()) step.error.reset();
+        if (step.inputs().empty() && step.omit().empty()) step.clear_error();
       });
     });
   }

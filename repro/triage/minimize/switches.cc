@@ -1,9 +1,14 @@
+// The reduction that shortens a failing schedule's list of switches.
 #include <algorithm>
 
 #include "repro/triage/minimize/reductions.h"
 
-// A run is a series of turns, each of one thread for some points. Joining two turns of one thread
-// keeps what every thread does, which merely deleting a switch would not.
+// A run is a series of turns, in each of which one thread passes some scheduling points. Deleting a
+// switch changes how far every thread gets. Joining two turns of one thread does not. For example,
+// with threads A and B and the points of each turn:
+//
+//   A5 B3 A2 B4   becomes   A7 B3 B4   by taking A's second turn early,
+//                      or   B3 A7 B4   by taking A's first turn late.
 namespace temper {
 namespace {
 
@@ -18,6 +23,7 @@ struct Turn {
   int64_t points;
 };
 
+// Returns the switches that the strategy `stay` would not make by itself.
 Switches ForcedIn(const FailedCase& failure) {
   Switches switches;
   for (const Handover& handover : failure.handovers) {
@@ -44,7 +50,7 @@ Switches SwitchesFor(const std::vector<Turn>& turns) {
   return switches;
 }
 
-Case With(Case c, Switches switches) {
+Case WithSwitches(Case c, Switches switches) {
   c.schedule = {Schedule::Strategy::kStay, 0, std::move(switches)};
   return c;
 }
@@ -77,23 +83,23 @@ class SwitchReducer {
   }
 
   bool Try(Switches switches) {
-    const Case variant = With(best_.c, std::move(switches));
+    const Case variant = WithSwitches(best_.c, std::move(switches));
     std::optional<FailedCase> failure = shrinker_.Search({&variant, 1});
     if (!failure || CostOf(*failure) >= CostOf(best_)) return false;
     best_ = *std::move(failure);
     return true;
   }
 
-  // What comes after the damage is done rarely matters.
+  // Finds a short prefix of the switches that still fails. Those after the damage rarely matter.
   void Truncate() {
     const Switches all = ForcedIn(best_);
     std::vector<Case> prefixes;
     for (size_t length = 0; length < all.size(); length += 1 + length / 16)
-      prefixes.push_back(With(best_.c, {all.begin(), all.begin() + length}));
+      prefixes.push_back(WithSwitches(best_.c, {all.begin(), all.begin() + length}));
     if (std::optional<FailedCase> failure = shrinker_.Search(prefixes)) best_ = *std::move(failure);
   }
 
-  // With the thread's next turn: first by taking that early, and then by taking this one late.
+  // Tries to join `turn` with the same thread's next turn: first early, and then late.
   bool Join(size_t turn) {
     const std::vector<Turn> turns = TurnsIn(best_);
     const auto next =
@@ -123,7 +129,8 @@ void ShrinkSwitches(Shrinker& shrinker) {
       (start.schedule && start.schedule->strategy == Schedule::Strategy::kFree))
     return;
   FailedCase best = SwitchReducer(shrinker, shrinker.failure()).Run();
-  // Another failing schedule may shrink further. PCT's have few switches to begin with.
+  // Another failing schedule may shrink further. Those of the `pct` strategy start with few
+  // switches.
   for (int restart = 0; restart < kRestarts && ForcedIn(best).size() > kFewSwitches; ++restart) {
     std::vector<Case> variants(kSchedulesPerRestart, start);
     for (int64_t seed = int64_t{restart} * kSchedulesPerRestart; Case& variant : variants)
@@ -133,7 +140,7 @@ void ShrinkSwitches(Shrinker& shrinker) {
       if (ForcedIn(other).size() < ForcedIn(best).size()) best = std::move(other);
     }
   }
-  const Case written = With(best.c, ForcedIn(best));
+  const Case written = WithSwitches(best.c, ForcedIn(best));
   if (std::optional<FailedCase> failure = shrinker.Search({&written, 1}))
     shrinker.Accept(*std::move(failure));
 }

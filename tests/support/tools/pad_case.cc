@@ -56,12 +56,10 @@ void AddNodes(Case& c, const Grammar& grammar, Random& random) {
   }
 }
 
-ActionWeights HarmlessActions() {
-  using enum Step::Action;
-  ActionWeights weights = {};
-  for (const Step::Action action : {kCompile, kRun, kSubmit, kWait, kRead, kTask, kAlloc, kCreate})
-    weights[static_cast<size_t>(action)] = 1;
-  return weights;
+StepWeights HarmlessActions() {
+  return {Weight<CompileStep>(1), Weight<RunStep>(1),   Weight<SubmitStep>(1),
+          Weight<WaitStep>(1),    Weight<ReadStep>(1),  Weight<TaskStep>(1),
+          Weight<AllocStep>(1),   Weight<CreateStep>(1)};
 }
 
 void MixInSteps(Case& c, const Grammar& grammar, Random& random) {

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "kernels/testing/random.h"
+#include "repro/case/step.h"
+
+namespace temper {
+
+// Returns the steps of one thread that trains kTrainableGraph, saves it and drops everything. It
+// then creates a runtime with the settings `runtime`, loads the checkpoint there and trains on.
+Steps DrawResumedTraining(const CaseRuntime& runtime, Random& random);
+
+}  // namespace temper
