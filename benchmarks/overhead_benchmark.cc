@@ -9,6 +9,7 @@
 #include "kernels/builtin.h"
 #include "kernels/testing/fill.h"
 #include "runtime/onnx/model.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/session/session.h"
 #include "sanitizers/seams/scheduler/scheduler.h"
 

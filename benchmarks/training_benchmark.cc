@@ -9,7 +9,7 @@
 #include "benchmarks/turns.h"
 #include "kernels/builtin.h"
 #include "repro/launch/temporary_folder.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/train/trainer.h"

@@ -9,6 +9,7 @@
 
 #include "absl/time/clock.h"
 
+#include "runtime/base/check.h"
 #include "runtime/session/inputs.h"
 
 // Timing for benchmarks that compare two runtimes. The runtimes take turns in one process, so that

@@ -1,6 +1,6 @@
 #include "absl/strings/ascii.h"
 
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "fuzz/campaign/targets.h"
 #include "repro/launch/verdict.h"
 #include "repro/triage/comparison.h"

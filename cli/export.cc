@@ -1,6 +1,6 @@
 #include "absl/strings/str_join.h"
 
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "repro/triage/exporter.h"
 #include "runtime/base/file.h"
 

@@ -6,7 +6,7 @@
 #include "absl/strings/str_split.h"
 
 #include "cli/command.h"
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "cli/progress.h"
 #include "cli/stop_signals.h"
 #include "fuzz/campaign/targets.h"

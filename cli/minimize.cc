@@ -2,7 +2,7 @@
 
 #include "absl/time/clock.h"
 
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "cli/output_paths.h"
 #include "cli/stop_signals.h"
 #include "runtime/base/file.h"

@@ -4,7 +4,7 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "fuzz/campaign/targets.h"
 #include "repro/launch/case_needs.h"
 #include "repro/launch/known_bugs.h"

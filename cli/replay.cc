@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <iostream>
 
+#include "cli/bisect_and_debug.h"
 #include "cli/command.h"
-#include "cli/replay_modes.h"
 #include "repro/launch/builds.h"
 
 namespace temper {

@@ -3,7 +3,7 @@
 #include "absl/strings/str_join.h"
 
 #include "cli/command.h"
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "cli/output_paths.h"
 #include "runtime/base/file.h"
 

@@ -4,7 +4,7 @@
 
 #include "absl/strings/str_join.h"
 
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "cli/model_flags.h"
 #include "cli/stop_signals.h"
 #include "repro/triage/minimize/graph_copy.h"
@@ -63,7 +63,7 @@ class ReproduceCommand final : public Command {
     for (size_t index = 0, from_trials = crashes.size(); index < crashes.size(); ++index) {
       Crash crash = crashes[index];
       // Those other bugs come from cases that have already lost the model's names.
-      const std::string node = index < from_trials ? crash.finding.GuiltyNode() : "";
+      const std::string node = index < from_trials ? crash.finding.NamedNode() : "";
       ABSL_RETURN_IF_ERROR(Anonymize(crash, triage));
       ABSL_RETURN_IF_ERROR(File(std::move(crash), node, triage, crashes));
     }

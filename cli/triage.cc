@@ -2,7 +2,7 @@
 
 #include "absl/strings/str_join.h"
 
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 #include "repro/launch/known_bugs.h"
 #include "repro/triage/log_file.h"
 

@@ -6,7 +6,7 @@ file(GLOB onnx_data ${CMAKE_PREFIX_PATH}/lib/python3*/site-packages/onnx/backend
 find_path(TEMPER_ONNX_TEST_DATA light/light_resnet50.onnx PATHS ${onnx_data} REQUIRED
           DOC "The onnx Python package's backend/test/data")
 
-# Optimising a test takes longer than running it.
+# Optimizing a test takes longer than running it.
 temper_pch(gtest HEADERS <gmock/gmock.h> ${TEMPER_HARNESS_HEADERS} LINK GTest::gmock OPTIONS -O0)
 target_compile_definitions(pch_gtest PUBLIC TEMPER_ONNX_TEST_DATA="${TEMPER_ONNX_TEST_DATA}")
 temper_target(temper_test_support SOURCES support/*.cc PCH gtest LINK temper_generator temper_gtest)

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 
 from defects.hunting import MODES, Hunt, Results, Row, on_each_core
-from defects.shrinking import REPLAYS, minimise
+from defects.shrinking import REPLAYS, minimize
 from defects.variants import BUILDS, REPLAY_PROGRAMS, Defect, Variant, select_defects
 
 WANTED_SHARE = 0.95
@@ -30,13 +30,13 @@ def measure(defect: Defect, core: int, arguments: argparse.Namespace, results: R
         return
     variant = Variant(defect.name, [defect])
     hunt = Hunt(variant, defect.target, defect.sanitizer, arguments.mode)
-    minimises = arguments.mode == "guided" and not arguments.no_minimize
+    minimizes = arguments.mode == "guided" and not arguments.no_minimize
     for seed in seeds:
         row = key | {"seed": seed} | hunt.run(key["limit"], seed, core)
         is_first_find = row["outcome"] == "found" and not results.matching(**key, outcome="found")
-        if is_first_find and minimises:
+        if is_first_find and minimizes:
             variant.build("release", ["temper", *REPLAY_PROGRAMS])
-            row["small"] = minimise(variant, hunt.input, defect.sanitizer)
+            row["small"] = minimize(variant, hunt.input, defect.sanitizer)
         results.add(row)
         print(f"{defect.name}, seed {seed}: {row['outcome']} in {row['seconds']} s", flush=True)
     shutil.rmtree(variant.folder)
@@ -46,7 +46,7 @@ def line_of(name: str, rows: list[Row]) -> str:
     times = [f"{row['seconds']}" if row["outcome"] == "found" else row["outcome"] for row in rows]
     small = [row["small"] for row in rows if "small" in row]
     sizes = [
-        "not minimised"
+        "not minimized"
         if "error" in case
         else f"{case['nodes']}/{case['steps']}/{case['switches']}"
         for case in small

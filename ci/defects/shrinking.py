@@ -1,4 +1,4 @@
-"""Measures the minimiser on a planted defect's regression case, padded with generated content."""
+"""Measures the minimizer on a planted defect's regression case, padded with generated content."""
 
 import json
 import shutil
@@ -30,7 +30,7 @@ def temper_json(builds: Path, *arguments: str | Path) -> Any:  # noqa: ANN401
     return json.loads(subprocess.run(command, capture_output=True).stdout)
 
 
-def minimise(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
+def minimize(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
     """Its size, how many replays fail and whether it passes without the defect; or an error."""
     small = variant.folder / "small.toml"
     small.unlink(missing_ok=True)
@@ -46,7 +46,7 @@ def minimise(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
     return {key: result[key] for key in ("nodes", "steps", "switches", "minimal", "signature")} | {
         "seconds": seconds,
         "failures": temper_json(variant.folder, *replay)["results"][0]["failures"],
-        # Minimising drops a stated error, so a case about a refusal ends with its runs refused.
+        # Minimizing drops a stated error, so a case about a refusal ends with its runs refused.
         "passes": clean in ("passed", "missed a check") or (clean == "error" and may_be_refused),
     }
 
@@ -65,9 +65,9 @@ def shrink(defect: Defect) -> Shrunk | None:
         print(f"{defect.name}: NOT PADDED: {padding.stderr}", flush=True)
         return None
 
-    result = minimise(variant, padded, defect.sanitizer)
+    result = minimize(variant, padded, defect.sanitizer)
     if "error" in result:
-        print(f"{defect.name}: NOT MINIMISED: {result['error']}", flush=True)
+        print(f"{defect.name}: NOT MINIMIZED: {result['error']}", flush=True)
         return None
     seconds, failures, passes = result["seconds"], result["failures"], result["passes"]
     is_sound = (

@@ -7,8 +7,8 @@
 #include <string>
 
 #include "fuzz/targets/support/campaign_channel.h"
-#include "repro/launch/case_server.h"
 #include "repro/launch/process.h"
+#include "repro/launch/replay_client.h"
 #include "repro/launch/temporary_folder.h"
 #include "sanitizers/reports/finding.h"
 

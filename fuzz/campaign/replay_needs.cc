@@ -30,7 +30,8 @@ class OldLogReader {
       const std::pair<std::string_view, std::string_view> parts =
           absl::StrSplit(name, absl::MaxSplits('/', 1));
       const auto [op, kernel] = parts;
-      const bool is_custom_op = absl::StrContains(op, '.') && !IsInserted(op) && !IsForTraining(op);
+      const bool is_custom_op =
+          absl::StrContains(op, '.') && !IsInternalOp(op) && !IsForTraining(op);
       if (is_custom_op || !builtin_names_.contains(kernel)) kernels.push_back(name);
     }
     return kernels;

@@ -88,17 +88,17 @@ Seeds FormatSeeds(std::string_view target) {
 }
 
 // Returns nothing for a test that is not a single node which Temper can run and mutate.
-std::optional<Case> CaseOfTest(const std::filesystem::path& test, const Grammar& grammar) {
+std::optional<Case> CaseOfTest(const std::filesystem::path& test, const OperatorCatalog& catalog) {
   const absl::StatusOr<Graph> graph = LoadModel(test / "model.onnx");
   const absl::StatusOr<TensorMap> inputs =
       graph.ok() ? ReadInputFolder(test / "test_data_set_0", graph->inputs) : graph.status();
   // A test with several nodes is an expanded function, whose operators have tests of their own.
   if (!inputs.ok() || graph->nodes.size() != 1) return std::nullopt;
   Random random(0);
-  GraphEditor editor({*graph}, grammar, random);
+  GraphEditor editor({*graph}, catalog, random);
   for (const auto& [name, tensor] : *inputs)
     editor.data[name] = {.type = tensor.type(), .literal = tensor};
-  if (!editor.Analyse()) return std::nullopt;
+  if (!editor.Analyze()) return std::nullopt;
   // Some refusals depend on values, such as that of a Dropout in training mode.
   const Node& node = graph->nodes[0];
   std::vector<Tensor> operands(node.inputs.size());
@@ -107,7 +107,7 @@ std::optional<Case> CaseOfTest(const std::filesystem::path& test, const Grammar&
     const Value& value = graph->values[node.inputs[i]];
     operands[i] = value.constant.present() ? value.constant : inputs->at(value.name);
   }
-  if (!Evaluate(*graph, ContextOf(node, graph->opset, operands), grammar.environment).ok())
+  if (!Evaluate(*graph, ContextOf(node, graph->opset, operands), catalog.environment).ok())
     return std::nullopt;
   return Case{.title = test.filename(),
               .graphs = {{"main", editor.Finish()}},
@@ -127,7 +127,7 @@ absl::Status AddModelSeeds(const std::filesystem::path& model, const CampaignFol
   const CaseMutator mutator(RegistryUnderTest());
   ABSL_ASSIGN_OR_RETURN(
       const std::vector<Case> pieces,
-      InContext(CutIntoPieces(std::move(graph), mutator.grammar()), model.string()));
+      InContext(CutIntoPieces(std::move(graph), mutator.catalog()), model.string()));
   for (const Case& piece : pieces)
     ABSL_RETURN_IF_ERROR(folder.AddToCorpus("graph", WriteCase(piece)));
   return absl::OkStatus();
@@ -138,7 +138,7 @@ absl::Status AddTestSeeds(std::span<const std::filesystem::path> tests,
   constexpr size_t kMaxSeedBytes = 16 << 10;
   const CaseMutator mutator(RegistryUnderTest());
   for (const std::filesystem::path& test : tests) {
-    const std::optional<Case> seed = CaseOfTest(test, mutator.grammar());
+    const std::optional<Case> seed = CaseOfTest(test, mutator.catalog());
     if (!seed) continue;
     if (const std::string text = WriteCase(*seed); text.size() <= kMaxSeedBytes)
       ABSL_RETURN_IF_ERROR(folder.AddToCorpus("graph", text));

@@ -17,6 +17,7 @@
 #include "fuzz/report/finding_summary.h"
 #include "runtime/base/enum_names.h"
 #include "runtime/base/file.h"
+#include "runtime/op/dispatch.h"
 
 namespace temper {
 namespace {
@@ -82,7 +83,7 @@ json FindingData(const CampaignFolder& folder, const FindingSummary& summary, in
   data["case"] = Excerpt(text);
   const Finding finding{record.signature, summary.details};
   for (const auto& [name, source] : ParseCase(text).value_or(Case()).graphs) {
-    if (json drawing = DrawGraph(source, finding.GuiltyNode()); !drawing.is_null())
+    if (json drawing = DrawGraph(source, finding.NamedNode()); !drawing.is_null())
       data["graphs"].push_back(std::move(drawing));
   }
   return data;

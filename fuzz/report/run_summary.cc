@@ -130,7 +130,7 @@ Lines FirstDetailLines(const std::string& details) {
     first.push_back(line);
   }
   const auto node = std::ranges::find_if(
-      all, [](const std::string& line) { return !Finding{"", line}.GuiltyNode().empty(); });
+      all, [](const std::string& line) { return !Finding{"", line}.NamedNode().empty(); });
   if (node != all.end() && std::ranges::count(first, *node) == 0)
     first.insert(first.begin(), *node);
   for (std::string& line : first) {

@@ -8,6 +8,7 @@
 #include "kernels/testing/custom.h"
 #include "kernels/testing/fill.h"
 #include "repro/launch/verdict.h"
+#include "runtime/op/kernel_observer.h"
 #include "runtime/session/session.h"
 #include "sanitizers/seams/guarded_memory.h"
 

@@ -38,7 +38,7 @@ void Chain::Replace(Node fused) {
     if (member == members_.back()) break;
     erased_[member] = true;
     Value& inner = graph_.values[graph_.nodes[member].outputs[0]];
-    inner.fate = Fate::kFused;
+    inner.rewrite = ValueRewrite::kFused;
     inner.successor = result();
   }
   // The fused node takes the last member's place, where the inputs of all members are ready.

@@ -46,7 +46,7 @@ void Pattern::Replace(Node fused) {
   for (const int member : std::span(members_).subspan(1)) {
     erased_[member] = true;
     Value& inner = graph_.values[graph_.nodes[member].outputs[0]];
-    inner.fate = Fate::kFused;
+    inner.rewrite = ValueRewrite::kFused;
     inner.successor = fused.outputs[0];
   }
   graph_.nodes[members_.front()] = std::move(fused);

@@ -11,7 +11,7 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_split.h"
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper::protocol {
 
@@ -94,7 +94,7 @@ void ConnectToParent() {
 }
 
 void Send(const Message& message) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   if (parent_stream == nullptr) return;
   // The stream's own lock could be held at a fork, so this writes to its descriptor.
   const std::string line = Encode(message);

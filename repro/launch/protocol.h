@@ -170,7 +170,7 @@ void ConnectToParent();
 // nothing unless the process is connected.
 void Send(const Message& message);
 
-// The connection as a stream, for `LastWords` to write an encoded message to. Null if there is
+// The connection as a stream, for `CrashMessage` to write an encoded message to. Null if there is
 // none.
 std::FILE* ParentStream();
 

@@ -13,6 +13,7 @@
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/memory/system_memory.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/session/session.h"
 #include "runtime/tensor/convert.h"
 #include "sanitizers/reports/describe.h"

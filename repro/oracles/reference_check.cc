@@ -46,10 +46,10 @@ class ReferenceChecker {
   Outcome OutcomeOf(ValueId id) const {
     Outcome outcome;
     ValueId last = id;
-    for (auto fate = record_.fates.find(last); fate != record_.fates.end();
-         fate = record_.fates.find(last)) {
-      outcome.fused = outcome.fused || fate->second.first == Fate::kFused;
-      last = fate->second.second;
+    for (auto rewrite = record_.fates.find(last); rewrite != record_.fates.end();
+         rewrite = record_.fates.find(last)) {
+      outcome.fused = outcome.fused || rewrite->second.first == ValueRewrite::kFused;
+      last = rewrite->second.second;
     }
     if (const auto computed = record_.computed.find(last); computed != record_.computed.end())
       outcome.launch = &computed->second;

@@ -34,7 +34,7 @@ void Mark(const KernelCall& call) {
 void RunRecorder::BeforePlan(const Plan& plan) {
   if (!record_.bad_plan) record_.bad_plan = CheckPlan(plan);
   for (ValueId id = 0; const Value& value : plan.graph.values) {
-    if (value.successor != kNoValue) record_.fates[id] = {value.fate, value.successor};
+    if (value.successor != kNoValue) record_.fates[id] = {value.rewrite, value.successor};
     if (value.expansion != kNoValue) record_.expansions[id] = value.expansion;
     ++id;
   }

@@ -36,7 +36,7 @@ struct RunRecord {
 
   absl::flat_hash_map<ValueId, Computed> computed;
   // For each value that a pass replaced or fused away: which of the two, and its successor.
-  absl::flat_hash_map<ValueId, std::pair<Fate, ValueId>> fates;
+  absl::flat_hash_map<ValueId, std::pair<ValueRewrite, ValueId>> fates;
   // The next two are keyed by a node's first output. For a function, the id of its body's first
   // value; for a control-flow node, the record of each run of a subgraph.
   absl::flat_hash_map<ValueId, ValueId> expansions;

@@ -12,6 +12,7 @@
 #include "runtime/graph/optional_inputs.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
+#include "runtime/op/dispatch.h"
 
 namespace temper {
 namespace {

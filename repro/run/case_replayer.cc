@@ -21,8 +21,8 @@
 #include "repro/run/workload/process_ending.h"
 #include "runtime/base/enum_names.h"
 #include "runtime/onnx/tensor_file.h"
-#include "sanitizers/config/unobserved.h"
-#include "sanitizers/crash/last_words.h"
+#include "sanitizers/config/ignored_by_tsan.h"
+#include "sanitizers/crash/crash_message.h"
 
 namespace temper {
 
@@ -48,7 +48,7 @@ class TraceReporter final : public TraceListener {
 
   // Ends the current run, and reports its hash if it ran under the scheduler.
   void ReportHash() {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     if (!trace_) return;
     const std::string hash = HashText(trace_->hash());
     protocol::Send(protocol::TraceHash{hash});
@@ -58,7 +58,7 @@ class TraceReporter final : public TraceListener {
 
   // Ends the current run without a report.
   void Discard() {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     trace_.reset();
     last_words_.set_text("");
   }
@@ -76,7 +76,7 @@ class TraceReporter final : public TraceListener {
   std::string crash_line_ = parent_ != nullptr ? protocol::Encode(protocol::TraceHash{HashText(0)})
                                                : LineForPeople(HashText(0));
   const size_t hash_position_ = crash_line_.find(HashText(0));
-  LastWords last_words_{parent_ != nullptr ? parent_ : stdout};
+  CrashMessage last_words_{parent_ != nullptr ? parent_ : stdout};
 };
 
 namespace {

@@ -8,6 +8,7 @@
 #include "repro/oracles/skips.h"
 #include "repro/run/custom_kernel_counter.h"
 #include "repro/run/graph_case_runner.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/memory/system_memory.h"
 
 namespace temper {

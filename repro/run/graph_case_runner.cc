@@ -10,7 +10,7 @@
 #include "repro/run/step_log.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
-#include "runtime/session/facilities.h"
+#include "runtime/session/shared_environment.h"
 
 namespace temper {
 namespace {
@@ -160,8 +160,8 @@ Verdict GraphCaseRunner::CheckOutputs(const Step& step, Compiled& compiled, cons
   if (!std::exchange(compiled.counted, true))
     CountGraph(model, reference.values, environment_.statistics);
   if (compiled.source->differentiated) {
-    const GradientResult gradients = CheckGradients(*compiled.source, reference.values,
-                                                    environment_.runtime->facilities()->registry);
+    const GradientResult gradients = CheckGradients(
+        *compiled.source, reference.values, environment_.runtime->shared_environment()->registry);
     ++environment_.statistics.gradients_compared;
     environment_.statistics.gradients_confirmed += gradients.confirmed ? 1 : 0;
     if (gradients.finding) return gradients.finding;

@@ -9,6 +9,7 @@
 #include "repro/launch/verdict.h"
 #include "repro/run/case_data.h"
 #include "repro/run/run_statistics.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/session/session.h"
 
 namespace temper {

@@ -9,7 +9,7 @@
 
 #include "absl/strings/match.h"
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 
@@ -19,7 +19,6 @@ struct StepLog::Outcome {
 };
 
 namespace {
-
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the one log that exists.
 std::atomic<StepLog*> current_log = nullptr;
@@ -43,7 +42,7 @@ StepLog::StepLog(const Case& c) : refusals_pass_(c.expect == Expectation::kEithe
 }
 
 StepLog::~StepLog() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   current_log.store(nullptr, std::memory_order_relaxed);
   munmap(outcomes_, (demands_.size() + 1) * sizeof(Outcome));
 }
@@ -63,7 +62,7 @@ void StepLog::Follow(const Case& copy) {
 }
 
 void StepLog::Note(const Step& step, StepEvent event, std::string_view reason) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   if (const auto found = indices_.find(&step); found != indices_.end())
     Record(found->second, static_cast<uint8_t>(event), reason);
 }
@@ -78,7 +77,7 @@ void StepLog::Record(size_t index, uint8_t events, std::string_view reason) {
 }
 
 std::vector<protocol::StepOutcome> StepLog::Outcomes() const {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   std::vector<protocol::StepOutcome> outcomes;
   outcomes.reserve(demands_.size());
   for (size_t index = 0; index < demands_.size(); ++index) {
@@ -125,7 +124,7 @@ std::string StepLog::Describe(size_t index, std::string_view problem) const {
 }
 
 std::vector<std::string> StepLog::MissedChecks() const {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const auto work_of = [&](size_t index) { return demands_[index].kind->work; };
   std::map<std::string_view, bool> needs_no_report;  // By StepKind::work.
   for (size_t index = 0; index < demands_.size(); ++index)

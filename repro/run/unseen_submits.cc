@@ -2,14 +2,14 @@
 
 #include "kernels/testing/custom.h"
 #include "repro/run/workload/serial_runner.h"
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 namespace {
 
 absl::Status RunSerially(const Case& c, const Step& step, const CaseGraph& source,
                          SerialRunner& serial) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, CaseData(c, {}).Inputs(step, source));
   ABSL_ASSIGN_OR_RETURN(const auto session, serial.Compile(source, c.runtime));
   return session->Run(inputs).status();

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "repro/launch/case_server.h"
+#include "repro/launch/replay_client.h"
 
 // Finds what changes between two builds, for `temper compare`.
 namespace temper {

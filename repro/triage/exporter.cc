@@ -43,7 +43,7 @@ TEST(TemperCase, $0) {
 class TestDataWriter {
  public:
   TestDataWriter(const Case& c, Triage& triage)
-      : case_(c), examiner_(triage.ExaminerFor(OwnBuild())) {}
+      : case_(c), isolated_runner_(triage.ExaminerFor(OwnBuild())) {}
 
   absl::StatusOr<bool> Write(const fs::path& folder) {
     if (source().differentiated) return Invalid("ONNX has no gradients; use --format gtest");
@@ -81,7 +81,7 @@ class TestDataWriter {
       given.graphs["g"].data[name] = {.type = known[name].type(), .file = file};
     }
     ABSL_ASSIGN_OR_RETURN(const GraphValues computed,
-                          examiner_.Evaluate(given, "g", /*keep_values=*/true));
+                          isolated_runner_.Evaluate(given, "g", /*keep_values=*/true));
     ABSL_ASSIGN_OR_RETURN(TensorMap stated, data_.Expected(run));
     for (size_t index = 0; index < model_.outputs.size(); ++index) {
       Port& port = model_.outputs[index];
@@ -105,7 +105,7 @@ class TestDataWriter {
   }
 
   const Case& case_;
-  BuildExaminer examiner_;
+  IsolatedBuildRunner isolated_runner_;
   const ByName<TensorMap> no_results_;
   const CaseData data_{case_, no_results_};
   Graph model_;

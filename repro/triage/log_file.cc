@@ -17,6 +17,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "runtime/base/check.h"
 #include "runtime/base/status.h"
 
 namespace temper {

@@ -21,7 +21,7 @@ bool HoldsData(const Graph& graph, const Node& node, const Attribute& attribute,
                const ShapeOperands& shapes) {
   const auto integers_are_data = [&](const TensorType& type) {
     return node.op == "Constant" ? !shapes.Contains(graph.NameOf(node.output(0)), type)
-                                 : !IsStructure(type);
+                                 : !IsSmallIndexType(type);
   };
   switch (KindOf(attribute)) {
     case AttributeKind::kInt:

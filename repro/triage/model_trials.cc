@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "kernels/testing/custom.h"
-#include "repro/triage/build_examiner.h"
+#include "repro/triage/isolated_build_runner.h"
 #include "repro/triage/minimize/graph_copy.h"
 #include "repro/triage/minimize/reductions.h"
 #include "runtime/graph/structure.h"
@@ -22,7 +22,7 @@ constexpr int64_t kMaxLiteralElementsInAll = 1 << 16;
 
 absl::Status MoveLargeTensors(ByName<CaseTensor>& data, const AnonymousFile& tensors) {
   for (int64_t in_text = 0; auto& [name, tensor] : data) {
-    if (!tensor.literal.present() || IsStructure(tensor.type)) continue;
+    if (!tensor.literal.present() || IsSmallIndexType(tensor.type)) continue;
     const int64_t elements = tensor.type.elements();
     if (elements <= kMaxLiteralElements && in_text + elements <= kMaxLiteralElementsInAll) {
       in_text += elements;

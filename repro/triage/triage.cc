@@ -101,7 +101,7 @@ bool IsHeapLeak(const Finding& finding) { return finding.kind() == "memory-leak"
 
 }  // namespace
 
-BuildExaminer Triage::ExaminerFor(const Build& build) {
+IsolatedBuildRunner Triage::ExaminerFor(const Build& build) {
   // Any build can compute values. The command's own is up to date, and is usually the quickest.
   const Build own = OwnBuild();
   return {ClientFor(build), ClientFor(own.Invoke("temper_replay").ok() ? own : build), tensors_,
@@ -111,12 +111,12 @@ BuildExaminer Triage::ExaminerFor(const Build& build) {
 absl::StatusOr<std::optional<Crash>> Triage::Reproduce(Case c, const Build& build, int effort) {
   const bool may_leak = !c.found || IsHeapLeak({c.found->signature});
   c.found.reset();
-  BuildExaminer examiner = ExaminerFor(build);
+  IsolatedBuildRunner isolated_runner = ExaminerFor(build);
   ABSL_ASSIGN_OR_RETURN(std::optional<FailedCase> failure,
-                        examiner.FirstToFail(VariantsOf(c, effort)));
+                        isolated_runner.FirstToFail(VariantsOf(c, effort)));
   if (!failure && may_leak && build.sanitizer == "asan") {
-    examiner.set_fresh(true);
-    ABSL_ASSIGN_OR_RETURN(failure, examiner.FirstToFail({&c, 1}));
+    isolated_runner.set_fresh(true);
+    ABSL_ASSIGN_OR_RETURN(failure, isolated_runner.FirstToFail({&c, 1}));
   }
   if (!failure) return std::nullopt;
   if (WasKilled(failure->finding) && interrupted_())
@@ -155,9 +155,9 @@ absl::StatusOr<Crash> Triage::NearestToTheCause(Crash crash) {
 
 absl::Status Triage::KeepNearestFailure(std::span<const Case> variants, const Build& build,
                                         Crash& crash) {
-  BuildExaminer examiner = ExaminerFor(build);
+  IsolatedBuildRunner isolated_runner = ExaminerFor(build);
   for (int look = 0; look < kFailuresToCompare && !variants.empty(); ++look) {
-    absl::StatusOr<std::optional<FailedCase>> other = examiner.FirstToFail(variants);
+    absl::StatusOr<std::optional<FailedCase>> other = isolated_runner.FirstToFail(variants);
     if (absl::IsUnavailable(other.status()) && !interrupted_()) return other.status();
     if (!other.ok() || !other->has_value() || IsHang((*other)->finding) ||
         WasKilled((*other)->finding))
@@ -187,11 +187,11 @@ absl::Status Triage::Shrink(Triaged& triaged, const std::function<bool(const Cas
   Crash& crash = triaged.crash;
   const CaseLimits full = limits_;
   if (IsHang(crash.finding)) limits_.time = std::min(limits_.time, kHangWhileMinimizing);
-  BuildExaminer examiner = ExaminerFor(crash.build);
+  IsolatedBuildRunner isolated_runner = ExaminerFor(crash.build);
   limits_ = full;
-  examiner.set_fresh(IsHeapLeak(crash.finding));
-  ABSL_ASSIGN_OR_RETURN(Minimised result, Minimise(static_cast<const FailedCase&>(crash), examiner,
-                                                   go_on, interrupted_));
+  isolated_runner.set_fresh(IsHeapLeak(crash.finding));
+  ABSL_ASSIGN_OR_RETURN(Minimized result, Minimize(static_cast<const FailedCase&>(crash),
+                                                   isolated_runner, go_on, interrupted_));
   crash = {std::move(result.smallest), crash.build};
   triaged.minimal = result.finished;
   for (FailedCase& other : result.others) triaged.others.push_back({std::move(other), crash.build});

@@ -8,7 +8,7 @@
 
 #include "repro/launch/replay_process.h"
 #include "repro/launch/temporary_folder.h"
-#include "repro/triage/build_examiner.h"
+#include "repro/triage/isolated_build_runner.h"
 #include "repro/triage/minimize/minimizer.h"
 
 namespace temper {
@@ -64,7 +64,7 @@ class Triage {
   CaseLimits& limits() { return limits_; }
   const TemporaryFolder& folder() const { return folder_.value(); }
   const absl::StatusOr<AnonymousFile>& tensors() const { return tensors_; }
-  BuildExaminer ExaminerFor(const Build& build);
+  IsolatedBuildRunner ExaminerFor(const Build& build);
 
  private:
   ReplayClient& ClientFor(const Build& build) {

@@ -9,6 +9,7 @@
 #include "kernels/common/simple_kernel.h"
 #include "repro/run/case_runner.h"
 #include "runtime/memory/system_memory.h"
+#include "runtime/op/dispatch.h"
 #include "sanitizers/seams/scheduler/scheduler.h"
 
 namespace temper {

@@ -80,7 +80,7 @@ std::vector<std::shared_ptr<ThreadOwner>> Owners(bool only_abandoned) {
 }
 
 void ShutDownAndUnregister(ThreadOwner& owner) {
-  if (owner.ShutDown()) Withdraw(owner);
+  if (owner.ShutDown()) UnregisterThreadOwner(owner);
 }
 
 void OnExit() {
@@ -106,7 +106,7 @@ bool HookMainThread() {
 
 }  // namespace
 
-absl::Status Enrol(std::shared_ptr<ThreadOwner> owner) {
+absl::Status RegisterThreadOwner(std::shared_ptr<ThreadOwner> owner) {
   if (!TaskScope::InAny()) {
     for (const std::shared_ptr<ThreadOwner>& abandoned : Owners(true)) {
       if (abandoned->IsIdle()) ShutDownAndUnregister(*abandoned);
@@ -119,7 +119,7 @@ absl::Status Enrol(std::shared_ptr<ThreadOwner> owner) {
   return absl::OkStatus();
 }
 
-void Withdraw(const ThreadOwner& owner) {
+void UnregisterThreadOwner(const ThreadOwner& owner) {
   const std::scoped_lock lock(State().mutex);
   std::erase_if(State().registrations,
                 [&](const Registration& entry) { return entry.owner.get() == &owner; });

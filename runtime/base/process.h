@@ -24,9 +24,9 @@ class ThreadOwner {
 
 // Registers `owner`, which is then kept alive, and shut down at exit. Fails with reasons::kClosed
 // once the process is exiting.
-absl::Status Enrol(std::shared_ptr<ThreadOwner> owner);
+absl::Status RegisterThreadOwner(std::shared_ptr<ThreadOwner> owner);
 // Unregisters an owner whose threads have been joined. Does nothing if it is not registered.
-void Withdraw(const ThreadOwner& owner);
+void UnregisterThreadOwner(const ThreadOwner& owner);
 // Marks an owner that was dropped inside a task, where nothing may wait. Its threads are joined
 // when another owner is registered, by JoinAbandonedThreads, or at exit.
 void Abandon(const ThreadOwner& owner);

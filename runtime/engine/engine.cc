@@ -22,7 +22,7 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Create(std::shared_ptr<Threading
     return Invalid("there is no placement with the number ", static_cast<int>(options.placement));
   if (threading == nullptr) threading = SystemThreading();
   auto core = std::make_shared<EngineCore>(std::move(threading), options);
-  ABSL_RETURN_IF_ERROR(Enrol(core));
+  ABSL_RETURN_IF_ERROR(RegisterThreadOwner(core));
   std::shared_ptr<Engine> engine(new Engine(std::move(core)));
   ABSL_RETURN_IF_ERROR(engine->pool().Start());
   return engine;
@@ -34,7 +34,7 @@ Engine::~Engine() {
   if (TaskScope::InAny()) {
     Abandon(*core_);
   } else {
-    Withdraw(*core_);
+    UnregisterThreadOwner(*core_);
   }
 }
 

@@ -54,7 +54,7 @@ struct DeclaredType {
 };
 
 // What the passes did with a value. Tools use this to relate a plan to its model.
-enum class Fate : uint8_t {
+enum class ValueRewrite : uint8_t {
   kUnchanged,
   kReplaced,  // The value equals `successor`, which took over its uses.
   kFused,     // The value exists only inside the fused node that yields `successor`.
@@ -70,7 +70,7 @@ struct Value {
 
   Layout layout = Layout::kPlain;
   bool on_gpu = false;
-  Fate fate = Fate::kUnchanged;
+  ValueRewrite rewrite = ValueRewrite::kUnchanged;
   ValueId successor = kNoValue;
   // Set on the first output of an inlined function: the id of the first value of its body.
   ValueId expansion = kNoValue;

@@ -77,7 +77,7 @@ absl::Status FindMissing(const Graph& graph, const Registry& registry, int depth
                          std::set<std::string_view>& seen, std::vector<NodeInGraph>& missing) {
   ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(depth));
   for (const Node& node : graph.nodes) {
-    const bool known = registry.FindOp(node.op) != nullptr && !IsInserted(node.op);
+    const bool known = registry.FindOp(node.op) != nullptr && !IsInternalOp(node.op);
     if (!known && seen.insert(node.op).second) missing.push_back({&graph, &node});
     for (const auto& [name, subgraph] : SubgraphsOf(node)) {
       ABSL_RETURN_IF_ERROR(FindMissing(*subgraph, registry, depth + 1, seen, missing));
@@ -155,7 +155,7 @@ absl::Status CheckSignatures(const Graph& graph, const Registry& registry) {
 }
 
 absl::Status CheckBodySignatures(const Graph& body, const Registry& registry) {
-  const auto is_inserted = [](const Node& node) { return IsInserted(node.op); };
+  const auto is_inserted = [](const Node& node) { return IsInternalOp(node.op); };
   return std::ranges::any_of(body.nodes, is_inserted) ? absl::OkStatus()
                                                       : CheckSignatures(body, registry);
 }

@@ -19,12 +19,12 @@ std::string KeyOf(const Node& node) {
 
 void Replace(Graph& graph, ValueId old_value, ValueId new_value) {
   if (old_value == kNoValue) return;
-  graph.values[old_value].fate = Fate::kReplaced;
+  graph.values[old_value].rewrite = ValueRewrite::kReplaced;
   graph.values[old_value].successor = new_value;
 }
 
 void Redirect(const Graph& graph, ValueId& use) {
-  if (use != kNoValue && graph.values[use].fate == Fate::kReplaced)
+  if (use != kNoValue && graph.values[use].rewrite == ValueRewrite::kReplaced)
     use = graph.values[use].successor;
 }
 

@@ -37,7 +37,7 @@ class Eager::Operators {
   Operators(const Runtime& runtime, EagerOptions options)
       : runtime_(runtime),
         options_(options),
-        cache_(*runtime.facilities()->threading, options.max_operators) {}
+        cache_(*runtime.shared_environment()->threading, options.max_operators) {}
 
   absl::StatusOr<std::shared_ptr<const Executable>> Get(const EagerCall& call,
                                                         std::span<const Argument> arguments) {
@@ -50,9 +50,9 @@ class Eager::Operators {
     std::shared_ptr<const Executable> executable = cache_.Find(key);
     if (executable != nullptr) return executable;
     ABSL_RETURN_IF_ERROR(runtime_.engine().Run([&](TaskContext&) -> absl::Status {
-      ABSL_ASSIGN_OR_RETURN(executable,
-                            Executable::Compile(runtime_.facilities(), GraphOf(call, arguments),
-                                                options_.kernels, 0));
+      ABSL_ASSIGN_OR_RETURN(
+          executable, Executable::Compile(runtime_.shared_environment(), GraphOf(call, arguments),
+                                          options_.kernels, 0));
       return absl::OkStatus();
     }));
     cache_.Insert(key, executable);
@@ -124,7 +124,7 @@ Eager::Eager(std::shared_ptr<Runtime> runtime, EagerOptions options)
 
 Eager::~Eager() = default;
 
-const Registry& Eager::registry() const { return *runtime_->facilities()->registry; }
+const Registry& Eager::registry() const { return *runtime_->shared_environment()->registry; }
 
 absl::StatusOr<std::shared_ptr<Eager>> Eager::Create(std::shared_ptr<Runtime> runtime,
                                                      EagerOptions options) {

@@ -44,23 +44,24 @@ absl::StatusOr<bool> SeedTypes(Graph& graph) {
 
 }  // namespace
 
-Executable::Executable(std::shared_ptr<const Facilities> facilities, KernelTier kernels,
-                       size_t max_plans)
-    : facilities_(std::move(facilities)),
+Executable::Executable(std::shared_ptr<const SharedEnvironment> shared_environment,
+                       KernelTier kernels, size_t max_plans)
+    : shared_environment_(std::move(shared_environment)),
       kernels_(kernels),
       max_plans_(max_plans),
-      plans_(*facilities_->threading, max_plans) {}
+      plans_(*shared_environment_->threading, max_plans) {}
 
 absl::StatusOr<std::shared_ptr<const Executable>> Executable::Compile(
-    std::shared_ptr<const Facilities> facilities, Graph graph, KernelTier kernels,
+    std::shared_ptr<const SharedEnvironment> shared_environment, Graph graph, KernelTier kernels,
     size_t max_plans) {
-  const Environment environment = facilities->environment();
+  const Environment environment = shared_environment->environment();
   ResetValues(graph);
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
   ABSL_RETURN_IF_ERROR(CheckSignatures(graph, environment.registry));
   ABSL_ASSIGN_OR_RETURN(const bool fixed, SeedTypes(graph));
 
-  std::shared_ptr<Executable> executable(new Executable(std::move(facilities), kernels, max_plans));
+  std::shared_ptr<Executable> executable(
+      new Executable(std::move(shared_environment), kernels, max_plans));
   if (fixed) {
     ABSL_ASSIGN_OR_RETURN(executable->fixed_plan_,
                           executable->BuildWithSubgraphs(std::move(graph)));
@@ -74,13 +75,14 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Compile(
 absl::StatusOr<std::shared_ptr<const Executable::PlanWithSubgraphs>> Executable::BuildWithSubgraphs(
     Graph graph) const {
   ABSL_ASSIGN_OR_RETURN(Plan plan,
-                        BuildPlan(std::move(graph), kernels_, facilities_->environment()));
+                        BuildPlan(std::move(graph), kernels_, shared_environment_->environment()));
   auto built = std::make_shared<PlanWithSubgraphs>(std::move(plan));
   if (!built->remainder) return built;
   for (const Plan::Call& call : built->remainder->calls) {
     auto& subgraphs = built->subgraphs.emplace_back();
     for (const auto& [attribute, source] : SubgraphsOf(call.node)) {
-      const std::shared_ptr<Executable> inner(new Executable(facilities_, kernels_, max_plans_));
+      const std::shared_ptr<Executable> inner(
+          new Executable(shared_environment_, kernels_, max_plans_));
       Graph& body = inner->symbolic_graph_ = *source;
       ResetValues(body);
       ABSL_RETURN_IF_ERROR(SortNodes(body));
@@ -130,7 +132,7 @@ absl::StatusOr<std::shared_ptr<const Executable::PlanWithSubgraphs>> Executable:
   key.inputs += ';';
   if (std::shared_ptr<const PlanWithSubgraphs> cached = plans_.Find(key)) return cached;
 
-  const Environment environment = facilities_->environment();
+  const Environment environment = shared_environment_->environment();
   Graph bound = graph;
   for (size_t i = 0; i < inputs.size(); ++i) {
     Port& port = bound.inputs[i];

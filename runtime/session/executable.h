@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "runtime/plan/plan_cache.h"
-#include "runtime/session/facilities.h"
+#include "runtime/session/shared_environment.h"
 
 namespace temper {
 
@@ -22,10 +22,10 @@ class Executable {
   // Validates the graph. If every input has a fixed shape, it builds the first plan too.
   // `max_plans` bounds the cache of the plans that are built during runs.
   static absl::StatusOr<std::shared_ptr<const Executable>> Compile(
-      std::shared_ptr<const Facilities> facilities, Graph graph, KernelTier kernels,
+      std::shared_ptr<const SharedEnvironment> shared_environment, Graph graph, KernelTier kernels,
       size_t max_plans);
 
-  const Facilities& facilities() const { return *facilities_; }
+  const SharedEnvironment& shared_environment() const { return *shared_environment_; }
 
   // Returns null unless all shapes were known when the graph was compiled.
   const TensorType* OutputType(size_t index) const;
@@ -37,14 +37,15 @@ class Executable {
                                                                     PlanKey& key) const;
 
  private:
-  Executable(std::shared_ptr<const Facilities> facilities, KernelTier kernels, size_t max_plans);
+  Executable(std::shared_ptr<const SharedEnvironment> shared_environment, KernelTier kernels,
+             size_t max_plans);
 
   absl::StatusOr<std::shared_ptr<const PlanWithSubgraphs>> BuildWithSubgraphs(Graph graph) const;
   absl::StatusOr<std::shared_ptr<const PlanWithSubgraphs>> PlanFor(
       const Graph& graph, std::span<const Tensor> inputs, const std::vector<bool>& decides_shape,
       PlanKey& key) const;
 
-  const std::shared_ptr<const Facilities> facilities_;
+  const std::shared_ptr<const SharedEnvironment> shared_environment_;
   const KernelTier kernels_;
   const size_t max_plans_;
   mutable RecentCache<PlanWithSubgraphs> plans_;

@@ -7,13 +7,14 @@
 
 namespace temper {
 
-OptionalInputCompiler::OptionalInputCompiler(std::shared_ptr<const Facilities> facilities,
-                                             Graph graph, KernelTier kernels, size_t max_plans)
-    : facilities_(std::move(facilities)),
+OptionalInputCompiler::OptionalInputCompiler(
+    std::shared_ptr<const SharedEnvironment> shared_environment, Graph graph, KernelTier kernels,
+    size_t max_plans)
+    : shared_environment_(std::move(shared_environment)),
       graph_(std::move(graph)),
       kernels_(kernels),
       max_plans_(max_plans),
-      executables_(*facilities_->threading, max_plans) {}
+      executables_(*shared_environment_->threading, max_plans) {}
 
 absl::StatusOr<std::shared_ptr<const Executable>> OptionalInputCompiler::CompileFor(
     std::span<const std::string> given) const {
@@ -24,8 +25,9 @@ absl::StatusOr<std::shared_ptr<const Executable>> OptionalInputCompiler::Compile
   const std::set<std::string_view> names(given.begin(), given.end());
   Graph graph = graph_;
   SettleOptionalInputs(graph, [&](std::string_view name) { return names.contains(name); });
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
-                        Executable::Compile(facilities_, std::move(graph), kernels_, max_plans_));
+  ABSL_ASSIGN_OR_RETURN(
+      std::shared_ptr<const Executable> executable,
+      Executable::Compile(shared_environment_, std::move(graph), kernels_, max_plans_));
   executables_.Insert(key, executable);
   return executable;
 }

@@ -13,7 +13,7 @@ namespace temper {
 // Thread-safe.
 class OptionalInputCompiler {
  public:
-  OptionalInputCompiler(std::shared_ptr<const Facilities> facilities, Graph graph,
+  OptionalInputCompiler(std::shared_ptr<const SharedEnvironment> shared_environment, Graph graph,
                         KernelTier kernels, size_t max_plans);
 
   // Returns an executable that takes the required inputs, and then the optional inputs named in
@@ -22,7 +22,7 @@ class OptionalInputCompiler {
       std::span<const std::string> given) const;
 
  private:
-  const std::shared_ptr<const Facilities> facilities_;
+  const std::shared_ptr<const SharedEnvironment> shared_environment_;
   const Graph graph_;
   const KernelTier kernels_;
   const size_t max_plans_;

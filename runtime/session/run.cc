@@ -31,7 +31,7 @@ class Run : public std::enable_shared_from_this<Run> {
   Run(std::shared_ptr<const Executable> executable, std::vector<Tensor> inputs,
       std::shared_ptr<std::vector<Tensor>> outputs, bool may_split)
       : executable_(std::move(executable)),
-        environment_(executable_->facilities().environment()),
+        environment_(executable_->shared_environment().environment()),
         values_(std::move(inputs)),
         outputs_(std::move(outputs)),
         may_split_(may_split) {}

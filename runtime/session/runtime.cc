@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "runtime/session/facilities.h"
+#include "runtime/session/shared_environment.h"
 
 namespace temper {
 
@@ -29,7 +29,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> Runtime::Create(std::shared_ptr<const R
         gpu, Gpu::Create(std::move(options.gpu), options.threading,
                          {options.streams, budget, options.workspace_limit, options.tf32}));
   }
-  runtime->facilities_ = std::make_shared<const Facilities>(
+  runtime->shared_environment_ = std::make_shared<const SharedEnvironment>(
       std::move(registry), std::move(options.threading), std::move(gpu),
       std::move(options.observer), std::move(allocator), runtime->engine_->pool(),
       runtime->engine_->parallel_tasks(), std::move(options.files));
@@ -50,10 +50,12 @@ int Runtime::threads() const { return engine_->pool().threads(); }
 
 MemoryStats Runtime::memory_stats() const { return allocator()->stats(); }
 
-const std::shared_ptr<Allocator>& Runtime::allocator() const { return facilities_->allocator; }
+const std::shared_ptr<Allocator>& Runtime::allocator() const {
+  return shared_environment_->allocator;
+}
 
-Gpu* Runtime::gpu() const { return facilities_->gpu.get(); }
+Gpu* Runtime::gpu() const { return shared_environment_->gpu.get(); }
 
-Environment Runtime::environment() const { return facilities_->environment(); }
+Environment Runtime::environment() const { return shared_environment_->environment(); }
 
 }  // namespace temper

@@ -24,7 +24,7 @@ class Registry;        // runtime/op/registry.h
 struct Environment;    // runtime/op/dispatch.h
 // These are internal.
 class Gpu;
-struct Facilities;
+struct SharedEnvironment;
 
 struct RuntimeOptions {
   // The number of parts into which a kernel divides its work, up to kMaxThreads. 0 means one for
@@ -101,13 +101,15 @@ class Runtime {
   // The remaining methods are for Temper's own code, and may change in any release.
 
   Gpu* gpu() const;  // Null if there is none.
-  const std::shared_ptr<const Facilities>& facilities() const { return facilities_; }
+  const std::shared_ptr<const SharedEnvironment>& shared_environment() const {
+    return shared_environment_;
+  }
   Environment environment() const;
 
  private:
   Runtime() = default;
 
-  std::shared_ptr<const Facilities> facilities_;
+  std::shared_ptr<const SharedEnvironment> shared_environment_;
   std::shared_ptr<Engine> engine_;
 };
 

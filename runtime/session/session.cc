@@ -40,7 +40,7 @@ Session::Session(std::shared_ptr<Runtime> runtime, const Graph& graph)
       inputs_(graph.inputs),
       optional_inputs_(OptionalInputsOf(graph)),
       outputs_(graph.outputs),
-      monitor_(runtime_->facilities()->threading->NewMonitor()) {}
+      monitor_(runtime_->shared_environment()->threading->NewMonitor()) {}
 
 Session::~Session() = default;
 
@@ -54,11 +54,12 @@ absl::StatusOr<std::shared_ptr<Session>> Session::Compile(std::shared_ptr<Runtim
       [&](TaskContext&) ABSL_NO_THREAD_SAFETY_ANALYSIS -> absl::Status {
         if (!session->optional_inputs_.empty()) {
           session->compiler_ = std::make_shared<OptionalInputCompiler>(
-              session->runtime_->facilities(), graph, options.kernels, options.max_plans);
+              session->runtime_->shared_environment(), graph, options.kernels, options.max_plans);
         }
-        ABSL_ASSIGN_OR_RETURN(session->executable_,
-                              Executable::Compile(session->runtime_->facilities(), std::move(graph),
-                                                  options.kernels, options.max_plans));
+        ABSL_ASSIGN_OR_RETURN(
+            session->executable_,
+            Executable::Compile(session->runtime_->shared_environment(), std::move(graph),
+                                options.kernels, options.max_plans));
         return absl::OkStatus();
       }));
   // The inputs of folding and packing have been freed, and runs need blocks of other sizes.

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
 #include "runtime/train/trainer.h"

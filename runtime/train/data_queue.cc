@@ -9,7 +9,7 @@
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
 #include "runtime/op/dispatch.h"
-#include "runtime/session/facilities.h"
+#include "runtime/session/shared_environment.h"
 #include "runtime/train/batcher.h"
 #include "runtime/train/training_counts.h"
 
@@ -21,10 +21,10 @@ namespace temper {
 // Readers never wait for the engine, so even an engine's task may wait for them.
 class DataQueue::Core final : public ThreadOwner {
  public:
-  Core(const Facilities& facilities, Batcher batcher, const QueueOptions& options)
-      : threading_(facilities.threading),
-        allocator_(facilities.allocator),
-        gpu_(facilities.gpu),
+  Core(const SharedEnvironment& shared_environment, Batcher batcher, const QueueOptions& options)
+      : threading_(shared_environment.threading),
+        allocator_(shared_environment.allocator),
+        gpu_(shared_environment.gpu),
         batcher_(std::move(batcher)),
         capacity_(options.capacity),
         next_(batcher_.From(options.position)) {}
@@ -160,8 +160,8 @@ absl::StatusOr<std::shared_ptr<DataQueue>> DataQueue::Create(const Runtime& runt
                    options.capacity);
   ABSL_RETURN_IF_ERROR(CheckTrainingCount("the position", options.position));
   ABSL_ASSIGN_OR_RETURN(Batcher batcher, Batcher::Create(std::move(dataset), options.batches));
-  auto core = std::make_shared<Core>(*runtime.facilities(), std::move(batcher), options);
-  ABSL_RETURN_IF_ERROR(Enrol(core));
+  auto core = std::make_shared<Core>(*runtime.shared_environment(), std::move(batcher), options);
+  ABSL_RETURN_IF_ERROR(RegisterThreadOwner(core));
   std::shared_ptr<DataQueue> queue(new DataQueue(std::move(core)));
   ABSL_RETURN_IF_ERROR(queue->core_->Start(options.readers));
   return queue;
@@ -183,7 +183,7 @@ absl::Status DataQueue::Reset(int64_t position) {
 void DataQueue::Close(const absl::Status& cause) {
   if (core_->fork().inherited()) return;
   core_->Close(cause);
-  Withdraw(*core_);
+  UnregisterThreadOwner(*core_);
 }
 
 }  // namespace temper

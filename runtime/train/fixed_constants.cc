@@ -2,7 +2,7 @@
 
 #include <limits>
 
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
 #include "runtime/tensor/convert.h"

@@ -9,7 +9,7 @@
 #include "runtime/base/status.h"
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
-#include "runtime/session/facilities.h"
+#include "runtime/session/shared_environment.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/update_rules.h"
 
@@ -57,9 +57,10 @@ class ParameterStore::Core {
  public:
   using Parameters = std::map<std::string, Parameter, std::less<>>;
 
-  Core(const Facilities& facilities, Optimizer optimizer, int workers, Parameters parameters)
-      : threading_(facilities.threading),
-        allocator_(facilities.allocator),
+  Core(const SharedEnvironment& shared_environment, Optimizer optimizer, int workers,
+       Parameters parameters)
+      : threading_(shared_environment.threading),
+        allocator_(shared_environment.allocator),
         optimizer_(optimizer),
         workers_(workers),
         monitor_(threading_->NewMonitor()),
@@ -209,7 +210,7 @@ absl::StatusOr<std::shared_ptr<ParameterStore>> ParameterStore::Create(
                                     absl::StrCat("parameter '", name, "'")));
   }
   return std::shared_ptr<ParameterStore>(new ParameterStore(std::make_unique<Core>(
-      *runtime.facilities(), optimizer, options.workers, std::move(copies))));
+      *runtime.shared_environment(), optimizer, options.workers, std::move(copies))));
 }
 
 absl::StatusOr<int64_t> ParameterStore::Push(int worker, const GradientMap& gradients) {

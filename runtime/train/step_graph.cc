@@ -1,7 +1,7 @@
 #include "runtime/train/step_graph.h"
 
-#include "runtime/autodiff/forms.h"
 #include "runtime/autodiff/gradient.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
 #include "runtime/train/digest.h"

@@ -7,16 +7,16 @@
 
 #include "absl/strings/str_join.h"
 
-#include "runtime/autodiff/forms.h"
 #include "runtime/autodiff/gradient.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/process.h"
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
 #include "runtime/session/executable.h"
-#include "runtime/session/facilities.h"
 #include "runtime/session/inputs.h"
 #include "runtime/session/run.h"
+#include "runtime/session/shared_environment.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/checkpoint_locks.h"
 #include "runtime/train/step_graph.h"
@@ -81,8 +81,8 @@ std::optional<std::string> FindMismatch(const Checkpoint& ours, const Checkpoint
 // has reached the same file already. The jobs share it, since they may outlive the trainer.
 class CheckpointWriter {
  public:
-  explicit CheckpointWriter(const Facilities& facilities)
-      : threading_(facilities.threading), files_(facilities.files) {}
+  explicit CheckpointWriter(const SharedEnvironment& shared_environment)
+      : threading_(shared_environment.threading), files_(shared_environment.files) {}
 
   // `number` rises with each call of Save. `path` is resolved, so that each file has one name.
   absl::Status Write(int64_t number, const std::filesystem::path& path,
@@ -112,8 +112,8 @@ class Trainer::Core {
       : runtime_(std::move(runtime)),
         optimizer_(optimizer),
         options_(std::move(options)),
-        writer_(std::make_shared<CheckpointWriter>(*runtime_->facilities())),
-        monitor_(runtime_->facilities()->threading->NewMonitor()) {}
+        writer_(std::make_shared<CheckpointWriter>(*runtime_->shared_environment())),
+        monitor_(runtime_->shared_environment()->threading->NewMonitor()) {}
 
   absl::Status Initialize(Graph model);
 
@@ -136,7 +136,7 @@ class Trainer::Core {
   absl::StatusOr<Checkpoint> CopyState() const;
   absl::Status Restore(const Checkpoint& checkpoint);
   absl::StatusOr<CheckpointLocks::LockedFile> Lock(const std::filesystem::path& path) {
-    return locks_.Lock(*runtime_->facilities()->files, path);
+    return locks_.Lock(*runtime_->shared_environment()->files, path);
   }
   // Locks the file, and returns a task that writes a copy of the present state to it.
   absl::StatusOr<Task> PrepareSave(const std::filesystem::path& path);
@@ -211,9 +211,9 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
   Compiled compiled;
   ABSL_RETURN_IF_ERROR(runtime_->engine().Run([&](TaskContext&) -> absl::Status {
     Allocator* const allocator = runtime_->allocator().get();
-    ABSL_ASSIGN_OR_RETURN(StepGraph step,
-                          BuildStepGraph(std::move(model), parameters,
-                                         *runtime_->facilities()->registry, options_.also_trained));
+    ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(std::move(model), parameters,
+                                                         *runtime_->shared_environment()->registry,
+                                                         options_.also_trained));
     compiled.fixed = std::move(step.fixed);
     compiled.model_digest = std::move(step.model_digest);
     size_t tensors = 0;
@@ -231,7 +231,7 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
     if (View(compiled).tensors.size() != tensors)
       return Invalid("two weights have one name, or a weight has the name of an optimizer's slot");
     ABSL_ASSIGN_OR_RETURN(compiled.executable,
-                          Executable::Compile(runtime_->facilities(), std::move(step.graph),
+                          Executable::Compile(runtime_->shared_environment(), std::move(step.graph),
                                               options_.kernels, kMaxPlans));
     return absl::OkStatus();
   }));
@@ -453,7 +453,7 @@ absl::Status Trainer::Restore(const Checkpoint& checkpoint) {
 absl::Status Trainer::Load(const std::filesystem::path& path) {
   ABSL_RETURN_IF_ERROR(core_->runtime().engine().fork_status());
   ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint,
-                        ReadCheckpoint(*core_->runtime().facilities()->files, path));
+                        ReadCheckpoint(*core_->runtime().shared_environment()->files, path));
   return InContext(Restore(checkpoint), path.string());
 }
 
@@ -468,7 +468,8 @@ Completion Trainer::Save(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<Graph> Trainer::Export(Graph model) {
-  ABSL_RETURN_IF_ERROR(PrepareForGradients(model, *core_->runtime().facilities()->registry));
+  ABSL_RETURN_IF_ERROR(
+      PrepareForGradients(model, *core_->runtime().shared_environment()->registry));
   ABSL_RETURN_IF_ERROR(core_->Exclusively([&] { return core_->CopyWeightsInto(model); }));
   return ToInferenceForm(std::move(model));
 }

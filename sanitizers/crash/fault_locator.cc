@@ -11,7 +11,7 @@
 #include <mutex>
 
 #include "runtime/gpu/gpu.h"
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 #include "sanitizers/reports/describe.h"
 #include "sanitizers/reports/finding.h"
 #include "sanitizers/seams/current_call.h"
@@ -99,7 +99,7 @@ void NameTheCall() {
 // This handler allocates, which is safe enough: the signal came from a kernel, and the process is
 // ending.
 void OnSignal(int signal, siginfo_t* info, void* context) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   if (signal != SIGSEGV) {
     NameTheCall();
   } else if (const KernelCall* const call = TakeCurrentCall()) {

@@ -9,7 +9,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/time/clock.h"
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 #include "sanitizers/reports/describe.h"
 #include "sanitizers/reports/finding.h"
 #include "sanitizers/seams/current_call.h"
@@ -35,7 +35,7 @@ Limits limits;
 }
 
 void OnTick(int /*signal*/) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   rusage usage = {};
   getrusage(RUSAGE_SELF, &usage);
   if (usage.ru_maxrss > limits.resident_bytes >> 10)

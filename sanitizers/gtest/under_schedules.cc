@@ -11,7 +11,7 @@
 #include "absl/strings/str_cat.h"
 
 #include "runtime/base/process.h"
-#include "sanitizers/crash/last_words.h"
+#include "sanitizers/crash/crash_message.h"
 #include "sanitizers/seams/scheduler/scheduler.h"
 
 namespace temper {
@@ -51,14 +51,14 @@ void UnderSchedules(int count, absl::FunctionRef<void(const std::shared_ptr<Thre
   }
   const int earlier_failures = FailuresSoFar();
   for (int64_t index = first; index - first < count; ++index) {
-    const LastWords how_to_replay(stderr, HowToReplay(index));
+    const CrashMessage how_to_replay(stderr, HowToReplay(index));
     const auto scheduler = std::make_shared<Scheduler>(Schedule::Seeded(index), listener);
-    absl::Cleanup on_exception = [&] { how_to_replay.Speak(); };
+    absl::Cleanup on_exception = [&] { how_to_replay.WriteNow(); };
     body(scheduler);
     std::move(on_exception).Cancel();
     JoinAbandonedThreads();
     scheduler->Finish();
-    if (FailuresSoFar() > earlier_failures) return how_to_replay.Speak();
+    if (FailuresSoFar() > earlier_failures) return how_to_replay.WriteNow();
   }
 }
 

@@ -6,7 +6,7 @@
 
 namespace temper {
 
-std::string Finding::GuiltyNode() const {
+std::string Finding::NamedNode() const {
   constexpr std::string_view kOpening = "node '";
   const size_t opening = details.find(kOpening);
   const size_t end = details.find("' (", opening);

@@ -22,7 +22,7 @@ struct Finding {
   }
   // Returns the first node that the details name in the form of Graph::Describe, or "". This is
   // only a hint, for drawing the graph and for the minimizer's first attempt.
-  std::string GuiltyNode() const;
+  std::string NamedNode() const;
 
   // "kind: place". Findings with one signature are taken to have one cause.
   std::string signature;

@@ -3,7 +3,7 @@
 #include "absl/status/status_macros.h"
 
 #include "runtime/base/status.h"
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 
@@ -39,7 +39,7 @@ class SimFiles::File final : public WritableFile {
 absl::Status SimFiles::Call(absl::FunctionRef<absl::Status()> effect) {
   AtomicCounter(*threading_).Load();  // A scheduling point.
   ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kFile));
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   absl::Status status = effect();
   for (const auto& [name, contents] : names_)
@@ -90,7 +90,7 @@ absl::StatusOr<std::string> SimFiles::Read(const std::filesystem::path& path) {
 }
 
 absl::StatusOr<std::shared_ptr<FileLock>> SimFiles::TryLock(const std::filesystem::path& path) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   if (!locks_[path].expired()) return nullptr;
   auto taken = std::make_shared<FileLock>();
@@ -98,8 +98,8 @@ absl::StatusOr<std::shared_ptr<FileLock>> SimFiles::TryLock(const std::filesyste
   return taken;
 }
 
-std::set<std::string> SimFiles::EverAt(const std::filesystem::path& path) const {
-  const Unobserved unobserved;
+std::set<std::string> SimFiles::PossibleContents(const std::filesystem::path& path) const {
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   std::set<std::string> found;
   for (const std::shared_ptr<Contents>& contents : all_) {
@@ -110,14 +110,14 @@ std::set<std::string> SimFiles::EverAt(const std::filesystem::path& path) const 
 }
 
 bool SimFiles::IsDurable(const std::filesystem::path& path) const {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   const auto found = durable_names_.find(path);
   return found != durable_names_.end() && found->second->synced == found->second->bytes.size();
 }
 
 size_t SimFiles::files() const {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   return names_.size();
 }

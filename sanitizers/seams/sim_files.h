@@ -21,7 +21,7 @@ class SimFiles final : public FileSystem {
 
   // Returns every content that a reader could have found at `path` so far, also after a loss of
   // power.
-  std::set<std::string> EverAt(const std::filesystem::path& path) const;
+  std::set<std::string> PossibleContents(const std::filesystem::path& path) const;
   // Whether the whole file at `path` would survive a loss of power now.
   bool IsDurable(const std::filesystem::path& path) const;
   size_t files() const;

@@ -96,7 +96,7 @@ TEST(ModelPieces, AreSmallValidAndCoverTheModelsOperators) {
   std::set<std::string> ops;
   const std::vector<Case> pieces =
       CutIntoPieces(LoadModel(TEMPER_ONNX_TEST_DATA "/light/light_shufflenet.onnx").value(),
-                    mutator.grammar())
+                    mutator.catalog())
           .value();
   for (const Case& piece : pieces) {
     EXPECT_LT(WriteCase(piece).size(), 4096);

@@ -6,6 +6,7 @@
 
 #include "repro/oracles/test_data.h"
 #include "runtime/autodiff/differentiate.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/tensor/convert.h"
 #include "tests/support/devices.h"
 

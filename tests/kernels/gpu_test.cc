@@ -49,7 +49,7 @@ TEST_P(GeneratedGpuNodes, PassEveryOracle) {
   for (size_t op = part; op < ops.size(); op += kParts) {
     for (int i = 0; i < 30; ++i) {
       const Case c{.runtime = {.device = device, .guard = static_cast<CaseRuntime::Guard>(i % 3)},
-                   .graphs = {{"g", DrawSingleNode(ops[op], mutator.grammar(), random)}},
+                   .graphs = {{"g", DrawSingleNode(ops[op], mutator.catalog(), random)}},
                    .threads = {{RunGraphStep{.graph = "g"}}}};
       ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
     }

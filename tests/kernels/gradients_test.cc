@@ -20,18 +20,18 @@ namespace {
 std::vector<std::string> DifferentiableOperators() {
   const TrainingMutator mutator(BuiltinRegistry());
   std::vector<std::string> names;
-  for (const Generator& generator : mutator.grammar().generators) {
+  for (const Generator& generator : mutator.catalog().generators) {
     if (generator.frequency > 0) names.emplace_back(generator.op);
   }
   return names;
 }
 
-Case DrawGradientCase(const std::string& op, const Grammar& grammar, Random& random,
+Case DrawGradientCase(const std::string& op, const OperatorCatalog& catalog, Random& random,
                       const CaseRuntime& runtime = {}) {
   for (;;) {
-    GraphEditor editor({{.name = "g", .opset = DrawOpset(random, op, kMinGradientOpset)}}, grammar,
+    GraphEditor editor({{.name = "g", .opset = DrawOpset(random, op, kMinGradientOpset)}}, catalog,
                        random);
-    if (editor.Append(op, DrawSubject(editor, *FindGenerator(grammar.generators, op))) != kNoValue)
+    if (editor.Append(op, DrawSubject(editor, *FindGenerator(catalog.generators, op))) != kNoValue)
       return TrainingMutator::GradientCase(std::move(editor), runtime);
   }
 }
@@ -48,7 +48,7 @@ TEST_P(GradientOf, MatchesDifferencesAndTheReference) {
     const CaseRuntime runtime = {.threads = 1 + i % 2,
                                  .device = i % 3 == 2 ? Device::kSimGpu : Device::kCpu};
     ASSERT_NO_FATAL_FAILURE(
-        ExpectSilence(runner, DrawGradientCase(GetParam(), mutator_.grammar(), random_, runtime)));
+        ExpectSilence(runner, DrawGradientCase(GetParam(), mutator_.catalog(), random_, runtime)));
   }
   EXPECT_GE(runner.statistics().gradients_confirmed, 5);
 }
@@ -57,7 +57,7 @@ TEST_P(GradientOf, MatchesDifferencesAndTheReference) {
 TEST_P(GradientOf, TakesAZeroInAnyDimension) {
   const auto runtime = MakeRuntime();
   for (int i = 0; i < 10; ++i) {
-    Case c = DrawGradientCase(GetParam(), mutator_.grammar(), random_);
+    Case c = DrawGradientCase(GetParam(), mutator_.catalog(), random_);
     CaseGraph& source = c.graphs.begin()->second;
     const TensorMap inputs = WithADimensionEmptied(source, random_);
     source.data.clear();
@@ -85,7 +85,7 @@ TEST(GradientCase, TakesTheInputGradientOfALoneNodeToTheTunedKernel) {
   Random random(1);
   constexpr int kCases = 20;
   for (int i = 0; i < kCases; ++i) {
-    GraphEditor editor({{.name = "g", .opset = 21}}, mutator.grammar(), random);
+    GraphEditor editor({{.name = "g", .opset = 21}}, mutator.catalog(), random);
     const ValueId x = editor.AddInput(SmallType(DType::kFloat32, {1, 2, 4, 4}), false);
     const ValueId w = editor.AddInput(SmallType(DType::kFloat32, {3, 2, 2, 2}), true);
     ASSERT_NE(editor.Append({.op = "Conv", .inputs = {x, w}}), kNoValue);
@@ -216,7 +216,7 @@ TEST_P(BackwardOnGpu, PassesEveryOracleOnGeneratedNodes) {
   for (const char* op : {"Conv", "ConvTranspose", "MaxPool", "AveragePool", "BatchNormalization",
                          "LayerNormalization"}) {
     for (int i = 0; i < 20; ++i) {
-      const Case c = DrawGradientCase(op, mutator.grammar(), random, {.device = GetParam()});
+      const Case c = DrawGradientCase(op, mutator.catalog(), random, {.device = GetParam()});
       ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
     }
   }

@@ -11,13 +11,13 @@ class Operator : public ::testing::TestWithParam<std::string> {};
 
 TEST_P(Operator, PassesEveryOracleOnGeneratedNodes) {
   const CaseMutator mutator(BuiltinRegistry());
-  ASSERT_NE(FindGenerator(mutator.grammar().generators, GetParam()), nullptr)
+  ASSERT_NE(FindGenerator(mutator.catalog().generators, GetParam()), nullptr)
       << "every operator needs a generator";
   CaseRunner runner(BuiltinRegistry());
   Random random(1);
   for (int i = 0; i < 100; ++i) {
     const Case c{.runtime = {.threads = 1 + i % 2},
-                 .graphs = {{"g", DrawSingleNode(GetParam(), mutator.grammar(), random)}},
+                 .graphs = {{"g", DrawSingleNode(GetParam(), mutator.catalog(), random)}},
                  .threads = {{RunGraphStep{.graph = "g"}}}};
     ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
   }
@@ -30,7 +30,7 @@ TEST_P(Operator, TakesOrRefusesAZeroInAnyDimension) {
   const auto runtime = MakeRuntime();
   Random random(3);
   for (int i = 0; i < 20; ++i) {
-    CaseGraph drawn = DrawSingleNode(GetParam(), mutator.grammar(), random);
+    CaseGraph drawn = DrawSingleNode(GetParam(), mutator.catalog(), random);
     const TensorMap inputs = WithADimensionEmptied(drawn, random);
     const auto run = [&](KernelTier kernels) -> absl::StatusOr<std::vector<TensorType>> {
       ABSL_ASSIGN_OR_RETURN(const auto session,

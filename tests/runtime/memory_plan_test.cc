@@ -71,10 +71,10 @@ TEST_F(Planner, TheCheckerSeesAMissingEdgeAndAnOverwrittenOperand) {
 }
 
 TEST_F(Planner, GeneratedGraphsPassTheChecker) {
-  const Grammar grammar{BuiltinGenerators(), runtime_->environment()};
+  const OperatorCatalog catalog{BuiltinGenerators(), runtime_->environment()};
   Random random(1);
   for (int i = 0; i < 200; ++i) {
-    const CaseGraph source = DrawWorkloadGraph(grammar, 24, random);
+    const CaseGraph source = DrawWorkloadGraph(catalog, 24, random);
     const Case c{.graphs = {{"g", source}}, .threads = {{RunGraphStep{.graph = "g"}}}};
     const std::optional<Finding> finding =
         CheckPlan(Build(CaseData(c, {}).WithWeights(source).value(), 1 + i % 2));

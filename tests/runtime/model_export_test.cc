@@ -3,7 +3,7 @@
 #include "repro/case/onnx/schema.h"
 #include "repro/run/case_data.h"
 #include "runtime/autodiff/differentiate.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/graph/builder.h"
 #include "runtime/onnx/model.h"
 #include "tests/support/helpers.h"

@@ -183,9 +183,9 @@ TEST(Trainer, LeavesTheOldOrTheNewCheckpointWhicheverFileCallFails) {
       const std::string state =
           *states.insert(SerializeCheckpoint(trainer->State().value()).value()).first;
       if (trainer->Save("a").Wait().ok())
-        EXPECT_TRUE(files->IsDurable("a") && files->EverAt("a").contains(state));
+        EXPECT_TRUE(files->IsDurable("a") && files->PossibleContents("a").contains(state));
     }
-    EXPECT_THAT(files->EverAt("a"), ::testing::IsSubsetOf(states));
+    EXPECT_THAT(files->PossibleContents("a"), ::testing::IsSubsetOf(states));
     return std::pair(injector->calls()[static_cast<size_t>(Fault::At::kFile)], files->files());
   };
   const int64_t calls = save_twice({}).first;

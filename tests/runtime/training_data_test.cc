@@ -2,6 +2,7 @@
 
 #include "kernels/builtin.h"
 #include "runtime/autodiff/differentiate.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/batcher.h"
 #include "runtime/train/data_queue.h"

@@ -66,7 +66,7 @@ TEST(DetailsOfFindings, OfTheReferenceCheckGiveTheCauseNodeKernelAndShapes) {
   EXPECT_THAT(finding.details,
               HasSubstr("an element that was never written at node 'y' (Neg), kernel idle, "
                         "from float[2,3] to float[2,3]: output 'y': element"));
-  EXPECT_EQ(finding.GuiltyNode(), "y");
+  EXPECT_EQ(finding.NamedNode(), "y");
 }
 
 TEST(DetailsOfFindings, InASubgraphNameTheOuterNodeFirst) {
@@ -76,7 +76,7 @@ TEST(DetailsOfFindings, InASubgraphNameTheOuterNodeFirst) {
                                     WithANegThatWritesNothing());
   EXPECT_THAT(finding.details, HasSubstr("never written at node 'y' (If), in its subgraph at "
                                          "node 't' (Neg), kernel idle, from float[2]"));
-  EXPECT_EQ(finding.GuiltyNode(), "y");
+  EXPECT_EQ(finding.NamedNode(), "y");
 }
 
 TEST(DetailsOfFindings, OfTheGradientCheckGiveTheCauseNodeKernelAndShapes) {

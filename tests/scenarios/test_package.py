@@ -72,7 +72,7 @@ class Package(CustomProject):
         required = self.configure(prefix, "find_package(Temper REQUIRED)", missing, status=1)
         self.assertIn(name, required.stderr)
 
-    def test_a_users_overrun_is_found_minimised_and_kept(self):
+    def test_a_users_overrun_is_found_minimized_and_kept(self):
         prefix = self.unpack()
         self.check_stands_alone(prefix)
         self.make_project(prefix / "share/temper/examples", f"-DCMAKE_PREFIX_PATH={prefix}")
@@ -83,7 +83,7 @@ class Package(CustomProject):
         start = time.monotonic()
         fuzz = [self.temper, "fuzz", "graph", "--time", "20s", "--seed", "1"]
         findings = self.json_of(*fuzz, status=1)["findings"]
-        print(f"found and minimised in {time.monotonic() - start:.0f} s")
+        print(f"found and minimized in {time.monotonic() - start:.0f} s")
         finding = next(item for item in findings if "pointwise_conv.cc" in item["signature"])
         kept = self.json_of(self.temper, "promote", finding["id"], "--name", "last_vector")["case"]
         self.assertEqual(kept, str(self.project / "repro/cases/last_vector.toml"))

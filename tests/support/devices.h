@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/cuda/cuda.h"
+#include "runtime/gpu/gpu.h"
 #include "sanitizers/seams/device_choice.h"
 #include "tests/support/helpers.h"
 

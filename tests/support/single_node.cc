@@ -8,17 +8,17 @@ namespace temper {
 std::vector<std::string> OperatorNames() {
   std::vector<std::string> names;
   for (const std::string_view name : BuiltinRegistry()->OpNames()) {
-    if (!IsInserted(name) && !IsForTraining(name)) names.emplace_back(name);
+    if (!IsInternalOp(name) && !IsForTraining(name)) names.emplace_back(name);
   }
   return names;
 }
 
-CaseGraph DrawSingleNode(const std::string& op, const Grammar& grammar, Random& random) {
+CaseGraph DrawSingleNode(const std::string& op, const OperatorCatalog& catalog, Random& random) {
   for (;;) {
     GraphEditor editor(
-        {{.name = "g", .opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset))}}, grammar,
+        {{.name = "g", .opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset))}}, catalog,
         random);
-    const ValueId subject = DrawSubject(editor, *FindGenerator(grammar.generators, op));
+    const ValueId subject = DrawSubject(editor, *FindGenerator(catalog.generators, op));
     if (editor.Append(op, subject) != kNoValue || editor.refused()) return editor.Finish();
   }
 }

@@ -12,7 +12,7 @@ namespace temper {
 std::vector<std::string> OperatorNames();
 
 // Draws a valid graph around one generated node of `op`, in any opset.
-CaseGraph DrawSingleNode(const std::string& op, const Grammar& grammar, Random& random);
+CaseGraph DrawSingleNode(const std::string& op, const OperatorCatalog& catalog, Random& random);
 
 // Returns inputs for the graph in which one size is 0 wherever it occurs. Also removes the declared
 // shapes of the inputs from `drawn`, so that the graph accepts them.

@@ -24,7 +24,7 @@ using Edit = bool (*)(GraphEditor&);
 
 Edit DrawGrowth(Random& random) {
   return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddNode, AddNode, AddNode,
-                             AddChain, AddChain, AddTwin, AddFork});
+                             AddChain, AddChain, AddDuplicateNode, AddFork});
 }
 
 // Keeps graphs near a dozen nodes. Left alone, libFuzzer would favor ever larger ones.
@@ -94,9 +94,9 @@ std::optional<Case> WithMistake(GraphEditor editor, CaseRuntime runtime) {
 
 // Returns one node with a mistake. Every opset is equally likely, since old opsets have rules of
 // their own and few other cases use them.
-std::optional<Case> DrawSmallMistake(const Grammar& grammar, Random& random) {
+std::optional<Case> DrawSmallMistake(const OperatorCatalog& catalog, Random& random) {
   const auto opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset));
-  GraphEditor editor({{.name = "g", .opset = opset}}, grammar, random);
+  GraphEditor editor({{.name = "g", .opset = opset}}, catalog, random);
   if (!TryEdit(editor, AddNode)) return std::nullopt;
   editor.Finish();
   return WithMistake(std::move(editor), DrawRuntime(random));
@@ -121,9 +121,9 @@ bool AddOnNarrowSubject(GraphEditor& editor, const Generator& featured) {
 }
 
 // Returns one node with an operand whose shape is slightly off, which may or may not be valid.
-std::optional<Case> DrawReshapedOperand(const Grammar& grammar, Random& random) {
-  const Generator& featured = DrawFeatured(grammar, random);
-  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar, random);
+std::optional<Case> DrawReshapedOperand(const OperatorCatalog& catalog, Random& random) {
+  const Generator& featured = DrawAnyGenerator(catalog, random);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, catalog, random);
   const auto add = random.OneIn(2) ? AddOnNarrowSubject : AddFeatured;
   if (!add(editor, featured) || editor.refused() || !ReshapeAnOperand(editor)) return std::nullopt;
   const CaseRuntime runtime = DrawRuntime(random);
@@ -149,13 +149,13 @@ bool HasMistake(const Case& c) { return c.expect == Expectation::kEither || c.St
 CaseMutator::CaseMutator(std::shared_ptr<const Registry> registry)
     : runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
                    .value()),
-      grammar_{GeneratorsUnderTest(), runtime_->environment()} {}
+      catalog_{GeneratorsUnderTest(), runtime_->environment()} {}
 
 Case CaseMutator::Generate(uint64_t seed) const {
   Random random(seed);
 
-  const Generator& featured = DrawFeatured(grammar_, random);
-  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, grammar_, random);
+  const Generator& featured = DrawAnyGenerator(catalog_, random);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op)}}, catalog_, random);
   const auto nodes =
       static_cast<size_t>(random.OneIn(10) ? random.Between(1, 28) : random.Between(4, 14));
   AddFeatured(editor, featured);
@@ -166,7 +166,7 @@ Case CaseMutator::Generate(uint64_t seed) const {
 
 Case CaseMutator::GenerateLarge(uint64_t seed) const {
   Random random(seed);
-  std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinOpset);
+  std::optional<GraphEditor> editor = DrawLargeNode(catalog_, random, kMinOpset);
   if (!editor) return Generate(seed);
   const CaseRuntime runtime = DrawRuntime(random);
   Case c = OneGraphCase(Expectation::kValid, runtime, WithoutOutputShapes(editor->Finish()));
@@ -176,8 +176,8 @@ Case CaseMutator::GenerateLarge(uint64_t seed) const {
 
 std::optional<GraphEditor> CaseMutator::Open(const Case& c, Random& random) const {
   if (c.graphs.size() != 1 || c.IsWorkload() || HasMistake(c)) return std::nullopt;
-  GraphEditor editor(c.graphs.begin()->second, grammar_, random);
-  if (editor.graph.nodes.empty() || !editor.Analyse()) return std::nullopt;
+  GraphEditor editor(c.graphs.begin()->second, catalog_, random);
+  if (editor.graph.nodes.empty() || !editor.Analyze()) return std::nullopt;
   return editor;
 }
 
@@ -187,7 +187,7 @@ Case CaseMutator::Mutate(const Case& parent, uint64_t seed) const {
   if (random.OneIn(4)) {
     const auto draw = random.OneIn(2) ? DrawSmallMistake : DrawReshapedOperand;
     for (int attempt = 0; attempt < kEditAttempts; ++attempt) {
-      if (std::optional<Case> c = draw(grammar_, random)) return *std::move(c);
+      if (std::optional<Case> c = draw(catalog_, random)) return *std::move(c);
     }
   }
   std::optional<GraphEditor> editor = random.OneIn(30) ? std::nullopt : Open(parent, random);

@@ -25,14 +25,14 @@ class CaseMutator {
   // Copies some nodes of `donor` into `parent`, or else does what Mutate does.
   Case Cross(const Case& parent, const Case& donor, uint64_t seed) const;
 
-  const Grammar& grammar() const { return grammar_; }
+  const OperatorCatalog& catalog() const { return catalog_; }
 
  private:
   // Returns nothing if the case's graph cannot be edited.
   std::optional<GraphEditor> Open(const Case& c, Random& random) const;
 
   const std::shared_ptr<Runtime> runtime_;
-  const Grammar grammar_;
+  const OperatorCatalog catalog_;
 };
 
 }  // namespace temper

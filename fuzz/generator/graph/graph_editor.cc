@@ -24,9 +24,9 @@ bool Produces(const Node& node, ValueId id) { return std::ranges::count(node.out
 
 }  // namespace
 
-bool GraphEditor::Analyse() {
+bool GraphEditor::Analyze() {
   if (graph.nodes.size() > kMaxGeneratedNodes || !SortNodes(graph).ok() ||
-      !CheckSignatures(graph, grammar_->environment.registry).ok())
+      !CheckSignatures(graph, catalog_->environment.registry).ok())
     return false;
   for (const Value& value : graph.values) {
     if (value.name.empty()) return false;
@@ -75,7 +75,7 @@ CaseGraph GraphEditor::Finish() {
 }
 
 GraphEditor GraphEditor::Inner() const {
-  GraphEditor inner({{.name = "g", .opset = graph.opset}}, *grammar_, *random_);
+  GraphEditor inner({{.name = "g", .opset = graph.opset}}, *catalog_, *random_);
   inner.depth_ = depth_ + 1;
   return inner;
 }
@@ -117,7 +117,7 @@ std::vector<bool> GraphEditor::PinnedIn(const Graph& scope) const {
     const Node& node = scope.nodes[index];
     const bool feeds_pinned =
         std::ranges::any_of(node.outputs, [&](ValueId id) { return id != kNoValue && pinned[id]; });
-    const OpDef& def = *grammar_->environment.registry.FindOp(node.op);
+    const OpDef& def = *catalog_->environment.registry.FindOp(node.op);
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] != kNoValue &&
           (IsPinnedInput(node, i) || (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
@@ -243,7 +243,7 @@ ValueId GraphEditor::Append(Node node, int outputs) {
   for (int i = 0; i < outputs; ++i) node.outputs.push_back(NewValue('t'));
   graph.nodes.push_back(node);
   refused_ = !CheckSignatures({.opset = graph.opset, .values = graph.values, .nodes = {node}},
-                              grammar_->environment.registry)
+                              catalog_->environment.registry)
                   .ok() ||
              !Infer(node);
   if (refused_) return kNoValue;
@@ -266,13 +266,13 @@ Tensor GraphEditor::KnownValue(ValueId id) const {
   if ((producer->op == "Concat" || producer->op == "Identity") && producer->inputs.size() == 1)
     return KnownValue(producer->inputs[0]);
   if (producer->op != "Constant" && producer->op != "Shape" && producer->op != "Size") return {};
-  return std::any_cast<SourceParams>(
-             ResolvedParams(graph, *producer, grammar_->environment.registry))
+  return std::any_cast<ConstantParams>(
+             ResolvedParams(graph, *producer, catalog_->environment.registry))
       .pattern;
 }
 
 bool GraphEditor::Infer(const Node& node) {
-  const Registry& registry = grammar_->environment.registry;
+  const Registry& registry = catalog_->environment.registry;
   if (registry.FindOp(node.op)->control != nullptr) return InferControlFlow(node);
   if (IsFunction(node)) return InferFunction(node);
   NodeContext context = ContextOf(graph, node);
@@ -330,7 +330,7 @@ bool GraphEditor::InferControlFlow(const Node& node) {
   int runs = 0;
   const auto infer = [&](std::string_view attribute,
                          std::vector<Tensor> given) -> absl::StatusOr<std::vector<Tensor>> {
-    GraphEditor body({*NodeContext{node}.Get<Subgraph>(attribute)}, *grammar_, *random_);
+    GraphEditor body({*NodeContext{node}.Get<Subgraph>(attribute)}, *catalog_, *random_);
     for (size_t i = 0; i < given.size(); ++i) {
       const Port& port = body.graph.inputs[i];
       body.graph.values[port.value].type = given[i].type();
@@ -348,7 +348,7 @@ bool GraphEditor::InferControlFlow(const Node& node) {
     return results;
   };
   const absl::StatusOr<std::vector<Tensor>> outputs =
-      RunControlFlow(graph, node, inputs, grammar_->environment, infer);
+      RunControlFlow(graph, node, inputs, catalog_->environment, infer);
   for (size_t i = 0; outputs.ok() && i < node.outputs.size(); ++i)
     graph.values[node.outputs[i]].type = (*outputs)[i].type();
   return outputs.ok();

@@ -6,6 +6,7 @@
 
 #include "kernels/testing/generator.h"
 #include "repro/case/case.h"
+#include "runtime/op/dispatch.h"
 
 namespace temper {
 
@@ -14,7 +15,7 @@ inline constexpr int64_t kMaxGeneratedElements = 4000;
 
 // The operators that graphs are drawn from: their generators, and the registry that defines them.
 // It must outlive every GraphEditor that uses it.
-struct Grammar {
+struct OperatorCatalog {
   Generators generators;
   Environment environment;
 };
@@ -27,15 +28,15 @@ struct Grammar {
 class GraphEditor {
  public:
   // `scale` multiplies the limits on elements and work.
-  GraphEditor(CaseGraph source, const Grammar& grammar, Random& random, int64_t scale = 1)
+  GraphEditor(CaseGraph source, const OperatorCatalog& catalog, Random& random, int64_t scale = 1)
       : graph(std::move(source.graph)),
         data(std::move(source.data)),
-        grammar_(&grammar),
+        catalog_(&catalog),
         random_(&random),
         scale_(scale) {}
 
   // Sorts the nodes and infers every type. Returns false for a graph that cannot be edited.
-  bool Analyse();
+  bool Analyze();
   // Returns the edited graph, without unread inputs and constants. Nearly every unread result
   // becomes a graph output.
   CaseGraph Finish();
@@ -45,12 +46,12 @@ class GraphEditor {
   int depth() const { return depth_; }
 
   Random& random() const { return *random_; }
-  const Generators& generators() const { return grammar_->generators; }
+  const Generators& generators() const { return catalog_->generators; }
   bool IsFunction(const Node& node) const {
-    return grammar_->environment.registry.FindOp(node.op)->expand != nullptr;
+    return catalog_->environment.registry.FindOp(node.op)->expand != nullptr;
   }
   Role RoleOf(std::string_view op, size_t input) const {
-    const OpDef* const def = grammar_->environment.registry.FindOp(op);
+    const OpDef* const def = catalog_->environment.registry.FindOp(op);
     return def != nullptr ? def->RoleOf(input) : Role::kData;
   }
   // Whether the resolver has refused a generated node. No node can be appended after that.
@@ -107,7 +108,7 @@ class GraphEditor {
   bool InferControlFlow(const Node& node);
   std::vector<bool> PinnedIn(const Graph& scope) const;
 
-  const Grammar* grammar_;
+  const OperatorCatalog* catalog_;
   Random* random_;
   int64_t scale_;
   int next_name_ = 0;

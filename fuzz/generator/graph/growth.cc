@@ -202,7 +202,7 @@ bool AddChain(GraphEditor& editor) {
   return editor.random().OneIn(8) ? AddChannelShuffle(editor) : AddLinearChain(editor);
 }
 
-bool AddTwin(GraphEditor& editor) {
+bool AddDuplicateNode(GraphEditor& editor) {
   if (editor.graph.nodes.empty()) return false;
   const Node node = editor.random().Pick(editor.graph.nodes);
   if (node.input(0) != kNoValue && editor.random().OneIn(2))

@@ -21,7 +21,7 @@ bool AddChain(GraphEditor& editor);
 
 // Adds a copy of a node, or a new node of the same operator on the same subject. Both exercise the
 // elimination of common subexpressions.
-bool AddTwin(GraphEditor& editor);
+bool AddDuplicateNode(GraphEditor& editor);
 
 // Copies up to five consecutive nodes from another graph of the same opset.
 bool AddFrom(GraphEditor& editor, const GraphEditor& donor);

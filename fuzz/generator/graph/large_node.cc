@@ -13,10 +13,10 @@ constexpr int kLargeNodeAttempts = 50;
 
 // Lists each operator that has a tuned kernel as often as the square of its frequency. That favors
 // the operators with the most tuned code.
-std::vector<const Generator*> TunedOperators(const Grammar& grammar) {
+std::vector<const Generator*> TunedOperators(const OperatorCatalog& catalog) {
   std::vector<const Generator*> tuned;
-  for (const Generator& generator : grammar.generators) {
-    if (std::ranges::count(grammar.environment.registry.KernelsFor(generator.op),
+  for (const Generator& generator : catalog.generators) {
+    if (std::ranges::count(catalog.environment.registry.KernelsFor(generator.op),
                            KernelTier::kTuned, &KernelDef::tier) > 0)
       tuned.insert(tuned.end(), size_t{1} * generator.frequency * generator.frequency, &generator);
   }
@@ -51,16 +51,17 @@ TensorType DrawLongType(Random& random, int min_rank, int max_rank) {
 }
 
 // The sum's terms are mostly alike, so that their rounding errors add up rather than cancel.
-std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, int min_opset) {
+std::optional<GraphEditor> DrawLongSum(const OperatorCatalog& catalog, Random& random,
+                                       int min_opset) {
   std::vector<const Generator*> summing;
-  for (const Generator& generator : grammar.generators) {
+  for (const Generator& generator : catalog.generators) {
     if (generator.sums_an_axis) summing.push_back(&generator);
   }
   for (int attempt = 0; attempt < kLargeNodeAttempts && !summing.empty(); ++attempt) {
     const Generator& generator = *random.Pick(summing);
     // This scale admits the long input, but only little work on each of its elements.
     GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
-                       grammar, random, kLargeScale / 3);
+                       catalog, random, kLargeScale / 3);
     const TensorType type = DrawLongType(random, generator.min_rank, generator.max_rank);
     const bool fits = editor.Append(generator.op, editor.AddInput(type, false)) != kNoValue;
     if (!fits && !editor.refused()) continue;
@@ -77,13 +78,14 @@ std::optional<GraphEditor> DrawLongSum(const Grammar& grammar, Random& random, i
 
 }  // namespace
 
-std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset) {
-  if (!random.OneIn(3)) return DrawLongSum(grammar, random, min_opset);
-  const std::vector<const Generator*> tuned = TunedOperators(grammar);
+std::optional<GraphEditor> DrawLargeNode(const OperatorCatalog& catalog, Random& random,
+                                         int min_opset) {
+  if (!random.OneIn(3)) return DrawLongSum(catalog, random, min_opset);
+  const std::vector<const Generator*> tuned = TunedOperators(catalog);
   for (int attempt = 0; attempt < kLargeNodeAttempts && !tuned.empty(); ++attempt) {
     const Generator& generator = *random.Pick(tuned);
     GraphEditor editor({{.name = "g", .opset = DrawOpset(random, generator.op, min_opset)}},
-                       grammar, random, kLargeScale);
+                       catalog, random, kLargeScale);
     const TensorType type = DrawLargeType(random, generator.min_rank, generator.max_rank);
     if (editor.Append(generator.op, editor.AddInput(type, false)) != kNoValue || editor.refused())
       return editor;

@@ -14,7 +14,8 @@ inline constexpr int64_t kLargeScale = 48;
 inline constexpr unsigned kLargeOneIn = 33;
 
 // One in three of these graphs has any operator with a tuned kernel, and the others take a long
-// sum. Returns nothing if the grammar has no such operator.
-std::optional<GraphEditor> DrawLargeNode(const Grammar& grammar, Random& random, int min_opset);
+// sum. Returns nothing if the catalog has no such operator.
+std::optional<GraphEditor> DrawLargeNode(const OperatorCatalog& catalog, Random& random,
+                                         int min_opset);
 
 }  // namespace temper

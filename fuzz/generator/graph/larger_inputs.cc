@@ -28,7 +28,7 @@ ByName<CaseTensor> LargerInputs(GraphEditor editor) {
     larger[input.name] = source;
   }
   const std::vector<Value> before = editor.graph.values;
-  if (larger.empty() || !editor.Analyse()) return {};
+  if (larger.empty() || !editor.Analyze()) return {};
   for (size_t id = 0; id < before.size(); ++id) {
     if (!before[id].type) continue;
     const Dims& old_dims = before[id].type->dims();

@@ -216,7 +216,7 @@ bool ReshapeAnOperand(GraphEditor& editor) {
   std::optional<GraphEditor> reshaped;
   for (int attempt = 0; attempt < kAttempts; ++attempt) {
     GraphEditor trial = editor;
-    if (ReshapeOperand(trial) && reshaped.emplace(std::move(trial)).Analyse()) break;
+    if (ReshapeOperand(trial) && reshaped.emplace(std::move(trial)).Analyze()) break;
   }
   if (!reshaped) return false;
   editor = *std::move(reshaped);

@@ -27,11 +27,11 @@ int64_t Shrink(int64_t size, int64_t divisor) {
 
 class PieceCutter {
  public:
-  PieceCutter(const Graph& model, const Grammar& grammar, int64_t divisor)
+  PieceCutter(const Graph& model, const OperatorCatalog& catalog, int64_t divisor)
       : model_(model),
-        registry_(grammar.environment.registry),
+        registry_(catalog.environment.registry),
         divisor_(divisor),
-        editor_({{.name = "piece", .opset = model.opset}}, grammar, random_) {}
+        editor_({{.name = "piece", .opset = model.opset}}, catalog, random_) {}
 
   // Copies nodes from `first` on for as long as they stay valid and small. Returns their number.
   size_t Cut(size_t first) {
@@ -122,15 +122,15 @@ absl::Status Prepare(Graph& model, const Environment& environment) {
 
 }  // namespace
 
-absl::StatusOr<std::vector<Case>> CutIntoPieces(Graph model, const Grammar& grammar) {
-  ABSL_RETURN_IF_ERROR(Prepare(model, grammar.environment));
+absl::StatusOr<std::vector<Case>> CutIntoPieces(Graph model, const OperatorCatalog& catalog) {
+  ABSL_RETURN_IF_ERROR(Prepare(model, catalog.environment));
   std::vector<Case> pieces;
   std::set<std::string> seen;
   for (size_t first = 0; first < model.nodes.size();) {
     size_t longest = 0;
     Case best;
     for (int64_t divisor = 1; divisor <= 1024; divisor *= 2) {
-      PieceCutter cutter(model, grammar, divisor);
+      PieceCutter cutter(model, catalog, divisor);
       if (const size_t count = cutter.Cut(first); count > longest) {
         longest = count;
         best = cutter.Finish();

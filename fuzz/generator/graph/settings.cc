@@ -5,9 +5,9 @@
 
 namespace temper {
 
-const Generator& DrawFeatured(const Grammar& grammar, Random& random) {
+const Generator& DrawAnyGenerator(const OperatorCatalog& catalog, Random& random) {
   for (;;) {
-    if (const Generator& generator = random.Pick(grammar.generators); generator.frequency > 0)
+    if (const Generator& generator = random.Pick(catalog.generators); generator.frequency > 0)
       return generator;
   }
 }

@@ -8,7 +8,7 @@ namespace temper {
 
 // Draws an operator's generator. All with a frequency above 0 are equally likely, so that rare
 // operators also run on every device.
-const Generator& DrawFeatured(const Grammar& grammar, Random& random);
+const Generator& DrawAnyGenerator(const OperatorCatalog& catalog, Random& random);
 
 // Draws an opset in which ONNX defines `op`, if there is one.
 int DrawOpset(Random& random, std::string_view op, int min = kMinOpset);

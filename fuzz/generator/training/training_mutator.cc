@@ -22,7 +22,7 @@ Edit DrawEdit(const GraphEditor& editor) {
     return random.OneOf<Edit>(
         {RedrawNode, RedrawNode, Reconnect, ToggleOutput, ChangeData, ChangeDeclaration});
   if (std::ssize(editor.graph.nodes) > random.Between(3, 9)) return RemoveNode;
-  return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddChain, AddTwin});
+  return random.OneOf<Edit>({AddNode, AddNode, AddNode, AddNode, AddChain, AddDuplicateNode});
 }
 
 // Adds the factor by which an output is multiplied. It is mostly a real input, because a gradient
@@ -39,8 +39,8 @@ ValueId AddWeighting(GraphEditor& editor, const TensorType& type) {
 TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry)
     : workloads_(registry, Focus::kTraining),
       runtime_(Runtime::Create(registry, {.threads = 1, .engine = Placement::kInline}).value()),
-      grammar_{GeneratorsUnderTest(), runtime_->environment()} {
-  for (Generator& generator : grammar_.generators) {
+      catalog_{GeneratorsUnderTest(), runtime_->environment()} {
+  for (Generator& generator : catalog_.generators) {
     const OpDef* const def = registry->FindOp(generator.op);
     if (registry->FindGradient(generator.op) == nullptr &&
         (def == nullptr || def->validate == nullptr))
@@ -75,9 +75,9 @@ Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime) {
 Case TrainingMutator::Generate(uint64_t seed) const {
   Random random(seed);
   if (random.OneIn(kWorkloadOneIn)) return workloads_.Generate(random.Bits());
-  const Generator& featured = DrawFeatured(grammar_, random);
+  const Generator& featured = DrawAnyGenerator(catalog_, random);
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op, kMinGradientOpset)}},
-                     grammar_, random);
+                     catalog_, random);
   TryEdit(editor, [&](GraphEditor& trial) {
     return trial.Append(featured.op, DrawSubject(trial, featured)) != kNoValue;
   });
@@ -89,7 +89,7 @@ Case TrainingMutator::Generate(uint64_t seed) const {
 
 Case TrainingMutator::GenerateLarge(uint64_t seed) const {
   Random random(seed);
-  std::optional<GraphEditor> editor = DrawLargeNode(grammar_, random, kMinGradientOpset);
+  std::optional<GraphEditor> editor = DrawLargeNode(catalog_, random, kMinGradientOpset);
   if (!editor) return Generate(seed);
   Case c = GradientCase(*std::move(editor), DrawRuntime(random));
   c.large = true;
@@ -102,8 +102,8 @@ Case TrainingMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   if (random.OneIn(parent.IsWorkload() ? 3 : 6)) return Generate(random.Bits());
   if (parent.IsWorkload()) return workloads_.Mutate(parent, record, random.Bits());
   if (parent.graphs.size() != 1) return Generate(random.Bits());
-  GraphEditor editor(parent.graphs.begin()->second, grammar_, random);
-  if (editor.graph.opset < kMinGradientOpset || editor.graph.nodes.empty() || !editor.Analyse())
+  GraphEditor editor(parent.graphs.begin()->second, catalog_, random);
+  if (editor.graph.opset < kMinGradientOpset || editor.graph.nodes.empty() || !editor.Analyze())
     return Generate(random.Bits());
   for (int attempt = 0; attempt < kAttempts && !TryEdit(editor, DrawEdit(editor)); ++attempt) {
   }

@@ -16,8 +16,8 @@ class TrainingMutator {
   // WorkloadMutator::Mutate describes `record`.
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
 
-  // In this grammar, operators without a gradient are never drawn.
-  const Grammar& grammar() const { return grammar_; }
+  // In this catalog, operators without a gradient are never drawn.
+  const OperatorCatalog& catalog() const { return catalog_; }
 
   // Returns a case that differentiates the editor's graph. Each output is first multiplied by
   // random factors, since the gradient of a plain sum hides most mistakes.
@@ -26,7 +26,7 @@ class TrainingMutator {
  private:
   const WorkloadMutator workloads_;
   const std::shared_ptr<Runtime> runtime_;
-  Grammar grammar_;
+  OperatorCatalog catalog_;
 };
 
 }  // namespace temper

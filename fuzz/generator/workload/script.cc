@@ -8,9 +8,9 @@
 
 namespace temper {
 
-Script::Script(const Case& c, const Grammar& grammar, int max_nodes, Random& random)
+Script::Script(const Case& c, const OperatorCatalog& catalog, int max_nodes, Random& random)
     : case_(c),
-      grammar_(grammar),
+      catalog_(catalog),
       max_nodes_(max_nodes),
       random_(random),
       threads_(c.threads.size() < 2 ? random.OneOf<size_t>({2, 2, 2, 3, 3, 4}) : c.threads.size()) {
@@ -36,7 +36,7 @@ StepDrawer Script::DrawerAfter(size_t lines) const {
         unused_number = std::max(unused_number, number + 1);
     });
   }
-  StepDrawer drawer(case_, grammar_, random_, unused_number);
+  StepDrawer drawer(case_, catalog_, random_, unused_number);
   for (size_t i = 0; i < lines; ++i) drawer.Learn(lines_[i].step);
   return drawer;
 }

@@ -14,7 +14,7 @@ class Script {
   // Starts with the steps of `c`, which must outlive the script. Once a step compiles a graph, no
   // step is added that would bring the compiled nodes above `max_nodes`. Compiling takes most of a
   // case's time, and coverage feedback favors cases that do much of it.
-  Script(const Case& c, const Grammar& grammar, int max_nodes, Random& random);
+  Script(const Case& c, const OperatorCatalog& catalog, int max_nodes, Random& random);
 
   size_t size() const { return lines_.size(); }
   // Returns the steps by thread, without the threads that have none.
@@ -43,7 +43,7 @@ class Script {
   bool CanAfford(const Step& step) const;
 
   const Case& case_;
-  const Grammar& grammar_;
+  const OperatorCatalog& catalog_;
   const size_t max_nodes_;
   Random& random_;
   const size_t threads_;

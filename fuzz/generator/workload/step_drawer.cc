@@ -20,8 +20,9 @@
 
 namespace temper {
 
-StepDrawer::StepDrawer(const Case& c, const Grammar& grammar, Random& random, int first_number)
-    : case_(c), grammar_(grammar), random_(random), next_number_(first_number) {
+StepDrawer::StepDrawer(const Case& c, const OperatorCatalog& catalog, Random& random,
+                       int first_number)
+    : case_(c), catalog_(catalog), random_(random), next_number_(first_number) {
   known_.push_back({HandleRef(), std::string(kMainRuntime), nullptr, CreateStep{c.runtime}});
 }
 

@@ -27,7 +27,7 @@ class StepDrawer {
   };
 
   // `c` supplies the graphs, and must outlive this. New names are numbered from `first_number`.
-  StepDrawer(const Case& c, const Grammar& grammar, Random& random, int first_number);
+  StepDrawer(const Case& c, const OperatorCatalog& catalog, Random& random, int first_number);
 
   // Makes the names that `step` defines available to later draws.
   void Learn(const Step& step);
@@ -39,7 +39,7 @@ class StepDrawer {
   // The rest is for the `Draw` functions.
 
   const Case& test_case() const { return case_; }
-  const Grammar& grammar() const { return grammar_; }
+  const OperatorCatalog& catalog() const { return catalog_; }
   Random& random() const { return random_; }
   const std::vector<Known>& known() const { return known_; }
   // The weights of the draw in progress, and the number of steps that it is nested in.
@@ -62,7 +62,7 @@ class StepDrawer {
 
  private:
   const Case& case_;
-  const Grammar& grammar_;
+  const OperatorCatalog& catalog_;
   Random& random_;
   int next_number_;
   std::vector<Known> known_;

@@ -5,7 +5,7 @@
 #include "fuzz/generator/graph/forks.h"
 #include "fuzz/generator/graph/growth.h"
 #include "fuzz/generator/graph/rewiring.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 
 namespace temper {
 namespace {
@@ -15,7 +15,8 @@ void AddAnyNodes(GraphEditor& editor, int max_nodes) {
   const auto nodes =
       static_cast<size_t>(std::min(random.Between(1, max_nodes), random.Between(1, max_nodes)));
   while (editor.graph.nodes.size() < nodes && !editor.refused())
-    TryEdit(editor, random.OneOf({AddNode, AddNode, AddNode, AddNode, AddTwin, AddChain, AddFork}));
+    TryEdit(editor, random.OneOf(
+                        {AddNode, AddNode, AddNode, AddNode, AddDuplicateNode, AddChain, AddFork}));
 }
 
 // Adds cheap nodes that all have one tensor type. There are only two such types, so that one
@@ -94,8 +95,8 @@ ValueId AddLayer(GraphEditor& editor, ValueId x) {
 
 }  // namespace
 
-CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& random) {
-  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, grammar, random);
+CaseGraph DrawWorkloadGraph(const OperatorCatalog& catalog, int max_nodes, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, catalog, random);
   random.OneIn(2) ? AddAnyNodes(editor, max_nodes) : AddLattice(editor, max_nodes);
   if (editor.refused()) return editor.Finish();
   for (int failing = random.OneIn(8) ? random.OneOf({1, 2, 3}) : 0; failing > 0; --failing)
@@ -104,20 +105,20 @@ CaseGraph DrawWorkloadGraph(const Grammar& grammar, int max_nodes, Random& rando
   return editor.Finish();
 }
 
-CaseGraph DrawLatticeGraph(const Grammar& grammar, int max_nodes, Random& random) {
-  GraphEditor editor({{.name = "g", .opset = 22}}, grammar, random);
+CaseGraph DrawLatticeGraph(const OperatorCatalog& catalog, int max_nodes, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = 22}}, catalog, random);
   AddLattice(editor, max_nodes);
   return editor.Finish();
 }
 
-CaseGraph DrawLayerGraph(const Grammar& grammar, int min_nodes, Random& random) {
-  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, grammar, random);
+CaseGraph DrawLayerGraph(const OperatorCatalog& catalog, int min_nodes, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, catalog, random);
   while (std::ssize(editor.graph.nodes) < min_nodes && !editor.refused()) TryEdit(editor, AddChain);
   return editor.Finish();
 }
 
-CaseGraph DrawTrainableGraph(const Grammar& grammar, Random& random) {
-  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22})}}, grammar, random);
+CaseGraph DrawTrainableGraph(const OperatorCatalog& catalog, Random& random) {
+  GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22})}}, catalog, random);
   const int64_t batch = random.Between(2, 3);
   const Dims dims = random.OneIn(3) ? Dims{batch, 2, 2, 3} : Dims{batch, 3};
   ValueId end = random.OneIn(5)

@@ -54,7 +54,7 @@ WorkloadMutator::WorkloadMutator(std::shared_ptr<const Registry> registry, Focus
     : focus_(focus),
       runtime_(Runtime::Create(std::move(registry), {.threads = 1, .engine = Placement::kInline})
                    .value()),
-      grammar_{GeneratorsUnderTest(), runtime_->environment()} {}
+      catalog_{GeneratorsUnderTest(), runtime_->environment()} {}
 
 StepWeights WorkloadMutator::Weights() const {
   const StepWeights work = {Weight<CompileStep>(2), Weight<RunStep>(10),   Weight<SubmitStep>(12),
@@ -86,11 +86,11 @@ StepWeights WorkloadMutator::WeightsFor(const Case& c) const {
 // A case starts with a store, a queue, or a trainer and a queue, so that its few steps meet on the
 // same objects.
 void WorkloadMutator::AddTraining(Case& c, Random& random) const {
-  c.graphs.emplace(kTrainableGraph, DrawTrainableGraph(grammar_, random));
+  c.graphs.emplace(kTrainableGraph, DrawTrainableGraph(catalog_, random));
   const int start = random.Index(4);
   const bool resumes = focus_ == Focus::kTraining && start > 0;
   if (resumes) c.threads = {DrawResumedTraining(c.runtime, random)};
-  Script script(c, grammar_, max_nodes(), random);
+  Script script(c, catalog_, max_nodes(), random);
   if (resumes) {
     for (int extra = random.Index(4); extra > 0; --extra) script.Insert(TrainingWeights());
   } else {
@@ -139,11 +139,11 @@ Case WorkloadMutator::Generate(uint64_t seed) const {
   const bool memory = focus_ == Focus::kMemory;
   for (int graphs = memory ? random.OneOf({0, 1, 2, 2, 3}) : random.OneOf({0, 1, 1, 1, 2});
        graphs > 0; --graphs)
-    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(grammar_, max_nodes() / 2, random);
+    c.graphs[absl::StrCat("g", graphs)] = DrawWorkloadGraph(catalog_, max_nodes() / 2, random);
   const StepWeight graphless = memory ? Weight<AllocStep>(16) : Weight<TaskStep>(16);
   if (c.graphs.empty()) weights = weights.With({graphless});
 
-  Script script(c, grammar_, max_nodes(), random);
+  Script script(c, catalog_, max_nodes(), random);
   script.Append({c.graphs.empty() ? graphless : Weight<CompileStep>(1)}, memory ? 2 : 1);
   script.Append(weights,
                 static_cast<int>(random.Between(3, memory && c.graphs.empty() ? 40 : max_steps())));
@@ -165,8 +165,8 @@ Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
   // The threading target keeps its runs short, to try more schedules.
   const int layers = only_compiles && focus_ != Focus::kThreading ? 10 : 3;
   c.graphs.emplace(kRacingGraph, focus_ == Focus::kMemory && !random.OneIn(4)
-                                     ? DrawLatticeGraph(grammar_, 16, random)
-                                     : DrawLayerGraph(grammar_, layers, random));
+                                     ? DrawLatticeGraph(catalog_, 16, random)
+                                     : DrawLayerGraph(catalog_, layers, random));
   c.threads.assign(2, {CompileStep{.graph = kRacingGraph}});
   if (only_compiles) return c;
   c.threads = {{CompileStep{.graph = kRacingGraph, .as = "s"}, RunStep{.session = "s"}},
@@ -180,7 +180,7 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
   c.process = {random.OneOf({kLinked, kLinked, kLinked, kLoaded, kUnloaded}),
                random.OneOf({kLocal, kLocal, kStatic, kEarlyStatic})};
   if (c.process->library != kUnloaded && random.OneIn(5)) c.process->handles = kLeaked;
-  Script script(c, grammar_, max_nodes(), random);
+  Script script(c, catalog_, max_nodes(), random);
   script.Append(
       {Weight<SubmitStep>(3), Weight<EagerStep>(1), Weight<TaskStep>(1), Weight<SaveStep>(2)},
       random.Index(4));
@@ -221,7 +221,7 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
     random.OneIn(2) ? void(c.runtime = DrawRuntime(random)) : void(c.faults = DrawFaults(random));
     return c;
   }
-  Script script(c, grammar_, max_nodes(), random);
+  Script script(c, catalog_, max_nodes(), random);
   if (random.OneIn(4)) {
     script.MoveOne();
   } else if (script.size() > static_cast<size_t>(random.Between(3, max_steps()))) {

@@ -40,7 +40,7 @@ class WorkloadMutator {
 
   const Focus focus_;
   const std::shared_ptr<Runtime> runtime_;
-  const Grammar grammar_;
+  const OperatorCatalog catalog_;
 };
 
 }  // namespace temper

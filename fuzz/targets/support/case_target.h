@@ -20,7 +20,7 @@
 #include "repro/oracles/skips.h"
 #include "repro/run/case_runner.h"
 #include "runtime/base/file.h"
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 
@@ -48,7 +48,7 @@ class CaseTarget {
 
   // libFuzzer mutates the input that it ran last, so one parse serves both.
   const absl::StatusOr<Case>& Parse(std::string_view text) {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     if (text != parsed_text_) parsed_ = ParseCase(parsed_text_ = text);
     return parsed_;
   }

@@ -15,7 +15,7 @@ namespace {
 
 bool HasForeignOperator(const Graph& graph, const Registry& registry) {
   return std::ranges::any_of(graph.nodes, [&](const Node& node) {
-    const bool is_foreign = absl::StrContains(node.op, '.') && !IsInserted(node.op) &&
+    const bool is_foreign = absl::StrContains(node.op, '.') && !IsInternalOp(node.op) &&
                             !IsForTraining(node.op) && registry.FindOp(node.op) == nullptr;
     return is_foreign || std::ranges::any_of(SubgraphsOf(node), [&](const auto& entry) {
              return HasForeignOperator(*entry.second, registry);

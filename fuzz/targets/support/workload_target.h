@@ -36,7 +36,8 @@ class WorkloadTarget : public CaseTarget {
   }
 
   size_t Mutate(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
-    const Unobserved unobserved;  // Only one thread runs here, so TSan would just cost time.
+    const IgnoredByTsan
+        ignored_by_tsan;  // Only one thread runs here, so TSan would just cost time.
     const std::string_view text = InputText(data, size);
     const absl::StatusOr<Case>& parent = Parse(text);
     const ScheduleRecord unknown;

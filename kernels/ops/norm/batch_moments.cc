@@ -2,7 +2,7 @@
 
 #include "kernels/common/shapes.h"
 #include "kernels/ops/norm/batch_norm.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/graph/builder.h"
 #include "runtime/op/registry.h"
 #include "runtime/tensor/convert.h"

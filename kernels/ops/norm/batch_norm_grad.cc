@@ -1,6 +1,6 @@
 #include "kernels/ops/norm/batch_moments.h"
 #include "kernels/ops/norm/batch_norm.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/op/backward.h"
 
 namespace temper {

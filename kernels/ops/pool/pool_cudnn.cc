@@ -34,7 +34,7 @@ KernelOr PreparePool(const KernelRequest& request) {
   const cudnnPoolingMode_t mode = params.count_padding
                                       ? CUDNN_POOLING_AVERAGE_COUNT_INCLUDE_PADDING
                                       : CUDNN_POOLING_AVERAGE_COUNT_EXCLUDE_PADDING;
-  return libraries->MakeKernel([=, backward = IsInserted(request.node.op)](
+  return libraries->MakeKernel([=, backward = IsInternalOp(request.node.op)](
                                    const LaunchArgs& args) -> absl::Status {
     const VendorApi& api = libraries->api();
     ABSL_ASSIGN_OR_RETURN(const auto input, DescribeTensor(api, args.inputs[0].dtype(), x));

@@ -125,7 +125,7 @@ KernelOr PoolKernel(const KernelRequest& request, const TensorType& y, int64_t u
   const int64_t bytes = unit * slice * LargestWindow(params.window) * int64_t{sizeof(float)};
   const auto run = [=, windows = WindowTable(params.window, channels),
                     count_padding = params.count_padding,
-                    is_backward = IsInserted(request.node.op)](const FloatArgs& args) {
+                    is_backward = IsInternalOp(request.node.op)](const FloatArgs& args) {
     if (is_backward) std::ranges::fill(args.out[0], 0);
     args.pool.ParallelRanges(slices == 1 ? units : slices, slices == 1 ? bytes : bytes * units,
                              [&](int64_t begin, int64_t end) {

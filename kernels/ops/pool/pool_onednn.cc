@@ -30,7 +30,7 @@ absl::Status BuildPool(const KernelRequest& request, ProgramBuilder& builder,
   const Window& window = request.params<PoolParams>().window;
   ABSL_RETURN_IF_ERROR(RequireFullWindows(request));
   // In the backward pass, each input element adds up one term for each window that contains it.
-  const bool is_backward = IsInserted(request.node.op);
+  const bool is_backward = IsInternalOp(request.node.op);
   const int64_t terms = is_backward ? MostWindowsPerElement(window) : LargestWindow(window);
   if (terms > kLongestSum) return Unsupported("a sum of ", terms, " terms is too long for fp32");
   const Layout layout = request.inputs[0].layout;

@@ -32,7 +32,7 @@ absl::StatusOr<Resolved> ResolveConstant(const NodeContext& context) {
   ABSL_ASSIGN_OR_RETURN(
       const Tensor value,
       std::visit([](const auto& held) { return ToTensor(held); }, attributes.begin()->second));
-  return Resolved{{value.type()}, SourceParams{value}};
+  return Resolved{{value.type()}, ConstantParams{value}};
 }
 
 absl::StatusOr<Resolved> ResolveConstantOfShape(const NodeContext& context) {
@@ -41,7 +41,7 @@ absl::StatusOr<Resolved> ResolveConstantOfShape(const NodeContext& context) {
   const Tensor value = context.Get("value", zero);
   if (value.elements() != 1)
     return Invalid("value is ", value.type().ToString(), "; expected one element");
-  return OneOutput(value.dtype(), dims.value_or(Dims()), SourceParams{value});
+  return OneOutput(value.dtype(), dims.value_or(Dims()), ConstantParams{value});
 }
 
 absl::StatusOr<Resolved> ResolveShape(const NodeContext& context) {
@@ -54,12 +54,12 @@ absl::StatusOr<Resolved> ResolveShape(const NodeContext& context) {
   const int64_t end = std::max(clamp(context.Int("end", rank)), start);
   ABSL_ASSIGN_OR_RETURN(const Tensor shape,
                         ToTensor(Dims(dims.begin() + start, dims.begin() + end)));
-  return Resolved{{shape.type()}, SourceParams{shape}};
+  return Resolved{{shape.type()}, ConstantParams{shape}};
 }
 
 absl::StatusOr<Resolved> ResolveSize(const NodeContext& context) {
   ABSL_ASSIGN_OR_RETURN(const Tensor size, ToTensor(context.type(0).elements()));
-  return Resolved{{size.type()}, SourceParams{size}};
+  return Resolved{{size.type()}, ConstantParams{size}};
 }
 
 }  // namespace

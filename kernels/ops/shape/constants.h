@@ -5,7 +5,7 @@
 // The parameters of Constant, ConstantOfShape, Shape and Size.
 namespace temper {
 
-struct SourceParams {
+struct ConstantParams {
   Tensor pattern;  // The whole output, or one element that the output repeats.
 };
 

@@ -8,7 +8,7 @@ namespace temper {
 namespace {
 
 KernelOr PrepareSource(const KernelRequest& request) {
-  return SimpleKernel([pattern = request.params<SourceParams>().pattern](const LaunchArgs& args) {
+  return SimpleKernel([pattern = request.params<ConstantParams>().pattern](const LaunchArgs& args) {
     const std::span<std::byte> y = args.outputs[0].mutable_bytes();
     std::ranges::copy(pattern.bytes(), y.begin());
     for (size_t filled = pattern.bytes().size(); filled < y.size(); filled *= 2) {

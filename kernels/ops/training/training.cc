@@ -1,8 +1,8 @@
 // The operators that runtime/train writes into a model, apart from training.BatchNorm.
 
 #include "kernels/common/shapes.h"
-#include "runtime/autodiff/forms.h"
 #include "runtime/autodiff/gradient.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/builder.h"
 

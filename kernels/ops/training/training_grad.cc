@@ -1,4 +1,4 @@
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/op/backward.h"
 
 namespace temper {

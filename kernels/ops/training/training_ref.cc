@@ -1,5 +1,5 @@
 #include "kernels/common/simple_kernel.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/status.h"
 #include "runtime/op/registry.h"

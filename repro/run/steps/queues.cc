@@ -62,7 +62,7 @@ std::optional<Finding> QueueCall::CheckBatch(const Batch& batch) {
   if (was_closed_) return Finding{"use-after-close", "a closed queue gave a batch"};
   const auto [begin, end] = batch.span().value();
   const int64_t position = Advance(end).value_or(begin);
-  const std::optional<Batcher::Span> expected = model_.batcher.From(position);
+  const std::optional<BatchSpan> expected = model_.batcher.From(position);
   if (!expected || expected->begin != begin || expected->end != end)
     return Finding{"queue: wrong batch", absl::StrCat("it gave the examples from ", begin, " to ",
                                                       end, " when it stood at ", position)};

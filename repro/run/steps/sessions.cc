@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "repro/run/steps/futures.h"
+#include "runtime/op/dispatch.h"
 
 namespace temper {
 namespace {

@@ -3,12 +3,12 @@
 #include <algorithm>
 #include <utility>
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 
 void Journal::UnderLock(absl::FunctionRef<void()> action) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   action();
 }
@@ -26,7 +26,7 @@ void Journal::Report(Verdict verdict) {
 
 Verdict Journal::Verify(SerialRunner& serial, bool in_flight) {
   Verdict verdict = std::nullopt;
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   std::vector<Entry> entries;
   // The checks run outside the lock, since one may reach a scheduling point.
   UnderLock([&] {

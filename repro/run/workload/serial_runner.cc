@@ -5,14 +5,14 @@
 #include "repro/oracles/test_data.h"
 #include "runtime/graph/builder.h"
 #include "runtime/memory/system_memory.h"
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 
 absl::StatusOr<std::shared_ptr<Runtime>> SerialRunner::RuntimeFor(const CaseRuntime& settings) {
   std::shared_ptr<Runtime>& runtime = runtimes_[SetupOf(settings)];
   if (runtime == nullptr) {
-    const Observed observed;  // Making a runtime may join the workers of an abandoned one.
+    const WatchedByTsan observed;  // Making a runtime may join the workers of an abandoned one.
     const auto limit =
         static_cast<size_t>(std::max(settings.limit_bytes(), CaseRuntime::kAmpleMemory));
     const std::shared_ptr<RawMemory> unpooled = SystemMemory(/*pooled=*/false);

@@ -12,7 +12,7 @@ namespace temper {
 
 // Computes the results that a workload must match bit for bit. It uses the same kernels and divides
 // loops in the same way, but runs on one thread with no fault, no pool and no memory plan. Call it
-// only inside an Unobserved scope.
+// only inside an IgnoredByTsan scope.
 class SerialRunner {
  public:
   SerialRunner(std::shared_ptr<const Registry> registry, const Case& c)

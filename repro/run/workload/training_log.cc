@@ -99,7 +99,7 @@ Verdict TrainingLog::Check(SerialRunner& serial, const SimFiles& files) const {
     if (Verdict verdict = CheckTrainer(record, serial, allowed); !IsClean(verdict)) return verdict;
   }
   for (const auto& [file, states] : allowed) {
-    for (const std::string& contents : files.EverAt(file)) {
+    for (const std::string& contents : files.PossibleContents(file)) {
       if (states.contains(contents)) continue;
       const absl::Status read = ParseCheckpoint(contents).status();
       if (read.ok())

@@ -9,8 +9,9 @@
 #include "repro/run/workload/final_steps.h"
 #include "repro/run/workload/step_thread.h"
 #include "runtime/base/process.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/memory/system_memory.h"
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 namespace {
@@ -23,7 +24,7 @@ class KernelWatch final : public KernelObserver {
       : faults_(std::move(faults)), journal_(journal) {}
 
   void BeforePlan(const Plan& plan) override {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     std::optional<Finding> finding = CheckPlan(plan);
     if (finding) saw_bad_plan_.store(true, std::memory_order_relaxed);
     journal_.Report(std::move(finding));

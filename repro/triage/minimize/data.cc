@@ -7,7 +7,9 @@
 namespace temper {
 namespace {
 
-bool CanBeGenerated(const CaseTensor& data) { return !data.is_filled() && !IsStructure(data.type); }
+bool CanBeGenerated(const CaseTensor& data) {
+  return !data.is_filled() && !IsSmallIndexType(data.type);
+}
 
 // Keeps positive data positive, since it may be a variance or a divisor.
 FillRule RuleLike(const CaseTensor& data) {
@@ -86,7 +88,7 @@ void GenerateData(Shrinker& shrinker, const std::string& graph) {
     if (data.is_filled() && data.fill.rule > FillRule::kNonzero) refill(FillRule::kUniform);
     // A short list of integers may be private data, such as tokens, so it is replaced too. It may
     // also be a loop's trip count, so the new values are small.
-    if (!data.is_filled() && IsStructure(data.type) && !shapes.Contains(name, data.type) &&
+    if (!data.is_filled() && IsSmallIndexType(data.type) && !shapes.Contains(name, data.type) &&
         !refill(FillRule::kZeros) && !refill(FillRule::kIota))
       refill(FillRule::kTies);
     if (!CanBeGenerated(data) || refill(RuleLike(data))) continue;

@@ -243,7 +243,7 @@ ShapeOperands::ShapeOperands(const Graph& graph) {
 }
 
 bool ShapeOperands::Contains(std::string_view name, const TensorType& type) const {
-  return IsStructure(type) && !read_as_data_.contains(name);
+  return IsSmallIndexType(type) && !read_as_data_.contains(name);
 }
 
 CaseGraph WithWeightsAsData(const Graph& model) {

@@ -68,10 +68,10 @@ std::string CaseSize::ToString() const {
                       Counted(switches, "switch", "es"));
 }
 
-absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
+absl::StatusOr<Minimized> Minimize(FailedCase start, IsolatedRunner& isolated_runner,
                                    std::function<bool(const Case&)> go_on,
                                    const std::function<bool()>& interrupted) {
-  Shrinker shrinker(std::move(start), examiner, std::move(go_on));
+  Shrinker shrinker(std::move(start), isolated_runner, std::move(go_on));
   MeasureEffort(shrinker);
   for (int before = -1;
        std::exchange(before, shrinker.improvements()) != shrinker.improvements();) {
@@ -81,7 +81,7 @@ absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
   OnEachGraph(shrinker, TidyNamesAndTypes);
   ShrinkSwitches(shrinker);
   if (!shrinker.status().ok() && !(interrupted && interrupted())) return shrinker.status();
-  return Minimised{shrinker.failure(), !shrinker.stopped(), shrinker.others()};
+  return Minimized{shrinker.failure(), !shrinker.stopped(), shrinker.others()};
 }
 
 }  // namespace temper

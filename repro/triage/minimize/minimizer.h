@@ -3,7 +3,7 @@
 #include <functional>
 #include <vector>
 
-#include "repro/triage/minimize/examiner.h"
+#include "repro/triage/minimize/isolated_runner.h"
 
 // The minimizer makes a failing case smaller while it keeps the signature. It applies the
 // reductions of reductions.h in rounds, until a whole round removes nothing.
@@ -25,16 +25,16 @@ struct CaseSize {
   int64_t switches = 0;
 };
 
-struct Minimised {
+struct Minimized {
   FailedCase smallest;
   bool finished = false;           // False if the work was stopped early.
   std::vector<FailedCase> others;  // Failures with other signatures that turned up.
 };
 
 // Shrinks a failing case and keeps its signature. `go_on` sees the smallest case so far, and stops
-// the work by returning false. If `examiner` cannot run cases, its error is returned, unless
+// the work by returning false. If `isolated_runner` cannot run cases, its error is returned, unless
 // `interrupted` returns true: then the result is the smallest case so far.
-absl::StatusOr<Minimised> Minimise(FailedCase start, Examiner& examiner,
+absl::StatusOr<Minimized> Minimize(FailedCase start, IsolatedRunner& isolated_runner,
                                    std::function<bool(const Case&)> go_on,
                                    const std::function<bool()>& interrupted = nullptr);
 

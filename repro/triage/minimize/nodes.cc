@@ -115,7 +115,7 @@ class NodeCutter {
   // Tries to keep only the node that the finding names and its nearest ancestors: 1 node, then 4,
   // 16 and so on. This often takes a whole model down to a few nodes at once.
   void CutToNamedNode() {
-    const std::string named_node = shrinker_.failure().finding.GuiltyNode();
+    const std::string named_node = shrinker_.failure().finding.NamedNode();
     const auto node = std::ranges::find(graph().nodes, named_node,
                                         [&](const Node& n) { return graph().NameOf(n); });
     if (node == graph().nodes.end()) return;

@@ -32,7 +32,7 @@ void TidyNamesAndTypes(Shrinker& shrinker, const std::string& graph);
 void ShrinkSwitches(Shrinker& shrinker);
 
 // Whether a tensor of this type probably holds a shape, axes or indices.
-inline bool IsStructure(const TensorType& type) {
+inline bool IsSmallIndexType(const TensorType& type) {
   return kIndexTypes.contains(type.dtype()) && type.elements() <= 16;
 }
 

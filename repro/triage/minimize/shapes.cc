@@ -44,7 +44,7 @@ Tensor Crop(const Tensor& whole, const TensorType& type, bool last) {
 }
 
 bool HoldsSizes(const Tensor& tensor) {
-  return tensor.present() && tensor.dtype() == DType::kInt64 && IsStructure(tensor.type());
+  return tensor.present() && tensor.dtype() == DType::kInt64 && IsSmallIndexType(tensor.type());
 }
 
 void ResizeValues(Tensor& sizes, Resize resize) {

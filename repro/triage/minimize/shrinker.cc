@@ -98,7 +98,7 @@ void Shrinker::RemoveRanges(absl::FunctionRef<size_t()> count,
 std::optional<FailedCase> Shrinker::Search(std::span<const Case> variants) {
   for (int other_failures = 0;
        other_failures <= kMaxOtherFailures && !variants.empty() && !stopped(); ++other_failures) {
-    absl::StatusOr<std::optional<FailedCase>> result = examiner_.FirstToFail(variants);
+    absl::StatusOr<std::optional<FailedCase>> result = isolated_runner_.FirstToFail(variants);
     if (absl::IsUnavailable(result.status())) status_ = result.status();
     if (!result.ok() || !result->has_value()) break;
     FailedCase& failure = **result;
@@ -125,7 +125,7 @@ void Shrinker::Accept(FailedCase failure) {
 }
 
 GraphValues Shrinker::Evaluate(const Case& c, const std::string& graph, bool keep_values) {
-  absl::StatusOr<GraphValues> values = examiner_.Evaluate(c, graph, keep_values);
+  absl::StatusOr<GraphValues> values = isolated_runner_.Evaluate(c, graph, keep_values);
   status_.Update(values.status());
   return std::move(values).value_or(GraphValues());
 }

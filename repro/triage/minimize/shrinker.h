@@ -6,7 +6,7 @@
 
 #include "absl/functional/function_ref.h"
 
-#include "repro/triage/minimize/examiner.h"
+#include "repro/triage/minimize/isolated_runner.h"
 
 namespace temper {
 
@@ -15,8 +15,9 @@ namespace temper {
 class Shrinker {
  public:
   // `go_on` sees the smallest case before each attempt, and stops the work by returning false.
-  Shrinker(FailedCase start, Examiner& examiner, std::function<bool(const Case&)> go_on)
-      : best_(std::move(start)), examiner_(examiner), go_on_(std::move(go_on)) {}
+  Shrinker(FailedCase start, IsolatedRunner& isolated_runner,
+           std::function<bool(const Case&)> go_on)
+      : best_(std::move(start)), isolated_runner_(isolated_runner), go_on_(std::move(go_on)) {}
 
   // References into the result become invalid when an attempt succeeds.
   const Case& best() const { return best_.c; }
@@ -60,7 +61,7 @@ class Shrinker {
   bool KeepIfItFails(const Case& candidate);
 
   FailedCase best_;
-  Examiner& examiner_;
+  IsolatedRunner& isolated_runner_;
   const std::function<bool(const Case&)> go_on_;
   int effort_ = 2;
   int improvements_ = 0;

@@ -10,7 +10,7 @@ namespace temper {
 
 // A binary semaphore, on which a thread sleeps until the scheduler lets it run. It uses a raw
 // futex, because TSan would take a POSIX semaphore as ordering the threads. Use it only inside an
-// Unobserved.
+// IgnoredByTsan.
 class FutexSemaphore {
  public:
   void Release();

@@ -9,7 +9,7 @@
 
 #include "absl/strings/str_join.h"
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 #include "sanitizers/reports/source_kind.h"
 #include "sanitizers/reports/stack_frame.h"
 
@@ -49,7 +49,7 @@ class Scheduler::ControlledMonitor final : public Monitor {
   void Lock(Site site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
     RequireVisibleToTsan(site);
     {
-      const Unobserved unobserved;
+      const IgnoredByTsan ignored_by_tsan;
       scheduler_.Self().lock = &lock_;
       scheduler_.Yield(State::kLocking, site);
       Take(Action::kLock, site);
@@ -59,7 +59,7 @@ class Scheduler::ControlledMonitor final : public Monitor {
 
   void Unlock(Site site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
     mutex_.unlock();
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     lock_.holder = -1;
     scheduler_.Record(Action::kUnlock, lock_.ordinal, site);
     scheduler_.Yield(State::kRunnable, site);
@@ -69,7 +69,7 @@ class Scheduler::ControlledMonitor final : public Monitor {
   void DoWait(absl::Duration deadline, Site site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
     mutex_.unlock();
     {
-      const Unobserved unobserved;
+      const IgnoredByTsan ignored_by_tsan;
       // A switch at this point exposes a notification that is sent without the lock, and so is
       // lost.
       scheduler_.Yield(State::kRunnable, site);
@@ -86,7 +86,7 @@ class Scheduler::ControlledMonitor final : public Monitor {
   }
 
   void DoNotifyAll(Site site) override {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     scheduler_.Yield(State::kRunnable, site);
     scheduler_.Record(Action::kNotify, lock_.ordinal, site);
     for (ThreadState& thread : scheduler_.threads_) {
@@ -119,7 +119,7 @@ class Scheduler::ControlledThread final : public Thread {
         thread_([this] { Main(); }) {}
 
   ~ControlledThread() override {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     scheduler_.Self().join_target = number_;
     scheduler_.Yield(State::kJoining, site_);
     thread_state_.state = State::kJoined;
@@ -132,12 +132,12 @@ class Scheduler::ControlledThread final : public Thread {
   void Main() {
     own_number = number_;
     {
-      const Unobserved unobserved;
+      const IgnoredByTsan ignored_by_tsan;
       thread_state_.may_run.Acquire();
       scheduler_.Record(Action::kStart, number_, site_);
     }
     std::exchange(body_, nullptr)();
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     scheduler_.Record(Action::kEnd, number_, site_);
     thread_state_.state = State::kEnded;
     scheduler_.ChooseNext().may_run.Release();
@@ -160,7 +160,7 @@ Scheduler::Scheduler(Schedule schedule, std::shared_ptr<TraceListener> listener)
 void Scheduler::ActAsThreadZero() { own_number = 0; }
 
 void Scheduler::Finish() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const auto left = [](const ThreadState& thread) {
     return thread.number != 0 && thread.state != State::kJoined &&
            thread.state != State::kLostInFork;
@@ -170,7 +170,7 @@ void Scheduler::Finish() {
 }
 
 void Scheduler::ForgetOtherThreads() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   for (ThreadState& thread : threads_) {
     if (thread.number != current_) thread.state = State::kLostInFork;
   }
@@ -181,18 +181,18 @@ std::unique_ptr<Monitor> Scheduler::NewMonitor() {
 }
 
 int64_t Scheduler::NewAtomic() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   return ++ordinals_;
 }
 
 void Scheduler::BeforeAtomic(int64_t atomic, bool writes, Site site) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   Yield(State::kRunnable, site);
   Record(writes ? Action::kAdd : Action::kLoad, atomic, site);
 }
 
 absl::Duration Scheduler::Now() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   // The clock stands still between scheduling points, so a loop that only reads it would never end.
   if (++clock_reads_ > kMaxIdlePoints) ReportStuck("livelock");
   return now_;
@@ -204,13 +204,13 @@ absl::StatusOr<std::unique_ptr<Thread>> Scheduler::DoSpawn(std::string_view role
   ThreadState* state = nullptr;
   int number = 0;
   {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     number = static_cast<int>(threads_.size());
     state = &threads_.emplace_back(number, std::string(role), State::kRunnable, site);
     Record(Action::kSpawn, number, site);
   }
   auto thread = std::make_unique<ControlledThread>(*this, *state, number, std::move(body), site);
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   Yield(State::kRunnable, site);
   return thread;
 }

@@ -85,7 +85,7 @@ class Scheduler final : public Threading {
                                                   absl::AnyInvocable<void()> body,
                                                   Site site) override;
 
-  // The methods below are called inside an Unobserved, by the one thread that is running.
+  // The methods below are called inside an IgnoredByTsan, by the one thread that is running.
   ThreadState& Self();
   // A scheduling point. Returns when this thread is no longer blocked and is chosen again.
   void Yield(State state, Site site);

@@ -5,7 +5,7 @@
 #include <cstdlib>
 #include <utility>
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 #include "sanitizers/seams/simgpu/emulated_libraries.h"
 
 namespace temper {
@@ -55,7 +55,7 @@ SimGpu::~SimGpu() { Stop(); }
 void SimGpu::Stop() {
   if (thread_ == nullptr) return;
   {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     const MonitorLock lock(*wake_);
     stopping_ = true;
     wake_->NotifyAll();
@@ -64,7 +64,7 @@ void SimGpu::Stop() {
 }
 
 void SimGpu::Serve() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const auto is_idle = [&] {
     const std::scoped_lock lock(mutex_);
     return !DeviceStatus().ok() || queues_.empty();
@@ -113,14 +113,14 @@ absl::Status SimGpu::SetLastError(absl::Status status) {
 }
 
 absl::Status SimGpu::Call(absl::FunctionRef<absl::Status()> body) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   absl::Status status = DeviceStatus();
   return SetLastError(status.ok() ? body() : status);
 }
 
 absl::Status SimGpu::Release(absl::FunctionRef<void()> body) {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   absl::Status status = DeviceStatus();
   body();
@@ -229,7 +229,7 @@ absl::Status SimGpu::Enqueue(Stream stream, GpuWork work) {
     return absl::OkStatus();
   }));
   if (was_idle && wake_ != nullptr) {
-    const Unobserved unobserved;
+    const IgnoredByTsan ignored_by_tsan;
     const MonitorLock lock(*wake_);
     wake_->NotifyAll();
   }
@@ -256,7 +256,7 @@ void SimGpu::Launch(const ElementKernel& kernel, const ElementOperands& operands
 }
 
 absl::Status SimGpu::TakeLastError() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   absl::Status status = DeviceStatus();
   status.Update(std::exchange(last_errors_[std::this_thread::get_id()], {}).status());
@@ -280,7 +280,7 @@ void SimGpu::DestroyHandle(void* handle) {
 }
 
 std::optional<Finding> SimGpu::FindLeftovers() {
-  const Unobserved unobserved;
+  const IgnoredByTsan ignored_by_tsan;
   const std::scoped_lock lock(mutex_);
   const size_t handles = IsUnloaded() ? 0 : handles_.size();
   if (memory_.blocks() + streams_.size() + events_.size() + handles == 0) return std::nullopt;

@@ -12,7 +12,7 @@ namespace temper {
 namespace {
 
 // Cases fail where a rule says so. Values come from the release build.
-class RuleExaminer final : public Examiner {
+class RuleExaminer final : public IsolatedRunner {
  public:
   // Gives a signature, or "".
   using Rule = std::function<std::string(const Case&)>;
@@ -31,14 +31,14 @@ class RuleExaminer final : public Examiner {
     return release_.Evaluate(c, graph, keep_values);
   }
 
-  Minimised Shrink(const Case& c) {
-    return Minimise({c, {rule_(c)}}, *this, [](const Case&) { return true; }).value();
+  Minimized Shrink(const Case& c) {
+    return Minimize({c, {rule_(c)}}, *this, [](const Case&) { return true; }).value();
   }
 
  private:
   const Rule rule_;
   Triage triage_{TemporaryFolder::Create().value(), {}};
-  BuildExaminer release_ = triage_.ExaminerFor({"release"});
+  IsolatedBuildRunner release_ = triage_.ExaminerFor({"release"});
 };
 
 Case GraphCase(std::string_view graph, std::string_view rest = "") {
@@ -57,11 +57,11 @@ constexpr std::string_view kNetwork = R"(g (float[2,6,9,7] x, float[4,6,3,3] w) 
   a = Tanh (x)  b = Conv <strides = [2, 1], pads = [1, 1, 1, 1]> (a, w)  c = Relu (b)  y = Softmax (c) })";
 
 TEST(Minimizer, ShrinksNodesShapesAndAttributesTogether) {
-  RuleExaminer examiner([](const Case& c) {
+  RuleExaminer isolated_runner([](const Case& c) {
     const Node* const conv = FindNode(c, "Conv");
     return conv != nullptr && conv->attributes.contains("strides") ? "bug" : "";
   });
-  const Minimised result = examiner.Shrink(GraphCase(kNetwork, "runtime.threads = 3"));
+  const Minimized result = isolated_runner.Shrink(GraphCase(kNetwork, "runtime.threads = 3"));
   EXPECT_TRUE(result.finished);
   EXPECT_THAT(WriteCase(result.smallest.c),
               ::testing::AllOf(HasSubstr("g (float[1,1,1,1] x0, float[1,1,1,1] x1)"),
@@ -72,7 +72,7 @@ TEST(Minimizer, ShrinksNodesShapesAndAttributesTogether) {
 
 TEST(Minimizer, KeepsTheRealValuesOfWhatItCuts) {
   // The bug needs a Relu that is given 12, which only the Mul computes.
-  RuleExaminer examiner([](const Case& c) {
+  RuleExaminer isolated_runner([](const Case& c) {
     const auto is_twelve = [](const auto& entry) {
       return entry.second.literal.present() &&
              std::ranges::count(ToDoubles(entry.second.literal), 12) > 0;
@@ -82,7 +82,7 @@ TEST(Minimizer, KeepsTheRealValuesOfWhatItCuts) {
     return fed && FindNode(c, "Relu") != nullptr ? "bug" : "";
   });
   const Case smallest =
-      examiner
+      isolated_runner
           .Shrink(GraphCase("g (float[2] x, float[2] w) => (y) { t = Mul (x, w) y = Relu (t) }",
                             "data.g = { x.values = [1, 3], w.values = [2, 4] }"))
           .smallest.c;
@@ -91,11 +91,11 @@ TEST(Minimizer, KeepsTheRealValuesOfWhatItCuts) {
 }
 
 TEST(Minimizer, KeepsItsSignatureAndSetsAnotherBugApart) {
-  RuleExaminer examiner([](const Case& c) {
+  RuleExaminer isolated_runner([](const Case& c) {
     if (FindNode(c, "Conv") == nullptr) return "";
     return FindNode(c, "Relu") != nullptr ? "first" : "second";
   });
-  const Minimised result = examiner.Shrink(GraphCase(kNetwork));
+  const Minimized result = isolated_runner.Shrink(GraphCase(kNetwork));
   EXPECT_EQ(result.smallest.finding.signature, "first");
   EXPECT_EQ(CaseSize(result.smallest.c).nodes, 2);
   ASSERT_EQ(result.others.size(), 1);
@@ -109,11 +109,11 @@ TEST(Minimizer, ShrinksThreadsStepsFaultsAndEarlierCases) {
                { steps = [{ do = "trim" }, { do = "cancel", future = "t" }] }])");
   for (const char* title : {"idle", "culprit", "idle too"})
     c.earlier.push_back(WriteCase(GraphCase(kNetwork, absl::StrCat("title = '", title, "'"))));
-  RuleExaminer examiner([](const Case& candidate) {
+  RuleExaminer isolated_runner([](const Case& candidate) {
     const std::string text = WriteCase(candidate);
     return absl::StrContains(text, "cancel") && absl::StrContains(text, "culprit") ? "bug" : "";
   });
-  const Case smallest = examiner.Shrink(c).smallest.c;
+  const Case smallest = isolated_runner.Shrink(c).smallest.c;
   EXPECT_EQ(CaseSize(smallest).ToString(), "0 nodes, 2 steps, 0 switches");
   EXPECT_EQ(smallest.threads.size(), 1);
   EXPECT_TRUE(smallest.faults.empty());

@@ -1,7 +1,7 @@
 // A case that has stopped checking what it states must not pass.
 #include "repro/launch/builds.h"
 #include "repro/launch/verdict.h"
-#include "runtime/session/facilities.h"
+#include "runtime/session/shared_environment.h"
 #include "tests/cli/cli_fixture.h"
 
 namespace temper {
@@ -131,7 +131,7 @@ TEST_F(MissedChecks, ASingleRefusedStepIsCounted) {
 
 TEST_F(MissedChecks, AreNoFindingForFuzzersOrTheMinimizer) {
   const std::string file = CaseWith("{ do = 'run', graph = 'bad' }", kPooled);
-  CaseRunner runner(MakeRuntime()->facilities()->registry);
+  CaseRunner runner(MakeRuntime()->shared_environment()->registry);
   ExpectSilence(runner, LoadCase(file).value());
   ExpectBadInput({"minimize", file}, "does not fail under release");
 }

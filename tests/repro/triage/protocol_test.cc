@@ -3,7 +3,7 @@
 
 #include <csignal>
 
-#include "repro/launch/case_server.h"
+#include "repro/launch/replay_client.h"
 #include "repro/launch/replay_process.h"
 #include "repro/run/case_test.h"
 #include "tests/cli/cli_fixture.h"

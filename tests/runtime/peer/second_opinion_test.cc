@@ -108,7 +108,7 @@ TEST_P(SecondOpinion, ReferenceKernelAgreesWithOnnxRuntime) {
   Random random(2);
   int compared = 0;
   for (int i = 0; i < 200 * kEnough && compared < kEnough; ++i) {
-    CaseGraph drawn = DrawSingleNode(GetParam(), mutator.grammar(), random);
+    CaseGraph drawn = DrawSingleNode(GetParam(), mutator.catalog(), random);
     if (PeerDeparts(drawn.graph, drawn.graph.nodes.back())) continue;
     const auto inputs =
         OrdinaryInputs(drawn, needs_positives ? FillRule::kPositive : FillRule::kUniform);
@@ -143,8 +143,8 @@ TEST(GeneratedGraphs, AgreeWithOnnxRuntimeNodeByNode) {
   int compared = 0;
   for (int seed = 0; seed < 1500; ++seed) {
     Random random(seed);
-    GraphEditor editor(mutator.Generate(seed).graphs.begin()->second, mutator.grammar(), random);
-    if (!editor.Analyse()) continue;
+    GraphEditor editor(mutator.Generate(seed).graphs.begin()->second, mutator.catalog(), random);
+    if (!editor.Analyze()) continue;
     for (const Node& node : editor.graph.nodes) {
       for (const ValueId id : node.outputs) editor.SetOutput(id, true);
     }
@@ -168,7 +168,7 @@ TEST(GeneratedGraphs, AgreeWithOnnxRuntimeNodeByNode) {
           !IsModerate(values[node.outputs[0]]))
         continue;
       const Tensor actual =
-          Evaluate(graph, ContextOf(node, graph.opset, operands), mutator.grammar().environment)
+          Evaluate(graph, ContextOf(node, graph.opset, operands), mutator.catalog().environment)
               .value()[0];
       EXPECT_EQ(
           FindDifference(values[node.outputs[0]], actual, {.relative = 3e-3, .absolute = 3e-3}),

@@ -1,5 +1,5 @@
 #include "kernels/builtin.h"
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 #include "runtime/train/trainer.h"
 #include "tests/support/helpers.h"
 #include "tests/support/peer/cnns.h"

@@ -2,6 +2,7 @@
 
 #include <onnxruntime/core/session/onnxruntime_cxx_api.h>
 
+#include "runtime/memory/raw_memory.h"
 #include "runtime/onnx/model.h"
 
 namespace temper {

@@ -4,6 +4,7 @@
 #include "absl/strings/str_join.h"
 
 #include "kernels/builtin.h"
+#include "runtime/op/registry.h"
 
 namespace temper {
 namespace {
@@ -55,7 +56,7 @@ int main() {
   const auto registry = temper::BuiltinRegistry();
   std::cout << temper::kHead;
   for (const std::string_view op : registry->OpNames()) {
-    if (temper::IsInserted(op) || temper::IsForTraining(op)) continue;
+    if (temper::IsInternalOp(op) || temper::IsForTraining(op)) continue;
     const temper::OpDef& def = *registry->FindOp(op);
     std::cout << "| " << op << " | " << def.since << " | " << temper::TypesOf(def) << " | "
               << temper::KernelsOf(*registry, op, temper::Route::kHost) << " | "

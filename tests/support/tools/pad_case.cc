@@ -42,13 +42,13 @@ void PutBeside(CaseGraph& source, const CaseGraph& extra) {
   for (const auto& [name, tensor] : extra.data) source.data[renamed(name)] = tensor;
 }
 
-void AddNodes(Case& c, const Grammar& grammar, Random& random) {
+void AddNodes(Case& c, const OperatorCatalog& catalog, Random& random) {
   CaseGraph& source = c.graphs.begin()->second;
-  GraphEditor editor(source, grammar, random);
-  const bool is_editable = editor.Analyse() && !random.OneIn(4);
-  if (!is_editable) editor = {{{.name = "g", .opset = source.graph.opset}}, grammar, random};
+  GraphEditor editor(source, catalog, random);
+  const bool is_editable = editor.Analyze() && !random.OneIn(4);
+  if (!is_editable) editor = {{{.name = "g", .opset = source.graph.opset}}, catalog, random};
   if (!TryEdit(editor, AddNode)) return;
-  TryEdit(editor, random.OneOf({AddNode, AddChain, AddTwin}));
+  TryEdit(editor, random.OneOf({AddNode, AddChain, AddDuplicateNode}));
   if (is_editable) {
     source = editor.Finish();
   } else {
@@ -62,19 +62,19 @@ StepWeights HarmlessActions() {
           Weight<AllocStep>(1),   Weight<CreateStep>(1)};
 }
 
-void MixInSteps(Case& c, const Grammar& grammar, Random& random) {
-  if (!c.graphs.contains("padding")) c.graphs["padding"] = DrawWorkloadGraph(grammar, 6, random);
-  Script script(c, grammar, kPaddedNodes, random);
+void MixInSteps(Case& c, const OperatorCatalog& catalog, Random& random) {
+  if (!c.graphs.contains("padding")) c.graphs["padding"] = DrawWorkloadGraph(catalog, 6, random);
+  Script script(c, catalog, kPaddedNodes, random);
   script.Insert(HarmlessActions());
   script.Insert(HarmlessActions());
   c.threads = script.Threads();
 }
 
 // Puts new steps in front of the case's own, for a bug that shows only if its steps come last.
-void PutStepsFirst(Case& c, const Grammar& grammar, Random& random) {
+void PutStepsFirst(Case& c, const OperatorCatalog& catalog, Random& random) {
   const Case blank{.runtime = c.runtime,
-                   .graphs = {{"padding", DrawWorkloadGraph(grammar, 6, random)}}};
-  Script script(blank, grammar, kPaddedNodes, random);
+                   .graphs = {{"padding", DrawWorkloadGraph(catalog, 6, random)}}};
+  Script script(blank, catalog, kPaddedNodes, random);
   script.Append(HarmlessActions(), kPaddedSteps);
   const std::vector<Steps> threads = script.Threads();
   c.graphs.insert(*blank.graphs.begin());
@@ -101,7 +101,7 @@ absl::Status Pad(const std::string& path, const Build& faulty, const std::string
     const bool mixes = attempt < kAttemptsToMix || !original.IsWorkload();
     Case grown = mixes ? crash->c : original;
     const auto add_steps = mixes ? MixInSteps : PutStepsFirst;
-    (grown.IsWorkload() ? add_steps : AddNodes)(grown, mutator.grammar(), random);
+    (grown.IsWorkload() ? add_steps : AddNodes)(grown, mutator.catalog(), random);
     grown.found = {crash->finding.signature};
     const auto failure = triage.Reproduce(grown, faulty, /*effort=*/8);
     if (!failure.ok() || !failure->has_value() ||

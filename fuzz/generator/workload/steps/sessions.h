@@ -20,8 +20,8 @@ bool DrawSessionAndInputs(StepDrawer& drawer, Run& step) {
   const bool symbolic =
       std::ranges::any_of(inputs, [](const Port& input) { return !input.declared->FixedDims(); });
   if (symbolic && random.OneIn(2)) {
-    GraphEditor editor(*session->graph, drawer.grammar(), random);
-    if (editor.Analyse()) step.inputs = LargerInputs(std::move(editor));
+    GraphEditor editor(*session->graph, drawer.catalog(), random);
+    if (editor.Analyze()) step.inputs = LargerInputs(std::move(editor));
   }
   if (!inputs.empty() && random.OneIn(40)) step.omit = {random.Pick(inputs).name};
   return true;

@@ -1,19 +1,19 @@
 #pragma once
 
 #include "repro/case/anonymous_file.h"
-#include "repro/launch/case_server.h"
-#include "repro/triage/minimize/examiner.h"
+#include "repro/launch/replay_client.h"
+#include "repro/triage/minimize/isolated_runner.h"
 
 namespace temper {
 
-// The `Examiner` that runs cases in the temper_replay of one build. It writes them to anonymous
-// files only, since they may hold a user's weights.
-class BuildExaminer final : public Examiner {
+// The `IsolatedRunner` that runs cases in the temper_replay of one build. It writes them to
+// anonymous files only, since they may hold a user's weights.
+class IsolatedBuildRunner final : public IsolatedRunner {
  public:
   // `client` runs the cases, and `evaluator` computes the values of graphs. Those values are
   // appended to `tensors`, which must outlive the cases that hold them.
-  BuildExaminer(ReplayClient& client, ReplayClient& evaluator,
-                const absl::StatusOr<AnonymousFile>& tensors, CaseLimits limits)
+  IsolatedBuildRunner(ReplayClient& client, ReplayClient& evaluator,
+                      const absl::StatusOr<AnonymousFile>& tensors, CaseLimits limits)
       : client_(client), evaluator_(evaluator), tensors_(tensors), limits_(limits) {}
 
   // Runs each case in a new process instead of a fork. Only that finds heap leaks.

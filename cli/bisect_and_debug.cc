@@ -1,4 +1,4 @@
-#include "cli/replay_modes.h"
+#include "cli/bisect_and_debug.h"
 
 #include <iostream>
 

@@ -12,7 +12,7 @@ namespace temper {
 // The parts of a runtime that its tasks use, with shared ownership. A task owns this rather than
 // the runtime, because a task that kept the engine alive would never be cancelled by dropping the
 // runtime.
-struct Facilities {
+struct SharedEnvironment {
   Environment environment() const {
     return {*registry, *allocator, pool, *observer, parallel_nodes, gpu.get()};
   }

@@ -1,4 +1,4 @@
-#include "runtime/autodiff/forms.h"
+#include "runtime/autodiff/training_form.h"
 
 #include "absl/status/status_macros.h"
 

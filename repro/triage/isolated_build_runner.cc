@@ -1,4 +1,4 @@
-#include "repro/triage/build_examiner.h"
+#include "repro/triage/isolated_build_runner.h"
 
 #include <algorithm>
 #include <variant>
@@ -30,7 +30,7 @@ void ReadProgress(std::string_view messages, FailedCase& failure) {
 
 }  // namespace
 
-absl::StatusOr<std::optional<FailedCase>> BuildExaminer::FirstToFail(
+absl::StatusOr<std::optional<FailedCase>> IsolatedBuildRunner::FirstToFail(
     std::span<const Case> variants) {
   if (variants.empty()) return std::nullopt;
   const Case& first = variants[0];
@@ -49,7 +49,7 @@ absl::StatusOr<std::optional<FailedCase>> BuildExaminer::FirstToFail(
   return std::nullopt;
 }
 
-absl::StatusOr<std::optional<FailedCase>> BuildExaminer::RunTogether(
+absl::StatusOr<std::optional<FailedCase>> IsolatedBuildRunner::RunTogether(
     std::span<const Case> variants) {
   std::vector<std::string> arguments = {"--schedules", "0", "--handovers"};
   const std::optional<CaseProcess>& process = variants[0].process;
@@ -73,8 +73,8 @@ absl::StatusOr<std::optional<FailedCase>> BuildExaminer::RunTogether(
   return failure;
 }
 
-absl::StatusOr<GraphValues> BuildExaminer::Evaluate(const Case& c, const std::string& graph,
-                                                    bool keep_values) {
+absl::StatusOr<GraphValues> IsolatedBuildRunner::Evaluate(const Case& c, const std::string& graph,
+                                                          bool keep_values) {
   const Case alone{.runtime = c.runtime,
                    .graphs = {{"g", c.graphs.at(graph)}},
                    .threads = {{RunGraphStep{.graph = "g"}}}};

@@ -32,9 +32,9 @@ struct GraphValues {
 
 // Runs cases for the minimizer where a crash does no harm, such as in a child process. An
 // Unavailable error means that no case can be run. Any other error means that the case is invalid.
-class Examiner {
+class IsolatedRunner {
  public:
-  virtual ~Examiner() = default;
+  virtual ~IsolatedRunner() = default;
 
   // Runs each variant once, in order, and returns the first that has a finding.
   virtual absl::StatusOr<std::optional<FailedCase>> FirstToFail(std::span<const Case> variants) = 0;

@@ -1,4 +1,4 @@
-#include "repro/triage/minimize/examiner.h"
+#include "repro/triage/minimize/isolated_runner.h"
 
 #include <algorithm>
 

@@ -7,9 +7,9 @@ namespace temper {
 // While an object of this type lives, TSan ignores the calling thread, as it does in vendor code.
 // The harness keeps its own bookkeeping in such scopes. Otherwise TSan would take the harness's
 // locks as ordering the threads under test, and would miss their races.
-using Unobserved = VendorScope;
-// Ends that for a while, inside exactly one Unobserved. Use it around a call into the runtime that
-// may interact with threads under test.
-using Observed = OwnCodeScope;
+using IgnoredByTsan = VendorScope;
+// Ends that for a while, inside exactly one IgnoredByTsan. Use it around a call into the runtime
+// that may interact with threads under test.
+using WatchedByTsan = OwnCodeScope;
 
 }  // namespace temper

@@ -1,4 +1,4 @@
-#include "repro/launch/case_server.h"
+#include "repro/launch/replay_client.h"
 
 #include <csignal>
 

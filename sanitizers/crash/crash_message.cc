@@ -1,4 +1,4 @@
-#include "sanitizers/crash/last_words.h"
+#include "sanitizers/crash/crash_message.h"
 
 #include <sanitizer/common_interface_defs.h>
 
@@ -6,17 +6,17 @@
 #include <csignal>
 #include <utility>
 
-#include "sanitizers/config/unobserved.h"
+#include "sanitizers/config/ignored_by_tsan.h"
 
 namespace temper {
 namespace {
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): the hooks take no argument.
-std::atomic<const LastWords*> active_message = nullptr;
+std::atomic<const CrashMessage*> active_message = nullptr;
 
 void OnDeath() {
-  const Unobserved unobserved;
-  if (const LastWords* const message = active_message.exchange(nullptr)) message->Speak();
+  const IgnoredByTsan ignored_by_tsan;
+  if (const CrashMessage* const message = active_message.exchange(nullptr)) message->WriteNow();
 }
 
 // The sanitizers handle fatal signals themselves.
@@ -37,18 +37,18 @@ void SetCrashHooks(bool on) {
 
 }  // namespace
 
-LastWords::LastWords(std::FILE* stream, std::string text)
+CrashMessage::CrashMessage(std::FILE* stream, std::string text)
     : stream_(stream), text_(std::move(text)) {
   active_message = this;
   SetCrashHooks(true);
 }
 
-LastWords::~LastWords() {
+CrashMessage::~CrashMessage() {
   SetCrashHooks(false);
   active_message = nullptr;
 }
 
-void LastWords::Speak() const {
+void CrashMessage::WriteNow() const {
   std::fputs(text_.c_str(), stream_);
   std::fflush(stream_);
 }

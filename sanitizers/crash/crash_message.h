@@ -9,16 +9,16 @@ namespace temper {
 // the process. The text is made beforehand, since TSan may end a process while it holds a lock that
 // `free` needs. Only one such object may live at a time, and none in a fuzz target, since libFuzzer
 // needs the same hooks.
-class LastWords {
+class CrashMessage {
  public:
-  explicit LastWords(std::FILE* stream, std::string text = "");
-  LastWords(const LastWords&) = delete;
-  LastWords& operator=(const LastWords&) = delete;
-  ~LastWords();
+  explicit CrashMessage(std::FILE* stream, std::string text = "");
+  CrashMessage(const CrashMessage&) = delete;
+  CrashMessage& operator=(const CrashMessage&) = delete;
+  ~CrashMessage();
 
   void set_text(std::string text) { text_ = std::move(text); }
   // Writes the text now.
-  void Speak() const;
+  void WriteNow() const;
 
  private:
   std::FILE* const stream_;

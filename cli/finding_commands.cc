@@ -1,4 +1,4 @@
-#include "cli/finding_flags.h"
+#include "cli/finding_commands.h"
 
 #include "absl/time/clock.h"
 
