@@ -1,9 +1,10 @@
-# A thin front for CMake that also installs the toolchain. `make help` lists the targets.
+# Short commands for CMake and the scripts in ci/, which also install the toolchain.
+# `make help` lists the targets.
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
 TORCH := $(CACHE)/torch/bin/python
 OPENVINO := $(CACHE)/openvino
-# Version 22 leaves out system headers, and so is five times as fast as the compiler's own.
+# clang-tidy 22 skips system headers, and so is five times as fast as the toolchain's version 21.
 TIDY_VERSION := 22.1
 TIDY := $(CACHE)/clang-tidy-$(TIDY_VERSION)
 INSTALL_PACKAGES := python3 ci/hosts/install_packages.py
@@ -30,7 +31,7 @@ ARGS ?=
 
 all: $(BUILDS) ## Build everything
 
-release asan tsan debug: %: build/%/build.ninja ## Make one build, or its TARGETS; debug is for gdb
+release asan tsan debug: %: build/%/build.ninja ## Make one build, or only TARGETS in it; debug is for gdb
 	@$(BUILD) $@ $(TARGETS)
 
 harness: $(patsubst %,build/%/build.ninja,release asan tsan) ## Build what campaigns need, and no tests
@@ -47,39 +48,39 @@ test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	  ctest --test-dir build/$$build --parallel --progress --output-on-failure --no-tests=error -R '$(TESTS)'; \
 	done
 
-scenarios: all ## Run whole workflows on planted defects; ARGS=slow.test_gates runs another
+scenarios: all ## Run the quick scenarios; ARGS="nightly/test_*.py" or ARGS=slow.test_gates runs others
 	cd tests/scenarios && python -m unittest --verbose $(or $(ARGS),test_*.py)
 
 install: harness ## Install the command, the libraries and the CMake package; PREFIX=DIR says where
 	cmake --install build/release --prefix "$(PREFIX)"
 
-package: harness ## Pack the same into an archive in build/
+package: harness ## Pack the installation into an archive in build/
 	cpack --config build/release/CPackConfig.cmake -B build
 
-gate: harness ## The pull-request gate; ARGS=main names the base
+gate: harness ## Fail on findings that a change adds; ARGS=main names the base commit
 	python ci/gates/pull_request.py $(ARGS)
 
 gpu-bundle: release asan ## Pack the GPU tests, fuzzers and benchmarks for another machine
 	ci/hosts/gpu/bundle.sh
 
-coverage: build/coverage/build.ninja ## Report what the corpus reaches; ARGS=DIR names the campaign
+coverage: build/coverage/build.ninja ## Report the code that a corpus covers; ARGS=DIR names the campaign
 	@$(BUILD) coverage fuzz_targets
 	ci/gates/coverage.sh $(ARGS)
 
 bench: release ## Run the benchmarks; BENCHMARKS=engine runs one
 	set -e; for name in $(BENCHMARKS); do build/release/bin/$${name}_benchmark $(ARGS); done
 
-openvino-bench: release | $(OPENVINO)/.complete ## Time the nine CNNs beside both ONNX Runtime and OpenVINO
+openvino-bench: release | $(OPENVINO)/.complete ## Time the nine CNNs against ONNX Runtime and OpenVINO
 	build/release/bin/cnn_benchmark "$(OPENVINO)/bin/python" benchmarks/openvino_runs.py $(ARGS)
 
-overhead-bench: $(patsubst %,build/%/build.ninja,release asan tsan) ## Time the sanitizers and the seams
+overhead-bench: $(patsubst %,build/%/build.ninja,release asan tsan) ## Measure the cost of the sanitizers and the seams
 	set -e; for build in release asan tsan; do $(BUILD) $$build overhead_benchmark; done
 	python benchmarks/overheads.py
 
 pretrained: release | $(TORCH) ## Download MiniLM and ResNet-50, and compare with ONNX Runtime on them
 	benchmarks/pretrained.sh "$(CACHE)" $(ARGS)
 
-training-bench: release | $(TORCH) ## Time a training step of ResNet-50 beside PyTorch
+training-bench: release | $(TORCH) ## Time a training step of ResNet-50 against PyTorch
 	build/release/bin/training_benchmark "$(TORCH)" benchmarks/pytorch_steps.py $(ARGS)
 
 fashion-mnist: release ## Train on Debian's dataset-fashion-mnist; ARGS=DIR names another copy
@@ -88,10 +89,10 @@ fashion-mnist: release ## Train on Debian's dataset-fashion-mnist; ARGS=DIR name
 determinism: asan ## Show that generated workloads replay exactly
 	python ci/gates/determinism.py $(ARGS)
 
-sweep: asan ## Make every call through a seam fail in turn, in each regression case
-	python ci/gates/sweep.py
+sweep: asan ## Make every call through a seam fail in turn, in each regression case; ARGS=--help
+	python ci/gates/sweep.py $(ARGS)
 
-planted: all ## Show that each regression case fails with its planted defect
+planted: all ## Show that each regression case fails with its planted defect; ARGS=--help
 	python ci/defects/planted.py $(or $(ARGS),replay)
 
 scoreboard: harness ## Fuzz each planted defect from an empty corpus; ARGS=--help
@@ -135,7 +136,7 @@ $(TORCH):
 	@rm -rf "$(CACHE)/torch"
 	@$(INSTALL_PACKAGES) "$(CACHE)/torch" pytorch-cpu timm onnx
 
-# OpenVINO's other dependency sends usage statistics, so it is left out.
+# --no-deps leaves out openvino-telemetry, which sends usage statistics.
 $(OPENVINO)/.complete: | toolchain
 	python -m venv --clear "$(OPENVINO)"
 	"$(OPENVINO)/bin/pip" install --quiet --no-deps openvino numpy

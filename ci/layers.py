@@ -1,5 +1,8 @@
-"""Checks the layout: each file stands in a known folder, includes run one way, the shipped code
-holds nothing of the harness, and inference holds nothing of training."""
+"""Checks the layout of the C++ files.
+
+Each file must be in a known folder, and may include only earlier layers. The code that users ship
+may not depend on the harness, and inference may not depend on training.
+"""
 
 import re
 import sys
@@ -16,9 +19,9 @@ FOLDERS = {
     "repro": "case launch oracles run worker triage",
     "fuzz": "generator targets campaign report",
 }
-# Tests stand in a folder named after the layer that they test, or among the helpers.
+# A test is in a folder named after the layer that it tests. Shared test code is in support/.
 TEST_FOLDERS = [*FOLDERS, "cli", "support"]
-# These two are the only files directly in a layer that has folders. They rank with its fusions.
+# These files are in no subfolder of their layer. They may include what kernels/fusions may.
 LOOSE_FILES = ["kernels/builtin.h", "kernels/builtin.cc"]
 
 THREAD_USERS = r"runtime/base/(threading|process)\.|(?!runtime|kernels)"
@@ -38,7 +41,7 @@ def folder_of(file: str) -> str:
     return parts[1] if len(parts) > 2 else ""
 
 
-def has_a_place(file: str) -> bool:
+def is_in_a_known_folder(file: str) -> bool:
     layer = file.split("/")[0]
     if layer == "tests":
         return folder_of(file) in TEST_FOLDERS
@@ -48,7 +51,7 @@ def has_a_place(file: str) -> bool:
 def rank(file: str) -> tuple[int, int]:
     layer = file.split("/")[0]
     folders = FOLDERS.get(layer, "").split()
-    # A generator stands beside its operator, but belongs with kernels/testing.
+    # A generator is in its operator's folder, but counts as a part of kernels/testing.
     folder = "testing" if file.endswith("_gen.cc") else folder_of(file)
     if file in LOOSE_FILES:
         folder = "fusions"
@@ -65,13 +68,13 @@ def is_training(file: str) -> bool:
 
 
 def violations(file: str) -> Iterator[str]:
-    if not has_a_place(file):
-        yield "stands in no folder of the layout; see docs/architecture.md"
+    if not is_in_a_known_folder(file):
+        yield "is in no folder of the layout; see docs/architecture.md"
     for name in own_includes(file):
-        if rank(name) > rank(file):
-            yield f"includes {name}, which is in a later layer"
-        elif is_shipped(file) and not is_shipped(name):
+        if is_shipped(file) and not is_shipped(name):
             yield f"ships, but includes the test-only {name}"
+        elif rank(name) > rank(file):
+            yield f"includes {name}, which is in a later layer"
         elif is_shipped(file) and is_training(name) and not is_training(file):
             yield f"is part of inference, but includes {name}"
     for name in includes(file):

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# nightly.sh FOLDER [FLAG]... goes on with the campaign in FOLDER, and writes its report. The flags
+# nightly.sh FOLDER [FLAG]... continues the campaign in FOLDER, and writes its report. The flags
 # are those of `temper fuzz`, and so is the exit status.
 set -euo pipefail
 root=$(dirname "$0")/..

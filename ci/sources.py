@@ -20,7 +20,7 @@ LAYERS = [
 
 
 def cpp_files() -> list[str]:
-    """Paths from the root."""
+    """Returns the path of each source file and header, relative to the project's root."""
     found = (path for layer in LAYERS for path in (ROOT / layer).rglob("*"))
     return sorted(str(path.relative_to(ROOT)) for path in found if path.suffix in (".cc", ".h"))
 
@@ -36,7 +36,7 @@ def own_includes(file: str) -> list[str]:
 
 @cache
 def compile_commands(build: str) -> dict[str, str]:
-    """By each source file's path from the root. The files of one batch share a command."""
+    """Maps each source file to its command. The files of one unity batch share a command."""
     commands = {}
     for entry in json.loads((ROOT / "build" / build / "compile_commands.json").read_text()):
         unit = Path(entry["file"])

@@ -3,7 +3,7 @@
 option(TEMPER_CUDA "Build the CUDA back end if the toolkit and cuDNN are found" ON)
 
 # A system package puts cuDNN's headers beside those of the host's libc, which do not suit our
-# toolchain. This fills `folder` with links to cuDNN's alone.
+# toolchain. This fills `folder` with links to cuDNN's headers only.
 function(temper_link_cudnn_headers folder)
   file(REMOVE_RECURSE ${folder})
   file(MAKE_DIRECTORY ${folder})
@@ -80,8 +80,8 @@ if(NOT TEMPER_HAS_CUDA)
   return()
 endif()
 
-# The folders in which programs look for NVIDIA's libraries. The loader knows the system's own
-# folder, whose other libraries must not come before the toolchain's.
+# The folders in which programs look for NVIDIA's libraries. The system's library folder is left
+# out: the loader searches it anyway, and its other libraries must not hide the toolchain's.
 set(TEMPER_CUDA_LIBRARIES "")
 foreach(library ${TEMPER_CUDART} ${TEMPER_CUDNN})
   cmake_path(GET library PARENT_PATH folder)
@@ -93,7 +93,7 @@ list(APPEND CMAKE_BUILD_RPATH ${TEMPER_CUDA_LIBRARIES})
 temper_pch(cuda HEADERS <cublas_v2.h> <cudnn.h> ${TEMPER_KERNEL_HEADERS} OPTIONS ${cuda_includes})
 
 # Compiles the bodies of our own kernels for the GPU, into a module beside the programs. The driver
-# compiles the PTX for any GPU from Turing on; Hopper's code comes ready.
+# compiles the PTX for any GPU from Turing on; the code for Hopper is compiled ahead of time.
 function(temper_cuda_module name)
   foreach(body IN LISTS ARGN)
     string(APPEND includes "#include \"${body}\"\n")

@@ -1,5 +1,5 @@
-# What the libraries and programs link. environment.yml has the versions. Each comes after those that
-# it needs itself.
+# Finds the packages that Temper links. environment.yml has their versions. A package is listed after
+# its own dependencies.
 include(CMakeFindDependencyMacro)
 foreach(temper_dependency ZLIB absl CLI11 dnnl hwy indicators magic_enum nlohmann_json inja protobuf ONNX
                           tomlplusplus)

@@ -15,14 +15,14 @@ function(temper_link_program target program folder)
   target_link_libraries(${target} PRIVATE ${ARGN} Temper::main_${program})
 endfunction()
 
-# The sanitizers look for it beside the program.
+# Links llvm-symbolizer into `folder`, because the sanitizers look for it beside the program.
 function(temper_link_symbolizer folder)
   find_program(TEMPER_SYMBOLIZER llvm-symbolizer REQUIRED)
   file(MAKE_DIRECTORY ${folder})
   file(CREATE_LINK ${TEMPER_SYMBOLIZER} ${folder}/llvm-symbolizer SYMBOLIC)
 endfunction()
 
-# A test "Case.NAME<suffix>" for each file in repro/cases. NAME.TARGET.bin is an input of a
+# Adds a test "Case.NAME<suffix>" for each file in repro/cases. NAME.TARGET.bin is an input of a
 # byte-level target, which only a sanitizer build has. A case that needs what this host lacks, such
 # as an instruction set or a GPU, is reported as skipped.
 function(temper_add_case_tests repro replay sanitizer suffix)
@@ -64,7 +64,7 @@ endfunction()
 
 # temper_add_harness(SOURCES files... [LINK libraries...])
 # The sources define the functions of kernels/testing/custom.h. This makes harness/temper in the
-# build folder, with all that it starts, and a test of each case in the project's repro/cases.
+# build folder, the programs that it starts, and a test of each case in the project's repro/cases.
 function(temper_add_harness)
   cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "SOURCES;LINK")
   if(NOT arg_SOURCES OR arg_UNPARSED_ARGUMENTS)
@@ -81,7 +81,8 @@ function(temper_add_harness)
     temper_link_symbolizer(${folder})
   endif()
 
-  # It clashes with a twin in the file that would otherwise stand in for a misspelt definition.
+  # If the sources lack RegisterCustomKernels, the linker takes the empty default from
+  # no_custom_kernels.cc. That file defines this function too, so the mistake becomes a link error.
   file(CONFIGURE OUTPUT temper_guard.cc CONTENT
        "namespace temper { void YourSourcesMustDefineRegisterCustomKernels() {} }\n")
   add_library(temper_harness_custom OBJECT ${arg_SOURCES} ${CMAKE_CURRENT_BINARY_DIR}/temper_guard.cc)
@@ -90,7 +91,7 @@ function(temper_add_harness)
   get_target_property(programs Temper::temper_runtime TEMPER_PROGRAMS)
   foreach(program IN LISTS programs)
     set(custom temper_harness_custom)
-    if(program STREQUAL "temper_host")  # It holds none of the runtime.
+    if(program STREQUAL "temper_host")  # This program loads the runtime with dlopen.
       set(custom Temper::flags)
     endif()
     temper_link_program(temper_harness_${program} ${program} ${folder} ${custom})

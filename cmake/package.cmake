@@ -129,7 +129,8 @@ if(TEMPER_HAS_CUDA)
 endif()
 temper_install_link(../${home}/release/bin/temper bin temper)
 
-# The installed command's project is the folder in which it runs.
+# The file `project` tells the command where repro/cases is. An installed command uses the current
+# folder.
 file(WRITE ${PROJECT_BINARY_DIR}/project .)
 install(FILES ${PROJECT_BINARY_DIR}/project repro/worker/programs/replay_module.map DESTINATION ${home})
 install(DIRECTORY docs examples DESTINATION share/temper)

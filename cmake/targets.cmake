@@ -4,7 +4,7 @@ add_compile_options(-fPIC -fno-semantic-interposition -fvisibility-inlines-hidde
 add_compile_options(-Wall -Wextra -Wshadow -Wthread-safety -Wno-missing-field-initializers
                     "SHELL:-Xclang -fno-pch-timestamp")
 # Paths in reports start at the project's root, also when ccache has made them relative. So no object
-# depends on where its checkout stands, and clones share their cache.
+# depends on the checkout's location, and clones share their cache.
 file(RELATIVE_PATH root_from_build ${CMAKE_BINARY_DIR} ${PROJECT_SOURCE_DIR})
 add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}/= -ffile-prefix-map=${root_from_build}=
                     -ffile-compilation-dir=.)
@@ -43,8 +43,8 @@ function(temper_pch name)
     <absl/functional/any_invocable.h> <absl/status/status_macros.h> <absl/status/statusor.h>
     <absl/strings/str_cat.h> <absl/strings/str_format.h> <absl/strings/str_join.h>
     <absl/time/time.h> ${arg_HEADERS})
-  # A precompiled header holds its checkout's path. So it is not cached, and ccache reads this sum in
-  # its place, besides the text of each header.
+  # A precompiled header holds its checkout's path. So it is not cached, and ccache hashes this .sum
+  # file and the text of each header instead.
   set_target_properties(pch_${name} PROPERTIES CXX_COMPILER_LAUNCHER "")
   get_target_property(headers pch_${name} PRECOMPILE_HEADERS)
   file(CONFIGURE OUTPUT CMakeFiles/pch_${name}.dir/cmake_pch.hxx.pch.sum
@@ -53,7 +53,7 @@ endfunction()
 
 # Compiles the `sources` of one folder together, in batches. Our files are small, and most of their
 # compile time goes into the templates that they share. So a name in an anonymous namespace must be
-# unique within its folder. Highway files include themselves, and stay alone.
+# unique within its folder. Highway files include themselves, so they are compiled separately.
 function(temper_batch target sources)
   list(FILTER sources EXCLUDE REGEX "_highway\\.cc$|/highway/|_winograd\\.cc$")
   set(folders ${sources})
@@ -84,6 +84,7 @@ function(temper_batch target sources)
                         UNITY_BUILD_RELOCATABLE ON)
 endfunction()
 
+# Declares a static library, an object library or a program:
 # temper_target(name [EXECUTABLE|OBJECT] [PCH name] SOURCES globs... [EXCLUDE regex] LINK ... OPTIONS ...)
 function(temper_target name)
   cmake_parse_arguments(PARSE_ARGV 1 arg "EXECUTABLE;OBJECT" "PCH;EXCLUDE" "SOURCES;LINK;OPTIONS")
@@ -112,7 +113,8 @@ function(temper_target name)
   target_precompile_headers(${name} REUSE_FROM pch_${arg_PCH})
 endfunction()
 
-# A program of the harness. Its objects stand apart, so that users can link them with their kernels.
+# Declares a program of the harness. Its objects form the library main_NAME, so that users can link
+# the program again with their own kernels.
 function(temper_program name)
   temper_target(main_${name} OBJECT ${ARGN})
   temper_link_program(${name} ${name} ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})

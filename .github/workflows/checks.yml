@@ -15,5 +15,5 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - uses: ./.github/actions/toolchain
-      # The tests in all three builds, lint, the planted defects and the scenarios.
+      # The tests in all three builds, lint, and samples of the checks in .ci/nightly.
       - run: .ci/run

@@ -5,12 +5,20 @@ on:
   workflow_dispatch:
     inputs:
       start:
-        description: Start a campaign, rather than fail if there is no corpus
+        description: Start a new campaign if there is no corpus, instead of failing
         type: boolean
 permissions:
   contents: read
 concurrency: nightly
 jobs:
+  checks:
+    runs-on: ubuntu-24.04
+    timeout-minutes: 350
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./.github/actions/toolchain
+      # Every planted defect, the whole fault sweep, the determinism check and the long scenarios.
+      - run: .ci/nightly
   campaign:
     runs-on: ubuntu-24.04
     timeout-minutes: 350

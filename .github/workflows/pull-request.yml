@@ -14,7 +14,7 @@ jobs:
         with:
           fetch-depth: 2
       - uses: ./.github/actions/toolchain
-      # The checkout is the merge, so its first parent is the base.
+      # GitHub checks out a merge commit, whose first parent is the base branch.
       - run: make gate ARGS=HEAD^1
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -1,4 +1,4 @@
-"""Runs one fuzz target against a variant, from an empty corpus."""
+"""Runs hunts. A hunt fuzzes one target, from an empty corpus, until it finds a planted defect."""
 
 import json
 import os
@@ -18,11 +18,12 @@ from defects.variants import BUILDS, REPLAY_PROGRAMS, Variant
 # Without the scheduler, only a time limit shows a deadlock.
 FREE_RUNNING_HANG_SECONDS = 5
 HANG_SECONDS = 20
-# The harness as it is, and its two baselines.
+# "guided" is the real harness. The others are baselines to compare it with: "bytes" has none of our
+# mutators, and "free-running" has no scheduler.
 MODES = ["guided", "bytes", "free-running"]
 BYTE_SEED_RUNS = 50
 RESTART_SEED_STEP = 1000
-# As many as a fuzzer tries. A stated number also keeps a replay from sweeping the faults.
+# A replay tries as many schedules as a fuzzer. Giving the number also turns off the fault sweep.
 OTHER_SCHEDULES = 9
 
 Row = dict[str, Any]
@@ -30,7 +31,7 @@ Job = TypeVar("Job")
 
 
 def reported(log: str) -> str | None:
-    """The first line of a report of an oracle, a sanitizer or a failed check."""
+    """Returns the headline of the first report by an oracle, a sanitizer or a failed check."""
     others = (
         r"\w+Sanitizer: [\w -]+|libFuzzer: (?:timeout|out-of-memory|deadly signal)"
         r"|runtime error: .*|CHECK failed: .*"
@@ -54,12 +55,16 @@ class Hunt:
             self.variant.hide_mutators(self.sanitizer, self.fuzzer.name)
 
     def run(self, seconds: float, seed: int, core: int) -> Row:
-        """The outcome is found or missed; other, if there is a report with no defect too; or
-        unconfirmed, for a slow or large run that a replay does not show.
+        """Returns a row of results, whose "outcome" is one of:
+
+        found        the fuzzer reported a failure that the defect causes
+        missed       the fuzzer reported nothing
+        other        the reported failure also happens without the defect
+        unconfirmed  the fuzzer ran out of time or memory, but a replay does not
         """
         if self.mode != "bytes":
             return self.run_until_report(seconds, seed, core)
-        # A byte edit can falsify what a case states, which must not end the baseline's hunt.
+        # A byte edit can make a case's expectations wrong. Such a failure restarts the fuzzer.
         corpus = self.write_seeds(seed)
         spent = 0.0
         while seconds - spent >= 1:
@@ -90,7 +95,7 @@ class Hunt:
             outcome = "found"
         elif re.search("timeout|out-of-memory", report):
             outcome = "unconfirmed"
-        else:  # No one input shows a leak at exit, or a crash in the mutator.
+        else:  # No single input shows a leak at exit, or a crash in the mutator.
             control = self.fuzz([*pin, str(original), *flags], elapsed + 1, Path(os.devnull))
             outcome = "other" if control else "found"
         return {"outcome": outcome, "seconds": elapsed, "report": report}
@@ -102,7 +107,7 @@ class Hunt:
             run = subprocess.run(
                 command, cwd=self.variant.folder, capture_output=True, timeout=limit
             )
-        except subprocess.TimeoutExpired as expired:  # Under TSan its signal handlers can hang.
+        except subprocess.TimeoutExpired as expired:  # libFuzzer can hang under TSan.
             return reported((expired.stderr or b"").decode(errors="replace")) or "silent timeout"
         report = reported(run.stderr.decode(errors="replace"))
         if report is None and b"\nDone " not in run.stderr:
@@ -110,14 +115,14 @@ class Hunt:
         return report
 
     def write_seeds(self, seed: int) -> Path:
-        """Byte edits never make a case out of nothing, so that baseline starts from some."""
+        """Writes starting cases for the "bytes" mode, which could never invent a valid case."""
         folder = self.variant.folder / "seeds"
         shutil.rmtree(folder, ignore_errors=True)
         folder.mkdir()
         fuzzer = BUILDS / self.sanitizer / "bin" / self.fuzzer.name
         flags = [f"-runs={BYTE_SEED_RUNS}", f"-seed={seed}"]
         subprocess.run([fuzzer, *flags, folder], capture_output=True, check=True)
-        for path in folder.iterdir():  # An edit would not keep that promise.
+        for path in folder.iterdir():  # An edited graph need not be valid.
             path.write_text(path.read_text().replace('expect = "valid"\n', ""))
         return folder
 
@@ -152,7 +157,7 @@ class Results:
 
 
 def on_each_core(work: Callable[[Job, int], None], jobs: Iterable[Job]) -> None:
-    """Gives each job a core that no other has."""
+    """Runs the jobs in parallel, and passes each the number of a core that it has to itself."""
     idle: queue.SimpleQueue[int] = queue.SimpleQueue()
     for core in os.sched_getaffinity(0):
         idle.put(core)

@@ -17,7 +17,7 @@ WANTED_SHARE = 0.9
 
 
 def fuzzers_for(mutant: Mutant) -> list[tuple[str, str, float]]:
-    """The targets and sanitizers that look at its area, with their shares of the time."""
+    """Returns the targets and sanitizers for the mutant's area, with their shares of time."""
     if mutant.area == "engine":
         return [("threading", "tsan", 0.4), ("teardown", "asan", 0.3), ("memory", "asan", 0.3)]
     if mutant.area == "memory":
@@ -56,7 +56,7 @@ def measure(mutant: Mutant, core: int, arguments: argparse.Namespace, results: R
 
 
 def run_sample(arguments: argparse.Namespace, results: Results) -> dict[Mutant, Row]:
-    """Takes the next of an area for each that does not compile."""
+    """Measures a sample. A mutant that does not compile is replaced by another of its area."""
     orders = [draw(area, arguments.seed) for area in AREAS]
     while True:
         rows = {row["name"]: row for row in results.matching(**key_of(arguments))}
@@ -77,15 +77,15 @@ def run_sample(arguments: argparse.Namespace, results: Results) -> dict[Mutant, 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="only these of the sample")
-    parser.add_argument("--count", type=int, default=60, help="a quarter comes from each area")
-    parser.add_argument("--seed", type=int, default=1, help="of the draw and of the fuzzers")
-    parser.add_argument("--seconds", type=int, default=60, help="for each, over all its targets")
+    parser.add_argument("names", nargs="*", help="run only these mutants of the sample")
+    parser.add_argument("--count", type=int, default=60, help="mutants, split over four areas")
+    parser.add_argument("--seed", type=int, default=1, help="seeds the sample and the fuzzers")
+    parser.add_argument("--seconds", type=int, default=60, help="fuzzing time for each mutant")
     parser.add_argument(
         "--results",
         type=Path,
         default=BUILDS / "mutants.jsonl",
-        help="what it holds is not measured again; remove it after a change to the harness",
+        help="results in this file are reused; remove it after a change to the harness",
     )
     arguments = parser.parse_args()
     sample = run_sample(arguments, Results(arguments.results))

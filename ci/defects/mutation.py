@@ -1,4 +1,4 @@
-"""Mechanical edits of the product's source, drawn from a seed."""
+"""Makes mutants: mechanical one-line edits of the runtime and the kernels."""
 
 import difflib
 import hashlib
@@ -13,13 +13,13 @@ AREAS = {
     "engine": r"runtime/engine/",
     "memory": r"runtime/memory/",
     "passes": r"runtime/passes/|kernels/fusions/",
-    # Without the harness's part, and what needs a real GPU.
+    # This leaves out test-only code, and code that needs a real GPU.
     "kernels": r"kernels/(?!fusions/|testing/|backends/cuda/(driver|without)|.*_gen\.cc)",
 }
 COMPARISONS = {"<": "<=", "<=": "<", ">": ">=", ">=": ">", "==": "!=", "!=": "=="}
 # A line that is one whole call, assignment or increment.
 STATEMENT = r" +(\+\+|--)?[*a-zA-Z_][\w.:*\[\]>-]*(\(.*\)| [-+*|]?= .*)?;"
-# Checks change nothing in a run that is right, and registration is no logic.
+# These lines are not mutated. Checks do nothing in a correct run, and registration has no logic.
 LEFT_ALONE = r"CHECK|static_assert|^\s*(#|//|template)|[rR]egistry|\bbreak;|\bcontinue;|\breturn;"
 
 
@@ -34,7 +34,7 @@ class Mutant:
 
     @property
     def name(self) -> str:
-        """It stays the same when other lines change."""
+        """A name that stays the same when other lines of the file change."""
         digest = hashlib.sha256(f"{self.file}{self.before}{self.after}".encode()).hexdigest()
         return f"{self.file.rsplit('/', 1)[1].removesuffix('.cc')}-{digest[:6]}"
 
@@ -45,7 +45,7 @@ class Mutant:
 
 
 def edits_of(previous: str, line: str) -> Iterator[tuple[str, str]]:
-    """Each is a kind and the new line."""
+    """Yields each possible edit of `line`, as the kind of edit and the new line."""
     code = re.sub(r'"[^"]*"|//.*', lambda text: " " * len(text[0]), line).rstrip()
     if re.search(LEFT_ALONE, line):
         return
@@ -74,7 +74,7 @@ def candidates(area: str) -> Iterator[Mutant]:
 
 
 def draw(area: str, seed: int) -> list[Mutant]:
-    """All of an area's mutants in the seed's order, with the kinds in turn. Some do not compile."""
+    """Shuffles an area's mutants so that the kinds alternate. Some will not compile."""
     by_name = {mutant.name: mutant for mutant in candidates(area)}
     by_kind: dict[str, list[Mutant]] = {}
     for name in sorted(by_name, key=lambda name: hashlib.sha256(f"{seed}{name}".encode()).digest()):

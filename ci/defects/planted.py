@@ -10,14 +10,15 @@ from functools import partial
 from pathlib import Path
 
 from defects.hunting import reported
-from defects.shrinking import shrink, summarise
+from defects.shrinking import shrink, summarize
 from defects.variants import BUILDS, REPLAY_PROGRAMS, SKIPPED, Defect, Variant, select_defects
+from sampling import add_sample_flags, take_sample
 from sources import ROOT
 
 
 def applies(defect: Defect) -> bool:
-    sound = bool(defect.cases) and all(case.exists() for case in defect.cases)
-    if not sound or not all(file.endswith(".cc") for file in defect.files):
+    has_cases = bool(defect.cases) and all(case.exists() for case in defect.cases)
+    if not has_cases or not all(file.endswith(".cc") for file in defect.files):
         print(f"{defect.patch.name}: must name existing cases, and patch .cc files only")
         return False
     return subprocess.run(["git", "apply", "--check", defect.patch], cwd=ROOT).returncode == 0
@@ -37,10 +38,13 @@ def is_skipped(defect: Defect) -> bool:
 
 
 def breaks_its_cases(defect: Defect, runs: int) -> bool | None:
-    """None if a case was skipped for something that this host lacks, and no other went wrong."""
-    is_hosted = any("loaded" in case.read_text() for case in defect.cases)
+    """Whether each case passes without the defect, and always fails with it.
+
+    Returns None if this host cannot run one of the cases, and the others behave as expected.
+    """
+    uses_dlopen = any("loaded" in case.read_text() for case in defect.cases)
     variant = Variant(defect.name, [defect])
-    variant.build(defect.sanitizer, REPLAY_PROGRAMS if is_hosted else REPLAY_PROGRAMS[:1])
+    variant.build(defect.sanitizer, REPLAY_PROGRAMS if uses_dlopen else REPLAY_PROGRAMS[:1])
     verdicts = []
     for case in defect.cases:
         clean = replay(BUILDS, defect, case)
@@ -63,16 +67,18 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument(
         "action",
         choices=["apply", "replay", "minimize"],
-        help="check that the patches apply, replay their cases, or pad and shrink those",
+        help="check that the patches apply, replay their cases, or pad and minimize their cases",
     )
     parser.add_argument("names", nargs="*", help="defects or patterns, as 'gpu_*'; all by default")
     parser.add_argument("--runs", type=int, default=1, help="how often to replay each case")
+    add_sample_flags(parser, "defects")
     return parser.parse_args()
 
 
 def main() -> int:
     arguments = parse_arguments()
-    defects = select_defects(arguments.names)
+    selected = select_defects(arguments.names)
+    defects = take_sample(selected, lambda defect: defect.name, arguments)
     checks: dict[str, Callable[[Defect], bool | None]] = {
         "apply": applies,
         "replay": partial(breaks_its_cases, runs=arguments.runs),
@@ -83,14 +89,14 @@ def main() -> int:
             runnable = [defect for defect in defects if not is_skipped(defect)]
             skipped = len(defects) - len(runnable)
             results = [result for result in pool.map(shrink, runnable) if result]
-            summarise(results)
-            passed = sum(result.is_sound for result in results)
+            summarize(results)
+            passed = sum(result.is_as_expected for result in results)
         else:
             verdicts = list(pool.map(checks[arguments.action], defects))
             passed, skipped = verdicts.count(True), verdicts.count(None)
     print(
         f"planted defects, {arguments.action}: {passed} of {len(defects)} as expected,"
-        f" {skipped} skipped"
+        f" {skipped} skipped, {len(selected) - len(defects)} left out of the sample"
     )
     return 0 if passed and passed + skipped == len(defects) else 1
 

@@ -17,7 +17,7 @@ WANTED_MEDIAN_SECONDS = 30
 
 
 def key_of(defect: Defect, arguments: argparse.Namespace) -> Row:
-    """A result stands only for the patch and the time limit that it was measured with."""
+    """A stored result is valid only for the patch and the time limit that it was measured with."""
     patch = hashlib.sha256(defect.patch.read_bytes()).hexdigest()[:12]
     limit = arguments.stated_seconds if defect.needs_stated_expectation else arguments.seconds
     return {"name": defect.name, "patch": patch, "mode": arguments.mode, "limit": limit}
@@ -56,8 +56,8 @@ def line_of(name: str, rows: list[Row]) -> str:
     return f"| `{name}` | {', '.join(times)} | {', '.join(sizes)} | {replays if small else ''} |"
 
 
-def summarise(title: str, by_name: dict[str, list[Row]]) -> bool:
-    """Prints a table, and says whether enough were found, and soon enough."""
+def summarize(title: str, by_name: dict[str, list[Row]]) -> bool:
+    """Prints a table, and says whether enough defects were found soon enough."""
     rows = [row for own in by_name.values() for row in own]
     if not rows:
         return True
@@ -79,15 +79,19 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="defects or patterns, as 'gpu_*'; all by default")
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each")
-    parser.add_argument("--stated-seconds", type=int, default=30, help="for those scored apart")
-    parser.add_argument("--mode", choices=MODES, default="guided", help="the others are baselines")
+    parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each defect")
+    parser.add_argument(
+        "--stated-seconds", type=int, default=30, help="the time for defects that no oracle can see"
+    )
+    parser.add_argument(
+        "--mode", choices=MODES, default="guided", help="all but guided are baselines"
+    )
     parser.add_argument("--no-minimize", action="store_true", help="measure only the time to find")
     parser.add_argument(
         "--results",
         type=Path,
         default=BUILDS / "scoreboard.jsonl",
-        help="what it holds is not measured again; remove it after a change to the harness",
+        help="results in this file are reused; remove it after a change to the harness",
     )
     return parser.parse_args()
 
@@ -109,8 +113,8 @@ def main() -> int:
             if defect.needs_stated_expectation == stated
         }
 
-    is_good = summarise("Defects that an oracle can see", rows_of(stated=False))
-    summarise("Defects that only a stated expectation shows", rows_of(stated=True))
+    is_good = summarize("Defects that an oracle can see", rows_of(stated=False))
+    summarize("Defects that only a stated expectation shows", rows_of(stated=True))
     return 0 if is_good or arguments.mode != "guided" else 1
 
 

@@ -17,12 +17,12 @@ REPLAYS = 20
 
 
 @dataclass
-class Shrunk:
+class Measurement:
     seconds: float
     nodes: int
     steps: int
     switches: int
-    is_sound: bool
+    is_as_expected: bool
 
 
 def temper_json(builds: Path, *arguments: str | Path) -> Any:  # noqa: ANN401
@@ -31,7 +31,10 @@ def temper_json(builds: Path, *arguments: str | Path) -> Any:  # noqa: ANN401
 
 
 def minimize(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
-    """Its size, how many replays fail and whether it passes without the defect; or an error."""
+    """Minimizes a case, and returns either {"error": ...} or facts about the result.
+
+    The facts are its size, how many replays fail, and whether it passes without the defect.
+    """
     small = variant.folder / "small.toml"
     small.unlink(missing_ok=True)
     flags = ["--sanitizer", sanitizer, "--output", str(small), "--dir", f"{variant.folder}/others"]
@@ -46,12 +49,12 @@ def minimize(variant: Variant, case: Path, sanitizer: str) -> dict[str, Any]:
     return {key: result[key] for key in ("nodes", "steps", "switches", "minimal", "signature")} | {
         "seconds": seconds,
         "failures": temper_json(variant.folder, *replay)["results"][0]["failures"],
-        # Minimizing drops a stated error, so a case about a refusal ends with its runs refused.
+        # Minimizing drops a stated error, so the runs of a case about a refusal stay refused.
         "passes": clean in ("passed", "missed a check") or (clean == "error" and may_be_refused),
     }
 
 
-def shrink(defect: Defect) -> Shrunk | None:
+def shrink(defect: Defect) -> Measurement | None:
     variant = Variant(defect.name, [defect])
     variant.build_harness([])
     padded = variant.folder / "padded.toml"
@@ -70,27 +73,30 @@ def shrink(defect: Defect) -> Shrunk | None:
         print(f"{defect.name}: NOT MINIMIZED: {result['error']}", flush=True)
         return None
     seconds, failures, passes = result["seconds"], result["failures"], result["passes"]
-    is_sound = (
+    is_as_expected = (
         result["minimal"] and seconds <= TIME_LIMIT_SECONDS and failures == REPLAYS and passes
     )
     print(
         f"{defect.name}: {padding.stdout.strip()} -> {result['nodes']}, {result['steps']},"
         f" {result['switches']} in {seconds:.1f} s; {failures} of {REPLAYS} fail,"
         f" {'passes' if passes else 'FAILS'} without it: {result['signature']}"
-        f"{'' if is_sound else ' (NOT AS EXPECTED)'}",
+        f"{'' if is_as_expected else ' (NOT AS EXPECTED)'}",
         flush=True,
     )
-    if is_sound:
+    if is_as_expected:
         for build in ("release", "asan", "tsan"):
             shutil.rmtree(variant.folder / build)
-    return Shrunk(seconds, result["nodes"], result["steps"], result["switches"], is_sound)
+    return Measurement(
+        seconds, result["nodes"], result["steps"], result["switches"], is_as_expected
+    )
 
 
-def summarise(results: list[Shrunk]) -> None:
+def summarize(results: list[Measurement]) -> None:
     for name in ("seconds", "nodes", "steps", "switches"):
         values = [getattr(result, name) for result in results]
         if name == "switches":
-            values = [value for value in values if value > 0]  # The rest are no schedule bugs.
+            # A defect that needs no thread switch does not depend on the schedule.
+            values = [value for value in values if value > 0]
         if values:
             median, most = statistics.median(values), max(values)
             print(f"{name}: median {median:.3g}, most {most:.3g}, over {len(values)} defects")

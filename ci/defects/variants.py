@@ -1,9 +1,10 @@
 """Builds programs with planted defects in them, and leaves the working tree as it is.
 
-A variant costs a compilation per patched batch and a link per program: the patched objects go
-in front of a build's libraries, where they take the place of the originals.
+A variant is a set of such programs. It recompiles only the unity batches that hold a patched file.
+Their objects go before the build's libraries on the link line, so the linker skips the originals.
 """
 
+import hashlib
 import re
 import shlex
 import shutil
@@ -32,10 +33,12 @@ class DoesNotCompile(Exception):
 
 @dataclass
 class Defect:
-    """A patch. Its header names each case that it breaks, in lines "Case: <name>".
+    """A patch that plants a bug. The text before its diff may have these lines:
 
-    It may add "Sanitizer: tsan" and "Target: <name>", if asan and graph are not where to look.
-    "Stated: <why>" marks one that no oracle can see, but only what a case states.
+    Case: NAME        a regression case that fails with the patch; one line for each
+    Sanitizer: tsan   the build that shows the bug; asan by default
+    Target: NAME      the fuzz target that finds the bug; graph by default
+    Stated: REASON    no oracle sees the bug, only an expectation that a case states
     """
 
     name: str
@@ -75,7 +78,7 @@ class Defect:
 
 
 def select_defects(patterns: list[str]) -> list[Defect]:
-    """Those whose names match, or with no pattern all, as far as this build has their files."""
+    """Returns the defects that match (all by default), except those that need absent CUDA."""
     names = set()
     for pattern in patterns or ["*"]:
         matches = {path.stem for path in PLANTED.glob(f"{pattern}.patch")}
@@ -107,12 +110,16 @@ def link_command(build: str, program: str) -> list[str]:
 
 
 class Variant:
-    """A folder like build/, so a `temper` in it finds the other programs in it."""
+    """Programs with defects, laid out like build/ so that their `temper` finds the others."""
 
     def __init__(self, name: str, defects: list[Defect]) -> None:
         self.folder = BUILDS / "planted" / name
-        self.sources = self.folder / "src"
         self.files = sorted({file for defect in defects for file in defect.files})
+        # ccache does not notice that a newly patched file hides an original that a batch included
+        # before. So each set of patched files has a folder, and thus a command, of its own.
+        digest = hashlib.sha256(" ".join(self.files).encode()).hexdigest()[:8]
+        self.sources = self.folder / f"src-{digest}"
+        self.objects: dict[str, list[str]] = {}  # By build.
         shutil.rmtree(self.folder, ignore_errors=True)
         for file in self.files:
             (self.sources / file).parent.mkdir(parents=True, exist_ok=True)
@@ -131,11 +138,12 @@ class Variant:
         objects = self.compile_all(build)
         for program in programs:
             link = with_output(link_command(build, program), self.program(build, program))
-            patched = [] if program == "temper_host" else objects  # It holds none of the runtime.
+            # temper_host loads the runtime with dlopen, and must not have a copy of its own.
+            patched = [] if program == "temper_host" else objects
             run_in(build, [link[0], *patched, *link[1:]])
 
     def hide_mutators(self, build: str, fuzzer: str) -> None:
-        """Links the fuzzer again so that libFuzzer finds no mutator of ours, and edits bytes."""
+        """Relinks the fuzzer without our mutators, so that libFuzzer uses its own byte edits."""
         link = with_output(link_command(build, fuzzer), self.program(build, fuzzer))
         [main] = [word for word in link if f"main_{fuzzer}.dir" in word]
         hidden = str(self.folder / build / "main.o")
@@ -145,22 +153,27 @@ class Variant:
         run_in(build, [link[0], *objects, *(hidden if word == main else word for word in link[1:])])
 
     def build_harness(self, targets: list[str]) -> Path:
-        """Builds all that triage and these targets need, and returns the command."""
+        """Builds the programs that triage and these fuzz targets need, and returns `temper`."""
         self.build("release", ["temper", *REPLAY_PROGRAMS])
         for sanitizer in ("asan", "tsan"):
             self.build(sanitizer, [*REPLAY_PROGRAMS, *(f"fuzz_{target}" for target in targets)])
         return self.program("release", "temper")
 
     def compile_all(self, build: str) -> list[str]:
-        one_of_each_batch = {compile_commands(build)[file]: file for file in self.files}
-        return [str(self.compile(build, file)) for file in one_of_each_batch.values()]
+        if build not in self.objects:
+            one_of_each_batch = {compile_commands(build)[file]: file for file in self.files}
+            files = one_of_each_batch.values()
+            self.objects[build] = [str(self.compile(build, file)) for file in files]
+        return self.objects[build]
 
     def compile(self, build: str, file: str) -> Path:
+        """Compiles the batch that holds `file`, or the file alone if it is in no batch."""
         output = self.folder / build / f"{file.replace('/', '_')}.o"
         original = shlex.split(compile_commands(build)[file])
         # Reports name the file as they do in a checkout. A defect may leave a variable unused.
         extra = [f"-ffile-prefix-map={self.sources}/=", "-Wno-error", "-w"]
-        extra.append(f"-iquote{self.sources}")  # A batch then includes the patched files.
+        # A batch, or a Highway file that includes itself, must find the patched files first.
+        extra.append(f"-iquote{self.sources}")
         is_alone = original[-1] == str(ROOT / file)
         command = [*original[:-1], str(self.sources / file) if is_alone else original[-1], *extra]
         command = ["ccache", "pch_external_checksum=true", *with_output(command, output)]

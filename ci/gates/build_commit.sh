@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# build_commit.sh COMMIT TARGETS BUILD... makes CMake targets of another commit, with that commit's
-# toolchain, under build/base/build. The folder is kept, so the next call is incremental.
+# build_commit.sh COMMIT TARGETS BUILD... builds CMake targets of another commit, with that
+# commit's toolchain, under build/base/build. The folder is kept for incremental builds.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 

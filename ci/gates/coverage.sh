@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
-# coverage.sh [CAMPAIGN] reports what a campaign's corpus reaches of the runtime and the kernels.
-# `make coverage` runs it with the toolchain on PATH and the build made.
+# coverage.sh [CAMPAIGN] reports how much of the runtime and the kernels a campaign's corpus covers.
+# Use `make coverage`, which sets up the paths and makes the build first.
 set -euo pipefail
 corpus=${1:-campaign}/corpus
 root=$(cd "$(dirname "$0")/../.." && pwd)
@@ -13,7 +13,8 @@ programs=("$build/bin/temper_replay")
 for folder in "$corpus"/*/; do
   fuzzer=$build/bin/fuzz_$(basename "$folder")
   programs+=(-object "$fuzzer")
-  # Of Highway's copies of a function only the narrowest has counters: a system header includes the rest.
+  # Highway compiles a function once for each instruction set. Only the copy for the oldest set has
+  # counters, because a system header includes the other copies. So the corpus runs on that set too.
   for isa in ALL SSE41; do
     find "$folder" -type f ! -name '*.partial*' -print0 |
       ONEDNN_MAX_CPU_ISA=$isa xargs -0 --no-run-if-empty -n 200 -P "$(nproc)" "$fuzzer" \

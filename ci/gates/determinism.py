@@ -19,7 +19,7 @@ SAMPLE_INTERVAL = 8
 
 
 def sample(programs: Path, target: str, count: int, folder: Path) -> list[Path]:
-    """Cases that a fuzzer ran, each named after the trace hash that it had there."""
+    """Runs a fuzzer and returns some of its cases, each named after its trace hash."""
     runs = f"-runs={SAMPLE_INTERVAL * (count + count // 4 + 1)}"
     command = [str(programs / f"fuzz_{target}"), f"--sample={folder / target}", runs, "-seed=1"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
@@ -33,7 +33,7 @@ def trace_hashes(programs: Path, case: Path, other_schedules: int) -> list[str]:
     return [message["hash"] for message in messages["trace_hash"]]
 
 
-def examine(programs: Path, runs: int, case: Path) -> tuple[bool, bool]:
+def check_replays(programs: Path, runs: int, case: Path) -> tuple[bool, bool]:
     """Whether every replay has the fuzzer's hash, and whether other seeds give other hashes."""
     own, *others = trace_hashes(programs, case, 4)
     hashes = [own, *(trace_hashes(programs, case, 0)[0] for _ in range(runs - 1))]
@@ -45,8 +45,8 @@ def examine(programs: Path, runs: int, case: Path) -> tuple[bool, bool]:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--cases", type=int, default=200)
-    parser.add_argument("--runs", type=int, default=20)
+    parser.add_argument("--cases", type=int, default=200, help="how many cases to generate")
+    parser.add_argument("--runs", type=int, default=20, help="how often to replay each case")
     parser.add_argument("--sanitizer", choices=["asan", "tsan"], default="asan")
     arguments = parser.parse_args()
 
@@ -58,7 +58,7 @@ def main() -> int:
         ]
         # Twice as many replays as cores, so that the system's own scheduler interferes.
         with ThreadPoolExecutor(2 * len(os.sched_getaffinity(0))) as pool:
-            results = list(pool.map(partial(examine, programs, arguments.runs), cases))
+            results = list(pool.map(partial(check_replays, programs, arguments.runs), cases))
     repeated = sum(repeats for repeats, _ in results)
     varied = sum(varies for _, varies in results)
     print(

@@ -1,6 +1,6 @@
 """The pull-request gate: regression cases, then fuzzing from fixed seeds.
 
-It fails on a finding that is neither listed as known nor shown to fail alike at the base commit.
+It fails on a finding that is neither listed as known nor reproduced at the base commit.
 """
 
 import argparse
@@ -26,9 +26,9 @@ RUNS_FOR_A_RARE_FAILURE = 50
 class Failure:
     input: Path
     sanitizer: str
-    byte_target: str | None  # The fuzzer that runs it, unless it is a case.
+    byte_target: str | None  # The fuzz target that takes the input, if the input is not a case.
     signature: str | None = None
-    runs: int = 3  # Replays in which to look for it.
+    runs: int = 3  # How often to replay the input in search of the failure.
 
     def signature_in(self, builds: Path) -> str | None:
         signatures: list[str | None]
@@ -55,7 +55,10 @@ class Failure:
 
 
 def failing_regression_cases(sanitizer: str) -> list[Failure]:
-    """CTest excuses the known bugs. A listed case that passes is a failure with no signature."""
+    """Runs the regression cases through CTest, where a case that hits a known bug passes.
+
+    If a known bug's case does not fail, that is returned as a failure with no signature.
+    """
     results = OUTPUT / f"cases-{sanitizer}.xml"
     flags = ["--parallel", "--quiet", "-R", r"^Case\.", "--output-junit", str(results)]
     subprocess.run(["ctest", "--test-dir", BUILDS / sanitizer, *flags])
@@ -91,7 +94,8 @@ def fuzz(time: str, targets: list[str]) -> list[Failure]:
     subprocess.run([TEMPER, "report", *folder])
     if "error" in summary or summary["problems"]:
         print(
-            "The campaign proves nothing:", summary.get("error") or "; ".join(summary["problems"])
+            "The campaign did not run properly:",
+            summary.get("error") or "; ".join(summary["problems"]),
         )
         sys.exit(BROKEN_HARNESS)
     return [
@@ -112,8 +116,9 @@ def new_since(base: str, failures: list[Failure]) -> list[Failure]:
         return []
     targets = "fuzz_targets" if any(each.byte_target for each in failures) else "temper_replay"
     sanitizers = sorted({failure.sanitizer for failure in failures})
-    if subprocess.run([ROOT / "ci" / "build_commit.sh", base, targets, *sanitizers]).returncode:
-        print(f"{base} could not be built, so it excuses nothing")
+    build_commit = ROOT / "ci" / "gates" / "build_commit.sh"
+    if subprocess.run([build_commit, base, targets, *sanitizers]).returncode:
+        print(f"{base} could not be built, so every failure counts as new")
         return failures
     new = []
     for failure in failures:
@@ -139,7 +144,7 @@ def main() -> int:
     failures = failing_regression_cases("asan") + failing_regression_cases("tsan")
     new = new_since(arguments.base, failures + fuzz(arguments.time, arguments.targets))
     for failure in new:
-        reason = failure.signature or "its test fails with no finding: see `temper replay` of it"
+        reason = failure.signature or "the test fails with no finding; run `temper replay` on it"
         print(f"NEW under {failure.sanitizer}: {reason}\n  {failure.input}")
     print("The gate fails." if new else "The gate passes.")
     return 1 if new else 0

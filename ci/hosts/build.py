@@ -1,7 +1,7 @@
-"""build.py BUILD [TARGET...] makes targets of build/BUILD, and shows the progress briefly.
+"""build.py BUILD [TARGET...] builds targets in build/BUILD, with brief progress messages.
 
 On a terminal, Ninja rewrites one line. In a log it would print a line for each command, so there
-only every tenth of the way is shown. The compiler's messages always pass through.
+this script prints one line for each tenth of the build. The compiler's messages always pass.
 """
 
 import os

@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Every static check. `make lint` runs it with the toolchain on PATH and the builds made.
+# Runs every static check. Use `make lint`, which sets up the paths and makes the builds first.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 
@@ -7,10 +7,11 @@ git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' |
   xargs -0 clang-format --dry-run --Werror
 ruff check ci tests benchmarks
 ruff format --check ci tests benchmarks
-mypy --strict ci
+MYPYPATH=ci mypy --strict --explicit-package-bases ci
 mypy --strict --ignore-missing-imports benchmarks
-shellcheck .ci/run ci/*.sh ci/*/*.sh ci/*/*/*.sh benchmarks/*.sh ci/slurm/shard.sbatch
+shellcheck .ci/run .ci/nightly .ci/parts.sh ci/*.sh ci/*/*.sh ci/*/*/*.sh benchmarks/*.sh ci/slurm/shard.sbatch
 actionlint
 python ci/layers.py
 python ci/defects/planted.py apply
+git apply --check tests/scenarios/*.patch
 python ci/lint/tidy.py

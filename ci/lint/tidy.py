@@ -1,7 +1,9 @@
-"""Runs clang-tidy on every source file, or on those named. Clean verdicts are kept by content.
+"""Runs clang-tidy on every source file, or on the files that the arguments name.
+
+A file that passed is skipped until it, a header that it includes, or its flags change.
 
 Parsing the standard and Abseil headers takes most of the time, so files that are compiled
-alike are checked as one translation unit.
+alike are checked as one translation unit. These batches are independent of the build's.
 """
 
 import hashlib
@@ -23,6 +25,9 @@ FILES_PER_BATCH = 30
 CLANG_TIDY = os.environ.get("TEMPER_CLANG_TIDY", "clang-tidy")
 # clang-tidy is newer than the compiler, and cannot read its precompiled headers.
 PRECOMPILED = re.compile(r'-Xclang -include(-pch)? -Xclang ("[^"]*"|\S+)')
+# A build compiles either the files that need NVIDIA's toolkit, or the files that replace them.
+WITHOUT_CUDA = re.compile(r"/without_toolkit\.cc$")
+WITH_CUDA = re.compile(r"^kernels/backends/cuda/|/simgpu/vendor/|_(cudnn|cublas)\.cc$")
 
 
 @dataclass
@@ -33,7 +38,7 @@ class Batch:
 
 
 def compile_flags() -> dict[str, list[str]]:
-    """By file. Only the fuzz targets need a sanitizer build."""
+    """Returns each file's flags in the release build, or else in the ASan build."""
     flags = {}
     for build in ("asan", "release"):
         for file, command in compile_commands(build).items():
@@ -42,7 +47,14 @@ def compile_flags() -> dict[str, list[str]]:
     return flags
 
 
+def is_unused_cuda_alternative(file: str, has_cuda: bool) -> bool:
+    if WITHOUT_CUDA.search(file):
+        return has_cuda
+    return not has_cuda and bool(WITH_CUDA.search(file))
+
+
 def verdict_file(file: str, flags: list[str]) -> Path:
+    """Returns the path of a file whose existence means that these exact inputs have passed."""
     files = [file]
     for reached in files:
         files += [name for name in own_includes(reached) if name not in files]
@@ -53,9 +65,44 @@ def verdict_file(file: str, flags: list[str]) -> Path:
 
 
 def top_level_names(file: str) -> set[str]:
-    """Roughly what a file declares. A name that this misses only costs a second attempt."""
+    """Guesses the names that a file declares, so that files that clash go in different batches.
+
+    A missed name only makes a batch fail to compile, and that batch is then split. Two Highway
+    files cannot share a batch, and are kept apart because both use HWY_BEFORE_NAMESPACE().
+    """
     declaration = r"^(?:(?:struct|class|using) (\w+)|(?!TEST)\w[^(=\n]*?(\w+)(?:\(| =))"
     return {a or b for a, b in re.findall(declaration, (ROOT / file).read_text(), re.MULTILINE)}
+
+
+def anonymous_names(file: str) -> set[str]:
+    """Returns the types, functions and constants that a file's anonymous namespaces define.
+
+    This relies on clang-format's layout, and errs on the side of missing a name.
+    """
+    text = (ROOT / file).read_text()
+    blocks = re.findall(r"^namespace \{\n(.*?)^\}  // namespace$", text, re.MULTILINE | re.DOTALL)
+    a_type = r"(?:struct|class|enum class) (\w+) (?:\{|: |final)"
+    a_value = r"(?!namespace |using |enum |template )\w[^(=\n]*? (\w+)(?:\(| =)"
+    return {a or b for a, b in re.findall(f"^(?:{a_type}|{a_value})", "".join(blocks), re.M)}
+
+
+def name_clashes() -> list[str]:
+    """Finds names that would clash as soon as the build put their files into one unity batch.
+
+    Batches are cut from the files that share a folder and a CMake target, and adding a file moves
+    the cuts. So a clash that compiles today could break the build after an unrelated change.
+    """
+    first_file: dict[tuple[str, Path, str], str] = {}
+    clashes = []
+    for file, command in sorted((compile_commands("asan") | compile_commands("release")).items()):
+        target = re.search(r"(\w+)\.dir/Unity/", command)
+        if target is None or not (ROOT / file).exists():
+            continue
+        for name in sorted(anonymous_names(file)):
+            first = first_file.setdefault((target[1], Path(file).parent, name), file)
+            if first != file:
+                clashes.append(f"{file}: {first} defines {name} too; rename one of them")
+    return clashes
 
 
 def make_batches(files: list[str], flags: dict[str, list[str]]) -> list[Batch]:
@@ -96,14 +143,25 @@ def is_clean(files: list[str], flags: list[str]) -> bool:
 def main() -> int:
     CACHE.mkdir(parents=True, exist_ok=True)
     flags = compile_flags()
-    # A build holds either the files that need NVIDIA's toolkit, or their stand-ins.
-    files = sys.argv[1:] or [file for file in cpp_files() if file in flags]
+    has_cuda = "kernels/backends/cuda/driver.cc" in flags
+    wanted = [os.path.relpath(Path(name).resolve(), ROOT) for name in sys.argv[1:]] or [
+        file
+        for file in cpp_files()
+        if file.endswith(".cc") and not is_unused_cuda_alternative(file, has_cuda)
+    ]
+    files = [file for file in wanted if file in flags]
+    not_compiled = [file for file in wanted if file not in flags]
+    for file in not_compiled:
+        print(f"{file}: no build compiles this file, so clang-tidy cannot check it", flush=True)
+    clashes = name_clashes()
+    for clash in clashes:
+        print(clash, flush=True)
     pending = [file for file in files if not verdict_file(file, flags[file]).exists()]
     batches = make_batches(pending, flags)
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         failed = sum(pool.map(lambda batch: not is_clean(batch.files, batch.flags), batches))
     print(f"clang-tidy: checked {len(pending)} of {len(files)} files; {failed} batches failed")
-    return 1 if failed else 0
+    return 1 if failed or not_compiled or clashes else 0
 
 
 if __name__ == "__main__":

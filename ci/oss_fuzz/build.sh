@@ -15,12 +15,13 @@ make release TARGETS="temper temper_replay"
 make "$build" TARGETS=fuzz_targets
 toolchain=$(make --silent --no-print-directory prefix)
 
-# Some cases run in a process of their own, through the programs that are no fuzzers.
+# Some cases run in a process of their own, which needs the three replay programs.
 programs=("build/$build/bin"/{fuzz_*,temper_replay,temper_replay.so,temper_host})
 cp "${programs[@]}" "$out"
 ci/hosts/toolchain_libraries.sh "$toolchain" "${programs[@]}" | xargs -d '\n' -n 1 cp -L -t "$out/lib"
 
-# A bug that this campaign meets is for the fuzzing service to report, so status 1 is no failure.
+# A short campaign generates the seeds. Its status is 1 if it finds a bug, which must not fail the
+# build: the fuzzing service will report that bug.
 seeds=$(mktemp -d)
 trap 'rm -rf "$seeds"' EXIT
 build/release/bin/temper fuzz --sanitizer "$build" --dir "$seeds" --seed 1 --time 20s >&2 ||

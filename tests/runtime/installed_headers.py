@@ -18,12 +18,13 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[2]
 SETS = ["PUBLIC", "KIT", "TESTING"]
 MAX_PUBLIC_HEADERS = 30
-# Nearly every header reaches this one, and spends most of its time in the libraries behind it.
+# Nearly every header includes this one. Its libraries take most of the compile time, so they are
+# precompiled.
 COMMON_HEADER = "runtime/base/status.h"
 # The only headers of other projects that an installed header may include.
 LIBRARY_HEADER = re.compile(r"[a-z_]+|absl/.*")
 
-# What the docs show, with only the includes that they show.
+# The calls that the docs show, with only the includes that the docs show.
 DOCUMENTED_CALLS = """
 #include "kernels/builtin.h"
 #include "kernels/cuda/cuda.h"

@@ -2,11 +2,19 @@
 
 import shutil
 
+from defects.variants import BUILDS
 from sources import ROOT
 from support import Scenario
 
 
 class CustomProject(Scenario):
+    def unpack(self):
+        """Makes the release archive, unpacks it in the scratch folder, and returns its root."""
+        self.call("cpack", "-B", self.folder / "packed", cwd=BUILDS / "release")
+        self.call("cmake", "-E", "tar", "xf", *self.folder.glob("packed/*.tar.zst"))
+        [unpacked] = self.folder.glob("temper-*")
+        return unpacked
+
     def make_project(self, source=ROOT / "examples", *settings):
         self.project = self.folder / "fuzz" / "project"
         shutil.copytree(source / "custom_kernels", self.project)

@@ -1,4 +1,8 @@
-"""What the scenarios share: commands, scratch folders and a scratch clone."""
+"""What the scenarios share: commands, scratch folders and a scratch clone.
+
+A scenario tests a whole workflow from outside. .ci/run runs the scenarios in this folder, and
+.ci/nightly runs those in nightly/. Those in slow/ are run by hand.
+"""
 
 import json
 import shutil
@@ -12,7 +16,7 @@ from sources import ROOT
 
 TEMPER = BUILDS / "release" / "bin" / "temper"
 
-# It fails in any build, because it states an error that does not come.
+# This case fails in every build, because it expects an error that never happens.
 FAILING_CASE = """format = 1
 title = "{title}"
 graphs.g = '''<ir_version: 10, opset_import: ["" : 21]>
@@ -26,7 +30,7 @@ class Scenario(unittest.TestCase):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
 
     def call(self, *command, status=0, **options):
-        """Runs a command in the scratch folder, and checks its status: one, or one of several."""
+        """Runs a command in the scratch folder. `status` is its exit status, or a tuple of them."""
         options.setdefault("cwd", self.folder)
         run = subprocess.run(command, capture_output=True, text=True, errors="replace", **options)
         said = f"{command}\n{run.stdout[-6000:]}{run.stderr[-6000:]}"

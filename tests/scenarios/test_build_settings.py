@@ -27,7 +27,7 @@ class LibrarySearch(Scenario):
 
 @unittest.skipUnless((TEMPER.parent / "lib/libtemper_cuda.so").exists(), "no CUDA back end")
 class SystemCudnn(Scenario):
-    """cuDNN's headers lie among those of a libc that does not suit the toolchain."""
+    """cuDNN's headers share a folder with a libc that does not work with the toolchain."""
 
     def setUp(self):
         super().setUp()
@@ -51,7 +51,7 @@ class SystemCudnn(Scenario):
         self.assertIn("CUDA back end: ON", self.configure().stdout)
         self.call("cmake", "--build", "build", "--target", "pch_cuda")
 
-    def test_the_toolkit_may_lie_there_too(self):
+    def test_the_toolkit_may_share_that_folder_too(self):
         self.link_headers("TEMPER_CUBLAS_INCLUDE", "*")
         configured = self.configure(f"-DTEMPER_CUBLAS_INCLUDE={self.headers}")
         self.assertIn("CUDA back end: ON", configured.stdout)
@@ -65,10 +65,32 @@ class SystemCudnn(Scenario):
         self.assertRegex(configured.stderr, r"headers\s+of\s+cuDNN\s+9")
 
 
+def make_calls(script):
+    """Maps each target that a CI script makes to its ARGS, which may be empty."""
+    call = r'^part make (\w+)(?: ARGS="(.*)")?'
+    return dict(re.findall(call, (ROOT / script).read_text(), re.MULTILINE))
+
+
 class Workflows(unittest.TestCase):
     def test_every_pull_request_runs_the_tests_and_lint(self):
         workflows = [path.read_text() for path in ROOT.glob(".github/workflows/*.yml")]
         running_all = [text for text in workflows if "- run: .ci/run\n" in text]
         self.assertRegex("".join(running_all), r"\non:\n  pull_request:\n  \w")
-        checks = (ROOT / ".ci/run").read_text().splitlines()
-        self.assertLessEqual({"make test", "make lint"}, set(checks))
+        self.assertLessEqual({"test", "lint"}, make_calls(".ci/run").keys())
+
+    def test_the_long_checks_run_in_full_every_night(self):
+        workflow = (ROOT / ".github/workflows/nightly.yml").read_text()
+        self.assertIn("\n  schedule:\n", workflow)
+        self.assertIn("- run: .ci/nightly\n", workflow)
+        for target in ("planted", "sweep", "determinism"):
+            self.assertEqual(make_calls(".ci/nightly")[target], "")
+
+    def test_ci_runs_every_scenario_outside_slow(self):
+        folder = ROOT / "tests/scenarios"
+        makefile = (ROOT / "Makefile").read_text()
+        [default] = re.findall(r"unittest .*\$\(or \$\(ARGS\),(.*)\)", makefile)
+        run = set()
+        for script in (".ci/run", ".ci/nightly"):
+            for pattern in (make_calls(script)["scenarios"] or default).split():
+                run.update(folder.glob(pattern))
+        self.assertEqual(run, set(folder.rglob("test*.py")) - set(folder.glob("slow/*")))

@@ -12,9 +12,9 @@ import onnx
 from sources import ROOT
 from support import TEMPER, Scenario
 
-# The stand-ins compute nothing. A function of cuDNN or cuBLAS gives the status in the environment
-# variable of its name, or else 0. Each thread starts on another device than Temper's, and a call
-# that uses the GPU from there ends the process.
+# The stand-ins compute nothing. A function of cuDNN or cuBLAS returns the number in the environment
+# variable of the same name, or else 0. Each thread starts on device 1, while Temper uses device 0.
+# If CHECK_DEVICE is set, a call that uses the GPU from device 1 ends the process.
 STAND_INS = r"""
 #include <stdio.h>
 #include <stdlib.h>

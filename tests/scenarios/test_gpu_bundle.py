@@ -11,7 +11,8 @@ from pathlib import Path
 from sources import ROOT
 from support import Scenario
 
-# Each program notes its call, and then does what the test has put into $<its name>.
+# Each stand-in logs its call. It then runs the shell code in the environment variable that has its
+# name in capitals, such as NVIDIA_SMI.
 PROGRAM = """#!/usr/bin/env bash
 echo "${{0##*/}} $* fuzz_cuda=${{TEMPER_FUZZ_CUDA-}} path=${{LD_LIBRARY_PATH-}}" >>"$CALLS"
 eval "${{{variable}-}}"
@@ -67,7 +68,7 @@ class GpuBundle(Scenario):
         return [line for line in lines if line.startswith(start)]
 
     def results(self):
-        """The files of the one archive, by their names."""
+        """Returns the contents of the results archive, by file name."""
         [archive] = (self.folder / "out").iterdir()
         self.assertLess(archive.stat().st_size, 16 << 20)
         with tarfile.open(archive) as tar:

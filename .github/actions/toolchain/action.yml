@@ -10,5 +10,5 @@ runs:
     - uses: actions/cache@v4
       with:
         path: ~/.cache/ccache
-        key: ccache-${{ github.workflow }}-${{ github.sha }}
+        key: ccache-${{ github.workflow }}-${{ github.job }}-${{ github.sha }}
         restore-keys: ccache-

@@ -1,4 +1,4 @@
-"""Campaigns on Slurm, and targets away from their checkout."""
+"""Campaigns on Slurm, and fuzzers that are copied out of their checkout for OSS-Fuzz."""
 
 import os
 import shutil

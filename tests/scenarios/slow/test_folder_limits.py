@@ -7,8 +7,8 @@ import subprocess
 import sys
 import time
 
+from nightly.test_durability import contents
 from support import FAILING_CASE, TEMPER, Scenario
-from test_durability import contents
 
 FUZZ = [TEMPER, "fuzz", "graph", "--sanitizer", "asan"]
 
@@ -42,7 +42,7 @@ class FolderLimits(Scenario):
         self.assertEqual(resumed["problems"], [])
 
     def test_large_folder_resumes_and_reports(self):
-        """It prints the times for two sizes, and judges only the results."""
+        """The times are printed for information, and are not checked."""
         small = self.folder / "small"
         self.start_with_a_finding(small)
         entries = [path.read_text() for path in small.glob("corpus/graph/*.fuzzed")]

@@ -1,4 +1,4 @@
-"""The gates, in a scratch clone."""
+"""The pull-request gate and the upgrade gate, in a scratch clone."""
 
 import datetime
 import json

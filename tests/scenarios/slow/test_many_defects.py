@@ -29,7 +29,7 @@ class ManyDefects(Scenario):
         findings = self.json_of(temper, "fuzz", *TARGETS, *flags, status=1)["findings"]
         print(f"{len(findings)} findings in {time.monotonic() - start:.0f} s")
 
-        # A finding is a defect's if its case fails in a build with only that defect.
+        # A defect causes a finding if its case fails in a build with only that defect.
         # Without its defect, a case may have its runs refused and miss a check (status 2).
         causes = {finding["id"]: [] for finding in findings}
         for name in DEFECTS:

@@ -1,4 +1,4 @@
-"""From a whole ResNet-50 to a small case."""
+"""`temper reproduce` reduces a failing ResNet-50 to a small case."""
 
 import time
 

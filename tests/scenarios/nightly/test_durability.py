@@ -1,4 +1,4 @@
-"""A campaign's folder under kill -9."""
+"""A campaign's folder survives kill -9 at any moment."""
 
 import hashlib
 import json

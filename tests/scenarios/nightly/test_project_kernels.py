@@ -12,7 +12,8 @@ FUZZ = ["fuzz", "graph", "--sanitizer", "asan", "--time", "3s", "--seed", "1", "
 class ProjectKernels(Scenario):
     @classmethod
     def setUpClass(cls):
-        variant = Variant("project_kernels", [Defect("project_kernels", Path(__file__).parent)])
+        patch = Defect("project_kernels", Path(__file__).parents[1])
+        variant = Variant("project_kernels", [patch])
         variant.build("release", ["temper", *REPLAY_PROGRAMS])
         variant.build("asan", ["fuzz_graph", *REPLAY_PROGRAMS])
         cls.temper = variant.folder / "temper"
@@ -36,9 +37,9 @@ class ProjectKernels(Scenario):
         finding = self.fuzz("wrong", 1)["findings"][0]
         self.assertEqual(finding["kernels"], ["Neg/mine"])
 
-        passed_over = self.json_of(TEMPER, *FUZZ, status=1)
-        self.assertEqual(passed_over["fixed"], [])
-        for each in (finding, *passed_over["findings"]):
+        without_the_kernel = self.json_of(TEMPER, *FUZZ, status=1)
+        self.assertEqual(without_the_kernel["fixed"], [])
+        for each in (finding, *without_the_kernel["findings"]):
             self.assertTrue(each["replay"].startswith(f"{self.temper} replay "), each)
         [result] = self.json_of(TEMPER, "replay", finding["case"], status=3)["results"]
         self.assertEqual(result["status"], "cannot reproduce here")

@@ -1,4 +1,4 @@
-"""From a planted defect to a regression test, and to the commit that planted it."""
+"""A finding becomes a regression test, and bisecting finds the commit that caused it."""
 
 import shutil
 
@@ -56,7 +56,7 @@ class FindingToTest(InScratchClone):
         self.call("git", "checkout", self.first, "--", source)
         self.commit("Repair the build")
         self.plant(DEFECT)
-        guilty = self.commit("Plant the defect")
+        culprit = self.commit("Plant the defect")
         self.commit("Change nothing again")
 
         case = shutil.copy(Defect(DEFECT).cases[0], self.folder / "untracked.toml")
@@ -64,4 +64,4 @@ class FindingToTest(InScratchClone):
         self.call("git", "bisect", "run", TEMPER, "replay", "--bisect", "--builds", "build", case)
         log = self.call("git", "bisect", "log").stdout
         self.assertIn(f"git bisect skip {broken}", log)
-        self.assertIn(f"first bad commit: [{guilty}]", log)
+        self.assertIn(f"first bad commit: [{culprit}]", log)
