@@ -53,7 +53,11 @@ Term Backward::dy(size_t output) {
 }
 
 void Backward::Set(size_t input, Term gradient) {
-  if (!wants(input) || !gradient.present()) return;
+  if (!wants(input)) return;
+  if (!gradient.present()) {
+    Fail(Invalid("the gradient rule of ", node.op, " gives input ", input, " an absent term"));
+    return;
+  }
   const bool is_typed = graph_.values[gradient.id].type.has_value();
   results_[input] =
       is_typed ? Cast(Reshape(gradient, type(input).dims()), type(input).dtype()) : gradient;
@@ -67,8 +71,12 @@ std::vector<Term> Backward::Ops(std::string_view op, const std::vector<Term>& op
   while (terms.size() < outputs)
     terms.push_back({this, added.outputs.emplace_back(
                                graph_.AddValue({absl::StrCat(op, graph_.values.size())}))});
-  if (registry_.FindOp(op) == nullptr)
+  const OpDef* const def = registry_.FindOp(op);
+  if (def == nullptr) {
     Fail(Unsupported("the gradient rule of ", node.op, " uses the unknown operator ", op));
+  } else if (const absl::Status checked = CheckResolvable(*def, added); !checked.ok()) {
+    Fail(InContext(checked, absl::StrCat("the gradient rule of ", node.op, " misuses ", op)));
+  }
   if (status_.ok() && CanResolve(graph_, added, registry_))
     Fail(InferTypes(graph_, added, registry_));
   graph_.nodes.push_back(std::move(added));

@@ -70,8 +70,8 @@ class Backward : public NodeContext {
   void Fail(const absl::Status& status) { status_.Update(status); }
 
   // Adds a node, and returns its `outputs` results. The last `captures` operands go to the node's
-  // subgraphs. An unknown operator, or operand types that it refuses, count as an error. The number
-  // of operands and the kinds of the attributes are not checked, and must suit the operator.
+  // subgraphs. These count as errors: an unknown operator, too many or too few operands, operand
+  // types that the operator refuses, and an attribute of another kind than its OpDef lists.
   //
   // A list that ONNX moved from an attribute to an input, such as ReduceSum's axes, may be given
   // either way in every opset.

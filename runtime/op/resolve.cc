@@ -119,7 +119,8 @@ absl::Status CheckNodes(const Graph& graph, const Registry& registry) {
 absl::Status CheckDTypes(const OpDef& def, const NodeContext& context) {
   for (size_t i = 0; i < context.node.own_inputs(); ++i) {
     if (!context.has_input(i)) continue;
-    const InputSpec& spec = *SpecOf(def, i, context.opset);
+    // A gradient rule may give a list as an input in an opset that has it only as an attribute.
+    const InputSpec& spec = *SpecOf(def, i, kMaxOpset);
     const bool follows_first =
         spec.dtypes.empty() || (i > 0 && spec.presence == Presence::kVariadic);
     if (follows_first && !context.has_input(0)) continue;
@@ -127,6 +128,35 @@ absl::Status CheckDTypes(const OpDef& def, const NodeContext& context) {
     if (!allowed.contains(context.type(i).dtype())) {
       return Invalid("input ", i, " (", spec.name, ") is ", context.type(i).ToString(),
                      "; expected ", allowed.ToString());
+    }
+  }
+  return absl::OkStatus();
+}
+
+absl::Status CheckResolvable(const OpDef& def, const Node& node) {
+  if (node.captures < 0 || node.captures > std::ssize(node.inputs))
+    return Invalid("it cannot capture ", node.captures, " of ", node.inputs.size(), " inputs");
+  for (size_t i = 0; i < std::max(node.own_inputs(), def.inputs.size()); ++i) {
+    const InputSpec* const spec = SpecOf(def, i, kMaxOpset);
+    const bool given = i < node.own_inputs() && node.inputs[i] != kNoValue;
+    if (spec == nullptr && given)
+      return Invalid("expected at most ", def.inputs.size(), " inputs, got ", node.own_inputs());
+    if (spec == nullptr || given) continue;
+    const bool needed =
+        spec->presence == Presence::kRequired || spec->presence == Presence::kVariadic;
+    if (needed && !node.attributes.contains(spec->name))
+      return Invalid("input ", i, " (", spec->name, ") is missing");
+  }
+  for (const auto& [name, attribute] : node.attributes) {
+    // One name may have different kinds in different opsets.
+    const AttributeSpec* expected = nullptr;
+    for (const AttributeSpec& spec : def.attributes) {
+      if (spec.name == name && (expected == nullptr || spec.kind == KindOf(attribute)))
+        expected = &spec;
+    }
+    if (expected != nullptr && expected->kind != KindOf(attribute)) {
+      return Invalid("attribute '", name, "' must be ", Name(expected->kind), ", got ",
+                     Name(KindOf(attribute)));
     }
   }
   return absl::OkStatus();

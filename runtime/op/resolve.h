@@ -12,6 +12,11 @@ absl::Status CheckSignatures(const Graph& graph, const Registry& registry);
 // Does the same for the body of a function. A body that has internal operators is not checked.
 absl::Status CheckBodySignatures(const Graph& body, const Registry& registry);
 
+// A looser check for a node that a gradient rule adds, which may use the inputs and attributes of
+// any opset. It checks the number of inputs, and the kinds of the attributes that `def` lists. An
+// attribute may stand for the input of the same name. Errors do not name the node.
+absl::Status CheckResolvable(const OpDef& def, const Node& node);
+
 // Returns the node with what `graph` knows of its inputs. The result points into `graph.values`.
 NodeContext ContextOf(const Graph& graph, const Node& node);
 
@@ -20,7 +25,7 @@ NodeContext ContextOf(const Graph& graph, const Node& node);
 bool CanResolve(const Graph& graph, const Node& node, const Registry& registry);
 
 // Checks the inputs' element types, and calls OpDef::resolve. The node must have passed
-// CheckSignatures. `graph` supplies only names.
+// CheckSignatures or CheckResolvable. `graph` supplies only names.
 absl::StatusOr<Resolved> Resolve(const Graph& graph, const NodeContext& context,
                                  const Registry& registry);
 

@@ -86,6 +86,13 @@ TEST_F(TrainingMisuse, AMistakeInAGradientRuleIsAnError) {
               IsInvalid("asks for output 3"));
   EXPECT_THAT(with_rule([](Backward& g) { g.SetBroadcast(1, g.dy(), {}); }),
               IsInvalid("expected the same rank"));
+  EXPECT_THAT(with_rule([](Backward& g) { g.Set(1, g.x(2)); }), IsInvalid("an absent term"));
+  EXPECT_THAT(with_rule([](Backward& g) { g.Set(1, Apply("Add", g.dy())); }),
+              IsInvalid("is missing"));
+  EXPECT_THAT(with_rule([](Backward& g) { g.Set(1, g.Op("Neg", {g.dy(), g.x()})); }),
+              IsInvalid("at most 1 inputs"));
+  EXPECT_THAT(with_rule([](Backward& g) { g.Set(1, g.Op("Softmax", {g.dy()}, {{"axis", 0.F}})); }),
+              IsInvalid("'axis' must be int"));
 }
 
 TEST_F(TrainingMisuse, OptionsOutOfRangeAreRefused) {
