@@ -144,7 +144,7 @@ class CompareCommand final : public Command {
   std::string after_;
   std::vector<std::string> corpora_;
   std::vector<std::string> libraries_;
-  std::vector<std::string> skipped_;  // "CASE: what this host lacks"
+  std::vector<std::string> skipped_;  // "CASE: why it was skipped"
   Json findings_ = Json::array();
   Json values_ = Json::array();
   std::map<std::pair<std::string, std::string>, std::vector<std::string>> kernels_;

@@ -6,6 +6,7 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
@@ -49,7 +50,9 @@ absl::Status ErrorOfOlderBuild(std::span<const std::string> arguments,
   for (const std::string& argument : arguments) {
     if (absl::ConsumePrefix(&text, argument + ": ")) break;
   }
-  if (result.status == kExitBadCase) return Invalid(text);
+  // Only the errors of the case's reader begin with the number of a line.
+  if (result.status == kExitBadCase)
+    return text.starts_with("line ") ? AsUnreadableCase(Invalid(text)) : Invalid(text);
   if (result.status == kExitBrokenSetUp) return absl::UnavailableError(text);
   if (result.status == kExitMissedCheck) return MissedCheckError(text);
   if (result.status == kExitSkipped) return Skipped(absl::StripPrefix(text, "skipped: "));
@@ -77,6 +80,18 @@ std::optional<int> StatusOfOlderServer(std::string_view output) {
       absl::ConsumePrefix(&last_line, "exit status: ") && absl::SimpleAtoi(last_line, &status))
     return status;
   return std::nullopt;
+}
+
+std::string WriteCaseInFormat1(Case c) {
+  const bool is_valid = c.is_valid();
+  c.expect = Expectation::kUnstated;  // The steps of a refused case state its error.
+  c.large = false;
+  for (std::string& earlier : c.earlier) {
+    if (absl::StatusOr<Case> parsed = ParseCase(earlier); parsed.ok())
+      earlier = WriteCaseInFormat1(*std::move(parsed));
+  }
+  const std::string text = WriteCase(c);  // Its first line states the format.
+  return absl::StrCat("format = 1", is_valid ? "\nvalid = true" : "", text.substr(text.find('\n')));
 }
 
 }  // namespace temper

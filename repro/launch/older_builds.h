@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "repro/case/case.h"
 #include "repro/launch/process.h"
 
 // `temper compare` and `temper replay --builds` also run the temper_replay of commits that are
@@ -20,5 +21,9 @@ std::string MessagesOfOlderBuild(std::span<const std::string> arguments,
 // Returns the status with which an older `temper_replay --serve` ends the output of a request, or
 // nothing if `output` does not end so yet.
 std::optional<int> StatusOfOlderServer(std::string_view output);
+
+// Returns the case in format 1, for a build that cannot read it as it is. Format 1 cannot state
+// `expect = "either"`, so such a build takes a clean refusal of that case for a bad case.
+std::string WriteCaseInFormat1(Case c);
 
 }  // namespace temper

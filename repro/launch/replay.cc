@@ -3,8 +3,10 @@
 #include <utility>
 #include <variant>
 
+#include "repro/case/anonymous_file.h"
 #include "repro/case/case.h"
 #include "repro/launch/case_needs.h"
+#include "repro/launch/older_builds.h"
 #include "repro/launch/protocol.h"
 #include "repro/launch/replay_process.h"
 #include "sanitizers/crash/fault_locator.h"
@@ -86,8 +88,14 @@ absl::StatusOr<ReplayResult> Replay(const std::filesystem::path& path,
   ReplayResult result{.sanitizer = build.sanitizer};
   result.cannot_reproduce = DifferenceFrom(c.found.value_or(Found()), build.sanitizer);
   std::optional<int64_t> schedule_to_trace = 0;
+  std::optional<AnonymousFile> in_format_1;  // For a build that cannot read the file at `path`.
   for (int64_t run = 0; run < options.runs; ++run) {
-    ABSL_ASSIGN_OR_RETURN(const ProcessResult process, RunReplayProgram(invocation, limit));
+    ABSL_ASSIGN_OR_RETURN(ProcessResult process, RunReplayProgram(invocation, limit));
+    if (!in_format_1 && IsUnreadableCase(VerdictOf(process).status())) {
+      ABSL_ASSIGN_OR_RETURN(AnonymousFile file, AnonymousFile::Create(WriteCaseInFormat1(c)));
+      invocation.arguments[1] = in_format_1.emplace(std::move(file)).path();
+      ABSL_ASSIGN_OR_RETURN(process, RunReplayProgram(invocation, limit));
+    }
     const Verdict verdict = VerdictOf(process);
     if (IsSkipped(verdict.status())) {
       result.cannot_reproduce = verdict.status().message();

@@ -10,6 +10,7 @@ namespace {
 
 constexpr std::string_view kSkippedReason = "skipped";
 constexpr std::string_view kMissedCheckReason = "missed_check";
+constexpr std::string_view kUnreadableCaseReason = "unreadable_case";
 
 }  // namespace
 
@@ -34,6 +35,14 @@ absl::Status MissedCheckError(std::string_view explanation) {
 }
 
 bool IsMissedCheck(const absl::Status& status) { return HasReason(status, kMissedCheckReason); }
+
+absl::Status AsUnreadableCase(const absl::Status& error) {
+  return WithReason(error, kUnreadableCaseReason);
+}
+
+bool IsUnreadableCase(const absl::Status& status) {
+  return HasReason(status, kUnreadableCaseReason);
+}
 
 int ExitStatusOf(const Verdict& verdict) {
   if (verdict.ok()) return verdict->has_value() ? kExitFinding : 0;

@@ -34,6 +34,10 @@ bool IsSkipped(const absl::Status& status);
 absl::Status MissedCheckError(std::string_view explanation);
 bool IsMissedCheck(const absl::Status& status);
 
+// Marks `error` as one of reading a case's file. Such a case never ran.
+absl::Status AsUnreadableCase(const absl::Status& error);
+bool IsUnreadableCase(const absl::Status& status);
+
 // The exit statuses of temper_replay, beside 0 for a clean run.
 inline constexpr int kExitFinding = 1;
 inline constexpr int kExitBadCase = 2;

@@ -2,6 +2,7 @@
 
 #include <map>
 
+#include "repro/launch/older_builds.h"
 #include "repro/launch/protocol.h"
 #include "repro/launch/replay_process.h"
 #include "repro/launch/temporary_folder.h"
@@ -33,12 +34,26 @@ std::string OutcomeText(const Verdict& verdict) {
   return verdict->has_value() ? (*verdict)->signature : std::string(kCleanOutcome);
 }
 
-// Runs the case at `path`, and saves what its kernels compute in `folder`.
-absl::StatusOr<Observation> Observe(ReplayClient& client, const std::filesystem::path& path,
+// Runs the case, and saves what its kernels compute in `folder`.
+absl::StatusOr<Observation> Observe(ReplayClient& client, const Case& c,
                                     const std::filesystem::path& folder) {
-  ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
-                        client.Run({path, "--schedules", "2", "--results", folder}, {}));
+  // The server gets a copy, since the case's own name may hold a tab or a newline.
+  const std::string path = folder.string() + ".toml";
+  const auto replay = [&](const std::string& text) -> absl::StatusOr<ProcessResult> {
+    ABSL_RETURN_IF_ERROR(WriteScratchFile(path, text));
+    return client.Run({path, "--schedules", "2", "--results", folder}, {});
+  };
+  ABSL_ASSIGN_OR_RETURN(ProcessResult run, replay(WriteCase(c)));
+  const bool in_format_1 = IsUnreadableCase(VerdictOf(run).status());
+  if (in_format_1) {
+    ABSL_ASSIGN_OR_RETURN(run, replay(WriteCaseInFormat1(c)));
+  }
   const Verdict verdict = VerdictOf(run);
+  if (IsUnreadableCase(verdict.status()))
+    return Skipped(absl::StrCat("one build cannot read it: ", verdict.status().message()));
+  if (in_format_1 && c.expect == Expectation::kEither && !verdict.ok() &&
+      run.status == kExitBadCase)
+    return Skipped("one build refuses its graph, and cannot be told that the case allows this");
   if (absl::IsUnavailable(verdict.status())) return verdict.status();
   Observation seen{.outcome = OutcomeText(verdict)};
   std::map<std::string, int> runs;
@@ -57,13 +72,11 @@ ReplayClient& Comparison::ClientFor(Build build, const Case& c) {
 
 absl::StatusOr<CaseChanges> Comparison::Run(const std::filesystem::path& path) {
   ABSL_ASSIGN_OR_RETURN(const TemporaryFolder folder, TemporaryFolder::Create());
-  // The servers get a copy, since the case's own name may hold a tab or a newline.
   ABSL_ASSIGN_OR_RETURN(const Case c, LoadCase(path));
-  ABSL_RETURN_IF_ERROR(WriteScratchFile(folder / "case.toml", WriteCase(c)));
   ABSL_ASSIGN_OR_RETURN(const Observation before,
-                        Observe(ClientFor(before_, c), folder / "case.toml", folder / "before"));
+                        Observe(ClientFor(before_, c), c, folder / "before"));
   ABSL_ASSIGN_OR_RETURN(const Observation after,
-                        Observe(ClientFor(after_, c), folder / "case.toml", folder / "after"));
+                        Observe(ClientFor(after_, c), c, folder / "after"));
   CaseChanges changes{before.outcome, after.outcome};
   const bool both_clean = before.outcome == kCleanOutcome && after.outcome == kCleanOutcome;
   for (const Observation::Key& key : before.order) {

@@ -32,7 +32,7 @@ class Comparison {
   Comparison(Build before, Build after) : before_(std::move(before)), after_(std::move(after)) {}
 
   // Runs the case on the instruction set that it names. The error is `Skipped` if this host lacks
-  // something that the case needs.
+  // something that the case needs, or if a build cannot read the case.
   absl::StatusOr<CaseChanges> Run(const std::filesystem::path& path);
 
  private:

@@ -25,7 +25,7 @@ namespace {
 int ConcludeUnreadable(const std::string& path, const absl::Status& error) {
   const absl::StatusOr<std::string> text = ReadFile(path, kMaxCaseBytes);
   const absl::Status syntax = text.ok() ? ParseCase(*text).status() : absl::OkStatus();
-  return syntax.ok() ? Conclude(error) : Conclude(syntax, path);
+  return syntax.ok() ? Conclude(error) : Conclude(AsUnreadableCase(syntax), path);
 }
 
 // Stops at a finding or a bad case. It goes on after a skip, and after a missed check, which

@@ -8,13 +8,15 @@
 #include "absl/strings/str_cat.h"
 
 #include "sanitizers/crash/fault_locator.h"
+#include "sanitizers/seams/current_call.h"
 
 #if __has_feature(address_sanitizer)
 namespace temper {
 namespace {
 
 void PrintCauseAndKernel(std::string_view cause) {
-  if (const KernelCall* const call = CallInProgress())
+  const KernelCall* const own = CallOnThisThread();
+  if (const KernelCall* const call = own != nullptr ? own : LatestCall())
     std::fputs(absl::StrCat(cause, " ", kRunningKernelMarker, Describe(*call), "\n").c_str(),
                stderr);
 }

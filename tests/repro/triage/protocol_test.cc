@@ -3,6 +3,7 @@
 
 #include <csignal>
 
+#include "repro/launch/older_builds.h"
 #include "repro/launch/replay_client.h"
 #include "repro/launch/replay_process.h"
 #include "repro/run/case_test.h"
@@ -109,10 +110,12 @@ TEST_F(ReplayMessages, SayWhichFlagIsWrong) {
   EXPECT_THAT(VerdictOf(RunFresh({"--trace"})), IsInvalid("CASE is required"));
 }
 
-// It prints what the temper_replay of release 0.1.0 does. A case with the title 'new' is refused.
+// It prints what the temper_replay of release 0.1.0 does. It reads only format 1, and cannot
+// read a case with the title 'new'.
 constexpr std::string_view kOlderReplay = R"script(#!/bin/bash
 answer() {
   echo "instruction set: AVX2" >&2
+  grep -qx "format = 1" "$1" || { echo "$1: line 1: format: got 2" >&2; return 2; }
   grep -q "title = .new" "$1" && { echo "$1: line 2: unknown key" >&2; return 2; }
   printf 'schedule 0: { seed = 0 }\ntrace hash: 00aa\nschedule 1: { seed = 1 }\ntrace hash: 00bb\n'
   printf '\nTEMPER FINDING: deadlock\n' >&2
@@ -144,11 +147,26 @@ TEST_F(OlderBuild, CanReplayACase) {
 }
 
 TEST_F(OlderBuild, CanBeCompared) {
-  const Json changes = TemperJson(
-      {"compare", folder_ / "old/asan", OwnBuilds() / "release", WriteCaseFile("title = 'new'")},
-      1);
-  EXPECT_EQ(changes["findings"][0]["before"], "refused: line 2: unknown key");
+  const Json changes =
+      TemperJson({"compare", folder_ / "old/asan", OwnBuilds() / "release", WriteCaseFile("")}, 1);
+  EXPECT_EQ(changes["findings"][0]["before"], "deadlock");
   EXPECT_EQ(changes["findings"][0]["after"], "clean");
+}
+
+TEST_F(OlderBuild, IsBisectedWithACaseInTheCurrentFormat) {
+  const Case c = LoadCase(WriteCaseFile("expect = 'valid'")).value();
+  EXPECT_THAT(WriteCaseInFormat1(c), ::testing::StartsWith("format = 1\nvalid = true\nruntime"));
+  const fs::path current = folder_.Write("current.toml", WriteCase(c));
+  EXPECT_EQ(Temper({"replay", "--bisect", "--builds", folder_ / "old", current}).status, 1);
+}
+
+TEST_F(OlderBuild, SkipsACaseThatItCannotRead) {
+  const std::string unreadable = WriteCaseFile("title = 'new'");
+  EXPECT_EQ(Temper({"replay", "--bisect", "--builds", folder_ / "old", unreadable}).status, 125);
+  const auto compared =
+      Temper({"compare", folder_ / "old/asan", OwnBuilds() / "release", unreadable});
+  EXPECT_EQ(compared.status, 3);
+  EXPECT_THAT(compared.errors, HasSubstr("one build cannot read it: line 2: unknown key"));
 }
 
 using ExportedTest = Cli;
