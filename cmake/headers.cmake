@@ -7,8 +7,6 @@
 set(TEMPER_PUBLIC_HEADERS
   kernels/builtin.h
   kernels/cuda/cuda.h
-  runtime/autodiff/differentiate.h
-  runtime/autodiff/tape.h
   runtime/base/file_system.h
   runtime/base/limits.h
   runtime/base/log.h
@@ -30,14 +28,21 @@ set(TEMPER_PUBLIC_HEADERS
   runtime/tensor/tensor_type.h
   runtime/train/checkpoint.h
   runtime/train/data_queue.h
+  runtime/train/differentiate.h
+  runtime/train/forms.h
   runtime/train/optimizer.h
   runtime/train/parameter_store.h
+  runtime/train/tape.h
   runtime/train/trainer.h
 )
 
 # The kit for authors of kernels, operators and seams.
 set(TEMPER_KIT_HEADERS
   # Operators, kernels and gradients.
+  kernels/common/elements.h
+  kernels/common/long_sums.h
+  kernels/common/selection.h
+  kernels/common/shapes.h
   kernels/common/simple_kernel.h
   runtime/base/check.h
   runtime/base/thread_pool.h

@@ -51,3 +51,6 @@ endif()
 temper_target(temper_kernel_testing
   SOURCES testing/*.cc ${generator_files} ${CMAKE_CURRENT_BINARY_DIR}/RegisterGenerators.cc
   LINK temper_kernels)
+# A project's own definitions take the place of these two, so each must be an object by itself.
+set_source_files_properties(testing/no_custom_generators.cc testing/no_custom_kernels.cc PROPERTIES
+                            SKIP_UNITY_BUILD_INCLUSION ON)

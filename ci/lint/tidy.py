@@ -43,7 +43,8 @@ def compile_flags() -> dict[str, list[str]]:
     for build in ("asan", "release"):
         for file, command in compile_commands(build).items():
             words = shlex.split(PRECOMPILED.sub("", command))
-            flags[file] = words[: words.index("-o")]
+            # A list of files to leave uninstrumented is named relative to the build folder.
+            flags[file] = [w for w in words[: words.index("-o")] if "-ignorelist=" not in w]
     return flags
 
 

@@ -235,7 +235,9 @@ absl::StatusOr<std::optional<std::string>> FailureProcessor::ReplayStored(
   const absl::StatusOr<std::optional<Crash>> replayed =
       triage_->Reproduce(c, {record.sanitizer, record.isa});
   // If the graph may be invalid, refusing it is a correct fix.
-  if (c.expect == Expectation::kEither && IsBadInput(replayed.status())) return std::nullopt;
+  if (c.expect == Expectation::kEither && IsBadInput(replayed.status()) &&
+      !IsUnreadableCase(replayed.status()))
+    return std::nullopt;
   ABSL_ASSIGN_OR_RETURN(const std::optional<Crash> crash, replayed);
   if (!crash) return std::nullopt;
   if (crash->finding.signature != record.signature) {
@@ -275,6 +277,7 @@ absl::StatusOr<std::string> FailureProcessor::ReplayUntilSure(const FindingRecor
   if (record.is_case() && c->IsWorkload()) {
     ABSL_ASSIGN_OR_RETURN(const ReplayResult replayed, Replay(tracker_.folder().InputOf(record),
                                                               {.sanitizer = record.sanitizer}));
+    if (replayed.first) return "it still fails with " + replayed.first->signature;
     if (!replayed.missed_checks.empty())
       return "its case misses a check: " + replayed.missed_checks;
   }

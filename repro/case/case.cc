@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/base/enum_names.h"
+#include "runtime/train/differentiate.h"
 
 namespace temper {
 

@@ -8,7 +8,6 @@
 
 #include "kernels/testing/random.h"
 #include "repro/oracles/skips.h"
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
@@ -16,6 +15,7 @@
 #include "runtime/op/dispatch.h"
 #include "runtime/session/session.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/differentiate.h"
 #include "sanitizers/reports/describe.h"
 
 namespace temper {

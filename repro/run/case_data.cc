@@ -6,7 +6,7 @@
 #include "absl/strings/match.h"
 
 #include "repro/oracles/test_data.h"
-#include "runtime/autodiff/differentiate.h"
+#include "runtime/train/differentiate.h"
 
 namespace temper {
 namespace {

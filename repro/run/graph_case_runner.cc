@@ -17,7 +17,7 @@ namespace {
 
 // Returns the operator that failed, for a signature, or "graph" if the error concerns no one node.
 std::string FailedOperator(const absl::Status& status) {
-  std::string op = DetailsOf(status).op;
+  std::string op = DetailsOf(status).outer_op;
   return op.empty() ? "graph" : op;
 }
 

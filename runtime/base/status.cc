@@ -12,10 +12,10 @@
 namespace temper {
 namespace {
 
-// The payload holds the three details, escaped and separated by tabs.
+// The payload holds the details, escaped and separated by tabs.
 constexpr std::string_view kDetailsPayload = "temper/details";
-constexpr std::array kDetailFields = {&ErrorDetails::reason, &ErrorDetails::node,
-                                      &ErrorDetails::op};
+constexpr std::array kDetailFields = {&ErrorDetails::reason, &ErrorDetails::node, &ErrorDetails::op,
+                                      &ErrorDetails::outer_op};
 
 }  // namespace
 
@@ -41,10 +41,11 @@ absl::Status WithDetails(absl::Status status, const ErrorDetails& details) {
     merged.node = details.node;
     merged.op = details.op;
   }
+  if (!details.outer_op.empty()) merged.outer_op = details.outer_op;
   if (merged.reason.empty() && merged.op.empty()) return status;
   const std::string payload =
       absl::StrCat(absl::CEscape(merged.reason), "\t", absl::CEscape(merged.node), "\t",
-                   absl::CEscape(merged.op));
+                   absl::CEscape(merged.op), "\t", absl::CEscape(merged.outer_op));
   // Clang and GCC, which built Abseil, give Cord's constructor from a string different symbols.
   status.SetPayload(kDetailsPayload, absl::Cord(std::string_view(payload)));
   return status;

@@ -44,6 +44,9 @@ struct ErrorDetails {
   std::string reason;  // One of `reasons`, or a word that a program's own kernel chose.
   std::string node;    // The name of the node that failed, or else of its first output.
   std::string op;      // That node's operator.
+  // The operator of the outermost node around that one, such as an If or a function. Without such a
+  // node, it equals `op`. It is empty for an error about the graph's structure as a whole.
+  std::string outer_op;
 };
 
 // The causes that a caller may need to tell apart from others with the same code.

@@ -80,7 +80,7 @@ std::string Graph::Describe(const Node& node) const {
 
 absl::Status Graph::ErrorAt(const Node& node, const absl::Status& status) const {
   if (status.ok()) return status;
-  return WithNode(node, InContext(status, Describe(node)));
+  return WithDetails(WithNode(node, InContext(status, Describe(node))), {.outer_op = node.op});
 }
 
 absl::Status Graph::WithNode(const Node& node, absl::Status status) const {

@@ -120,7 +120,7 @@ void ClassifierRun::ChooseBatches() {
 
 absl::Status ClassifierRun::OpenCheckpoint() {
   if (options_.checkpoint.empty()) return absl::OkStatus();
-  const absl::Status locked = trainer_->Lock(options_.checkpoint);
+  absl::Status locked = trainer_->Lock(options_.checkpoint);
   if (HasReason(locked, reasons::kCheckpointInUse)) return locked;
   // Saving now shows before any training whether the file can be written.
   if (!Exists(options_.checkpoint)) return SaveAs(options_.checkpoint);

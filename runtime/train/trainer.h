@@ -10,8 +10,6 @@
 
 #include "absl/functional/function_ref.h"
 
-#include "runtime/autodiff/differentiate.h"
-#include "runtime/autodiff/tape.h"
 #include "runtime/base/status.h"
 #include "runtime/engine/future.h"
 #include "runtime/graph/graph.h"
@@ -20,8 +18,11 @@
 #include "runtime/session/session.h"
 #include "runtime/train/checkpoint.h"
 #include "runtime/train/data_queue.h"
+#include "runtime/train/differentiate.h"
+#include "runtime/train/forms.h"
 #include "runtime/train/optimizer.h"
 #include "runtime/train/parameter_store.h"
+#include "runtime/train/tape.h"
 
 // Trains the weights of a model. This header brings in the rest of the training API.
 //
@@ -182,15 +183,6 @@ class Trainer {
 
   const std::unique_ptr<Core> core_;
 };
-
-// Adds a loss to a classifier, whose first output holds a score for each example and class, [N, C].
-// The result has a further input with the name `labels`, which takes each example's class as int64,
-// [N]. Its only output, "loss", is the mean cross-entropy. If the model ends in a Softmax, the loss
-// is computed from that node's input, so that the Softmax is not applied twice.
-//
-// Fails with InvalidArgument if the model is malformed, has no output, or has such an input
-// already.
-absl::StatusOr<Graph> WithCrossEntropy(Graph model, const std::string& labels);
 
 // Returns `model` with `weights`, such as Checkpoint::Weights, in the place of its initializers of
 // the same names. The result shares their elements.

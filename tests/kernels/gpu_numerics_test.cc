@@ -5,9 +5,9 @@
 #include "absl/strings/str_replace.h"
 
 #include "repro/oracles/test_data.h"
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/op/dispatch.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/differentiate.h"
 #include "tests/support/devices.h"
 
 namespace temper {

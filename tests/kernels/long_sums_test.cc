@@ -2,8 +2,8 @@
 #include <cmath>
 
 #include "kernels/builtin.h"
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/differentiate.h"
 #include "tests/support/helpers.h"
 
 namespace temper {

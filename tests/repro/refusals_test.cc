@@ -24,6 +24,16 @@ TEST(Refusals, RunningAGraphThatOnnxRejectsIsAFinding) {
   EXPECT_EQ(SignatureOf(c, registry), "invalid-graph-accepted: Relu");
 }
 
+TEST(Refusals, ARefusalInsideASubgraphIsFiledUnderTheOuterOperator) {
+  Case c = CaseOf(R"(g (float[3] x, bool c) => (float[1] y) {
+    i = Constant <value = int64[1] {7}> ()
+    y = If (c) <then_branch = t () => (float[1] a) { a = Gather (x, i) },
+                else_branch = e () => (float[1] b) { b = Gather (x, i) }>
+  })");
+  c.expect = Expectation::kValid;
+  EXPECT_EQ(SignatureOf(c, BuiltinRegistry()), "valid-graph-refused: If");
+}
+
 TEST(Refusals, AttentionRefusesAKeyOfFiveAxes) {
   const Graph graph = ParseGraph(
       "g (float[1,3,1,1] q, float[1,1,1,1,1] k, float[1,1,1,3] v) => (y) { y = Attention (q, k, v) "

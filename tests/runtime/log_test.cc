@@ -23,11 +23,11 @@ class VerboseLog : public ::testing::Test, private absl::LogSink {
   static constexpr std::string_view kEinsum =
       R"(g (float[2] x) => (y) { y = Einsum <equation = "i->"> (x) })";
 
-  VerboseLog() {
+  void SetUp() override {
     absl::AddLogSink(this);
     SetVerboseLogging(true);
   }
-  ~VerboseLog() override {
+  void TearDown() override {
     SetVerboseLogging(false);
     absl::RemoveLogSink(this);
   }

@@ -2,10 +2,10 @@
 #include "kernels/builtin.h"
 #include "repro/case/onnx/schema.h"
 #include "repro/run/case_data.h"
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/autodiff/training_form.h"
 #include "runtime/graph/builder.h"
 #include "runtime/onnx/model.h"
+#include "runtime/train/differentiate.h"
 #include "tests/support/helpers.h"
 #include "tests/support/protobuf_bytes.h"
 

@@ -1,11 +1,11 @@
 #include <numeric>
 
 #include "kernels/builtin.h"
-#include "runtime/autodiff/differentiate.h"
 #include "runtime/op/dispatch.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/batcher.h"
 #include "runtime/train/data_queue.h"
+#include "runtime/train/differentiate.h"
 #include "runtime/train/parameter_store.h"
 #include "sanitizers/gtest/under_schedules.h"
 #include "tests/support/helpers.h"

@@ -94,7 +94,8 @@ TEST(GradientRefusals, AreExcusedForWhatIsMeantToHaveNoGradient) {
        {"g (float[2] x) => (y) { y = ReduceProd (x) }",
         "g (float[2,2] x, float[2] s) => (mean) { y, mean = LayerNormalization (x, s) }"}) {
     Case c = CaseWithGraph(graph);
-    c.valid = c.graphs.at("g").differentiated = true;
+    c.expect = Expectation::kValid;
+    c.graphs.at("g").differentiated = true;
     const Verdict verdict = CaseRunner(BuiltinRegistry()).Run(c);
     ASSERT_THAT(verdict, IsOk()) << graph;
     EXPECT_FALSE(verdict->has_value()) << (*verdict)->details;

@@ -1,4 +1,4 @@
-#include "runtime/autodiff/differentiate.h"
+#include "runtime/train/differentiate.h"
 
 #include "absl/container/flat_hash_map.h"
 #include "absl/status/status_macros.h"

@@ -1,11 +1,10 @@
-// WithCrossEntropy, which trainer.h declares.
+#include "runtime/train/forms.h"
 
 #include <algorithm>
 
 #include "runtime/autodiff/training_form.h"
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
-#include "runtime/train/trainer.h"
 
 namespace temper {
 namespace {

@@ -1,4 +1,4 @@
-#include "runtime/autodiff/tape.h"
+#include "runtime/train/tape.h"
 
 #include "absl/status/status_macros.h"
 
