@@ -36,11 +36,14 @@ add_compile_definitions(${TEMPER_DEFINITIONS})
 add_compile_options(${TEMPER_SANITIZE})
 add_link_options(${TEMPER_SANITIZE})
 
-# The harness keeps ASan and TSan, which check what it reads of the runtime's memory, but is compiled
-# without UBSan. The `temper` command only starts other programs, so it is not optimized.
+# These options shorten the first build. The harness keeps ASan's checks of every access, since it
+# reads the runtime's memory, but has no UBSan and no red zones around its own variables. The `temper`
+# command only starts other programs, so it is not optimized.
 if(TEMPER_SANITIZER STREQUAL "asan")
-  set(TEMPER_HARNESS_OPTIONS -O1 -fno-sanitize=undefined)
-  set(TEMPER_FRONT_END_OPTIONS -O0 -fno-sanitize=undefined)
+  set(lighter_checks -fno-sanitize=undefined -fno-sanitize-address-use-after-scope
+                     "SHELL:-mllvm -asan-stack=0" "SHELL:-mllvm -asan-globals=0")
+  set(TEMPER_HARNESS_OPTIONS -O1 ${lighter_checks})
+  set(TEMPER_FRONT_END_OPTIONS -O0 -g0 ${lighter_checks})
   add_compile_options(-fsanitize-ignorelist=${config_folder}/ubsan_ignorelist.txt)
 endif()
 
