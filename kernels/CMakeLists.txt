@@ -36,7 +36,7 @@ temper_target(temper_kernels
   SOURCES *.cc common/*.cc backends/onednn/*.cc backends/highway/*.cc backends/gpu/*.cc fusions/*.cc
           ${op_files} ops/*/*_body.cc ${CMAKE_CURRENT_BINARY_DIR}/RegisterOperators.cc
   PCH kernels LINK temper_autodiff temper_onnx DNNL::dnnl hwy::hwy
-  OPTIONS ${TEMPER_EDGE_COVERAGE})
+  OPTIONS ${TEMPER_EDGE_COVERAGE} ${TEMPER_KERNEL_OPTIONS})
 
 if(TEMPER_HAS_CUDA)
   temper_cuda_module(temper_cuda ${bodies})

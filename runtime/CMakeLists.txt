@@ -15,6 +15,6 @@ temper_target(temper_train SOURCES train/*.cc PCH kernels
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 # Under ASan, absl::Cord's inline code poisons bytes that the prebuilt Abseil goes on to use.
 if(TEMPER_SANITIZER STREQUAL "asan")
-  set_source_files_properties(base/status.cc PROPERTIES COMPILE_OPTIONS -fno-sanitize=address
-                              SKIP_PRECOMPILE_HEADERS ON)
+  set_source_files_properties(base/status.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON COMPILE_OPTIONS
+                              "-fno-sanitize=address;-Wno-unused-command-line-argument")
 endif()

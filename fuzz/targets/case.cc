@@ -25,7 +25,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string written = WriteCase(*c);
   // The text syntax cannot express every broken graph, such as one whose operator has no name.
   for (auto [name, entry] : c->graphs) {
-    if (SortNodes(entry.graph).ok() && CheckSignatures(entry.graph, *registry).ok()) continue;
+    if (SortNodes(entry.graph).ok() && CheckWithoutTypes(entry.graph, *registry).ok()) continue;
     CountSkip("round trip of a case: its graph is too broken for ONNX's text syntax");
     return 0;
   }

@@ -21,7 +21,8 @@ struct Generator {
   // Completes a node that is valid by ONNX's rules, or returns false if there is none for this
   // subject and opset. It must not consult the operator's `resolve`, which would hide valid models
   // that Temper refuses. The subject has a rank from `min_rank` to `max_rank` and an element type
-  // that ONNX allows, and may be empty. Null for an operator that only gradients use, whose
+  // that ONNX allows, and may be empty. It is called only in opsets that have the operator.
+  // Null for an operator that only gradients use, whose
   // `frequency` is 0.
   bool (*draw)(NodeDraft&) = nullptr;
   // Returns the error that a kernel may have. Null if every kernel must give exactly the

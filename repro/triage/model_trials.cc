@@ -94,7 +94,7 @@ void AddWorkloadTrials(Case c, std::vector<Trial>& trials) {
 absl::StatusOr<Case> CaseOfModel(Graph model, const TensorMap& inputs,
                                  const AnonymousFile& tensors) {
   ABSL_RETURN_IF_ERROR(CheckWiring(model));
-  ABSL_RETURN_IF_ERROR(CheckSignatures(model, *RegistryUnderTest()));
+  ABSL_RETURN_IF_ERROR(CheckWithoutTypes(model, *RegistryUnderTest()));
   CaseGraph source = WithWeightsAsData(std::exchange(model, {}));
   const Graph& graph = source.graph;
   for (const auto& [name, tensor] : inputs) {

@@ -52,7 +52,7 @@ class Evaluation {
 
   absl::Status Compute(size_t index, const Environment& environment) {
     const Node& node = graph_.nodes[index];
-    ABSL_RETURN_IF_ERROR(CheckSignatures(
+    ABSL_RETURN_IF_ERROR(CheckWithoutTypes(
         {.opset = graph_.opset, .values = graph_.values, .nodes = {node}}, environment.registry));
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());

@@ -74,7 +74,7 @@ std::vector<Term> Backward::Ops(std::string_view op, const std::vector<Term>& op
   const OpDef* const def = registry_.FindOp(op);
   if (def == nullptr) {
     Fail(Unsupported("the gradient rule of ", node.op, " uses the unknown operator ", op));
-  } else if (const absl::Status checked = CheckResolvable(*def, added); !checked.ok()) {
+  } else if (const absl::Status checked = CheckGradientNode(*def, added); !checked.ok()) {
     Fail(InContext(checked, absl::StrCat("the gradient rule of ", node.op, " misuses ", op)));
   }
   if (status_.ok() && CanResolve(graph_, added, registry_))

@@ -61,7 +61,7 @@ std::vector<Dims> ActiveInputs(const Graph& graph, std::span<const ValueId> wrt,
 
 absl::Status PrepareForGradients(Graph& graph, const Registry& registry) {
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
-  ABSL_RETURN_IF_ERROR(CheckSignatures(graph, registry));
+  ABSL_RETURN_IF_ERROR(CheckWithoutTypes(graph, registry));
   if (graph.opset < kMinGradientOpset)
     return WithReason(Unsupported("there is no gradient before opset ", kMinGradientOpset,
                                   ", and the model has ", graph.opset),

@@ -11,7 +11,7 @@
 
 #include "runtime/tensor/tensor.h"
 
-// The attributes of nodes, as plain values. An integer needs its exact type:
+// The attributes of nodes, as plain values. Write an integer as an int64_t, not an int:
 //
 //   Attributes attributes = {{"axis", int64_t{1}}, {"alpha", 0.5F}, {"pads", Dims{1, 1}}};
 namespace temper {
@@ -20,7 +20,8 @@ struct Graph;
 using Subgraph = std::shared_ptr<const Graph>;
 using Strings = std::vector<std::string>;
 
-// Compiling refuses an attribute of the wrong kind, an absent tensor and a null subgraph.
+// Compiling refuses an attribute of the wrong kind, a default-constructed tensor and a null
+// subgraph.
 using Attribute = std::variant<int64_t, float, std::string, std::vector<int64_t>,
                                std::vector<float>, Tensor, Strings, Subgraph>;
 using Attributes = std::map<std::string, Attribute, std::less<>>;
@@ -40,7 +41,7 @@ enum class AttributeKind : uint8_t {
 inline AttributeKind KindOf(const Attribute& attribute) {
   return static_cast<AttributeKind>(attribute.index());
 }
-// Returns the name in ONNX's text syntax, such as "ints", or "?" for a number that is no kind.
+// Returns the name in ONNX's text syntax, such as "ints", or "?" for a value outside the enum.
 std::string_view Name(AttributeKind kind);
 
 // Returns a key for caches, which is equal exactly when the attributes have the same names, kinds

@@ -90,7 +90,7 @@ class Allocator : public std::enable_shared_from_this<Allocator> {
   virtual bool is_pooled() const = 0;
   // The budget in bytes, which never changes.
   virtual size_t limit_bytes() const = 0;
-  // Returns all zeros for a pool that was inherited through fork.
+  // Returns all the figures as of one moment, or zeros for a pool that was inherited through fork.
   virtual MemoryStats stats() const = 0;
   // Describes the first few live buffers, for a report of a leak. Under ASan it includes the stack
   // that allocated each.

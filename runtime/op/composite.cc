@@ -66,7 +66,8 @@ absl::StatusOr<Graph> ExpandFunction(const Graph& graph, const NodeContext& cont
   absl::StatusOr<Graph> body = registry.FindOp(context.node.op)->expand(context, registry);
   absl::Status status = body.ok() ? SortNodes(*body) : body.status();
   // The bodies of training operators use whichever form of an operator suits them, in any opset.
-  if (status.ok() && !IsForTraining(context.node.op)) status = CheckBodySignatures(*body, registry);
+  if (status.ok() && !IsForTraining(context.node.op))
+    status = CheckBodyWithoutTypes(*body, registry);
   if (!status.ok()) return graph.ErrorAt(context.node, status);
   return body;
 }

@@ -160,7 +160,8 @@ struct OpDef {
 inline constexpr std::string_view kReorderOp = "temper.Reorder";
 inline constexpr std::string_view kUploadOp = "temper.Upload";
 inline constexpr std::string_view kDownloadOp = "temper.Download";
-// Returns whether the operator is in the domain "temper", which only passes may use.
+// Returns whether the operator is in the domain "temper", which passes and gradient rules may use,
+// but models may not.
 inline bool IsInternalOp(std::string_view op) { return op.starts_with("temper."); }
 
 // Returns whether the operator is in the domain "training", which is Temper's own but open to any

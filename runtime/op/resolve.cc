@@ -133,7 +133,7 @@ absl::Status CheckDTypes(const OpDef& def, const NodeContext& context) {
   return absl::OkStatus();
 }
 
-absl::Status CheckResolvable(const OpDef& def, const Node& node) {
+absl::Status CheckGradientNode(const OpDef& def, const Node& node) {
   if (node.captures < 0 || node.captures > std::ssize(node.inputs))
     return Invalid("it cannot capture ", node.captures, " of ", node.inputs.size(), " inputs");
   for (size_t i = 0; i < std::max(node.own_inputs(), def.inputs.size()); ++i) {
@@ -175,7 +175,7 @@ absl::Status CheckOperatorsExist(const Graph& graph, const Registry& registry) {
       Unsupported("unsupported operators: ", absl::StrJoin(missing, ", ", describe)));
 }
 
-absl::Status CheckSignatures(const Graph& graph, const Registry& registry) {
+absl::Status CheckWithoutTypes(const Graph& graph, const Registry& registry) {
   if (graph.opset < kMinOpset || graph.opset > kMaxOpset) {
     return Unsupported("opset ", graph.opset, " is not supported; expected ", kMinOpset, " to ",
                        kMaxOpset);
@@ -184,10 +184,10 @@ absl::Status CheckSignatures(const Graph& graph, const Registry& registry) {
   return CheckNodes(graph, registry);
 }
 
-absl::Status CheckBodySignatures(const Graph& body, const Registry& registry) {
+absl::Status CheckBodyWithoutTypes(const Graph& body, const Registry& registry) {
   const auto is_inserted = [](const Node& node) { return IsInternalOp(node.op); };
   return std::ranges::any_of(body.nodes, is_inserted) ? absl::OkStatus()
-                                                      : CheckSignatures(body, registry);
+                                                      : CheckWithoutTypes(body, registry);
 }
 
 bool HasTypedInputs(const Graph& graph, const Node& node) {

@@ -5,7 +5,7 @@
 #include "runtime/op/dispatch.h"
 
 // The passes that every plan goes through. Each takes a sorted graph that has passed
-// CheckSignatures, and leaves it so. Fusions come from the registry instead.
+// CheckWithoutTypes, and leaves it so. Fusions come from the registry instead.
 namespace temper {
 
 // Infers every type that can be known, inlines functions, and replaces nodes whose inputs are known

@@ -57,7 +57,7 @@ absl::StatusOr<std::shared_ptr<const Executable>> Executable::Compile(
   const Environment environment = shared_environment->environment();
   ResetValues(graph);
   ABSL_RETURN_IF_ERROR(SortNodes(graph));
-  ABSL_RETURN_IF_ERROR(CheckSignatures(graph, environment.registry));
+  ABSL_RETURN_IF_ERROR(CheckWithoutTypes(graph, environment.registry));
   ABSL_ASSIGN_OR_RETURN(const bool fixed, SeedTypes(graph));
 
   std::shared_ptr<Executable> executable(

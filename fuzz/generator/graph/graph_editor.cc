@@ -26,7 +26,7 @@ bool Produces(const Node& node, ValueId id) { return std::ranges::count(node.out
 
 bool GraphEditor::Analyze() {
   if (graph.nodes.size() > kMaxGeneratedNodes || !SortNodes(graph).ok() ||
-      !CheckSignatures(graph, catalog_->environment.registry).ok())
+      !CheckWithoutTypes(graph, catalog_->environment.registry).ok())
     return false;
   for (const Value& value : graph.values) {
     if (value.name.empty()) return false;
@@ -242,8 +242,8 @@ ValueId GraphEditor::Append(Node node, int outputs) {
   node.outputs.clear();
   for (int i = 0; i < outputs; ++i) node.outputs.push_back(NewValue('t'));
   graph.nodes.push_back(node);
-  refused_ = !CheckSignatures({.opset = graph.opset, .values = graph.values, .nodes = {node}},
-                              catalog_->environment.registry)
+  refused_ = !CheckWithoutTypes({.opset = graph.opset, .values = graph.values, .nodes = {node}},
+                                catalog_->environment.registry)
                   .ok() ||
              !Infer(node);
   if (refused_) return kNoValue;

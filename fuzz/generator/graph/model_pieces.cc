@@ -111,7 +111,7 @@ class PieceCutter {
 // Infers as many types as possible, and folds the constants.
 absl::Status Prepare(Graph& model, const Environment& environment) {
   ABSL_RETURN_IF_ERROR(SortNodes(model));
-  ABSL_RETURN_IF_ERROR(CheckSignatures(model, environment.registry));
+  ABSL_RETURN_IF_ERROR(CheckWithoutTypes(model, environment.registry));
   for (const Port& input : model.inputs) {
     if (!input.declared->dims) continue;
     // The first open dimension is most likely a batch; the others must leave room for windows.

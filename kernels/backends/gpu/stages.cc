@@ -10,6 +10,7 @@
 namespace temper {
 namespace {
 
+// Returns the activation as the GPU's body names it. The list is in the order of Activation::Kind.
 MapParams::Finish FinishOf(Activation::Kind kind) {
   using enum MapParams::Finish;
   return std::array{kNone, kRelu, kClip, kTanh, kSigmoid, kGelu}[static_cast<size_t>(kind)];
@@ -43,14 +44,14 @@ absl::Status MapStage::Launch(const LaunchArgs& args, std::span<const GpuArray> 
 
 absl::Status ConvertFloats(const LaunchArgs& args, GpuArray source, GpuArray target) {
   const Dims dims = {source.bytes / source.element_bytes};
-  return MapStage(dims, {&dims, 1}, {}).Launch(args, {&source, 1}, target);
+  return MapStage(dims, {&dims, 1}, MapParams::Combine::kAdd).Launch(args, {&source, 1}, target);
 }
 
 EpilogueStage::EpilogueStage(const KernelRequest& request)
-    : addends_(request.node.epilogue.addends) {
+    : addend_count_(request.node.epilogue.addends) {
   if (request.node.epilogue.empty()) return;
   std::vector<Dims> terms = {request.output().dims()};
-  for (const Operand& addend : std::span(request.inputs).last(addends_))
+  for (const Operand& addend : std::span(request.inputs).last(addend_count_))
     terms.push_back(addend.type->dims());
   map_.emplace(terms[0], terms, MapParams::Combine::kAdd, request.node.epilogue.activation);
 }
@@ -58,7 +59,7 @@ EpilogueStage::EpilogueStage(const KernelRequest& request)
 absl::Status EpilogueStage::Launch(const LaunchArgs& args) const {
   if (!map_) return absl::OkStatus();
   std::vector<GpuArray> terms = {ArrayOf(args.outputs[0])};
-  for (const Tensor& addend : args.inputs.last(addends_)) terms.push_back(ArrayOf(addend));
+  for (const Tensor& addend : args.inputs.last(addend_count_)) terms.push_back(ArrayOf(addend));
   return map_->Launch(args, terms, terms[0]);
 }
 

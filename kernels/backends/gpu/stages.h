@@ -7,11 +7,11 @@
 #include "kernels/backends/gpu/gpu_kernel.h"
 #include "kernels/backends/gpu/map_body.h"
 
-// Stages from which GPU kernels are assembled. Each is prepared once, and launches one of Temper's
-// general GPU kernels.
+// Stages from which GPU kernels are assembled. A stage works out its strides when it is made, and
+// then launches the copy kernel of copy_body.h or the element-wise kernel of map_body.h.
 namespace temper {
 
-// The strides and the first offset, in elements, of a region of an array.
+// A region of an array: its strides, and the index of its first element.
 struct Region {
   static Region Dense(DimSpan dims) { return {RowMajorStrides(dims)}; }
 
@@ -23,7 +23,7 @@ struct Region {
 class CopyStage {
  public:
   CopyStage(DimSpan dims, const Region& source, const Region& target);
-  // An absent source gives zeros.
+  // A source whose `data` is null gives zeros.
   absl::Status Launch(const LaunchArgs& args, GpuArray source, GpuArray target) const;
 
  private:
@@ -55,7 +55,7 @@ class EpilogueStage {
   absl::Status Launch(const LaunchArgs& args) const;
 
  private:
-  int addends_;
+  int addend_count_;
   std::optional<MapStage> map_;
 };
 

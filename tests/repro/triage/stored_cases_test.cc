@@ -1,4 +1,5 @@
 // The fixtures are files of case format 1, as release 0.1.0 wrote them. Never edit them.
+#include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
 #include "repro/launch/builds.h"
@@ -22,7 +23,11 @@ TEST_P(StoredCase, IsReadWhole) {
   for (const std::string_view line : absl::StrSplit(text, '\n')) {
     if (!line.starts_with('#')) absl::StrAppend(&without_comments, line, "\n");
   }
-  EXPECT_EQ(WriteCase(ParseCase(text).value()) + "\n", without_comments);
+  // The writer uses format 2, which differs in these two lines.
+  const std::string migrated = absl::StrReplaceAll(
+      without_comments,
+      {{"format = 1\n", "format = 2\n"}, {"\nvalid = true\n", "\nexpect = \"valid\"\n"}});
+  EXPECT_EQ(WriteCase(ParseCase(text).value()) + "\n", migrated);
   LoadCase(path_).value().EditEachTensor([](const CaseTensor& tensor) {
     if (!tensor.file.empty()) EXPECT_THAT(tensor.Stored(), IsOk());
   });
