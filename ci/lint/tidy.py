@@ -71,8 +71,13 @@ def top_level_names(file: str) -> set[str]:
     A missed name only makes a batch fail to compile, and that batch is then split. Two Highway
     files cannot share a batch, and are kept apart because both use HWY_BEFORE_NAMESPACE().
     """
-    declaration = r"^(?:(?:struct|class|using) (\w+)|(?!TEST)\w[^(=\n]*?(\w+)(?:\(| =))"
-    return {a or b for a, b in re.findall(declaration, (ROOT / file).read_text(), re.MULTILINE)}
+    once_in_a_unit = (
+        r"^(?:int main\(|HWY_BEFORE_NAMESPACE|using enum)"
+        r"|LLVMFuzzer\w+|TargetFocus|RegisterCustom\w+"
+    )
+    text = (ROOT / file).read_text()
+    aliases = re.findall(r"^using (\w+) =", text, re.MULTILINE)
+    return anonymous_names(file) | {*aliases, *re.findall(once_in_a_unit, text, re.MULTILINE)}
 
 
 def anonymous_names(file: str) -> set[str]:
