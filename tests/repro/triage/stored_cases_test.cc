@@ -1,6 +1,10 @@
 // The fixtures are files of case format 1, as release 0.1.0 wrote them. Never edit them.
+#include <algorithm>
+
+#include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
 
 #include "repro/launch/builds.h"
 #include "tests/cli/cli_fixture.h"
@@ -10,6 +14,18 @@ namespace {
 
 fs::path Fixture(std::string_view name) {
   return OwnRepro().parent_path() / "tests/fixtures/case-1" / name;
+}
+
+// Returns a case's lines, with the keys of each step sorted, since their order means nothing.
+std::vector<std::string> LinesWithSortedKeys(std::string_view text) {
+  std::vector<std::string> lines;
+  for (const std::string_view line : absl::StrSplit(text, '\n')) {
+    std::vector<std::string_view> parts = {line};
+    if (line.starts_with("  { do = ")) parts = absl::StrSplit(absl::StripSuffix(line, " },"), ", ");
+    std::ranges::sort(parts);
+    lines.push_back(absl::StrJoin(parts, ", "));
+  }
+  return lines;
 }
 
 class StoredCase : public Cli, public ::testing::WithParamInterface<std::string> {
@@ -27,7 +43,8 @@ TEST_P(StoredCase, IsReadWhole) {
   const std::string migrated = absl::StrReplaceAll(
       without_comments,
       {{"format = 1\n", "format = 2\n"}, {"\nvalid = true\n", "\nexpect = \"valid\"\n"}});
-  EXPECT_EQ(WriteCase(ParseCase(text).value()) + "\n", migrated);
+  EXPECT_EQ(LinesWithSortedKeys(WriteCase(ParseCase(text).value()) + "\n"),
+            LinesWithSortedKeys(migrated));
   LoadCase(path_).value().EditEachTensor([](const CaseTensor& tensor) {
     if (!tensor.file.empty()) EXPECT_THAT(tensor.Stored(), IsOk());
   });
