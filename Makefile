@@ -7,7 +7,8 @@ OPENVINO := $(CACHE)/openvino
 # clang-tidy 22 skips system headers, and so is five times as fast as the toolchain's version 21.
 TIDY_VERSION := 22.1
 TIDY := $(CACHE)/clang-tidy-$(TIDY_VERSION)
-INSTALL_PACKAGES := python3 ci/hosts/install_packages.py
+# The installer needs the system's Python, since the toolchain's has no pip.
+INSTALL_PACKAGES := PATH="$$(echo "$$PATH" | sed 's|$(CACHE)/[^:]*:||g')" python3 ci/hosts/install_packages.py
 BUILD := python ci/hosts/build.py
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
