@@ -16,7 +16,7 @@ endif()
 
 # The options are compiled into each program, because the sanitizers' weak defaults would win over
 # definitions in an archive.
-temper_target(temper_sanitizer_options OBJECT SOURCES config/options.cc PCH base)
+temper_target(temper_sanitizer_options OBJECT SOURCES config/*.cc PCH base)
 target_sources(temper_sanitizers INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 temper_link_symbolizer(${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 

@@ -1,7 +1,5 @@
 // The sanitizers' default options. ASAN_OPTIONS and its siblings still override them.
 
-#include <unistd.h>
-
 #include <cstddef>
 #include <cstdint>
 
@@ -11,10 +9,6 @@
   "allocator_may_return_null=1:handle_abort=1:external_symbolizer_path=%d/llvm-symbolizer"
 // CUDA's driver maps memory where ASan would keep a gap.
 #define TEMPER_ASAN_OPTIONS TEMPER_COMMON_OPTIONS ":protect_shadow_gap=0"
-
-namespace {
-const pid_t first_process = getpid();
-}  // namespace
 
 // NOLINTBEGIN(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' names.
 extern "C" {
@@ -32,11 +26,6 @@ const char* __asan_default_options() {
       ":malloc_context_size=2:quarantine_size_mb=2:thread_local_quarantine_size_kb=16"
       ":max_uar_stack_size_log=16:allocator_release_to_os_interval_ms=-1";
 }
-// LSan is off in a forked child, which has lost the threads that held pointers to live blocks.
-int __lsan_is_turned_off() { return getpid() != first_process ? 1 : 0; }
-// NVIDIA's driver never frees some of its blocks. Temper's own leaks of GPU resources are found on
-// the simulated GPU.
-const char* __lsan_default_suppressions() { return "leak:libcuda.so\n"; }
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
 // Cases deliberately fork, and exit while threads still wait. The harness's signal handlers
 // allocate as they describe a dying process, and TSan would deadlock in reporting that.
