@@ -35,6 +35,17 @@ def own_includes(file: str) -> list[str]:
 
 
 @cache
+def reached_files(file: str) -> frozenset[str]:
+    """Returns the file, and each of the project's files that it includes, directly or not."""
+    reached, pending = {file}, [file]
+    while pending:
+        found = set(own_includes(pending.pop())) - reached
+        reached |= found
+        pending += [name for name in found if (ROOT / name).exists()]
+    return frozenset(reached)
+
+
+@cache
 def compile_commands(build: str) -> dict[str, str]:
     """Maps each source file to its command. The files of one unity batch share a command."""
     commands = {}

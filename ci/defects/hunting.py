@@ -1,4 +1,4 @@
-"""Runs hunts. A hunt fuzzes one target, from an empty corpus, until it finds a planted defect."""
+"""Runs hunts. A hunt fuzzes from an empty corpus until it finds a planted defect."""
 
 import json
 import os
@@ -6,13 +6,13 @@ import queue
 import re
 import shutil
 import subprocess
-import time
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from defects.fuzzing import FuzzerRun, reported, run_fuzzer
 from defects.variants import BUILDS, REPLAY_PROGRAMS, Variant
 
 # Without the scheduler, only a time limit shows a deadlock.
@@ -30,101 +30,116 @@ Row = dict[str, Any]
 Job = TypeVar("Job")
 
 
-def reported(log: str) -> str | None:
-    """Returns the headline of the first report by an oracle, a sanitizer or a failed check."""
-    others = (
-        r"\w+Sanitizer: [\w -]+|libFuzzer: (?:timeout|out-of-memory|deadly signal)"
-        r"|runtime error: .*|CHECK failed: .*"
-    )
-    found = re.search(rf"TEMPER FINDING: (.*)|({others})", log)
-    return next(filter(None, found.groups())) if found else None
+@dataclass
+class Leg:
+    """One fuzzer's part of a hunt. The legs of one target share a corpus."""
+
+    target: str
+    build: str
+    share: float  # Of the hunt's time.
+
+    def original(self) -> Path:
+        return BUILDS / self.build / "bin" / f"fuzz_{self.target}"
+
+
+def legs_for(target: str, sanitizer: str) -> list[Leg]:
+    """Returns the builds in which a defect is hunted. Only TSan sees a defect that names it.
+
+    As in a campaign, ASan runs last, on the corpus that the fast build has grown.
+    """
+    if sanitizer == "tsan" or not (BUILDS / "fast" / "bin" / f"fuzz_{target}").exists():
+        return [Leg(target, sanitizer, 1)]
+    fast = 0.5 if target in ("graph", "training") else 0.3  # The others depend more on ASan.
+    asan = Leg(target, "asan", (1 - fast) / 2)
+    return [asan, Leg(target, "fast", fast), asan]
 
 
 @dataclass
 class Hunt:
     variant: Variant
-    target: str
-    sanitizer: str
+    legs: list[Leg]
     mode: str = "guided"
 
     def __post_init__(self) -> None:
-        self.fuzzer = self.variant.program(self.sanitizer, f"fuzz_{self.target}")
         self.input = self.variant.folder / "found.toml"
-        self.variant.build(self.sanitizer, [self.fuzzer.name, *REPLAY_PROGRAMS])
-        if self.mode == "bytes":
-            self.variant.hide_mutators(self.sanitizer, self.fuzzer.name)
+        self.built: set[Path] = set()
 
     def run(self, seconds: float, seed: int, core: int) -> Row:
         """Returns a row of results, whose "outcome" is one of:
 
         found        the fuzzer reported a failure that the defect causes
         missed       the fuzzer reported nothing
-        other        the reported failure also happens without the defect
+        other        each reported failure also happens without the defect
         unconfirmed  the fuzzer ran out of time or memory, but a replay does not
-        """
-        if self.mode != "bytes":
-            return self.run_until_report(seconds, seed, core)
-        # A byte edit can make a case's expectations wrong. Such a failure restarts the fuzzer.
-        corpus = self.write_seeds(seed)
-        spent = 0.0
-        while seconds - spent >= 1:
-            row = self.run_until_report(seconds - spent, seed, core, corpus)
-            spent = round(spent + row["seconds"], 1)
-            if row["outcome"] != "other":
-                return row | {"seconds": spent}
-            seed += RESTART_SEED_STEP
-        return {"outcome": "missed", "seconds": spent, "report": None}
 
-    def run_until_report(self, seconds: float, seed: int, core: int, *corpus: Path) -> Row:
+        A failure that does not count restarts the fuzzer on its corpus, with another seed.
+        """
+        corpora = self.variant.folder / "corpora"
+        shutil.rmtree(corpora, ignore_errors=True)
+        row: Row = {"outcome": "missed", "report": None}
+        spent = end = 0.0
+        for leg in self.legs:
+            end += leg.share * seconds
+            corpus = corpora / leg.target
+            corpus.mkdir(parents=True, exist_ok=True)
+            if self.mode == "bytes":
+                self.write_seeds(leg, seed, corpus)
+            while end - spent >= 1:
+                outcome, run = self.run_until_report(leg, end - spent, seed, core, corpus)
+                spent += run.seconds
+                seed += RESTART_SEED_STEP
+                # A byte edit can make a case's expectations wrong, which is no other bug.
+                if outcome == "found" or (outcome != "missed" and self.mode != "bytes"):
+                    row = {"outcome": outcome, "report": run.report, "build": leg.build}
+                if outcome == "found":
+                    return row | {"seconds": round(spent, 1)}
+        return row | {"seconds": round(spent, 1)}
+
+    def fuzzer(self, leg: Leg) -> Path:
+        """Returns the leg's program with the defect in it, and builds it on the first call."""
+        fuzzer = self.variant.program(leg.build, f"fuzz_{leg.target}")
+        if fuzzer not in self.built:
+            self.variant.build(leg.build, [fuzzer.name, *REPLAY_PROGRAMS])
+            if self.mode == "bytes":
+                self.variant.hide_mutators(leg.build, fuzzer.name)
+            self.built.add(fuzzer)
+        return fuzzer
+
+    def run_until_report(
+        self, leg: Leg, seconds: float, seed: int, core: int, corpus: Path
+    ) -> tuple[str, FuzzerRun]:
         self.input.unlink(missing_ok=True)
-        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}", *map(str, corpus)]
+        fuzzer, original = self.fuzzer(leg), leg.original()
+        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}", str(corpus)]
         pin = ["taskset", "--cpu-list", str(core)]
         if self.mode == "free-running":
             flags += ["--free-running", f"-timeout={FREE_RUNNING_HANG_SECONDS}"]
             pin = []
-        start = time.monotonic()
-        report = self.fuzz([*pin, str(self.fuzzer), *flags], seconds, self.input)
-        elapsed = round(time.monotonic() - start, 1)
-        original = BUILDS / self.sanitizer / "bin" / self.fuzzer.name
-        if report is None:
-            outcome = "missed"
-        elif self.replay_fails(original.parent):
-            outcome = "other"
+
+        def fuzz(program: Path, limit: float, artifact: Path) -> FuzzerRun:
+            command = [*pin, str(program), *flags, f"-exact_artifact_path={artifact}"]
+            return run_fuzzer(command, limit, self.variant.folder)
+
+        run = fuzz(fuzzer, seconds, self.input)
+        if run.report is None:
+            return "missed", run
+        if self.replay_fails(original.parent):
             shutil.copy(self.input, self.variant.folder.with_suffix(f".{seed}.toml"))
-        elif self.mode == "free-running" or self.replay_fails(self.fuzzer.parent):
-            outcome = "found"
-        elif re.search("timeout|out-of-memory", report):
-            outcome = "unconfirmed"
-        else:  # No single input shows a leak at exit, or a crash in the mutator.
-            control = self.fuzz([*pin, str(original), *flags], elapsed + 1, Path(os.devnull))
-            outcome = "other" if control else "found"
-        return {"outcome": outcome, "seconds": elapsed, "report": report}
+            return "other", run
+        if self.mode == "free-running" or self.replay_fails(fuzzer.parent):
+            return "found", run
+        if re.search("timeout|out-of-memory", run.report):
+            return "unconfirmed", run
+        # No single input shows a leak at exit, or a crash in the mutator.
+        control = fuzz(original, run.seconds + 1, Path(os.devnull))
+        return "other" if control.report else "found", run
 
-    def fuzz(self, command: list[str], seconds: float, artifact: Path) -> str | None:
-        command += [f"-max_total_time={seconds:.0f}", f"-exact_artifact_path={artifact}"]
-        limit = seconds + 2 * HANG_SECONDS
-        try:
-            run = subprocess.run(
-                command, cwd=self.variant.folder, capture_output=True, timeout=limit
-            )
-        except subprocess.TimeoutExpired as expired:  # libFuzzer can hang under TSan.
-            return reported((expired.stderr or b"").decode(errors="replace")) or "silent timeout"
-        report = reported(run.stderr.decode(errors="replace"))
-        if report is None and b"\nDone " not in run.stderr:
-            raise RuntimeError(f"{command} ended with no report:\n{run.stderr[-2000:]!r}")
-        return report
-
-    def write_seeds(self, seed: int) -> Path:
+    def write_seeds(self, leg: Leg, seed: int, folder: Path) -> None:
         """Writes starting cases for the "bytes" mode, which could never invent a valid case."""
-        folder = self.variant.folder / "seeds"
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        fuzzer = BUILDS / self.sanitizer / "bin" / self.fuzzer.name
         flags = [f"-runs={BYTE_SEED_RUNS}", f"-seed={seed}"]
-        subprocess.run([fuzzer, *flags, folder], capture_output=True, check=True)
+        subprocess.run([leg.original(), *flags, folder], capture_output=True, check=True)
         for path in folder.iterdir():  # An edited graph need not be valid.
             path.write_text(path.read_text().replace('expect = "valid"\n', ""))
-        return folder
 
     def replay_fails(self, programs: Path) -> bool:
         if not self.input.exists():

@@ -7,7 +7,7 @@ import tomllib
 from functools import partial
 from pathlib import Path
 
-from defects.hunting import Hunt, Results, Row, on_each_core
+from defects.hunting import Hunt, Leg, Results, Row, on_each_core
 from defects.mutation import AREAS, Mutant, draw
 from defects.variants import BUILDS, Defect, DoesNotCompile, Variant
 from sources import ROOT
@@ -16,17 +16,21 @@ EQUIVALENT = ROOT / "repro" / "equivalent_mutants.toml"
 WANTED_SHARE = 0.9
 
 
-def fuzzers_for(mutant: Mutant) -> list[tuple[str, str, float]]:
+def legs_of(mutant: Mutant) -> list[Leg]:
     """Returns the targets and sanitizers for the mutant's area, with their shares of time."""
     if mutant.area == "engine":
-        return [("threading", "tsan", 0.4), ("teardown", "asan", 0.3), ("memory", "asan", 0.3)]
+        return [
+            Leg("threading", "tsan", 0.4),
+            Leg("teardown", "asan", 0.3),
+            Leg("memory", "asan", 0.3),
+        ]
     if mutant.area == "memory":
-        return [("memory", "asan", 0.7), ("memory", "tsan", 0.3)]
+        return [Leg("memory", "asan", 0.7), Leg("memory", "tsan", 0.3)]
     if mutant.kind == "dropped lock":
-        return [("threading", "tsan", 1)]
+        return [Leg("threading", "tsan", 1)]
     if "_grad" in mutant.file or "/training/" in mutant.file:
-        return [("training", "asan", 1)]
-    return [("graph", "asan", 0.8), ("training", "asan", 0.2)]
+        return [Leg("training", "asan", 1)]
+    return [Leg("graph", "asan", 0.8), Leg("training", "asan", 0.2)]
 
 
 def key_of(arguments: argparse.Namespace) -> Row:
@@ -38,20 +42,12 @@ def measure(mutant: Mutant, core: int, arguments: argparse.Namespace, results: R
     defect.patch.parent.mkdir(exist_ok=True)
     defect.patch.write_text(mutant.patch())
     variant = Variant(mutant.name, [defect])
-    row: Row = {"outcome": "missed"}
-    seconds = 0.0
-    for target, sanitizer, share in fuzzers_for(mutant):
-        try:
-            hunt = Hunt(variant, target, sanitizer)
-        except DoesNotCompile:
-            row = {"outcome": "does not compile"}
-            break
-        row = hunt.run(arguments.seconds * share, arguments.seed, core)
-        seconds += row["seconds"]
-        if row["outcome"] != "missed":
-            break
-    results.add(row | key_of(arguments) | {"name": mutant.name, "seconds": round(seconds, 1)})
-    print(f"{mutant.name}: {row['outcome']} in {seconds:.1f} s", flush=True)
+    try:
+        row = Hunt(variant, legs_of(mutant)).run(arguments.seconds, arguments.seed, core)
+    except DoesNotCompile:
+        row = {"outcome": "does not compile", "seconds": 0}
+    results.add(row | key_of(arguments) | {"name": mutant.name})
+    print(f"{mutant.name}: {row['outcome']} in {row['seconds']} s", flush=True)
     shutil.rmtree(variant.folder)
 
 

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 
-from defects.hunting import reported
+from defects.fuzzing import reported
 from defects.shrinking import shrink, summarize
 from defects.variants import BUILDS, REPLAY_PROGRAMS, SKIPPED, Defect, Variant, select_defects
 from sampling import add_sample_flags, take_sample

@@ -5,12 +5,22 @@ import hashlib
 import shutil
 import statistics
 import sys
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from defects.hunting import MODES, Hunt, Results, Row, on_each_core
+from defects.hunting import MODES, Hunt, Results, Row, legs_for, on_each_core
 from defects.shrinking import REPLAYS, minimize
-from defects.variants import BUILDS, REPLAY_PROGRAMS, Defect, Variant, select_defects
+from defects.variants import (
+    BUILDS,
+    PLANTED,
+    REPLAY_PROGRAMS,
+    Defect,
+    DoesNotApply,
+    DoesNotCompile,
+    Variant,
+    select_defects,
+)
 
 WANTED_SHARE = 0.95
 WANTED_MEDIAN_SECONDS = 30
@@ -28,15 +38,29 @@ def measure(defect: Defect, core: int, arguments: argparse.Namespace, results: R
     seeds = [seed for seed in arguments.seeds if not results.matching(**key, seed=seed)]
     if not seeds:
         return
+    try:
+        hunt_with_seeds(defect, seeds, core, arguments, results)
+    except (DoesNotApply, DoesNotCompile) as error:
+        outcome = "does not apply" if isinstance(error, DoesNotApply) else "does not compile"
+        print(f"{defect.name}: the patch {outcome}:\n{error}", flush=True)
+        # The result is not stored, since it may be another one after the next commit.
+        results.rows += [key | {"seed": seed, "outcome": outcome} for seed in seeds]
+
+
+def hunt_with_seeds(
+    defect: Defect, seeds: list[int], core: int, arguments: argparse.Namespace, results: Results
+) -> None:
+    key = key_of(defect, arguments)
     variant = Variant(defect.name, [defect])
-    hunt = Hunt(variant, defect.target, defect.sanitizer, arguments.mode)
-    minimizes = arguments.mode == "guided" and not arguments.no_minimize
+    is_guided = arguments.mode == "guided"
+    legs = legs_for(defect.target, defect.sanitizer)
+    hunt = Hunt(variant, legs if is_guided else [replace(legs[0], share=1)], arguments.mode)
     for seed in seeds:
         row = key | {"seed": seed} | hunt.run(key["limit"], seed, core)
         is_first_find = row["outcome"] == "found" and not results.matching(**key, outcome="found")
-        if is_first_find and minimizes:
+        if is_first_find and is_guided and not arguments.no_minimize:
             variant.build("release", ["temper", *REPLAY_PROGRAMS])
-            row["small"] = minimize(variant, hunt.input, defect.sanitizer)
+            row["small"] = minimize(variant, hunt.input, row["build"])
         results.add(row)
         print(f"{defect.name}, seed {seed}: {row['outcome']} in {row['seconds']} s", flush=True)
     shutil.rmtree(variant.folder)
@@ -78,8 +102,11 @@ def summarize(title: str, by_name: dict[str, list[Row]]) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="defects or patterns, as 'gpu_*'; all by default")
+    parser.add_argument(
+        "--patches", type=Path, default=PLANTED, metavar="DIR", help="the folder of .patch files"
+    )
     parser.add_argument("--seeds", type=int, nargs="+", default=[1, 2, 3])
-    parser.add_argument("--seconds", type=int, default=300, help="how long to fuzz each defect")
+    parser.add_argument("--seconds", type=int, default=300, help="CPU time for each hunt")
     parser.add_argument(
         "--stated-seconds", type=int, default=30, help="the time for defects that no oracle can see"
     )
@@ -98,7 +125,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    defects = select_defects(arguments.names)
+    defects = select_defects(arguments.names, arguments.patches.resolve())
     results = Results(arguments.results)
     on_each_core(partial(measure, arguments=arguments, results=results), defects)
 
