@@ -18,7 +18,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sources import ROOT, compile_commands, cpp_files, own_includes
+from sources import ROOT, compile_commands, cpp_files, reached_files
 
 CACHE = Path(os.environ.get("TEMPER_TIDY_CACHE", ROOT / "build" / "tidy"))
 FILES_PER_BATCH = 30
@@ -56,11 +56,8 @@ def is_unused_cuda_alternative(file: str, has_cuda: bool) -> bool:
 
 def verdict_file(file: str, flags: list[str]) -> Path:
     """Returns the path of a file whose existence means that these exact inputs have passed."""
-    files = [file]
-    for reached in files:
-        files += [name for name in own_includes(reached) if name not in files]
     digest = hashlib.sha256(" ".join(flags).replace(str(ROOT), "").encode())
-    for name in [".clang-tidy", "environment.yml", *files]:
+    for name in [".clang-tidy", "environment.yml", file, *sorted(reached_files(file))]:
         digest.update((ROOT / name).read_bytes())
     return CACHE / digest.hexdigest()
 
