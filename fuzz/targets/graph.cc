@@ -1,5 +1,6 @@
 // Runs generated graphs through the whole runtime, with every oracle on. Inputs are case files.
 #include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/targets/support/case_target.h"
 
 namespace temper {
@@ -7,6 +8,7 @@ namespace {
 
 struct Target : CaseTarget {
   CaseMutator mutator{registry()};
+  HistoryMutator histories{registry()};
   Case last_valid;
 };
 
@@ -25,16 +27,20 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
                                           unsigned seed) {
   Target& target = TheTarget();
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  if (parent.ok() && parent->is_valid() && !parent->large) target.last_valid = *parent;
+  if (parent.ok() && parent->is_valid() && !parent->large && !HasSymbolicGraph(*parent))
+    target.last_valid = *parent;
   if (seed % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
-  // A case with a deliberate mistake or a large node cannot be mutated, so the latest valid case
-  // takes its place as the parent.
-  const bool is_dead_end = parent.ok() && (HasMistake(*parent) || parent->large);
-  return target.Emit(parent.ok()
-                         ? target.mutator.Mutate(is_dead_end ? target.last_valid : *parent, seed)
-                         : target.mutator.Generate(seed),
-                     data, max_size);
+  // A case with a deliberate mistake, a large node or a symbolic graph cannot be mutated, so the
+  // latest valid case takes its place as the parent.
+  const bool is_dead_end =
+      parent.ok() && (HasMistake(*parent) || parent->large || HasSymbolicGraph(*parent));
+  return target.Emit(
+      parent.ok()
+          ? target.histories.Extend(
+                target.mutator.Mutate(is_dead_end ? target.last_valid : *parent, seed), seed)
+          : target.mutator.Generate(seed),
+      data, max_size);
 }
 
 extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other,

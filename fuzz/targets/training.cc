@@ -1,6 +1,7 @@
 // Compares gradients with finite differences and with the reference kernels, and training that was
 // resumed from a checkpoint with training that was never interrupted.
 
+#include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/training/training_mutator.h"
 #include "fuzz/targets/support/case_target.h"
 
@@ -9,6 +10,7 @@ namespace {
 
 struct Target : CaseTarget {
   TrainingMutator mutator{registry()};
+  HistoryMutator histories{registry()};
 };
 
 Target& TheTarget() {
@@ -28,9 +30,10 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   if (seed % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  return target.Emit(
-      parent.ok() ? target.mutator.Mutate(*parent, {}, seed) : target.mutator.Generate(seed), data,
-      max_size);
+  return target.Emit(parent.ok()
+                         ? target.histories.Extend(target.mutator.Mutate(*parent, {}, seed), seed)
+                         : target.mutator.Generate(seed),
+                     data, max_size);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

@@ -90,6 +90,8 @@ struct Case {
   // Whether its tensors are far above the generators' usual size. A fuzzer runs such a case, but
   // neither keeps it in the corpus nor edits it.
   bool large = false;
+  // Whether a graph case's steps are also repeated, to check that memory levels off.
+  bool check_memory = false;
   CaseRuntime runtime;
   std::vector<Fault> faults;
   std::optional<Schedule> schedule;

@@ -91,9 +91,9 @@ absl::StatusOr<int64_t> ReadFormat(const TomlValue& root) {
   if (format < 1 || format > kCaseFormat)
     return root.Find("format")->Error(
         absl::StrCat("this release reads formats 1 to ", kCaseFormat, ", got ", format));
-  ABSL_RETURN_IF_ERROR(root.RequireTable({"format", "title", "expect", "valid", "large", "runtime",
-                                          "faults", "schedule", "process", "found", "earlier",
-                                          "graphs", "differentiate", "data", "exact", "threads"}));
+  ABSL_RETURN_IF_ERROR(root.RequireTable(
+      {"format", "title", "expect", "valid", "large", "runtime", "faults", "schedule", "process",
+       "found", "earlier", "graphs", "differentiate", "data", "exact", "threads", "check_memory"}));
   if (root.Find("format") == nullptr)
     return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
   return format;
@@ -140,6 +140,7 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
   ABSL_RETURN_IF_ERROR(root.Read("title", c.title));
   ABSL_RETURN_IF_ERROR(ReadExpectation(root, c.expect));
   ABSL_RETURN_IF_ERROR(root.Read("large", c.large));
+  ABSL_RETURN_IF_ERROR(root.Read("check_memory", c.check_memory));
   ABSL_RETURN_IF_ERROR(ReadSettings(root, c));
   ABSL_RETURN_IF_ERROR(root.ReadList("earlier", c.earlier));
   ABSL_RETURN_IF_ERROR(ReadGraphs(root, c.graphs));

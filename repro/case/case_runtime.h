@@ -42,6 +42,9 @@ struct CaseRuntime {
   KernelTier kernels = KernelTier::kTuned;
   Guard guard = Guard::kEnd;
   int64_t memory_limit = kAmpleMemory;
+  // SessionOptions::max_plans and EagerOptions::max_operators, for all that the runtime makes.
+  int64_t max_plans = 16;
+  int64_t max_operators = 256;
   // Unless 0, the bytes that the host and a simulated GPU each have in all, and have free.
   int64_t device_total = 0;
   int64_t device_free = 0;

@@ -147,6 +147,10 @@ std::string RuntimeText(const CaseRuntime& runtime) {
     fields.push_back(Choice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   if (runtime.memory_limit != defaults.memory_limit)
     fields.push_back(Field("memory_limit", runtime.memory_limit));
+  if (runtime.max_plans != defaults.max_plans)
+    fields.push_back(Field("max_plans", runtime.max_plans));
+  if (runtime.max_operators != defaults.max_operators)
+    fields.push_back(Field("max_operators", runtime.max_operators));
   if (runtime.memory_fraction != 0)
     fields.push_back(
         Field("memory_fraction", ShortestDecimal(runtime.memory_fraction, DType::kFloat64)));
@@ -162,6 +166,7 @@ std::string SettingsText(const Case& c) {
   if (c.expect != Expectation::kUnstated)
     lines.push_back(Field("expect", Quoted(EnumName(c.expect))));
   if (c.large) lines.push_back(Field("large", "true"));
+  if (c.check_memory) lines.push_back(Field("check_memory", "true"));
   lines.push_back(Field("runtime", RuntimeText(c.runtime)));
   if (!c.faults.empty()) lines.push_back(Field("faults", FaultsText(c.faults)));
   if (c.schedule) lines.push_back(Field("schedule", c.schedule->ToString()));

@@ -85,13 +85,15 @@ absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
 }  // namespace
 
 absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
-  ABSL_RETURN_IF_ERROR(
-      table.RequireTable({"threads", "engine", "workers", "streams", "kernels", "guard",
-                          "memory_limit", "memory_fraction", "device", "device_memory"}));
+  ABSL_RETURN_IF_ERROR(table.RequireTable({"threads", "engine", "workers", "streams", "kernels",
+                                           "guard", "memory_limit", "memory_fraction", "device",
+                                           "device_memory", "max_plans", "max_operators"}));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("threads", 1, kMaxThreads, runtime.threads));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("workers", 0, kMaxThreads, runtime.workers));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("streams", 1, kMaxThreads, runtime.streams));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("memory_limit", 1, kMaxBytes, runtime.memory_limit));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("max_plans", 0, kNoLimit, runtime.max_plans));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("max_operators", 0, kNoLimit, runtime.max_operators));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("engine", kPlacementNames, runtime.engine));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));

@@ -8,6 +8,7 @@
 #include "repro/oracles/skips.h"
 #include "repro/run/custom_kernel_counter.h"
 #include "repro/run/graph_case_runner.h"
+#include "repro/run/memory_levels.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/memory/system_memory.h"
 
@@ -104,6 +105,10 @@ Verdict CaseRunner::RunAgainstReference(const Case& c) {
     }
   }
   if (std::optional<Finding> finding = FindLive(*runtime->allocator())) return finding;
+  if (c.check_memory) {
+    if (Verdict verdict = CheckMemoryLevels(c, environment_.registry); !IsClean(verdict))
+      return verdict;
+  }
   if (runtime->gpu() == nullptr) return std::nullopt;
   runtime->gpu()->Trim();
   return FindLive(*runtime->gpu()->allocator());

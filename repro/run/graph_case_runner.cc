@@ -4,9 +4,11 @@
 #include <utility>
 
 #include "repro/oracles/gradient_check.h"
+#include "repro/oracles/merge_check.h"
 #include "repro/oracles/onnx_check.h"
 #include "repro/oracles/reference_check.h"
 #include "repro/oracles/skips.h"
+#include "repro/run/fresh_comparison.h"
 #include "repro/run/step_log.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
@@ -52,10 +54,13 @@ Verdict GraphCaseRunner::Run(const Step& step) {
   NoteStep(step, StepEvent::kTaken);
   if (const auto* const overwrite = step.If<OverwriteStep>()) {
     Overwrite(results_.at(overwrite->result));
+    snapshots_[overwrite->result] = Snapshot(results_.at(overwrite->result));
     return std::nullopt;
   }
-  if (const auto* const run = step.If<RunStep>())
-    return RunSession(step, sessions_.at(run->session));
+  if (const auto* const run = step.If<RunStep>()) {
+    const Verdict verdict = RunSession(step, sessions_.at(run->session));
+    return IsClean(verdict) ? CheckEarlierResults() : verdict;
+  }
   TEMPER_CHECK(step.Is<CompileStep>() || step.Is<RunGraphStep>());
 
   ABSL_ASSIGN_OR_RETURN(Compiled compiled, Compile(case_.graphs.at(step.graph())));
@@ -75,7 +80,7 @@ absl::StatusOr<GraphCaseRunner::Compiled> GraphCaseRunner::Compile(const CaseGra
                           value.constant.Clone(environment_.runtime->allocator().get()));
   }
   compiled.session =
-      Session::Compile(environment_.runtime, std::move(graph), {.kernels = case_.runtime.kernels});
+      Session::Compile(environment_.runtime, std::move(graph), SessionOptionsOf(case_.runtime));
   return compiled;
 }
 
@@ -88,17 +93,21 @@ Verdict GraphCaseRunner::RunSession(const Step& step, Compiled& compiled) {
     if (stated != step.inputs().end() && !stated->second.from.empty()) {
       given[name] = std::exchange(tensor, tensor.Clone().value());
     } else {
-      ABSL_ASSIGN_OR_RETURN(given[name], tensor.Clone(environment_.runtime->allocator().get()));
+      ABSL_ASSIGN_OR_RETURN(given[name], Lend(name, tensor));
     }
   }
   environment_.recorder.Take();
   const absl::StatusOr<std::vector<Tensor>> outputs = (*compiled.session)->Run(given);
-  if (step.error() || !outputs.ok())
+  const auto* const run = step.If<RunStep>();
+  const bool is_doubtful = run != nullptr && run->doubtful && !step.error();
+  if (!is_doubtful && (step.error() || !outputs.ok()))
     return JudgeError(step, outputs.status(), compiled.graph, inputs);
 
-  ABSL_ASSIGN_OR_RETURN(std::optional<Finding> finding,
-                        CheckOutputs(step, compiled, inputs, *outputs));
-  if (finding) return finding;
+  Verdict verdict = is_doubtful ? JudgeDoubtfulRun(step, compiled, inputs, outputs)
+                                : CheckOutputs(step, compiled, inputs, *outputs);
+  if (IsClean(verdict) && run != nullptr && !is_doubtful)
+    verdict = CheckHistory(*run, compiled, inputs, outputs);
+  if (!IsClean(verdict) || !outputs.ok()) return verdict;
   std::vector<const std::byte*> blocks;
   for (const auto& [name, tensor] : given) blocks.push_back(tensor.bytes().data());
   TensorMap result;
@@ -112,6 +121,8 @@ Verdict GraphCaseRunner::RunSession(const Step& step, Compiled& compiled) {
     }
     blocks.push_back(output.bytes().data());
   }
+  if (!step.as().empty()) snapshots_[step.as()] = Snapshot(result);
+  if (run != nullptr) TakeBack(step, std::move(given));
   if (!step.as().empty()) results_.insert_or_assign(step.as(), std::move(result));
   return std::nullopt;
 }
@@ -157,8 +168,10 @@ Verdict GraphCaseRunner::CheckOutputs(const Step& step, Compiled& compiled, cons
   if (reference.finding) return reference.finding;
   if (std::optional<Finding> finding = CheckShapes(model, *inferred, reference.values))
     return finding;
-  if (!std::exchange(compiled.counted, true))
-    CountGraph(model, reference.values, environment_.statistics);
+  if (Verdict merged = CheckMergedNodes(graph, record, reference.values, environment_.reference);
+      !IsClean(merged))
+    return merged;
+  Count(compiled, model, reference.values);
   if (compiled.source->differentiated) {
     const GradientResult gradients = CheckGradients(
         *compiled.source, reference.values, environment_.runtime->shared_environment()->registry);
@@ -170,6 +183,11 @@ Verdict GraphCaseRunner::CheckOutputs(const Step& step, Compiled& compiled, cons
   ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data_.Expected(step));
   NoteStep(step, StepEvent::kOutputsCompared);
   return expected.empty() ? std::nullopt : CheckExpected(expected, ByPort(graph.outputs, outputs));
+}
+
+void GraphCaseRunner::Count(Compiled& compiled, const Graph& graph,
+                            std::span<const Tensor> values) const {
+  if (!std::exchange(compiled.counted, true)) CountGraph(graph, values, environment_.statistics);
 }
 
 void GraphCaseRunner::Overwrite(TensorMap& result) const {

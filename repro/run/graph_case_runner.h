@@ -14,6 +14,8 @@
 
 namespace temper {
 
+class EagerCheck;
+
 // What a graph case runs on, and what it is checked with.
 struct GraphCaseEnvironment {
   std::shared_ptr<Runtime> runtime;  // The runtime under test.
@@ -51,12 +53,33 @@ class GraphCaseRunner {
   Verdict CheckOutputs(const Step& step, Compiled& compiled, const TensorMap& inputs,
                        const std::vector<Tensor>& outputs);
   void Overwrite(TensorMap& result) const;
+  // Adds the graph to the statistics, once for each session.
+  void Count(Compiled& compiled, const Graph& graph, std::span<const Tensor> values) const;
+
+  // These are defined in graph_case_history.cc.
+  using Outputs = absl::StatusOr<std::vector<Tensor>>;
+  // A program may write over its inputs after a run, and use their memory for the next. So Lend
+  // copies an input into the tensor of the last run if it can, and TakeBack spoils those tensors.
+  absl::StatusOr<Tensor> Lend(const std::string& name, const Tensor& input);
+  void TakeBack(const Step& step, TensorMap given);
+  std::optional<Finding> CheckEarlierResults() const;
+  Verdict JudgeDoubtfulRun(const Step& step, Compiled& compiled, const TensorMap& inputs,
+                           const Outputs& outputs);
+  // Makes the checks that the step's `fresh` and `eager` ask for, after a run that was right.
+  Verdict CheckHistory(const RunStep& step, const Compiled& compiled, const TensorMap& inputs,
+                       const Outputs& outputs);
+  Verdict CompareWithNewSession(const Compiled& compiled, const TensorMap& inputs,
+                                const Outputs& outputs) const;
 
   const Case& case_;
   const GraphCaseEnvironment environment_;
   ByName<Compiled> sessions_;
   ByName<TensorMap> results_;
   const CaseData data_{case_, results_};
+  ByName<TensorMap> snapshots_;  // Copies of `results_`, which no later run may change.
+  TensorMap spare_inputs_;
+  int runs_ = 0;
+  std::shared_ptr<EagerCheck> eager_;  // Made on first use.
 };
 
 }  // namespace temper

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 
 #include "fuzz/generator/graph/bodies.h"
+#include "fuzz/generator/history/symbolic_graphs.h"
 #include "kernels/ops/shape/constants.h"
 #include "repro/case/onnx/schema.h"
 #include "runtime/graph/structure.h"
@@ -25,6 +26,7 @@ bool Produces(const Node& node, ValueId id) { return std::ranges::count(node.out
 }  // namespace
 
 bool GraphEditor::Analyze() {
+  if (IsSymbolic(graph)) return false;
   if (graph.nodes.size() > kMaxGeneratedNodes || !SortNodes(graph).ok() ||
       !CheckWithoutTypes(graph, catalog_->environment.registry).ok())
     return false;

@@ -15,7 +15,7 @@ ByName<CaseTensor> LargerInputs(GraphEditor editor) {
   const std::vector<bool> pinned = editor.PinnedValues();
   for (const Port& input : editor.graph.inputs) {
     CaseTensor& source = editor.data.at(input.name);
-    if (!input.declared->dims || input.declared->FixedDims()) continue;
+    if (source.constant || !input.declared->dims || input.declared->FixedDims()) continue;
     if (pinned[input.value] || source.literal.present()) return {};
     // Only the batch axis grows. Growing another axis can make a window or an index invalid in ways
     // that show only when the graph runs.

@@ -5,6 +5,9 @@
 #include "fuzz/generator/graph/forks.h"
 #include "fuzz/generator/graph/growth.h"
 #include "fuzz/generator/graph/rewiring.h"
+#include "fuzz/generator/history/series.h"
+#include "fuzz/generator/history/symbolic_graphs.h"
+#include "fuzz/generator/history/twins.h"
 #include "runtime/autodiff/training_form.h"
 
 namespace temper {
@@ -96,13 +99,17 @@ ValueId AddLayer(GraphEditor& editor, ValueId x) {
 }  // namespace
 
 CaseGraph DrawWorkloadGraph(const OperatorCatalog& catalog, int max_nodes, Random& random) {
+  if (random.OneIn(10)) return DrawSymbolicGraph(random.OneOf({1, 2, 2, 3}), random);
   GraphEditor editor({{.name = "g", .opset = random.OneOf({13, 22, 22})}}, catalog, random);
   random.OneIn(2) ? AddAnyNodes(editor, max_nodes) : AddLattice(editor, max_nodes);
   if (editor.refused()) return editor.Finish();
+  if (random.OneIn(4)) AddTwin(editor, catalog.environment.registry);
   for (int failing = random.OneIn(8) ? random.OneOf({1, 2, 3}) : 0; failing > 0; --failing)
     AddFailingBranch(editor);
   if (random.OneIn(4)) TryEdit(editor, ChangeDeclaration);
-  return editor.Finish();
+  CaseGraph source = editor.Finish();
+  if (random.OneIn(6)) OpenInputs(source);
+  return source;
 }
 
 CaseGraph DrawLatticeGraph(const OperatorCatalog& catalog, int max_nodes, Random& random) {

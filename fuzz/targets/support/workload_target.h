@@ -5,6 +5,7 @@
 
 #include "absl/strings/strip.h"
 
+#include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/workload/workload_mutator.h"
 #include "fuzz/targets/support/case_target.h"
 #include "runtime/base/file.h"
@@ -38,6 +39,8 @@ class WorkloadTarget : public CaseTarget {
   size_t Mutate(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
     const IgnoredByTsan
         ignored_by_tsan;  // Only one thread runs here, so TSan would just cost time.
+    if (!free_running_ && seed % memory_check_one_in_ == 0)
+      return Emit(histories_.GenerateMemoryCheck(seed), data, max_size);
     const std::string_view text = InputText(data, size);
     const absl::StatusOr<Case>& parent = Parse(text);
     const ScheduleRecord unknown;
@@ -56,6 +59,7 @@ class WorkloadTarget : public CaseTarget {
     const int64_t points_before = statistics.scheduling_points;
     if (const Outcome outcome = Run(text); outcome != Outcome::kPassed)
       return outcome == Outcome::kUnsound;
+    if (Parse(text)->check_memory) return false;
     last_run_ = text;
     if (!sample_folder_.empty() && statistics.cases % kSampleInterval == 0)
       TEMPER_CHECK(
@@ -70,6 +74,9 @@ class WorkloadTarget : public CaseTarget {
   static constexpr int kSampleInterval = 8;
 
   const WorkloadMutator mutator_{registry(), TargetFocus()};
+  // A few inputs check that memory levels off. They are no workloads, and stay out of the corpus.
+  const HistoryMutator histories_{registry()};
+  const unsigned memory_check_one_in_ = TargetFocus() == Focus::kMemory ? 61 : 601;
   // An input with more scheduling points per run stays out of the corpus. Long runs reach the most
   // orderings and would fill it, although a short run is likelier to hit any one ordering.
   const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;

@@ -32,7 +32,10 @@ struct RunStep {
             field::Inputs(inputs),
             field::Omit(omit),
             field::Expect(expect),
-            field::Error(error)};
+            field::Error(error),
+            field::Flag("doubtful", doubtful),
+            field::Flag("fresh", fresh),
+            field::Flag("eager", eager)};
   }
 
   std::string session;
@@ -42,6 +45,10 @@ struct RunStep {
   std::vector<std::string> omit;
   ByName<CaseTensor> expect;
   std::optional<std::string> error;
+  // The rest is for graph cases. A workload compares every run with serial execution instead.
+  bool doubtful = false;  // The reference kernels, and not ONNX, decide whether the run is valid.
+  bool fresh = false;     // A new session must give the same bits.
+  bool eager = false;     // The graph's nodes are checked in eager mode too.
 };
 
 // Compiles a graph into a session of its own, and runs that once as RunStep does.

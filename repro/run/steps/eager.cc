@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "repro/oracles/skips.h"
+#include "repro/run/fresh_comparison.h"
 #include "repro/run/steps/sessions.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
@@ -128,8 +129,7 @@ void TensorHandle::Read(const StepContext& context) const {
 void AddEagerMode(int opset, RuntimeHandle& runtime) {
   if (runtime.eager.contains(opset)) return;
   runtime.eager[opset] =
-      Eager::Create(runtime.runtime, {.opset = opset, .kernels = runtime.history->settings.kernels})
-          .value();
+      Eager::Create(runtime.runtime, EagerOptionsOf(runtime.history->settings, opset)).value();
 }
 
 HandleOr Take(const StepContext& context, const EagerStep& step) {

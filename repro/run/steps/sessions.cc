@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "repro/run/fresh_comparison.h"
 #include "repro/run/steps/futures.h"
 #include "runtime/op/dispatch.h"
 
@@ -20,8 +21,7 @@ struct RunRequest {
 
 absl::StatusOr<std::vector<Tensor>> RunSerially(const RunRequest& run, const CaseRuntime& settings,
                                                 SerialRunner& serial) {
-  ABSL_ASSIGN_OR_RETURN(const auto session, serial.Compile(run.source, settings));
-  return session->Run(run.inputs);
+  return serial.Run(run.source, run.inputs, settings);
 }
 
 Verdict CompareWithSerial(const RunRequest& run, const TensorMap& outputs,
@@ -132,7 +132,7 @@ HandleOr CompileGraph(const StepContext& context, const RuntimeHandle& runtime) 
     value.constant = *std::move(weight);
   }
   const bool must_be_refused = runtime.history->IsEnded();
-  auto session = Session::Compile(runtime.runtime, std::move(graph), {.kernels = settings.kernels});
+  auto session = Session::Compile(runtime.runtime, std::move(graph), SessionOptionsOf(settings));
   if (!session.ok()) {
     context.CheckFailure(session.status(), *runtime.history, [&](SerialRunner& serial) {
       return serial.Compile(source, settings).status();

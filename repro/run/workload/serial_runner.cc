@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "repro/case/onnx/text_printer.h"
 #include "repro/oracles/test_data.h"
 #include "runtime/graph/builder.h"
 #include "runtime/memory/system_memory.h"
@@ -32,7 +33,8 @@ absl::StatusOr<std::shared_ptr<Runtime>> SerialRunner::RuntimeFor(const CaseRunt
 absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(Graph graph,
                                                                const CaseRuntime& settings) {
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime, RuntimeFor(settings));
-  return Session::Compile(std::move(runtime), std::move(graph), {.kernels = settings.kernels});
+  return Session::Compile(std::move(runtime), std::move(graph),
+                          {.kernels = settings.kernels, .max_plans = 0});
 }
 
 absl::StatusOr<std::shared_ptr<Trainer>> SerialRunner::NewTrainer(const TrainerStep& step,
@@ -61,27 +63,40 @@ absl::StatusOr<std::shared_ptr<Session>> SerialRunner::Compile(const CaseGraph& 
   return session;
 }
 
+absl::StatusOr<std::vector<Tensor>> SerialRunner::Run(const CaseGraph& source,
+                                                      const TensorMap& inputs,
+                                                      const CaseRuntime& settings) {
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Session> session, Compile(source, settings));
+  for (auto [run, end] = finished_runs_.equal_range(session.get()); run != end; ++run) {
+    if (run->second.first == inputs) return run->second.second;
+  }
+  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, session->Run(inputs));
+  finished_runs_.emplace(session.get(), std::pair(inputs, outputs));
+  return outputs;
+}
+
 absl::StatusOr<std::vector<Tensor>> SerialRunner::RunNode(const Node& node, int opset,
                                                           std::span<const Tensor> inputs,
                                                           const CaseRuntime& settings) {
   GraphBuilder builder(opset);
   TensorMap given;
-  std::string key = absl::StrCat(node.op, " ", opset, " ", node.outputs.size(), " ",
-                                 Fingerprint(node.attributes));
   std::vector<std::string> input_names(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].present()) continue;
     given[input_names[i] = absl::StrCat("x", i)] = inputs[i];
-    absl::StrAppend(&key, input_names[i], inputs[i].type().ToString());
     builder.AddInput(input_names[i], DeclaredType::Exactly(inputs[i].type()));
   }
   std::vector<std::string> output_names;
   for (size_t i = 0; i < node.outputs.size(); ++i)
     builder.AddOutput(output_names.emplace_back(absl::StrCat("y", i)));
   builder.AddNode(node.op, input_names, output_names, node.attributes);
+  // The key shares no code with that of eager mode, which would then share its faults.
+  Graph graph = builder.Build();
+  auto [key, exact] = PrintModelText(graph);
+  for (const auto& [name, tensor] : exact) key += AsText(tensor.bytes());
   std::shared_ptr<Session>& session = node_sessions_[{key, SetupOf(settings), settings.kernels}];
   if (session == nullptr) {
-    ABSL_ASSIGN_OR_RETURN(session, Compile(builder.Build(), settings));
+    ABSL_ASSIGN_OR_RETURN(session, Compile(std::move(graph), settings));
   }
   return session->Run(given);
 }

@@ -11,8 +11,8 @@
 namespace temper {
 
 // Computes the results that a workload must match bit for bit. It uses the same kernels and divides
-// loops in the same way, but runs on one thread with no fault, no pool and no memory plan. Call it
-// only inside an IgnoredByTsan scope.
+// loops in the same way, but runs on one thread with no fault, no pool, no memory plan and no cache
+// of plans. Call it only inside an IgnoredByTsan scope.
 class SerialRunner {
  public:
   SerialRunner(std::shared_ptr<const Registry> registry, const Case& c)
@@ -21,6 +21,9 @@ class SerialRunner {
   // Returns a cached session that computes as one on a runtime with `settings` does.
   absl::StatusOr<std::shared_ptr<Session>> Compile(const CaseGraph& source,
                                                    const CaseRuntime& settings);
+  // Runs that session, unless it has had these inputs before. Nobody may change them afterwards.
+  absl::StatusOr<std::vector<Tensor>> Run(const CaseGraph& source, const TensorMap& inputs,
+                                          const CaseRuntime& settings);
   // Runs `node` as a graph of its own that has no weights. An absent tensor is an omitted input.
   absl::StatusOr<std::vector<Tensor>> RunNode(const Node& node, int opset,
                                               std::span<const Tensor> inputs,
@@ -54,6 +57,7 @@ class SerialRunner {
   const CaseData data_;
   std::map<Setup, std::shared_ptr<Runtime>> runtimes_;
   std::map<std::tuple<const CaseGraph*, Setup, KernelTier>, std::shared_ptr<Session>> sessions_;
+  std::multimap<const Session*, std::pair<TensorMap, std::vector<Tensor>>> finished_runs_;
   std::map<std::tuple<std::string, Setup, KernelTier>, std::shared_ptr<Session>> node_sessions_;
   std::map<const TrainerStep*, std::pair<std::shared_ptr<Trainer>, Checkpoint>> trainers_;
 };

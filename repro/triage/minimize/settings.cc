@@ -28,6 +28,8 @@ void SimplifyRuntimes(Shrinker& shrinker) {
       [](CaseRuntime& runtime) { runtime.workers = 0; },
       [](CaseRuntime& runtime) { runtime.workers = std::min<int64_t>(runtime.workers, 2); },
       [](CaseRuntime& runtime) { runtime.streams = 1; },
+      [](CaseRuntime& runtime) { runtime.max_plans = CaseRuntime().max_plans; },
+      [](CaseRuntime& runtime) { runtime.max_operators = CaseRuntime().max_operators; },
       [](CaseRuntime& runtime) { runtime.kernels = KernelTier::kTuned; },
       [](CaseRuntime& runtime) { runtime.guard = CaseRuntime::Guard::kEnd; },
       [](CaseRuntime& runtime) { runtime.memory_limit = CaseRuntime::kAmpleMemory; },
@@ -59,6 +61,7 @@ void ShrinkSettings(Shrinker& shrinker) {
     shrinker.Try([](Case& c) { c.process->library = CaseProcess::Library::kLinked; });
     shrinker.Try([](Case& c) { c.process->handles = CaseProcess::Handles::kLocal; });
   }
+  if (shrinker.best().check_memory) shrinker.Try([](Case& c) { c.check_memory = false; });
   SimplifyRuntimes(shrinker);
   if (shrinker.best().schedule && shrinker.best().schedule->strategy == Schedule::Strategy::kFree)
     shrinker.Try([](Case& c) { c.schedule.emplace(); });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "fuzz/generator/history/series.h"
 #include "fuzz/generator/workload/step_drawer.h"
 
 // Draws the step of repro/case/steps/eager.h.
@@ -29,6 +30,12 @@ inline bool Draw(StepDrawer& drawer, EagerStep& step) {
     if (!tensor.empty() && !random.OneIn(4)) step.args[input.name] = tensor;
   }
   if (random.OneIn(2)) step.into = PickEagerTensor(drawer, step.runtime, graph.outputs[0].declared);
+  // A graph whose result has an open shape neither updates a tensor nor makes one for `args`.
+  if (const auto& type = graph.outputs[0].declared; type && !type->dims && random.OneIn(2)) {
+    step.inputs =
+        DrawNearbyInputs(drawer.test_case().graphs.at(step.graph), drawer.catalog(), random);
+    step.args.clear();
+  }
   if (step.into.empty()) step.as = drawer.NewName(HandleKind::kTensor);
   return true;
 }

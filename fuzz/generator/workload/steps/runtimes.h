@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fuzz/generator/devices.h"
+#include "fuzz/generator/history/series.h"
 #include "fuzz/generator/workload/step_drawer.h"
 
 // Draws the step of repro/case/steps/runtimes.h.
@@ -17,6 +18,7 @@ inline CaseRuntime DrawWorkloadRuntime(Random& random) {
                       .guard = random.OneIn(6) ? random.OneOf({kEnd, kStart}) : kOff};
   if (runtime.engine == kPerDevice || runtime.device != Device::kCpu)
     runtime.streams = random.Between(1, 3);
+  DrawCacheCapacities(runtime, random);
   return runtime;
 }
 

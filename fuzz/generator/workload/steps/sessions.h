@@ -1,9 +1,8 @@
 #pragma once
 
 #include <algorithm>
-#include <utility>
 
-#include "fuzz/generator/graph/larger_inputs.h"
+#include "fuzz/generator/history/series.h"
 #include "fuzz/generator/workload/step_drawer.h"
 
 // Draws the steps of repro/case/steps/sessions.h.
@@ -19,10 +18,8 @@ bool DrawSessionAndInputs(StepDrawer& drawer, Run& step) {
   step.seed = random.Between(0, 3);
   const bool symbolic =
       std::ranges::any_of(inputs, [](const Port& input) { return !input.declared->FixedDims(); });
-  if (symbolic && random.OneIn(2)) {
-    GraphEditor editor(*session->graph, drawer.catalog(), random);
-    if (editor.Analyze()) step.inputs = LargerInputs(std::move(editor));
-  }
+  if (symbolic ? !random.OneIn(3) : random.OneIn(8))
+    step.inputs = DrawNearbyInputs(*session->graph, drawer.catalog(), random);
   if (!inputs.empty() && random.OneIn(40)) step.omit = {random.Pick(inputs).name};
   return true;
 }

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "fuzz/generator/graph/graph_editor.h"
+
+// Makes twins: nodes and graphs that differ in exactly one respect, so that a pass or a cache whose
+// key lacks that respect confuses them. The respect is an attribute's value or presence, the order
+// or presence of inputs, the number of outputs, the element type, one dimension, one element of a
+// constant, a subgraph, the operator or the opset. Temper's resolver accepts each twin, but ONNX
+// may not, so only a `doubtful` run or a workload may use one.
+namespace temper {
+
+// Adds the twin of a node beside that node, and often copies of the nodes behind it too.
+bool AddTwin(GraphEditor& editor, const Registry& registry);
+
+// Turns the graph into its twin.
+bool ChangeIntoTwin(GraphEditor& editor, const Registry& registry);
+
+// Leaves out some optional outputs that nothing reads. GraphEditor cannot edit the result.
+void OmitUnreadOutputs(Graph& graph, Random& random);
+
+}  // namespace temper

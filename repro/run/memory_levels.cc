@@ -1,0 +1,283 @@
+#include "repro/run/memory_levels.h"
+
+#include <malloc.h>
+
+#include <algorithm>
+#include <array>
+#include <map>
+#include <set>
+#include <utility>
+
+#include "repro/oracles/skips.h"
+#include "repro/run/case_data.h"
+#include "repro/run/fresh_comparison.h"
+#include "runtime/base/threading.h"
+#include "runtime/graph/structure.h"
+#include "runtime/memory/system_memory.h"
+#include "runtime/op/kernel_observer.h"
+
+// Null in a program whose heap belongs to no sanitizer.
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): the sanitizers' name.
+extern "C" __attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes();
+
+namespace temper {
+namespace {
+
+// Without a sanitizer, the count includes the freed blocks that malloc keeps for each thread.
+bool HeapCountIsExact() { return __sanitizer_get_current_allocated_bytes != nullptr; }
+
+int64_t HeapBytesInUse() {
+  if (HeapCountIsExact()) return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
+  const struct mallinfo2 info = mallinfo2();
+  return static_cast<int64_t>(info.uordblks + info.hblkhd);
+}
+
+constexpr std::array<std::string_view, 3> kLevelNames = {"live bytes", "reserved bytes", "heap"};
+using MemoryLevels = std::array<int64_t, kLevelNames.size()>;
+
+// Trimming empties the pool's quarantine, which fills too slowly to tell from a leak.
+MemoryLevels MeasureLevels(const Runtime& runtime) {
+  runtime.Trim();
+  const MemoryStats stats = runtime.memory_stats();
+  return {static_cast<int64_t>(stats.live_bytes), static_cast<int64_t>(stats.reserved_bytes),
+          HeapBytesInUse()};
+}
+
+// Takes the steps of a case once in each cycle. Sessions, Eagers and the tensors that eager
+// operators read last through all cycles, and results only through one.
+class StepCycle {
+ public:
+  StepCycle(const Case& c, std::shared_ptr<Runtime> runtime)
+      : case_(c), runtime_(std::move(runtime)) {}
+
+  absl::Status Run() {
+    ++cycles_;
+    for (const Step& step : case_.threads[0]) ABSL_RETURN_IF_ERROR(TakeStep(step));
+    results_.clear();
+    return absl::OkStatus();
+  }
+
+ private:
+  struct LastingOperands {
+    Graph graph;
+    std::shared_ptr<Eager> eager;
+    std::vector<EagerTensor> values;  // By id.
+  };
+
+  // Returns null if the graph is refused.
+  std::shared_ptr<Session> NewSession(const CaseGraph& source) const {
+    absl::StatusOr<Graph> graph = data_.ForSession(source, runtime_->environment().registry);
+    return graph.ok()
+               ? Session::Compile(runtime_, *std::move(graph), SessionOptionsOf(case_.runtime))
+                     .value_or(nullptr)
+               : nullptr;
+  }
+
+  absl::Status TakeStep(const Step& step) {
+    if (step.Is<CompileStep>() && cycles_ == 1)
+      sessions_[step.as()] = NewSession(case_.graphs.at(step.graph()));
+    if (!step.is_run()) return absl::OkStatus();
+    for (const auto& [name, tensor] : step.inputs()) {
+      if (!tensor.from.empty() && !results_.contains(tensor.from_result())) return absl::OkStatus();
+    }
+    const CaseGraph& source = case_.graphs.at(case_.GraphOf(step));
+    const auto* const run = step.If<RunStep>();
+    const std::shared_ptr<Session> session =
+        run == nullptr || run->fresh ? NewSession(source) : sessions_.at(run->session);
+    if (session == nullptr) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, data_.Inputs(step, source));
+    const absl::StatusOr<std::vector<Tensor>> outputs =
+        cycles_ % 2 == 0 ? session->Submit(inputs).Get() : session->Run(inputs);
+    if (!outputs.ok()) return absl::OkStatus();
+    if (!step.as().empty()) results_[step.as()] = ByPort(session->outputs(), *outputs);
+    return run != nullptr && run->eager ? IssueNodes(step, source, inputs) : absl::OkStatus();
+  }
+
+  absl::Status IssueNodes(const Step& step, const CaseGraph& source, const TensorMap& inputs) {
+    auto& [graph, eager, lasting] = eager_steps_[&step];
+    if (eager == nullptr) {
+      ABSL_ASSIGN_OR_RETURN(graph, data_.WithWeights(source));
+      ABSL_RETURN_IF_ERROR(SortNodes(graph));
+      ABSL_ASSIGN_OR_RETURN(eager,
+                            Eager::Create(runtime_, EagerOptionsOf(case_.runtime, graph.opset)));
+      for (const Value& value : graph.values) {
+        ABSL_ASSIGN_OR_RETURN(
+            lasting.emplace_back(),
+            eager->Upload(inputs.contains(value.name) ? inputs.at(value.name) : value.constant));
+      }
+    }
+    for (const Node& node : graph.nodes) {
+      // From the second cycle on, each operator updates its outputs in place.
+      EagerCall call{node.op, {}, node.attributes, {}};
+      const auto tensor_of = [&](ValueId id) {
+        return id == kNoValue ? EagerTensor() : lasting[id];
+      };
+      std::ranges::transform(node.inputs, std::back_inserter(call.inputs), tensor_of);
+      std::ranges::transform(node.outputs, std::back_inserter(call.outputs), tensor_of);
+      const absl::StatusOr<Issued> issued = eager->Issue(std::move(call));
+      if (!issued.ok()) break;
+      for (size_t i = 0; i < node.outputs.size(); ++i) {
+        issued->outputs[i].Read().IgnoreError();
+        if (node.outputs[i] != kNoValue) lasting[node.outputs[i]] = issued->outputs[i];
+      }
+    }
+    return absl::OkStatus();
+  }
+
+  const Case& case_;
+  const std::shared_ptr<Runtime> runtime_;
+  int cycles_ = 0;
+  ByName<std::shared_ptr<Session>> sessions_;
+  std::map<const Step*, LastingOperands> eager_steps_;
+  ByName<TensorMap> results_;
+  const CaseData data_{case_, results_};
+};
+
+RuntimeOptions LevelingRuntimeOptions(const CaseRuntime& settings) {
+  return {.threads = static_cast<int>(settings.threads),
+          // With several threads, branches run as tasks, whose records must be freed too.
+          .engine = settings.threads > 1 ? Placement::kPooled : Placement::kInline,
+          .memory_limit = static_cast<size_t>(settings.memory_limit),
+          .threading = SystemThreading(absl::ZeroDuration())};
+}
+
+// Measures after 2, 4, 8 and so on cycles. A leak grows in each of these spans, even in a vector
+// that doubles its capacity, whereas a cache is full after the first. So most cases end after four
+// cycles.
+Verdict FindSteadyGrowth(const Case& c, const std::shared_ptr<const Registry>& registry) {
+  constexpr int kLastCycle = 128;
+  constexpr int64_t kMinBytesPerCycle = 4;
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Runtime> runtime,
+                        Runtime::Create(registry, LevelingRuntimeOptions(c.runtime)));
+  StepCycle cycle(c, runtime);
+  std::array<bool, kLevelNames.size()> grows = {true, true, true};
+  MemoryLevels before = {}, now = {};
+  for (int done = 0, goal = 2; goal <= kLastCycle; goal *= 2) {
+    for (; done < goal; ++done) ABSL_RETURN_IF_ERROR(cycle.Run());
+    before = std::exchange(now, MeasureLevels(*runtime));
+    for (size_t i = 0; goal > 2 && i < grows.size(); ++i) grows[i] = grows[i] && now[i] > before[i];
+    if (std::ranges::count(grows, true) == 0) return std::nullopt;
+  }
+  for (size_t i = 0; i < grows.size(); ++i) {
+    if (!grows[i] || now[i] - before[i] < kMinBytesPerCycle * kLastCycle / 2) continue;
+    return Finding{
+        absl::StrCat("memory-grows: ", kLevelNames[i]),
+        absl::StrCat("the steps were repeated ", kLastCycle, " times, and the second half added ",
+                     now[i] - before[i], " bytes to the ", kLevelNames[i])};
+  }
+  return std::nullopt;
+}
+
+// Counts the plans of runs, without those of subgraphs.
+class PlanCounter final : public KernelObserver {
+ public:
+  void BeforePlan(const Plan& /*plan*/) override { plans += depth_ == 0 ? 1 : 0; }
+  absl::Status BeforeSubgraph(const Node& /*node*/, const OpDef& /*def*/) override {
+    ++depth_;
+    return absl::OkStatus();
+  }
+  void AfterSubgraph() override { --depth_; }
+
+  int64_t plans = 0;
+
+ private:
+  int depth_ = 0;
+};
+
+// Returns the inputs of the runs of `session` that give no weight and have types of their own.
+absl::StatusOr<std::vector<TensorMap>> RunsOfDistinctTypes(const Case& c,
+                                                           const CompileStep& session) {
+  const CaseGraph& source = c.graphs.at(session.graph);
+  const ByName<TensorMap> no_results;
+  std::vector<TensorMap> runs;
+  std::set<std::string> seen;
+  for (const Step& step : c.threads[0]) {
+    const auto is_apart = [&](const auto& entry) {
+      const auto data = source.data.find(entry.first);
+      return !entry.second.from.empty() || (data != source.data.end() && data->second.constant);
+    };
+    if (!step.Is<RunStep>() || step.subject()->name != session.as ||
+        std::ranges::any_of(step.inputs(), is_apart))
+      continue;
+    ABSL_ASSIGN_OR_RETURN(TensorMap inputs, CaseData(c, no_results).Inputs(step, source));
+    std::string types;
+    for (const auto& [name, tensor] : inputs) types += name + tensor.type().ToString();
+    if (seen.insert(types).second) runs.push_back(std::move(inputs));
+  }
+  return runs;
+}
+
+// If runs have different types and equally many plans, the last `max_plans` of them decide all that
+// a session keeps. So dropping it frees as much as dropping one that has had only those runs.
+Verdict FindSurplusPlans(const Case& c, const CompileStep& step,
+                         const std::shared_ptr<const Registry>& registry) {
+  ABSL_ASSIGN_OR_RETURN(std::vector<TensorMap> runs, RunsOfDistinctTypes(c, step));
+  const auto kept = static_cast<size_t>(c.runtime.max_plans);
+  const size_t needed = std::max<size_t>(kept, 1) + 1;
+  if (runs.size() < needed) return std::nullopt;
+  const auto counter = std::make_shared<PlanCounter>();
+  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Runtime> runtime,
+                        Runtime::Create(registry, {.threads = 1,
+                                                   .engine = Placement::kInline,
+                                                   .memory_limit = CaseRuntime::kAmpleMemory,
+                                                   .memory = SystemMemory(/*pooled=*/false),
+                                                   .observer = counter}));
+  const ByName<TensorMap> no_results;
+  ABSL_ASSIGN_OR_RETURN(const Graph graph,
+                        CaseData(c, no_results).ForSession(c.graphs.at(step.graph), *registry));
+  std::vector<int64_t> plans;  // Of each run, or 0 if it failed.
+  const auto held_after = [&](std::span<const TensorMap> some) {
+    absl::StatusOr<std::shared_ptr<Session>> session =
+        Session::Compile(runtime, graph, SessionOptionsOf(c.runtime));
+    plans.clear();
+    for (const TensorMap& inputs : some) {
+      counter->plans = 0;
+      plans.push_back(session.ok() && (*session)->Run(inputs).ok() ? counter->plans : 0);
+    }
+    const MemoryLevels with = MeasureLevels(*runtime);
+    session = nullptr;
+    const MemoryLevels without = MeasureLevels(*runtime);
+    return HeapCountIsExact() ? with.back() - without.back() : with.front() - without.front();
+  };
+  int64_t by_all = held_after(runs);
+  const int64_t most = std::ranges::max(plans);
+  if (std::ranges::count(plans, most) < std::ssize(runs)) {
+    for (size_t i = runs.size(); i-- > 0;) {
+      if (plans[i] != most) runs.erase(runs.begin() + static_cast<int64_t>(i));
+    }
+    if (runs.size() >= needed) by_all = held_after(runs);
+  }
+  if (most == 0 || runs.size() < needed) {
+    CountSkip("memory: too few runs succeed to overfill the cache of plans");
+    return std::nullopt;
+  }
+  if (!HeapCountIsExact()) CountSkip("memory: without a sanitizer, a plan's heap is not measured");
+  const int64_t by_last = held_after(std::span(runs).last(kept));
+  // An empty cache has a few bytes for each plan of a run.
+  constexpr int64_t kBytesOfEmptyCache = 160;
+  if (by_all <= by_last + kBytesOfEmptyCache * (most + 1)) return std::nullopt;
+  return Finding{
+      "memory-grows: plans",
+      absl::StrCat("with max_plans = ", kept, ", a session holds ", by_all, " bytes after ",
+                   runs.size(), " shapes, but ", by_last, " after only the last ", kept)};
+}
+
+// A worker may still be freeing a finished task, and oneDNN's cache may drop an entry, as memory is
+// measured. So a finding must come twice.
+Verdict FindTwice(absl::FunctionRef<Verdict()> find) {
+  const Verdict first = find();
+  return first.ok() && first->has_value() ? find() : first;
+}
+
+}  // namespace
+
+Verdict CheckMemoryLevels(const Case& c, const std::shared_ptr<const Registry>& registry) {
+  Verdict verdict = FindTwice([&] { return FindSteadyGrowth(c, registry); });
+  for (const Step& step : c.threads[0]) {
+    if (const auto* const compile = step.If<CompileStep>(); compile != nullptr && IsClean(verdict))
+      verdict = FindTwice([&] { return FindSurplusPlans(c, *compile, registry); });
+  }
+  return verdict;
+}
+
+}  // namespace temper
