@@ -1,5 +1,6 @@
-// Compares gradients with finite differences and with the reference kernels, and training that was
-// resumed from a checkpoint with training that was never interrupted.
+// Compares gradients with finite differences and with the reference kernels, training that was
+// resumed from a checkpoint with training that was never interrupted, and scenarios with their
+// plain models.
 
 #include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/training/training_mutator.h"
@@ -8,9 +9,14 @@
 namespace temper {
 namespace {
 
+// All other inputs are new scenarios. One of those costs about half as much as an edited case.
+constexpr unsigned kEditOneIn = 2;
+
 struct Target : CaseTarget {
   TrainingMutator mutator{registry()};
   HistoryMutator histories{registry()};
+  // The last parent that was no scenario, with which a chain of edits goes on after scenarios.
+  std::optional<Case> parent;
 };
 
 Target& TheTarget() {
@@ -27,12 +33,16 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
   Target& target = TheTarget();
-  if (seed % kLargeOneIn == 0)
+  if (const absl::StatusOr<Case>& last = target.Parse(InputText(data, size));
+      last.ok() && !last->HasScenario() && !last->large)
+    target.parent = *last;
+  if (seed % kEditOneIn != 0)
+    return target.Emit(target.mutator.GenerateScenario(seed), data, max_size);
+  if (seed / kEditOneIn % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
-  const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  return target.Emit(parent.ok()
-                         ? target.histories.Extend(target.mutator.Mutate(*parent, {}, seed), seed)
-                         : target.mutator.Generate(seed),
+  return target.Emit(
+      target.parent ? target.histories.Extend(target.mutator.Mutate(*target.parent, {}, seed), seed)
+                    : target.mutator.Generate(seed),
                      data, max_size);
 }
 

@@ -45,6 +45,12 @@ bool Case::StatesAnError() const {
   return states;
 }
 
+bool Case::HasScenario() const {
+  bool has = false;
+  ForEachStep([&](const Step& step) { has = has || step.kind().is_scenario; });
+  return has;
+}
+
 void Case::ForEachStep(absl::FunctionRef<void(const Step&)> visit) const {
   for (const Steps& steps : threads) temper::ForEachStep(steps, visit);
 }

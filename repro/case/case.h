@@ -71,6 +71,8 @@ struct Case {
   bool is_valid() const { return expect == Expectation::kValid; }
   // Whether any step has an `error`.
   bool StatesAnError() const;
+  // Whether any step is a scenario. See repro/case/steps/scenarios.h.
+  bool HasScenario() const;
 
   // These include nested steps.
   void ForEachStep(absl::FunctionRef<void(const Step&)> visit) const;

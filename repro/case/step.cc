@@ -121,7 +121,8 @@ void Step::ForgetInput(const std::string& name) {
 }
 
 bool Step::states_outputs() const {
-  return !expect().empty() || ValueOrEmpty<std::optional<int64_t>>(StepField::Role::kExpected);
+  return !expect().empty() || ValueOrEmpty<std::optional<int64_t>>(StepField::Role::kExpected) ||
+         !ValueOrEmpty<std::vector<std::string>>(StepField::Role::kExpected).empty();
 }
 
 void ForEachStep(std::span<const Step> steps, absl::FunctionRef<void(const Step&)> visit) {

@@ -17,6 +17,7 @@
 #include "repro/case/steps/process.h"
 #include "repro/case/steps/queues.h"
 #include "repro/case/steps/runtimes.h"
+#include "repro/case/steps/scenarios.h"
 #include "repro/case/steps/sessions.h"
 #include "repro/case/steps/stores.h"
 #include "repro/case/steps/tasks.h"
@@ -29,7 +30,7 @@ namespace temper {
 
 using AllSteps = decltype(SessionSteps() + RuntimeSteps() + HandleSteps() + FutureSteps() +
                           EagerSteps() + TaskSteps() + MemorySteps() + TrainingSteps() +
-                          QueueSteps() + StoreSteps() + ProcessSteps());
+                          QueueSteps() + StoreSteps() + ScenarioSteps() + ProcessSteps());
 
 // Kinds are numbered in the order of AllSteps. No file stores these numbers.
 inline constexpr size_t kStepKindCount = std::variant_size_v<AllSteps::Variant>;

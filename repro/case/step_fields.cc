@@ -94,6 +94,10 @@ StepField ExpectedNumber(std::string_view key, std::optional<int64_t>& value, in
   return {.key = key, .member = &value, .role = Role::kExpected, .max = max};
 }
 
+StepField ExpectedTexts(std::string_view key, std::vector<std::string>& values) {
+  return {key, &values, Role::kExpected};
+}
+
 StepField Error(std::optional<std::string>& error) { return {"error", &error, Role::kError}; }
 
 StepField Nested(Steps& steps) { return {"steps", &steps, Role::kNested}; }

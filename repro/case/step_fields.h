@@ -79,6 +79,8 @@ struct StepKind {
   bool is_scope = false;
   // Whether it waits for a new thread or process, which no step in a scope may do.
   bool joins = false;
+  // Whether it is a long series of calls, for which a fuzzer can afford only one schedule.
+  bool is_scenario = false;
 
   // Whether it can change another step's error or outputs, as a close does. The minimizer keeps
   // such steps in a case that states an outcome.
@@ -174,6 +176,8 @@ StepField Arguments(ByName<std::string>& args);
 StepField Expect(ByName<CaseTensor>& expect);
 // A number that the step's check compares with. Like `expect`, it is a stated outcome.
 StepField ExpectedNumber(std::string_view key, std::optional<int64_t>& value, int64_t max);
+// The same for a list of texts, which states nothing if it is empty.
+StepField ExpectedTexts(std::string_view key, std::vector<std::string>& values);
 // `error`: the step must fail cleanly, with this text in its message.
 StepField Error(std::optional<std::string>& error);
 // `steps`: nested steps.

@@ -31,12 +31,6 @@ constexpr std::array kWithoutGradient = {"CumSum",     "EyeLike", "GRU",     "Gl
                                          "ReduceProd", "Scan",    "Scatter", "ScatterElements",
                                          "ScatterND",  "Shrink",  "TopK"};
 
-Tensor InDouble(const Tensor& tensor) {
-  return tensor.present() && IsFloat(tensor.dtype())
-             ? FromDoubles(tensor.type().With(DType::kFloat64), ToDoubles(tensor)).value()
-             : tensor;
-}
-
 // Some forms of Constant and ConstantOfShape imply fp32. This gives them a tensor attribute
 // instead, which InDouble can convert.
 void SpellOutFloats(Node& node) {
@@ -72,27 +66,8 @@ void NarrowShapeOperands(Graph& graph, const Registry& registry) {
   }
 }
 
-Graph InDouble(Graph graph, const Registry& registry) {
-  for (Value& value : graph.values) value.constant = InDouble(value.constant);
-  for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
-    for (Port& port : *ports) {
-      if (port.declared && IsFloat(port.declared->dtype)) port.declared->dtype = DType::kFloat64;
-    }
-  }
-  for (Node& node : graph.nodes) {
-    SpellOutFloats(node);
-    for (auto& [name, attribute] : node.attributes) {
-      if (const auto* tensor = std::get_if<Tensor>(&attribute)) attribute = InDouble(*tensor);
-      if (const auto* subgraph = std::get_if<Subgraph>(&attribute))
-        attribute = std::make_shared<const Graph>(InDouble(**subgraph, registry));
-      auto* const number =
-          name == "to" || name == "dtype" ? std::get_if<int64_t>(&attribute) : nullptr;
-      if (number != nullptr && IsFloat(DTypeFromOnnx(*number).value_or(DType::kBool)))
-        *number = static_cast<int64_t>(DType::kFloat64);
-    }
-  }
-  NarrowShapeOperands(graph, registry);
-  return graph;
+bool PicksExtremes(const Node& node) {
+  return node.op.ends_with("Max") || node.op.ends_with("Min") || node.op.ends_with("MaxPool");
 }
 
 // Tracks the largest float that a run computes, which bounds the run's rounding error. A value of a
@@ -150,13 +125,19 @@ class FiniteDifferences {
         std::ssize(graph.nodes) - std::ranges::count(graph.nodes, "Mul", &Node::op) <= 1 &&
         std::ranges::all_of(graph.nodes,
                             [](const Node& node) { return SubgraphsOf(node).empty(); });
-    for (const Domain domain : {Domain::kNear, Domain::kFractions, Domain::kAboveOne}) {
+    const auto compare_in = [&](Domain domain) {
       Outcome outcome = Outcome::kDiffer;
       for (const double step : {1e-6, 1e-7, 1e-5}) {
         if (outcome == Outcome::kDiffer)
           outcome = CompareAt(**forward, **backward, domain, step, is_alone);
       }
-      if (outcome != Outcome::kUnclear) return outcome;
+      return outcome;
+    };
+    if (std::ranges::any_of(graph.nodes, PicksExtremes) &&
+        compare_in(Domain::kTies) == Outcome::kDiffer)
+      return Outcome::kDiffer;
+    for (const Domain domain : {Domain::kNear, Domain::kFractions, Domain::kAboveOne}) {
+      if (const Outcome outcome = compare_in(domain); outcome != Outcome::kUnclear) return outcome;
     }
     return Outcome::kUnclear;
   }
@@ -167,8 +148,9 @@ class FiniteDifferences {
 
  private:
   // Where the point is drawn: near the case's inputs, in (0, 1), or above 1. Some operators, such
-  // as Log and Acosh, are finite only in the last two.
-  enum class Domain : uint8_t { kNear, kFractions, kAboveOne };
+  // as Log and Acosh, are finite only in those two. With kTies, all elements have one of three
+  // values.
+  enum class Domain : uint8_t { kNear, kFractions, kAboveOne, kTies };
   using Vectors = std::map<std::string, std::vector<double>>;
 
   Outcome Unclear(const char* reason) {
@@ -185,8 +167,8 @@ class FiniteDifferences {
     return Outcome::kRefused;
   }
 
-  double Jitter(double x, Domain domain) {
-    const double noise = 2 * random_.Unit() - 1;
+  static double Jitter(double x, Domain domain, double noise) {
+    if (domain == Domain::kTies) return noise;
     if (domain == Domain::kNear) return std::abs(x) <= 4 ? x + noise / 16 : 1 + noise / 2;
     return domain == Domain::kFractions ? 0.5 + 0.4 * noise : 1.5 + 0.4 * noise;
   }
@@ -204,10 +186,12 @@ class FiniteDifferences {
   Outcome CompareAt(const Session& forward, const Session& backward, Domain domain, double step,
                     bool is_alone) {
     Vectors point, direction;
+    const uint64_t levels = random_.Bits();
     for (const std::string& name : request_.wrt) {
       for (const double x : ToDoubles(given_[name])) {
-        point[name].push_back(Jitter(x, domain));
-        direction[name].push_back(2 * random_.Unit() - 1);
+        Random source(domain == Domain::kTies ? levels + random_.Index(3) : random_.Bits());
+        point[name].push_back(Jitter(x, domain, 2 * source.Unit() - 1));
+        direction[name].push_back(2 * source.Unit() - 1);
       }
     }
     observer_->largest = 1;
@@ -276,6 +260,35 @@ Graph EndingAt(Graph graph, size_t last, std::span<const Tensor> values) {
 }
 
 }  // namespace
+
+Tensor InDouble(const Tensor& tensor) {
+  return tensor.present() && IsFloat(tensor.dtype())
+             ? FromDoubles(tensor.type().With(DType::kFloat64), ToDoubles(tensor)).value()
+             : tensor;
+}
+
+Graph InDouble(Graph graph, const Registry& registry) {
+  for (Value& value : graph.values) value.constant = InDouble(value.constant);
+  for (std::vector<Port>* ports : {&graph.inputs, &graph.outputs}) {
+    for (Port& port : *ports) {
+      if (port.declared && IsFloat(port.declared->dtype)) port.declared->dtype = DType::kFloat64;
+    }
+  }
+  for (Node& node : graph.nodes) {
+    SpellOutFloats(node);
+    for (auto& [name, attribute] : node.attributes) {
+      if (const auto* tensor = std::get_if<Tensor>(&attribute)) attribute = InDouble(*tensor);
+      if (const auto* subgraph = std::get_if<Subgraph>(&attribute))
+        attribute = std::make_shared<const Graph>(InDouble(**subgraph, registry));
+      auto* const number =
+          name == "to" || name == "dtype" ? std::get_if<int64_t>(&attribute) : nullptr;
+      if (number != nullptr && IsFloat(DTypeFromOnnx(*number).value_or(DType::kBool)))
+        *number = static_cast<int64_t>(DType::kFloat64);
+    }
+  }
+  NarrowShapeOperands(graph, registry);
+  return graph;
+}
 
 GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
                               const std::shared_ptr<const Registry>& registry) {

@@ -25,9 +25,16 @@ struct GradientResult {
 // too, and a rule that forgot the factor 2 gives -1.5. The allowed error grows with the curvature
 // f(x + h d) - 2 f(x) + f(x - h d), and with the rounding error of the largest value in the run.
 //
+// A graph that picks extremes is also checked at a point with many equal elements. Those move
+// alike, so the ties last, and every valid way to share a gradient among them gives the same sum.
+//
 // On a mismatch, ever longer prefixes of the graph are checked to find the first wrong node.
 GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
                               const std::shared_ptr<const Registry>& registry);
+
+// Return the tensor, or the graph, with every floating-point type turned into double.
+Tensor InDouble(const Tensor& tensor);
+Graph InDouble(Graph graph, const Registry& registry);
 
 // Judges the refusal to differentiate a valid graph, by the operator in DetailsOf(refusal). The
 // refusal is a finding unless that operator, or its extra output, is not meant to have a gradient.

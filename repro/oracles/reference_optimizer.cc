@@ -1,5 +1,6 @@
 #include "repro/oracles/reference_optimizer.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "runtime/tensor/convert.h"
@@ -7,6 +8,51 @@
 namespace temper {
 
 using enum OptimizerOptions::Kind;
+
+std::vector<OptimizerSlot> DocumentedSlots(const OptimizerOptions& options) {
+  const OptimizerSlot velocity = {"velocity", &OptimizerElement::velocity},
+                      mean = {"mean", &OptimizerElement::mean},
+                      square = {"square", &OptimizerElement::square};
+  if (options.kind == kSgd) return {velocity};
+  if (options.kind == kRmsProp && options.centered) return {square, velocity, mean};
+  if (options.kind == kRmsProp) return {square, velocity};
+  if (options.kind != kFtrl) return {mean, square};
+  return {{"accumulator", &OptimizerElement::accumulator}, {"linear", &OptimizerElement::linear}};
+}
+
+bool SkipsUnlistedRows(const OptimizerOptions& options) {
+  return options.kind == kLazyAdam || options.kind == kFtrl;
+}
+
+OptimizerElement UpdatedElement(const OptimizerOptions& options, OptimizerElement e, double g,
+                                int64_t step, double rounding) {
+  if (options.kind == kSgd) {
+    e.velocity = options.momentum * e.velocity + g;
+    e.weight -=
+        options.learning_rate * (options.nesterov ? g + options.momentum * e.velocity : e.velocity);
+  } else if (options.kind == kRmsProp) {
+    e.square = std::lerp(g * g, e.square, options.decay);
+    e.mean = options.centered ? std::lerp(g, e.mean, options.decay) : 0;
+    const double spread = std::max(e.square * (1 + rounding) - e.mean * e.mean, 0.0);
+    e.velocity = options.momentum * e.velocity +
+                 options.learning_rate * g / std::sqrt(spread + options.epsilon);
+    e.weight -= e.velocity;
+  } else if (options.kind == kFtrl) {
+    const double before = std::pow(e.accumulator, -options.power),
+                 after = std::pow(e.accumulator += g * g, -options.power);
+    e.linear += g - (after * (1 + rounding) - before) / options.learning_rate * e.weight;
+    e.weight = (std::clamp(e.linear, -options.l1, options.l1) - e.linear) /
+               (after / options.learning_rate + 2 * options.l2);
+  } else {
+    e.mean = std::lerp(g, e.mean, options.beta1);
+    e.square = std::lerp(g * g, e.square, options.beta2);
+    const double mean = (options.nesterov ? std::lerp(g, e.mean, options.beta1) : e.mean) /
+                        (1 - std::pow(options.beta1, step));
+    e.weight -= options.learning_rate * mean /
+                (std::sqrt(e.square / (1 - std::pow(options.beta2, step))) + options.epsilon);
+  }
+  return e;
+}
 
 ReferenceOptimizer::ReferenceOptimizer(const OptimizerOptions& options, const Tensor& initial)
     : options_(options), type_(initial.type()) {
@@ -26,36 +72,8 @@ void ReferenceOptimizer::Update(std::span<const Gradient> parts, int64_t divisor
     }
   }
   for (int64_t i = 0; i < type_.elements(); ++i) {
-    if (listed.contains(i) || (options_.kind != kLazyAdam && options_.kind != kFtrl))
-      UpdateOne(elements_[i], listed[i], static_cast<double>(step));
-  }
-}
-
-void ReferenceOptimizer::UpdateOne(Element& e, double g, double step) const {
-  if (options_.kind == kSgd) {
-    e.velocity = options_.momentum * e.velocity + g;
-    e.weight -= options_.learning_rate *
-                (options_.nesterov ? g + options_.momentum * e.velocity : e.velocity);
-  } else if (options_.kind == kRmsProp) {
-    e.square = std::lerp(g * g, e.square, options_.decay);
-    e.mean = options_.centered ? std::lerp(g, e.mean, options_.decay) : 0;
-    e.velocity =
-        options_.momentum * e.velocity +
-        options_.learning_rate * g / std::sqrt(e.square - e.mean * e.mean + options_.epsilon);
-    e.weight -= e.velocity;
-  } else if (options_.kind == kFtrl) {
-    const double before = std::pow(e.accumulator, -options_.power),
-                 after = std::pow(e.accumulator += g * g, -options_.power);
-    e.linear += g - (after - before) / options_.learning_rate * e.weight;
-    e.weight = (std::clamp(e.linear, -options_.l1, options_.l1) - e.linear) /
-               (after / options_.learning_rate + 2 * options_.l2);
-  } else {
-    e.mean = std::lerp(g, e.mean, options_.beta1);
-    e.square = std::lerp(g * g, e.square, options_.beta2);
-    const double mean = (options_.nesterov ? std::lerp(g, e.mean, options_.beta1) : e.mean) /
-                        (1 - std::pow(options_.beta1, step));
-    e.weight -= options_.learning_rate * mean /
-                (std::sqrt(e.square / (1 - std::pow(options_.beta2, step))) + options_.epsilon);
+    if (listed.contains(i) || !SkipsUnlistedRows(options_))
+      elements_[i] = UpdatedElement(options_, elements_[i], listed[i], step);
   }
 }
 

@@ -55,6 +55,7 @@ Verdict CaseRunner::Run(const Case& c, int64_t points) {
 }
 
 Verdict CaseRunner::RunWorkload(const Case& c, int64_t points) {
+  if (c.HasScenario()) points = 0;
   const Schedule own = c.schedule.value_or(Schedule());
   SerialRunner serial(environment_.registry, c);
   for (int index = 0; index == 0 || (index < kMaxSchedules && points > 0); ++index) {

@@ -24,12 +24,14 @@ absl::Status GzipReader::ReadUpTo(size_t size, std::string& contents) {
   while (contents.size() < size) {
     const int count =
         gzread(file_.get(), piece.data(), std::min(piece.size(), size - contents.size()));
+    // zlib tells of a truncated stream only once: the next read clears that error.
+    int error = Z_OK;
+    gzerror(file_.get(), &error);
+    if (error != Z_OK) return Invalid("it is truncated or damaged");
     if (count <= 0) break;
     contents.append(piece.data(), count);
   }
-  int error = Z_OK;
-  gzerror(file_.get(), &error);
-  return error == Z_OK ? absl::OkStatus() : Invalid("it is truncated or damaged");
+  return absl::OkStatus();
 }
 
 }  // namespace temper

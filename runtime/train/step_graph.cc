@@ -47,8 +47,10 @@ absl::StatusOr<std::vector<ValueId>> ChooseWeights(const TrainingForm& form,
 std::optional<Node> RowLookup(const Graph& graph, const Uses& uses, ValueId weight) {
   if (uses.sole_reader(weight) == Uses::kNoNode) return std::nullopt;
   const Node& node = graph.nodes[uses.sole_reader(weight)];
-  if (node.op != "Gather" || node.inputs[0] != weight || NodeContext{node}.Int("axis") != 0)
-    return std::nullopt;
+  if (node.op != "Gather" || node.inputs[0] != weight) return std::nullopt;
+  // A negative axis counts from the end.
+  const int64_t axis = NodeContext{node}.Int("axis");
+  if (axis != 0 && axis != -graph.values[weight].constant.type().rank()) return std::nullopt;
   return node;
 }
 

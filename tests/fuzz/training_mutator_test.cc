@@ -20,6 +20,18 @@ TEST(TrainingMutator, MakesCasesThatSurviveWritingAndPassEveryOracle) {
   EXPECT_GT(runner.statistics().trace_hashes.size(), 3);
 }
 
+TEST(TrainingMutator, MakesScenariosThatSurviveWritingAndPassEveryOracle) {
+  const TrainingMutator mutator(BuiltinRegistry());
+  CaseRunner runner(BuiltinRegistry());
+  for (int seed = 0; seed < 100; ++seed) {
+    const std::string text = WriteCase(mutator.GenerateScenario(seed));
+    const Case c = ParseCase(text).value();
+    ASSERT_TRUE(c.HasScenario());
+    ASSERT_EQ(WriteCase(c), text);
+    ASSERT_NO_FATAL_FAILURE(ExpectSilence(runner, c));
+  }
+}
+
 TEST(TrainingMutator, DifferentiatesLargeNodes) {
   const TrainingMutator mutator(BuiltinRegistry());
   CaseRunner runner(BuiltinRegistry());

@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 
 #include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/training/training_mutator.h"
 #include "fuzz/generator/workload/workload_mutator.h"
 #include "kernels/builtin.h"
 #include "repro/launch/builds.h"
@@ -85,6 +86,8 @@ TEST(StepKinds, AreAllGeneratedAndReadBackAsTheSameKind) {
   };
   const CaseMutator graphs(BuiltinRegistry());
   for (int seed = 0; seed < 40; ++seed) add(graphs.Generate(seed));
+  const TrainingMutator training(BuiltinRegistry());
+  for (int seed = 0; seed < 200; ++seed) add(training.GenerateScenario(seed));
   std::list<WorkloadMutator> workloads;
   for (const Focus focus : {Focus::kThreading, Focus::kTeardown, Focus::kMemory, Focus::kTraining})
     workloads.emplace_back(BuiltinRegistry(), focus);

@@ -4,6 +4,7 @@
 #include "fuzz/generator/graph/large_node.h"
 #include "fuzz/generator/graph/rewiring.h"
 #include "fuzz/generator/graph/settings.h"
+#include "fuzz/generator/training/scenario_cases.h"
 #include "kernels/testing/custom.h"
 #include "runtime/graph/structure.h"
 
@@ -75,6 +76,18 @@ Case TrainingMutator::GradientCase(GraphEditor editor, CaseRuntime runtime) {
 Case TrainingMutator::Generate(uint64_t seed) const {
   Random random(seed);
   if (random.OneIn(kWorkloadOneIn)) return workloads_.Generate(random.Bits());
+  GraphEditor editor = DrawGraph(random);
+  return GradientCase(std::move(editor), DrawRuntime(random));
+}
+
+Case TrainingMutator::GenerateScenario(uint64_t seed) const {
+  Random random(seed);
+  std::optional<Case> c;
+  if (random.OneIn(4)) c = DrawGradientScenarioCase(DrawGraph(random), catalog_);
+  return c ? *std::move(c) : DrawScenarioCase(catalog_, random);
+}
+
+GraphEditor TrainingMutator::DrawGraph(Random& random) const {
   const Generator& featured = DrawAnyGenerator(catalog_, random);
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, featured.op, kMinGradientOpset)}},
                      catalog_, random);
@@ -84,7 +97,7 @@ Case TrainingMutator::Generate(uint64_t seed) const {
   const size_t nodes = random.OneOf({1, 1, 2, 3, 5});
   while (editor.graph.nodes.size() < nodes && !editor.refused())
     TryEdit(editor, random.OneIn(5) ? AddChain : AddNode);
-  return GradientCase(std::move(editor), DrawRuntime(random));
+  return editor;
 }
 
 Case TrainingMutator::GenerateLarge(uint64_t seed) const {
@@ -99,7 +112,8 @@ Case TrainingMutator::GenerateLarge(uint64_t seed) const {
 Case TrainingMutator::Mutate(const Case& parent, const ScheduleRecord& record,
                              uint64_t seed) const {
   Random random(seed);
-  if (random.OneIn(parent.IsWorkload() ? 3 : 6)) return Generate(random.Bits());
+  if (parent.HasScenario() || random.OneIn(parent.IsWorkload() ? 3 : 6))
+    return Generate(random.Bits());
   if (parent.IsWorkload()) return workloads_.Mutate(parent, record, random.Bits());
   if (parent.graphs.size() != 1) return Generate(random.Bits());
   GraphEditor editor(parent.graphs.begin()->second, catalog_, random);

@@ -4,13 +4,15 @@
 
 namespace temper {
 
-// Makes two kinds of case: a small graph with its gradients, and a workload that saves, drops and
-// resumes a trainer. The same arguments give the same case.
+// Makes three kinds of case: a small graph with its gradients, a workload that saves, drops and
+// resumes a trainer, and a scenario. The same arguments give the same case.
 class TrainingMutator {
  public:
   explicit TrainingMutator(const std::shared_ptr<const Registry>& registry);
 
   Case Generate(uint64_t seed) const;
+  // Returns a case with one of the steps of repro/case/steps/scenarios.h.
+  Case GenerateScenario(uint64_t seed) const;
   // Returns the gradient case of one large node; see large_node.h.
   Case GenerateLarge(uint64_t seed) const;
   // WorkloadMutator::Mutate describes `record`.
@@ -24,6 +26,8 @@ class TrainingMutator {
   static Case GradientCase(GraphEditor editor, CaseRuntime runtime);
 
  private:
+  GraphEditor DrawGraph(Random& random) const;
+
   const WorkloadMutator workloads_;
   const std::shared_ptr<Runtime> runtime_;
   OperatorCatalog catalog_;

@@ -12,6 +12,7 @@
 #include "fuzz/generator/workload/steps/process.h"
 #include "fuzz/generator/workload/steps/queues.h"
 #include "fuzz/generator/workload/steps/runtimes.h"
+#include "fuzz/generator/workload/steps/scenarios.h"
 #include "fuzz/generator/workload/steps/sessions.h"
 #include "fuzz/generator/workload/steps/stores.h"
 #include "fuzz/generator/workload/steps/tasks.h"

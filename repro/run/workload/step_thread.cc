@@ -9,6 +9,7 @@
 #include "repro/run/steps/process.h"
 #include "repro/run/steps/queues.h"
 #include "repro/run/steps/runtimes.h"
+#include "repro/run/steps/scenarios.h"
 #include "repro/run/steps/sessions.h"
 #include "repro/run/steps/stores.h"
 #include "repro/run/steps/tasks.h"

@@ -33,7 +33,9 @@ inline OptimizerOptions DrawOptimizer(Random& random) {
   options.nesterov = options.momentum > 0 && random.OneIn(2);
   options.centered = random.OneIn(2);
   if (random.OneIn(2)) return options;
-  options.decay = options.beta1 = random.OneOf({0.5, 0.8});
+  options.decay = random.OneOf({0.5, 0.8});
+  options.beta1 = random.OneOf({0.0, 0.6, 0.85});
+  options.initial_accumulator = random.OneOf({0.1, 1.5});
   options.beta2 = random.OneOf({0.7, 0.99});
   options.l1 = random.OneOf({0.0, 0.25});
   options.l2 = random.OneOf({0.0, 2.0});

@@ -1,0 +1,18 @@
+#pragma once
+
+#include "kernels/testing/random.h"
+#include "repro/case/case.h"
+
+namespace temper {
+
+// Returns a small model that the interpreter of repro/oracles/plain_model.h can run. Its first
+// output declares two or more columns. The first letter of an initializer's name tells what a
+// trainer must do with it, by the rules of docs/training.md:
+//
+//   w  train it
+//   c  recognize it as a constant
+//   s  leave it alone, because it is a scalar; the loss depends on it
+//   u  leave it alone for any other reason
+CaseGraph DrawPlainModel(Random& random);
+
+}  // namespace temper

@@ -1,0 +1,17 @@
+#pragma once
+
+#include <optional>
+
+#include "fuzz/generator/graph/graph_editor.h"
+
+// Makes the cases that consist of one scenario; see repro/case/steps/scenarios.h. Some also have a
+// fault, or a second thread that closes the runtime.
+namespace temper {
+
+// Returns the scenario of a trainer, a queue, a store, a classifier or files.
+Case DrawScenarioCase(const OperatorCatalog& catalog, Random& random);
+
+// Returns a scenario of the gradients of the editor's graph, or nothing if that has none.
+std::optional<Case> DrawGradientScenarioCase(GraphEditor editor, const OperatorCatalog& catalog);
+
+}  // namespace temper

@@ -1,0 +1,15 @@
+#pragma once
+
+#include "repro/run/workload/step_context.h"
+
+// Takes the steps of repro/case/steps/scenarios.h. Each has a file in repro/run/scenarios/.
+namespace temper {
+
+HandleOr Take(const StepContext& context, const TrainerScenarioStep& step);
+HandleOr Take(const StepContext& context, const QueueScenarioStep& step);
+HandleOr Take(const StepContext& context, const StoreScenarioStep& step);
+HandleOr Take(const StepContext& context, const GradientScenarioStep& step);
+HandleOr Take(const StepContext& context, const FileScenarioStep& step);
+HandleOr Take(const StepContext& context, const ClassifierScenarioStep& step);
+
+}  // namespace temper
