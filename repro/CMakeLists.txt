@@ -1,4 +1,5 @@
-temper_target(temper_case_onnx SOURCES case/onnx/*.cc PCH protobuf LINK temper_onnx)
+temper_target(temper_case_onnx SOURCES case/onnx/*.cc PCH protobuf
+              LINK temper_onnx temper_kernel_testing)
 # The reader is the one part of the harness that is itself fuzzed.
 temper_target(temper_case SOURCES case/*.cc EXCLUDE "_reader\\.cc$"
               LINK temper_case_onnx temper_train temper_kernel_testing

@@ -1,5 +1,5 @@
 // Feeds raw bytes to the model loaders. A model that loads is compiled and run within a small
-// budget.
+// budget, and must survive being saved. A valid model must not be called invalid.
 #include "runtime/onnx/model.h"
 
 #include <utility>
@@ -8,6 +8,7 @@
 #include "kernels/testing/custom.h"
 #include "kernels/testing/fill.h"
 #include "repro/launch/verdict.h"
+#include "repro/oracles/model_file_check.h"
 #include "runtime/op/kernel_observer.h"
 #include "runtime/session/session.h"
 #include "sanitizers/seams/guarded_memory.h"
@@ -68,6 +69,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const WeightOptions weights = {.allocator = SmallRuntime()->allocator().get()};
   absl::StatusOr<Graph> graph =
       bytes.starts_with('<') ? ParseModelText(bytes, weights) : ParseModel(bytes, weights);
+  if (const std::optional<Finding> finding =
+          CheckParsedModel(bytes, graph, SmallRuntime()->environment().registry))
+    Fail(*finding);
   const absl::Status status = graph.ok() ? CompileAndRun(*std::move(graph)) : graph.status();
   if (absl::IsInternal(status)) Fail(InternalError(status));
   return 0;

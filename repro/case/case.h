@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "repro/case/case_encoding.h"
 #include "repro/case/step.h"
 #include "runtime/graph/graph.h"
 #include "sanitizers/seams/fault_injector.h"
@@ -98,6 +99,7 @@ struct Case {
   std::vector<Fault> faults;
   std::optional<Schedule> schedule;
   std::optional<CaseProcess> process;
+  std::optional<CaseEncoding> encoding;  // Only a graph case uses it.
   std::optional<Found> found;
   // The texts of cases that must have run in the same process for this one to fail.
   std::vector<std::string> earlier;

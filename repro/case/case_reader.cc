@@ -93,7 +93,7 @@ absl::StatusOr<int64_t> ReadFormat(const TomlValue& root) {
         absl::StrCat("this release reads formats 1 to ", kCaseFormat, ", got ", format));
   ABSL_RETURN_IF_ERROR(root.RequireTable(
       {"format", "title", "expect", "valid", "large", "runtime", "faults", "schedule", "process",
-       "found", "earlier", "graphs", "differentiate", "data", "exact", "threads", "check_memory"}));
+       "found", "earlier", "graphs", "differentiate", "data", "exact", "threads", "check_memory", "encoding"}));
   if (root.Find("format") == nullptr)
     return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
   return format;
@@ -109,6 +109,19 @@ absl::Status ReadExpectation(const TomlValue& root, Expectation& expect) {
   const auto stated =
       std::span(EnumNames<Expectation>()).first(static_cast<size_t>(Expectation::kUnstated));
   return root.ReadChoice("expect", stated, expect);
+}
+
+absl::Status ReadEncoding(const TomlValue* table, std::optional<CaseEncoding>& encoding) {
+  if (table == nullptr) return absl::OkStatus();
+  ABSL_RETURN_IF_ERROR(table->RequireTable({"seed", "with"}));
+  ABSL_RETURN_IF_ERROR(table->Read("seed", encoding.emplace().seed));
+  if (table->Find("with") == nullptr) return absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const auto names, table->Find("with")->AsArray());
+  for (const TomlValue& name : names) {
+    ABSL_ASSIGN_OR_RETURN(const size_t index, name.AsChoice(EnumNames<Transformation>()));
+    encoding->transformations.push_back(static_cast<Transformation>(index));
+  }
+  return absl::OkStatus();
 }
 
 // Format 1 gave two graph names a meaning that later formats state with keys.
@@ -142,6 +155,7 @@ absl::StatusOr<Case> ParseCase(std::string_view text) {
   ABSL_RETURN_IF_ERROR(root.Read("large", c.large));
   ABSL_RETURN_IF_ERROR(root.Read("check_memory", c.check_memory));
   ABSL_RETURN_IF_ERROR(ReadSettings(root, c));
+  ABSL_RETURN_IF_ERROR(ReadEncoding(root.Find("encoding"), c.encoding));
   ABSL_RETURN_IF_ERROR(root.ReadList("earlier", c.earlier));
   ABSL_RETURN_IF_ERROR(ReadGraphs(root, c.graphs));
   ABSL_RETURN_IF_ERROR(ReadDifferentiated(root, c.graphs));

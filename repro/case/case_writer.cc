@@ -160,6 +160,13 @@ std::string RuntimeText(const CaseRuntime& runtime) {
   return Inline(fields);
 }
 
+std::string EncodingText(const CaseEncoding& encoding) {
+  Fields names;
+  for (const Transformation transformation : encoding.transformations)
+    names.push_back(Quoted(EnumName(transformation)));
+  return Inline({Field("seed", encoding.seed), Field("with", List(names))});
+}
+
 std::string SettingsText(const Case& c) {
   Fields lines = {Field("format", kCaseFormat)};
   if (!c.title.empty()) lines.push_back(Field("title", Quoted(c.title)));
@@ -175,6 +182,7 @@ std::string SettingsText(const Case& c) {
         Field("process", Inline({Choice("library", CaseProcess::kLibraryNames, c.process->library),
                                  Field("handles", Quoted(EnumName(c.process->handles)))})));
   }
+  if (c.encoding) lines.push_back(Field("encoding", EncodingText(*c.encoding)));
   std::vector<std::string> differentiated;
   for (const auto& [name, entry] : c.graphs) {
     if (entry.differentiated) differentiated.push_back(name);

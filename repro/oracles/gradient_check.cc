@@ -31,7 +31,7 @@ constexpr std::array kWithoutGradient = {"CumSum",     "EyeLike", "GRU",     "Gl
                                          "ReduceProd", "Scan",    "Scatter", "ScatterElements",
                                          "ScatterND",  "Shrink",  "TopK"};
 
-// Some forms of Constant and ConstantOfShape imply fp32. This gives them a tensor attribute
+// Some forms of Constant, ConstantOfShape and the windows imply fp32. This gives them an attribute
 // instead, which InDouble can convert.
 void SpellOutFloats(Node& node) {
   const auto state = [&](Dims dims, std::span<const float> values) {
@@ -45,6 +45,8 @@ void SpellOutFloats(Node& node) {
     state({std::ssize(values)}, values);
   } else if (node.op == "ConstantOfShape" && !context.has_attribute("value")) {
     state({1}, std::array{0.0F});
+  } else if (node.op.ends_with("Window") && !context.has_attribute("output_datatype")) {
+    node.attributes["output_datatype"] = static_cast<int64_t>(DType::kFloat32);
   }
 }
 
@@ -280,8 +282,9 @@ Graph InDouble(Graph graph, const Registry& registry) {
       if (const auto* tensor = std::get_if<Tensor>(&attribute)) attribute = InDouble(*tensor);
       if (const auto* subgraph = std::get_if<Subgraph>(&attribute))
         attribute = std::make_shared<const Graph>(InDouble(**subgraph, registry));
-      auto* const number =
-          name == "to" || name == "dtype" ? std::get_if<int64_t>(&attribute) : nullptr;
+      const bool is_type = name == "to" || name == "dtype" || name == "output_datatype" ||
+                           name == "softmax_precision";
+      auto* const number = is_type ? std::get_if<int64_t>(&attribute) : nullptr;
       if (number != nullptr && IsFloat(DTypeFromOnnx(*number).value_or(DType::kBool)))
         *number = static_cast<int64_t>(DType::kFloat64);
     }

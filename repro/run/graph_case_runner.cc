@@ -8,6 +8,7 @@
 #include "repro/oracles/onnx_check.h"
 #include "repro/oracles/reference_check.h"
 #include "repro/oracles/skips.h"
+#include "repro/run/encoded_run.h"
 #include "repro/run/fresh_comparison.h"
 #include "repro/run/step_log.h"
 #include "runtime/autodiff/gradient.h"
@@ -108,6 +109,14 @@ Verdict GraphCaseRunner::RunSession(const Step& step, Compiled& compiled) {
   if (IsClean(verdict) && run != nullptr && !is_doubtful)
     verdict = CheckHistory(*run, compiled, inputs, outputs);
   if (!IsClean(verdict) || !outputs.ok()) return verdict;
+  if (case_.encoding && (compiled.source->differentiated || is_doubtful)) {
+    CountSkip("encoding: the graph is differentiated, or the run may be invalid");
+  } else if (case_.encoding && encoded_.insert(compiled.source).second) {
+    verdict = CheckEncodedRun(*case_.encoding,
+                              {compiled.graph, SessionOptionsOf(case_.runtime), inputs, *outputs},
+                              environment_);
+    if (!IsClean(verdict)) return verdict;
+  }
   std::vector<const std::byte*> blocks;
   for (const auto& [name, tensor] : given) blocks.push_back(tensor.bytes().data());
   TensorMap result;

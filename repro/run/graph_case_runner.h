@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -75,6 +76,7 @@ class GraphCaseRunner {
   const GraphCaseEnvironment environment_;
   ByName<Compiled> sessions_;
   ByName<TensorMap> results_;
+  std::set<const CaseGraph*> encoded_;  // The graphs that have run through the case's encoding.
   const CaseData data_{case_, results_};
   ByName<TensorMap> snapshots_;  // Copies of `results_`, which no later run may change.
   TensorMap spare_inputs_;

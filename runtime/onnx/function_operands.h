@@ -4,9 +4,10 @@
 
 namespace temper {
 
-// Refuses an Attention, RotaryEmbedding or LinearAttention node whose operands do not fit its first
-// input. ONNX's bodies for these functions broadcast both ways, so an operand that is too large
-// would silently enlarge the result. Nodes of other operators pass.
+// Refuses an Attention, RotaryEmbedding, LinearAttention, CausalConvWithState or CenterCropPad node
+// whose operands do not fit its first input. ONNX's bodies for these functions reshape their
+// operands and broadcast both ways, so a wrong one would silently change the result's shape. Nodes
+// of other operators pass.
 absl::Status CheckOperandsFit(const NodeContext& context);
 
 }  // namespace temper

@@ -6,6 +6,7 @@
 #include "onnx/shape_inference/implementation.h"
 
 #include "runtime/base/status.h"
+#include "runtime/onnx/function_bodies.h"
 #include "runtime/onnx/function_operands.h"
 #include "runtime/onnx/proto.h"
 
@@ -70,6 +71,12 @@ absl::StatusOr<onnx::FunctionProto> BodyFor(const onnx::OpSchema& schema,
 // inference may crash on wrong shapes: that of Attention divides by zero.
 void CheckLossOperands(onnx::ModelProto model) {
   model.mutable_graph()->clear_output();
+  // SoftmaxCrossEntropyLoss takes bfloat16 in earlier opsets than the loss that its body calls.
+  for (onnx::ValueInfoProto& input : *model.mutable_graph()->mutable_input()) {
+    onnx::TypeProto::Tensor& type = *input.mutable_type()->mutable_tensor_type();
+    if (type.elem_type() == onnx::TensorProto::BFLOAT16)
+      type.set_elem_type(onnx::TensorProto::FLOAT16);
+  }
   onnx::shape_inference::InferShapes(
       model, onnx::OpSchemaRegistry::Instance(),
       onnx::ShapeInferenceOptions(/*check_type_val=*/true, /*strict_mode_val=*/1));
@@ -88,6 +95,7 @@ absl::StatusOr<Graph> Expand(const NodeContext& context, const Registry& /*regis
     if (schema.Name().ends_with("Loss")) CheckLossOperands(model);
     onnx::FunctionProto& body = *model.add_functions();
     ABSL_ASSIGN_OR_RETURN(body, BodyFor(schema, model.graph(), context.opset));
+    ABSL_RETURN_IF_ERROR(CorrectBody(context, body));
     body.set_name(call.op_type());
     body.set_domain("temper");
     call.set_domain("temper");

@@ -5,7 +5,7 @@
 namespace temper {
 
 // Returns the operators that ONNX defines as functions of other operators. A node of one expands to
-// the body that libonnx gives it.
+// the body that libonnx gives it, after CorrectBody.
 FunctionLibrary OnnxFunctions();
 
 }  // namespace temper

@@ -8,6 +8,8 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "onnx/defs/schema.h"
 
@@ -27,6 +29,28 @@ std::string DomainOf(const auto& proto) {
 // Returns the version of ONNX's own domain that a model or function imports, or 0 if it has none.
 int64_t OpsetIn(const auto& proto) {
   return std::min<int64_t>(ImportedOpset(proto).value_or(0), kMaxOpset + 1);
+}
+
+// Adds each N for which a name in `graph` contains "#N/", as the names that Call::Rename makes do.
+void AddCallNumbers(const onnx::GraphProto& graph, absl::flat_hash_set<int>& numbers) {
+  const auto add = [&](std::string_view name) {
+    for (size_t end = name.find('/'), begin = 0; end != std::string_view::npos;
+         begin = end + 1, end = name.find('/', begin)) {
+      const std::string_view part = name.substr(begin, end - begin);
+      if (int number = 0; absl::SimpleAtoi(part.substr(part.rfind('#') + 1), &number))
+        numbers.insert(number);
+    }
+  };
+  for (const onnx::ValueInfoProto& port : graph.input()) add(port.name());
+  for (const onnx::TensorProto& weight : graph.initializer()) add(weight.name());
+  for (const onnx::SparseTensorProto& weight : graph.sparse_initializer())
+    add(weight.values().name());
+  for (const onnx::NodeProto& node : graph.node()) {
+    std::ranges::for_each(node.output(), add);
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) AddCallNumbers(attribute.g(), numbers);
+    }
+  }
 }
 
 // One call of a function that is being inlined. For the main graph, `function` is null.
@@ -52,6 +76,7 @@ class Inliner {
       : opset_(OpsetIn(model)), room_(kMaxInlinedBytes + 2 * model.ByteSizeLong()) {
     for (const onnx::FunctionProto& function : model.functions())
       functions_[{DomainOf(function), function.name(), function.overload()}] = &function;
+    AddCallNumbers(model.graph(), taken_numbers_);
   }
 
   // Inlines the calls in `graph`, which lies `nesting` subgraphs deep, within the body of `call`.
@@ -148,6 +173,7 @@ class Inliner {
           Invalid("a call of '", function.name(), "' has more inputs or outputs than the function"),
           DetailsOfNode(node));
     ABSL_RETURN_IF_ERROR(Charge(function.ByteSizeLong()));
+    while (taken_numbers_.contains(calls_ + 1)) ++calls_;
     Call call{.function = &function,
               .prefix = absl::StrCat(function.name(), "#", ++calls_, "/"),
               .depth = depth};
@@ -172,6 +198,7 @@ class Inliner {
   const int64_t opset_;
   size_t room_;  // The bytes that inlining may still add.
   int calls_ = 0;
+  absl::flat_hash_set<int> taken_numbers_;  // No call gets these, so that its names are new.
   std::map<std::tuple<std::string, std::string, std::string>, const onnx::FunctionProto*>
       functions_;
 };

@@ -12,6 +12,8 @@ namespace {
 
 constexpr int kMaxDepth = 2;
 constexpr int kBodyAttempts = 12;
+// A case writes out the elements of a subgraph's own weights, so those are small.
+constexpr int64_t kMaxOwnWeightElements = 64;
 
 // Draws one subgraph of an If, Loop or Scan node.
 class BodyDrawer {
@@ -71,13 +73,18 @@ class BodyDrawer {
     const char* const op = type.dtype() == DType::kBool ? "Xor" : "Sub";
     if (!body_.Accepts(*FindGenerator(body_.generators(), op), type))
       return AsResult(chosen, taken);
+    if (outer_.random().OneIn(3)) {
+      const Dims row = type.rank() > 0 ? Dims{type.dims().back()} : Dims();
+      return body_.Append(
+          {.op = op, .inputs = {chosen, body_.AddInput(SmallType(type.dtype(), row), true)}});
+    }
     const ValueId other = fitting.size() > 1 ? fitting[outer_.random().Index(fitting.size() - 1)]
                                              : body_.AddInput(type, false);
     return body_.Append({.op = op, .inputs = {chosen, other}});
   }
 
   // Finishes the subgraph. Each input that the request did not ask for becomes a captured value of
-  // the outer graph.
+  // the outer graph, or an initializer of the subgraph.
   Graph Close(const std::vector<ValueId>& results) {
     Graph& graph = body_.graph;
     graph.outputs.clear();
@@ -87,6 +94,10 @@ class BodyDrawer {
     for (Port& input : std::exchange(graph.inputs, {})) {
       if (std::ranges::count(inputs_, input.value) > 0) {
         graph.inputs.push_back(std::move(input));
+      } else if (const CaseTensor& source = body_.data.at(input.name);
+                 source.constant && source.is_filled() &&
+                 source.type.elements() <= kMaxOwnWeightElements && !outer_.random().OneIn(3)) {
+        graph.values[input.value].constant = MakeFilled(source.type, source.fill).value();
       } else if (uses.count(input.value) > 0) {
         const auto [outside, is_new] = captured_.try_emplace(input.value);
         if (is_new) {

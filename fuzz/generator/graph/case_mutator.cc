@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "fuzz/generator/graph/encodings.h"
 #include "fuzz/generator/graph/forks.h"
 #include "fuzz/generator/graph/growth.h"
 #include "fuzz/generator/graph/large_node.h"
@@ -137,9 +138,11 @@ Case Complete(GraphEditor editor, CaseRuntime runtime) {
     return *std::move(c);
   Steps steps = DrawSteps(editor);
   if (random.OneIn(20)) random.Shuffle(editor.graph.nodes);
-  return OneGraphCase(Expectation::kValid, runtime,
-                      WithoutOutputShapes({std::move(editor.graph), std::move(editor.data)}),
-                      std::move(steps));
+  Case c = OneGraphCase(Expectation::kValid, runtime,
+                        WithoutOutputShapes({std::move(editor.graph), std::move(editor.data)}),
+                        std::move(steps));
+  c.encoding = DrawEncoding(random);
+  return c;
 }
 
 }  // namespace

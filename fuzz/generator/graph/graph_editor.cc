@@ -294,8 +294,13 @@ bool GraphEditor::Infer(const Node& node) {
 bool GraphEditor::InferFunction(const Node& node) {
   Graph alone{.name = "g", .opset = graph.opset, .nodes = {node}};
   for (const Value& value : graph.values) alone.AddValue({value.name});
+  // The elements of a pinned input may decide a shape, as the length of a window does.
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    if (node.inputs[i] != kNoValue && IsPinnedInput(node, i))
+      alone.values[node.inputs[i]].constant = KnownValue(node.inputs[i]);
+  }
   for (const ValueId id : std::set(node.inputs.begin(), node.inputs.end())) {
-    if (id != kNoValue)
+    if (id != kNoValue && !alone.values[id].constant.present())
       alone.inputs.push_back({graph.values[id].name, id, DeclaredType::Exactly(TypeOf(id))});
   }
   InferredTypes types = InferWithOnnx(alone).value_or(InferredTypes());

@@ -40,6 +40,15 @@ bool AllHaveInference(const Graph& graph) {
 
 std::string OnnxVersion() { return onnx::LAST_RELEASE_VERSION; }
 
+std::vector<std::string> OnnxOperatorNames() {
+  std::vector<std::string> names;
+  for (const onnx::OpSchema& schema : onnx::OpSchemaRegistry::get_all_schemas()) {
+    if (schema.domain().empty()) names.push_back(schema.Name());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 DTypeSet OnnxInputDTypes(std::string_view op, int opset) {
   const onnx::OpSchema* schema = onnx::OpSchemaRegistry::Schema(std::string(op), opset);
   return schema == nullptr ? DTypeSet() : FirstDTypes(schema->inputs());

@@ -4,6 +4,7 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/graph/graph.h"
 
@@ -13,6 +14,9 @@ namespace temper {
 
 // The release of libonnx, such as "1.20.0".
 std::string OnnxVersion();
+
+// Returns the sorted names of all operators of ONNX's own domain.
+std::vector<std::string> OnnxOperatorNames();
 
 // These return the element types that ONNX allows for an operator's first input or first output, or
 // none if the operator does not exist in `opset`.

@@ -41,6 +41,12 @@ void SimplifyRuntimes(Shrinker& shrinker) {
   for (const auto edit : kEdits) shrinker.Try([&](Case& c) { c.EditEachRuntime(edit); });
 }
 
+void SimplifyEncoding(Shrinker& shrinker) {
+  if (!shrinker.best().encoding || shrinker.Try([](Case& c) { c.encoding.reset(); })) return;
+  for (const Transformation dropped : std::vector(shrinker.best().encoding->transformations))
+    shrinker.Try([&](Case& c) { std::erase(c.encoding->transformations, dropped); });
+}
+
 }  // namespace
 
 void ShrinkSettings(Shrinker& shrinker) {
@@ -54,6 +60,7 @@ void ShrinkSettings(Shrinker& shrinker) {
     c = *std::move(last);
   });
   if (shrinker.must_keep_meaning()) return;
+  SimplifyEncoding(shrinker);
   RemoveFrom(shrinker, &Case::faults);
   for (size_t index = 0; index < shrinker.best().faults.size(); ++index)
     shrinker.Try([&](Case& c) { c.faults[index].onwards = false; });
