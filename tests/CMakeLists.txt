@@ -32,6 +32,8 @@ if(TEMPER_SANITIZER STREQUAL "asan")
   file(GLOB command_tests CONFIGURE_DEPENDS cli/run_*.cc cli/bench_*.cc cli/train*.cc)
   target_sources(temper_tests PRIVATE ${command_tests})
   add_dependencies(temper_tests temper)
+  add_test(NAME PublicApi.IsUsedByTheHarness
+           COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/public_api.py ${PROJECT_BINARY_DIR})
 endif()
 
 # ONNX Runtime leaks under LSan, and the other commands drive the sanitizer builds from outside.

@@ -12,6 +12,7 @@ mypy --strict --ignore-missing-imports benchmarks
 shellcheck .ci/run .ci/nightly .ci/parts.sh ci/*.sh ci/*/*.sh ci/*/*/*.sh benchmarks/*.sh ci/slurm/shard.sbatch
 actionlint
 python ci/layers.py
+python ci/lint/promises.py
 python ci/defects/planted.py apply
 git apply --check tests/scenarios/*.patch
 python ci/lint/tidy.py

@@ -1,6 +1,7 @@
 // Runs generated graphs through the whole runtime, with every oracle on. Inputs are case files.
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/generator/history/history_mutator.h"
+#include "fuzz/generator/memory/memory_mutator.h"
 #include "fuzz/targets/support/case_target.h"
 
 namespace temper {
@@ -31,6 +32,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
     target.last_valid = *parent;
   if (seed % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
+  if (seed % kValuesOneIn == 0) return target.Emit(GenerateValuesCase(seed), data, max_size);
   // A case with a deliberate mistake, a large node or a symbolic graph cannot be mutated, so the
   // latest valid case takes its place as the parent.
   const bool is_dead_end =

@@ -19,6 +19,7 @@
 #include "repro/case/steps/runtimes.h"
 #include "repro/case/steps/scenarios.h"
 #include "repro/case/steps/sessions.h"
+#include "repro/case/steps/standalone.h"
 #include "repro/case/steps/stores.h"
 #include "repro/case/steps/tasks.h"
 #include "repro/case/steps/training.h"
@@ -30,7 +31,7 @@ namespace temper {
 
 using AllSteps = decltype(SessionSteps() + RuntimeSteps() + HandleSteps() + FutureSteps() +
                           EagerSteps() + TaskSteps() + MemorySteps() + TrainingSteps() +
-                          QueueSteps() + StoreSteps() + ScenarioSteps() + ProcessSteps());
+QueueSteps() + StoreSteps() + ScenarioSteps() + ProcessSteps() + StandaloneSteps());
 
 // Kinds are numbered in the order of AllSteps. No file stores these numbers.
 inline constexpr size_t kStepKindCount = std::variant_size_v<AllSteps::Variant>;

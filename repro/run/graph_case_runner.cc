@@ -11,6 +11,7 @@
 #include "repro/run/encoded_run.h"
 #include "repro/run/fresh_comparison.h"
 #include "repro/run/step_log.h"
+#include "repro/run/steps/standalone.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
 #include "runtime/session/shared_environment.h"
@@ -53,6 +54,8 @@ Verdict GraphCaseRunner::Run(const Step& step) {
       return std::nullopt;
   }
   NoteStep(step, StepEvent::kTaken);
+  if (const auto verdict = TakeStandalone(case_, step, case_.runtime, *environment_.runtime))
+    return *verdict;
   if (const auto* const overwrite = step.If<OverwriteStep>()) {
     Overwrite(results_.at(overwrite->result));
     snapshots_[overwrite->result] = Snapshot(results_.at(overwrite->result));

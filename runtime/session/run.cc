@@ -56,6 +56,8 @@ class Run : public std::enable_shared_from_this<Run> {
           RunNodes(std::views::iota(0, static_cast<int>(plan->planned_nodes.size())), context));
     }
     ABSL_RETURN_IF_ERROR(DetachOutputs(frame_->plan().graph, values_, environment_.allocator));
+    // The future of a run that was cancelled in its last node would hold outputs that none can get.
+    if (may_split_) ABSL_RETURN_IF_ERROR(context.Check());
     *outputs_ = std::move(values_);
     return absl::OkStatus();
   }

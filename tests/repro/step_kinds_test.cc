@@ -6,6 +6,7 @@
 #include "absl/strings/str_split.h"
 
 #include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/memory/memory_mutator.h"
 #include "fuzz/generator/training/training_mutator.h"
 #include "fuzz/generator/workload/workload_mutator.h"
 #include "kernels/builtin.h"
@@ -91,7 +92,9 @@ TEST(StepKinds, AreAllGeneratedAndReadBackAsTheSameKind) {
   std::list<WorkloadMutator> workloads;
   for (const Focus focus : {Focus::kThreading, Focus::kTeardown, Focus::kMemory, Focus::kTraining})
     workloads.emplace_back(BuiltinRegistry(), focus);
+  MemoryMutator memory(BuiltinRegistry(), workloads.front());
   for (int seed = 0; seed < 3000 && generated.size() < kStepKindCount; ++seed) {
+    add(memory.Mutate({}, seed).value());
     for (const WorkloadMutator& mutator : workloads) add(mutator.Generate(seed));
   }
   for (size_t index = 0; index < kStepKindCount; ++index)

@@ -14,6 +14,7 @@
 #include "fuzz/generator/workload/steps/runtimes.h"
 #include "fuzz/generator/workload/steps/scenarios.h"
 #include "fuzz/generator/workload/steps/sessions.h"
+#include "fuzz/generator/workload/steps/standalone.h"
 #include "fuzz/generator/workload/steps/stores.h"
 #include "fuzz/generator/workload/steps/tasks.h"
 #include "fuzz/generator/workload/steps/training.h"

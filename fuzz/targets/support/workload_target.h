@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 
 #include "fuzz/generator/history/history_mutator.h"
+#include "fuzz/generator/memory/memory_mutator.h"
 #include "fuzz/generator/workload/workload_mutator.h"
 #include "fuzz/targets/support/case_target.h"
 #include "runtime/base/file.h"
@@ -43,6 +44,10 @@ class WorkloadTarget : public CaseTarget {
       return Emit(histories_.GenerateMemoryCheck(seed), data, max_size);
     const std::string_view text = InputText(data, size);
     const absl::StatusOr<Case>& parent = Parse(text);
+    if (parent.ok() && MixesInputs()) {
+      if (std::optional<Case> other = memory_mutator_.Mutate(*parent, seed))
+        return Emit(*std::move(other), data, max_size);
+    }
     const ScheduleRecord unknown;
     Case c =
         parent.ok()
@@ -73,10 +78,17 @@ class WorkloadTarget : public CaseTarget {
  private:
   static constexpr int kSampleInterval = 8;
 
+  // The memory target has inputs with one thread too, which tell nothing about races or schedules.
+  bool MixesInputs() const {
+    return TargetFocus() == Focus::kMemory && !__has_feature(thread_sanitizer) && !free_running_ &&
+           sample_folder_.empty();
+  }
+
   const WorkloadMutator mutator_{registry(), TargetFocus()};
   // A few inputs check that memory levels off. They are no workloads, and stay out of the corpus.
   const HistoryMutator histories_{registry()};
   const unsigned memory_check_one_in_ = TargetFocus() == Focus::kMemory ? 61 : 601;
+  MemoryMutator memory_mutator_{registry(), mutator_};
   // An input with more scheduling points per run stays out of the corpus. Long runs reach the most
   // orderings and would fill it, although a short run is likelier to hit any one ordering.
   const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;

@@ -11,6 +11,7 @@
 #include "repro/run/steps/runtimes.h"
 #include "repro/run/steps/scenarios.h"
 #include "repro/run/steps/sessions.h"
+#include "repro/run/steps/standalone.h"
 #include "repro/run/steps/stores.h"
 #include "repro/run/steps/tasks.h"
 #include "repro/run/steps/training.h"

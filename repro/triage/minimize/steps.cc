@@ -160,10 +160,26 @@ bool MayBeSimplified(StepField::Role role) {
          role == kArguments || role == kOtherHandle;
 }
 
+// Removes entries from a setting that is a list, such as the calls of a `pool` step.
+void ShortenList(Shrinker& shrinker, size_t index, size_t position) {
+  const auto list_in = [&](const Case& c) {
+    return StepAt(c, index).fields()[position].If<std::vector<std::string>>();
+  };
+  if (list_in(shrinker.best()) == nullptr) return;
+  shrinker.RemoveRanges([&] { return list_in(shrinker.best())->size(); },
+                        [&](size_t begin, size_t end) {
+                          return shrinker.Try([&](Case& c) {
+                            std::vector<std::string>& list = *list_in(c);
+                            list.erase(list.begin() + begin, list.begin() + end);
+                          });
+                        });
+}
+
 void SimplifyKeys(Shrinker& shrinker, size_t index) {
   const size_t count = StepAt(shrinker.best(), index).fields().size();
   for (size_t position = 0; position < count; ++position) {
     if (!MayBeSimplified(StepAt(shrinker.best(), index).fields()[position].role)) continue;
+    ShortenList(shrinker, index, position);
     for (const bool halfway : {false, true}) {
       const auto simplify = [&](Case& c) {
         Step& step = StepAt(c, index);

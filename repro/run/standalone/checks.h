@@ -1,0 +1,28 @@
+#pragma once
+
+#include <memory>
+
+#include "repro/case/case.h"
+#include "repro/launch/verdict.h"
+#include "runtime/op/registry.h"
+
+// The checks behind the steps of repro/case/steps/standalone.h. Each has a source file of its name.
+namespace temper {
+
+Verdict CheckPool(const PoolStep& step);
+Verdict CheckGpuPool(const GpuPoolStep& step);
+// `step` is a FootprintStep of `c`.
+Verdict CheckFootprint(const Case& c, const Step& step, const CaseRuntime& settings,
+                       std::shared_ptr<const Registry> registry);
+Verdict CheckValues(const ValuesStep& step);
+// A part of CheckValues: compares the limits that are read from a random tree of control groups.
+Verdict CheckCgroups(uint64_t seed);
+
+}  // namespace temper
+
+// Returns the verdict from the calling function, unless it is clean.
+#define TEMPER_RETURN_UNLESS_CLEAN(expression)                       \
+  do {                                                               \
+    ::temper::Verdict unclean_verdict = (expression);                \
+    if (!::temper::IsClean(unclean_verdict)) return unclean_verdict; \
+  } while (false)

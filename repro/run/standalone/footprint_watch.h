@@ -1,0 +1,95 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <set>
+#include <vector>
+
+#include "runtime/op/kernel_observer.h"
+#include "runtime/op/registry.h"
+#include "sanitizers/reports/finding.h"
+
+namespace temper {
+
+// The kernel observer of a runtime with one worker. It checks each plan, and compares the pool's
+// live bytes at each launch with what the run still needs. That is:
+//
+//   - for the running plan: its arena, and its other values from their writer to their last reader;
+//   - for each plan around a running subgraph: its outputs, the latest state of its loop, and the
+//     results and scan outputs so far.
+//
+// So a value that is released late, or a loop that keeps something of each iteration, is reported.
+class FootprintWatch final : public KernelObserver {
+ public:
+  // What the first plan of the latest run is made of.
+  struct FirstPlan {
+    size_t arena_bytes = 0;
+    bool is_only_plan = false;
+    std::set<const std::byte*> constants;  // Those that it, or the rest of the graph, reads.
+    size_t constant_bytes = 0;
+  };
+
+  explicit FootprintWatch(const Registry& registry) : registry_(registry) {}
+
+  // Call this before each run. `kept_bytes` is what is live outside the run. It is absent for a run
+  // that may build plans, whose live bytes are then not checked.
+  void BeginRun(std::optional<size_t> kept_bytes);
+  // Call this after a run that succeeded. Returns the most bytes that it can have needed at once.
+  size_t EndRun();
+
+  // False if the latest run has prepared a kernel, or was begun without `kept_bytes`.
+  bool is_measuring() const { return kept_bytes_.has_value(); }
+  const FirstPlan& first_plan() const { return first_plan_; }
+  int64_t launches() const { return launches_; }
+  size_t packed_bytes() const { return packed_bytes_; }  // What kernels took while being prepared.
+  const std::optional<Finding>& finding() const { return finding_; }
+
+  void BeforePlan(const Plan& plan) override;
+  absl::Status BeforePrepare(const KernelCall& call) override;
+  void AfterPrepare(const KernelCall& call, const absl::Status& result) override;
+  absl::Status BeforeLaunch(const KernelCall& call) override;
+  absl::Status BeforeSubgraph(const Node& node, const OpDef& def) override;
+  void AfterSubgraph() override;
+
+  const Allocator* pool = nullptr;  // Set this before the first compilation.
+  // Whether an address lies in the pool or in the caller's memory.
+  std::function<bool(const std::byte*)> is_accounted_for;
+  // Called before each launch of a plan, with its number in the run. An error fails the launch.
+  std::function<absl::Status(int64_t)> on_launch;
+
+ private:
+  // The run of the graph, or one run of a subgraph.
+  struct Scope {
+    size_t OutputBytes() const;
+    // What it needs while one of its control-flow nodes runs.
+    size_t WaitingBytes() const { return OutputBytes() + state_bytes + result_bytes; }
+
+    const Graph* graph = nullptr;      // That of its current plan.
+    std::vector<size_t> node_bytes;    // What that plan needs at each launch.
+    std::vector<size_t> output_bytes;  // The size of each of that plan's outputs.
+    const Node* call = nullptr;        // The control-flow node that it ran last.
+    size_t state_bytes = 0;
+    size_t result_bytes = 0;
+  };
+
+  // Whether the scope alone owns input `index` of its first plan.
+  bool OwnsFirstInput(size_t index) const;
+  void NoteFirstPlan(const Plan& plan);
+  void CheckPackedWeights(const Plan& plan);
+  // Notes that the innermost scope may need `bytes`, and returns what the whole run may then need.
+  size_t Allow(size_t bytes);
+  void AllowEndOfPlan();
+  void CheckLive(size_t bytes, absl::FunctionRef<std::string()> place);
+
+  const Registry& registry_;
+  std::optional<size_t> kept_bytes_;
+  std::vector<Scope> scopes_;
+  FirstPlan first_plan_;
+  size_t most_bytes_ = 0;
+  size_t live_before_prepare_ = 0;
+  size_t packed_bytes_ = 0;
+  int64_t launches_ = 0;
+  std::optional<Finding> finding_;
+};
+
+}  // namespace temper
