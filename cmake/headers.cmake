@@ -11,6 +11,7 @@ set(TEMPER_PUBLIC_HEADERS
   runtime/base/limits.h
   runtime/base/log.h
   runtime/base/status.h
+  runtime/base/tuning.h
   runtime/engine/engine.h
   runtime/engine/future.h
   runtime/graph/attribute.h

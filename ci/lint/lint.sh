@@ -13,6 +13,7 @@ shellcheck .ci/run .ci/nightly .ci/parts.sh ci/*.sh ci/*/*.sh ci/*/*/*.sh benchm
 actionlint
 python ci/layers.py
 python ci/lint/promises.py
+python ci/lint/thresholds.py
 python ci/defects/planted.py apply
 git apply --check tests/scenarios/*.patch
 python ci/lint/tidy.py

@@ -1,4 +1,5 @@
 // Runs generated graphs through the whole runtime, with every oracle on. Inputs are case files.
+#include "fuzz/generator/extreme/extreme_cases.h"
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/memory/memory_mutator.h"
@@ -10,6 +11,7 @@ namespace {
 struct Target : CaseTarget {
   CaseMutator mutator{registry()};
   HistoryMutator histories{registry()};
+  ExtremeCases extremes{registry(), ExtremeCases::Use::kRun};
   Case last_valid;
 };
 
@@ -30,6 +32,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
   if (parent.ok() && parent->is_valid() && !parent->large && !HasSymbolicGraph(*parent))
     target.last_valid = *parent;
+  if (seed % kExtremeOneIn == 0) return target.Emit(target.extremes.Generate(seed), data, max_size);
   if (seed % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
   if (seed % kValuesOneIn == 0) return target.Emit(GenerateValuesCase(seed), data, max_size);

@@ -2,6 +2,7 @@
 // resumed from a checkpoint with training that was never interrupted, and scenarios with their
 // plain models.
 
+#include "fuzz/generator/extreme/extreme_cases.h"
 #include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/training/training_mutator.h"
 #include "fuzz/targets/support/case_target.h"
@@ -14,6 +15,7 @@ constexpr unsigned kEditOneIn = 2;
 
 struct Target : CaseTarget {
   TrainingMutator mutator{registry()};
+  ExtremeCases extremes{registry(), ExtremeCases::Use::kGradient};
   HistoryMutator histories{registry()};
   // The last parent that was no scenario, with which a chain of edits goes on after scenarios.
   std::optional<Case> parent;
@@ -38,6 +40,7 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
     target.parent = *last;
   if (seed % kEditOneIn != 0)
     return target.Emit(target.mutator.GenerateScenario(seed), data, max_size);
+  if (seed / kEditOneIn % kExtremeOneIn == 0) return target.Emit(target.extremes.Generate(seed), data, max_size);
   if (seed / kEditOneIn % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
   return target.Emit(

@@ -6,7 +6,7 @@
 namespace temper {
 
 // The floats in the widest vector for which Temper or oneDNN has code: that of AVX-512.
-inline constexpr int64_t kWidestVector = 16;
+inline constexpr int64_t kWidestVector = 16;  // Fixed: by the hardware.
 
 // Returns how many blocks of `size` cover `total`, which must not be negative.
 constexpr int64_t CeilDiv(int64_t total, int64_t size) { return (total + size - 1) / size; }

@@ -92,11 +92,10 @@ KernelOr CopyKernel(const KernelRequest& /*request*/) {
 }
 
 absl::Status RequireTinyFloats(const KernelRequest& request) {
-  constexpr int64_t kTinyElements = 64;
+  const int64_t most = request.tuning.tiny_elements;
   const TensorType& output = request.output();
-  if (output.dtype() == DType::kFloat32 && output.elements() <= kTinyElements)
-    return absl::OkStatus();
-  return Unsupported("the output is not fp32 with at most ", kTinyElements, " elements");
+  if (output.dtype() == DType::kFloat32 && output.elements() <= most) return absl::OkStatus();
+  return Unsupported("the output is not fp32 with at most ", most, " elements");
 }
 
 KernelOr RealKernel(const KernelRequest& request,

@@ -49,7 +49,7 @@ Affines BatchNormAffines(const Chain& chain, const Node& node) {
 // Folding subtracts the scaled mean from the scaled input, which leaves the rounding errors of both
 // in every result. They are small only while the mean is not many times the standard deviation.
 bool HasModerateMean(const Chain& chain, const Node& node) {
-  constexpr double kMostDeviations = 1024;
+  constexpr double kMostDeviations = 1024;  // Fixed: a bound on the error, and no size.
   const double epsilon = chain.ParamsOf<BatchNormParams>(node).epsilon;
   return std::ranges::equal(
       ToDoubles(ConstantOf(chain, node.inputs[3])), ToDoubles(ConstantOf(chain, node.inputs[4])),

@@ -10,9 +10,6 @@
 namespace temper {
 namespace {
 
-// Two addends allow for a bias and a residual.
-constexpr int kMaxAddends = 2;
-
 bool IsMatrixProduct(const Node& node) { return node.op == "Gemm" || node.op == "MatMul"; }
 
 // Returns the value that the next node adds to the chain's result, if an epilogue can do that
@@ -48,14 +45,14 @@ std::optional<Activation> NextActivation(const Chain& chain) {
   return chain.ParamsOf<ActivationParams>(*node).fixed;
 }
 
-absl::Status FuseEpilogue(Chain& chain) {
+absl::Status FuseEpilogue(Chain& chain, int64_t max_addends) {
   const Node& head = chain.head();
   const bool takes_any = head.op == "Conv" || head.op == "ConvTranspose" || IsMatrixProduct(head);
   if (!takes_any && head.op != "BatchNormalization") return absl::OkStatus();
   if (!IsFloat(chain.TypeOf(chain.result()).dtype())) return absl::OkStatus();
 
   Node fused = head;
-  while (takes_any && fused.epilogue.addends < kMaxAddends) {
+  while (takes_any && fused.epilogue.addends < max_addends) {
     const std::optional<ValueId> addend = NextAddend(chain);
     if (!addend) break;
     fused.inputs.push_back(*addend);
@@ -74,7 +71,9 @@ absl::Status FuseEpilogue(Chain& chain) {
 }  // namespace
 
 absl::Status FuseEpilogues(Graph& graph, const Environment& environment) {
-  return Chain::ForEach(graph, environment.registry, FuseEpilogue);
+  return Chain::ForEach(graph, environment.registry, [&](Chain& chain) {
+    return FuseEpilogue(chain, environment.tuning.epilogue_addends);
+  });
 }
 
 }  // namespace temper

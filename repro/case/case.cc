@@ -35,7 +35,7 @@ std::vector<Port> CaseGraph::SessionOutputs() const {
 bool Case::IsWorkload() const {
   const auto needs_workload = [](const Step& step) { return step.kind().needs_workload; };
   return threads.size() != 1 || runtime.engine != Placement::kInline || !faults.empty() ||
-         schedule || process || runtime.device_total != 0 ||
+         schedule || process || runtime.device_total != 0 || runtime.tf32 ||
          std::ranges::any_of(threads[0], needs_workload);
 }
 

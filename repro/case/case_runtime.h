@@ -32,7 +32,10 @@ struct CaseRuntime {
   bool is_tight() const {
     return limit_bytes() < kAmpleMemory || (device_total != 0 && device_free < kAmpleMemory);
   }
-  size_t workspace_limit() const { return std::max<int64_t>(limit_bytes() / 4, 1); }
+  // The most scratch memory of one cuDNN algorithm, whether it is stated or the default.
+  size_t workspace_limit() const {
+    return workspace_bytes != 0 ? workspace_bytes : std::max<int64_t>(limit_bytes() / 4, 1);
+  }
 
   int64_t threads = 1;
   Device device = Device::kCpu;
@@ -50,6 +53,9 @@ struct CaseRuntime {
   int64_t device_free = 0;
   // Unless 0, the budget is this fraction of `device_free`, and `memory_limit` is ignored.
   double memory_fraction = 0;
+  bool tf32 = false;
+  int64_t workspace_bytes = 0;  // The key `workspace_limit`, for which 0 is the default.
+  Tuning tuning;
 };
 
 }  // namespace temper

@@ -18,6 +18,7 @@
 #include "repro/case/onnx/text_printer.h"
 #include "runtime/base/enum_names.h"
 #include "runtime/base/file.h"
+#include "runtime/base/tuning_fields.h"
 #include "runtime/tensor/convert.h"
 
 namespace temper {
@@ -157,6 +158,15 @@ std::string RuntimeText(const CaseRuntime& runtime) {
   if (runtime.device_total != 0)
     fields.push_back(Field("device_memory", Inline({Field("total", runtime.device_total),
                                                     Field("free", runtime.device_free)})));
+  if (runtime.tf32) fields.push_back(Field("tf32", "true"));
+  if (runtime.workspace_bytes != 0)
+    fields.push_back(Field("workspace_limit", runtime.workspace_bytes));
+  Fields tuning;
+  for (const TuningField& field : kTuningFields) {
+    if (runtime.tuning.*field.member != defaults.tuning.*field.member)
+      tuning.push_back(Field(field.name, runtime.tuning.*field.member));
+  }
+  if (!tuning.empty()) fields.push_back(Field("tuning", Inline(tuning)));
   return Inline(fields);
 }
 

@@ -1,10 +1,13 @@
 #include "repro/case/settings_reader.h"
 
+#include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
 #include "runtime/base/enum_names.h"
 #include "runtime/base/limits.h"
+#include "runtime/base/tuning_fields.h"
 
 namespace temper {
 namespace {
@@ -64,6 +67,15 @@ absl::Status ReadFound(const TomlValue& table, Found& found) {
   return table.Read("libraries", found.libraries);
 }
 
+absl::Status ReadTuning(const TomlValue& table, Tuning& tuning) {
+  std::array<std::string_view, kTuningFields.size()> keys;
+  std::ranges::transform(kTuningFields, keys.begin(), &TuningField::name);
+  ABSL_RETURN_IF_ERROR(table.RequireKeysAmong(keys));
+  for (const TuningField& field : kTuningFields)
+    ABSL_RETURN_IF_ERROR(table.ReadWithin(field.name, field.min, field.max, tuning.*field.member));
+  return absl::OkStatus();
+}
+
 absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
   if (const TomlValue* device = table.Find("device_memory")) {
     ABSL_RETURN_IF_ERROR(device->RequireTable({"total", "free"}));
@@ -87,7 +99,7 @@ absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
 absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
   ABSL_RETURN_IF_ERROR(table.RequireTable({"threads", "engine", "workers", "streams", "kernels",
                                            "guard", "memory_limit", "memory_fraction", "device",
-                                           "device_memory", "max_plans", "max_operators"}));
+"device_memory", "max_plans", "max_operators", "tf32", "workspace_limit", "tuning"}));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("threads", 1, kMaxThreads, runtime.threads));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("workers", 0, kMaxThreads, runtime.workers));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("streams", 1, kMaxThreads, runtime.streams));
@@ -98,6 +110,10 @@ absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
   ABSL_RETURN_IF_ERROR(table.ReadChoice("kernels", CaseRuntime::kKernelNames, runtime.kernels));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("guard", CaseRuntime::kGuardNames, runtime.guard));
   ABSL_RETURN_IF_ERROR(table.ReadChoice("device", kDeviceNames, runtime.device));
+  ABSL_RETURN_IF_ERROR(table.Read("tf32", runtime.tf32));
+  ABSL_RETURN_IF_ERROR(table.ReadWithin("workspace_limit", 0, kMaxBytes, runtime.workspace_bytes));
+  if (const TomlValue* tuning = table.Find("tuning"))
+    ABSL_RETURN_IF_ERROR(ReadTuning(*tuning, runtime.tuning));
   return ReadDeviceMemory(table, runtime);
 }
 

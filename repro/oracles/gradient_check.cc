@@ -68,6 +68,22 @@ void NarrowShapeOperands(Graph& graph, const Registry& registry) {
   }
 }
 
+// The statistics that LayerNormalization saves are never doubles, so this casts them.
+void WidenSavedStatistics(Graph& graph) {
+  for (Node& node : std::exchange(graph.nodes, {})) {
+    const size_t position = graph.nodes.size();
+    for (size_t i = 1; i < node.outputs.size() && node.op == "LayerNormalization"; ++i) {
+      if (node.outputs[i] == kNoValue) continue;
+      const ValueId saved = graph.AddValue({"saved"});
+      graph.nodes.push_back({.op = "Cast",
+                             .inputs = {saved},
+                             .outputs = {std::exchange(node.outputs[i], saved)},
+                             .attributes = {{"to", static_cast<int64_t>(DType::kFloat64)}}});
+    }
+    graph.nodes.insert(graph.nodes.begin() + static_cast<int64_t>(position), std::move(node));
+  }
+}
+
 bool PicksExtremes(const Node& node) {
   return node.op.ends_with("Max") || node.op.ends_with("Min") || node.op.ends_with("MaxPool");
 }
@@ -290,6 +306,7 @@ Graph InDouble(Graph graph, const Registry& registry) {
     }
   }
   NarrowShapeOperands(graph, registry);
+  WidenSavedStatistics(graph);
   return graph;
 }
 

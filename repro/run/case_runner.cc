@@ -9,6 +9,7 @@
 #include "repro/run/custom_kernel_counter.h"
 #include "repro/run/graph_case_runner.h"
 #include "repro/run/memory_levels.h"
+#include "repro/run/runtime_options.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/memory/system_memory.h"
 
@@ -87,16 +88,13 @@ Verdict CaseRunner::RunAgainstReference(const Case& c) {
   // The threads do not spin, since a campaign keeps every core busy.
   ABSL_ASSIGN_OR_RETURN(
       std::shared_ptr<Runtime> runtime,
-      Runtime::Create(environment_.registry,
-                      {.threads = static_cast<int>(c.runtime.threads),
-                       .engine = Placement::kInline,
-                       .workers = static_cast<int>(c.runtime.workers),
-                       .streams = static_cast<int>(c.runtime.streams),
-                       .memory_limit = static_cast<size_t>(c.runtime.memory_limit),
-                       .gpu = std::move(gpu),
-                       .threading = SystemThreading(absl::ZeroDuration()),
-                       .memory = guarded,
-                       .observer = CountCustomKernels(custom_kernels_, statistics_, recorder)}));
+      Runtime::Create(
+          environment_.registry,
+          RuntimeOptionsOf(c.runtime, {.gpu = std::move(gpu),
+                                       .threading = SystemThreading(absl::ZeroDuration()),
+                                       .memory = guarded,
+                                       .observer = CountCustomKernels(custom_kernels_, statistics_,
+                                                                      recorder)})));
   {
     GraphCaseRunner steps(c, {runtime, guarded.get(), *recorder, generators_,
                               reference_->environment(), statistics_, on_record_});

@@ -71,8 +71,11 @@ KernelOr PrepareJitTanh(const KernelRequest& request, int64_t extra) {
   const Resolved resolved{{type}, request.resolved.params};
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
   return std::ranges::find(registry->KernelsFor("Tanh"), "onednn", &KernelDef::name)
-      ->prepare(
-          {{request.node, request.opset, {{&type}}}, resolved, request.allocator, request.pool});
+      ->prepare({{request.node, request.opset, {{&type}}},
+                 resolved,
+                 request.allocator,
+                 request.pool,
+                 request.tuning});
 }
 
 // Launches JIT code twice with nothing to order the launches. TSan must see a race on their shared

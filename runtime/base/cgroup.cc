@@ -14,7 +14,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Version 1 writes a number near 2^63 for "no limit".
+// Fixed: version 1 writes a number near 2^63 for "no limit".
 constexpr uint64_t kNoLimit = uint64_t{1} << 62;
 
 bool ListContains(std::string_view names, std::string_view name) {

@@ -163,9 +163,8 @@ void ThreadPool::ParallelFor(int count, absl::FunctionRef<void(int)> task) {
 
 void ThreadPool::ParallelRanges(int64_t items, int64_t bytes_per_item,
                                 absl::FunctionRef<void(int64_t, int64_t)> range) {
-  constexpr int64_t kBytesPerTask = 16 << 10;
-  const int64_t tasks =
-      std::clamp<int64_t>(std::min(items, items * bytes_per_item / kBytesPerTask), 1, threads());
+  const int64_t tasks = std::clamp<int64_t>(
+      std::min(items, items * bytes_per_item / size_.bytes_per_task), 1, threads());
   ParallelFor(static_cast<int>(tasks),
               [&](int task) { range(items * task / tasks, items * (task + 1) / tasks); });
 }

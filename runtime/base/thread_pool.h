@@ -8,6 +8,7 @@
 #include "absl/functional/function_ref.h"
 
 #include "runtime/base/threading.h"
+#include "runtime/base/tuning.h"
 
 namespace temper {
 
@@ -15,6 +16,7 @@ struct PoolSize {
   int threads = 1;  // The number of parts into which a kernel divides a loop.
   int cores = 1;    // How many threads may be busy at once, helping callers included.
   int workers = 0;  // How many threads to start.
+  int64_t bytes_per_task = Tuning().bytes_per_task;  // The smallest part of ParallelRanges.
 };
 
 // One set of threads for the engine's tasks and for the parallel loops inside kernels, oneDNN's

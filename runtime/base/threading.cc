@@ -30,7 +30,7 @@ class SystemMonitor final : public Monitor {
  public:
   void Lock(Site) override ABSL_NO_THREAD_SAFETY_ANALYSIS {
     // Our locks are held for far less time than it takes to sleep and wake.
-    for (int attempt = 0; attempt < 64; ++attempt) {
+    for (int attempt = 0; attempt < 64; ++attempt) {  // Fixed: a time, and no size.
       if (mutex_.try_lock()) return;
       __builtin_ia32_pause();
     }

@@ -4,6 +4,7 @@
 
 #include "runtime/base/enum_names.h"
 #include "runtime/base/limits.h"
+#include "runtime/base/tuning_fields.h"
 #include "runtime/engine/engine_core.h"
 
 namespace temper {
@@ -20,6 +21,7 @@ absl::StatusOr<std::shared_ptr<Engine>> Engine::Create(std::shared_ptr<Threading
   }
   if (!magic_enum::enum_contains(options.placement))
     return Invalid("there is no placement with the number ", static_cast<int>(options.placement));
+  ABSL_RETURN_IF_ERROR(CheckTuning(options.tuning));
   if (threading == nullptr) threading = SystemThreading();
   auto core = std::make_shared<EngineCore>(std::move(threading), options);
   ABSL_RETURN_IF_ERROR(RegisterThreadOwner(core));

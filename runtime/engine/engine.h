@@ -10,6 +10,7 @@
 
 #include "absl/functional/any_invocable.h"
 
+#include "runtime/base/tuning.h"
 #include "runtime/engine/future.h"
 
 // The engine on which all runs and eager operators execute. A program may give it tasks of its own,
@@ -94,6 +95,7 @@ struct EngineOptions {
   int threads = 1;  // The number of parts into which a kernel divides a loop.
   int workers = 1;  // How many threads may be busy at once.
   int streams = 1;  // How many threads Placement::kPerDevice spreads tasks over.
+  Tuning tuning;    // An engine uses only `bytes_per_task`.
 };
 
 // What becomes of unfinished work when its engine is closed: it is cancelled, or runs to its end.

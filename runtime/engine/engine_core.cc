@@ -15,7 +15,10 @@ PoolSize SizeFor(const EngineOptions& options) {
   int workers = options.workers;
   if (options.placement == Placement::kInline) --workers;
   if (options.placement == Placement::kPerDevice) workers = std::max(workers, options.streams);
-  return {.threads = options.threads, .cores = options.workers, .workers = workers};
+  return {.threads = options.threads,
+          .cores = options.workers,
+          .workers = workers,
+          .bytes_per_task = options.tuning.bytes_per_task};
 }
 
 // Returns the fewest independent parts for which a task of `job` should add further tasks.

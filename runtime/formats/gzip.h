@@ -17,7 +17,7 @@ namespace temper {
 class GzipReader {
  public:
   // No zipped byte stands for more than this many, which is the limit of the deflate algorithm.
-  static constexpr uint64_t kMaxExpansion = 1032;
+  static constexpr uint64_t kMaxExpansion = 1032;  // Fixed: by the format.
 
   static absl::StatusOr<GzipReader> Open(const std::filesystem::path& path);
 

@@ -17,7 +17,7 @@ struct GpuArray {
   Format format = Format::kOther;
 };
 
-inline constexpr int kMaxElementInputs = 5;
+inline constexpr int kMaxElementInputs = 5;  // Fixed: the size of an array that a GPU reads.
 
 // The arrays of one launch. The kernel touches no other memory.
 struct ElementOperands {

@@ -9,8 +9,6 @@
 namespace temper {
 namespace {
 
-// Copies pass through pinned memory in pieces, so a large weight pins little.
-constexpr size_t kStagingPieceBytes = size_t{4} << 20;
 constexpr size_t kUnbounded = std::numeric_limits<size_t>::max();
 
 }  // namespace
@@ -70,10 +68,11 @@ absl::Status Gpu::Start() {
   // The libraries are opened before the pool is sized, since their handles take GPU memory too.
   ABSL_ASSIGN_OR_RETURN(
       libraries_, driver_->OpenLibraries(streams_.handles().first(options_.streams), *threading_));
-  ABSL_ASSIGN_OR_RETURN(
-      memory_, OrderedPool::Create(*driver_, kDevice, streams_, threading_, options_.budget));
-  ABSL_ASSIGN_OR_RETURN(staging_,
-                        OrderedPool::Create(*driver_, kPinned, streams_, threading_, {kUnbounded}));
+  if (libraries_ != nullptr) libraries_->SetTuning(options_.tuning);
+  ABSL_ASSIGN_OR_RETURN(memory_, OrderedPool::Create(*driver_, kDevice, streams_, threading_,
+                                                     options_.budget, options_.tuning));
+  ABSL_ASSIGN_OR_RETURN(staging_, OrderedPool::Create(*driver_, kPinned, streams_, threading_,
+                                                      {kUnbounded}, options_.tuning));
   if (options_.workspace_limit == 0) options_.workspace_limit = allocator()->limit_bytes() / 4;
   return absl::OkStatus();
 }
@@ -105,8 +104,9 @@ absl::Status Gpu::Copy(GpuDriver::Memory to, OrderedPool::Block& staging, const 
 }
 
 absl::Status Gpu::Upload(std::span<const std::byte> source, const Buffer& destination) {
-  for (size_t offset = 0; offset < source.size(); offset += kStagingPieceBytes) {
-    const auto piece = source.subspan(offset, std::min(kStagingPieceBytes, source.size() - offset));
+  const size_t piece_bytes = options_.tuning.transfer_piece_bytes;
+  for (size_t offset = 0; offset < source.size(); offset += piece_bytes) {
+    const auto piece = source.subspan(offset, std::min(piece_bytes, source.size() - offset));
     ABSL_ASSIGN_OR_RETURN(OrderedPool::Block staging, staging_->Take(piece.size(), std::nullopt));
     const absl::Cleanup retire = [&] { staging_->Retire(std::move(staging)); };
     std::ranges::copy(piece, staging.memory.data.get());
@@ -116,8 +116,9 @@ absl::Status Gpu::Upload(std::span<const std::byte> source, const Buffer& destin
 }
 
 absl::Status Gpu::Download(const Buffer& source, std::span<std::byte> destination) {
-  for (size_t offset = 0; offset < destination.size(); offset += kStagingPieceBytes) {
-    const size_t bytes = std::min(kStagingPieceBytes, destination.size() - offset);
+  const size_t piece_bytes = options_.tuning.transfer_piece_bytes;
+  for (size_t offset = 0; offset < destination.size(); offset += piece_bytes) {
+    const size_t bytes = std::min(piece_bytes, destination.size() - offset);
     ABSL_ASSIGN_OR_RETURN(OrderedPool::Block staging, staging_->Take(bytes, std::nullopt));
     const absl::Cleanup retire = [&] { staging_->Retire(std::move(staging)); };
     ABSL_RETURN_IF_ERROR(Copy(GpuDriver::Memory::kPinned, staging, source, offset));

@@ -15,6 +15,7 @@ struct GpuOptions {
   Budget budget;
   size_t workspace_limit = 0;  // The most scratch memory of one kernel. 0 means budget / 4.
   bool tf32 = false;
+  Tuning tuning;
 };
 
 // A GPU with its streams and pools. Work is queued and returns at once; only a download waits.

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "runtime/base/threading.h"
+#include "runtime/base/tuning.h"
 #include "runtime/gpu/element_kernel.h"
 #include "runtime/memory/raw_memory.h"
 
@@ -17,6 +18,8 @@ class GpuLibraries {
   virtual ~GpuLibraries() = default;
   // Forgets the handles, which must not be destroyed once the driver has begun to unload.
   virtual void Abandon() = 0;
+  // The runtime calls this once, before it prepares any kernel.
+  virtual void SetTuning(const Tuning& /*tuning*/) {}
 };
 
 // The device seam: the part of CUDA's runtime API that Temper uses, with CUDA's rules. Give an

@@ -6,10 +6,6 @@
 namespace temper {
 namespace {
 
-// How far the host may run ahead of the GPU. Beyond either, taking a block waits for the streams.
-constexpr size_t kMaxRetiredBytes = size_t{32} << 20;
-constexpr size_t kMaxRetiredBlocks = 256;
-
 class DriverMemory final : public RawMemory {
  public:
   DriverMemory(GpuDriver& driver, GpuDriver::Memory memory) : driver_(driver), memory_(memory) {}
@@ -33,16 +29,21 @@ class DriverMemory final : public RawMemory {
 
 absl::StatusOr<std::unique_ptr<OrderedPool>> OrderedPool::Create(
     GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
-    const std::shared_ptr<Threading>& threading, Budget budget) {
+    const std::shared_ptr<Threading>& threading, Budget budget, const Tuning& tuning) {
   ABSL_ASSIGN_OR_RETURN(
       std::shared_ptr<Allocator> allocator,
-      Allocator::Create(std::make_shared<DriverMemory>(driver, memory), threading, budget));
-  return std::unique_ptr<OrderedPool>(new OrderedPool(std::move(allocator), streams, *threading));
+      Allocator::Create(std::make_shared<DriverMemory>(driver, memory), threading, budget, tuning));
+  return std::unique_ptr<OrderedPool>(
+      new OrderedPool(std::move(allocator), streams, *threading, tuning));
 }
 
 OrderedPool::OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams,
-                         Threading& threading)
-    : allocator_(std::move(allocator)), streams_(streams), monitor_(threading.NewMonitor()) {}
+                         Threading& threading, const Tuning& tuning)
+    : allocator_(std::move(allocator)),
+      streams_(streams),
+      max_retired_bytes_(tuning.retired_bytes),
+      max_retired_blocks_(tuning.retired_blocks),
+      monitor_(threading.NewMonitor()) {}
 
 absl::StatusOr<OrderedPool::Block> OrderedPool::Take(size_t bytes, std::optional<int> stream) {
   if (stream && allocator_->is_pooled()) {
@@ -81,7 +82,7 @@ bool OrderedPool::Reclaim() {
   retired_.remove_if([&](const Block& block) { return block.usage.HasEnded(progress); });
   size_t bytes = 0;
   for (const Block& block : retired_) bytes += block.memory.size;
-  return bytes > kMaxRetiredBytes || retired_.size() > kMaxRetiredBlocks;
+  return bytes > max_retired_bytes_ || retired_.size() > max_retired_blocks_;
 }
 
 void OrderedPool::AwaitRetired() {

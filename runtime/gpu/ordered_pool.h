@@ -22,7 +22,7 @@ class OrderedPool {
 
   static absl::StatusOr<std::unique_ptr<OrderedPool>> Create(
       GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
-      const std::shared_ptr<Threading>& threading, Budget budget);
+      const std::shared_ptr<Threading>& threading, Budget budget, const Tuning& tuning);
 
   // Returns a block for use on `stream`. Without a stream, the block has no queued work.
   absl::StatusOr<Block> Take(size_t bytes, std::optional<int> stream);
@@ -34,7 +34,8 @@ class OrderedPool {
   const std::shared_ptr<Allocator>& allocator() const { return allocator_; }
 
  private:
-  OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams, Threading& threading);
+  OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams, Threading& threading,
+              const Tuning& tuning);
 
   std::optional<Block> TakeRetired(size_t bytes, int stream);
   // Frees the retired blocks whose work has ended. Returns whether too many stay retired.
@@ -43,6 +44,8 @@ class OrderedPool {
 
   const std::shared_ptr<Allocator> allocator_;
   GpuStreams& streams_;
+  const size_t max_retired_bytes_;
+  const size_t max_retired_blocks_;
   const std::unique_ptr<Monitor> monitor_;
   std::list<Block> retired_ ABSL_GUARDED_BY(*monitor_);
 };

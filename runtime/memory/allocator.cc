@@ -7,6 +7,7 @@
 
 #include "runtime/base/process.h"
 #include "runtime/base/threading.h"
+#include "runtime/base/tuning_fields.h"
 #include "runtime/memory/block_map.h"
 #include "runtime/memory/poison.h"
 #include "runtime/memory/system_memory.h"
@@ -14,20 +15,14 @@
 namespace temper {
 namespace {
 
-// Small requests share a chunk. The size of a new chunk grows with the pool, between these bounds.
-constexpr size_t kMinChunkBytes = size_t{64} << 10;
-constexpr size_t kMaxChunkBytes = size_t{2} << 20;
-// The pool keeps idle chunks while it holds no more than twice its peak, plus this.
-constexpr size_t kSlackBytes = size_t{1} << 20;
-constexpr size_t kQuarantineBytes = size_t{1} << 20;
-constexpr size_t kDescribedBlocks = 3;
+constexpr size_t kDescribedBlocks = 3;  // Fixed: the length of a report.
 // This is far above any machine's memory, and so far below the end of size_t that rounding is safe.
-constexpr size_t kMaxLimitBytes = size_t{1} << 60;
+constexpr size_t kMaxLimitBytes = size_t{1} << 60;  // Fixed: by the width of size_t.
 
 class PoolAllocator final : public Allocator {
  public:
   PoolAllocator(std::shared_ptr<RawMemory> memory, std::shared_ptr<Threading> threading,
-                size_t limit_bytes, std::string_view setting);
+                size_t limit_bytes, std::string_view setting, const Tuning& tuning);
   ~PoolAllocator() override { Trim(); }
 
   absl::StatusOr<Buffer> Allocate(size_t bytes, size_t alignment) override;
@@ -59,6 +54,7 @@ class PoolAllocator final : public Allocator {
   const bool pooled_;
   const size_t limit_bytes_;
   const std::string_view setting_;  // For errors: the option that set the limit.
+  const Tuning tuning_;
   const ForkCheck fork_;
   const std::unique_ptr<Monitor> monitor_;
   BlockMap blocks_ ABSL_GUARDED_BY(*monitor_);
@@ -78,7 +74,8 @@ absl::StatusOr<Buffer> Buffer::OnHeap(size_t bytes) {
 
 absl::StatusOr<std::shared_ptr<Allocator>> Allocator::Create(std::shared_ptr<RawMemory> memory,
                                                              std::shared_ptr<Threading> threading,
-                                                             Budget budget) {
+                                                             Budget budget, const Tuning& tuning) {
+  ABSL_RETURN_IF_ERROR(CheckTuning(tuning));
   if (!(budget.fraction > 0) || budget.fraction > 1)
     return Invalid("memory_fraction is ", budget.fraction, "; expected more than 0 and at most 1");
   if (memory == nullptr) memory = SystemMemory();
@@ -91,17 +88,19 @@ absl::StatusOr<std::shared_ptr<Allocator>> Allocator::Create(std::shared_ptr<Raw
   return std::make_shared<PoolAllocator>(
       std::move(memory), std::move(threading), std::min(budget.bytes, kMaxLimitBytes),
       in_bytes ? "memory_limit (--memory-limit)"
-               : "memory_fraction (--memory-fraction), or set memory_limit");
+               : "memory_fraction (--memory-fraction), or set memory_limit",
+      tuning);
 }
 
 PoolAllocator::PoolAllocator(std::shared_ptr<RawMemory> memory,
                              std::shared_ptr<Threading> threading, size_t limit_bytes,
-                             std::string_view setting)
+                             std::string_view setting, const Tuning& tuning)
     : memory_(std::move(memory)),
       threading_(std::move(threading)),
       pooled_(memory_->blocks_are_reusable()),
       limit_bytes_(limit_bytes),
       setting_(setting),
+      tuning_(tuning),
       monitor_(threading_->NewMonitor()),
       stats_{.limit_bytes = limit_bytes} {}
 
@@ -132,13 +131,15 @@ absl::StatusOr<PoolAllocator::Handle> PoolAllocator::FindRoom(size_t bytes, size
   const size_t chunk_bytes = ChunkBytesFor(bytes + kRedZoneBytes);
   // A small, long-lived block would keep a large idle chunk from serving the next large request.
   const auto suits = [&](const std::optional<Handle>& fit) ABSL_NO_THREAD_SAFETY_ANALYSIS {
-    return fit && (!blocks_.IsWholeChunk(*fit) || (*fit)->bytes <= 4 * chunk_bytes);
+    return fit && (!blocks_.IsWholeChunk(*fit) ||
+                   (*fit)->bytes <= tuning_.idle_chunk_factor * chunk_bytes);
   };
   if (const std::optional<Handle> fit = blocks_.BestFit(bytes + kRedZoneBytes); suits(fit))
     return *fit;
 
   const size_t peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes + bytes);
-  if (stats_.reserved_bytes + chunk_bytes <= 2 * peak_bytes + kSlackBytes) {
+  if (stats_.reserved_bytes + chunk_bytes <=
+      tuning_.reserve_factor * peak_bytes + tuning_.slack_bytes) {
     if (absl::StatusOr<Handle> chunk = Grow(chunk_bytes, alignment); chunk.ok()) return chunk;
   }
   // The pool is at its limit, or holds much more than its peak. So it reuses the quarantined
@@ -152,9 +153,11 @@ absl::StatusOr<PoolAllocator::Handle> PoolAllocator::FindRoom(size_t bytes, size
 }
 
 size_t PoolAllocator::ChunkBytesFor(size_t bytes) const {
-  const size_t shared = std::clamp(stats_.reserved_bytes / 4, kMinChunkBytes, kMaxChunkBytes);
+  const size_t grown = PercentOf(stats_.reserved_bytes, tuning_.chunk_growth_percent);
+  const size_t shared =
+      std::min<size_t>(std::max<size_t>(grown, tuning_.min_chunk_bytes), tuning_.max_chunk_bytes);
   // One small block keeps a whole chunk alive, so under a tight limit the chunks must be small.
-  return std::max(bytes, AlignUp(std::min(shared, limit_bytes_ / 16)));
+  return std::max(bytes, AlignUp(std::min(shared, limit_bytes_ / tuning_.chunks_per_budget)));
 }
 
 absl::StatusOr<PoolAllocator::Handle> PoolAllocator::Grow(size_t bytes, size_t alignment) {
@@ -187,7 +190,7 @@ void PoolAllocator::Release(Handle block) {
   block->stack_marker.reset();
   Poison(block->data, block->bytes);
   if (kPoisoning && pooled_) {
-    ShrinkQuarantine(kQuarantineBytes);
+    ShrinkQuarantine(tuning_.quarantine_bytes);
     quarantine_.push_back(block);
     quarantined_bytes_ += block->bytes;
     return;

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "runtime/base/status.h"
+#include "runtime/base/tuning.h"
 
 // Buffers, and the pool from which a runtime takes them. Most programs only pass a runtime's
 // allocator on, so that weights count in its budget:
@@ -22,7 +23,7 @@ class Threading;  // runtime/base/threading.h
 
 // The alignment of pooled blocks, scratch memory and packed weights. A tensor needs only that of
 // its element type.
-inline constexpr size_t kVectorAlignment = 64;
+inline constexpr size_t kVectorAlignment = 64;  // Fixed: the size of the widest vector.
 
 // Rounds up to a multiple of kVectorAlignment.
 constexpr size_t AlignUp(size_t bytes) {
@@ -71,11 +72,12 @@ struct MemoryStats {
 class Allocator : public std::enable_shared_from_this<Allocator> {
  public:
   // Returns an empty pool over `memory`. Null selects the heap, or the system's threads. Fails with
-  // InvalidArgument unless the budget's fraction is above 0 and at most 1, and with the error of
-  // `memory` if that cannot say how much is free.
+  // InvalidArgument unless the budget's fraction is above 0 and at most 1 and `tuning` is in range,
+  // and with the error of `memory` if that cannot say how much is free.
   static absl::StatusOr<std::shared_ptr<Allocator>> Create(std::shared_ptr<RawMemory> memory,
                                                            std::shared_ptr<Threading> threading,
-                                                           Budget budget = {});
+                                                           Budget budget = {},
+                                                           const Tuning& tuning = {});
   virtual ~Allocator() = default;
 
   // Returns a buffer with unspecified contents. The pool stays usable after any of these errors:

@@ -12,7 +12,7 @@ namespace temper {
 namespace {
 
 constexpr size_t kCacheLineBytes = 64;
-constexpr size_t kHugePageBytes = size_t{2} << 20;
+constexpr size_t kHugePageBytes = size_t{2} << 20;  // Fixed: by the hardware.
 constexpr int kLongestLine = 80;
 
 MemoryInfo WithinCgroup(MemoryInfo machine) {

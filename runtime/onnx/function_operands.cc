@@ -50,7 +50,7 @@ absl::Status RequireFirstRanks(const NodeContext& context, size_t count, int ran
 }
 
 absl::Status CheckAttention(const NodeContext& context) {
-  constexpr size_t kMask = 3;
+  constexpr size_t kMask = 3;  // Fixed: the input's position in ONNX.
   const TensorType& q = context.type(0);
   const int64_t heads = q.rank() == 4 ? q.dim(1) : context.Int("q_num_heads", 1);
   for (size_t input = 1; input < context.inputs.size(); ++input) {

@@ -101,7 +101,7 @@ class Inliner {
   // Counts the memory of one more piece of the result against the limit. Functions that each call
   // the next twice would otherwise let a small file grow exponentially.
   absl::Status Charge(size_t bytes) {
-    constexpr size_t kOverhead = 64;
+    constexpr size_t kOverhead = 64;  // Fixed: part of how kMaxInlinedBytes is counted.
     if (bytes + kOverhead > room_)
       return Invalid("inlining the model's functions adds more than ", kMaxInlinedBytes >> 20,
                      " MiB");

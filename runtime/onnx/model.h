@@ -72,6 +72,9 @@ absl::StatusOr<std::string> SerializeModel(const Graph& graph);
 struct SaveOptions {
   // A model that would be larger keeps its weights as external data. So does any above 2 GiB.
   size_t max_model_bytes = std::numeric_limits<size_t>::max();
+  // Smaller tensors stay inside such a model, because other tools read shapes and axes without the
+  // data file.
+  size_t min_external_bytes = 1024;
 };
 
 // Writes what SerializeModel returns to the file `path`, and makes the missing folders above it.

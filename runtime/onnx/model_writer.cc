@@ -16,8 +16,6 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// Smaller tensors stay inside, because other tools read shapes and axes without the data file.
-constexpr size_t kMinExternalBytes = 1024;
 // Each tensor in the data file starts on a page boundary, so that readers can map it.
 constexpr size_t kPageBytes = 4096;
 constexpr std::array<char, kPageBytes> kPadding{};
@@ -44,14 +42,14 @@ class ModelWriter {
     return bytes;
   }
 
-  // Makes the larger tensors refer to the data file `location`. Returns the parts of that file,
-  // which point into the graph's tensors.
-  std::vector<std::string_view> MoveToDataFile(const std::string& location) {
+  // Makes the tensors of at least `min_bytes` refer to the data file `location`. Returns the parts
+  // of that file, which point into the graph's tensors.
+  std::vector<std::string_view> MoveToDataFile(const std::string& location, size_t min_bytes) {
     std::vector<std::string_view> parts;
     size_t offset = 0;
     for (const auto& [tensor, proto] : std::exchange(pending_, {})) {
       const size_t length = tensor.bytes().size();
-      if (length < kMinExternalBytes) {
+      if (length < min_bytes) {
         pending_.emplace_back(tensor, proto);
         continue;
       }
@@ -111,9 +109,9 @@ absl::Status WriteDataFile(const fs::path& data, std::span<const std::string_vie
   return ReplaceFile(*SystemFiles(), data, parts);
 }
 
-absl::Status SaveWithDataFile(ModelWriter& writer, const fs::path& path) {
+absl::Status SaveWithDataFile(ModelWriter& writer, const fs::path& path, size_t min_bytes) {
   const fs::path data = NewDataPath(path);
-  const std::vector<std::string_view> parts = writer.MoveToDataFile(data.filename());
+  const std::vector<std::string_view> parts = writer.MoveToDataFile(data.filename(), min_bytes);
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, InContext(writer.Finish(), path.string()));
   absl::Status status = parts.empty() ? absl::OkStatus() : WriteDataFile(data, parts, path);
   if (status.ok()) status = WriteFile(path, bytes);
@@ -137,7 +135,7 @@ absl::Status SaveModel(const Graph& graph, const fs::path& path, const SaveOptio
   ModelWriter writer;
   ABSL_RETURN_IF_ERROR(InContext(writer.Start(graph), path.string()));
   if (writer.EstimateBytes() > std::min(options.max_model_bytes, kMaxWrittenProtobufBytes))
-    return SaveWithDataFile(writer, path);
+    return SaveWithDataFile(writer, path, options.min_external_bytes);
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, writer.Finish());
   return WriteFile(path, bytes);
 }

@@ -12,7 +12,7 @@ namespace {
 using Tensors = std::vector<Tensor>;
 
 // The interpreter cannot be cancelled, so it refuses long loops.
-constexpr int kMaxInterpretedRuns = 1000;
+constexpr int kMaxInterpretedRuns = 1000;  // Fixed: a limit, which its error states.
 
 absl::StatusOr<Tensors> Interpret(const Graph& graph, Tensors inputs,
                                   const Environment& environment) {

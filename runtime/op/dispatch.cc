@@ -111,8 +111,8 @@ absl::Status AllocateAndLaunch(const Graph& graph, const Node& node, const Prepa
 absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& context,
                                        KernelTier tier, const Environment& environment) {
   ABSL_ASSIGN_OR_RETURN(Resolved resolved, Resolve(graph, context, environment.registry));
-  const KernelRequest request{context, resolved, environment.allocator, environment.pool,
-                              environment.gpu};
+  const KernelRequest request{context,          resolved,           environment.allocator,
+                              environment.pool, environment.tuning, environment.gpu};
   const std::vector<Tensor> constants = ConstantsOf(context);
   const bool logs = tier == KernelTier::kTuned && IsVerboseLogging();
   std::vector<std::string> declines;

@@ -19,6 +19,7 @@ struct Environment {
   Allocator& allocator;
   ThreadPool& pool;
   KernelObserver& observer;
+  const Tuning& tuning;
   int parallel_nodes = 1;  // How many nodes of one run may be in progress at once.
   Gpu* gpu = nullptr;      // Null if the runtime has none.
 };

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/base/thread_pool.h"
+#include "runtime/base/tuning.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/op/kernel_tier.h"
 #include "runtime/op/op_def.h"
@@ -98,7 +99,8 @@ struct KernelRequest : NodeContext {
   const Resolved& resolved;
   Allocator& allocator;  // For what the kernel keeps, such as packed weights.
   ThreadPool& pool;
-  Gpu* gpu = nullptr;  // Null if the runtime has none.
+  const Tuning& tuning;  // The sizes at which kernels change how they work.
+  Gpu* gpu = nullptr;    // Null if the runtime has none.
 };
 
 using KernelOr = absl::StatusOr<std::unique_ptr<Kernel>>;

@@ -33,7 +33,7 @@ void RedirectUnusedOutputs(Node& node, const Uses& uses) {
 // that the code behind the value becomes dead.
 absl::Status ReplaceUnusedCarriedValues(Node& node, const Uses& uses,
                                         const Environment& environment) {
-  constexpr size_t kFirstCarried = 2;
+  constexpr size_t kFirstCarried = 2;  // Fixed: the input's position in ONNX.
   const ValueId replacement = node.input(0) != kNoValue ? node.input(0) : node.input(1);
   for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
     // A body that does not fit its node is left for the run to report.

@@ -1,5 +1,4 @@
 #include <algorithm>
-#include <array>
 #include <utility>
 
 #include "runtime/graph/subgraph.h"
@@ -9,10 +8,6 @@
 
 namespace temper {
 namespace {
-
-// The most elements of a result that each round folds. The first round covers any list that decides
-// a shape. Only in the last can folding a value that turns out to be dead cost much.
-constexpr std::array<int64_t, 3> kElementsByRound = {64, 1 << 16, kMaxElements};
 
 bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
   for (size_t i = 0; i < context.inputs.size(); ++i) {
@@ -122,7 +117,9 @@ absl::Status FoldConstants(Graph& graph, const Environment& environment) {
   ABSL_RETURN_IF_ERROR(EliminateDeadCaptures(graph, environment));
   // Folding makes more code dead: what only Shape reads, or only the branch that an If does not
   // take. Smaller values decide that, so the larger ones wait for a later round.
-  for (const int64_t max_elements : kElementsByRound) {
+  const Tuning& tuning = environment.tuning;
+  for (const int64_t max_elements :
+       {tuning.first_fold_elements, tuning.second_fold_elements, kMaxElements}) {
     ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
     Folder folder(graph, environment, max_elements);
     ABSL_RETURN_IF_ERROR(folder.Fold(std::exchange(graph.nodes, {})));

@@ -2,6 +2,7 @@
 #include <numeric>
 #include <utility>
 
+#include "runtime/base/tuning_fields.h"
 #include "runtime/gpu/gpu.h"
 #include "runtime/graph/structure.h"
 #include "runtime/passes/passes.h"
@@ -10,8 +11,6 @@
 
 namespace temper {
 namespace {
-
-constexpr size_t kSmallArenaBytes = size_t{64} << 10;
 
 constexpr Pass kFolding = {"constant folding", FoldConstants};
 constexpr Pass kCommonSubexpressions = {"common subexpressions", EliminateCommonSubexpressions};
@@ -86,8 +85,9 @@ absl::Status PlaceOnGpu(Plan& plan, Gpu& gpu) {
 // Decides which nodes may run at once, and then where their values lie.
 void PlanStrandsAndMemory(Plan& plan, const Environment& environment) {
   const int nodes = static_cast<int>(plan.planned_nodes.size());
+  const Tuning& tuning = environment.tuning;
   const bool pooled = environment.allocator.is_pooled();
-  plan.memory = pooled ? PlanMemory(plan, NodeOrder(nodes)) : Unplanned(plan);
+  plan.memory = pooled ? PlanMemory(plan, NodeOrder(nodes), tuning) : Unplanned(plan);
   if (nodes > 0) {
     plan.strands = {{.nodes = std::vector<int>(nodes)}};
     std::iota(plan.strands[0].nodes.begin(), plan.strands[0].nodes.end(), 0);
@@ -97,15 +97,16 @@ void PlanStrandsAndMemory(Plan& plan, const Environment& environment) {
   std::vector<Strand> strands = FindStrands(producers);
   if (strands.size() <= 1) return;
   if (pooled) {
-    MemoryPlan parallel = PlanMemory(plan, NodeOrder(producers, strands));
+    MemoryPlan parallel = PlanMemory(plan, NodeOrder(producers, strands), tuning);
     const size_t serial_bytes = plan.memory.arena_bytes;
     // Under a tight budget, fitting matters more than running branches at once.
-    if (parallel.arena_bytes > std::max(serial_bytes, environment.allocator.limit_bytes() / 4))
-      return;
+    const size_t share =
+        PercentOf(environment.allocator.limit_bytes(), tuning.parallel_arena_percent);
+    if (parallel.arena_bytes > std::max(serial_bytes, share)) return;
     // An arena must have room for all branches at once. With many more branches than threads,
     // taking blocks from the pool as they are needed uses less memory.
-    const bool is_small_enough =
-        parallel.arena_bytes <= serial_bytes * environment.parallel_nodes + kSmallArenaBytes;
+    const bool is_small_enough = parallel.arena_bytes <= serial_bytes * environment.parallel_nodes +
+                                                             tuning.small_arena_bytes;
     plan.memory = is_small_enough ? std::move(parallel) : Unplanned(plan);
   }
   plan.strands = std::move(strands);

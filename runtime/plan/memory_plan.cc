@@ -27,10 +27,10 @@ class StorageFinder {
     for (const Port& output : plan.graph.outputs) is_output_[output.value] = true;
   }
 
-  MemoryPlan Run() && {
+  MemoryPlan Run(const Tuning& tuning) && {
     const int nodes = static_cast<int>(plan_.planned_nodes.size());
     for (int index = 0; index < nodes; ++index) Visit(index);
-    const Packing packing = Pack(lifetimes_, order_, nodes);
+    const Packing packing = Pack(lifetimes_, order_, nodes, tuning);
     for (size_t i = 0; i < storages_.size(); ++i) {
       if (packing.offsets[i])
         *storages_[i].location = {MemoryLocation::Kind::kArena, *packing.offsets[i]};
@@ -105,8 +105,8 @@ class StorageFinder {
 
 }  // namespace
 
-MemoryPlan PlanMemory(const Plan& plan, const NodeOrder& order) {
-  return StorageFinder(plan, order).Run();
+MemoryPlan PlanMemory(const Plan& plan, const NodeOrder& order, const Tuning& tuning) {
+  return StorageFinder(plan, order).Run(tuning);
 }
 
 MemoryPlan Unplanned(const Plan& plan) {

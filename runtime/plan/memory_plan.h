@@ -5,6 +5,7 @@
 #include <optional>
 #include <vector>
 
+#include "runtime/base/tuning.h"
 #include "runtime/plan/node_order.h"
 
 namespace temper {
@@ -32,7 +33,7 @@ struct MemoryPlan {
 };
 
 // Returns locations that are safe in every run that keeps to `order`.
-MemoryPlan PlanMemory(const Plan& plan, const NodeOrder& order);
+MemoryPlan PlanMemory(const Plan& plan, const NodeOrder& order, const Tuning& tuning);
 // Returns locations in which every value and every scratch memory has a block of its own.
 MemoryPlan Unplanned(const Plan& plan);
 

@@ -3,17 +3,17 @@
 #include <algorithm>
 #include <limits>
 #include <numeric>
+#include <utility>
 
+#include "runtime/base/tuning_fields.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/memory/poison.h"
 
 namespace temper {
 namespace {
 
-constexpr int kMaxSpanNodes = 512;
-constexpr size_t kMaxNeighbors = 1024;
 // Keeps sums of sizes far from overflow. No machine has a pool that large.
-constexpr size_t kMaxPlacedBytes = size_t{1} << 46;
+constexpr size_t kMaxPlacedBytes = size_t{1} << 46;  // Fixed: by the width of size_t.
 
 size_t Footprint(const Lifetime& lifetime) {
   return AlignUp(std::max<size_t>(lifetime.bytes, 1)) + kRedZoneBytes;
@@ -35,8 +35,13 @@ size_t PeakLiveBytes(std::span<const Lifetime> lifetimes, const Packing& packing
 // at the same time. The span of a lifetime is the range of nodes that may run while it is live.
 class Packer {
  public:
-  Packer(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes)
-      : lifetimes_(lifetimes), order_(order), beginning_at_(nodes), alive_at_(nodes) {
+  Packer(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes,
+         const Tuning& tuning)
+      : lifetimes_(lifetimes),
+        order_(order),
+        tuning_(tuning),
+        beginning_at_(nodes),
+        alive_at_(nodes) {
     packing_.offsets.resize(lifetimes.size());
   }
 
@@ -55,14 +60,15 @@ class Packer {
     const Lifetime& lifetime = lifetimes_[index];
     const int begin = order_.earliest(lifetime.first);
     const int end = order_.latest(lifetime.last) + 1;
-    if (!lifetime.in_arena || end - begin > kMaxSpanNodes || lifetime.bytes > kMaxPlacedBytes)
+    if (!lifetime.in_arena || end - begin > tuning_.arena_span_nodes ||
+        lifetime.bytes > kMaxPlacedBytes)
       return;
     taken_.clear();
     size_t neighbors = 0;
     for (int node = begin; node < end; ++node) {
       const std::vector<int>& others = node == begin ? alive_at_[node] : beginning_at_[node];
       neighbors += others.size();
-      if (neighbors > kMaxNeighbors) return;
+      if (std::cmp_greater(neighbors, tuning_.arena_neighbors)) return;
       for (const int other : others) {
         const size_t offset = *packing_.offsets[other];
         if (!EndsBefore(lifetime, lifetimes_[other]) && !EndsBefore(lifetimes_[other], lifetime))
@@ -93,6 +99,7 @@ class Packer {
 
   const std::span<const Lifetime> lifetimes_;
   const NodeOrder& order_;
+  const Tuning& tuning_;
   Packing packing_;
   // For each node, the placed lifetimes whose spans begin there, and those whose spans cover it.
   std::vector<std::vector<int>> beginning_at_;
@@ -102,14 +109,15 @@ class Packer {
 
 }  // namespace
 
-Packing Pack(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes) {
+Packing Pack(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes,
+             const Tuning& tuning) {
   std::vector<int> sequence(lifetimes.size());
   std::iota(sequence.begin(), sequence.end(), 0);
   std::ranges::stable_sort(sequence, std::greater(),
                            [&](int index) { return lifetimes[index].bytes; });
-  Packing best = Packer(lifetimes, order, nodes).Run(sequence);
+  Packing best = Packer(lifetimes, order, nodes, tuning).Run(sequence);
   const size_t bound = PeakLiveBytes(lifetimes, best, nodes);
-  if (best.bytes <= bound + bound / 50) return best;
+  if (best.bytes <= bound + PercentOf(bound, tuning.repack_percent)) return best;
   // Placing the largest first mostly meets the bound. It can miss when many have similar sizes, so
   // this also tries the order of size times span.
   std::ranges::stable_sort(sequence, std::greater(), [&](int index) {
@@ -117,7 +125,7 @@ Packing Pack(std::span<const Lifetime> lifetimes, const NodeOrder& order, int no
     return static_cast<double>(lifetime.bytes) *
            (order.latest(lifetime.last) - order.earliest(lifetime.first) + 1);
   });
-  Packing other = Packer(lifetimes, order, nodes).Run(sequence);
+  Packing other = Packer(lifetimes, order, nodes, tuning).Run(sequence);
   return other.bytes < best.bytes ? other : best;
 }
 

@@ -5,6 +5,7 @@
 #include <span>
 #include <vector>
 
+#include "runtime/base/tuning.h"
 #include "runtime/plan/node_order.h"
 
 namespace temper {
@@ -26,6 +27,7 @@ struct Packing {
 };
 
 // Gives each lifetime an aligned offset, so that two which may be needed at once do not overlap.
-Packing Pack(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes);
+Packing Pack(std::span<const Lifetime> lifetimes, const NodeOrder& order, int nodes,
+             const Tuning& tuning);
 
 }  // namespace temper

@@ -26,6 +26,9 @@ class RecentCache {
   RecentCache(Threading& threading, size_t capacity)
       : capacity_(capacity), monitor_(threading.NewMonitor()) {}
 
+  // Call this only while the cache is empty, and before other threads use it.
+  void set_capacity(size_t capacity) { capacity_ = capacity; }
+
   // Returns null if there is no such entry.
   std::shared_ptr<const T> Find(const PlanKey& key) {
     const MonitorLock lock(*monitor_);
@@ -51,7 +54,7 @@ class RecentCache {
   using Entry = std::pair<std::string, std::shared_ptr<const T>>;
   using Entries = std::list<Entry>;
 
-  const size_t capacity_;
+  size_t capacity_;
   const std::unique_ptr<Monitor> monitor_;
   std::map<int, Entries> by_plan_index_ ABSL_GUARDED_BY(*monitor_);  // The most recent first.
 };

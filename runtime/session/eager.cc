@@ -37,7 +37,9 @@ class Eager::Operators {
   Operators(const Runtime& runtime, EagerOptions options)
       : runtime_(runtime),
         options_(options),
-        cache_(*runtime.shared_environment()->threading, options.max_operators) {}
+        cache_(
+            *runtime.shared_environment()->threading,
+            options.max_operators.value_or(runtime.shared_environment()->tuning.eager_operators)) {}
 
   absl::StatusOr<std::shared_ptr<const Executable>> Get(const EagerCall& call,
                                                         std::span<const Argument> arguments) {

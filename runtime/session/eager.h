@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -59,8 +60,9 @@ struct EagerOptions {
   int opset = kMaxOpset;
   // kReference runs every operator on the slow kernels that define the right result.
   KernelTier kernels = KernelTier::kTuned;
-  // How many prepared operators to keep. Each set of attributes and input types counts as one.
-  size_t max_operators = 256;
+  // How many prepared operators to keep. Each set of attributes and input types counts as one. If
+  // this is not set, the runtime's Tuning::eager_operators decides.
+  std::optional<size_t> max_operators;
 };
 
 // One use of an operator.

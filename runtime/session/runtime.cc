@@ -17,22 +17,23 @@ absl::StatusOr<std::shared_ptr<Runtime>> Runtime::Create(std::shared_ptr<const R
   if (options.files == nullptr) options.files = SystemFiles();
 
   std::shared_ptr<Runtime> runtime(new Runtime);
-  ABSL_ASSIGN_OR_RETURN(runtime->engine_,
-                        Engine::Create(options.threading, {options.engine, options.threads,
-                                                           options.workers, options.streams}));
+  ABSL_ASSIGN_OR_RETURN(
+      runtime->engine_,
+      Engine::Create(options.threading, {options.engine, options.threads, options.workers,
+                                         options.streams, options.tuning}));
   const Budget budget{options.memory_limit, options.memory_fraction};
-  ABSL_ASSIGN_OR_RETURN(auto allocator,
-                        Allocator::Create(options.memory, options.threading, budget));
+  ABSL_ASSIGN_OR_RETURN(
+      auto allocator, Allocator::Create(options.memory, options.threading, budget, options.tuning));
   std::shared_ptr<Gpu> gpu;
   if (options.gpu != nullptr) {
-    ABSL_ASSIGN_OR_RETURN(
-        gpu, Gpu::Create(std::move(options.gpu), options.threading,
-                         {options.streams, budget, options.workspace_limit, options.tf32}));
+    ABSL_ASSIGN_OR_RETURN(gpu, Gpu::Create(std::move(options.gpu), options.threading,
+                                           {options.streams, budget, options.workspace_limit,
+                                            options.tf32, options.tuning}));
   }
   runtime->shared_environment_ = std::make_shared<const SharedEnvironment>(
       std::move(registry), std::move(options.threading), std::move(gpu),
       std::move(options.observer), std::move(allocator), runtime->engine_->pool(),
-      runtime->engine_->parallel_tasks(), std::move(options.files));
+      runtime->engine_->parallel_tasks(), std::move(options.files), options.tuning);
   return runtime;
 }
 

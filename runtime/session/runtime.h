@@ -6,6 +6,7 @@
 #include "runtime/base/file_system.h"
 #include "runtime/base/limits.h"
 #include "runtime/base/log.h"
+#include "runtime/base/tuning.h"
 #include "runtime/engine/engine.h"
 #include "runtime/memory/allocator.h"
 #include "runtime/op/kernel_tier.h"
@@ -29,7 +30,7 @@ struct SharedEnvironment;
 struct RuntimeOptions {
   // The number of parts into which a kernel divides its work, up to kMaxThreads. 0 means one for
   // each available core. Results can differ in their last bits between counts, and on the CPU they
-  // depend on no other option.
+  // depend on no other option but `tuning`.
   int threads = 0;
   // Which threads run the work.
   Placement engine = Placement::kPooled;
@@ -61,6 +62,9 @@ struct RuntimeOptions {
   std::shared_ptr<RawMemory> memory;
   std::shared_ptr<KernelObserver> observer;
   std::shared_ptr<FileSystem> files;
+
+  // The sizes at which the runtime changes how it works.
+  Tuning tuning;
 };
 
 // Thread-safe. Sessions, futures and eager tensors keep a runtime's engine open. When the last of

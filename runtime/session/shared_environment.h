@@ -14,7 +14,7 @@ namespace temper {
 // runtime.
 struct SharedEnvironment {
   Environment environment() const {
-    return {*registry, *allocator, pool, *observer, parallel_nodes, gpu.get()};
+    return {*registry, *allocator, pool, *observer, tuning, parallel_nodes, gpu.get()};
   }
 
   std::shared_ptr<const Registry> registry;
@@ -25,6 +25,7 @@ struct SharedEnvironment {
   ThreadPool& pool;  // The engine owns the pool, which outlives all tasks.
   int parallel_nodes;
   std::shared_ptr<FileSystem> files;
+  Tuning tuning;
 };
 
 }  // namespace temper

@@ -115,7 +115,7 @@ class DTypeSet {
  private:
   static constexpr uint32_t Bit(DType dtype) {
     const int number = static_cast<int>(dtype);
-    return number < 32 ? uint32_t{1} << number : 0;
+    return number < 32 ? uint32_t{1} << number : 0;  // Fixed: the bits of the mask.
   }
 
   uint32_t bits_ = 0;

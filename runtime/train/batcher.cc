@@ -49,7 +49,7 @@ std::optional<BatchSpan> Batcher::From(int64_t position) const {
 // With 1,000 examples it permutes 0 to 1,023. If 5 maps to 1,010 and 1,010 to 77, position 5 has
 // row 77.
 int64_t Batcher::RowAt(int64_t position) const {
-  constexpr uint64_t kRounds = 8;
+  constexpr uint64_t kRounds = 8;  // Fixed: a checkpoint resumes in the same order.
   uint64_t row = position % examples_;
   if (!options_.shuffle) return static_cast<int64_t>(row);
   const uint64_t key = Mix(options_.seed, position / examples_);

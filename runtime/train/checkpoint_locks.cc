@@ -4,8 +4,9 @@
 
 namespace temper {
 
-absl::StatusOr<CheckpointLocks::LockedFile> CheckpointLocks::Lock(
-    FileSystem& files, const std::filesystem::path& path) {
+absl::StatusOr<CheckpointLocks::LockedFile> CheckpointLocks::Lock(FileSystem& files,
+                                                                  const std::filesystem::path& path,
+                                                                  size_t max_locks) {
   const std::string context = path.string() + ": cannot write";
   ABSL_ASSIGN_OR_RETURN(const std::filesystem::path file, InContext(files.Resolve(path), context));
   if (const auto ours = std::ranges::find(locked_, file, &LockedFile::path);
@@ -21,7 +22,7 @@ absl::StatusOr<CheckpointLocks::LockedFile> CheckpointLocks::Lock(
         reasons::kCheckpointInUse);
   // A lock that an unfinished save still shares stays in the list. Otherwise this trainer's next
   // save to that file would find the lock taken, and be refused.
-  for (auto old = locked_.begin(); old != locked_.end() && locked_.size() >= kMaxLocks;)
+  for (auto old = locked_.begin(); old != locked_.end() && locked_.size() >= max_locks;)
     old = old->lock.use_count() == 1 ? locked_.erase(old) : std::next(old);
   return locked_.emplace_back(file, std::move(lock));
 }

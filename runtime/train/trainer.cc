@@ -26,9 +26,6 @@
 namespace temper {
 namespace {
 
-// How many shapes of a batch keep their plans.
-constexpr size_t kMaxPlans = 16;
-
 // Picks a weight's gradient from the outputs of the step graph, and checks it against `type`.
 absl::StatusOr<Gradient> GradientOf(const StepGraph::Weight& role, const TensorType& type,
                                     const std::vector<Tensor>& outputs) {
@@ -136,7 +133,8 @@ class Trainer::Core {
   absl::StatusOr<Checkpoint> CopyState() const;
   absl::Status Restore(const Checkpoint& checkpoint);
   absl::StatusOr<CheckpointLocks::LockedFile> Lock(const std::filesystem::path& path) {
-    return locks_.Lock(*runtime_->shared_environment()->files, path);
+    const SharedEnvironment& shared = *runtime_->shared_environment();
+    return locks_.Lock(*shared.files, path, shared.tuning.checkpoint_locks);
   }
   // Locks the file, and returns a task that writes a copy of the present state to it.
   absl::StatusOr<Task> PrepareSave(const std::filesystem::path& path);
@@ -230,9 +228,10 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
     }
     if (View(compiled).tensors.size() != tensors)
       return Invalid("two weights have one name, or a weight has the name of an optimizer's slot");
-    ABSL_ASSIGN_OR_RETURN(compiled.executable,
-                          Executable::Compile(runtime_->shared_environment(), std::move(step.graph),
-                                              options_.kernels, kMaxPlans));
+    ABSL_ASSIGN_OR_RETURN(
+        compiled.executable,
+        Executable::Compile(runtime_->shared_environment(), std::move(step.graph), options_.kernels,
+                            runtime_->shared_environment()->tuning.trainer_plans));
     return absl::OkStatus();
   }));
   return compiled;

@@ -3,7 +3,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
-#include "runtime/train/checkpoint_locks.h"
 #include "runtime/train/trainer.h"
 #include "sanitizers/gtest/under_schedules.h"
 #include "sanitizers/seams/sim_files.h"
@@ -201,7 +200,7 @@ TEST(TrainerCheckpoint, KeepsTheLaterSaveUnderAnyName) {
 TEST(TrainerCheckpoint, HoldsALimitedNumberOfLocks) {
   const ScratchFolder folder;
   const auto trainer = TrainerFor(kNormalized), other = TrainerFor(kNormalized);
-  for (size_t i = 0; i <= CheckpointLocks::kMaxLocks; ++i) {
+  for (int64_t i = 0; i <= Tuning().checkpoint_locks; ++i) {
     ASSERT_THAT(trainer->Lock(folder / "latest"), IsOk());
     ASSERT_THAT(trainer->Lock(folder / absl::StrCat(i)), IsOk());
   }

@@ -1,6 +1,7 @@
 #include "fuzz/generator/graph/settings.h"
 
 #include "fuzz/generator/devices.h"
+#include "fuzz/generator/graph/tuning_drawer.h"
 #include "repro/case/onnx/schema.h"
 
 namespace temper {
@@ -25,11 +26,14 @@ int DrawOpset(Random& random, std::string_view op, int min) {
 CaseRuntime DrawRuntime(Random& random) {
   using enum CaseRuntime::Guard;
   const Device device = DrawDevice(random);
-  return {.threads = random.OneIn(4) ? random.OneOf({2, 3}) : 1,
-          .device = device,
-          .streams = device == Device::kCpu ? 1 : random.OneOf({1, 2}),
-          .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,
-          .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff, kOff})};
+  // Guard pages find overruns, but only without them do values share an arena.
+  const CaseRuntime runtime = {
+      .threads = random.OneIn(4) ? random.OneOf({2, 3}) : 1,
+      .device = device,
+      .streams = device == Device::kCpu ? 1 : random.OneOf({1, 2}),
+      .kernels = random.OneIn(16) ? KernelTier::kReference : KernelTier::kTuned,
+      .guard = random.OneOf({kEnd, kEnd, kEnd, kStart, kStart, kOff, kOff, kOff, kOff, kOff})};
+  return WithDrawnTuning(runtime, random);
 }
 
 }  // namespace temper

@@ -115,7 +115,7 @@ Case TrainingMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   if (parent.HasScenario() || random.OneIn(parent.IsWorkload() ? 3 : 6))
     return Generate(random.Bits());
   if (parent.IsWorkload()) return workloads_.Mutate(parent, record, random.Bits());
-  if (parent.graphs.size() != 1) return Generate(random.Bits());
+  if (parent.graphs.size() != 1 || parent.large) return Generate(random.Bits());
   GraphEditor editor(parent.graphs.begin()->second, catalog_, random);
   if (editor.graph.opset < kMinGradientOpset || editor.graph.nodes.empty() || !editor.Analyze())
     return Generate(random.Bits());

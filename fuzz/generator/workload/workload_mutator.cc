@@ -204,7 +204,8 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
     return GenerateRacingKernels(random);
   // The mean number of edits before a new case. Racing kernels are slow, and so get fewer.
   const int lifetime = parent.title == kRacingTitle ? 3 : 12;
-  if (!parent.is_valid() || !parent.schedule || parent.process || random.OneIn(lifetime))
+  if (!parent.is_valid() || !parent.schedule || parent.process || parent.large ||
+      random.OneIn(lifetime))
     return Generate(random.Bits());
   Case c = parent;
   c.found.reset();

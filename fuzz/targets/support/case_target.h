@@ -11,6 +11,7 @@
 #include "fuzz/generator/devices.h"
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/generator/graph/large_node.h"
+#include "fuzz/generator/graph/tuning_drawer.h"
 #include "fuzz/targets/support/campaign_channel.h"
 #include "fuzz/targets/support/input_history.h"
 #include "fuzz/targets/support/libfuzzer.h"
@@ -55,6 +56,7 @@ class CaseTarget {
 
   // Writes the case to libFuzzer's buffer. Returns its size, or 0 if it does not fit.
   size_t Emit(Case c, uint8_t* destination, size_t capacity) {
+    LimitPieces(c);
     written_text_ = WriteCase(c);
     if (written_text_.size() > capacity) return 0;
     if (++emitted_ % kReparseInterval != 0) {

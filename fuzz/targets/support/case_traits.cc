@@ -12,6 +12,7 @@ void AddTraits(const CaseRuntime& runtime, Traits& traits) {
   if (runtime.device != Device::kCpu) traits.emplace("gpu");
   if (runtime.threads > 1) traits.emplace("threads");
   if (runtime.kernels == KernelTier::kReference) traits.emplace("reference");
+  if (runtime.tuning != Tuning()) traits.emplace("tuning");
   if (runtime.is_tight()) traits.emplace("tight");
   if (runtime.guard != CaseRuntime::Guard::kEnd)
     traits.insert(

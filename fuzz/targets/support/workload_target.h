@@ -5,6 +5,7 @@
 
 #include "absl/strings/strip.h"
 
+#include "fuzz/generator/extreme/extreme_cases.h"
 #include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/memory/memory_mutator.h"
 #include "fuzz/generator/workload/workload_mutator.h"
@@ -53,6 +54,8 @@ class WorkloadTarget : public CaseTarget {
         parent.ok()
             ? mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown, seed)
             : mutator_.Generate(seed);
+    if (TargetFocus() == Focus::kMemory && seed % (2 * kExtremeOneIn) == 0)
+      c = extremes_.Generate(seed);
     if (free_running_) c.schedule = {Schedule::Strategy::kFree};
     return Emit(std::move(c), data, max_size);
   }
@@ -89,6 +92,7 @@ class WorkloadTarget : public CaseTarget {
   const HistoryMutator histories_{registry()};
   const unsigned memory_check_one_in_ = TargetFocus() == Focus::kMemory ? 61 : 601;
   MemoryMutator memory_mutator_{registry(), mutator_};
+  const ExtremeCases extremes_{registry(), ExtremeCases::Use::kWorkload};
   // An input with more scheduling points per run stays out of the corpus. Long runs reach the most
   // orderings and would fill it, although a short run is likelier to hit any one ordering.
   const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;

@@ -18,7 +18,7 @@ absl::Status RequireCudnnSize(DimSpan dims) {
 }
 
 absl::Status RequireCudnnBatch(DimSpan dims) {
-  constexpr int64_t kMaxBatch = 65535;
+  constexpr int64_t kMaxBatch = 65535;  // Fixed: the limit of a CUDA grid's later axes.
   return dims[0] <= kMaxBatch ? RequireCudnnSize(dims)
                               : Unsupported("the batch is larger than ", kMaxBatch);
 }

@@ -7,8 +7,6 @@
 namespace temper {
 namespace {
 
-constexpr size_t kCachedAlgorithms = 256;
-
 // Turns Unimplemented into Internal, for a call that has no fallback.
 absl::Status RefusalAsFailure(const absl::Status& status) {
   return absl::IsUnimplemented(status) ? absl::InternalError(status.message()) : status;
@@ -17,9 +15,7 @@ absl::Status RefusalAsFailure(const absl::Status& status) {
 }  // namespace
 
 CudaLibraries::CudaLibraries(const VendorApi& api, Threading& threading)
-    : api_(api),
-      planner_monitor_(threading.NewMonitor()),
-      algorithms_(threading, kCachedAlgorithms) {}
+    : api_(api), planner_monitor_(threading.NewMonitor()), algorithms_(threading, /*capacity=*/0) {}
 
 absl::StatusOr<std::unique_ptr<GpuLibraries>> CudaLibraries::Create(
     const VendorApi& api, std::span<const GpuDriver::Stream> streams, Threading& threading) {
@@ -101,10 +97,10 @@ KernelOr CudaLibraries::MakeKernel(std::function<absl::Status(const LaunchArgs&)
       std::move(traits));
 }
 
-absl::Status RequireVendorSum(int64_t terms) {
-  return terms <= kLongestSumOfProducts
-             ? absl::OkStatus()
-             : Unsupported("a sum has more than ", kLongestSumOfProducts, " terms");
+absl::Status RequireVendorSum(int64_t terms, const Tuning& tuning) {
+  const int64_t longest = tuning.longest_sum_of_products;
+  return terms <= longest ? absl::OkStatus()
+                          : Unsupported("a sum has more than ", longest, " terms");
 }
 
 }  // namespace temper

@@ -7,7 +7,6 @@
 
 #include "kernels/backends/cuda/vendor_api.h"
 #include "kernels/backends/gpu/gpu_kernel.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/common/vendor_scope.h"
 #include "runtime/plan/plan_cache.h"
 
@@ -31,6 +30,9 @@ class CudaLibraries final : public GpuLibraries {
       const VendorApi& api, std::span<const GpuDriver::Stream> streams, Threading& threading);
   ~CudaLibraries() override;
   void Abandon() override;
+  void SetTuning(const Tuning& tuning) override {
+    algorithms_.set_capacity(tuning.cudnn_algorithms);
+  }
 
   // Returns the libraries of the request's GPU. Declines if it has none, and as RequireGpuFloats
   // does.
@@ -61,7 +63,7 @@ class CudaLibraries final : public GpuLibraries {
 
 // The libraries add products in fp32, in an undocumented order. This declines a sum that is too
 // long for that.
-absl::Status RequireVendorSum(int64_t terms);
+absl::Status RequireVendorSum(int64_t terms, const Tuning& tuning);
 
 // The scaling factors alpha and beta, which are floats for all three float types.
 inline constexpr float kOne = 1;

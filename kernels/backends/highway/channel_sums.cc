@@ -62,19 +62,18 @@ HWY_AFTER_NAMESPACE();
 namespace temper {
 namespace {
 
-constexpr int64_t kElementsPerPart = 4096;
-
 // Pads to whole vectors of any target, which also gives each thread's totals cache lines of their
 // own.
 int64_t Padded(int64_t channels) { return PaddedTo(channels, kWidestVector); }
 
 }  // namespace
 
-ChannelSums::ChannelSums(ChannelShape shape, const ThreadPool& pool, KernelTraits& traits)
+ChannelSums::ChannelSums(ChannelShape shape, const KernelRequest& request, KernelTraits& traits)
     : shape_(shape),
       parts_(static_cast<int>(std::clamp<int64_t>(
-          std::min(shape.outer, shape.lines() * shape.line_length() / kElementsPerPart), 1,
-          pool.threads()))) {
+          std::min(shape.outer,
+                   shape.lines() * shape.line_length() / request.tuning.channel_sum_elements),
+          1, request.pool.threads()))) {
   traits.scratch_bytes = 2 * parts_ * Padded(shape.channels) * sizeof(double);
 }
 

@@ -25,7 +25,7 @@ struct ChannelShape {
 class ChannelSums {
  public:
   // Sets `traits.scratch_bytes` to the scratch memory that Run needs.
-  ChannelSums(ChannelShape shape, const ThreadPool& pool, KernelTraits& traits);
+  ChannelSums(ChannelShape shape, const KernelRequest& request, KernelTraits& traits);
 
   // A tensor from which `origins[channel]` is subtracted. If `origins` is null, nothing is.
   struct Term {

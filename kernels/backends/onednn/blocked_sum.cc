@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "kernels/common/block_sizes.h"
-#include "kernels/common/long_sums.h"
 
 namespace temper {
 namespace {
@@ -23,13 +22,13 @@ void AddBlock(bool is_first, bool is_last, float* __restrict partial, double* __
 
 }  // namespace
 
-absl::StatusOr<int64_t> UnitsPerBlock(int64_t units, int64_t terms_per_unit) {
-  if (terms_per_unit > kLongestSumOfProducts)
+absl::StatusOr<int64_t> UnitsPerBlock(int64_t units, int64_t terms_per_unit, const Tuning& tuning) {
+  const int64_t longest = tuning.longest_sum_of_products;
+  if (terms_per_unit > longest)
     return Unsupported("a sum of ", terms_per_unit, " products is too long for fp32");
-  if (units * terms_per_unit <= kLongestSumOfProducts) return units;
-  // See kProductsPerBlock.
-  const bool is_just_too_long = units * terms_per_unit <= 4 * kLongestSumOfProducts;
-  const int64_t terms = is_just_too_long ? kLongestSumOfProducts : kProductsPerBlock;
+  if (units * terms_per_unit <= longest) return units;
+  const bool is_just_too_long = units * terms_per_unit <= tuning.longest_blocks * longest;
+  const int64_t terms = is_just_too_long ? longest : std::min(tuning.products_per_block, longest);
   const int64_t most = std::max<int64_t>(terms / terms_per_unit, 1);
   // Blocks of channels are fastest in whole vectors.
   return most < kWidestVector ? most : most / kWidestVector * kWidestVector;

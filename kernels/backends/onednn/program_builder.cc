@@ -36,9 +36,11 @@ absl::Status CheckOperand(const TensorType& type) {
 // Returns the most scratch memory that a node may take. Some implementations size their buffers by
 // strides or padding, however small the tensors are.
 size_t ReasonableScratchBytes(const KernelRequest& request) {
+  const Tuning& tuning = request.tuning;
   size_t bytes = request.output().bytes();
   for (const Operand& input : request.inputs) bytes += input.present() ? input.type->bytes() : 0;
-  return (64 * bytes + (size_t{16} << 20)) * request.pool.threads();
+  return (tuning.onednn_scratch_factor * bytes + tuning.onednn_scratch_bytes) *
+         request.pool.threads();
 }
 
 // JIT code would follow a descriptor that reaches past its tensor, and no sanitizer would notice.

@@ -2,7 +2,6 @@
 
 #include "kernels/backends/highway/target.h"
 #include "kernels/common/block_sizes.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/attention/attention.h"
 #include "runtime/base/status.h"
 
@@ -18,7 +17,7 @@ HWY_BEFORE_NAMESPACE();
 namespace temper::HWY_NAMESPACE {
 namespace {
 
-// A tile of this many rows by two vectors fills AVX2's registers.
+// Fixed: a tile of this many rows by two vectors fills AVX2's registers.
 constexpr int64_t kTileRows = 6;
 constexpr int64_t kPanel = 2 * kLanes;
 
@@ -58,11 +57,11 @@ HWY_INLINE void MultiplyPanel(const Rows& a, int64_t step, const float* panel, i
 
 // As MultiplyPanel, for all `depth` terms of a long sum. The blocks are added in double.
 HWY_NOINLINE void MultiplyPanelInBlocks(const Rows& a, int64_t step, const float* panel,
-                                        int64_t depth, float* y, int64_t row_step) {
+                                        int64_t depth, int64_t block, float* y, int64_t row_step) {
   WideFloats totals[2 * kTileRows];
-  for (int64_t k = 0; k < depth; k += kProductsPerBlock) {
+  for (int64_t k = 0; k < depth; k += block) {
     Tile sums;
-    MultiplyPanel(a, step, panel, k, std::min(k + kProductsPerBlock, depth), sums);
+    MultiplyPanel(a, step, panel, k, std::min(k + block, depth), sums);
     for (int64_t i = 0; i < 2 * kTileRows; ++i)
       totals[i] = totals[i] + WideFloats(sums[i / 2][i % 2]);
   }
@@ -72,10 +71,11 @@ HWY_NOINLINE void MultiplyPanelInBlocks(const Rows& a, int64_t step, const float
 
 // Multiplies the rows of `a` by packed `panels`. The rows of `y` are `Padded(columns)` long.
 void Multiply(const Rows& a, int64_t step, const float* panels, int64_t depth, int64_t columns,
-              float* y) {
+              float* y, const Tuning& tuning) {
   for (int64_t first = 0; first < columns; first += kPanel, panels += depth * kPanel) {
-    if (depth > kLongestSumOfProducts) {
-      MultiplyPanelInBlocks(a, step, panels, depth, y + first, Padded(columns));
+    if (depth > tuning.longest_sum_of_products) {
+      const int64_t block = std::min(tuning.products_per_block, tuning.longest_sum_of_products);
+      MultiplyPanelInBlocks(a, step, panels, depth, block, y + first, Padded(columns));
       continue;
     }
     Tile sums;
@@ -89,7 +89,7 @@ void Multiply(const Rows& a, int64_t step, const float* panels, int64_t depth, i
 }
 
 // Scales and masks one padded row of scores, and replaces it by its softmax. `mask` may be null.
-void Softmax(const AttentionParams& p, const float* mask, float* scores) {
+void Softmax(const AttentionParams& p, const float* mask, float* scores, const Tuning& tuning) {
   const Floats nothing = All(-std::numeric_limits<float>::infinity());
   Floats largest = nothing;
   for (int64_t i = 0; i < p.keys; i += kLanes) {
@@ -102,9 +102,10 @@ void Softmax(const AttentionParams& p, const float* mask, float* scores) {
   }
   largest = hn::MaxOfLanes(kFloats, largest);
   WideFloats sum;
-  for (int64_t first = 0; first < p.keys; first += kLongestSum) {
+  const int64_t terms = PaddedTo(tuning.longest_sum, kLanes);
+  for (int64_t first = 0; first < p.keys; first += terms) {
     Floats block = All(0);
-    for (int64_t i = first; i < std::min(first + kLongestSum, p.keys); i += kLanes) {
+    for (int64_t i = first; i < std::min(first + terms, p.keys); i += kLanes) {
       const Floats weight = SoftmaxWeight(hn::LoadU(kFloats, scores + i) - largest);
       block = block + weight;
       hn::StoreU(weight, kFloats, scores + i);
@@ -121,7 +122,7 @@ int64_t ScratchFloats(const AttentionParams& p) {
 }
 
 void AttendHead(const AttentionParams& p, const LaunchArgs& args, int64_t batch, int64_t head,
-                float* scratch) {
+                float* scratch, const Tuning& tuning) {
   const auto input = [&](size_t index, const AttentionParams::Matrices& layout) {
     return index < args.inputs.size()
                ? args.inputs[index].data<float>().data() + layout.First(batch, head)
@@ -144,11 +145,11 @@ void AttendHead(const AttentionParams& p, const LaunchArgs& args, int64_t batch,
       queries[row] = q + (first + std::min(row, rows - 1)) * p.q.row_stride;
       weights[row] = scores + std::min(row, rows - 1) * Padded(p.keys);
     }
-    Multiply(queries, p.q.column_stride, keys, p.depth, p.keys, scores);
+    Multiply(queries, p.q.column_stride, keys, p.depth, p.keys, scores, tuning);
     for (int64_t row = 0; row < rows; ++row)
       Softmax(p, mask != nullptr ? mask + (first + row) * p.mask.row_stride : nullptr,
-              scores + row * Padded(p.keys));
-    Multiply(weights, 1, values, p.keys, p.width, tile);
+              scores + row * Padded(p.keys), tuning);
+    Multiply(weights, 1, values, p.keys, p.width, tile, tuning);
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t i = 0; i < p.width; ++i)
         y[(first + row) * p.y.row_stride + i * p.y.column_stride] = tile[row * Padded(p.width) + i];
@@ -169,11 +170,12 @@ KernelOr PrepareAttention(const KernelRequest& request) {
   const int64_t heads = params.batch * params.heads;
   const auto parts = static_cast<int>(std::min<int64_t>(request.pool.threads(), heads));
   const int64_t floats = TEMPER_VECTOR_CODE(ScratchFloats)(params);
-  const auto launch = [=, attend = TEMPER_VECTOR_CODE(AttendHead)](const LaunchArgs& args) {
+  const auto launch = [=, tuning = request.tuning,
+                       attend = TEMPER_VECTOR_CODE(AttendHead)](const LaunchArgs& args) {
     args.pool.ParallelFor(parts, [&](int part) {
       float* const scratch = reinterpret_cast<float*>(args.scratch.data()) + part * floats;
       for (int64_t i = heads * part / parts; i < heads * (part + 1) / parts; ++i)
-        attend(params, args, i / params.heads, i % params.heads, scratch);
+        attend(params, args, i / params.heads, i % params.heads, scratch, tuning);
     });
     return absl::OkStatus();
   };

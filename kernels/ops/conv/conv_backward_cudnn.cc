@@ -21,19 +21,20 @@ absl::StatusOr<ConvAlgorithm> SizeWorkspace(const VendorApi& api, const ConvProb
 
 // Returns how many images one call takes, which divides the batch. Each further call adds to the
 // result in fp32, which costs every earlier term one more rounding.
-absl::StatusOr<int64_t> ImagesPerCall(const TensorType& x, const TensorType& dy) {
+absl::StatusOr<int64_t> ImagesPerCall(const TensorType& x, const TensorType& dy,
+                                      const Tuning& tuning) {
   constexpr size_t kAlignment = 16;  // Each call's operands must be aligned to this many bytes.
   const int64_t batch = dy.dim(0), terms = dy.Extent(2, dy.rank());
-  if (batch * terms <= kLongestSumOfProducts) return batch;
+  const int64_t longest = tuning.longest_sum_of_products;
+  if (batch * terms <= longest) return batch;
   // An output in half precision would round the sum after each call.
-  for (int64_t images = kLongestSumOfProducts / terms; images > 0 && dy.dtype() == DType::kFloat32;
-       --images) {
+  for (int64_t images = longest / terms; images > 0 && dy.dtype() == DType::kFloat32; --images) {
     const int64_t calls = batch / images;
-    if (batch % images == 0 && images * terms + calls <= kLongestSumOfProducts &&
+    if (batch % images == 0 && images * terms + calls <= longest &&
         x.bytes() / calls % kAlignment == 0 && dy.bytes() / calls % kAlignment == 0)
       return images;
   }
-  return RequireVendorSum(batch * terms);
+  return RequireVendorSum(batch * terms, tuning);
 }
 
 KernelOr PrepareBackward(const KernelRequest& request) {
@@ -42,7 +43,8 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
   if (!std::ranges::all_of(window, IsSymmetric))
     return Unsupported("the padding differs between the two ends of an axis");
-  ABSL_ASSIGN_OR_RETURN(const int64_t images, ImagesPerCall(request.type(0), request.type(1)));
+  ABSL_ASSIGN_OR_RETURN(const int64_t images,
+                        ImagesPerCall(request.type(0), request.type(1), request.tuning));
   const int64_t filters = params.groups * params.outputs_per_group;
   const ConvProblem problem = {
       request.output().dtype(),

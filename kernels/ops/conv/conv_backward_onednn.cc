@@ -6,7 +6,6 @@
 #include "kernels/backends/onednn/blocked_sum.h"
 #include "kernels/backends/onednn/program_builder.h"
 #include "kernels/common/block_sizes.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/conv/conv.h"
 
 // The gradient of a convolution's weights. Each element is a sum over all output pixels of the
@@ -51,12 +50,12 @@ std::optional<Block> RowsOf(const Window& window, int64_t image, size_t axis, in
 
 // Splits the sum into blocks that are short enough for fp32. A block is some whole images, or else
 // some rows of one image.
-absl::StatusOr<std::vector<Block>> BlocksOf(const ConvParams& params) {
+absl::StatusOr<std::vector<Block>> BlocksOf(const ConvParams& params, const Tuning& tuning) {
   const Window& window = params.window;
   const int64_t outputs = PixelsOf(window, &WindowAxis::output);
   std::vector<Block> blocks;
-  if (outputs <= kLongestSumOfProducts) {
-    ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(params.batch, outputs));
+  if (outputs <= tuning.longest_sum_of_products) {
+    ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(params.batch, outputs, tuning));
     for (int64_t image = 0; image < params.batch; image += step)
       blocks.push_back({std::min(step, params.batch - image), window,
                         image * PixelsOf(window, &WindowAxis::input), image * outputs});
@@ -65,7 +64,7 @@ absl::StatusOr<std::vector<Block>> BlocksOf(const ConvParams& params) {
   size_t axis = 0;
   while (window[axis].input == 1 && window[axis].output == 1) ++axis;
   const int64_t rows = window[axis].output;
-  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(rows, outputs / rows));
+  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(rows, outputs / rows, tuning));
   for (int64_t image = 0; image < params.batch; ++image) {
     for (int64_t row = 0; row < rows; row += step) {
       if (std::optional<Block> block = RowsOf(window, image, axis, row, std::min(row + step, rows)))
@@ -127,7 +126,7 @@ absl::Status BuildBackward(const KernelRequest& request, ProgramBuilder& builder
     strides.insert(strides.begin(), strides[0] * params.outputs_per_group);
   }
   const Program::Slot output = builder.Output(StridedDesc(dims, strides));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Block> blocks, BlocksOf(params));
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Block> blocks, BlocksOf(params, request.tuning));
   return AddBlockedSum(builder, output, std::ssize(blocks), [&](int64_t block) {
     return AddBlock(request, builder, blocks[block], output);
   });

@@ -22,8 +22,6 @@ constexpr std::array kForwardAlgorithms = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_P
                                            CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
                                            CUDNN_CONVOLUTION_FWD_ALGO_GEMM};
 constexpr auto kBackwardAlgorithm = CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
-// A padded copy of `x` may be at most this many times as large as the node's operands.
-constexpr int64_t kMaxStagingFactor = 16;
 
 // Returns the forward algorithms, fastest first by cuDNN's heuristics. The workspace sizes that the
 // heuristics report are ignored, since they may be for another math type.
@@ -75,7 +73,8 @@ class CudnnConv {
     const auto& params = request.params<ConvParams>();
     ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
     const TensorType& w = request.type(1);
-    ABSL_RETURN_IF_ERROR(RequireVendorSum(params.inputs_per_group * w.Extent(2, w.rank())));
+    ABSL_RETURN_IF_ERROR(
+        RequireVendorSum(params.inputs_per_group * w.Extent(2, w.rank()), request.tuning));
     int64_t x_channels = params.inputs_per_group * params.groups;
     int64_t y_channels = params.outputs_per_group * params.groups;
     if (params.transposed) std::swap(x_channels, y_channels);
@@ -133,8 +132,9 @@ class CudnnConv {
     ABSL_RETURN_IF_ERROR(RequireCudnnSize(problem_.x));
     Region within = Region::Dense(problem_.x);
     const int64_t elements = problem_.x[0] * within.strides[0];
-    if (elements > kMaxStagingFactor * (request.type(0).elements() + request.type(1).elements() +
-                                        request.output().elements()))
+    if (elements >
+        request.tuning.cudnn_staging_factor *
+            (request.type(0).elements() + request.type(1).elements() + request.output().elements()))
       return Unsupported("a padded copy of the input would be far larger than the operands");
     for (size_t i = 0; i < window.size(); ++i)
       within.first += window[i].pad_begin * within.strides[i + 2];

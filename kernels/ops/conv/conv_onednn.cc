@@ -117,7 +117,8 @@ absl::Status BuildConv(const KernelRequest& request, ProgramBuilder& builder) {
   const Program::Slot y = builder.Output(DenseDesc(request.output().dims(), Layout::kChannelsLast));
   const int64_t channels = request.params<ConvParams>().inputs_per_group;
   const TensorType& w = request.type(1);
-  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(channels, w.Extent(2, w.rank())));
+  ABSL_ASSIGN_OR_RETURN(const int64_t step,
+                        UnitsPerBlock(channels, w.Extent(2, w.rank()), request.tuning));
   return step == channels ? BuildWhole(request, builder, y)
                           : BuildInBlocks(request, builder, y, step);
 }

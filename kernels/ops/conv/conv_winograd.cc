@@ -3,7 +3,6 @@
 
 #include "kernels/backends/highway/target.h"
 #include "kernels/common/block_sizes.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/conv/winograd.h"
 #include "kernels/ops/conv/winograd_stages.h"
 #include "runtime/base/status.h"
@@ -22,15 +21,6 @@ namespace {
 
 using winograd::Block, winograd::kProducts, winograd::kTaps, winograd::TilesOver;
 
-// With fewer input channels, the transforms cost more than they save. With fewer pixels, the same
-// is true of reading the transformed filters, which are four times as large.
-constexpr int64_t kMinInputs = 8;
-constexpr int64_t kMinPixels = 80;
-// Filters up to this size stay in a core's cache from one block to the next, so each thread takes
-// small blocks of its own. Larger ones are read once for a large block, which the threads share.
-constexpr int64_t kCachedFilterBytes = 640 << 10;
-constexpr int64_t kOwnBlockTiles = 12;
-constexpr int64_t kSharedBlockTiles = 72;
 // This gap keeps the 36 matrices of a block from mapping to the same cache set.
 constexpr int64_t kStaggerFloats = 16;
 
@@ -44,12 +34,14 @@ absl::Status RequireSuitable(const KernelRequest& request) {
       params.groups != 1)
     return Unsupported("the convolution is not 3x3 with one group, strides of 1 and no dilation");
   if (request.constant(1) == nullptr) return Unsupported("the weights are not constant");
+  const Tuning& tuning = request.tuning;
   const int64_t pixels = params.window[0].output * params.window[1].output;
   const int64_t tiles = TilesOver(params.window[0].output) * TilesOver(params.window[1].output);
-  if (params.inputs_per_group < kMinInputs || params.batch * pixels < kMinPixels ||
-      2 * kProducts * tiles > kTaps * kTaps * pixels)
+  if (params.inputs_per_group < tuning.winograd_min_inputs ||
+      params.batch * pixels < tuning.winograd_min_pixels ||
+      tuning.winograd_min_saving * kProducts * tiles > kTaps * kTaps * pixels)
     return Unsupported("there are too few channels or pixels for the transforms to pay");
-  if (params.inputs_per_group > kProductsPerBlock)
+  if (params.inputs_per_group > std::min(tuning.products_per_block, tuning.longest_sum_of_products))
     return Unsupported("the sum over the channels is too long for fp32");
   using enum Activation::Kind;
   const Activation::Kind activation = request.node.epilogue.activation.kind;
@@ -79,7 +71,7 @@ class WinogradKernel final : public Kernel {
               .low = low,
               .high = high};
     tiles_ = params.batch * TilesOver(shape_.height.output) * TilesOver(shape_.width.output);
-    DivideIntoBlocks(request.pool.threads());
+    DivideIntoBlocks(request.pool.threads(), request.tuning);
     traits = {.layout = Layout::kChannelsLast,
               .inputs = std::vector(request.inputs.size(), KernelTraits::Input::kInLayout),
               .scratch_bytes = owners_ * block_floats() * sizeof(float)};
@@ -137,12 +129,14 @@ class WinogradKernel final : public Kernel {
   }
   int64_t block_floats() const { return kProducts * (shape_.patches_step + shape_.products_step); }
 
-  void DivideIntoBlocks(int threads) {
-    const bool is_cached = transformed_floats() * int64_t{sizeof(float)} <= kCachedFilterBytes;
-    owners_ = is_cached && tiles_ >= threads * kOwnBlockTiles ? threads : 1;
+  void DivideIntoBlocks(int threads, const Tuning& tuning) {
+    const int64_t own_tiles = tuning.winograd_own_tiles;
+    const bool is_cached =
+        transformed_floats() * int64_t{sizeof(float)} <= tuning.winograd_cached_bytes;
+    owners_ = is_cached && tiles_ >= threads * own_tiles ? threads : 1;
     const int64_t own = CeilDiv(tiles_, owners_);
-    const bool is_small = is_cached && own >= 2 * kOwnBlockTiles;
-    const int64_t blocks = CeilDiv(own, is_small ? kOwnBlockTiles : kSharedBlockTiles);
+    const bool is_small = is_cached && own >= 2 * own_tiles;
+    const int64_t blocks = CeilDiv(own, is_small ? own_tiles : tuning.winograd_shared_tiles);
     shape_.block_tiles = PaddedTo(CeilDiv(own, blocks), stages_.row_group);
     shape_.patches_step =
         shape_.block_tiles * PaddedTo(shape_.inputs, stages_.lanes) + kStaggerFloats;

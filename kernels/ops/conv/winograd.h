@@ -18,8 +18,8 @@ namespace temper::winograd {
 
 inline constexpr std::string_view kKernelName = "winograd";
 
-inline constexpr int64_t kTaps = 3;
-inline constexpr int64_t kTile = 4;
+inline constexpr int64_t kTaps = 3;  // Fixed: by the transforms.
+inline constexpr int64_t kTile = 4;  // Fixed: by the transforms.
 // The side of the input patch that a tile reads.
 inline constexpr int64_t kPatch = kTile + kTaps - 1;
 inline constexpr int64_t kProducts = kPatch * kPatch;

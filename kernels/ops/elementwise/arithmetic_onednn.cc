@@ -1,7 +1,6 @@
 #include <array>
 
 #include "kernels/backends/onednn/program_builder.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/elementwise/arithmetic.h"
 
 namespace temper {
@@ -49,7 +48,8 @@ absl::Status BuildBinary(const KernelRequest& request, ProgramBuilder& builder) 
 absl::Status BuildSum(const KernelRequest& request, ProgramBuilder& builder) {
   const size_t count = request.inputs.size();
   if (count == 2) return BuildBinary(request, builder);
-  if (count > kLongestSum) return Unsupported("a sum of ", count, " terms is too long for fp32");
+  if (std::ssize(request.inputs) > request.tuning.longest_sum)
+    return Unsupported("a sum of ", count, " terms is too long for fp32");
   builder.SetLayout(ChooseLayout(request));
   const dnnl::memory::desc flat = DenseDesc({request.output().elements()});
   Program::Arguments arguments = {{DNNL_ARG_DST, builder.Output(flat)}};

@@ -74,7 +74,7 @@ KernelOr PrepareBits(const KernelRequest& request) {
         if (op.ends_with("Xor")) return Fold(p.shapes, args, std::bit_xor());
         if (op.ends_with("Or")) return Fold(p.shapes, args, std::bit_or());
         return Fold(p.shapes, args, [&](uint64_t x, uint64_t bits) -> uint64_t {
-          if (bits >= 64) return 0;
+          if (bits >= 64) return 0;  // Fixed: the bits of `x`.
           return p.variant ? x >> bits : x << bits;
         });
       });

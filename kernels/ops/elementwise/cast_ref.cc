@@ -11,7 +11,7 @@ namespace {
 // Converts to double, and sets the last bit if any lower bit is dropped. Narrowing the result then
 // gives the same value as rounding the integer directly.
 double RoundToOdd(uint64_t magnitude) {
-  const int excess = std::max(std::bit_width(magnitude) - 53, 0);
+  const int excess = std::max(std::bit_width(magnitude) - 53, 0);  // Fixed: a double's digits.
   const uint64_t low_bits = (uint64_t{1} << excess) - 1;
   return static_cast<double>((magnitude & ~low_bits) |
                              ((magnitude & low_bits) != 0 ? low_bits + 1 : 0));

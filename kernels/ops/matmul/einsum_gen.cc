@@ -11,7 +11,7 @@ bool DrawEinsum(NodeDraft& draft) {
   const Dims& dims = draft.subject.dims();
   const size_t hidden = random.OneIn(4) ? random.Index(dims.size()) : 0;
   const std::string ellipsis = hidden > 0 ? "..." : "";
-  std::string letters = "ijklmn";
+  std::string letters = "ijklmnopqrst";
   random.Shuffle(letters);
   letters.resize(dims.size() - hidden);
   // The last two axes may share a letter, which takes their diagonal.

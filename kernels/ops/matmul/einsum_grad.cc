@@ -16,6 +16,7 @@ struct View {
     std::string letters(space.size(), 0);
     for (size_t axis = 0; axis < space.size(); ++axis) {
       if (space[axis] == 1) continue;
+      // Fixed: the alphabet has 26 letters.
       letters[axis] = static_cast<char>(wide < 26 ? 'a' + wide : 'A' + wide - 26);
       ++wide;
       if (own_strides[axis] != 0) axes.push_back(axis);

@@ -36,11 +36,17 @@ cublasOperation_t OperationOf(bool transposed) { return transposed ? CUBLAS_OP_T
 
 // A long sum is made in blocks, each of which a call adds to the output. A term then passes through
 // the roundings of its block, and through one for each later block.
-constexpr int64_t kBlockTerms = kLongestSumOfProducts / 2;
-constexpr int64_t kLongestBlockedSum = kBlockTerms * kBlockTerms;
+absl::StatusOr<int64_t> TermsPerCall(const KernelRequest& request, int64_t depth) {
+  const absl::Status is_short = RequireVendorSum(depth, request.tuning);
+  if (is_short.ok()) return depth;
+  const int64_t block = request.tuning.longest_sum_of_products / 2;
+  // An output in half precision would round the sum after each block.
+  if (request.output().dtype() != DType::kFloat32 || depth > block * block) return is_short;
+  return block;
+}
 
 absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, const Calls& calls,
-                      const LaunchArgs& args) {
+                      int64_t block, const LaunchArgs& args) {
   const GpuArray a = ArrayOf(args.inputs[0]), b = ArrayOf(args.inputs[1]),
                  y = ArrayOf(args.outputs[0]);
   const int64_t a_size = p.rows * p.depth, b_size = p.depth * p.columns,
@@ -48,7 +54,6 @@ absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, con
   const auto alpha = static_cast<float>(p.alpha), beta = static_cast<float>(p.beta);
   const cudaDataType type = CublasType(args.outputs[0].dtype());
   const bool tf32 = type == CUDA_R_32F && args.gpu->options().tf32;
-  const int64_t block = p.depth <= kLongestSumOfProducts ? p.depth : kBlockTerms;
   const int64_t a_step = p.transpose_a ? p.rows : 1, b_step = p.transpose_b ? 1 : p.columns;
   StridedCursor left(calls.positions, calls.a_steps), right(calls.positions, calls.b_steps);
   for (int64_t done = 0; done < y.bytes; done += calls.matrices * y_size * y.element_bytes) {
@@ -77,9 +82,7 @@ KernelOr PrepareMatMul(const KernelRequest& request) {
   const MatMulParams p = request.params<MatMulParams>().WithBatchInRows();
   // With an alpha of 0, BLAS need not read the factors, and would lose their NaNs.
   if (p.alpha == 0) return Unsupported("alpha is 0");
-  // An output in half precision would round the sum after each block.
-  if (request.output().dtype() != DType::kFloat32 || p.depth > kLongestBlockedSum)
-    ABSL_RETURN_IF_ERROR(RequireVendorSum(p.depth));
+  ABSL_ASSIGN_OR_RETURN(const int64_t block, TermsPerCall(request, p.depth));
   std::optional<CopyStage> spread_c;
   if (const Dims& dims = request.output().dims(); p.beta != 0)
     spread_c.emplace(dims, Region{BroadcastStrides(request.type(2).dims(), 2)},
@@ -89,7 +92,7 @@ KernelOr PrepareMatMul(const KernelRequest& request) {
     if (spread_c)
       ABSL_RETURN_IF_ERROR(
           spread_c->Launch(args, ArrayOf(args.inputs[2]), ArrayOf(args.outputs[0])));
-    ABSL_RETURN_IF_ERROR(Multiply(*libraries, p, calls, args));
+    ABSL_RETURN_IF_ERROR(Multiply(*libraries, p, calls, block, args));
     return epilogue.Launch(args);
   });
 }

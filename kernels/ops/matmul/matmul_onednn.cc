@@ -103,7 +103,7 @@ absl::Status BuildMatMul(const KernelRequest& request, ProgramBuilder& builder) 
                            MatrixDesc(p.b_batch, p.depth, p.columns, p.transpose_b),
                            builder.Output(MatrixDesc(p.batch, p.rows, p.columns)),
                            request.constant(1) != nullptr && p.batch.empty()};
-  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(p.depth, 1));
+  ABSL_ASSIGN_OR_RETURN(const int64_t step, UnitsPerBlock(p.depth, 1, request.tuning));
   return step == p.depth ? BuildWhole(request, builder, product)
                          : BuildInBlocks(request, builder, product, step);
 }

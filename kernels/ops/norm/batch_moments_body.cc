@@ -1,7 +1,5 @@
 #include "kernels/ops/norm/batch_moments_body.h"
 
-#include "kernels/common/long_sums.h"
-
 namespace temper {
 namespace {
 
@@ -25,8 +23,8 @@ TEMPER_HOST_DEVICE void ChannelMomentsElement(const ElementOperands& operands,
 TEMPER_HOST_DEVICE void SumGradientPiece(const ElementOperands& operands,
                                          const BatchNormBackwardBodyParams& p, int64_t index) {
   const int64_t channel = index / p.pieces;
-  const int64_t begin = index % p.pieces * kLongestSum;
-  const int64_t end = Smaller(begin + kLongestSum, p.count);
+  const int64_t begin = index % p.pieces * p.piece_terms;
+  const int64_t end = Smaller(begin + p.piece_terms, p.count);
   const double mean = LoadFloat(operands.in[3], channel);
   const double inverse_deviation = 1 / sqrt(LoadFloat(operands.in[4], channel) + p.epsilon);
   GradientSums sums;

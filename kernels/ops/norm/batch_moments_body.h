@@ -10,13 +10,14 @@ struct ChannelMomentsBodyParams {
   int64_t inner;
 };
 
-// The gradient of batch normalization sums each piece of kLongestSum elements of a channel, merges
-// the pieces into the channel's ChannelGradient, and computes the outputs from that.
+// The gradient of batch normalization sums each piece of a channel, merges the pieces into the
+// channel's ChannelGradient, and computes the outputs from that.
 struct BatchNormBackwardBodyParams {
   int64_t channels;
   int64_t count;  // The elements in one channel.
   int64_t inner;
   int64_t pieces;  // The pieces in one channel.
+  int64_t piece_terms;
   double epsilon;
 };
 

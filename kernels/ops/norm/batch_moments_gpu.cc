@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "kernels/backends/gpu/gpu_kernel.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/norm/batch_moments.h"
 #include "kernels/ops/norm/batch_moments_body.h"
@@ -24,8 +23,10 @@ KernelOr PrepareGpuBackward(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   if (request.type(2).dtype() == DType::kFloat64) return Unsupported("the scale is float64");
   const auto& p = request.params<BatchMomentsParams>();
-  const int64_t pieces = (p.count() - 1) / kLongestSum + 1;
-  const BatchNormBackwardBodyParams params{p.channels, p.count(), p.inner, pieces, p.epsilon};
+  const int64_t terms = request.tuning.longest_sum;
+  const int64_t pieces = (p.count() - 1) / terms + 1;
+  const BatchNormBackwardBodyParams params{p.channels, p.count(), p.inner,
+                                           pieces,     terms,     p.epsilon};
   KernelTraits traits;
   const ScratchArray of_pieces(DType::kUint8, p.channels * pieces * sizeof(GradientSums), traits);
   const ScratchArray of_channels(DType::kUint8, p.channels * sizeof(ChannelGradient), traits);

@@ -45,7 +45,7 @@ absl::StatusOr<ChannelShape> ShapeOf(const KernelRequest& request) {
 KernelOr PrepareMoments(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const ChannelShape shape, ShapeOf(request));
   KernelTraits traits{request.inputs[0].layout, {KernelTraits::Input::kInLayout}};
-  const ChannelSums sums(shape, request.pool, traits);
+  const ChannelSums sums(shape, request, traits);
   const auto count = static_cast<double>(shape.outer * shape.inner);
   const auto find_moments = [=](const FloatArgs& args) {
     // The sums are of the distances from a channel's first element, so that a large mean causes no
@@ -71,7 +71,7 @@ KernelOr PrepareBackward(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const ChannelShape shape, ShapeOf(request));
   using enum KernelTraits::Input;
   KernelTraits traits{request.inputs[0].layout, {kInLayout, kInLayout}};
-  const ChannelSums sums(shape, request.pool, traits);
+  const ChannelSums sums(shape, request, traits);
   const size_t terms_offset = traits.scratch_bytes;
   traits.scratch_bytes += 3 * shape.channels * sizeof(float);
   const auto count = static_cast<double>(shape.outer * shape.inner);

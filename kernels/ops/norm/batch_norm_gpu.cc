@@ -9,7 +9,7 @@ namespace temper {
 namespace {
 
 KernelOr PrepareGpuBatchNorm(const KernelRequest& request) {
-  constexpr size_t kInputs = 5;  // The epilogue's addends follow these inputs.
+  constexpr size_t kInputs = 5;  // Fixed: the epilogue's addends follow ONNX's inputs.
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& params = request.params<BatchNormParams>();
   if (params.training) return Unsupported("the node is in training mode");

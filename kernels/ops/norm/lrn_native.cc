@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "kernels/common/long_sums.h"
 #include "kernels/common/simple_kernel.h"
 #include "kernels/ops/norm/lrn.h"
 #include "runtime/op/registry.h"
@@ -36,7 +35,7 @@ KernelOr PrepareNativeLrn(const KernelRequest& request) {
   const auto& params = request.params<LrnParams>();
   if (request.output().dtype() != DType::kFloat32 || params.beta != 0.75)
     return Unsupported("the input is not fp32, or beta is not 0.75");
-  if (std::min(params.size, params.channels) > kLongestSum)
+  if (std::min(params.size, params.channels) > request.tuning.longest_sum)
     return Unsupported("the sum over the channels is too long for fp32");
   const Layout layout = request.inputs[0].layout;
   const int64_t step = layout == Layout::kChannelsLast ? 1 : params.inner;

@@ -8,17 +8,15 @@
 namespace temper {
 namespace {
 
-// cuDNN may add a window's terms one by one in a float, where each addition rounds.
-constexpr int64_t kMaxWindowTerms = 128;
-
 KernelOr PreparePool(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(const CudaLibraries* const libraries, CudaLibraries::For(request));
   const auto& params = request.params<PoolParams>();
   ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
-  int64_t room = kMaxWindowTerms;
+  const int64_t most_terms = request.tuning.cudnn_window_terms;
+  int64_t room = most_terms;
   for (const WindowAxis& axis : window) {
     room /= axis.kernel;
-    if (room == 0) return Unsupported("a window has more than ", kMaxWindowTerms, " terms");
+    if (room == 0) return Unsupported("a window has more than ", most_terms, " terms");
     if (axis.dilation != 1 || !IsSymmetric(axis) || axis.pad_begin >= axis.kernel)
       return Unsupported(
           "the window is dilated, or its padding is uneven or as wide as the kernel");

@@ -3,7 +3,6 @@
 #include "kernels/backends/highway/float_kernel.h"
 #include "kernels/backends/highway/row_sums.h"
 #include "kernels/backends/highway/target.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/pool/pool.h"
 #include "kernels/ops/pool/window_table.h"
 #include "runtime/base/status.h"
@@ -107,9 +106,6 @@ HWY_AFTER_NAMESPACE();
 namespace temper {
 namespace {
 
-// A slice is one cache line of channels, so that two threads seldom write to the same line.
-constexpr int64_t kChannelsPerSlice = 16;
-
 // Returns a kernel that divides `pool` among the threads. `y` is the type of the pool's result, of
 // which `unit` consecutive pixels always go to the same thread.
 KernelOr PoolKernel(const KernelRequest& request, const TensorType& y, int64_t unit,
@@ -119,9 +115,9 @@ KernelOr PoolKernel(const KernelRequest& request, const TensorType& y, int64_t u
   if (y.empty()) return Unsupported("the pool's output is empty");
   const int64_t channels = y.dim(1), units = y.elements() / channels / unit;
   // The channels are divided among the threads only if there are too few pixels.
-  const int64_t slices =
-      units >= request.pool.threads() ? 1 : (channels + kChannelsPerSlice - 1) / kChannelsPerSlice;
-  const int64_t slice = slices == 1 ? channels : kChannelsPerSlice;
+  const int64_t width = request.tuning.pool_slice_channels;
+  const int64_t slices = units >= request.pool.threads() ? 1 : (channels + width - 1) / width;
+  const int64_t slice = slices == 1 ? channels : width;
   const int64_t bytes = unit * slice * LargestWindow(params.window) * int64_t{sizeof(float)};
   const auto run = [=, windows = WindowTable(params.window, channels),
                     count_padding = params.count_padding,
@@ -157,7 +153,7 @@ KernelOr PrepareAverage(const KernelRequest& request) {
 // Windows overlap, so one thread takes a whole image.
 KernelOr PrepareMaxBackward(const KernelRequest& request) {
   const TensorType& y = request.type(1);
-  if (MostWindowsPerElement(request.params<PoolParams>().window) > kLongestSum)
+  if (MostWindowsPerElement(request.params<PoolParams>().window) > request.tuning.longest_sum)
     return Unsupported("an element may lie in too many windows for a sum in fp32");
   return PoolKernel(request, y, y.Extent(2, y.rank()), TEMPER_VECTOR_CODE(MaxPoolBackward));
 }

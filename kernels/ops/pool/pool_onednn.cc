@@ -1,7 +1,6 @@
 #include <algorithm>
 
 #include "kernels/backends/onednn/program_builder.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/pool/pool.h"
 
 namespace temper {
@@ -32,7 +31,8 @@ absl::Status BuildPool(const KernelRequest& request, ProgramBuilder& builder,
   // In the backward pass, each input element adds up one term for each window that contains it.
   const bool is_backward = IsInternalOp(request.node.op);
   const int64_t terms = is_backward ? MostWindowsPerElement(window) : LargestWindow(window);
-  if (terms > kLongestSum) return Unsupported("a sum of ", terms, " terms is too long for fp32");
+  if (terms > request.tuning.longest_sum)
+    return Unsupported("a sum of ", terms, " terms is too long for fp32");
   const Layout layout = request.inputs[0].layout;
   builder.SetLayout(layout);
   const dnnl::memory::desc x = DenseDesc(request.type(0).dims(), layout);

@@ -27,8 +27,8 @@ KernelOr PrepareColumnSums(const KernelRequest& request) {
   KernelTraits traits{is_last ? Layout::kChannelsLast : Layout::kPlain,
                       {KernelTraits::Input::kInLayout}};
   const ChannelSums sums(
-      ChannelShape::Of(x.elements(), channels, x.Extent(end, x.rank()), traits.layout),
-      request.pool, traits);
+      ChannelShape::Of(x.elements(), channels, x.Extent(end, x.rank()), traits.layout), request,
+      traits);
 
   return SimpleKernel(
       [sums](const LaunchArgs& args) {

@@ -2,16 +2,14 @@
 
 #include <cfloat>
 
-#include "kernels/common/long_sums.h"
-
 namespace temper {
 namespace {
 
 TEMPER_HOST_DEVICE void SumSoftmaxPiece(const ElementOperands& operands, const SoftmaxBodyParams& p,
                                         int64_t index) {
   const int64_t outer = index / p.inner / p.pieces;
-  const int64_t begin = index / p.inner % p.pieces * kLongestSum;
-  const int64_t end = Smaller(begin + kLongestSum, p.extent);
+  const int64_t begin = index / p.inner % p.pieces * p.piece_terms;
+  const int64_t end = Smaller(begin + p.piece_terms, p.extent);
   const auto term = [&](int64_t i) -> double {
     return LoadFloat(operands.in[0], (outer * p.extent + i) * p.inner + index % p.inner);
   };

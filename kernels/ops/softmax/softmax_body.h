@@ -4,13 +4,14 @@
 
 namespace temper {
 
-// On a GPU, Softmax finds the statistics of each piece of kLongestSum elements of a row, merges
-// them into the row's statistics, and then computes each element. The statistics are two doubles: a
-// shift that no term exceeds, and the sum of exp(term - shift).
+// On a GPU, Softmax finds the statistics of each piece of a row, merges them into the row's
+// statistics, and then computes each element. The statistics are two doubles: a shift that no term
+// exceeds, and the sum of exp(term - shift).
 struct SoftmaxBodyParams {
   int64_t extent;
   int64_t inner;
   int64_t pieces;  // The pieces in one row.
+  int64_t piece_terms;
 };
 
 // NOLINTBEGIN(readability-identifier-naming)

@@ -1,5 +1,4 @@
 #include "kernels/backends/gpu/gpu_kernel.h"
-#include "kernels/common/long_sums.h"
 #include "kernels/ops/softmax/softmax.h"
 #include "kernels/ops/softmax/softmax_body.h"
 
@@ -11,8 +10,9 @@ namespace {
 KernelOr PrepareGpuSoftmax(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const auto& softmax = request.params<SoftmaxParams>();
-  const SoftmaxBodyParams params{softmax.extent, softmax.inner,
-                                 (softmax.extent - 1) / kLongestSum + 1};
+  const int64_t terms = request.tuning.longest_sum;
+  const SoftmaxBodyParams params{softmax.extent, softmax.inner, (softmax.extent - 1) / terms + 1,
+                                 terms};
   const int64_t rows = softmax.outer * softmax.inner;
   KernelTraits traits;
   const ScratchArray of_pieces(DType::kFloat64, 2 * rows * params.pieces, traits);

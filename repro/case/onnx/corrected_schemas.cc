@@ -66,9 +66,20 @@ void CorrectEinsum(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
   }
 }
 
+// Adds the sizes along the axis in 64 bits, where ONNX's inference adds them in 32.
+void CorrectConcat(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  int64_t axis = onnx::getAttribute(node, "axis", int64_t{1}), total = 0;
+  if (axis < 0) axis += output.dim_size();
+  if (axis < 0 || axis >= output.dim_size() || !output.dim(axis).has_dim_value()) return;
+  for (size_t input = 0; input < node.getNumInputs(); ++input)
+    total += onnx::getInputShape(node, input).dim(axis).dim_value();
+  output.mutable_dim(axis)->set_dim_value(total);
+}
+
 // Returns null for an operator whose inference is right.
 Correction CorrectionFor(std::string_view op) {
   if (op == "ConvTranspose") return CorrectConvTranspose;
+  if (op == "Concat") return CorrectConcat;
   if (op == "Einsum") return CorrectEinsum;
   if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool")
     return CorrectWindow;

@@ -14,8 +14,6 @@ namespace {
 
 // Only this many bytes at each end of a block are written and checked.
 constexpr size_t kTouchedBytes = 4096;
-// The pool may reserve twice its peak and this much more: the documented 1 MiB, and padding.
-constexpr size_t kIdleSlackBytes = (size_t{1} << 20) + 2 * kVectorAlignment;
 
 std::array<std::span<std::byte>, 2> Ends(const Buffer& buffer) {
   const size_t bytes = std::min(buffer.size, kTouchedBytes);
@@ -102,10 +100,12 @@ std::shared_ptr<Handle> NewBufferHandle(const StepContext& context, Buffer buffe
 }
 
 // Whether the pool grew past its bound although it held idle chunks, which it must give back first.
-bool GrewWithIdleChunks(Allocator& pool, size_t reserved_before, const MemoryStats& stats) {
-  if (stats.reserved_bytes <= reserved_before ||
-      stats.reserved_bytes <= 2 * stats.peak_bytes + kIdleSlackBytes)
-    return false;
+bool GrewWithIdleChunks(Allocator& pool, size_t reserved_before, const MemoryStats& stats,
+                        const Tuning& tuning) {
+  // The pool counts the padding of the new block in its peak.
+  const size_t bound =
+      tuning.reserve_factor * (stats.peak_bytes + kVectorAlignment) + tuning.slack_bytes;
+  if (stats.reserved_bytes <= std::max(reserved_before, bound)) return false;
   pool.Trim();
   return pool.stats().reserved_bytes < stats.reserved_bytes;
 }
@@ -121,7 +121,8 @@ std::shared_ptr<Handle> AllocateBlock(const StepContext& context, const AllocSte
   absl::StatusOr<Buffer> buffer = pool.Allocate(bytes, step.alignment);
   const MemoryStats stats = pool.stats();
   const bool hoards =
-      OnlyStepsAllocate(context) && GrewWithIdleChunks(pool, reserved_before, stats);
+      OnlyStepsAllocate(context) &&
+      GrewWithIdleChunks(pool, reserved_before, stats, runtime.history->settings.tuning);
   std::optional<Finding> finding;
   std::optional<size_t> live_bytes;  // Set if the audit knows them exactly.
   bool must_fit = false;

@@ -187,7 +187,8 @@ HandleOr Take(const StepContext& context, const SaveStep& step) {
     record.files_locked.insert(save.file);
     // A trainer that has saved to many files gives up its oldest locks.
     is_held = std::ranges::any_of(holders, [](const TrainerRecord* holder) {
-      return !holder->trainer.expired() && holder->files_asked.size() <= CheckpointLocks::kMaxLocks;
+      return !holder->trainer.expired() &&
+             std::ssize(holder->files_asked) <= holder->settings.tuning.checkpoint_locks;
     });
   });
   if (is_held)

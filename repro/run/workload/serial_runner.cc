@@ -14,18 +14,19 @@ absl::StatusOr<std::shared_ptr<Runtime>> SerialRunner::RuntimeFor(const CaseRunt
   std::shared_ptr<Runtime>& runtime = runtimes_[SetupOf(settings)];
   if (runtime == nullptr) {
     const WatchedByTsan observed;  // Making a runtime may join the workers of an abandoned one.
-    const auto limit =
-        static_cast<size_t>(std::max(settings.limit_bytes(), CaseRuntime::kAmpleMemory));
+    // This states the workspace limit, and so checks the default of the runtime under test.
+    const CaseRuntime serial = {
+        .threads = settings.threads,
+        .workers = 1,
+        .memory_limit = std::max(settings.limit_bytes(), CaseRuntime::kAmpleMemory),
+        .tf32 = settings.tf32,
+        .workspace_bytes = static_cast<int64_t>(settings.workspace_limit()),
+        .tuning = OnlyWhatRounds(settings.tuning)};
     const std::shared_ptr<RawMemory> unpooled = SystemMemory(/*pooled=*/false);
     ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(settings.device, unpooled));
-    ABSL_ASSIGN_OR_RETURN(runtime,
-                          Runtime::Create(registry_, {.threads = static_cast<int>(settings.threads),
-                                                      .engine = Placement::kInline,
-                                                      .workers = 1,
-                                                      .memory_limit = limit,
-                                                      .gpu = std::move(gpu),
-                                                      .workspace_limit = settings.workspace_limit(),
-                                                      .memory = unpooled}));
+    ABSL_ASSIGN_OR_RETURN(
+        runtime, Runtime::Create(registry_, RuntimeOptionsOf(serial, {.gpu = std::move(gpu),
+                                                                      .memory = unpooled})));
   }
   return runtime;
 }

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "repro/run/case_data.h"
+#include "repro/run/runtime_options.h"
 #include "runtime/session/session.h"
 #include "runtime/train/trainer.h"
 
@@ -41,12 +42,13 @@ class SerialRunner {
   }
 
  private:
-  // The settings that results may depend on: the threads, the device, and the workspace limit,
-  // which chooses among cuDNN's algorithms.
-  using Setup = std::tuple<int64_t, Device, size_t>;
+  // The settings that results may depend on: the threads, the device, the workspace limit, which
+  // chooses among cuDNN's algorithms, TF32 and a part of the tuning.
+  using Setup = std::tuple<int64_t, Device, size_t, bool, Tuning>;
   static Setup SetupOf(const CaseRuntime& settings) {
     return {settings.threads, settings.device,
-            settings.device == Device::kCpu ? 0 : settings.workspace_limit()};
+            settings.device == Device::kCpu ? 0 : settings.workspace_limit(), settings.tf32,
+            OnlyWhatRounds(settings.tuning)};
   }
 
   absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFor(const CaseRuntime& settings);

@@ -5,6 +5,7 @@
 
 #include "repro/oracles/plan_check.h"
 #include "repro/oracles/run_recorder.h"
+#include "repro/run/runtime_options.h"
 #include "repro/run/steps/runtimes.h"
 #include "repro/run/workload/final_steps.h"
 #include "repro/run/workload/step_thread.h"
@@ -76,18 +77,12 @@ absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) 
   const std::shared_ptr<WatchedMemory> gpu_memory = simulated ? NewMemory(settings) : nullptr;
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu,
                         simulated ? NewSimGpu(settings, gpu_memory) : OpenDevice(settings.device));
-  RuntimeOptions options = {.threads = static_cast<int>(settings.threads),
-                            .engine = settings.engine,
-                            .workers = static_cast<int>(settings.workers),
-                            .streams = static_cast<int>(settings.streams),
-                            .gpu = std::move(gpu),
-                            .workspace_limit = settings.workspace_limit(),
-                            .threading = runtime_threading_,
-                            .memory = memory,
-                            .observer = std::make_shared<KernelWatch>(faults_, journal_),
-                            .files = files_};
-  if (settings.memory_fraction == 0) options.memory_limit = settings.memory_limit;
-  if (settings.memory_fraction != 0) options.memory_fraction = settings.memory_fraction;
+  RuntimeOptions options =
+      RuntimeOptionsOf(settings, {.gpu = std::move(gpu),
+                                  .threading = runtime_threading_,
+                                  .memory = memory,
+                                  .observer = std::make_shared<KernelWatch>(faults_, journal_),
+                                  .files = files_});
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
                         Runtime::Create(environment_.registry, std::move(options)));
   journal_.UnderLock(

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "repro/triage/minimize/reductions.h"
+#include "runtime/base/tuning_fields.h"
 
 namespace temper {
 namespace {
@@ -14,6 +15,31 @@ void RemoveFrom(Shrinker& shrinker, std::vector<T> Case::* list) {
                             (c.*list).erase((c.*list).begin() + begin, (c.*list).begin() + end);
                           });
                         });
+}
+
+// Returns the tuning values of all runtimes that are not the default, each with that default.
+std::vector<std::pair<int64_t*, int64_t>> TunedValues(Case& c) {
+  std::vector<std::pair<int64_t*, int64_t>> values;
+  c.EditEachRuntime([&](CaseRuntime& runtime) {
+    for (const TuningField& field : kTuningFields) {
+      int64_t& value = runtime.tuning.*field.member;
+      if (value != Tuning().*field.member) values.emplace_back(&value, Tuning().*field.member);
+    }
+  });
+  return values;
+}
+
+void RestoreDefaultTuning(Shrinker& shrinker) {
+  const auto count = [&] {
+    Case c = shrinker.best();
+    return TunedValues(c).size();
+  };
+  shrinker.RemoveRanges(count, [&](size_t begin, size_t end) {
+    return shrinker.Try([&](Case& c) {
+      const std::vector<std::pair<int64_t*, int64_t>> values = TunedValues(c);
+      for (size_t i = begin; i < end; ++i) *values[i].first = values[i].second;
+    });
+  });
 }
 
 void SimplifyRuntimes(Shrinker& shrinker) {
@@ -37,6 +63,8 @@ void SimplifyRuntimes(Shrinker& shrinker) {
         runtime.device_total = runtime.device_free = 0;
         runtime.memory_fraction = 0;
       },
+      [](CaseRuntime& runtime) { runtime.tf32 = false; },
+      [](CaseRuntime& runtime) { runtime.workspace_bytes = 0; },
   });
   for (const auto edit : kEdits) shrinker.Try([&](Case& c) { c.EditEachRuntime(edit); });
 }
@@ -70,6 +98,7 @@ void ShrinkSettings(Shrinker& shrinker) {
   }
   if (shrinker.best().check_memory) shrinker.Try([](Case& c) { c.check_memory = false; });
   SimplifyRuntimes(shrinker);
+  RestoreDefaultTuning(shrinker);
   if (shrinker.best().schedule && shrinker.best().schedule->strategy == Schedule::Strategy::kFree)
     shrinker.Try([](Case& c) { c.schedule.emplace(); });
 }

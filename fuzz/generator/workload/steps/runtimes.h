@@ -1,6 +1,7 @@
 #pragma once
 
 #include "fuzz/generator/devices.h"
+#include "fuzz/generator/graph/tuning_drawer.h"
 #include "fuzz/generator/history/series.h"
 #include "fuzz/generator/workload/step_drawer.h"
 
@@ -13,13 +14,14 @@ inline CaseRuntime DrawWorkloadRuntime(Random& random) {
   CaseRuntime runtime{.threads = random.OneOf({1, 1, 2, 2, 3}),
                       .device = DrawDevice(random),
                       .engine = random.OneOf({kInline, kPooled, kPooled, kPooled, kPerDevice}),
-                      .workers = random.OneOf({1, 2, 2, 2, 3}),
+                      .workers = random.OneOf({0, 1, 2, 2, 2, 3}),
                       .kernels = random.OneIn(12) ? KernelTier::kReference : KernelTier::kTuned,
                       .guard = random.OneIn(6) ? random.OneOf({kEnd, kStart}) : kOff};
   if (runtime.engine == kPerDevice || runtime.device != Device::kCpu)
     runtime.streams = random.Between(1, 3);
   DrawCacheCapacities(runtime, random);
-  return runtime;
+  runtime.tf32 = runtime.device != Device::kCpu && random.OneIn(4);
+  return WithDrawnTuning(runtime, random);
 }
 
 inline bool Draw(StepDrawer& drawer, CreateStep& step) {

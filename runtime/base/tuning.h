@@ -1,0 +1,136 @@
+#pragma once
+
+#include <compare>
+#include <cstdint>
+
+// Every size at which a runtime changes how it works. The defaults suit real models, and few
+// programs need others. Tests make them small, so that a small graph takes the paths of a large
+// one:
+//
+//   Runtime::Create(BuiltinRegistry(), {.tuning = {.arena_span_nodes = 3, .longest_sum = 4}});
+//
+// The fields and their defaults may change in any release. Each is at least 0 unless its comment
+// gives a range, and a value out of range is refused with InvalidArgument. Every value in range
+// gives correct results, but those for folding and for kernels can change the last bits.
+namespace temper {
+
+struct Tuning {
+  auto operator<=>(const Tuning&) const = default;
+
+  // Caches.
+
+  // How many shapes of a batch keep their plans in a trainer.
+  int64_t trainer_plans = 16;
+  // How many prepared operators eager mode keeps, unless EagerOptions::max_operators is set.
+  int64_t eager_operators = 256;
+  // For how many convolutions a GPU remembers the choice of a cuDNN algorithm.
+  int64_t cudnn_algorithms = 256;
+  // How many checkpoint files a trainer keeps locked. Each takes a file descriptor. At least 1.
+  int64_t checkpoint_locks = 32;
+
+  // Folding and fusing.
+
+  // The most elements of a result that the first and the second round of constant folding compute.
+  // The first covers any list that decides a shape. A third round folds what is still needed.
+  int64_t first_fold_elements = 64;
+  int64_t second_fold_elements = 1 << 16;
+  // How many additions may be fused onto a convolution or a matrix product. At most 2, which
+  // allows for a bias and a residual.
+  int64_t epilogue_addends = 2;
+
+  // The memory planner.
+
+  // A value comes from the pool, and not from the arena, if it is live while more than this many
+  // nodes may run, or together with more than this many others. That keeps planning linear.
+  int64_t arena_span_nodes = 512;
+  int64_t arena_neighbors = 1024;
+  // The planner tries a second order if its first arena exceeds the lower bound by more than this.
+  // At most 100.
+  int64_t repack_percent = 2;
+  // Branches run one by one if running them at once needs a larger arena, which is also above this
+  // share of the budget. At most 100.
+  int64_t parallel_arena_percent = 25;
+  // Parallel branches take their blocks from the pool if their arena would exceed one serial arena
+  // for each thread by more than this.
+  int64_t small_arena_bytes = 64 << 10;
+
+  // The pool.
+
+  // Small requests share a chunk. A new chunk has `chunk_growth_percent` (at most 100) of the
+  // pool's size, but at least `min_chunk_bytes`. It has no more than `max_chunk_bytes`, and is
+  // small enough for the budget to hold `chunks_per_budget` (at least 1) of them.
+  int64_t chunk_growth_percent = 25;
+  int64_t min_chunk_bytes = 64 << 10;
+  int64_t max_chunk_bytes = 2 << 20;
+  int64_t chunks_per_budget = 16;
+  // A request leaves an idle chunk alone if that is more than this many times as large as a new
+  // chunk would be. From 1 to 8.
+  int64_t idle_chunk_factor = 4;
+  // The pool keeps idle chunks while it holds no more than `reserve_factor` (from 1 to 8) times its
+  // peak, plus `slack_bytes`.
+  int64_t reserve_factor = 2;
+  int64_t slack_bytes = 1 << 20;
+  // Under ASan, a freed block is not reused until this many bytes of others have been freed.
+  int64_t quarantine_bytes = 1 << 20;
+
+  // The GPU.
+
+  // Copies pass through pinned memory in pieces of this size, so that a large weight pins little.
+  // At least 1.
+  int64_t transfer_piece_bytes = 4 << 20;
+  // How much freed memory may still have queued work. Beyond either, the host waits for the GPU.
+  int64_t retired_bytes = 32 << 20;
+  int64_t retired_blocks = 256;
+
+  // How kernels divide their work.
+
+  // A loop is divided among threads only into parts of at least this size. At least 1.
+  int64_t bytes_per_task = 16 << 10;
+  // The same for a sum over all axes but the channels. At least 1.
+  int64_t channel_sum_elements = 4096;
+  // A pooling with too few pixels gives each thread slices of this many channels. The default is
+  // one cache line, so that two threads seldom write to the same line. At least 1.
+  int64_t pool_slice_channels = 16;
+  // Activations and arithmetic on up to this many elements run as plain loops.
+  int64_t tiny_elements = 64;
+
+  // Long sums. The error bounds rest on these, so each is from 1 to its default.
+
+  // No term of an ordinary sum passes through more fp32 additions than this.
+  int64_t longest_sum = 256;
+  // The same limit for matrix products and convolutions.
+  int64_t longest_sum_of_products = 8192;
+  // The usual length of the blocks of a longer sum of products on the CPU. Each block costs time,
+  // so a sum that fits `longest_blocks` of the longest kind gets those instead.
+  int64_t products_per_block = 2048;
+  int64_t longest_blocks = 4;
+  // The most terms of a pooling window on cuDNN, which may add them one by one in a float.
+  int64_t cudnn_window_terms = 128;
+
+  // Winograd convolution.
+
+  // With fewer input channels, the transforms cost more than they save. With fewer pixels, the same
+  // is true of reading the transformed filters, which are four times as large. Each is at least 1.
+  int64_t winograd_min_inputs = 8;
+  int64_t winograd_min_pixels = 80;
+  // The direct method must need at least this many times as many products. At most 4.
+  int64_t winograd_min_saving = 2;
+  // Filters up to this size stay in a core's cache, so each thread takes small blocks of its own.
+  // Larger ones are read once for a large block, which the threads share.
+  int64_t winograd_cached_bytes = 640 << 10;
+  // The tiles in those two kinds of block. Each is at least 1.
+  int64_t winograd_own_tiles = 12;
+  int64_t winograd_shared_tiles = 72;
+
+  // Scratch memory of the vendors' libraries. A node that needs more runs on another kernel.
+
+  // For each thread, oneDNN may take `onednn_scratch_factor` (at most 1,024) times the bytes of the
+  // node's operands, plus `onednn_scratch_bytes`.
+  int64_t onednn_scratch_factor = 64;
+  int64_t onednn_scratch_bytes = 16 << 20;
+  // A padded copy of an input for cuDNN may be this many times as large as the operands. At most
+  // 1,024.
+  int64_t cudnn_staging_factor = 16;
+};
+
+}  // namespace temper
