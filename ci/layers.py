@@ -30,7 +30,7 @@ CONFINED = {
     r"onnx/|google/protobuf/": r"runtime/onnx/|repro/case/onnx/|tests/",
     r"oneapi/": r"kernels/backends/onednn/|kernels/ops/.*_onednn\.cc",
     r"cuda_runtime|cudnn|cublas": r"kernels/backends/cuda/",
-    r"onnxruntime": r"tests/support/peer/",
+    r"onnxruntime": r"tests/support/peer/|repro/worker/programs/evaluator\.cc",
     r"(thread|mutex|condition_variable|atomic)$": THREAD_USERS,
 }
 

@@ -7,7 +7,7 @@ temper_target(temper_case SOURCES case/*.cc EXCLUDE "_reader\\.cc$"
 temper_target(temper_case_reader SOURCES case/*_reader.cc PCH kernels LINK temper_case
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 
-temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc run/*.cc run/*/*.cc
+temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc oracles/*/*.cc run/*.cc run/*/*.cc
               LINK temper_case_reader nlohmann_json::nlohmann_json ZLIB::ZLIB absl::log_globals)
 temper_target(temper_worker SOURCES worker/*.cc LINK temper_repro CLI11::CLI11)
 # The rest of the harness is compiled without UBSan, but a probe must be able to trigger it.
@@ -30,3 +30,15 @@ target_link_options(main_temper_replay_module INTERFACE
 temper_program(temper_host SOURCES worker/programs/host.cc PCH base LINK ${CMAKE_DL_LIBS})
 target_sources(main_temper_host INTERFACE $<TARGET_OBJECTS:Temper::temper_sanitizer_options>)
 add_dependencies(temper_replay temper_host temper_replay_module)
+
+# The independent evaluator. It is optional, is not installed, and has no sanitizer, since ONNX
+# Runtime's own faults are no findings. Whatever runs cases looks for it in its own folder.
+if(PROJECT_IS_TOP_LEVEL)
+  find_package(onnxruntime 1.23 QUIET)
+endif()
+if(PROJECT_IS_TOP_LEVEL AND onnxruntime_FOUND)
+  add_executable(temper_evaluator worker/programs/evaluator.cc)
+  set_target_properties(temper_evaluator PROPERTIES COMPILE_OPTIONS "-Wall;-Wextra" LINK_OPTIONS ""
+                        LINK_LIBRARIES onnxruntime::onnxruntime)
+  add_dependencies(temper_repro temper_evaluator)
+endif()

@@ -3,16 +3,20 @@
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/memory/memory_mutator.h"
+#include "fuzz/generator/graph/operator_survey.h"
 #include "fuzz/targets/support/case_target.h"
 
 namespace temper {
 namespace {
 
 struct Target : CaseTarget {
+  bool IsSurvey(std::string_view text) const { return !text.empty() && text == last_survey; }
+
   CaseMutator mutator{registry()};
   HistoryMutator histories{registry()};
   ExtremeCases extremes{registry(), ExtremeCases::Use::kRun};
   Case last_valid;
+  std::string last_survey;
 };
 
 Target& TheTarget() {
@@ -62,7 +66,10 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, co
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
-  return TheTarget().Run(InputText(data, size)) == Target::Outcome::kPassedOver ? -1 : 0;
+  Target& target = TheTarget();
+  const std::string_view text = InputText(data, size);
+  // Surveys stay out of the corpus, where they would crowd out graphs whose nodes are connected.
+  return target.Run(text) == Target::Outcome::kPassedOver || target.IsSurvey(text) ? -1 : 0;
 }
 
 }  // namespace temper

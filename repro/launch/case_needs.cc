@@ -45,6 +45,7 @@ void CaseNeeds::Add(const Found& found, std::span<const std::string> kernels) {
   for (const std::string& kernel : kernels) {
     if (std::ranges::count(kernels_, kernel) == 0) kernels_.push_back(kernel);
   }
+  evaluator_ = evaluator_ || found.signature.starts_with(kDiffersFromEvaluator);
   cuda_back_end_ = cuda_back_end_ || absl::StrContainsIgnoreCase(found.signature, "cudnn") ||
                    absl::StrContainsIgnoreCase(found.signature, "cublas");
 }
@@ -56,6 +57,9 @@ absl::Status CaseNeeds::CheckMet(const CaseHost& host) const {
     return Skipped("it needs a real GPU; use --device cuda where there is one");
   if (cuda_back_end_ && !host.has_cuda_back_end)
     return Skipped("it needs cuDNN and cuBLAS, and this build has no CUDA back end");
+  if (evaluator_ && !host.has_evaluator)
+    return Skipped(
+        "it needs temper_evaluator, which is built only where ONNX Runtime is installed");
   for (const std::string& isa : instruction_sets_) {
     const auto same = [&](const std::string& own) { return absl::EqualsIgnoreCase(own, isa); };
     if (std::ranges::none_of(host.instruction_sets, same))

@@ -8,6 +8,7 @@
 
 #include "repro/case/case.h"
 #include "repro/launch/builds.h"
+#include "repro/launch/evaluator_process.h"
 #include "repro/launch/verdict.h"
 
 // What a case needs of its host and its build in order to fail: an instruction set, a GPU, a
@@ -23,6 +24,7 @@ struct CaseHost {
   std::vector<std::string> instruction_sets;
   bool has_real_gpu = false;
   bool has_cuda_back_end = HasCudaBackEnd();
+  bool has_evaluator = !EvaluatorProgram().empty();
 };
 
 // What one input needs in order to fail again.
@@ -42,6 +44,7 @@ class CaseNeeds {
   std::vector<std::string> kernels_;
   bool real_gpu_ = false;
   bool cuda_back_end_ = false;
+  bool evaluator_ = false;
 };
 
 // The `found` table of a case that failed in `build`. If the case uses the simulated GPU and this

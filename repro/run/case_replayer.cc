@@ -223,7 +223,9 @@ absl::Status CheckRunsWereConclusive(const Case& c, const StepLog& log) {
 CaseReplayer::CaseReplayer(ReplaySettings settings)
     : settings_(std::move(settings)),
       reporter_(std::make_shared<TraceReporter>(settings_)),
-      runner_(RegistryUnderTest(), reporter_, KernelResultSaver(settings_.results)) {}
+      runner_(RegistryUnderTest(), reporter_, KernelResultSaver(settings_.results)) {
+  runner_.UseEvaluator(EvaluatorCheck::Scope::kEveryNode);
+}
 
 Verdict CaseReplayer::Replay(const Case& c, size_t index) {
   ABSL_RETURN_IF_ERROR(CheckCanRun(c));

@@ -96,8 +96,9 @@ Verdict CaseRunner::RunAgainstReference(const Case& c) {
                                        .observer = CountCustomKernels(custom_kernels_, statistics_,
                                                                       recorder)})));
   {
-    GraphCaseRunner steps(c, {runtime, guarded.get(), *recorder, generators_,
-                              reference_->environment(), statistics_, on_record_});
+    GraphCaseRunner steps(
+        c, {runtime, guarded.get(), *recorder, generators_, reference_->environment(), statistics_,
+            on_record_, evaluator_.get()});
     for (int number = 0; const Step& step : c.threads[0]) {
       Verdict verdict = At(absl::StrCat("step ", ++number), steps.Run(step));
       if (!IsClean(verdict)) return verdict;

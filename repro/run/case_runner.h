@@ -7,6 +7,7 @@
 #include "kernels/testing/generator.h"
 #include "repro/case/case.h"
 #include "repro/launch/verdict.h"
+#include "repro/oracles/evaluator/evaluator_check.h"
 #include "repro/run/run_statistics.h"
 #include "repro/run/workload/workload.h"
 
@@ -39,6 +40,11 @@ class CaseRunner {
   // under a few more, until `points` scheduling points have passed.
   Verdict Run(const Case& c, int64_t points = 0);
 
+  // From now on, valid graph cases are also compared with ONNX Runtime, if it is installed.
+  void UseEvaluator(EvaluatorCheck::Scope scope) {
+    evaluator_ = std::make_unique<EvaluatorCheck>(scope, generators_, reference_->environment());
+  }
+
   const RunStatistics& statistics() const { return statistics_; }
   // The record of the last case, which is empty unless that case ran under the scheduler.
   const ScheduleRecord& last_schedule() const { return last_schedule_; }
@@ -51,7 +57,8 @@ class CaseRunner {
   const RecordListener on_record_;
   const Generators generators_;
   const std::vector<const KernelDef*> custom_kernels_;
-  const std::shared_ptr<Runtime> reference_;  // The oracles' own runtime.
+  const std::shared_ptr<Runtime> reference_;   // The oracles' own runtime.
+  std::unique_ptr<EvaluatorCheck> evaluator_;  // May be null.
   RunStatistics statistics_;
   ScheduleRecord last_schedule_;
 };

@@ -183,6 +183,11 @@ Verdict GraphCaseRunner::CheckOutputs(const Step& step, Compiled& compiled, cons
   if (Verdict merged = CheckMergedNodes(graph, record, reference.values, environment_.reference);
       !IsClean(merged))
     return merged;
+  if (environment_.evaluator != nullptr && case_.is_valid()) {
+    std::optional<Finding> finding = environment_.evaluator->Check(model, reference.values);
+    environment_.statistics.nodes_evaluated = environment_.evaluator->compared();
+    if (finding) return finding;
+  }
   Count(compiled, model, reference.values);
   if (compiled.source->differentiated) {
     const GradientResult gradients = CheckGradients(

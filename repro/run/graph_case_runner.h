@@ -8,6 +8,7 @@
 
 #include "kernels/testing/generator.h"
 #include "repro/launch/verdict.h"
+#include "repro/oracles/evaluator/evaluator_check.h"
 #include "repro/run/case_data.h"
 #include "repro/run/run_statistics.h"
 #include "runtime/op/dispatch.h"
@@ -26,6 +27,7 @@ struct GraphCaseEnvironment {
   Environment reference;             // Where the reference kernels run.
   RunStatistics& statistics;
   const RecordListener& on_record;
+  EvaluatorCheck* evaluator = nullptr;  // May be null.
 };
 
 // Takes the steps of a graph case, which is any case that is not a workload. It checks every run

@@ -22,6 +22,7 @@ struct RunStatistics {
   int64_t cases = 0;
   int64_t graphs_compared = 0;  // Compiled, run and compared with the reference; once per session.
   int64_t nodes = 0;            // In those graphs.
+  int64_t nodes_evaluated = 0;  // Also compared with ONNX Runtime.
   int64_t clean_errors = 0;     // Expected errors that came.
   int64_t gradients_compared = 0;   // Runs of differentiated graphs.
   int64_t gradients_confirmed = 0;  // Those that finite differences could check.

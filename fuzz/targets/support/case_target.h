@@ -35,6 +35,7 @@ class CaseTarget {
   int Initialize(int* argc, char*** argv) {
     if (const absl::Status set_up = CheckFuzzingSetUp(uses_cuda_); !set_up.ok())
       std::_Exit(Conclude(set_up));
+    runner_.UseEvaluator(EvaluatorCheck::Scope::kNovelNodes);
     TakeArguments({*argv, *argv + *argc});
     return SetDefaultFlags(
         argc, argv,

@@ -71,6 +71,7 @@ Counters CountersOf(const RunStatistics& statistics, const Registry& registry) {
   AddLaunchCounters(statistics, registry, counters);
   counters[kGraphsCounter] = statistics.graphs_compared;
   counters[kNodesCounter] = statistics.nodes;
+  counters["nodes_evaluated"] = statistics.nodes_evaluated;
   counters[kCleanErrorsCounter] = statistics.clean_errors;
   counters["gradients_compared"] = statistics.gradients_compared;
   counters["gradients_confirmed"] = statistics.gradients_confirmed;

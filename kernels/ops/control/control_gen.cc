@@ -38,29 +38,38 @@ bool DrawLoop(NodeDraft& draft) {
   return draft.opset >= kFirstOpset;
 }
 
-// The node scans a short sequence of its own, and carries the subject as its state.
+// The node scans one or two short sequences of its own, and carries the subject as its state.
 bool DrawScan(NodeDraft& draft) {
   Random& random = draft.random;
   const TensorType slice =
       random.OneIn(2) ? draft.subject
                       : SmallType(draft.subject.dtype(), draft.Broadcastable(draft.subject.dims()));
-  const int axis = random.Index(slice.rank() + 1);
-  Dims sequence = slice.dims();
-  sequence.insert(sequence.begin() + axis, random.OneOf({0, 1, 2, 2, 3, 3}));
+  const int64_t length = random.OneOf({0, 1, 2, 2, 3, 3}), sequences = random.OneOf({1, 1, 2});
   draft.AddSubject();
-  draft.AddOperand(sequence);
   draft.bodies = {.attributes = {"body"},
-                  .inputs = {draft.subject, slice},
+                  .inputs = {draft.subject},
                   .outputs = {draft.subject},
                   .free_outputs = random.Index(3)};
   draft.outputs = 1 + draft.bodies.free_outputs;
-  draft.Set("num_scan_inputs", int64_t{1});
-  draft.SetOrDefault("scan_input_axes", Dims{draft.Spell(axis, slice.rank() + 1)}, Dims{0});
-  draft.SetOrDefault("scan_input_directions", Dims{random.Between(0, 1)}, Dims{0});
-  if (draft.outputs > 1 && random.OneIn(2))
-    draft.Set("scan_output_axes", Dims(draft.outputs - 1, -1));
-  if (draft.outputs > 1 && random.OneIn(2))
-    draft.Set("scan_output_directions", Dims(draft.outputs - 1, 1));
+  Dims axes, directions;
+  for (int64_t i = 0; i < sequences; ++i) {
+    const int axis = random.Index(slice.rank() + 1);
+    Dims sequence = slice.dims();
+    sequence.insert(sequence.begin() + axis, length);
+    draft.AddOperand(sequence);
+    draft.bodies.inputs.push_back(slice);
+    axes.push_back(draft.Spell(axis, slice.rank() + 1));
+    directions.push_back(random.Between(0, 1));
+  }
+  draft.Set("num_scan_inputs", sequences);
+  draft.SetOrDefault("scan_input_axes", axes, Dims(sequences, 0));
+  draft.SetOrDefault("scan_input_directions", directions, Dims(sequences, 0));
+  for (const auto& [name, other] :
+       {std::pair("scan_output_axes", -1), {"scan_output_directions", 1}}) {
+    Dims values(draft.outputs - 1);
+    for (int64_t& value : values) value = random.OneIn(3) ? 0 : other;
+    if (!values.empty() && random.OneIn(2)) draft.Set(name, values);
+  }
   return draft.opset >= kFirstOpset;
 }
 

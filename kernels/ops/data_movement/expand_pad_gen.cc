@@ -58,7 +58,7 @@ bool DrawPad(NodeDraft& draft) {
     const int64_t extent = draft.subject.dims()[axes[i % axes.size()]];
     if (random.OneIn(2))
       pads[i] = random.Between(mode == "constant" && extent > 2 ? -1 : 0,
-                               mode == "reflect" ? std::min<int64_t>(extent - 1, 2) : 2);
+                               mode == "reflect" ? std::min<int64_t>(extent - 1, 3) : 3);
   }
   draft.AddSubject();
   draft.SetList("pads", pads, 11);

@@ -1,9 +1,10 @@
 #include <algorithm>
 
 #include "kernels/testing/generator.h"
+#include "runtime/tensor/convert.h"
 
 // The indices are written out in the case, so there are few of them. Except in Gather, no two pick
-// the same element.
+// the same element unless a scatter has a reduction.
 namespace temper {
 namespace {
 
@@ -53,9 +54,14 @@ Dims DrawTuples(NodeDraft& draft, int batch) {
 
 bool AddUpdates(NodeDraft& draft, Dims dims) {
   draft.AddOperand(std::move(dims));
-  if (draft.opset >= 16 && draft.random.OneIn(2))
-    draft.Set("reduction", draft.opset < 18 ? draft.random.OneOf({"add", "mul"})
-                                            : draft.random.OneOf({"add", "mul", "max", "min"}));
+  if (draft.opset < 16 || draft.random.OneIn(2)) return true;
+  draft.Set("reduction", draft.opset < 18 ? draft.random.OneOf({"add", "mul"})
+                                          : draft.random.OneOf({"add", "mul", "max", "min"}));
+  // Every axis has an index 0, so this keeps the indices valid and makes some of them meet.
+  Tensor& indices = draft.inputs[1].literal;
+  std::vector<double> values = ToDoubles(indices);
+  for (double& index : values) index = draft.random.OneIn(2) ? 0 : index;
+  indices = SmallTensor(indices.dtype(), indices.dims(), values);
   return true;
 }
 
@@ -65,9 +71,10 @@ bool DrawScatter(NodeDraft& draft) { return draft.opset < 11 && DrawScatterEleme
 bool DrawScatterNd(NodeDraft& draft) { return AddUpdates(draft, DrawTuples(draft, 0)); }
 
 bool DrawGatherNd(NodeDraft& draft) {
-  const bool batched = draft.opset >= 12 && draft.subject.rank() > 1 && draft.subject.dim(0) < 8 &&
-                       draft.Flag("batch_dims", 2);
-  return !DrawTuples(draft, batched ? 1 : 0).empty();
+  int batch = draft.opset >= 12 ? draft.random.Index(std::min(draft.subject.rank(), 3)) : 0;
+  while (draft.subject.Extent(0, batch) > 16) --batch;
+  if (draft.opset >= 12) draft.SetOrDefault("batch_dims", int64_t{batch}, 0);
+  return !DrawTuples(draft, batch).empty();
 }
 
 bool DrawGather(NodeDraft& draft) {

@@ -50,11 +50,12 @@ ErrorBound BoundProduct(const BoundRequest& /*request*/) { return {.roundings = 
 ErrorBound BoundExp(const BoundRequest& request) { return BoundExponential(request.output, 8, 1); }
 
 // These operators add a function of the input to 1, so near zero the error is relative to the terms
-// of that sum.
+// of that sum. Far from zero each is constant or linear, so the error stops growing with the input.
 ErrorBound BoundSumWithOne(const BoundRequest& request) {
+  constexpr double kSaturated = 8;
   ErrorBound bound{8, FiniteMagnitudes(request.output)};
   const std::vector<double> x = FiniteMagnitudes(request.inputs[0]);
-  for (size_t i = 0; i < x.size(); ++i) bound.magnitudes[i] += 1 + x[i];
+  for (size_t i = 0; i < x.size(); ++i) bound.magnitudes[i] += 1 + std::min(x[i], kSaturated);
   return bound;
 }
 

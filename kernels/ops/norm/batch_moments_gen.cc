@@ -25,7 +25,8 @@ ErrorBound BoundBackward(const BoundRequest& request) {
                    std::vector<double>(request.output.elements())};
   for (int64_t c = 0; c < p.channels; ++c) {
     const double inverse = 1 / std::sqrt(variance[c] + p.epsilon);
-    const auto centered = [&](int64_t i) { return std::abs(x[p.At(c, i)]) + std::abs(mean[c]); };
+    // A kernel subtracts the mean first, so a large mean costs no precision.
+    const auto centered = [&](int64_t i) { return std::abs(x[p.At(c, i)] - mean[c]); };
     double bias_terms = 0, scale_terms = 0, farthest = 1;
     for (int64_t i = 0; i < p.count(); ++i) {
       bias_terms += std::abs(dy[p.At(c, i)]);

@@ -19,6 +19,8 @@ bool DrawBatchNorm(NodeDraft& draft) {
   if (draft.opset < 6) draft.Set("consumed_inputs", Dims{0, 0, 0, 1, 1});
   if (draft.opset < 7) draft.Set("is_test", int64_t{1});
   if (draft.opset >= 14 && draft.Flag("training_mode", 8)) draft.outputs = 3;
+  if (draft.outputs > 1 || draft.random.OneIn(8))
+    draft.SetOrDefault("momentum", draft.random.OneOf({0.9F, 0.25F}), 0.9F);
   return true;
 }
 

@@ -33,7 +33,7 @@ Dims DrawRows(NodeDraft& draft) {
   const int axis = draft.random.OneIn(2) ? rank - 1 : draft.random.Index(rank);
   Dims row(draft.subject.dims().begin() + axis, draft.subject.dims().end());
   draft.AddSubject();
-  draft.AddWeight(row);
+  draft.AddWeight(draft.random.OneIn(6) ? draft.Broadcastable(row) : row);
   draft.SetOrDefault("axis", draft.Spell(axis, rank), -1);
   DrawEpsilon(draft);
   return row;
@@ -41,7 +41,8 @@ Dims DrawRows(NodeDraft& draft) {
 
 bool DrawLayerNorm(NodeDraft& draft) {
   const Dims row = DrawRows(draft);
-  if (!draft.random.OneIn(4)) draft.AddWeight(row);
+  if (!draft.random.OneIn(4))
+    draft.AddWeight(draft.random.OneIn(6) ? draft.Broadcastable(row) : row);
   if (draft.random.OneIn(5)) draft.outputs = 3;
   return true;
 }

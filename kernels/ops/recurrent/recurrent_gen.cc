@@ -7,8 +7,18 @@ namespace {
 
 void DrawFunctions(NodeDraft& draft, int64_t count) {
   Strings names(count);
-  for (std::string& name : names) name = draft.random.OneOf({"Tanh", "Sigmoid", "Softsign"});
+  std::vector<float> alphas, betas;
+  for (std::string& name : names) {
+    name = draft.random.OneOf({"Tanh", "Sigmoid", "Softsign", "HardSigmoid", "ScaledTanh", "Affine",
+                               "Relu", "Softplus", "LeakyRelu", "Elu", "ThresholdedRelu"});
+    const bool takes_both = name == "HardSigmoid" || name == "ScaledTanh" || name == "Affine";
+    if (takes_both || name == "LeakyRelu" || name == "Elu" || name == "ThresholdedRelu")
+      alphas.push_back(draft.random.OneOf({0.1F, 0.3F, 0.7F}));
+    if (takes_both) betas.push_back(draft.random.OneOf({0.2F, 0.6F}));
+  }
   draft.Set("activations", names);
+  if (!alphas.empty()) draft.Set("activation_alpha", alphas);
+  if (!betas.empty()) draft.Set("activation_beta", betas);
 }
 
 template <int64_t kGates>
@@ -22,8 +32,9 @@ bool DrawRecurrent(NodeDraft& draft) {
   const int64_t hidden = random.Between(1, 5), ways = direction == "bidirectional" ? 2 : 1;
   draft.SetOrDefault("direction", direction, "forward");
   draft.Set("hidden_size", hidden);
-  if (random.OneIn(4)) draft.Set("clip", 0.5F);
-  if (random.OneIn(4)) DrawFunctions(draft, ways * std::max<int64_t>(kGates - 1, 1));
+  const bool names_functions = random.OneIn(2);
+  if (random.OneIn(names_functions ? 2 : 4)) draft.Set("clip", random.OneOf({0.5F, 0.9F}));
+  if (names_functions) DrawFunctions(draft, ways * std::max<int64_t>(kGates - 1, 1));
   if (kGates > 1) draft.Flag(kGates == 3 ? "linear_before_reset" : "input_forget", 3);
 
   const auto maybe = [&](const Dims& dims) {

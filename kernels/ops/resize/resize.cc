@@ -43,12 +43,19 @@ absl::Status ApplySizes(const NodeContext& context, std::span<const int> listed,
         input > 0 && sizes[i] != 0)
       scales[i] = sizes[i] / input;
   }
+  // The listed axis whose scale all take, if they keep their ratio.
+  const size_t leading =
+      (policy == 1 ? std::ranges::min_element(scales) : std::ranges::max_element(scales)) -
+      scales.begin();
   for (size_t i = 0; i < listed.size(); ++i) {
     ResizeParams::Axis& axis = params.axes[listed[i]];
-    axis.scale = std::array{scales[i], std::ranges::min(scales), std::ranges::max(scales)}[policy];
-    ABSL_RETURN_IF_ERROR(SetOutputLength(
-        axis, policy == 0 ? sizes[i] : std::round(axis.scale * static_cast<double>(axis.input))));
-    if (policy != 0) axis.length = axis.scale * static_cast<double>(axis.input);
+    axis.scale = scales[policy == 0 ? i : leading];
+    double length = policy == 0 ? sizes[i] : static_cast<double>(axis.input);
+    // Dividing last keeps a length that is whole, or halfway between two sizes, exact.
+    if (policy != 0 && axis.scale != 1)
+      length = length * sizes[leading] / static_cast<double>(params.axes[listed[leading]].input);
+    ABSL_RETURN_IF_ERROR(SetOutputLength(axis, std::round(length)));
+    axis.length = length;
   }
   return absl::OkStatus();
 }

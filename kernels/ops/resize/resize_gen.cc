@@ -6,6 +6,8 @@
 namespace temper {
 namespace {
 
+constexpr const char* kCropMode = "tf_crop_and_resize";
+
 void DrawModes(NodeDraft& draft) {
   Random& random = draft.random;
   // ONNX does not say how a blend of integers is rounded.
@@ -19,7 +21,7 @@ void DrawModes(NodeDraft& draft) {
       "coordinate_transformation_mode",
       random.OneOf({"half_pixel", "pytorch_half_pixel", "align_corners", "asymmetric",
                     draft.opset >= 19 ? "half_pixel_symmetric" : "half_pixel",
-                    draft.opset < 13 ? "tf_half_pixel_for_nn" : "asymmetric"}),
+                    draft.opset < 13 ? "tf_half_pixel_for_nn" : "asymmetric", kCropMode}),
       "half_pixel");
   if (mode == "nearest")
     draft.SetOrDefault<std::string>(
@@ -29,6 +31,18 @@ void DrawModes(NodeDraft& draft) {
   if (mode != "cubic") return;
   draft.Flag("exclude_outside", 3);
   draft.SetOrDefault("cubic_coeff_a", random.OneOf({-0.75F, -0.5F}), -0.75F);
+}
+
+// Adds the region of interest for `axes` axes. On the last two, it may reach beyond the input.
+void AddRegion(NodeDraft& draft, int64_t axes) {
+  std::vector<double> region(axes, 0);
+  region.resize(2 * axes, 1);
+  for (int64_t axis = axes - 2; axis < axes; ++axis) {
+    region[axis] = draft.random.OneOf({0.0, 0.25, 0.375, -0.25});
+    region[axes + axis] = draft.random.OneOf({1.0, 0.75, 0.625, 1.5});
+  }
+  draft.AddLiteral(SmallTensor(DType::kFloat32, {2 * axes}, region));
+  draft.SetOrDefault("extrapolation_value", draft.random.OneOf({0.0F, 3.0F}), 0.0F);
 }
 
 // Only the last two axes are resized.
@@ -42,19 +56,36 @@ bool DrawResize(NodeDraft& draft) {
         draft.random.OneOf({1.0, 2.0, 1.5, sizes[axis] > 1 ? 0.5 : 3, sizes[axis] > 1 ? 0.75 : 2});
     sizes[axis] = draft.random.OneIn(6) ? 0 : draft.random.Between(1, 2 * sizes[axis]);
   }
-  if (draft.opset >= 18 && draft.random.OneIn(3)) {
-    draft.Set("axes", Dims{std::ssize(sizes) - 2, std::ssize(sizes) - 1});
+  const bool lists_axes = draft.opset >= 18 && draft.random.OneIn(2);
+  if (lists_axes) {
+    const int rank = draft.subject.rank();
+    Dims axes = {draft.Spell(rank - 2, rank), draft.Spell(rank - 1, rank)};
     sizes.erase(sizes.begin(), sizes.end() - 2);
     scales.erase(scales.begin(), scales.end() - 2);
+    if (draft.random.OneIn(3)) {
+      std::ranges::reverse(axes);
+      std::ranges::reverse(sizes);
+      std::ranges::reverse(scales);
+    }
+    draft.Set("axes", axes);
   }
   const auto leave_out = [&] {
     draft.opset >= 13 ? draft.AddAbsent() : draft.AddLiteral(SmallTensor(DType::kFloat32, {0}, {}));
   };
   draft.AddSubject();
-  if (draft.opset >= 11) leave_out();
-  if (draft.opset >= 11 && draft.random.OneIn(2)) {
+  const auto mode = draft.attributes.find("coordinate_transformation_mode");
+  const bool crops =
+      mode != draft.attributes.end() && std::get<std::string>(mode->second) == kCropMode;
+  if (draft.opset >= 11) crops ? AddRegion(draft, std::ssize(sizes)) : leave_out();
+  // With a region and scales, ONNX's text and its inference give different sizes.
+  if (crops || (draft.opset >= 11 && draft.random.OneIn(2))) {
     leave_out();
     draft.AddLiteral(IndexTensor(sizes));
+    if (lists_axes && std::ranges::count(sizes, 0) == 0) {
+      draft.SetOrDefault<std::string>("keep_aspect_ratio_policy",
+                                      draft.random.OneOf({"stretch", "not_larger", "not_smaller"}),
+                                      "stretch");
+    }
   } else {
     draft.AddLiteral(SmallTensor(DType::kFloat32, {std::ssize(scales)}, scales));
   }

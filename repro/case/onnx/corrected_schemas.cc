@@ -1,6 +1,9 @@
 #include "repro/case/onnx/corrected_schemas.h"
 
+#include <onnx/defs/tensor_proto_util.h>
+
 #include <algorithm>
+#include <cmath>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -38,6 +41,35 @@ void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
   for (int axis = 2; axis < std::min(input.dim_size(), output.dim_size()); ++axis) {
     if (input.dim(axis).has_dim_value() && input.dim(axis).dim_value() == 0)
       output.mutable_dim(axis)->set_dim_value(0);
+  }
+}
+
+// With a kept aspect ratio, ONNX's specification rounds a halfway length up. Its inference rounds
+// the scale to fp32 first.
+void CorrectResize(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  const std::string policy = onnx::getAttribute(node, "keep_aspect_ratio_policy", "stretch");
+  if (policy == "stretch" || node.getNumInputs() < 4 || node.getInputData(3) == nullptr) return;
+  const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
+  const std::vector<int64_t> sizes = onnx::ParseData<int64_t>(node.getInputData(3));
+  std::vector<int64_t> axes;
+  if (!onnx::getRepeatedAttribute(node, "axes", axes)) {
+    for (int axis = 0; axis < input.dim_size(); ++axis) axes.push_back(axis);
+  }
+  if (axes.size() != sizes.size()) return;
+  std::vector<double> extents, scales;
+  for (size_t i = 0; i < axes.size(); ++i) {
+    axes[i] += axes[i] < 0 ? input.dim_size() : 0;
+    extents.push_back(static_cast<double>(input.dim(static_cast<int>(axes[i])).dim_value()));
+    if (extents[i] <= 0 || sizes[i] <= 0) return;
+    scales.push_back(static_cast<double>(sizes[i]) / extents[i]);
+  }
+  const size_t leading = (policy == "not_larger" ? std::ranges::min_element(scales)
+                                                 : std::ranges::max_element(scales)) -
+                         scales.begin();
+  for (size_t i = 0; i < axes.size(); ++i) {
+    output.mutable_dim(static_cast<int>(axes[i]))
+        ->set_dim_value(
+            std::llround(extents[i] * static_cast<double>(sizes[leading]) / extents[leading]));
   }
 }
 
@@ -80,6 +112,7 @@ void CorrectConcat(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
 Correction CorrectionFor(std::string_view op) {
   if (op == "ConvTranspose") return CorrectConvTranspose;
   if (op == "Concat") return CorrectConcat;
+  if (op == "Resize") return CorrectResize;
   if (op == "Einsum") return CorrectEinsum;
   if (op == "Conv" || op == "MaxPool" || op == "AveragePool" || op == "LpPool")
     return CorrectWindow;
