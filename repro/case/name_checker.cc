@@ -100,9 +100,9 @@ absl::Status NameChecker::CompleteNested(const TomlValue& table, size_t thread, 
   const bool is_scope = step.kind().is_scope;
   for (size_t index = 0; Step& inner : *nested) {
     const TomlValue& inner_table = (*table.Find("steps")->AsArray())[index++];
-    // Joining would block a task's worker, and a fork there would copy half a task.
+    // The new thread could wait for work that needs the joining worker.
     if (is_scope && inner.kind().joins)
-      return inner_table.Error("a task or a fork may not hold a thread or a fork");
+      return inner_table.Error("a task or a fork may not hold a thread");
     ABSL_RETURN_IF_ERROR(Complete(inner_table, thread, inner));
   }
   if (is_scope) {

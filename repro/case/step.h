@@ -10,6 +10,7 @@
 #include "absl/functional/function_ref.h"
 
 #include "repro/case/step_fields.h"
+#include "repro/case/steps/accessors.h"
 #include "repro/case/steps/eager.h"
 #include "repro/case/steps/futures.h"
 #include "repro/case/steps/handles.h"
@@ -19,6 +20,7 @@
 #include "repro/case/steps/runtimes.h"
 #include "repro/case/steps/scenarios.h"
 #include "repro/case/steps/sessions.h"
+#include "repro/case/steps/stalls.h"
 #include "repro/case/steps/standalone.h"
 #include "repro/case/steps/stores.h"
 #include "repro/case/steps/tasks.h"
@@ -29,9 +31,10 @@
 // and fuzz/generator/workload/steps/ draws them. This header has what works on a step of any kind.
 namespace temper {
 
-using AllSteps = decltype(SessionSteps() + RuntimeSteps() + HandleSteps() + FutureSteps() +
-                          EagerSteps() + TaskSteps() + MemorySteps() + TrainingSteps() +
-QueueSteps() + StoreSteps() + ScenarioSteps() + ProcessSteps() + StandaloneSteps());
+using AllSteps =
+    decltype(SessionSteps() + RuntimeSteps() + HandleSteps() + FutureSteps() + EagerSteps() +
+             TaskSteps() + MemorySteps() + TrainingSteps() + QueueSteps() + StoreSteps() + ScenarioSteps() +
+             ProcessSteps() + StandaloneSteps() + StallSteps() + AccessorSteps());
 
 // Kinds are numbered in the order of AllSteps. No file stores these numbers.
 inline constexpr size_t kStepKindCount = std::variant_size_v<AllSteps::Variant>;

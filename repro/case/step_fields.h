@@ -77,7 +77,7 @@ struct StepKind {
   bool needs_process = false;
   // Whether the names that its nested steps define end with those steps.
   bool is_scope = false;
-  // Whether it waits for a new thread or process, which no step in a scope may do.
+  // Whether it waits for a new thread, which no step in a scope may do.
   bool joins = false;
   // Whether it is a long series of calls, for which a fuzzer can afford only one schedule.
   bool is_scenario = false;

@@ -83,6 +83,14 @@ namespace {
 
 constexpr int64_t kOtherSchedules = 40;
 constexpr int64_t kOtherSchedulesInProcesses = 4;
+// A run on real threads does not repeat, so a case that was found there needs many attempts.
+constexpr int64_t kRepeatsOnRealThreads = 400;
+
+int64_t OtherSchedulesFor(const Case& c) {
+  if (c.process) return kOtherSchedulesInProcesses;
+  const bool is_free = c.schedule && c.schedule->strategy == Schedule::Strategy::kFree;
+  return is_free ? kRepeatsOnRealThreads : kOtherSchedules;
+}
 
 // All the runs of one case: its schedules and its sweep.
 class RunsOfOneCase {
@@ -173,8 +181,7 @@ class RunsOfOneCase {
   TraceReporter& reporter_;
   const Schedule own_schedule_ = settings_.free_running ? Schedule{Schedule::Strategy::kFree}
                                                         : case_.schedule.value_or(Schedule());
-  const int64_t other_schedules_ =
-      settings_.schedules.value_or(case_.process ? kOtherSchedulesInProcesses : kOtherSchedules);
+  const int64_t other_schedules_ = settings_.schedules.value_or(OtherSchedulesFor(case_));
   StepLog log_{case_};
 };
 

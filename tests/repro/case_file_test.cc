@@ -132,7 +132,7 @@ TEST(CaseFile, AMistakeInAStepSaysWhatWasExpected) {
       {"do = 'eager', graph = 'g', args.z = 't'", "args: the graph has no input 'z'"},
       {"do = 'run', graph = 'g', omit = ['z']", "omit: the graph has no input 'z'"},
       {"do = 'save', trainer = 't', file = ''", "'file' is missing"},
-      {"do = 'task', steps = [{ do = 'fork' }]", "may not hold a thread or a fork"},
+      {"do = 'task', steps = [{ do = 'thread' }]", "may not hold a thread"},
       {"do = 'task', as = 'f' }, { do = 'wait', future = 'f', as = 'r'", "has no result"}};
   for (const auto& [keys, message] : mistakes) {
     EXPECT_THAT(ParseCase(CaseText(absl::StrCat("threads = [{ steps = [{ ", keys, " }] }]"))),

@@ -49,6 +49,7 @@ size_t Script::DrawThread() const {
 bool Script::CanAfford(const Step& step) const {
   const auto nodes_of = [&](const Step& whole) {
     size_t nodes = 0;
+    if (whole.Is<ForkStep>()) return nodes;  // The child process costs far more than its graphs.
     ForEachStep({&whole, 1}, [&](const Step& part) {
       const bool compiles = !part.graph().empty() && !part.Is<QueueStep>() && !part.Is<StoreStep>();
       if (compiles) nodes += case_.graphs.at(part.graph()).graph.nodes.size();
@@ -97,6 +98,56 @@ void Script::MoveOne() { random_.Pick(lines_).thread = random_.Index(threads_); 
 void Script::DropEverything() {
   for (Step& drop : DrawerAfter(lines_.size()).DrawDrops())
     lines_.push_back({DrawThread(), std::move(drop)});
+}
+
+void Script::RepeatOne() {
+  const auto original = lines_.begin() + random_.Index(lines_.size());
+  ByName<std::string> twins;
+  std::optional<Step> twin = TwinOf(original->step, twins);
+  if (!twin || !CanAfford(*twin)) return;
+  const size_t thread = (original->thread + 1 + random_.Index(threads_ - 1)) % threads_;
+  lines_.insert(original + 1, {thread, *std::move(twin)});
+}
+
+void Script::Add(size_t thread, Step step) {
+  threads_ = std::max(threads_, thread + 1);
+  lines_.push_back({thread, std::move(step)});
+}
+
+void Script::Mirror(size_t first, size_t end, ByName<std::string>& twins) {
+  constexpr size_t kLastThread = 3;
+  for (size_t line = first; line < end; ++line) {
+    if (std::optional<Step> twin = TwinOf(lines_[line].step, twins))
+      Add(kLastThread - lines_[line].thread, *std::move(twin));
+  }
+}
+
+std::optional<Step> Script::TwinOf(Step step, ByName<std::string>& twins) const {
+  bool uses_a_result = false;
+  ForEachStep({&step, 1}, [&](const Step& part) {
+    for (const auto& [input, tensor] : part.inputs()) uses_a_result |= !tensor.from.empty();
+  });
+  if (uses_a_result) return std::nullopt;
+  StepDrawer drawer = Drawer();
+  const auto rename = [&](std::string& name) {
+    if (const auto twin = twins.find(name); twin != twins.end()) name = twin->second;
+  };
+  EditEachStep({&step, 1}, [&](Step& part) {
+    for (const StepField& entry : part.fields()) {
+      std::string* const name = entry.If<std::string>();
+      if (entry.role == StepField::Role::kSubject || entry.role == StepField::Role::kOtherHandle) {
+        rename(*name);
+      } else if (entry.role == StepField::Role::kArguments) {
+        for (auto& [input, tensor] : *entry.If<ByName<std::string>>()) rename(tensor);
+      } else if (entry.role == StepField::Role::kDefined && !name->empty()) {
+        const std::string twin = drawer.NewName(entry.handle_kind);
+        twins[twin] = *name;
+        twins[*name] = twin;
+        *name = twin;
+      }
+    }
+  });
+  return step;
 }
 
 }  // namespace temper

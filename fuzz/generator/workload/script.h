@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+#include <string>
 #include <vector>
 
 #include "fuzz/generator/workload/step_drawer.h"
@@ -30,6 +32,16 @@ class Script {
   void MoveOne();
   // Appends a `drop` for every name, in random order.
   void DropEverything();
+  // Gives another thread a copy of a random step, so that two threads do the same to one object.
+  void RepeatOne();
+
+  // Returns a drawer for a step at the end, and adds such a step to a thread from 0 to 3.
+  StepDrawer Drawer() const { return DrawerAfter(lines_.size()); }
+  void Add(size_t thread, Step step);
+  // Appends a mirror image of the steps from `first` up to `end`. Threads 0 and 3 change places,
+  // and so do 1 and 2. Each name in `twins` changes to its twin, and each new name becomes a twin
+  // of the old.
+  void Mirror(size_t first, size_t end, ByName<std::string>& twins);
 
  private:
   struct Line {
@@ -41,12 +53,15 @@ class Script {
   StepDrawer DrawerAfter(size_t lines) const;
   size_t DrawThread() const;
   bool CanAfford(const Step& step) const;
+  // Returns the step with the twins of the names that it uses, and with new names for those that it
+  // defines. Returns nothing if it takes a tensor from a result, as only that result's thread may.
+  std::optional<Step> TwinOf(Step step, ByName<std::string>& twins) const;
 
   const Case& case_;
   const OperatorCatalog& catalog_;
   const size_t max_nodes_;
   Random& random_;
-  const size_t threads_;
+  size_t threads_;
   std::vector<Line> lines_;
 };
 

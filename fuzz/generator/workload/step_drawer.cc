@@ -5,6 +5,7 @@
 #include <numeric>
 #include <utility>
 
+#include "fuzz/generator/workload/steps/accessors.h"
 #include "fuzz/generator/workload/steps/eager.h"
 #include "fuzz/generator/workload/steps/futures.h"
 #include "fuzz/generator/workload/steps/handles.h"
@@ -14,6 +15,7 @@
 #include "fuzz/generator/workload/steps/runtimes.h"
 #include "fuzz/generator/workload/steps/scenarios.h"
 #include "fuzz/generator/workload/steps/sessions.h"
+#include "fuzz/generator/workload/steps/stalls.h"
 #include "fuzz/generator/workload/steps/standalone.h"
 #include "fuzz/generator/workload/steps/stores.h"
 #include "fuzz/generator/workload/steps/tasks.h"
@@ -111,6 +113,34 @@ Steps StepDrawer::DrawNested(const StepWeights& weights) {
   Steps steps;
   for (int64_t count = random_.Between(1, 3); count > 0; --count) {
     if (std::optional<Step> nested = DrawStep(inner)) Learn(steps.emplace_back(*std::move(nested)));
+  }
+  --depth_;
+  known_.resize(known_before);
+  weights_ = outer;
+  return steps;
+}
+
+Steps StepDrawer::DrawEachKind(const StepWeights& weights) {
+  const StepWeights inner = weights;
+  const StepWeights outer = weights_;
+  const size_t known_before = known_.size();
+  std::vector<size_t> kinds;
+  for (size_t kind = 0; kind < kStepKindCount; ++kind) {
+    // A drop would spare the later steps, and the child drops everything in the end.
+    if (inner.by_kind()[kind] > 0 && kind != AllSteps::IndexOf<DropStep>()) kinds.push_back(kind);
+  }
+  // These apply to handles of several kinds.
+  for (const size_t kind : {AllSteps::IndexOf<CloseStep>(), AllSteps::IndexOf<InspectStep>()})
+    kinds.insert(kinds.end(), 2, kind);
+  random_.Shuffle(kinds);
+  if (depth_ == 0 && random_.OneIn(4)) kinds.push_back(AllSteps::IndexOf<ForkStep>());
+  ++depth_;
+  Steps steps;
+  for (const size_t kind : kinds) {
+    Step step = Step::OfKind(kind);
+    weights_ = inner;
+    if (step.Visit([&](auto& drawn) { return Draw(*this, drawn); }))
+      Learn(steps.emplace_back(std::move(step)));
   }
   --depth_;
   known_.resize(known_before);

@@ -59,6 +59,9 @@ class StepDrawer {
   std::string NewName(HandleKind kind);
   // Returns up to three nested steps. Their names become known only when their parent is learned.
   Steps DrawNested(const StepWeights& weights);
+  // Returns the steps of a forked child: one of each possible kind that has a weight, in random
+  // order, and sometimes a further fork that does the same.
+  Steps DrawEachKind(const StepWeights& weights);
 
  private:
   const Case& case_;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "fuzz/generator/workload/meetings.h"
 #include "fuzz/generator/workload/resumed_training.h"
 #include "fuzz/generator/workload/schedule_mutator.h"
 #include "fuzz/generator/workload/script.h"
@@ -10,6 +11,7 @@
 #include "fuzz/generator/workload/steps/training.h"
 #include "fuzz/generator/workload/workload_graphs.h"
 #include "kernels/testing/custom.h"
+#include "sanitizers/seams/real_threads.h"
 
 namespace temper {
 namespace {
@@ -18,15 +20,18 @@ namespace {
 constexpr int kProcessOneIn = 50;
 constexpr int kTrainingOneIn = 4;
 constexpr int kRacingKernelsOneIn = 10;
+constexpr int kRealThreadsOneIn = 10;
 constexpr const char* kRacingGraph = "layers";
 // Edits keep the title, by which Mutate knows the descendants of such a case.
 constexpr std::string_view kRacingTitle = "Two threads use the same kernels";
 
 // Each case leaves some kinds of step out, so that the others meet more often.
 StepWeights SwitchSomeOff(StepWeights weights, Random& random) {
-  for (const StepWeight& off : {Weight<EagerStep>(0), Weight<TaskStep>(0)}) {
+  for (const StepWeight& off : {Weight<EagerStep>(0), Weight<TaskStep>(0), Weight<JobStep>(0),
+                                Weight<UploadStep>(0), Weight<CloseGroupStep>(0)}) {
     if (random.OneIn(2)) weights = weights.With({off});
   }
+  if (random.OneIn(2)) weights = weights.With({Weight<StallStep>(0), Weight<SettleStep>(0)});
   for (const StepWeight& off :
        {Weight<AllocStep>(0), Weight<RunStep>(0), Weight<SubmitStep>(0), Weight<CancelStep>(0),
         Weight<CloseStep>(0), Weight<DropStep>(0), Weight<CreateStep>(0)}) {
@@ -57,14 +62,20 @@ WorkloadMutator::WorkloadMutator(std::shared_ptr<const Registry> registry, Focus
       catalog_{GeneratorsUnderTest(), runtime_->environment()} {}
 
 StepWeights WorkloadMutator::Weights() const {
-  const StepWeights work = {Weight<CompileStep>(2), Weight<RunStep>(10),   Weight<SubmitStep>(12),
-                            Weight<WaitStep>(8),    Weight<CancelStep>(3), Weight<EagerStep>(5),
-                            Weight<ReadStep>(6),    Weight<TaskStep>(12),  Weight<ThreadStep>(1),
-                            Weight<CloseStep>(1),   Weight<DropStep>(1)};
+  const StepWeights work = {
+      Weight<CompileStep>(2),    Weight<RunStep>(10),    Weight<SubmitStep>(12),
+      Weight<WaitStep>(8),       Weight<CancelStep>(3),  Weight<EagerStep>(5),
+      Weight<ReadStep>(6),       Weight<TaskStep>(12),   Weight<ThreadStep>(1),
+      Weight<CloseStep>(1),      Weight<DropStep>(1),    Weight<JobStep>(6),
+      Weight<CloseGroupStep>(1), Weight<CreateStep>(1),  Weight<StallStep>(1),
+      Weight<SettleStep>(2),     Weight<InspectStep>(2), Weight<TrimStep>(1),
+      Weight<UploadStep>(2),     Weight<UpdateStep>(5),  Weight<FillShapeStep>(5),
+      Weight<SnapshotStep>(2),   Weight<FetchStep>(2)};
   if (focus_ == Focus::kThreading) return work;
   if (focus_ == Focus::kMemory)
     return work.With({Weight<CompileStep>(5), Weight<AllocStep>(16), Weight<TrimStep>(2),
-                      Weight<DropStep>(10), Weight<TaskStep>(1), Weight<EagerStep>(2)});
+                      Weight<DropStep>(10), Weight<TaskStep>(1), Weight<EagerStep>(2),
+                      Weight<JobStep>(0), Weight<CloseGroupStep>(0), Weight<UploadStep>(0)});
   return work.With(
       {Weight<CloseStep>(8), Weight<DropStep>(12), Weight<CreateStep>(3), Weight<WaitStep>(4)});
 }
@@ -74,7 +85,8 @@ StepWeights WorkloadMutator::TrainingWeights() const {
       {Weight<TrainerStep>(1), Weight<QueueStep>(1), Weight<StoreStep>(1), Weight<TrainStep>(12),
        Weight<SaveStep>(8), Weight<PullBatchStep>(12), Weight<PullParametersStep>(12),
        Weight<ResetStep>(3), Weight<PushStep>(20), Weight<CompileStep>(0), Weight<EagerStep>(0),
-       Weight<TaskStep>(2), Weight<AllocStep>(0)});
+       Weight<TaskStep>(2), Weight<AllocStep>(0), Weight<JobStep>(1), Weight<CloseGroupStep>(0),
+       Weight<UploadStep>(0)});
   return focus_ == Focus::kTeardown ? training
                                     : training.With({Weight<CloseStep>(3), Weight<DropStep>(2)});
 }
@@ -126,6 +138,8 @@ std::vector<Fault> WorkloadMutator::DrawFaults(Random& random) const {
 
 Case WorkloadMutator::Generate(uint64_t seed) const {
   Random random(seed);
+  if (focus_ != Focus::kTraining && random.OneIn(focus_ == Focus::kMemory ? 10 : 4))
+    return GenerateMeeting(random);
   Case c{.expect = Expectation::kValid,
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
@@ -174,6 +188,36 @@ Case WorkloadMutator::GenerateRacingKernels(Random& random) const {
   return c;
 }
 
+Case WorkloadMutator::GenerateMeeting(Random& random) const {
+  Case c{.expect = Expectation::kValid,
+         .runtime = DrawRuntime(random),
+         .faults = DrawFaults(random),
+         .schedule = DrawSchedule(random)};
+  if (c.runtime.engine == Placement::kInline && random.OneIn(2))
+    c.runtime.engine = Placement::kPooled;
+  const bool ends = focus_ == Focus::kTeardown;
+  DrawMeeting(c, catalog_,
+              Weights().With({Weight<CancelStep>(ends ? 8 : 16), Weight<CloseStep>(ends ? 30 : 10),
+                              Weight<CloseGroupStep>(3), Weight<WaitStep>(10),
+                              Weight<InspectStep>(4), Weight<RunStep>(3), Weight<SubmitStep>(4),
+                              Weight<TaskStep>(5), Weight<JobStep>(3), Weight<UpdateStep>(12)}),
+              random);
+  if (ends && random.OneIn(kProcessOneIn)) AddProcess(c, random);
+  return c;
+}
+
+void WorkloadMutator::SometimesUseRealThreads(Case& c, uint64_t seed) {
+  Random random(~seed);
+  if (c.process || !random.OneIn(kRealThreadsOneIn)) return;
+  c.schedule = {Schedule::Strategy::kFree, random.Between(0, 999'999)};
+  // A deadlock is reported only when no timeout is left to come.
+  c.EditEachStep([](Step& step) {
+    auto* const timeout = step.Find<std::optional<int64_t>>(StepField::Role::kSetting);
+    if (step.Is<WaitStep>() && *timeout && absl::Microseconds(**timeout) < kEndlessTimeout)
+      *timeout = std::min<int64_t>(**timeout, 400);
+  });
+}
+
 void WorkloadMutator::AddProcess(Case& c, Random& random) const {
   using enum CaseProcess::Library;
   using enum CaseProcess::Handles;
@@ -184,9 +228,19 @@ void WorkloadMutator::AddProcess(Case& c, Random& random) const {
   script.Append(
       {Weight<SubmitStep>(3), Weight<EagerStep>(1), Weight<TaskStep>(1), Weight<SaveStep>(2)},
       random.Index(4));
-  const bool forks = random.OneIn(4);
-  if (forks) script.Insert(WeightsFor(c).With({Weight<ForkStep>(1000)}));
-  if (random.OneIn(3)) script.Insert({Weight<ExitStep>(2), Weight<TaskStep>(1)});
+  const bool forks = random.OneIn(2);
+  if (forks && random.OneIn(4)) {
+    StepDrawer drawer = script.Drawer();
+    TaskStep task;
+    drawer.PickHandle(HandleKind::kRuntime, task.runtime);
+    task.steps = {ForkStep{drawer.DrawEachKind(WeightsFor(c))}};
+    script.Add(0, std::move(task));
+    script.Add(0, SettleStep());  // Otherwise the process would mostly end first.
+  } else if (forks) {
+    script.Insert(WeightsFor(c).With({Weight<ForkStep>(1000)}));
+  }
+  if (random.OneIn(3))
+    script.Insert({Weight<ExitStep>(3), Weight<TaskStep>(2), Weight<JobStep>(1)});
   c.threads = script.Threads();
   c.EditEachRuntime([&, main_device = c.runtime.device](CaseRuntime& runtime) {
     // The first use of a device calls dlopen, which no task may do while dlclose waits for it.
@@ -202,6 +256,8 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   Random random(seed);
   if (focus_ != Focus::kTraining && random.OneIn(kRacingKernelsOneIn))
     return GenerateRacingKernels(random);
+  if (focus_ != Focus::kTraining && random.OneIn(focus_ == Focus::kMemory ? 30 : 8))
+    return GenerateMeeting(random);
   // The mean number of edits before a new case. Racing kernels are slow, and so get fewer.
   const int lifetime = parent.title == kRacingTitle ? 3 : 12;
   if (!parent.is_valid() || !parent.schedule || parent.process || parent.large ||
@@ -225,6 +281,9 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   Script script(c, catalog_, max_nodes(), random);
   if (random.OneIn(4)) {
     script.MoveOne();
+  } else if (focus_ != Focus::kTraining && script.size() <= static_cast<size_t>(max_steps()) &&
+             random.OneIn(6)) {
+    script.RepeatOne();
   } else if (script.size() > static_cast<size_t>(random.Between(3, max_steps()))) {
     script.RemoveOne();
   } else {

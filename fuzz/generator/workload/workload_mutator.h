@@ -22,6 +22,8 @@ class WorkloadMutator {
   // `record` tells how `parent` was scheduled, or is empty. A parent that is not valid, has no
   // schedule or has a process of its own gives a new case.
   Case Mutate(const Case& parent, const ScheduleRecord& record, uint64_t seed) const;
+  // Now and then makes `c` a case for real threads, which runs the production thread seam.
+  static void SometimesUseRealThreads(Case& c, uint64_t seed);
 
  private:
   int max_steps() const {
@@ -36,6 +38,7 @@ class WorkloadMutator {
   CaseRuntime DrawRuntime(Random& random) const;
   std::vector<Fault> DrawFaults(Random& random) const;
   Case GenerateRacingKernels(Random& random) const;
+  Case GenerateMeeting(Random& random) const;
   void AddProcess(Case& c, Random& random) const;
 
   const Focus focus_;

@@ -54,6 +54,7 @@ class WorkloadTarget : public CaseTarget {
         parent.ok()
             ? mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown, seed)
             : mutator_.Generate(seed);
+    WorkloadMutator::SometimesUseRealThreads(c, seed);
     if (TargetFocus() == Focus::kMemory && seed % (2 * kExtremeOneIn) == 0)
       c = extremes_.Generate(seed);
     if (free_running_) c.schedule = {Schedule::Strategy::kFree};
@@ -68,6 +69,9 @@ class WorkloadTarget : public CaseTarget {
     if (const Outcome outcome = Run(text); outcome != Outcome::kPassed)
       return outcome == Outcome::kUnsound;
     if (Parse(text)->check_memory) return false;
+    // On real threads, the coverage of an input is a matter of chance.
+    const std::optional<Schedule>& schedule = Parse(text)->schedule;
+    if (!free_running_ && schedule && schedule->strategy == Schedule::Strategy::kFree) return false;
     last_run_ = text;
     if (!sample_folder_.empty() && statistics.cases % kSampleInterval == 0)
       TEMPER_CHECK(

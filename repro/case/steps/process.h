@@ -15,8 +15,7 @@ struct ThreadStep {
 
 // Takes `steps` in a forked child, which then drops every handle and exits. The parent waits.
 struct ForkStep {
-  static constexpr StepKind kKind = {
-      .name = "fork", .needs_process = true, .is_scope = true, .joins = true};
+  static constexpr StepKind kKind = {.name = "fork", .needs_process = true, .is_scope = true};
   StepFields fields() { return {field::Nested(steps)}; }
 
   Steps steps;

@@ -1,20 +1,46 @@
 #include "repro/run/steps/futures.h"
 
+#include "runtime/base/process.h"
+#include "sanitizers/seams/real_threads.h"
+
 namespace temper {
+namespace {
+
+// Waits, and checks how long that took.
+absl::Status TimedWait(const StepContext& context, const FutureHandle& handle,
+                       absl::Duration timeout) {
+  // So few stalls cannot add up to an endless timeout.
+  constexpr size_t kFewStandstills = 16;
+  EngineWatch& watch = context.watch();
+  Threading& threading = context.workload().threading();
+  const absl::Duration start = threading.Now();
+  absl::Status status;
+  const auto wait = [&] { status = handle.future.Wait(timeout); };
+  TaskScope::InAny() ? watch.ExpectNoWait("wait in a task", wait) : wait();
+  const absl::Duration elapsed = threading.Now() - start;
+  if (absl::IsDeadlineExceeded(status) && elapsed < timeout)
+    context.Report(Finding{"early-timeout", StatusText(status)});
+  if (elapsed < timeout || !watch.sees_standstills()) return status;
+  if (elapsed > timeout + absl::Seconds(0.5))
+    context.Report(Finding{"late-timeout", "a wait took " + absl::FormatDuration(elapsed)});
+  if (timeout >= kEndlessTimeout && watch.standstills() < kFewStandstills)
+    context.Report(Finding{"lost-wake-up", "only its timeout ended a wait: " + StatusText(status)});
+  return status;
+}
+
+}  // namespace
 
 std::shared_ptr<Handle> AwaitFuture(const StepContext& context, FutureHandle& handle,
                                     absl::Duration timeout) {
   if (handle.history->runtime().quiet && !handle.future.ready())
     context.Report(
         Finding{"unfinished-future", "it is not ready although its runtime has been closed"});
-  Threading& threading = context.workload().threading();
-  const absl::Duration start = threading.Now();
-  const absl::Status status = handle.future.Wait(timeout);
+  const absl::Status status = TimedWait(context, handle, timeout);
   const std::string outcome = StatusText(status);
-  if (absl::IsDeadlineExceeded(status)) {
-    if (threading.Now() - start < timeout) context.Report(Finding{"early-timeout", outcome});
-    return nullptr;
-  }
+  if (handle.history->IsInherited() && handle.future.sequence() != 0 &&
+      !HasReason(status, reasons::kForked))
+    context.Report(Finding{"use-after-fork", "an inherited future gives " + outcome});
+  if (absl::IsDeadlineExceeded(status)) return nullptr;
   // These errors concern the wait itself, and say nothing about the work.
   const bool wait_was_refused =
       HasReason(status, reasons::kForked) || HasReason(status, reasons::kWaitInTask);
@@ -23,6 +49,7 @@ std::shared_ptr<Handle> AwaitFuture(const StepContext& context, FutureHandle& ha
     return nullptr;
   }
 
+  if (handle.job != nullptr) context.watch().NoteOutcome(*handle.job, status);
   std::optional<Finding> changed;
   bool is_first_wait = false;
   context.journal().UnderLock([&] {
@@ -46,8 +73,15 @@ HandleOr Take(const StepContext& context, const WaitStep& step) {
 HandleOr Take(const StepContext& context, const CancelStep& /*step*/) {
   auto& handle = context.subject<FutureHandle>();
   handle.history->cancelling.Set();
-  handle.BeforeCancel();
-  handle.future.Cancel();
+  context.watch().ExpectNoWait("cancel", [&] { handle.future.Cancel(); });
+  handle.history->cancelled.Set();
+  if (handle.job == nullptr) return nullptr;
+  // The moment at which a caller that polls would take its inputs back.
+  if (handle.future.ready()) {
+    context.watch().NoteReady(*handle.job);
+  } else {
+    context.watch().Edit([&] { handle.job->must_fail = handle.job->unready_after_cancel = true; });
+  }
   return nullptr;
 }
 

@@ -20,9 +20,9 @@ struct FutureHandle : Handle {
   // Called by each wait that sees the work end with `status`. Returns the result, if there is one.
   virtual std::shared_ptr<Handle> CheckOutcome(const StepContext& wait, const absl::Status& status,
                                                bool is_first_wait) = 0;
-  virtual void BeforeCancel() {}
 
   Future<std::vector<Tensor>> future;
+  JobRecord* job = nullptr;                  // Null if the watch does not follow this work.
   std::optional<std::string> first_outcome;  // Guarded by the journal's lock.
 };
 

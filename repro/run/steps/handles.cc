@@ -1,12 +1,26 @@
 #include "repro/run/steps/handles.h"
 
+#include "repro/run/steps/runtimes.h"
+#include "runtime/base/process.h"
+
 namespace temper {
 
 HandleOr Take(const StepContext& context, const CloseStep& step) {
   auto& handle = context.subject<Handle>();
   handle.history->closing.Set();
   if (!step.drain) handle.history->cancelling.Set();
-  handle.Close(step.drain);
+  const auto close = [&] { handle.Close(step.drain); };
+  const bool is_runtime = step.handle.kind == HandleKind::kRuntime;
+  if (is_runtime ? TaskScope::InAny() : step.handle.kind == HandleKind::kSession) {
+    context.watch().ExpectNoWait("close", close);
+  } else {
+    close();
+    if (is_runtime)
+      context.watch().NoteClosed(*handle.history->record,
+                                 *context.subject<RuntimeHandle>().runtime);
+  }
+  // A session cannot drain.
+  if (!step.drain || step.handle.kind == HandleKind::kSession) handle.history->cancelled.Set();
   handle.history->closed.Set();
   return nullptr;
 }

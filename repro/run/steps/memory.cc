@@ -83,8 +83,12 @@ struct BufferHandle final : Handle {
   std::optional<ForkCheck> poison_check;
 };
 
-// Without graphs, steps are the pool's only users, and so the audit knows every live block.
-bool OnlyStepsAllocate(const StepContext& context) { return context.test_case().graphs.empty(); }
+// Without graphs and uploads, `alloc` steps are the pool's only users, and so the audit knows every
+// live block.
+bool OnlyStepsAllocate(const StepContext& context) {
+  return context.test_case().graphs.empty() &&
+         context.subject<RuntimeHandle>().small_eager == nullptr;
+}
 
 std::shared_ptr<Handle> NewBufferHandle(const StepContext& context, Buffer buffer) {
   auto handle = std::make_shared<BufferHandle>();

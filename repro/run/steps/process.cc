@@ -4,6 +4,9 @@
 #include <unistd.h>
 
 #include <cstdlib>
+#include <utility>
+
+#include "runtime/base/process.h"
 
 namespace temper {
 namespace {
@@ -23,8 +26,13 @@ void ExitProcess(Workload& workload) {
   alarm(kChildSeconds);
   workload.forked().Set();
   if (workload.scheduler() != nullptr) workload.scheduler()->ForgetOtherThreads();
-  StepThread child(workload, context.thread().place() + ", forked",
-                   workload.table().TakeAllWithoutLocks());
+  workload.watch().NoteFork();
+  // Otherwise every wait in the child would be refused, and every such refusal excused.
+  if (TaskScope::InAny())
+    context.Report(Finding{"inherited-task", "a forked child counts as inside its parent's task"});
+  Handles handles = context.thread().TakeOwnHandles();
+  handles.merge(workload.table().TakeAllWithoutLocks());
+  StepThread child(workload, context.thread().place() + ", forked", std::move(handles));
   child.Run(steps);
   child.DropOwnHandles();
   ExitProcess(workload);

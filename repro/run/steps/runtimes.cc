@@ -29,8 +29,10 @@ std::shared_ptr<RuntimeHandle> CreateRuntime(const StepContext& context,
     return nullptr;
   }
   handle->runtime = *std::move(runtime);
+  context.watch().NoteStarted(handle->history, *handle->runtime);
   context.test_case().ForEachStep([&](const Step& step) {
-    if (const auto* const task = step.If<TaskStep>()) AddVariables(*task, *handle);
+    AddVariablesAndGroups(step, *handle);
+    AddSmallEagerMode(step, *handle);
     if (const auto* const eager = step.If<EagerStep>())
       AddEagerMode(context.test_case().graphs.at(eager->graph).graph.opset, *handle);
   });

@@ -9,6 +9,7 @@
 // Takes the step of repro/case/steps/runtimes.h.
 namespace temper {
 
+struct TaskGroup;
 struct TaskVariable;
 
 struct RuntimeHandle final : Handle {
@@ -16,9 +17,12 @@ struct RuntimeHandle final : Handle {
   void Read(const StepContext& context) const override;
 
   std::shared_ptr<Runtime> runtime;
-  // These two are complete from the start, so threads share them without a lock.
+  // These are complete from the start, so threads share them without a lock.
   std::map<int, std::shared_ptr<Eager>> eager;  // By opset.
+  // For the steps that issue single operators. It keeps only one of them prepared.
+  std::shared_ptr<Eager> small_eager;
   ByName<std::shared_ptr<TaskVariable>> variables;
+  ByName<std::shared_ptr<TaskGroup>> groups;
 };
 
 // Returns null if the runtime cannot be made. `settings` must outlive the workload.

@@ -5,6 +5,7 @@
 
 #include "repro/run/fresh_comparison.h"
 #include "repro/run/steps/futures.h"
+#include "repro/run/workload/kernel_tracker.h"
 #include "runtime/op/dispatch.h"
 
 namespace temper {
@@ -86,6 +87,37 @@ struct RunFuture final : FutureHandle {
   std::shared_ptr<const RunRequest> run;
 };
 
+// These two lend the inputs to the run, and take them back as soon as it is seen to be over.
+absl::StatusOr<std::vector<Tensor>> WatchedRun(const StepContext& context,
+                                               const SessionHandle& session, TensorMap inputs) {
+  EngineWatch& watch = context.watch();
+  JobRecord& job = watch.AddJob(session.history, /*is_run=*/true);
+  const TensorMap lent = LendInputs(std::move(inputs), watch, job);
+  absl::StatusOr<std::vector<Tensor>> outputs = session.session->Run(lent);
+  watch.NoteReturn(job);
+  watch.NoteOutcome(job, outputs.status());
+  return outputs;
+}
+
+std::shared_ptr<RunFuture> WatchedSubmit(const StepContext& context, const SessionHandle& session,
+                                         TensorMap inputs) {
+  EngineWatch& watch = context.watch();
+  const std::shared_ptr<History> history = History::OwnedBy(session.history);
+  JobRecord& job = watch.AddJob(history, /*is_run=*/false);
+  std::shared_ptr<RunFuture> handle;
+  const auto submit = [&] {
+    handle = std::make_shared<RunFuture>(
+        session.session->Submit(LendInputs(std::move(inputs), watch, job)));
+  };
+  const bool is_inline = history->settings.engine == Placement::kInline;
+  is_inline ? submit() : watch.ExpectNoWait("submit", submit);
+  watch.NoteReturn(job);
+  if (is_inline) watch.NoteReady(job);
+  handle->history = history;
+  handle->job = &job;
+  return handle;
+}
+
 }  // namespace
 
 void SessionHandle::Close(bool /*drain*/) {
@@ -131,7 +163,8 @@ HandleOr CompileGraph(const StepContext& context, const RuntimeHandle& runtime) 
     }
     value.constant = *std::move(weight);
   }
-  const bool must_be_refused = runtime.history->IsEnded();
+  TrackWeights(graph, context.watch(), handle->history);
+  const bool must_be_refused = runtime.history->MustRefuseWork();
   auto session = Session::Compile(runtime.runtime, std::move(graph), SessionOptionsOf(settings));
   if (!session.ok()) {
     context.CheckFailure(session.status(), *runtime.history, [&](SerialRunner& serial) {
@@ -152,14 +185,15 @@ HandleOr RunOrSubmit(const StepContext& context, const SessionHandle& session) {
   const std::optional<ByName<TensorMap>> results = FindResults(context);
   if (!results) return nullptr;
   const CaseData data(context.test_case(), *results);
-  ABSL_ASSIGN_OR_RETURN(const TensorMap inputs, data.Inputs(step, *session.source));
+  ABSL_ASSIGN_OR_RETURN(TensorMap inputs, data.Inputs(step, *session.source));
   ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data.Expected(step));
-  auto run = std::make_shared<const RunRequest>(step, *session.source, Snapshot(inputs),
-                                                Snapshot(expected), session.history->IsEnded());
+  auto run =
+      std::make_shared<const RunRequest>(step, *session.source, Snapshot(inputs),
+                                         Snapshot(expected), session.history->MustRefuseWork());
   if (!step.Is<SubmitStep>())
-    return CheckRun(context, std::move(run), *session.history, session.session->Run(inputs));
-  auto handle = std::make_shared<RunFuture>(session.session->Submit(inputs));
-  handle->history = History::OwnedBy(session.history);
+    return CheckRun(context, std::move(run), *session.history,
+                    WatchedRun(context, session, std::move(inputs)));
+  const std::shared_ptr<RunFuture> handle = WatchedSubmit(context, session, std::move(inputs));
   handle->run = std::move(run);
   return handle;
 }

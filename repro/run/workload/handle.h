@@ -12,6 +12,7 @@ namespace temper {
 
 class MemoryAudit;
 class StepContext;
+struct RuntimeRecord;
 
 // A boolean that can only be set. Any thread may use it, and TSan sees no ordering through it.
 class Flag {
@@ -38,6 +39,9 @@ struct History {
   }
   // Whether new work must be refused.
   bool IsEnded() const { return Has(&History::closed); }
+  // Whether the object belongs to a runtime that was inherited through fork.
+  bool IsInherited() const;
+  bool MustRefuseWork() const { return IsEnded() || IsInherited(); }
   // Returns the history of the runtime that the object belongs to.
   History& runtime() { return owner != nullptr ? owner->runtime() : *this; }
 
@@ -45,12 +49,13 @@ struct History {
   const std::shared_ptr<History> owner;  // Null for a runtime.
   Flag closing;                          // A close has begun.
   Flag cancelling;                       // A cancel has begun, or a close that does not drain.
+  Flag cancelled;                        // Such a call has surely taken effect.
   Flag closed;                           // A close has returned.
 
   // The rest is used only for a runtime.
-  Flag quiet;           // A close that waits for all work has returned.
-  Flag cancelled_task;  // A task was cancelled, which may cancel the tasks that depend on it.
+  Flag quiet;  // A close that waits for all work has returned.
   MemoryAudit* audit = nullptr;
+  RuntimeRecord* record = nullptr;
 };
 
 // An object of the runtime under test, together with what the oracles know about it.

@@ -43,7 +43,8 @@ bool StepContext::IsExcused(const absl::Status& status, History& history) const 
   if (!absl::IsFailedPrecondition(status)) return false;
   const bool ending = workload().exiting() || history.Has(&History::closing);
   return (ending && HasReason(status, reasons::kClosed)) ||
-         (workload().forked() && HasReason(status, reasons::kForked)) ||
+         (workload().forked() && watch().MayBeInherited(history) &&
+          HasReason(status, reasons::kForked)) ||
          (TaskScope::InAny() && HasReason(status, reasons::kWaitInTask));
 }
 

@@ -36,6 +36,7 @@ class StepContext {
   Workload& workload() const { return thread_.workload(); }
   const Case& test_case() const { return workload().test_case(); }
   Journal& journal() const { return workload().journal(); }
+  EngineWatch& watch() const { return workload().watch(); }
 
   // The handle that the step acts on. `Kind` must match the kind that its fields declare.
   template <typename Kind>

@@ -2,6 +2,7 @@
 
 #include "repro/oracles/skips.h"
 #include "repro/run/step_log.h"
+#include "repro/run/steps/accessors.h"
 #include "repro/run/steps/eager.h"
 #include "repro/run/steps/futures.h"
 #include "repro/run/steps/handles.h"
@@ -11,6 +12,7 @@
 #include "repro/run/steps/runtimes.h"
 #include "repro/run/steps/scenarios.h"
 #include "repro/run/steps/sessions.h"
+#include "repro/run/steps/stalls.h"
 #include "repro/run/steps/standalone.h"
 #include "repro/run/steps/stores.h"
 #include "repro/run/steps/tasks.h"
@@ -21,6 +23,7 @@ namespace temper {
 void StepThread::Run(const Steps& steps) {
   // Once the process is exiting, the statics that further steps would need are being destroyed.
   for (size_t index = 0; index < steps.size() && !workload_.exiting(); ++index) {
+    const EngineWatch::StepScope scope(workload_.watch());
     const Step& step = steps[index];
     place_ = absl::StrCat(name_, ", step ", index + 1);
     missed_a_name_ = false;

@@ -34,6 +34,8 @@ class StepThread {
   // Waits until `name` is defined, and then releases its handle.
   void Drop(const std::string& name);
   void DropOwnHandles() { own_handles_->clear(); }
+  // Gives up the thread's own handles, if it has any.
+  Handles TakeOwnHandles() { return std::exchange(own_handles_, Handles()).value_or(Handles()); }
 
   // From here on, this thread's steps get no excuse for an injected error.
   void set_after_faults() { after_faults_ = true; }

@@ -13,6 +13,7 @@
 #include "runtime/gpu/gpu.h"
 #include "runtime/memory/system_memory.h"
 #include "sanitizers/config/ignored_by_tsan.h"
+#include "sanitizers/seams/real_threads.h"
 
 namespace temper {
 namespace {
@@ -65,7 +66,7 @@ Workload::Workload(const Case& c, const Schedule& schedule, const CaseEnvironmen
     : case_(c),
       environment_(environment),
       scheduler_(SchedulerFor(schedule, environment)),
-      threading_(scheduler_ != nullptr ? scheduler_ : SystemThreading(absl::Microseconds(5))),
+      threading_(scheduler_ != nullptr ? scheduler_ : RealThreads(schedule.seed, !c.process)),
       faults_(std::make_shared<FaultInjector>(c.faults)),
       runtime_threading_(std::make_shared<WatchedThreading>(threading_, faults_)),
       table_(c, *threading_) {}
@@ -83,6 +84,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> Workload::NewRuntime(History& history) 
                                   .memory = memory,
                                   .observer = std::make_shared<KernelWatch>(faults_, journal_),
                                   .files = files_});
+  history.record = &watch_.Attach(options);
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
                         Runtime::Create(environment_.registry, std::move(options)));
   journal_.UnderLock(
@@ -154,8 +156,13 @@ Verdict Workload::Finish(SerialRunner& serial) {
   std::shared_ptr<Allocator> pool;
   if (const auto main = std::static_pointer_cast<RuntimeHandle>(table_.Get(kMainRuntime)))
     pool = main->runtime->allocator();
-  table_.Clear();
+  watch_.AwaitIdleEngines();
+  {
+    const EngineWatch::StepScope scope(watch_);
+    table_.Clear();
+  }
   AwaitHolds();
+  watch_.AwaitIdleEngines();
   JoinAbandonedThreads();
   for (const std::shared_ptr<SimGpu>& gpu : gpus_) gpu->Stop();
   if (pool != nullptr)

@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "repro/run/workload/engine_watch.h"
 #include "repro/run/workload/handle_table.h"
 #include "repro/run/workload/journal.h"
 #include "repro/run/workload/memory_audit.h"
@@ -65,6 +66,7 @@ class Workload {
   const FaultInjector& faults() const { return *faults_; }
   HandleTable& table() { return table_; }
   Journal& journal() { return journal_; }
+  EngineWatch& watch() { return watch_; }
   // The journal's lock guards these two.
   TrainingLog& training() { return training_; }
   std::list<StoreRecord>& stores() { return stores_; }
@@ -96,6 +98,7 @@ class Workload {
   Journal journal_;
   Flag exiting_;
   Flag forked_;
+  EngineWatch watch_{case_, journal_, *threading_, scheduler_.get(), exiting_};
   const std::unique_ptr<Monitor> holds_monitor_ = threading_->NewMonitor();
   int holds_ = 0;
   HandleTable table_;

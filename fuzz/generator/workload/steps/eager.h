@@ -3,7 +3,7 @@
 #include "fuzz/generator/history/series.h"
 #include "fuzz/generator/workload/step_drawer.h"
 
-// Draws the step of repro/case/steps/eager.h.
+// Draws the steps of repro/case/steps/eager.h.
 namespace temper {
 
 // Returns the name of a known eager tensor of this runtime and type, or "".
@@ -12,7 +12,8 @@ inline std::string PickEagerTensor(StepDrawer& drawer, const std::string& runtim
   std::vector<std::string> fitting;
   for (const StepDrawer::Known& known : drawer.known()) {
     if (known.handle.kind == HandleKind::kTensor && known.runtime == runtime && type &&
-        type->FixedDims() && known.graph->graph.outputs[0].declared == type)
+        type->FixedDims() && known.graph != nullptr &&
+        known.graph->graph.outputs[0].declared == type)
       fitting.push_back(known.handle.name);
   }
   return fitting.empty() ? "" : drawer.random().Pick(fitting);
@@ -38,6 +39,46 @@ inline bool Draw(StepDrawer& drawer, EagerStep& step) {
   }
   if (step.into.empty()) step.as = drawer.NewName(HandleKind::kTensor);
   return true;
+}
+
+inline bool Draw(StepDrawer& drawer, UploadStep& step) {
+  Random& random = drawer.random();
+  step.shape = random.OneIn(3);
+  if (!step.shape) step.seed = random.Between(0, 9);
+  step.negate = !step.shape && random.OneIn(3);
+  step.as = drawer.NewName(HandleKind::kTensor);
+  return drawer.PickHandle(HandleKind::kRuntime, step.runtime) != nullptr;
+}
+
+inline bool Draw(StepDrawer& drawer, UpdateStep& step) {
+  const StepDrawer::Known* const tensor = drawer.PickHandle(HandleKind::kTensor, step.tensor);
+  if (tensor == nullptr) return false;
+  Random& random = drawer.random();
+  step.runtime = tensor->runtime;
+  // A tensor of another runtime must be refused.
+  if (random.OneIn(8)) drawer.PickHandle(HandleKind::kRuntime, step.runtime);
+  if (random.OneIn(2)) drawer.PickHandle(HandleKind::kTensor, step.from);
+  if (!random.OneIn(3)) step.as = drawer.NewName(HandleKind::kFuture);
+  return true;
+}
+
+inline bool Draw(StepDrawer& drawer, FillShapeStep& step) {
+  const StepDrawer::Known* const tensor = drawer.PickHandle(HandleKind::kTensor, step.tensor);
+  const auto* const upload = tensor != nullptr ? tensor->defined_by.If<UploadStep>() : nullptr;
+  if (upload == nullptr || !upload->shape) return false;
+  step.runtime = tensor->runtime;
+  step.as = drawer.NewName(HandleKind::kTensor);
+  return true;
+}
+
+inline bool Draw(StepDrawer& drawer, SnapshotStep& step) {
+  step.as = drawer.NewName(HandleKind::kTensor);
+  return drawer.PickHandle(HandleKind::kTensor, step.tensor) != nullptr;
+}
+
+inline bool Draw(StepDrawer& drawer, FetchStep& step) {
+  step.as = drawer.NewName(HandleKind::kFuture);
+  return drawer.PickHandle(HandleKind::kTensor, step.tensor) != nullptr;
 }
 
 }  // namespace temper

@@ -1,0 +1,170 @@
+#include "repro/run/workload/kernel_tracker.h"
+
+#include <algorithm>
+#include <map>
+#include <utility>
+
+namespace temper {
+namespace {
+
+// The deleter of a lent input. Through std::get_deleter, every view of the input finds its run.
+struct LentInput {
+  void operator()(std::byte* /*data*/) const {
+    std::vector<Tensor> inputs;  // Destroyed after the lock is released.
+    watch->Edit([&] {
+      if (--job->lent_inputs == 0) inputs = std::exchange(job->inputs, {});
+    });
+  }
+
+  EngineWatch* watch;
+  JobRecord* job;
+};
+
+class KernelTracker final : public KernelObserver {
+ public:
+  KernelTracker(std::shared_ptr<KernelObserver> inner, EngineWatch& watch, RuntimeRecord& runtime)
+      : inner_(std::move(inner)), watch_(watch), runtime_(runtime) {}
+
+  void BeforePlan(const Plan& plan) override { inner_->BeforePlan(plan); }
+  absl::Status BeforeSubgraph(const Node& node, const OpDef& def) override {
+    return inner_->BeforeSubgraph(node, def);
+  }
+  void AfterSubgraph() override { inner_->AfterSubgraph(); }
+
+  absl::Status BeforePrepare(const KernelCall& call) override {
+    bool stalls = false;
+    watch_.Edit([&] {
+      computed_.erase(&call.graph);  // A new graph may have the address of an old one.
+      stalls = runtime_.stalls_prepare && TakeStall();
+    });
+    watch_.Begin({Activity::Kind::kKernel, &runtime_});
+    if (stalls) watch_.Stall();
+    absl::Status status = inner_->BeforePrepare(call);
+    if (!status.ok()) watch_.End();
+    return status;
+  }
+  void AfterPrepare(const KernelCall& call, const absl::Status& result) override {
+    inner_->AfterPrepare(call, result);
+    watch_.End();
+  }
+
+  absl::Status BeforeLaunch(const KernelCall& call) override {
+    JobRecord* job = nullptr;
+    bool stalls = false;
+    watch_.Edit([&] {
+      job = RunOf(call);
+      NoteOutputs(call, job);
+      stalls = !runtime_.stalls_prepare && TakeStall();
+    });
+    watch_.Begin({Activity::Kind::kKernel, &runtime_, job});
+    stalls ? watch_.Stall() : watch_.Yield();
+    absl::Status status = inner_->BeforeLaunch(call);
+    if (!status.ok()) EndLaunch(call, status);
+    return status;
+  }
+  void AfterLaunch(const KernelCall& call, const absl::Status& result) override {
+    inner_->AfterLaunch(call, result);
+    EndLaunch(call, result);
+  }
+
+ private:
+  // A value of a plan in one run. Two runs in flight have different addresses for it.
+  using Place = std::pair<ValueId, const std::byte*>;
+
+  void EndLaunch(const KernelCall& call, const absl::Status& result) {
+    if (!result.ok()) {
+      watch_.Edit([&] {
+        if (JobRecord* const job = RunOf(call)) job->failing = job->failed = true;
+      });
+    }
+    watch_.End();
+  }
+
+  // The methods below need the watch's lock.
+
+  bool TakeStall() {
+    if (runtime_.kernels_to_stall == 0 || runtime_.kernels_to_pass-- > 0) return false;
+    --runtime_.kernels_to_stall;
+    return true;
+  }
+
+  JobRecord* RunOfInput(const KernelCall& call, size_t index) {
+    const Buffer& buffer = call.inputs[index].buffer();
+    if (const auto* const lent = std::get_deleter<LentInput>(buffer.data)) return lent->job;
+    const ValueId id = call.node.inputs[index];
+    const auto plan = computed_.find(&call.graph);
+    if (plan == computed_.end() || buffer.bytes().empty()) return nullptr;
+    const auto found = plan->second.find({id, buffer.data.get()});
+    // No kernel has written a plan's input or constant, so an entry for one is from an older plan.
+    if (found == plan->second.end() || call.graph.values[id].constant.present() ||
+        std::ranges::count(call.graph.inputs, id, &Port::value) > 0)
+      return nullptr;
+    return found->second;
+  }
+
+  JobRecord* RunOf(const KernelCall& call) {
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      if (JobRecord* const job = RunOfInput(call, i)) return job;
+    }
+    return nullptr;
+  }
+
+  void NoteOutputs(const KernelCall& call, JobRecord* job) {
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      const std::byte* const data = call.outputs[i].buffer().data.get();
+      JobRecord* owner = job;
+      // A view belongs where its source does, which may be a weight that all runs share.
+      for (size_t source = 0; source < call.inputs.size(); ++source) {
+        if (call.inputs[source].buffer().data.get() == data) owner = RunOfInput(call, source);
+      }
+      computed_[&call.graph][{call.node.outputs[i], data}] = owner;
+    }
+  }
+
+  const std::shared_ptr<KernelObserver> inner_;
+  EngineWatch& watch_;
+  RuntimeRecord& runtime_;
+  std::map<const Graph*, std::map<Place, JobRecord*>> computed_;
+};
+
+}  // namespace
+
+std::shared_ptr<KernelObserver> TrackKernels(std::shared_ptr<KernelObserver> inner,
+                                             EngineWatch& watch, RuntimeRecord& runtime) {
+  return std::make_shared<KernelTracker>(std::move(inner), watch, runtime);
+}
+
+TensorMap LendInputs(TensorMap inputs, EngineWatch& watch, JobRecord& job) {
+  for (auto& [name, tensor] : inputs) {
+    if (!tensor.present()) continue;
+    const Buffer& own = tensor.buffer();
+    Tensor lent(tensor.type(), Buffer{{own.data.get(), LentInput{&watch, &job}}, own.size});
+    std::swap(tensor, lent);
+    watch.Edit([&] {
+      job.inputs.push_back(std::move(lent));
+      ++job.lent_inputs;
+    });
+  }
+  return inputs;
+}
+
+void TrackWeights(Graph& graph, EngineWatch& watch, std::shared_ptr<History> history) {
+  SessionRecord* session = nullptr;
+  watch.Edit([&] {
+    std::list<SessionRecord>& sessions = history->runtime().record->sessions;
+    session = &sessions.emplace_back(std::move(history));
+  });
+  for (Value& value : graph.values) {
+    if (!value.constant.present()) continue;
+    const Buffer& own = value.constant.buffer();
+    auto release = [&watch, session, kept = own](std::byte* /*data*/) mutable {
+      kept = {};
+      watch.Edit([&] { --session->live_weights; });
+    };
+    watch.Edit([&] { ++session->live_weights; });
+    value.constant =
+        Tensor(value.constant.type(), Buffer{{own.data.get(), std::move(release)}, own.size});
+  }
+}
+
+}  // namespace temper
