@@ -26,25 +26,26 @@ PREFIX ?= $(HOME)/.local
 ARGS ?=
 
 .NOTPARALLEL:
-.PHONY: all release asan tsan debug harness fuzz test scenarios gate coverage bench determinism sweep
+.PHONY: all release asan tsan fast debug harness fuzz test scenarios gate coverage bench determinism sweep
 .PHONY: fashion-mnist training-bench openvino-bench overhead-bench install package scoreboard mutants
 .PHONY: gpu-bundle pretrained planted lint format toolchain prefix node-tests clean help
 
-all: $(BUILDS) ## Build everything
+all: $(BUILDS) fast ## Build everything
 
-release asan tsan debug: %: build/%/build.ninja ## Make one build, or only TARGETS in it; debug is for gdb
+release asan tsan fast debug: %: build/%/build.ninja ## Make one build, or only TARGETS in it; debug is for gdb
 	@$(BUILD) $@ $(TARGETS)
 
-harness: $(patsubst %,build/%/build.ninja,release asan tsan) ## Build what campaigns need, and no tests
+harness: $(patsubst %,build/%/build.ninja,release asan tsan fast) ## Build what campaigns need, and no tests
 	@$(BUILD) release temper temper_probe
 	@$(BUILD) asan fuzz_targets temper_probe
 	@$(BUILD) tsan fuzz_targets temper_probe
+	@$(BUILD) fast fuzz_targets temper_probe
 
 fuzz: build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
 	@$(BUILD) asan temper fuzz_targets temper_probe
 	@build/asan/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
 
-test: $(BUILDS) ## Run the tests; BUILDS=asan TESTS=Conv runs some
+test: $(BUILDS) $(if $(filter release,$(BUILDS)),fast) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	set -e; for build in $(BUILDS); do \
 	  ctest --test-dir build/$$build --parallel --progress --output-on-failure --no-tests=error -R '$(TESTS)'; \
 	done

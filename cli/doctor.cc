@@ -138,6 +138,8 @@ class DoctorCommand final : public Command {
       if (sanitizer != "tsan" || !omits_tsan)
         Record(absl::StrCat("libFuzzer (", sanitizer, ")"), CheckFuzzer(sanitizer));
     }
+    if (Build{std::string(kFastBuild)}.Invoke("fuzz_graph").ok())
+      Record("libFuzzer (fast)", CheckFuzzer(kFastBuild));
     if (!OwnCustomKernels().empty()) Record("your kernels", CheckCustomKernels());
     if (omits_tsan)
       report_.text += "\nTSan is not built, so races would go unseen; `make harness` adds it.\n";

@@ -117,8 +117,9 @@ class FuzzCommand final : public Command {
     flags.Text("--dir", folder_, "Where the corpus and the findings are kept");
     flags.Integer("--seed", seed_, 0, std::numeric_limits<int32_t>::max(),
                   "The first process's random seed; 0 picks one");
-    flags.Choice("--sanitizer", sanitizer_, std::array<std::string_view, 3>{"asan", "tsan", "both"},
-                 "The build to fuzz; by default both, if both are built");
+    flags.Choice("--sanitizer", sanitizer_,
+                 std::array<std::string_view, 4>{"asan", "tsan", "both", kFastBuild},
+                 "The build to fuzz; by default asan, and tsan and fast if they are built");
     flags.Choice("--device", device_, std::array<std::string_view, 2>{"simgpu", "cuda"},
                  "With cuda, half of the cases for a GPU run on a real one");
     flags.Repeated("--model", models_, "Seed the graph target with shrunken pieces of this model");
@@ -140,9 +141,12 @@ class FuzzCommand final : public Command {
       return Invalid("--case-memory is ", case_memory_, " bytes; a sanitizer needs at least 256M");
     ABSL_ASSIGN_OR_RETURN(const KnownBugs known, KnownBugs::LoadOrDefault(known_bugs_));
     const bool lacks_tsan = sanitizer_.empty() && !Build{"tsan"}.Invoke("fuzz_graph").ok();
+    const bool adds_fast =
+        sanitizer_.empty() && Build{std::string(kFastBuild)}.Invoke("fuzz_graph").ok();
     if (sanitizer_.empty()) sanitizer_ = lacks_tsan ? "asan" : "both";
     options_.sanitizers = {sanitizer_};
     if (sanitizer_ == "both") options_.sanitizers.assign(kSanitizers.begin(), kSanitizers.end());
+    if (adds_fast) options_.sanitizers.emplace_back(kFastBuild);
     options_.uses_cuda = device_ == "cuda";
     options_.jobs = static_cast<int>(jobs_);
     options_.folder = folder_;

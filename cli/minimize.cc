@@ -21,7 +21,7 @@ class MinimizeCommand final : public Command {
     flags.Required("CASE", finding_, "A case file, or a finding's id or folder");
     flags.Text("--output", output_,
                "Where the result goes; by default beside the case, as NAME.min.toml");
-    flags.Choice("--sanitizer", sanitizer_, kSanitizers,
+    flags.Choice("--sanitizer", sanitizer_, kFuzzingBuilds,
                  "The build to use; by default where the case was found, or asan");
     flags.Time("--time", time_, "How long to shrink at most. Ctrl-C keeps what there is");
     flags.Text("--dir", campaign_,

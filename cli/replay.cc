@@ -21,7 +21,7 @@ class ReplayCommand final : public Command {
 
   void Declare(Flags& flags) override {
     flags.Required("CASE", cases_, "A case file");
-    flags.Choice("--sanitizer", options_.sanitizer, kSanitizers,
+    flags.Choice("--sanitizer", options_.sanitizer, kFuzzingBuilds,
                  "The build to use; by default where the case was found, or asan");
     flags.Integer("--runs", options_.runs, 1, 1'000'000, "Processes per case");
     flags.Integer(

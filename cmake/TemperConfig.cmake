@@ -12,7 +12,7 @@ endif()
 if(NOT EXISTS ${CMAKE_CURRENT_LIST_DIR}/${temper_build}.cmake)
   set(Temper_FOUND OFF)
   set(Temper_NOT_FOUND_MESSAGE
-      "This installation has no build '${temper_build}'; TEMPER_SANITIZER is asan, tsan or empty")
+      "This installation has no build '${temper_build}'; TEMPER_SANITIZER is asan, tsan, fast or empty")
   return()
 endif()
 include(${CMAKE_CURRENT_LIST_DIR}/dependencies.cmake)

@@ -62,13 +62,14 @@ function(temper_add_sanitizer_build sanitizer folder)
   add_dependencies(temper_harness temper_harness_${sanitizer})
 endfunction()
 
-# temper_add_harness(SOURCES files... [LINK libraries...])
+# temper_add_harness([FAST] SOURCES files... [LINK libraries...])
 # The sources define the functions of kernels/testing/custom.h. This makes harness/temper in the
 # build folder, the programs that it starts, and a test of each case in the project's repro/cases.
+# FAST adds the fast build to those with ASan and TSan.
 function(temper_add_harness)
-  cmake_parse_arguments(PARSE_ARGV 0 arg "" "" "SOURCES;LINK")
+  cmake_parse_arguments(PARSE_ARGV 0 arg "FAST" "" "SOURCES;LINK")
   if(NOT arg_SOURCES OR arg_UNPARSED_ARGUMENTS)
-    message(FATAL_ERROR "Expected temper_add_harness(SOURCES files... [LINK libraries...])")
+    message(FATAL_ERROR "Expected temper_add_harness([FAST] SOURCES files... [LINK libraries...])")
   endif()
   if(CMAKE_CONFIGURATION_TYPES AND CMAKE_GENERATOR MATCHES "Multi-Config")
     message(FATAL_ERROR "temper_add_harness needs a generator with one configuration, such as Ninja")
@@ -108,4 +109,7 @@ function(temper_add_harness)
     temper_add_case_tests(${PROJECT_SOURCE_DIR}/repro ${builds}/${sanitizer}/bin/temper_replay
                           ${sanitizer} .${sanitizer})
   endforeach()
+  if(arg_FAST)
+    temper_add_sanitizer_build(fast ${builds}/fast)
+  endif()
 endfunction()

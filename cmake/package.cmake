@@ -1,5 +1,5 @@
 # The targets that other projects link, and their installation. Installing the release build also
-# installs the two sanitizer builds beside it.
+# installs the ASan, TSan and fast builds beside it.
 if(TEMPER_SANITIZER)
   set(build ${TEMPER_SANITIZER})
 else()
@@ -19,7 +19,7 @@ temper_interface(flags)
 target_compile_features(temper_flags_interface INTERFACE cxx_std_20)
 target_compile_definitions(temper_flags_interface INTERFACE ${TEMPER_DEFINITIONS})
 target_compile_options(temper_flags_interface INTERFACE -fPIC ${TEMPER_SANITIZE})
-target_link_options(temper_flags_interface INTERFACE ${TEMPER_SANITIZE})
+target_link_options(temper_flags_interface INTERFACE ${TEMPER_SANITIZE} ${TEMPER_LINK_OPTIONS})
 if(TEMPER_SANITIZER)
   # The harness tells whose code a stack frame is by its path, so paths must start at the project.
   target_compile_options(temper_flags_interface INTERFACE ${TEMPER_COUNTERS}
@@ -141,7 +141,7 @@ write_basic_package_version_file(TemperConfigVersion.cmake COMPATIBILITY AnyNewe
 install(FILES cmake/TemperConfig.cmake cmake/dependencies.cmake cmake/harness.cmake
               cmake/module_scanning.cmake ${PROJECT_BINARY_DIR}/TemperConfigVersion.cmake DESTINATION lib/cmake/Temper)
 
-foreach(sanitizer asan tsan)
+foreach(sanitizer asan tsan fast)
   cmake_path(SET other NORMALIZE ${PROJECT_BINARY_DIR}/../${sanitizer})
   install(CODE "
     if(NOT EXISTS [[${other}/bin/temper_probe]])

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <csignal>
 #include <future>
+#include <limits>
 #include <mutex>
 #include <random>
 
@@ -32,11 +33,30 @@ constexpr int kSamplesPerRun = 120;
 // Replaying earlier findings may take a quarter of the run. The next run starts with the rest.
 constexpr int kRecheckingFraction = 4;
 constexpr absl::Duration kLeastRechecking = absl::Seconds(10);
+// A brief turn ends after this many inputs, which take a byte-level target about half a second.
+constexpr int kInputsInBriefTurn = 1000;
+// The fast build finds new inputs faster than the sanitizers could replay them, so at most one in
+// this many of its inputs joins the corpus.
+constexpr int kInputsPerFastEntry = 32;
+// The slowest sanitizer replays well over this many inputs a second.
+constexpr int kLeastReplaysPerSecond = 5;
+constexpr int kAttemptsToReplay = 4;
 
 // This problem is in the log until the run ends, so that a killed run does not look clean.
 constexpr std::string_view kUnfinished = "it was killed, or has not ended yet";
 constexpr std::string_view kNoLeakScanSkip =
     "heap leaks: the fuzzer crashed or was stopped before its scan at exit";
+constexpr std::string_view kUnreplayedSkip =
+    "input: the fast build added it to the corpus, and the run ended before its replay";
+
+bool IsFast(std::string_view build) { return build == kFastBuild; }
+
+// The fast build takes its turn first, so that the sanitizers' turns replay what it adds.
+std::vector<std::string> BuildsFor(std::string_view target, std::vector<std::string> builds) {
+  if (!RunsCases(target)) builds.resize(1);
+  std::ranges::stable_partition(builds, IsFast);
+  return builds;
+}
 
 std::string FailingInputOf(const Finding& finding, const FuzzerFolder& folder) {
   // The file is empty if the fuzzer was killed while saving it. The history then has the input.
@@ -71,8 +91,7 @@ class Campaign {
     std::vector<int> shares;
     for (const std::string_view target : kFuzzTargets) {
       if (!options_.targets.empty() && std::ranges::count(options_.targets, target) == 0) continue;
-      for (const std::string& sanitizer : options_.sanitizers) {
-        if (!RunsCases(target) && sanitizer != options_.sanitizers[0]) continue;
+      for (const std::string& sanitizer : BuildsFor(target, options_.sanitizers)) {
         ABSL_RETURN_IF_ERROR(InvokeFuzzer({sanitizer}, target, options_.limits).status());
         log.fuzzers.push_back({std::string(target), sanitizer});
         shares.push_back(ShareOf(target, sanitizer));
@@ -86,11 +105,13 @@ class Campaign {
     std::ranges::transform(unrecorded, std::back_inserter(log.problems), DescribeMissingRecord);
     for (const std::filesystem::path& model : options_.models)
       ABSL_RETURN_IF_ERROR(AddModelSeeds(model, folder));
+    std::vector<std::string> sanitizers = options_.sanitizers;
+    std::erase_if(sanitizers, IsFast);
     for (const auto& [target, size] : log.corpus_sizes) {
       if (options_.expects_corpus && size == 0)
         log.problems.push_back("the corpus of " + target + " is missing");
       ABSL_RETURN_IF_ERROR(AddFormatSeeds(target, folder));
-      corpora_.try_emplace(target, folder.Corpus(target));
+      corpora_.try_emplace(target, folder.Corpus(target), sanitizers);
     }
     if (corpora_.contains("graph") && log.corpus_sizes["graph"] == 0 &&
         !options_.onnx_tests.empty())
@@ -125,6 +146,10 @@ class Campaign {
     AddSamples();
     tracker_->EditLog([&](RunLog& log) {
       std::erase(log.problems, kUnfinished);
+      for (FuzzerRecord& fuzzer : log.fuzzers) {
+        if (const int64_t left = CountUnreplayed(fuzzer); left > 0)
+          fuzzer.counters[absl::StrCat(kSkippedPrefix, kUnreplayedSkip)] = left;
+      }
       const std::vector<std::string> more =
           status.ok() ? FindIdleFuzzers(log, tracker_->earlier_runs(), interrupted)
                       : std::vector{std::string(status.message())};
@@ -215,12 +240,31 @@ class Campaign {
       lock.lock();
       time_allocator_->Finish(*turn, outcome);
     }
+    return ReplayTheRest(processor);
+  }
+
+  int64_t CountUnreplayed(const FuzzerRecord& fuzzer) const {
+    return corpora_.at(fuzzer.target).CountUnreplayed(fuzzer.sanitizer);
+  }
+
+  // Replays under each sanitizer what the fast build has added since that sanitizer's last turn.
+  absl::Status ReplayTheRest(FailureProcessor& processor) {
+    for (size_t index = 0; index < fuzzers_.size(); ++index) {
+      for (int attempt = 0; attempt < kAttemptsToReplay && !stopping_; ++attempt) {
+        const int64_t count = CountUnreplayed(fuzzers_[index]);
+        if (count == 0) break;
+        const TimeAllocator::Turn turn{index, 0, absl::Seconds(2 + count / kLeastReplaysPerSecond),
+                                       count};
+        ABSL_RETURN_IF_ERROR(Fuzz(turn, /*seed=*/1, processor, /*only_replays=*/true).status());
+      }
+    }
     return absl::OkStatus();
   }
 
   // Runs one fuzzer process, and processes its failure, if it has one.
   absl::StatusOr<TimeAllocator::Outcome> Fuzz(const TimeAllocator::Turn& turn, uint32_t seed,
-                                              FailureProcessor& processor) {
+                                              FailureProcessor& processor,
+                                              bool only_replays = false) {
     const FuzzerRecord& fuzzer = fuzzers_[turn.fuzzer];
     if (fuzzer.target == "graph") ABSL_RETURN_IF_ERROR(AwaitTestSeeds());
     const absl::Time start = absl::Now();
@@ -231,17 +275,26 @@ class Campaign {
     Random random(seed);
     const AvoidList avoid_list = tracker_->DrawAvoidList(random);
     ABSL_ASSIGN_OR_RETURN(const FuzzerFolder folder, FuzzerFolder::Create());
-    ABSL_RETURN_IF_ERROR(corpus.CopySample(turn.seeds, random, folder));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> replayed,
+                          corpus.CopyUnreplayed(fuzzer.sanitizer, 3 * turn.seeds, folder));
+    const bool is_brief = turn.time < TimeAllocator::kBriefTurn;
+    const int64_t seeds =
+        is_brief && !RunsCases(fuzzer.target) ? kInputsInBriefTurn / 3 : turn.seeds;
+    if (!only_replays)
+      ABSL_RETURN_IF_ERROR(corpus.CopySample(seeds - std::ssize(replayed), random, folder));
     ABSL_RETURN_IF_ERROR(folder.channel().WriteAvoidList(avoid_list));
     ABSL_ASSIGN_OR_RETURN(Invocation invocation,
                           InvokeFuzzer(build, fuzzer.target, options_.limits));
     invocation.environment[kFuzzCudaVariable] = options_.uses_cuda ? "1" : "0";
+    if (only_replays || is_brief)
+      invocation.arguments.push_back(absl::StrCat("-runs=", only_replays ? 0 : kInputsInBriefTurn));
     ABSL_ASSIGN_OR_RETURN(
         const std::unique_ptr<FuzzerProcess> process,
         FuzzerProcess::Start(invocation, folder, turn.time, options_.limits.time, seed));
     ABSL_ASSIGN_OR_RETURN(TimeAllocator::Outcome outcome,
                           Follow(*process, turn.fuzzer, build, folder));
     ABSL_ASSIGN_OR_RETURN(const std::optional<Finding> finding, process->Outcome());
+    if (!process->loaded()) corpus.QueueAgain(fuzzer.sanitizer, replayed);
     Counters counters = folder.channel().ReadCounters();
     if (may_prune_ && fuzzer.sanitizer == "asan" &&
         RanEverySeed(fuzzer.target, *process, avoid_list, counters))
@@ -275,6 +328,7 @@ class Campaign {
                                                 const Build& build, const FuzzerFolder& folder) {
     TimeAllocator::Outcome outcome;
     absl::Duration collected;
+    int64_t collected_inputs = 0;
     for (bool ended = false; !ended;) {
       if (stopping_) process.Stop();
       ended = process.Poll();
@@ -292,9 +346,14 @@ class Campaign {
       });
       if (!ended && process.elapsed() < collected + kCollectingInterval) continue;
       collected = process.elapsed();
-      ABSL_ASSIGN_OR_RETURN(
-          const int64_t gained,
-          corpora_.at(fuzzers_[index].target).CollectNewInputs(folder, build.sanitizer, ended));
+      const int64_t inputs =
+          outcome.executions - std::exchange(collected_inputs, outcome.executions);
+      const int64_t limit = IsFast(build.sanitizer) && options_.sanitizers.size() > 1
+                                ? inputs / kInputsPerFastEntry
+                                : std::numeric_limits<int64_t>::max();
+      ABSL_ASSIGN_OR_RETURN(const int64_t gained,
+                            corpora_.at(fuzzers_[index].target)
+                                .CollectNewInputs(folder, build.sanitizer, ended, limit));
       outcome.new_features += gained;
     }
     return outcome;

@@ -15,7 +15,7 @@ namespace temper {
 
 struct CampaignOptions {
   std::vector<std::string> targets;  // Empty means all.
-  // The byte-level targets have one thread, so they run only under the first of these.
+  // Any of kFuzzingBuilds. The byte-level targets have one thread, so they run only in the first.
   std::vector<std::string> sanitizers = {"asan"};
   absl::Duration time = absl::Minutes(1);
   int jobs = 1;  // How many fuzzer processes run at a time.

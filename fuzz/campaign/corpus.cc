@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstring>
 
 #include "absl/strings/strip.h"
@@ -9,6 +10,7 @@
 
 #include "fuzz/campaign/campaign_folder.h"
 #include "repro/case/content_hash.h"
+#include "repro/launch/builds.h"
 #include "runtime/base/file.h"
 
 namespace temper {
@@ -31,7 +33,22 @@ int64_t AddFeatures(const fs::path& file, absl::flat_hash_set<uint32_t>& known) 
   return static_cast<int64_t>(known.size() - before);
 }
 
+// Returns `names`, with those first for which libFuzzer has listed the most features.
+std::vector<std::string> RichestFirst(std::vector<std::string> names, const fs::path& features) {
+  std::map<std::string, uint64_t> bytes;
+  for (const std::string& name : names) bytes[name] = FileSize(features / name).value_or(0);
+  std::ranges::stable_sort(names, std::greater(),
+                           [&](const std::string& name) { return bytes.at(name); });
+  return names;
+}
+
 }  // namespace
+
+Corpus::Corpus(fs::path folder, std::span<const std::string> sanitizers)
+    : folder_(std::move(folder)) {
+  for (const std::string& sanitizer : sanitizers) unreplayed_.try_emplace(sanitizer);
+  ListEntries();
+}
 
 void Corpus::Refresh() {
   const std::scoped_lock lock(mutex_);
@@ -53,12 +70,41 @@ absl::Status Corpus::CopySample(int64_t count, Random& random, const FuzzerFolde
   if (absl::Now() > refreshed_ + kRefreshInterval) ListEntries();
   for (int64_t index = 0; index < std::min(count, std::ssize(names_)); ++index) {
     std::swap(names_[index], names_[random.Between(index, std::ssize(names_) - 1)]);
-    // Another run may have pruned the entry.
-    const absl::StatusOr<std::string> contents = ReadFile(folder_ / names_[index], kMaxCaseBytes);
-    if (contents.ok() && !excluded_.contains(ContentHash(*contents)))
-      ABSL_RETURN_IF_ERROR(WriteScratchFile(fuzzer.seeds() / names_[index], *contents));
+    ABSL_RETURN_IF_ERROR(CopyEntry(names_[index], fuzzer));
   }
   return absl::OkStatus();
+}
+
+absl::Status Corpus::CopyEntry(const std::string& name, const FuzzerFolder& fuzzer) const {
+  // Another run may have pruned the entry.
+  const absl::StatusOr<std::string> contents = ReadFile(folder_ / name, kMaxCaseBytes);
+  if (!contents.ok() || excluded_.contains(ContentHash(*contents))) return absl::OkStatus();
+  return WriteScratchFile(fuzzer.seeds() / name, *contents);
+}
+
+absl::StatusOr<std::vector<std::string>> Corpus::CopyUnreplayed(const std::string& sanitizer,
+                                                                int64_t count,
+                                                                const FuzzerFolder& fuzzer) {
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> taken;
+  const auto queue = unreplayed_.find(sanitizer);
+  while (queue != unreplayed_.end() && !queue->second.empty() && std::ssize(taken) < count) {
+    ABSL_RETURN_IF_ERROR(CopyEntry(queue->second.back(), fuzzer));
+    taken.push_back(std::move(queue->second.back()));
+    queue->second.pop_back();
+  }
+  return taken;
+}
+
+void Corpus::QueueAgain(const std::string& sanitizer, std::span<const std::string> names) {
+  const std::scoped_lock lock(mutex_);
+  for (const std::string& name : names) unreplayed_.at(sanitizer).push_back(name);
+}
+
+int64_t Corpus::CountUnreplayed(const std::string& sanitizer) const {
+  const std::scoped_lock lock(mutex_);
+  const auto queue = unreplayed_.find(sanitizer);
+  return queue == unreplayed_.end() ? 0 : std::ssize(queue->second);
 }
 
 void Corpus::Exclude(std::string_view contents) {
@@ -67,7 +113,8 @@ void Corpus::Exclude(std::string_view contents) {
 }
 
 absl::StatusOr<int64_t> Corpus::CollectNewInputs(const FuzzerFolder& fuzzer,
-                                                 const std::string& sanitizer, bool ended) {
+                                                 const std::string& sanitizer, bool ended,
+                                                 int64_t limit) {
   const std::scoped_lock lock(mutex_);
   absl::flat_hash_set<uint32_t>& known = features_[sanitizer];
   // A file of features that has no new input of the same name describes a seed.
@@ -77,12 +124,13 @@ absl::StatusOr<int64_t> Corpus::CollectNewInputs(const FuzzerFolder& fuzzer,
     if (!std::ranges::binary_search(discovered, name)) AddFeatures(fuzzer.features() / name, known);
   }
   int64_t gained = 0;
-  for (const std::string& name : discovered) {
+  for (const std::string& name : RichestFirst(discovered, fuzzer.features())) {
     std::error_code error;
     const auto age =
         fs::file_time_type::clock::now() - fs::last_write_time(fuzzer.new_inputs() / name, error);
     if (!ended && age < std::chrono::seconds(1)) continue;
-    if (const int64_t fresh = AddFeatures(fuzzer.features() / name, known); fresh > 0) {
+    if (const int64_t fresh = limit > 0 ? AddFeatures(fuzzer.features() / name, known) : 0;
+        fresh > 0) {
       gained += fresh;
       const fs::path entry = folder_ / absl::StrCat(name, kFuzzedEnding);
       if (FileSize(entry).ok()) continue;
@@ -90,6 +138,10 @@ absl::StatusOr<int64_t> Corpus::CollectNewInputs(const FuzzerFolder& fuzzer,
       if (contents.empty()) continue;  // The fuzzer was stopped as it opened the file.
       ABSL_RETURN_IF_ERROR(WriteFile(entry, contents));
       names_.push_back(entry.filename());
+      --limit;
+      if (sanitizer == kFastBuild) {
+        for (auto& [replayer, queue] : unreplayed_) queue.push_back(names_.back());
+      }
     }
     fs::remove(fuzzer.new_inputs() / name, error);
     fs::remove(fuzzer.features() / name, error);

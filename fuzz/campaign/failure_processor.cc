@@ -128,6 +128,13 @@ absl::Status FailureProcessor::ProcessCase(const FailingInput& failing, const Hi
     triage_->limits().time = limits_.time * (IsTimeout(failing) ? kHangFactor : 1);
     const absl::Cleanup restore = [&] { triage_->limits() = limits_; };
     const Build build{failing.sanitizer, failing.isa};
+    // ASan's report says more, and gives the signature under which ASan's fuzzers file the bug.
+    const Build asan{"asan", failing.isa};
+    if (failing.sanitizer == kFastBuild && !IsTimeout(failing) &&
+        asan.Invoke("temper_replay").ok()) {
+      ABSL_ASSIGN_OR_RETURN(crash, IgnoreInvalidCase(triage_->Reproduce(*c, asan, kEffort)));
+      if (crash && crash->finding.kind() == "hang") crash.reset();  // ASan may only be slower.
+    }
     const absl::Time start = absl::Now();
     if (IsTimeout(failing)) {
       ABSL_ASSIGN_OR_RETURN(crash, IgnoreInvalidCase(triage_->Reproduce(*c, build, /*effort=*/0)));
@@ -142,8 +149,8 @@ absl::Status FailureProcessor::ProcessCase(const FailingInput& failing, const Hi
   // The signal came from outside, and not because this input exhausted the machine.
   if (!crash && was_killed) return absl::OkStatus();
   // Whether a sanitizer reports a bug can depend on all that its process did before. More
-  // schedules, or the other sanitizer, may show the bug in a fresh process.
-  for (const std::string_view sanitizer : kSanitizers) {
+  // schedules, or another build, may show the bug in a fresh process.
+  for (const std::string_view sanitizer : kFuzzingBuilds) {
     const absl::StatusOr<Case> c = CaseIn(failing);
     const Build build{std::string(sanitizer), failing.isa};
     if (crash || !c.ok() || !build.Invoke("temper_replay").ok()) continue;

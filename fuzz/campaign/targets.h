@@ -20,10 +20,12 @@ inline bool RunsCases(std::string_view target) {
 
 // A fuzzer's relative share of a campaign's time, before new coverage adjusts it. The byte-level
 // targets get little, because their parsers are small and quickly covered.
+// Most bugs in teardown and memory show only under ASan, and races only under TSan.
 inline int ShareOf(std::string_view target, std::string_view sanitizer) {
-  if (!RunsCases(target)) return 1;
-  if (sanitizer == "tsan") return target == "teardown" || target == "threading" ? 5 : 2;
-  return target == "graph" ? 12 : 6;
+  if (!RunsCases(target)) return target == "model" ? 2 : 1;
+  if (sanitizer == "tsan") return target == "teardown" || target == "threading" ? 18 : 8;
+  if (target == "graph") return 40;
+  return sanitizer == "asan" ? 18 : 10;
 }
 
 }  // namespace temper

@@ -9,6 +9,8 @@ namespace {
 // Several turns let a campaign vary the instruction set and react to new coverage. Many would be
 // slow, because each new process starts with an empty cache of oneDNN primitives.
 constexpr int kTurnsPerFuzzer = 3;
+// A fuzzer with less time than two such turns gets a single one.
+constexpr absl::Duration kWorthwhileTurn = absl::Seconds(10);
 constexpr absl::Duration kShortestTurn = absl::Seconds(2);
 constexpr absl::Duration kLongestTurn = absl::Minutes(10);
 constexpr absl::Duration kLongestFirstTurn = absl::Seconds(5);
@@ -24,9 +26,13 @@ constexpr double kGoodYield = 0.5;
 TimeAllocator::TimeAllocator(const std::vector<int>& shares, absl::Duration total) {
   const int sum = std::accumulate(shares.begin(), shares.end(), 0);
   fuzzers_.reserve(shares.size());
-  for (const int share : shares)
-    fuzzers_.push_back(
-        {share, std::clamp(total * share / (sum * kTurnsPerFuzzer), kShortestTurn, kLongestTurn)});
+  for (const int share : shares) {
+    const absl::Duration own = total * share / sum;
+    const int64_t turns = std::clamp<int64_t>(own / kWorthwhileTurn, 1, kTurnsPerFuzzer);
+    const absl::Duration usual =
+        own < kBriefTurn ? own : std::clamp(own / turns, kShortestTurn, kLongestTurn);
+    fuzzers_.push_back({share, usual, turns == 1 ? usual : kLongestFirstTurn});
+  }
 }
 
 std::optional<TimeAllocator::Turn> TimeAllocator::Next(absl::Duration left) {
@@ -34,10 +40,10 @@ std::optional<TimeAllocator::Turn> TimeAllocator::Next(absl::Duration left) {
       fuzzers_, {}, [](const Fuzzer& f) { return std::pair(!f.is_due, f.charged); });
   if (fuzzer == fuzzers_.end() || (!fuzzer->is_due && left < absl::Seconds(1))) return std::nullopt;
   fuzzer->is_due = false;
-  const absl::Duration usual =
-      fuzzer->turns == 0 ? std::min(fuzzer->turn_time, kLongestFirstTurn) : fuzzer->turn_time;
+  const absl::Duration usual = fuzzer->turns == 0 ? fuzzer->first_turn_time : fuzzer->turn_time;
   const absl::Duration time =
-      std::max(left < usual + kShortestTurn ? left : usual, absl::Seconds(1));
+      std::max(left < usual + kShortestTurn && usual >= kBriefTurn ? left : usual,
+               std::min(usual, kBriefTurn));
   fuzzer->charged += absl::ToDoubleSeconds(time) / Weight(*fuzzer);
   const double loading = absl::ToDoubleSeconds(std::min(time, 2 * fuzzer->lifetime)) / 3;
   return Turn{static_cast<size_t>(fuzzer - fuzzers_.begin()), fuzzer->turns++, time,

@@ -18,6 +18,9 @@ namespace temper {
 // This class is not thread-safe.
 class TimeAllocator {
  public:
+  // libFuzzer cannot keep to a time below this, so such a turn should be limited by its inputs.
+  static constexpr absl::Duration kBriefTurn = absl::Seconds(1);
+
   struct Turn {
     size_t fuzzer;  // An index into the constructor's `shares`.
     int number;     // How many turns the fuzzer has had before.
@@ -38,8 +41,9 @@ class TimeAllocator {
   TimeAllocator(const std::vector<int>& shares, absl::Duration total);
 
   // Returns nothing when the time is up. However little time is `left`, every fuzzer gets a first
-  // turn, and another if its process was killed. First turns are short, so that a campaign that is
-  // stopped early has still run every fuzzer.
+  // turn, and another if its process was killed. In a long campaign, first turns are short, so
+  // that every fuzzer has run if it is stopped early. In a short one, each fuzzer gets its time in
+  // one turn.
   std::optional<Turn> Next(absl::Duration left);
   // Corrects the fuzzer's charge and weight by what happened in its turn.
   void Finish(const Turn& turn, const Outcome& outcome);
@@ -48,6 +52,7 @@ class TimeAllocator {
   struct Fuzzer {
     int share;
     absl::Duration turn_time;
+    absl::Duration first_turn_time;
     int turns = 0;
     int kills = 0;
     bool is_due = true;  // Whether it gets a turn even if the time is up.

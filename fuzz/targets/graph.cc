@@ -1,22 +1,58 @@
 // Runs generated graphs through the whole runtime, with every oracle on. Inputs are case files.
 #include "fuzz/generator/extreme/extreme_cases.h"
 #include "fuzz/generator/graph/case_mutator.h"
+#include "fuzz/generator/graph/operator_survey.h"
 #include "fuzz/generator/history/history_mutator.h"
 #include "fuzz/generator/memory/memory_mutator.h"
-#include "fuzz/generator/graph/operator_survey.h"
 #include "fuzz/targets/support/case_target.h"
 
 namespace temper {
 namespace {
 
-struct Target : CaseTarget {
-  bool IsSurvey(std::string_view text) const { return !text.empty() && text == last_survey; }
+class Target : public CaseTarget {
+ public:
+  size_t Mutate(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
+    // Other cases cannot be edited, so the chain of edits goes on from the latest one that can.
+    const std::string_view text = InputText(data, size);
+    if (const absl::StatusOr<Case>& last = Parse(text); last.ok() && !IsSurvey(text) &&
+                                                        !HasMistake(*last) && !last->large &&
+                                                        !HasSymbolicGraph(*last)) {
+      parent_ = *last;
+    }
+    Random random(seed);
+    if (random.OneIn(kSurveyOneIn)) {
+      size = Emit(DrawOperatorSurvey(mutator_.catalog(), random.Bits()), data, max_size);
+      last_survey_ = InputText(data, size);
+      return size;
+    }
+    return Emit(Draw(random), data, max_size);
+  }
 
-  CaseMutator mutator{registry()};
-  HistoryMutator histories{registry()};
-  ExtremeCases extremes{registry(), ExtremeCases::Use::kRun};
-  Case last_valid;
-  std::string last_survey;
+  // Surveys stay out of the corpus, where they would crowd out graphs whose nodes are connected.
+  bool IsSurvey(std::string_view text) const { return !text.empty() && text == last_survey_; }
+  const CaseMutator& mutator() const { return mutator_; }
+
+ private:
+  // An edit changes about one node, so a young process reaches its full variety much sooner with
+  // new graphs. They take longer, since oneDNN has none of their primitives cached.
+  int NewGraphOneIn() const { return runner().statistics().cases < 10'000 ? 5 : 16; }
+
+  Case Draw(Random& random) const {
+    if (random.OneIn(kExtremeOneIn)) return extremes_.Generate(random.Bits());
+    if (random.OneIn(kLargeOneIn)) return mutator_.GenerateLarge(random.Bits());
+    if (random.OneIn(kValuesOneIn)) return GenerateValuesCase(random.Bits());
+    const auto generate = [&](uint64_t seed) { return mutator_.Generate(seed); };
+    Case c = parent_ && !random.OneIn(NewGraphOneIn())
+                 ? mutator_.Mutate(*parent_, random.Bits())
+                 : MostNovel(/*count=*/2, random.Bits(), generate);
+    return histories_.Extend(std::move(c), random.Bits());
+  }
+
+  const CaseMutator mutator_{registry()};
+  const HistoryMutator histories_{registry()};
+  const ExtremeCases extremes_{registry(), ExtremeCases::Use::kRun};
+  std::optional<Case> parent_;
+  std::string last_survey_;
 };
 
 Target& TheTarget() {
@@ -32,24 +68,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
 
 extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max_size,
                                           unsigned seed) {
-  Target& target = TheTarget();
-  const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
-  if (parent.ok() && parent->is_valid() && !parent->large && !HasSymbolicGraph(*parent))
-    target.last_valid = *parent;
-  if (seed % kExtremeOneIn == 0) return target.Emit(target.extremes.Generate(seed), data, max_size);
-  if (seed % kLargeOneIn == 0)
-    return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
-  if (seed % kValuesOneIn == 0) return target.Emit(GenerateValuesCase(seed), data, max_size);
-  // A case with a deliberate mistake, a large node or a symbolic graph cannot be mutated, so the
-  // latest valid case takes its place as the parent.
-  const bool is_dead_end =
-      parent.ok() && (HasMistake(*parent) || parent->large || HasSymbolicGraph(*parent));
-  return target.Emit(
-      parent.ok()
-          ? target.histories.Extend(
-                target.mutator.Mutate(is_dead_end ? target.last_valid : *parent, seed), seed)
-          : target.mutator.Generate(seed),
-      data, max_size);
+  return TheTarget().Mutate(data, size, max_size, seed);
 }
 
 extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, const uint8_t* other,
@@ -61,7 +80,7 @@ extern "C" size_t LLVMFuzzerCustomCrossOver(const uint8_t* data, size_t size, co
   const absl::StatusOr<Case>& parent = target.Parse(InputText(data, size));
   const absl::StatusOr<Case> donor = ParseCase(InputText(other, other_size));
   return parent.ok() && donor.ok()
-             ? target.Emit(target.mutator.Cross(*parent, *donor, seed), out, max_size)
+             ? target.Emit(target.mutator().Cross(*parent, *donor, seed), out, max_size)
              : 0;
 }
 

@@ -40,13 +40,14 @@ extern "C" size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t max
     target.parent = *last;
   if (seed % kEditOneIn != 0)
     return target.Emit(target.mutator.GenerateScenario(seed), data, max_size);
-  if (seed / kEditOneIn % kExtremeOneIn == 0) return target.Emit(target.extremes.Generate(seed), data, max_size);
+  if (seed / kEditOneIn % kExtremeOneIn == 0)
+    return target.Emit(target.extremes.Generate(seed), data, max_size);
   if (seed / kEditOneIn % kLargeOneIn == 0)
     return target.Emit(target.mutator.GenerateLarge(seed), data, max_size);
   return target.Emit(
       target.parent ? target.histories.Extend(target.mutator.Mutate(*target.parent, {}, seed), seed)
                     : target.mutator.Generate(seed),
-                     data, max_size);
+      data, max_size);
 }
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

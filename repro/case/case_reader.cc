@@ -91,9 +91,10 @@ absl::StatusOr<int64_t> ReadFormat(const TomlValue& root) {
   if (format < 1 || format > kCaseFormat)
     return root.Find("format")->Error(
         absl::StrCat("this release reads formats 1 to ", kCaseFormat, ", got ", format));
-  ABSL_RETURN_IF_ERROR(root.RequireTable(
-      {"format", "title", "expect", "valid", "large", "runtime", "faults", "schedule", "process",
-       "found", "earlier", "graphs", "differentiate", "data", "exact", "threads", "check_memory", "encoding"}));
+  ABSL_RETURN_IF_ERROR(
+      root.RequireTable({"format", "title", "expect", "valid", "large", "runtime", "faults",
+                         "schedule", "process", "found", "earlier", "graphs", "differentiate",
+                         "data", "exact", "threads", "check_memory", "encoding"}));
   if (root.Find("format") == nullptr)
     return root.Error(absl::StrCat("'format = ", kCaseFormat, "' is missing"));
   return format;

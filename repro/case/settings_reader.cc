@@ -97,9 +97,10 @@ absl::Status ReadDeviceMemory(const TomlValue& table, CaseRuntime& runtime) {
 }  // namespace
 
 absl::Status ReadRuntime(const TomlValue& table, CaseRuntime& runtime) {
-  ABSL_RETURN_IF_ERROR(table.RequireTable({"threads", "engine", "workers", "streams", "kernels",
-                                           "guard", "memory_limit", "memory_fraction", "device",
-"device_memory", "max_plans", "max_operators", "tf32", "workspace_limit", "tuning"}));
+  ABSL_RETURN_IF_ERROR(
+      table.RequireTable({"threads", "engine", "workers", "streams", "kernels", "guard",
+                          "memory_limit", "memory_fraction", "device", "device_memory", "max_plans",
+                          "max_operators", "tf32", "workspace_limit", "tuning"}));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("threads", 1, kMaxThreads, runtime.threads));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("workers", 0, kMaxThreads, runtime.workers));
   ABSL_RETURN_IF_ERROR(table.ReadWithin("streams", 1, kMaxThreads, runtime.streams));

@@ -33,8 +33,8 @@ namespace temper {
 
 using AllSteps =
     decltype(SessionSteps() + RuntimeSteps() + HandleSteps() + FutureSteps() + EagerSteps() +
-             TaskSteps() + MemorySteps() + TrainingSteps() + QueueSteps() + StoreSteps() + ScenarioSteps() +
-             ProcessSteps() + StandaloneSteps() + StallSteps() + AccessorSteps());
+             TaskSteps() + MemorySteps() + TrainingSteps() + QueueSteps() + StoreSteps() +
+             ScenarioSteps() + ProcessSteps() + StandaloneSteps() + StallSteps() + AccessorSteps());
 
 // Kinds are numbered in the order of AllSteps. No file stores these numbers.
 inline constexpr size_t kStepKindCount = std::variant_size_v<AllSteps::Variant>;

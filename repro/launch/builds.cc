@@ -52,6 +52,8 @@ std::string_view OwnBuildName() {
   return "asan";
 #elif __has_feature(thread_sanitizer)
   return "tsan";
+#elif defined(TEMPER_FAST_BUILD)
+  return kFastBuild;
 #else
   return "release";
 #endif
@@ -80,7 +82,7 @@ absl::StatusOr<Build> BuildFor(const Case& c, std::string_view sanitizer,
   if (sanitizer.empty()) sanitizer = found.sanitizer;
   if (sanitizer.empty()) sanitizer = "asan";
   if (std::ranges::count(kBuildNames, sanitizer) == 0)
-    return Invalid("found.sanitizer is '", sanitizer, "'; expected asan, tsan or release");
+    return Invalid("found.sanitizer is '", sanitizer, "'; expected asan, tsan, fast or release");
   return Build{std::string(sanitizer), found.isa, builds};
 }
 

@@ -12,11 +12,15 @@
 #include "repro/launch/process.h"
 
 // Finds the harness's programs, and describes the running one. The builds stand side by side, as
-// BUILDS/asan/bin, BUILDS/tsan/bin and BUILDS/release/bin, and any of them may be missing.
+// BUILDS/asan/bin, BUILDS/release/bin and so on, and any of them may be missing.
 namespace temper {
 
 inline constexpr std::array<std::string_view, 2> kSanitizers = {"asan", "tsan"};
-inline constexpr std::array<std::string_view, 3> kBuildNames = {"asan", "tsan", "release"};
+// The fast build has the fuzzers and every oracle, but no sanitizer.
+inline constexpr std::string_view kFastBuild = "fast";
+inline constexpr std::array<std::string_view, 3> kFuzzingBuilds = {"asan", "tsan", kFastBuild};
+inline constexpr std::array<std::string_view, 4> kBuildNames = {"asan", "tsan", kFastBuild,
+                                                                "release"};
 // The environment variable that limits oneDNN's instruction set.
 inline constexpr const char* kIsaVariable = "ONEDNN_MAX_CPU_ISA";
 

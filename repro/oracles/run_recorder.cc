@@ -6,6 +6,7 @@
 #include "runtime/op/dispatch.h"
 #include "runtime/op/op_def.h"
 #include "runtime/plan/plan.h"
+#include "sanitizers/seams/situations.h"
 
 namespace temper {
 namespace {
@@ -58,6 +59,7 @@ void RunRecorder::AfterPrepare(const KernelCall& /*call*/, const absl::Status& /
 
 absl::Status RunRecorder::BeforeLaunch(const KernelCall& call) {
   if (record_.bad_plan) return RefuseBadPlan();
+  NoteLaunch(call);
   Mark(call);
   Watch(call);
   return absl::OkStatus();

@@ -10,6 +10,7 @@
 #include "absl/strings/match.h"
 
 #include "sanitizers/config/ignored_by_tsan.h"
+#include "sanitizers/seams/situations.h"
 
 namespace temper {
 
@@ -158,6 +159,7 @@ int64_t StepLog::StepsWithoutEffect() const {
 void NoteStep(const Step& step, StepEvent event) { NoteInCurrentLog(step, event, ""); }
 
 void NoteRefusal(const Step& step, const absl::Status& status) {
+  NoteSituation("a refused step", step.kind().name);
   NoteInCurrentLog(step, StepEvent::kRefused, status.message());
   if (absl::IsUnimplemented(status)) NoteStep(step, StepEvent::kUnsupported);
 }

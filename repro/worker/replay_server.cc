@@ -30,7 +30,8 @@ namespace {
 void WarmUp() {
   OnnxInputDTypes("Relu", kMaxOpset);
   OneDnnIsa();
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
+    defined(TEMPER_FAST_BUILD)
   std::array<char, 64> name;
   __sanitizer_symbolize_pc(__builtin_return_address(0), "%f", name.data(), name.size());
 #endif

@@ -4,8 +4,7 @@
 #include <cstdint>
 
 // Every size at which a runtime changes how it works. The defaults suit real models, and few
-// programs need others. Tests make them small, so that a small graph takes the paths of a large
-// one:
+// programs need others. Tests shrink them, so that a small graph takes the paths of a large one:
 //
 //   Runtime::Create(BuiltinRegistry(), {.tuning = {.arena_span_nodes = 3, .longest_sum = 4}});
 //
@@ -31,7 +30,7 @@ struct Tuning {
   // Folding and fusing.
 
   // The most elements of a result that the first and the second round of constant folding compute.
-  // The first covers any list that decides a shape. A third round folds what is still needed.
+  // The first is at least 24, to cover any list that decides a shape. A third round folds the rest.
   int64_t first_fold_elements = 64;
   int64_t second_fold_elements = 1 << 16;
   // How many additions may be fused onto a convolution or a matrix product. At most 2, which

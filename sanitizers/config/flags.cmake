@@ -1,18 +1,24 @@
 # Compiler flags of the sanitizer builds.
-set(TEMPER_SANITIZER "" CACHE STRING "asan, tsan, coverage, or empty for none")
+set(TEMPER_SANITIZER "" CACHE STRING "asan, tsan, fast, coverage, or empty for none")
 
 if(TEMPER_SANITIZER STREQUAL "asan")
   set(TEMPER_SANITIZE -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all)
 elseif(TEMPER_SANITIZER STREQUAL "tsan")
   set(TEMPER_SANITIZE -fsanitize=thread)
+elseif(TEMPER_SANITIZER STREQUAL "fast")
+  # This flag checks nothing. It links the part of UBSan's library that prints a stack at a crash.
+  set(TEMPER_LINK_OPTIONS -fsanitize-coverage=inline-8bit-counters)
 elseif(TEMPER_SANITIZER STREQUAL "coverage")
   add_link_options(-fprofile-instr-generate)
 elseif(TEMPER_SANITIZER)
-  message(FATAL_ERROR "TEMPER_SANITIZER is '${TEMPER_SANITIZER}'; expected asan, tsan or coverage")
+  message(FATAL_ERROR "TEMPER_SANITIZER is '${TEMPER_SANITIZER}'; expected asan, tsan, fast or coverage")
 endif()
 
 # Prebuilt Abseil has the layout of a plain release build, so our code must see the same one.
 set(TEMPER_DEFINITIONS NDEBUG NDEBUG_SANITIZER)
+if(TEMPER_SANITIZER STREQUAL "fast")  # The compiler's __has_feature tells the other builds apart.
+  list(APPEND TEMPER_DEFINITIONS TEMPER_FAST_BUILD)
+endif()
 
 if(TEMPER_SANITIZER STREQUAL "coverage")
   set(TEMPER_EDGE_COVERAGE -fprofile-instr-generate -fcoverage-mapping)
@@ -34,7 +40,7 @@ endif()
 
 add_compile_definitions(${TEMPER_DEFINITIONS})
 add_compile_options(${TEMPER_SANITIZE})
-add_link_options(${TEMPER_SANITIZE})
+add_link_options(${TEMPER_SANITIZE} ${TEMPER_LINK_OPTIONS})
 
 # These options shorten the first build. The harness keeps ASan's checks of every access, since it
 # reads the runtime's memory, but has no UBSan and no red zones around its own variables. The `temper`

@@ -26,7 +26,12 @@ const char* __asan_default_options() {
       ":malloc_context_size=2:quarantine_size_mb=2:thread_local_quarantine_size_kb=16"
       ":max_uar_stack_size_log=16:allocator_release_to_os_interval_ms=-1";
 }
+#ifdef TEMPER_FAST_BUILD
+// The fast build has UBSan's library only for its reports of fatal signals.
+const char* __ubsan_default_options() { return TEMPER_COMMON_OPTIONS ":handle_sigill=1"; }
+#else
 const char* __ubsan_default_options() { return "print_stacktrace=1"; }
+#endif
 // Cases deliberately fork, and exit while threads still wait. The harness's signal handlers
 // allocate as they describe a dying process, and TSan would deadlock in reporting that.
 const char* __tsan_default_options() {

@@ -19,8 +19,9 @@ void OnDeath() {
   if (const CrashMessage* const message = active_message.exchange(nullptr)) message->WriteNow();
 }
 
-// The sanitizers handle fatal signals themselves.
-#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer)
+// The sanitizers' libraries handle fatal signals themselves.
+#if __has_feature(address_sanitizer) || __has_feature(thread_sanitizer) || \
+    defined(TEMPER_FAST_BUILD)
 void SetCrashHooks(bool on) { __sanitizer_set_death_callback(on ? OnDeath : nullptr); }
 #else
 void OnFatalSignal(int signal) {

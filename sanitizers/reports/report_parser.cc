@@ -31,6 +31,7 @@ constexpr Marker kCheckMarker = {": CHECK failed: ", "check-failed", true};
 constexpr std::array kMarkers = {Marker{kFindingMarker, "", true},
                                  Marker{"ERROR: AddressSanitizer: "},
                                  Marker{"ERROR: ThreadSanitizer: "},
+                                 Marker{"ERROR: UndefinedBehaviorSanitizer: "},
                                  Marker{"WARNING: ThreadSanitizer: "},
                                  Marker{"ERROR: libFuzzer: "},
                                  Marker{"ERROR: LeakSanitizer: ", "memory-leak"},
@@ -68,7 +69,11 @@ std::optional<std::string> KindInSummary(std::string_view text) {
   const auto [tool, words] = parts;
   if (!tool.ends_with("Sanitizer") && tool != "libFuzzer") return std::nullopt;
   if (absl::StrContains(words, " leaked in ")) return "memory-leak";
-  if (tool == "UndefinedBehaviorSanitizer") return "undefined-behaviour";
+  // In the fast build, this tool also reports fatal signals.
+  constexpr std::array kFatal = {"ABRT", "BUS", "FPE", "ILL", "SEGV", "stack-overflow"};
+  if (tool == "UndefinedBehaviorSanitizer" &&
+      std::ranges::count(kFatal, words.substr(0, words.find(' '))) == 0)
+    return "undefined-behaviour";
   std::string kind;
   for (const std::string_view word : absl::StrSplit(words, ' ', absl::SkipEmpty())) {
     if (word == "in" || word.find_first_of("/:.(") != std::string_view::npos) break;

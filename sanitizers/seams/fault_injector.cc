@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/base/enum_names.h"
+#include "sanitizers/seams/situations.h"
 
 namespace temper {
 
@@ -32,6 +33,7 @@ absl::Status FaultInjector::Pass(Fault::At at) {
   const int64_t call = calls_[seam].fetch_add(1, std::memory_order_relaxed) + 1;
   for (const Fault& fault : faults_) {
     if (fault.at != at || (fault.onwards ? call < fault.nth : call != fault.nth)) continue;
+    NoteSituation("an injected fault", Fault::kNames[seam]);
     const bool shortage = at == Fault::At::kAlloc || at == Fault::At::kThread;
     // Stored cases state "injected fault" as a step's error, so that wording must stay.
     return WithReason(

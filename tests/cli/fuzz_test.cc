@@ -28,13 +28,13 @@ class Fuzz : public Cli {
   const std::string campaign_ = folder_ / "campaign";
 };
 
-TEST_F(Fuzz, RunsEveryTargetUnderBothSanitizers) {
+TEST_F(Fuzz, RunsEveryTargetInEveryBuild) {
   const Json report =
       TemperJson({"fuzz", "--time", "4s", "--seed", "1", "--dir", campaign_, "--model", model_}, 0);
-  ASSERT_EQ(report["targets"].size(), 14);
+  ASSERT_EQ(report["targets"].size(), 19);
   for (const Json& target : report["targets"]) EXPECT_GT(target["executions"], 0) << target;
-  EXPECT_GT(report["targets"][9]["distinct_schedules"], 0);
-  EXPECT_GT(report["targets"][12]["graphs_compared"], 0);
+  EXPECT_GT(report["targets"][12]["distinct_schedules"], 0);
+  EXPECT_GT(report["targets"][16]["graphs_compared"], 0);
   EXPECT_EQ(report["findings"], Json::array());
 }
 

@@ -19,9 +19,8 @@ int SurveyWeight(const GraphEditor& editor, const Registry& registry, const Gene
   if (def == nullptr || version == 0) return 0;
   // A function lists no attributes or inputs of its own.
   const size_t choices = def->expand != nullptr ? 4 : def->attributes.size() + def->inputs.size();
-  const bool is_short_lived =
-      opset - version < 2 && (OnnxVersionOf(generator.op, version + 2) != version);
-  return static_cast<int>(std::max<size_t>(choices, 1)) * (is_short_lived ? 4 : 2);
+  const bool is_at_a_change = opset == version || OnnxVersionOf(generator.op, opset + 1) != version;
+  return static_cast<int>(std::max<size_t>(choices, 1)) * (is_at_a_change ? 4 : 1);
 }
 
 TensorType DrawSurveyedType(Random& random, const Generator& generator) {

@@ -14,8 +14,8 @@ inline constexpr unsigned kSurveyOneIn = 7;
 
 // Returns a valid case of several unconnected nodes, each on a small input of its own whose sizes
 // mostly differ and exceed 1. All opsets are equally likely. An operator is the likelier the more
-// attributes and inputs it has, and the fewer opsets have its version. The inputs have any element
-// type, and often ties, extreme values, or a large mean and a small spread.
+// attributes and inputs it has, and in the opsets on either side of a change to it. The inputs have
+// any element type, and often ties, extreme values, or a large mean and a small spread.
 Case DrawOperatorSurvey(const OperatorCatalog& catalog, uint64_t seed);
 
 }  // namespace temper

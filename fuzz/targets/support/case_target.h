@@ -1,11 +1,15 @@
 #pragma once
 
+#include <malloc.h>
+
 #include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <string>
 
+#include "absl/functional/function_ref.h"
 #include "absl/strings/strip.h"
 
 #include "fuzz/generator/devices.h"
@@ -13,6 +17,7 @@
 #include "fuzz/generator/graph/large_node.h"
 #include "fuzz/generator/graph/tuning_drawer.h"
 #include "fuzz/targets/support/campaign_channel.h"
+#include "fuzz/targets/support/case_features.h"
 #include "fuzz/targets/support/input_history.h"
 #include "fuzz/targets/support/libfuzzer.h"
 #include "fuzz/targets/support/requirements.h"
@@ -21,9 +26,17 @@
 #include "repro/oracles/skips.h"
 #include "repro/run/case_runner.h"
 #include "runtime/base/file.h"
+#include "runtime/base/mix.h"
 #include "sanitizers/config/ignored_by_tsan.h"
+#include "sanitizers/seams/situations.h"
 
 namespace temper {
+
+// libFuzzer treats these counters as further coverage, so it keeps an input that has a new feature.
+// See FeaturesOf. Their number bounds what features can add to a corpus.
+struct alignas(64) FeatureCounters : std::array<uint8_t, 1 << 16> {};
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables)
+[[gnu::used, gnu::section("__libfuzzer_extra_counters")]] inline FeatureCounters feature_counters;
 
 // The shared part of the fuzz targets whose inputs are case files: it parses, writes and runs them.
 class CaseTarget {
@@ -31,15 +44,18 @@ class CaseTarget {
   // Checks the set-up, and gives libFuzzer its default flags. Its scan for leaks after an input is
   // off, because oneDNN's growing cache would trigger it nearly every time; LeakSanitizer still
   // runs at exit. The other flags favor recent inputs and long chains of edits, whose primitives
-  // are cached.
+  // are cached, and spare it the start of the symbolizer.
   int Initialize(int* argc, char*** argv) {
     if (const absl::Status set_up = CheckFuzzingSetUp(uses_cuda_); !set_up.ok())
       std::_Exit(Conclude(set_up));
     runner_.UseEvaluator(EvaluatorCheck::Scope::kNovelNodes);
+    // Without a sanitizer, glibc would return pages that the next case needs again.
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
     TakeArguments({*argv, *argv + *argc});
-    return SetDefaultFlags(
-        argc, argv,
-        {"-detect_leaks=0", "-purge_allocator_interval=-1", "-entropic=0", "-mutate_depth=20"});
+    return SetDefaultFlags(argc, argv,
+                           {"-detect_leaks=0", "-purge_allocator_interval=-1", "-entropic=0",
+                            "-mutate_depth=20", "-print_funcs=0"});
   }
 
   CaseTarget() { SetOneDnnCacheCapacity(kCachedPrimitives); }
@@ -68,6 +84,21 @@ class CaseTarget {
     return written_text_.size();
   }
 
+  // Generates `count` cases, and returns the one with the largest share of features that no input
+  // has had.
+  Case MostNovel(int count, uint64_t seed, absl::FunctionRef<Case(uint64_t)> generate) const {
+    Case best;
+    double best_novelty = -1;
+    for (int index = 0; index < count; ++index) {
+      Case c = generate(Mix(seed, index));
+      const double novelty = seen_features_.Novelty(FeaturesOf(c, WriteCase(c)));
+      if (novelty <= best_novelty) continue;
+      best_novelty = novelty;
+      best = std::move(c);
+    }
+    return best;
+  }
+
   // An unsound input is a bad case. An input that is passed over must stay out of the corpus.
   enum class Outcome : uint8_t { kPassed, kUnsound, kPassedOver };
 
@@ -81,7 +112,9 @@ class CaseTarget {
       return SkipUnrunnable("input: it has an operator of another project");
     if (c.ok() && avoid_list_.Avoids(*c)) return Skip("input: it resembles a known crash");
     if (c.ok() && history_) history_->Add(text);
+    OsThread::SetReuse(runner_.statistics().cases % kNewThreadsInterval != 0);
     const Verdict verdict = c.ok() ? runner_.Run(*c, kPointsPerInput) : c.status();
+    if (c.ok()) CountFeatures(*c, text);
     if (IsClean(verdict)) return c->large ? Outcome::kPassedOver : Outcome::kPassed;
     if (!verdict.ok() && c.ok() && c->expect == Expectation::kEither) {
       CountSkip("refusal: the case's graph may or may not be valid");
@@ -111,6 +144,20 @@ class CaseTarget {
     if (channel_.connected()) history_.emplace(channel_.folder());
   }
 
+  void CountFeatures(const Case& c, std::string_view text) {
+    const IgnoredByTsan ignored_by_tsan;
+    const std::vector<uint32_t> features = FeaturesOf(c, text, TakeSituations());
+    seen_features_.Add(features);
+    for (const uint32_t launch : TakeLaunches())
+      feature_counters[launch % feature_counters.size()] = 1;
+    if (text.size() > kMaxBytesKeptForFeatures) return;
+    for (const uint32_t feature : features) feature_counters[feature % feature_counters.size()] = 1;
+  }
+
+  // Long cases have the most pairs of features, and would fill the corpus.
+  static constexpr size_t kMaxBytesKeptForFeatures = 3000;
+  // One case in this many gets new threads under the scheduler, to test what happens as they end.
+  static constexpr int kNewThreadsInterval = 8;
   // Making a primitive costs more than all else in a case, and a corpus needs thousands.
   static constexpr int kCachedPrimitives = 2048;
   // A case reads back as it was written, so most cases run without being parsed. Parsing one in
@@ -150,6 +197,7 @@ class CaseTarget {
   absl::StatusOr<Case> parsed_;
   std::string written_text_;
   int64_t emitted_ = 0;
+  SeenFeatures seen_features_;
   CampaignChannel channel_;
   AvoidList avoid_list_;
   std::optional<InputHistory> history_;

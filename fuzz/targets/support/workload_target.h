@@ -51,9 +51,10 @@ class WorkloadTarget : public CaseTarget {
     }
     const ScheduleRecord unknown;
     Case c =
-        parent.ok()
-            ? mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown, seed)
-            : mutator_.Generate(seed);
+        seed % kNovelOneIn == 0 || !parent.ok()
+            ? MostNovel(kCandidates, seed, [&](uint64_t own) { return mutator_.Generate(own); })
+            : mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown,
+                              seed);
     WorkloadMutator::SometimesUseRealThreads(c, seed);
     if (TargetFocus() == Focus::kMemory && seed % (2 * kExtremeOneIn) == 0)
       c = extremes_.Generate(seed);
@@ -84,6 +85,10 @@ class WorkloadTarget : public CaseTarget {
 
  private:
   static constexpr int kSampleInterval = 8;
+  // One input in this many is the most novel of a few new cases. Drawing a workload costs little
+  // beside running it.
+  static constexpr int kNovelOneIn = 7;
+  static constexpr int kCandidates = 3;
 
   // The memory target has inputs with one thread too, which tell nothing about races or schedules.
   bool MixesInputs() const {

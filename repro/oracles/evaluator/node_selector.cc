@@ -82,6 +82,14 @@ bool IsTelling(const Tensor& subject) {
                              bytes.first(bytes.size() - SizeOf(subject.dtype())));
 }
 
+// The first and the last opset of a version count apart, since a test of the opset may be off by
+// one.
+uint64_t VersionClass(const NodeContext& context) {
+  const int version = OnnxVersionOf(context.node.op, context.opset);
+  if (version == context.opset) return 3 * version;
+  return 3 * version + (OnnxVersionOf(context.node.op, context.opset + 1) != version ? 1 : 2);
+}
+
 NodeTraits TraitsOf(const NodeContext& context) {
   NodeTraits traits = {MixTraits(0, context.node.outputs.size())};
   for (const auto& [name, attribute] : context.node.attributes)
@@ -131,7 +139,7 @@ bool NodeSelector::Select(const NodeContext& context) {
   const bool tells =
       !context.has_input(0) || IsTelling(*context.constant(0)) || context.type(0).rank() == 0;
   const uint64_t op = MixTraits(HashTraitText(context.node.op), tells ? 1 : 0);
-  const uint64_t version = OnnxVersionOf(context.node.op, context.opset);
+  const uint64_t version = VersionClass(context);
   const NodeTraits traits =
       tells ? TraitsOf(context) : NodeTraits{MixTraits(0, context.type(0).empty() ? 1 : 0)};
 

@@ -4,8 +4,8 @@
 #include <utility>
 
 #include "repro/oracles/skips.h"
-#include "repro/run/fresh_comparison.h"
 #include "repro/oracles/test_data.h"
+#include "repro/run/fresh_comparison.h"
 #include "repro/run/steps/futures.h"
 #include "repro/run/steps/sessions.h"
 #include "runtime/graph/structure.h"

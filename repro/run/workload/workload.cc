@@ -14,6 +14,7 @@
 #include "runtime/memory/system_memory.h"
 #include "sanitizers/config/ignored_by_tsan.h"
 #include "sanitizers/seams/real_threads.h"
+#include "sanitizers/seams/situations.h"
 
 namespace temper {
 namespace {
@@ -42,6 +43,7 @@ class KernelWatch final : public KernelObserver {
   absl::Status BeforeLaunch(const KernelCall& call) override {
     if (saw_bad_plan_.load(std::memory_order_relaxed)) return RefuseBadPlan();
     ABSL_RETURN_IF_ERROR(faults_->Pass(Fault::At::kLaunch));
+    NoteLaunch(call);
     Mark(call);
     BeginLocatingFaults(call);
     return absl::OkStatus();

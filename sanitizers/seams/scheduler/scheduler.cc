@@ -4,7 +4,6 @@
 #include <cstdlib>
 #include <mutex>
 #include <set>
-#include <thread>
 #include <utility>
 
 #include "absl/strings/str_join.h"
@@ -106,7 +105,6 @@ class Scheduler::ControlledMonitor final : public Monitor {
   std::mutex mutex_;
 };
 
-// The thread is really started and joined, so TSan sees the ordering that both imply.
 class Scheduler::ControlledThread final : public Thread {
  public:
   ControlledThread(Scheduler& scheduler, ThreadState& state, int number,
@@ -148,7 +146,7 @@ class Scheduler::ControlledThread final : public Thread {
   const int number_;
   const Site site_;
   absl::AnyInvocable<void()> body_;
-  std::jthread thread_;
+  OsThread thread_;
 };
 
 Scheduler::Scheduler(Schedule schedule, std::shared_ptr<TraceListener> listener)
@@ -167,9 +165,11 @@ void Scheduler::Finish() {
   };
   if (std::ranges::any_of(threads_, left)) ReportStuck("leaked-thread");
   core_pin_.reset();
+  OsThread::RecycleJoined();
 }
 
 void Scheduler::ForgetOtherThreads() {
+  OsThread::SetReuse(false);
   const IgnoredByTsan ignored_by_tsan;
   for (ThreadState& thread : threads_) {
     if (thread.number != current_) thread.state = State::kLostInFork;
