@@ -16,7 +16,6 @@
 #include "runtime/graph/structure.h"
 #include "runtime/session/shared_environment.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/checkpoint_locks.h"
 
 namespace temper {
 namespace {
@@ -540,9 +539,9 @@ class TrainerScenario : Scenario {
 
   // The first file is used again halfway, so it must be among the locks that the trainer keeps.
   void LockMany() {
-    constexpr auto kKept = static_cast<int64_t>(CheckpointLocks::kMaxLocks);
+    const int64_t kept = runtime_->environment().tuning.checkpoint_locks;
     const std::string stem = DrawFileName();
-    const int64_t count = kKept + random_.Between(-1, 3);
+    const int64_t count = std::max<int64_t>(kept + random_.Between(-1, 3), 1);
     std::vector<std::string> recent;
     for (int64_t index = 0; index <= count; ++index) {
       const int64_t number = index == count / 2 ? 0 : index;
@@ -552,7 +551,7 @@ class TrainerScenario : Scenario {
       recent.push_back(name);
     }
     // A lock that an unfinished save shares takes the place of a more recent one.
-    const int64_t held = std::min(std::ssize(recent), kKept - std::ssize(files_));
+    const int64_t held = std::min(std::ssize(recent), kept - std::ssize(files_));
     FileSystem& files = *runtime_->shared_environment()->files;
     for (const std::string& name : std::span(recent).last(std::max<int64_t>(held, 0))) {
       const auto lock = files.TryLock(files.Resolve(name).value());
