@@ -104,7 +104,7 @@ class WorkloadTarget : public CaseTarget {
   const ExtremeCases extremes_{registry(), ExtremeCases::Use::kWorkload};
   // An input with more scheduling points per run stays out of the corpus. Long runs reach the most
   // orderings and would fill it, although a short run is likelier to hit any one ordering.
-  const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 150 : 1000;
+  const int64_t max_kept_points_ = TargetFocus() == Focus::kThreading ? 350 : 1000;
   std::string last_run_;
   bool free_running_ = false;
   std::filesystem::path sample_folder_;
