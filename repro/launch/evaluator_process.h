@@ -27,7 +27,7 @@ std::filesystem::path EvaluatorProgram();
 class EvaluatorProcess {
  public:
   explicit EvaluatorProcess(std::filesystem::path program,
-                            absl::Duration timeout = absl::Seconds(3))
+                            absl::Duration timeout = absl::Seconds(15))
       : program_(std::move(program)), timeout_(timeout) {}
   EvaluatorProcess(const EvaluatorProcess&) = delete;
   EvaluatorProcess& operator=(const EvaluatorProcess&) = delete;

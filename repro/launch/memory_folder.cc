@@ -15,7 +15,7 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kMemoryFolderPrefix = "temper-encoding-";
+constexpr std::string_view kMemoryFolderPrefix = "temper-in-memory-";
 
 std::filesystem::path ParentOfMemoryFolders() {
   std::error_code error;

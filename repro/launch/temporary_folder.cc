@@ -18,12 +18,6 @@ absl::StatusOr<TemporaryFolder> TemporaryFolder::Create() {
   return TemporaryFolder(std::filesystem::absolute(name));
 }
 
-absl::StatusOr<TemporaryFolder> TemporaryFolder::CreateInMemory() {
-  std::string name = "/dev/shm/temper-XXXXXX";
-  if (std::getenv("TMPDIR") != nullptr || mkdtemp(name.data()) == nullptr) return Create();
-  return TemporaryFolder(name);
-}
-
 TemporaryFolder::~TemporaryFolder() {
   std::error_code error;
   if (!path_.empty()) std::filesystem::remove_all(path_, error);

@@ -12,8 +12,6 @@ namespace temper {
 class TemporaryFolder {
  public:
   static absl::StatusOr<TemporaryFolder> Create();
-  // The same, but in /dev/shm if TMPDIR is not set, where syncing a file costs nothing.
-  static absl::StatusOr<TemporaryFolder> CreateInMemory();
   TemporaryFolder(TemporaryFolder&& other) noexcept : path_(std::exchange(other.path_, {})) {}
   TemporaryFolder& operator=(TemporaryFolder&& other) noexcept {
     path_.swap(other.path_);

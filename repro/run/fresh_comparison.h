@@ -17,9 +17,11 @@ inline SessionOptions SessionOptionsOf(const CaseRuntime& settings) {
 }
 
 inline EagerOptions EagerOptionsOf(const CaseRuntime& settings, int opset) {
-  return {.opset = opset,
-          .kernels = settings.kernels,
-          .max_operators = static_cast<size_t>(settings.max_operators)};
+  EagerOptions options = {.opset = opset, .kernels = settings.kernels};
+  // If the case states no capacity, the runtime's tuning decides.
+  if (settings.max_operators != CaseRuntime().max_operators)
+    options.max_operators = static_cast<size_t>(settings.max_operators);
+  return options;
 }
 
 // Returns the finding "differs-from-fresh: `what`", unless both have the same bits or the same

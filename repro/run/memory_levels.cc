@@ -138,7 +138,8 @@ RuntimeOptions LevelingRuntimeOptions(const CaseRuntime& settings) {
           // With several threads, branches run as tasks, whose records must be freed too.
           .engine = settings.threads > 1 ? Placement::kPooled : Placement::kInline,
           .memory_limit = static_cast<size_t>(settings.memory_limit),
-          .threading = SystemThreading(absl::ZeroDuration())};
+          .threading = SystemThreading(absl::ZeroDuration()),
+          .tuning = settings.tuning};
 }
 
 // Measures after 2, 4, 8 and so on cycles. A leak grows in each of these spans, even in a vector
@@ -221,7 +222,8 @@ Verdict FindSurplusPlans(const Case& c, const CompileStep& step,
                                                    .engine = Placement::kInline,
                                                    .memory_limit = CaseRuntime::kAmpleMemory,
                                                    .memory = SystemMemory(/*pooled=*/false),
-                                                   .observer = counter}));
+                                                   .observer = counter,
+                                                   .tuning = c.runtime.tuning}));
   const ByName<TensorMap> no_results;
   ABSL_ASSIGN_OR_RETURN(const Graph graph,
                         CaseData(c, no_results).ForSession(c.graphs.at(step.graph), *registry));

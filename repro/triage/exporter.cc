@@ -47,6 +47,7 @@ class TestDataWriter {
 
   absl::StatusOr<bool> Write(const fs::path& folder) {
     if (source().differentiated) return Invalid("ONNX has no gradients; use --format gtest");
+    if (case_.encoding) return Invalid("the case depends on its `encoding`; use --format gtest");
     ABSL_ASSIGN_OR_RETURN(model_, data_.WithWeights(source()));
     std::vector<Step> runs;
     case_.ForEachStep([&](const Step& step) {

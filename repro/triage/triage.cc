@@ -203,10 +203,13 @@ absl::Status Triage::Confirm(Triaged& triaged, int runs) {
   ABSL_ASSIGN_OR_RETURN(const AnonymousFile file, AnonymousFile::Create(WriteCase(crash.c)));
   triaged.runs = runs;
   triaged.failures = 0;
+  std::vector<std::string> arguments = {file.path(), "--trace"};
+  // On real threads, a failure may take all the repetitions that a replay makes by default.
+  if (!crash.c.schedule || crash.c.schedule->strategy != Schedule::Strategy::kFree)
+    arguments.insert(arguments.end(), {"--schedules", "0"});
   for (int run = 0; run < runs; ++run) {
-    ABSL_ASSIGN_OR_RETURN(
-        const ProcessResult result,
-        ClientFor(crash.build).RunFresh({file.path(), "--schedules", "0", "--trace"}, limits_));
+    ABSL_ASSIGN_OR_RETURN(const ProcessResult result,
+                          ClientFor(crash.build).RunFresh(arguments, limits_));
     const Verdict verdict = VerdictOf(result);
     if (!verdict.ok() || !verdict->has_value() || (*verdict)->signature != crash.finding.signature)
       continue;

@@ -104,6 +104,7 @@ Case MemoryMutator::DrawGraphCase(Random& random) const {
 
 Case MemoryMutator::DrawFootprintCase(Random& random) const {
   Case c = DrawGraphCase(random);
+  c.runtime.tuning = {};  // The model of a run's needs assumes the defaults.
   FootprintStep step{.graph = c.graphs.begin()->first,
                      .interrupt = random.Index(1000),
                      .unpooled = random.OneIn(3),

@@ -266,6 +266,8 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
   Case c = parent;
   c.found.reset();
   if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) {
+    // On real threads, a child could inherit a lock that a library holds.
+    if (c.schedule->strategy == Schedule::Strategy::kFree) c.schedule = DrawSchedule(random);
     AddProcess(c, random);
     return c;
   }

@@ -41,23 +41,11 @@ class WorkloadTarget : public CaseTarget {
   size_t Mutate(uint8_t* data, size_t size, size_t max_size, unsigned seed) {
     const IgnoredByTsan
         ignored_by_tsan;  // Only one thread runs here, so TSan would just cost time.
-    if (!free_running_ && seed % memory_check_one_in_ == 0)
-      return Emit(histories_.GenerateMemoryCheck(seed), data, max_size);
-    const std::string_view text = InputText(data, size);
-    const absl::StatusOr<Case>& parent = Parse(text);
-    if (parent.ok() && MixesInputs()) {
-      if (std::optional<Case> other = memory_mutator_.Mutate(*parent, seed))
-        return Emit(*std::move(other), data, max_size);
-    }
-    const ScheduleRecord unknown;
-    Case c =
-        seed % kNovelOneIn == 0 || !parent.ok()
-            ? MostNovel(kCandidates, seed, [&](uint64_t own) { return mutator_.Generate(own); })
-            : mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown,
-                              seed);
-    WorkloadMutator::SometimesUseRealThreads(c, seed);
-    if (TargetFocus() == Focus::kMemory && seed % (2 * kExtremeOneIn) == 0)
-      c = extremes_.Generate(seed);
+    Random random(seed);
+    if (!free_running_ && random.OneIn(memory_check_one_in_))
+      return Emit(histories_.GenerateMemoryCheck(random.Bits()), data, max_size);
+    Case c = Draw(InputText(data, size), random);
+    if (c.schedule && !c.large) WorkloadMutator::SometimesUseRealThreads(c, random.Bits());
     if (free_running_) c.schedule = {Schedule::Strategy::kFree};
     return Emit(std::move(c), data, max_size);
   }
@@ -90,6 +78,23 @@ class WorkloadTarget : public CaseTarget {
   static constexpr int kNovelOneIn = 7;
   static constexpr int kCandidates = 3;
 
+  Case Draw(std::string_view text, Random& random) {
+    if (TargetFocus() == Focus::kMemory && random.OneIn(2 * kExtremeOneIn))
+      return extremes_.Generate(random.Bits());
+    const absl::StatusOr<Case>& parent = Parse(text);
+    if (parent.ok() && MixesInputs()) {
+      if (std::optional<Case> other = memory_mutator_.Mutate(*parent, random.Bits()))
+        return *std::move(other);
+    }
+    if (!parent.ok() || random.OneIn(kNovelOneIn)) {
+      return MostNovel(kCandidates, random.Bits(),
+                       [&](uint64_t seed) { return mutator_.Generate(seed); });
+    }
+    const ScheduleRecord unknown;
+    return mutator_.Mutate(*parent, text == last_run_ ? runner().last_schedule() : unknown,
+                           random.Bits());
+  }
+
   // The memory target has inputs with one thread too, which tell nothing about races or schedules.
   bool MixesInputs() const {
     return TargetFocus() == Focus::kMemory && !__has_feature(thread_sanitizer) && !free_running_ &&
@@ -99,7 +104,7 @@ class WorkloadTarget : public CaseTarget {
   const WorkloadMutator mutator_{registry(), TargetFocus()};
   // A few inputs check that memory levels off. They are no workloads, and stay out of the corpus.
   const HistoryMutator histories_{registry()};
-  const unsigned memory_check_one_in_ = TargetFocus() == Focus::kMemory ? 61 : 601;
+  const int memory_check_one_in_ = TargetFocus() == Focus::kMemory ? 61 : 601;
   MemoryMutator memory_mutator_{registry(), mutator_};
   const ExtremeCases extremes_{registry(), ExtremeCases::Use::kWorkload};
   // An input with more scheduling points per run stays out of the corpus. Long runs reach the most

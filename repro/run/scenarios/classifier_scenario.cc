@@ -32,7 +32,7 @@ class ClassifierScenario : Scenario {
     options_ = {.trainer = {.optimizer = step_.optimizer,
                             .seed = static_cast<uint64_t>(step_.seed),
                             .kernels = KernelTier::kReference},
-                .checkpoint = *folder_ / "run.safetensors",
+                .checkpoint = folder_->path() / "run.safetensors",
                 .epochs = step_.epochs,
                 .batch_size = step_.batch};
     if (random_.OneIn(3)) options_.frozen_prefixes = {"bias"};
@@ -70,8 +70,8 @@ class ClassifierScenario : Scenario {
       Dims labels(count);
       for (int64_t& label : labels) label = random_.Index(kClasses);
       ABSL_RETURN_IF_ERROR(
-          WriteZipped(*folder_ / (set + "-images"), IdxContents(images), random_.Index(2)));
-      ABSL_RETURN_IF_ERROR(WriteZipped(*folder_ / (set + "-labels.npy"),
+          WriteZipped(folder_->path() / (set + "-images"), IdxContents(images), random_.Index(2)));
+      ABSL_RETURN_IF_ERROR(WriteZipped(folder_->path() / (set + "-labels.npy"),
                                        NpyContents(IndexTensor(labels, DType::kInt32), {}), 0));
       (set == "train" ? expected_.training : expected_.test) = {
           {"x", {images.View({count, kPixels}).value(), DType::kFloat32, 1.0 / 255}},

@@ -32,16 +32,18 @@ class FileScenario : Scenario {
         &Self::Replace,           &Self::Lock, &Self::BadPath, &Self::OwnCheckpoint,
         &Self::ForeignCheckpoint, &Self::Npy,  &Self::Idx,     &Self::Digest};
     static_assert(kTake.size() == FileScenarioStep::kActions.size());
-    ABSL_ASSIGN_OR_RETURN(folder_, TemporaryFolder::CreateInMemory());
+    ABSL_ASSIGN_OR_RETURN(MemoryFolder folder, MemoryFolder::Create());
+    folder_.emplace(std::move(folder));
     std::error_code error;
-    std::filesystem::create_directory(*folder_ / "links", error);
-    if (!error) std::filesystem::create_directory_symlink("..", *folder_ / "links/up", error);
+    std::filesystem::create_directory(folder_->path() / "links", error);
+    if (!error)
+      std::filesystem::create_directory_symlink("..", folder_->path() / "links/up", error);
     if (error) return absl::UnavailableError("cannot make a link: " + error.message());
     HandleOr result = Play(step.actions, FileScenarioStep::kActions,
                            [&](size_t action) { (this->*kTake[action])(); });
     locks_.clear();
     for (const auto& [name, contents] : contents_)
-      Expect(HasContents(ReadFile(*folder_ / name), contents), "files: wrong contents",
+      Expect(HasContents(ReadFile(folder_->path() / name), contents), "files: wrong contents",
              "another file changed");
     ExpectTidyFolder();
     return result;
@@ -58,24 +60,24 @@ class FileScenario : Scenario {
   // Returns some path that leads to the file `name`, which need not exist.
   Path DrawPathTo(const std::string& name) {
     const int way = random_.Index(6);
-    if (way == 0) return *folder_ / "links/up" / name;
-    if (way == 1) return *folder_ / "links/.././" / name;
-    if (way > 3) return *folder_ / name;
-    Path target = random_.OneIn(2) ? *folder_ / name : Path("..") / name;
+    if (way == 0) return folder_->path() / "links/up" / name;
+    if (way == 1) return folder_->path() / "links/.././" / name;
+    if (way > 3) return folder_->path() / name;
+    Path target = random_.OneIn(2) ? folder_->path() / name : Path("..") / name;
     for (int links = way - 1; links > 0; --links) {
       const std::string link = absl::StrCat(++links_made_);
       std::error_code error;
-      std::filesystem::create_symlink(std::exchange(target, link), *folder_ / "links" / link,
+      std::filesystem::create_symlink(std::exchange(target, link), folder_->path() / "links" / link,
                                       error);
       if (error) Stop(absl::UnavailableError("cannot make a link: " + error.message()));
     }
-    return *folder_ / "links" / target;
+    return folder_->path() / "links" / target;
   }
 
   void Replace() {
     using std::filesystem::perms;
     const std::string name = DrawName();
-    const Path file = *folder_ / name;
+    const Path file = folder_->path() / name;
     const auto mode = static_cast<perms>(random_.OneOf({0600, 0640, 0666, 0755, 0444}));
     std::error_code error;
     const bool exists = contents_.contains(name);
@@ -113,11 +115,11 @@ class FileScenario : Scenario {
   void BadPath() {
     const std::array<std::string_view, 1> parts = {"text"};
     std::error_code error;
-    std::filesystem::create_symlink("circle", *folder_ / "circle", error);
-    const Path path = *folder_ / random_.OneOf({"links", "links/up", "other/", "circle"});
+    std::filesystem::create_symlink("circle", folder_->path() / "circle", error);
+    const Path path = folder_->path() / random_.OneOf({"links", "links/up", "other/", "circle"});
     ExpectRefusal(ReplaceFile(*files_, path, parts), "a path that names no file");
-    ExpectRefusal(ReadCheckpoint(*files_, *folder_ / "absent").status(), "a missing checkpoint",
-                  absl::StatusCode::kNotFound);
+    ExpectRefusal(ReadCheckpoint(*files_, folder_->path() / "absent").status(),
+                  "a missing checkpoint", absl::StatusCode::kNotFound);
   }
 
   // One tensor in 16 is larger than the pieces in which files are read.
@@ -157,7 +159,7 @@ class FileScenario : Scenario {
     const Checkpoint checkpoint = DrawCheckpoint(weights);
     Expect(checkpoint.Weights() == weights, "checkpoint: wrong weights",
            "Weights does not return exactly the tensors that are no slots");
-    const Path file = *folder_ / "checkpoint";
+    const Path file = folder_->path() / "checkpoint";
     if (!Succeeded(WriteCheckpoint(*files_, file, checkpoint), "save")) return;
     ExpectCheckpoint(ReadCheckpoint(*files_, file), checkpoint);
     std::string bytes = SerializeCheckpoint(checkpoint).value_or("");
@@ -195,9 +197,10 @@ class FileScenario : Scenario {
   }
 
   absl::StatusOr<Tensor> WriteAndRead(const char* name, std::string_view contents, int streams) {
-    if (absl::Status written = WriteZipped(*folder_ / name, contents, streams); !written.ok())
+    if (absl::Status written = WriteZipped(folder_->path() / name, contents, streams);
+        !written.ok())
       Stop(absl::UnavailableError(written.message()));
-    return ReadDataFile(*folder_ / name);
+    return ReadDataFile(folder_->path() / name);
   }
 
   void Npy() {
@@ -219,7 +222,7 @@ class FileScenario : Scenario {
            "the file is written otherwise");
     ExpectTensor(WriteAndRead(name, contents, streams), tensor, "idx");
     // A gzip file ends with a checksum and a length, of four bytes each.
-    std::string spoiled = ReadFile(*folder_ / name).value_or("");
+    std::string spoiled = ReadFile(folder_->path() / name).value_or("");
     if (stopped()) return;
     if (streams > 0 && random_.OneIn(2)) {
       spoiled.end()[-random_.Between(1, 8)] ^= 1;

@@ -83,7 +83,8 @@ Tensor Scenario::DrawTensor(DType dtype, Dims dims) {
 }
 
 absl::Status Scenario::UseRealFiles() {
-  ABSL_ASSIGN_OR_RETURN(folder_, TemporaryFolder::CreateInMemory());
+  ABSL_ASSIGN_OR_RETURN(MemoryFolder folder, MemoryFolder::Create());
+  folder_.emplace(std::move(folder));
   const std::shared_ptr<const SharedEnvironment> shared = runtime_->shared_environment();
   ABSL_ASSIGN_OR_RETURN(
       runtime_, Runtime::Create(shared->registry, {.threads = 1,

@@ -9,7 +9,7 @@
 #include "absl/functional/function_ref.h"
 
 #include "kernels/testing/random.h"
-#include "repro/launch/temporary_folder.h"
+#include "repro/launch/memory_folder.h"
 #include "repro/run/workload/step_context.h"
 
 namespace temper {
@@ -56,7 +56,7 @@ class Scenario {
   void ExpectTidyFolder();
 
   const StepContext& context_;
-  std::optional<TemporaryFolder> folder_;
+  std::optional<MemoryFolder> folder_;
   std::shared_ptr<Runtime> runtime_;
   Random random_{0};  // Each action seeds it anew.
 

@@ -429,7 +429,8 @@ class TrainerScenario : Scenario {
   // Each trainer has files of its own, since a save may hold its lock for a moment after it ends.
   std::string DrawFileName() {
     const std::string name = absl::StrCat("run", generation_, "/", random_.OneOf({"a", "a", "b"}));
-    return folder_ ? (*folder_ / name).string() : absl::StrCat(context_.thread().place(), name);
+    return folder_ ? (folder_->path() / name).string()
+                   : absl::StrCat(context_.thread().place(), name);
   }
   std::filesystem::path DrawSpelling(const std::filesystem::path& name) {
     return random_.OneIn(3) ? name.parent_path() / "." / name.filename() : name;

@@ -192,22 +192,6 @@ void SimplifyKeys(Shrinker& shrinker, size_t index) {
   }
 }
 
-// Removes entries from the step's lists of texts, such as a scenario's actions, the last first.
-void ShortenLists(Shrinker& shrinker, size_t index) {
-  using Texts = std::vector<std::string>;
-  const size_t count = StepAt(shrinker.best(), index).fields().size();
-  for (size_t position = 0; position < count; ++position) {
-    const StepField declared = StepAt(shrinker.best(), index).fields()[position];
-    if (declared.role != StepField::Role::kSetting || declared.If<Texts>() == nullptr) continue;
-    for (int64_t entry = std::ssize(*declared.If<Texts>()); entry-- > 0;) {
-      shrinker.Try([&](Case& c) {
-        Texts& texts = *StepAt(c, index).fields()[position].If<Texts>();
-        if (entry < std::ssize(texts)) texts.erase(texts.begin() + entry);
-      });
-    }
-  }
-}
-
 void DropUnusedNames(Case& c) {
   std::set<std::string> used;
   c.ForEachStep([&](const Step& step) {
@@ -256,7 +240,6 @@ void ShrinkSteps(Shrinker& shrinker) {
   if (shrinker.must_keep_meaning()) return;
   Restructure(shrinker);
   for (size_t index = 0; index < CountSteps(shrinker); ++index) SimplifyKeys(shrinker, index);
-  for (size_t index = 0; index < CountSteps(shrinker); ++index) ShortenLists(shrinker, index);
   shrinker.Try(DropUnusedNames);
 }
 
