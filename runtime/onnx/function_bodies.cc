@@ -25,20 +25,36 @@ void WidenInput(onnx::FunctionProto& body, int index) {
   for (int i = body.node_size() - 1; i > 0; --i) body.mutable_node()->SwapElements(i, i - 1);
 }
 
-// Makes each Add of the body convert its second input to the type of its first.
-void ConvertAddends(onnx::FunctionProto& body) {
+// Makes each node of `op` in the body convert its second input to the type of its first.
+void ConvertSecondInputs(onnx::FunctionProto& body, std::string_view op) {
   google::protobuf::RepeatedPtrField<onnx::NodeProto> nodes;
   nodes.Swap(body.mutable_node());
   for (onnx::NodeProto& node : nodes) {
-    if (node.op_type() == "Add") {
+    if (node.op_type() == op) {
       onnx::NodeProto& cast = *body.add_node();
       cast.set_op_type("CastLike");
       cast.add_input(node.input(1));
       cast.add_input(node.input(0));
-      node.set_input(1, node.output(0) + " addend");
+      node.set_input(1, node.output(0) + " operand");
       cast.add_output(node.input(1));
     }
     *body.add_node() = std::move(node);
+  }
+}
+
+void CorrectAttention(const NodeContext& context, onnx::FunctionProto& body) {
+  constexpr size_t kValues = 2, kMask = 3;  // Fixed: the inputs' positions in ONNX.
+  // The causal mask and the padding mask are always fp32, and are added to the given one.
+  if (context.has_input(kMask) &&
+      !DTypeSet{DType::kFloat32, DType::kBool}.contains(context.type(kMask).dtype()))
+    ConvertSecondInputs(body, "Add");
+  // The values may have another type than the weights that they are multiplied with.
+  if (context.type(kValues).dtype() != context.type(0).dtype()) ConvertSecondInputs(body, "MatMul");
+  // The fourth output has the type of the queries, even if it comes from a softmax in another type.
+  for (onnx::NodeProto& node : *body.mutable_node()) {
+    if (node.op_type() != "Identity" || node.output(0) != "qk_matmul_output") continue;
+    node.set_op_type("CastLike");
+    node.add_input(body.input(0));
   }
 }
 
@@ -115,11 +131,7 @@ absl::Status CorrectBody(const NodeContext& context, onnx::FunctionProto& body) 
   if (context.node.op == "AffineGrid") return WriteAffineGrid(context, body);
   if (context.node.op == "CenterCropPad" && context.type(1).dtype() == DType::kInt32)
     WidenInput(body, 1);
-  // The causal mask and the padding mask are always fp32, and are added to the given one.
-  constexpr size_t kMask = 3;
-  if (context.node.op == "Attention" && context.has_input(kMask) &&
-      !DTypeSet{DType::kFloat32, DType::kBool}.contains(context.type(kMask).dtype()))
-    ConvertAddends(body);
+  if (context.node.op == "Attention") CorrectAttention(context, body);
   return absl::OkStatus();
 }
 

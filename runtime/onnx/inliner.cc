@@ -66,7 +66,8 @@ struct Call {
   const onnx::FunctionProto* function = nullptr;
   std::string prefix;
   absl::flat_hash_map<std::string, std::string> arguments;
-  absl::flat_hash_map<std::string, const onnx::AttributeProto*> attributes;
+  // The caller's attributes, whose graphs are rewritten already, and the function's defaults.
+  absl::flat_hash_map<std::string, const onnx::AttributeProto*> attributes, defaults;
   int depth = 0;
 };
 
@@ -119,15 +120,19 @@ class Inliner {
     google::protobuf::RepeatedPtrField<onnx::AttributeProto> written;
     written.Swap(node.mutable_attribute());
     for (onnx::AttributeProto& attribute : written) {
-      if (call.function == nullptr || attribute.ref_attr_name().empty()) {
-        if (attribute.has_g())
-          ABSL_RETURN_IF_ERROR(Rewrite(*attribute.mutable_g(), call, nesting + 1));
-        node.mutable_attribute()->Add(std::move(attribute));
-      } else if (const auto given = call.attributes.find(attribute.ref_attr_name());
-                 given != call.attributes.end()) {
-        ABSL_RETURN_IF_ERROR(Charge(given->second->ByteSizeLong()));
-        (*node.add_attribute() = *given->second).set_name(attribute.name());
+      const bool is_reference = call.function != nullptr && !attribute.ref_attr_name().empty();
+      const bool is_given = is_reference && call.attributes.contains(attribute.ref_attr_name());
+      if (is_reference) {
+        const auto& values = is_given ? call.attributes : call.defaults;
+        const auto value = values.find(attribute.ref_attr_name());
+        if (value == values.end()) continue;
+        ABSL_RETURN_IF_ERROR(Charge(value->second->ByteSizeLong()));
+        const std::string name = attribute.name();
+        (attribute = *value->second).set_name(name);
       }
+      if (attribute.has_g() && !is_given)
+        ABSL_RETURN_IF_ERROR(Rewrite(*attribute.mutable_g(), call, nesting + 1));
+      node.mutable_attribute()->Add(std::move(attribute));
     }
     return absl::OkStatus();
   }
@@ -179,10 +184,10 @@ class Inliner {
               .depth = depth};
     for (int i = 0; i < function.input_size(); ++i)
       call.arguments[function.input(i)] = i < node.input_size() ? node.input(i) : "";
-    for (const auto* given : {&function.attribute_proto(), &node.attribute()}) {
-      for (const onnx::AttributeProto& attribute : *given)
-        call.attributes[attribute.name()] = &attribute;
-    }
+    for (const onnx::AttributeProto& attribute : node.attribute())
+      call.attributes[attribute.name()] = &attribute;
+    for (const onnx::AttributeProto& attribute : function.attribute_proto())
+      call.defaults[attribute.name()] = &attribute;
     for (const onnx::NodeProto& inner : function.node())
       ABSL_RETURN_IF_ERROR(Add(inner, call, nesting, result));
     for (int i = 0; i < node.output_size(); ++i) {

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <ranges>
 #include <utility>
 
 #include "runtime/graph/subgraph.h"
@@ -17,13 +18,22 @@ bool InputsAreKnown(const NodeContext& context, const OpDef& def) {
   return true;
 }
 
+// A node whose body has taken its place, and whose body's values have the ids `first` to `end` - 1.
+struct InlinedNode {
+  Node node;
+  ValueId first, end;
+};
+
 class Folder {
  public:
   // A node with an output of more than `max_elements` is not folded, and only gets its types.
-  Folder(Graph& graph, const Environment& environment, int64_t max_elements)
+  // `inlined` is kept from one round to the next.
+  Folder(Graph& graph, const Environment& environment, int64_t max_elements,
+         std::vector<InlinedNode>& inlined)
       : graph_(graph),
         environment_(environment),
         max_elements_(max_elements),
+        inlined_(inlined),
         unfolded_uses_(graph.values.size()) {
     for (const Port& output : graph.outputs) ++unfolded_uses_[output.value];
   }
@@ -31,7 +41,8 @@ class Folder {
   bool left_large_node() const { return left_large_node_; }
 
   // Folds what it can of `nodes`, and appends the other nodes to the graph.
-  absl::Status Fold(std::vector<Node> nodes) {
+  // `outer` is the node whose body they are, or null if they are the graph's.
+  absl::Status Fold(std::vector<Node> nodes, const Node* outer = nullptr) {
     unfolded_uses_.resize(graph_.values.size());
     for (const Node& node : nodes) {
       for (const ValueId id : node.inputs) {
@@ -39,18 +50,33 @@ class Folder {
       }
     }
     for (Node& node : nodes) {
-      ABSL_ASSIGN_OR_RETURN(const bool replaced, Replace(node));
+      const absl::StatusOr<bool> replaced = Replace(node);
+      if (!replaced.ok()) {
+        return outer != nullptr ? graph_.ErrorAt(*outer, replaced.status())
+                                : WithEarlierOuterNodes(node, replaced.status());
+      }
       // An input is freed after its last use, so that a chain holds only two constants at a time.
       for (const ValueId id : node.inputs) {
-        if (replaced && id != kNoValue && --unfolded_uses_[id] == 0)
+        if (*replaced && id != kNoValue && --unfolded_uses_[id] == 0)
           graph_.values[id].constant = Tensor();
       }
-      if (!replaced) graph_.nodes.push_back(std::move(node));
+      if (!*replaced) graph_.nodes.push_back(std::move(node));
     }
     return absl::OkStatus();
   }
 
  private:
+  // Adds to an error the nodes around `node` that an earlier round has inlined.
+  absl::Status WithEarlierOuterNodes(const Node& node, absl::Status status) const {
+    ValueId id = node.outputs[0];
+    for (const InlinedNode& outer : std::views::reverse(inlined_)) {
+      if (id < outer.first || id >= outer.end) continue;
+      status = graph_.ErrorAt(outer.node, status);
+      id = outer.node.outputs[0];
+    }
+    return status;
+  }
+
   // Returns whether constants, or the body of a function, have taken the node's place.
   absl::StatusOr<bool> Replace(const Node& node) {
     const Registry& registry = environment_.registry;
@@ -61,7 +87,10 @@ class Folder {
                             ExpandFunction(graph_, ContextOf(graph_, node), registry));
       const auto first = static_cast<ValueId>(graph_.values.size());
       graph_.values[node.outputs[0]].expansion = first;
-      ABSL_RETURN_IF_ERROR(graph_.ErrorAt(node, Fold(Inline(graph_, node, body, first))));
+      inlined_.push_back({{.op = node.op, .outputs = node.outputs, .name = node.name},
+                          first,
+                          first + static_cast<ValueId>(body.values.size())});
+      ABSL_RETURN_IF_ERROR(Fold(Inline(graph_, node, body, first), &node));
       return true;
     }
     if (!CanResolve(graph_, node, registry)) return false;
@@ -85,6 +114,7 @@ class Folder {
   Graph& graph_;
   const Environment& environment_;
   const int64_t max_elements_;
+  std::vector<InlinedNode>& inlined_;  // Each comes after the nodes around it.
   std::vector<int> unfolded_uses_;
   bool left_large_node_ = false;
 };
@@ -118,10 +148,11 @@ absl::Status FoldConstants(Graph& graph, const Environment& environment) {
   // Folding makes more code dead: what only Shape reads, or only the branch that an If does not
   // take. Smaller values decide that, so the larger ones wait for a later round.
   const Tuning& tuning = environment.tuning;
+  std::vector<InlinedNode> inlined;
   for (const int64_t max_elements :
        {tuning.first_fold_elements, tuning.second_fold_elements, kMaxElements}) {
     ABSL_RETURN_IF_ERROR(EliminateDeadCode(graph, environment));
-    Folder folder(graph, environment, max_elements);
+    Folder folder(graph, environment, max_elements, inlined);
     ABSL_RETURN_IF_ERROR(folder.Fold(std::exchange(graph.nodes, {})));
     if (!folder.left_large_node()) break;
     ABSL_RETURN_IF_ERROR(DetachCastTargets(graph));

@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/base/limits.h"
 #include "runtime/graph/builder.h"
 #include "runtime/session/run.h"
 
@@ -19,6 +20,17 @@ constexpr std::string_view kEagerNode = "eager";
 
 absl::Status ErrorOfCall(const EagerCall& call, const absl::Status& status) {
   return WithDetails(InContext(status, call.op), {.node = std::string(kEagerNode), .op = call.op});
+}
+
+bool KnowsOutputTypes(const Executable& executable, size_t outputs) {
+  for (size_t i = 0; i < outputs; ++i) {
+    if (executable.OutputType(i) == nullptr) return false;
+  }
+  return true;
+}
+
+bool CouldBeAShape(const TensorType& type) {
+  return kIndexTypes.contains(type.dtype()) && type.rank() <= 1 && type.elements() <= kMaxRank;
 }
 
 }  // namespace
@@ -147,31 +159,44 @@ absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
   const OpDef* const def = registry().FindOp(call.op);
   if (def != nullptr && def->control != nullptr)
     return ErrorOfCall(call, Unsupported("control flow needs a session"));
+  std::vector<Argument> arguments(call.inputs.size());
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    if (!call.inputs[i].present()) continue;
+    arguments[i].type = &call.inputs[i].type();
+    if (def != nullptr && def->RoleOf(i) == Role::kShape) {
+      ABSL_ASSIGN_OR_RETURN(arguments[i].elements, call.inputs[i].Read());
+    }
+  }
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
+                        operators_->Get(call, arguments));
+  // A function does not say which of its inputs decide a shape, so any that could is read.
+  if (!KnowsOutputTypes(*executable, call.outputs.size())) {
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      if (!call.inputs[i].present() || !CouldBeAShape(call.inputs[i].type())) continue;
+      ABSL_ASSIGN_OR_RETURN(arguments[i].elements, call.inputs[i].Read());
+    }
+    ABSL_ASSIGN_OR_RETURN(executable, operators_->Get(call, arguments));
+  }
+  if (!KnowsOutputTypes(*executable, call.outputs.size())) {
+    return ErrorOfCall(
+        call, Unsupported("a function whose shapes depend on its inputs' data needs a session"));
+  }
+
   Task task;
   Cells sources;
   std::vector<std::pair<std::shared_ptr<EagerTensor::Cell>, Tensor>> shapes;
-  std::vector<Argument> arguments(call.inputs.size());
   for (size_t i = 0; i < arguments.size(); ++i) {
     const EagerTensor& input = call.inputs[i];
     if (!input.present()) continue;
-    arguments[i].type = &input.type();
     task.reads.push_back(input.cell_->resource);
-    if (def != nullptr && def->RoleOf(i) == Role::kShape) {
-      ABSL_ASSIGN_OR_RETURN(arguments[i].elements, input.Read());
+    if (arguments[i].elements.present()) {
       shapes.emplace_back(input.cell_, arguments[i].elements);
     } else {
       sources.push_back(input.cell_);
     }
   }
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const Executable> executable,
-                        operators_->Get(call, arguments));
-
   Cells targets;
   for (size_t i = 0; i < call.outputs.size(); ++i) {
-    if (executable->OutputType(i) == nullptr)
-      return ErrorOfCall(
-          call,
-          Unsupported("a function whose shapes depend on its inputs' values needs a session"));
     const TensorType& type = *executable->OutputType(i);
     EagerTensor& output = call.outputs[i];
     if (!output.present()) output = EagerTensor(runtime_, type);

@@ -181,6 +181,17 @@ TEST(Functions, FallBackOnTheDefaultOfTheOneTheyCall) {
               ElementsAre(Floats({2}, {-6, 4})));
 }
 
+TEST(Functions, AreInlinedInAGraphThatIsADefaultAttribute) {
+  const Graph graph = ParseModelText(WithFunctions(R"(
+    def F0 <slope, branch: graph = t () => (float[2] y) { y = my.F1 (v) }> (v) => (w) {
+      yes = Constant <value = bool {1}> ()
+      w = If <then_branch: graph = @branch, else_branch = e () => (n) { n = Neg (v) }> (yes) }
+    def F1 (v) => (w) { w = Add (v, v) })"))
+                          .value();
+  EXPECT_THAT(RunGraph(graph, {{"x", Floats({2}, {1, 2})}}).value(),
+              ElementsAre(Floats({2}, {4, 8})));
+}
+
 TEST(Functions, MayHoldALoopThatPassesItsInputOn) {
   const Graph graph = ParseModelText(WithFunctions(R"(def F0 <slope> (v) => (w) {
     n = Constant <value = int64 {2}> ()
@@ -222,6 +233,20 @@ TEST(Functions, OfOnnxExpandForEachShape) {
       ElementsAre(Floats({}, {-5})));
   EXPECT_THAT(session->Run({{"x", Floats({1, 2}, {1, 2})}, {"t", IndexTensor({2})}}),
               IsInvalid("index 2 is out of range"));
+}
+
+TEST(Functions, OfOnnxAreNamedByAnErrorInAnyRoundOfFolding) {
+  const Graph graph = ParseGraph(R"(g () => (y) <int64[2] xs = {30, 2}, int64[1] ts = {30}> {
+    x = ConstantOfShape (xs)
+    t = ConstantOfShape <value = int64[1] {2}> (ts)
+    y = NegativeLogLikelihoodLoss (x, t) })");
+  for (const int64_t first_round : {24, 64}) {
+    RuntimeOptions options;
+    options.tuning.first_fold_elements = first_round;
+    const absl::Status status = Session::Compile(MakeRuntime(options), graph).status();
+    EXPECT_THAT(status, IsInvalid("node 'y' (NegativeLogLikelihoodLoss)"));
+    EXPECT_EQ(DetailsOf(status).outer_op, "NegativeLogLikelihoodLoss");
+  }
 }
 
 TEST(UnsupportedModel, ListsAllThatItLacks) {

@@ -31,6 +31,17 @@ TEST(Eager, WaitsForAnInputThatDecidesAShape) {
   EXPECT_THAT(parts.outputs[1].Read(), IsOkAndHolds(Floats({1, 2}, {3, 4})));
 }
 
+TEST(Eager, WaitsForAnInputThatDecidesTheShapeOfAFunction) {
+  const auto eager = Eager::Create(MakeRuntime()).value();
+  const EagerTensor x = eager->Upload(Floats({4}, {1, 2, 3, 4})).value();
+  const auto resize = [&](int64_t length) {
+    const EagerTensor shape = eager->Upload(IndexTensor({length})).value();
+    return eager->Apply("CenterCropPad", {x, shape}).value().Read();
+  };
+  EXPECT_THAT(resize(2), IsOkAndHolds(Floats({2}, {2, 3})));
+  EXPECT_THAT(resize(6), IsOkAndHolds(Floats({6}, {0, 1, 2, 3, 4, 0})));
+}
+
 TEST(Eager, AnErrorInComputingShowsOnEveryReadOfADependent) {
   const auto eager = Eager::Create(MakeRuntime()).value();
   const EagerTensor zero = eager->Upload(IndexTensor({0})).value();

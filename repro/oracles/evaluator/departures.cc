@@ -255,6 +255,15 @@ bool HasInexactTie(Asked n, DType /*precision*/) {
   });
 }
 
+bool GivesAnIntegerWindow(Asked n) {
+  return !IsFloat(DTypeFromOnnx(n.Int("output_datatype", 1)).value());
+}
+
+bool AttentionIsMasked(Asked n) { return n.has_input(3) || n.has_input(6) || n.Flag("is_causal"); }
+
+// Returns the length of the sequence in an Attention's queries or keys.
+int64_t SequenceLengthOf(const TensorType& type) { return type.dim(type.rank() - 2); }
+
 constexpr std::string_view kReductions =
     " ReduceL1 ReduceL2 ReduceLogSum ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
     "ReduceSum ReduceSumSquare ";
@@ -295,6 +304,24 @@ constexpr auto kDepartures = std::to_array<Departure>({
      }},
     {" Pow ", "evaluator: ONNX leaves open a power that its integer type cannot hold",
      PowerLeavesTheRange},
+    {" AffineGrid ", "evaluator: ONNX does not say where an aligned axis puts its only point",
+     [](Asked n, DType) {
+       const Dims size = ToInt64s(*n.constant(1));
+       return n.Flag("align_corners") && std::count(size.begin() + 2, size.end(), 1) > 0;
+     }},
+    {" BlackmanWindow ", "evaluator: ONNX leaves open whether a window's peak truncates to 0 or 1",
+     [](Asked n, DType) { return GivesAnIntegerWindow(n); }},
+    {" HammingWindow HannWindow ",
+     "evaluator: ONNX leaves open a float that its integer type cannot hold",
+     [](Asked n, DType) {
+       return GivesAnIntegerWindow(n) && !n.Flag("periodic", true) &&
+              AnyElement(n, 0, [](double size) { return size == 1; });
+     }},
+    {" Attention ", "evaluator: a softmax in a narrower type rounds more than the result's type",
+     [](Asked n, DType) {
+       return n.has_attribute("softmax_precision") &&
+              SizeOf(DTypeFromOnnx(n.Int("softmax_precision")).value()) < SizeOf(n.type(0).dtype());
+     }},
 
     // ONNX Runtime 1.24 departs from the text.
     {" Dropout ", "evaluator: before opset 12, it fills Dropout's mask with zeros",
@@ -362,6 +389,23 @@ constexpr auto kDepartures = std::to_array<Departure>({
     {" Gelu ", "evaluator: the constants of its Gelu are of fp32",
      [](Asked n, DType precision) {
        return precision == DType::kFloat64 && n.type(0).dtype() == DType::kFloat64;
+     }},
+    {" AffineGrid ", "evaluator: its AffineGrid places the points in fp32",
+     [](Asked n, DType precision) {
+       return precision == DType::kFloat64 && n.type(0).dtype() == DType::kFloat64;
+     }},
+    {" Attention ", "evaluator: its Attention adds the mask before the soft cap, not after it",
+     [](Asked n, DType) {
+       const bool is_capped = n.Float("softcap", 0) != 0;
+       const bool shows_step = n.node.output(3) != kNoValue && n.Int("qk_matmul_output_mode") == 1;
+       return AttentionIsMasked(n) ? is_capped || shows_step : is_capped && shows_step;
+     }},
+    {" Attention ", "evaluator: its fp32 Attention ignores nonpad_kv_seqlen",
+     [](Asked n, DType precision) { return precision == DType::kFloat32 && n.has_input(6); }},
+    {" Attention ", "evaluator: its fp32 Attention ignores is_causal for a single query",
+     [](Asked n, DType precision) {
+       return precision == DType::kFloat32 && n.Flag("is_causal") &&
+              SequenceLengthOf(n.type(0)) == 1 && SequenceLengthOf(n.type(1)) > 1;
      }},
     {" Div Mod ", "evaluator: it crashes as it divides the lowest integer by -1",
      [](Asked n, DType) {
