@@ -1,7 +1,5 @@
 #include "repro/run/memory_levels.h"
 
-#include <malloc.h>
-
 #include <algorithm>
 #include <array>
 #include <map>
@@ -23,13 +21,12 @@ extern "C" __attribute__((weak)) size_t __sanitizer_get_current_allocated_bytes(
 namespace temper {
 namespace {
 
-// Without a sanitizer, the count includes the freed blocks that malloc keeps for each thread.
-bool HeapCountIsExact() { return __sanitizer_get_current_allocated_bytes != nullptr; }
+// Only a sanitizer can count the heap. The count of malloc includes the freed blocks that it keeps
+// for each thread, and those grow for a long time.
+bool CanCountHeap() { return __sanitizer_get_current_allocated_bytes != nullptr; }
 
 int64_t HeapBytesInUse() {
-  if (HeapCountIsExact()) return static_cast<int64_t>(__sanitizer_get_current_allocated_bytes());
-  const struct mallinfo2 info = mallinfo2();
-  return static_cast<int64_t>(info.uordblks + info.hblkhd);
+  return CanCountHeap() ? static_cast<int64_t>(__sanitizer_get_current_allocated_bytes()) : 0;
 }
 
 constexpr std::array<std::string_view, 3> kLevelNames = {"live bytes", "reserved bytes", "heap"};
@@ -150,6 +147,7 @@ Verdict FindSteadyGrowth(const Case& c, const std::shared_ptr<const Registry>& r
   constexpr int64_t kMinBytesPerCycle = 4;
   ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<Runtime> runtime,
                         Runtime::Create(registry, LevelingRuntimeOptions(c.runtime)));
+  if (!CanCountHeap()) CountSkip("memory: without a sanitizer, the heap is not measured");
   StepCycle cycle(c, runtime);
   std::array<bool, kLevelNames.size()> grows = {true, true, true};
   MemoryLevels before = {}, now = {};
@@ -239,7 +237,7 @@ Verdict FindSurplusPlans(const Case& c, const CompileStep& step,
     const MemoryLevels with = MeasureLevels(*runtime);
     session = nullptr;
     const MemoryLevels without = MeasureLevels(*runtime);
-    return HeapCountIsExact() ? with.back() - without.back() : with.front() - without.front();
+    return CanCountHeap() ? with.back() - without.back() : with.front() - without.front();
   };
   int64_t by_all = held_after(runs);
   const int64_t most = std::ranges::max(plans);
@@ -253,7 +251,6 @@ Verdict FindSurplusPlans(const Case& c, const CompileStep& step,
     CountSkip("memory: too few runs succeed to overfill the cache of plans");
     return std::nullopt;
   }
-  if (!HeapCountIsExact()) CountSkip("memory: without a sanitizer, a plan's heap is not measured");
   const int64_t by_last = held_after(std::span(runs).last(kept));
   // An empty cache has a few bytes for each plan of a run.
   constexpr int64_t kBytesOfEmptyCache = 160;

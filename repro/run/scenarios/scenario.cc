@@ -96,7 +96,8 @@ absl::Status Scenario::UseRealFiles() {
 
 void Scenario::ExpectTidyFolder() {
   namespace fs = std::filesystem;
-  const std::string name = folder_->path().filename();
+  // The folder itself is open, for its lock.
+  const std::string name = folder_->path().filename() / "";
   std::error_code error;
   for (const fs::directory_entry& entry : fs::directory_iterator("/proc/self/fd", error)) {
     const fs::path target = fs::read_symlink(entry, error);

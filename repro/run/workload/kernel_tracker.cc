@@ -1,5 +1,9 @@
 #include "repro/run/workload/kernel_tracker.h"
 
+#if __has_feature(thread_sanitizer)
+#include <sanitizer/tsan_interface.h>
+#endif
+
 #include <algorithm>
 #include <map>
 #include <utility>
@@ -11,9 +15,16 @@ namespace {
 struct LentInput {
   void operator()(std::byte* /*data*/) const {
     std::vector<Tensor> inputs;  // Destroyed after the lock is released.
+#if __has_feature(thread_sanitizer)
+    __tsan_release(job);
+#endif
     watch->Edit([&] {
       if (--job->lent_inputs == 0) inputs = std::exchange(job->inputs, {});
     });
+#if __has_feature(thread_sanitizer)
+    // As with any shared ownership, the thread that frees the inputs follows all that used them.
+    if (!inputs.empty()) __tsan_acquire(job);
+#endif
   }
 
   EngineWatch* watch;
