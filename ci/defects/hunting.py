@@ -32,7 +32,7 @@ Job = TypeVar("Job")
 
 @dataclass
 class Leg:
-    """One fuzzer's part of a hunt. The legs of one target share a corpus."""
+    """One fuzzer's part of a hunt. It starts from the inputs that the leg before it added."""
 
     target: str
     build: str
@@ -45,7 +45,7 @@ class Leg:
 def legs_for(target: str, sanitizer: str) -> list[Leg]:
     """Returns the builds in which a defect is hunted. Only TSan sees a defect that names it.
 
-    As in a campaign, ASan runs last, on the corpus that the fast build has grown.
+    As in a campaign, ASan runs last, on the inputs that the fast build has kept.
     """
     if sanitizer == "tsan" or not (BUILDS / "fast" / "bin" / f"fuzz_{target}").exists():
         return [Leg(target, sanitizer, 1)]
@@ -78,12 +78,15 @@ class Hunt:
         shutil.rmtree(corpora, ignore_errors=True)
         row: Row = {"outcome": "missed", "report": None}
         spent = end = 0.0
-        for leg in self.legs:
+        for index, leg in enumerate(self.legs):
             end += leg.share * seconds
-            corpus = corpora / leg.target
-            corpus.mkdir(parents=True, exist_ok=True)
+            # libFuzzer reads all these folders, and writes to the first.
+            corpus = [corpora / str(index)]
+            corpus[0].mkdir(parents=True)
+            if index > 0 and self.legs[index - 1].target == leg.target:
+                corpus.append(corpora / str(index - 1))
             if self.mode == "bytes":
-                self.write_seeds(leg, seed, corpus)
+                self.write_seeds(leg, seed, corpus[0])
             while end - spent >= 1:
                 outcome, run = self.run_until_report(leg, end - spent, seed, core, corpus)
                 spent += run.seconds
@@ -106,11 +109,11 @@ class Hunt:
         return fuzzer
 
     def run_until_report(
-        self, leg: Leg, seconds: float, seed: int, core: int, corpus: Path
+        self, leg: Leg, seconds: float, seed: int, core: int, corpus: list[Path]
     ) -> tuple[str, FuzzerRun]:
         self.input.unlink(missing_ok=True)
         fuzzer, original = self.fuzzer(leg), leg.original()
-        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}", str(corpus)]
+        flags = [f"-seed={seed}", f"-timeout={HANG_SECONDS}", *map(str, corpus)]
         pin = ["taskset", "--cpu-list", str(core)]
         if self.mode == "free-running":
             flags += ["--free-running", f"-timeout={FREE_RUNNING_HANG_SECONDS}"]
