@@ -2,6 +2,8 @@
 
 A signature such as `kind: place` exists if the harness's sources have it as a string. It may also
 be put together there, from a string that begins with "kind: " and one that is "place".
+
+A promise that no planted defect breaks has a dash instead. Those rows pass, and are counted.
 """
 
 import re
@@ -12,6 +14,7 @@ from sources import ROOT, cpp_files
 
 PAGE = "docs/promises.md"
 HEADER = ["promise", "oracle", "planted defect"]
+NO_DEFECT = "—"
 HARNESS = ("sanitizers/", "repro/", "fuzz/")
 # The first word of these signatures comes from a sanitizer's report, so no source has it.
 SANITIZER_KINDS = {
@@ -44,8 +47,10 @@ def row_problems(cells: list[str], strings: set[str]) -> Iterator[str]:
         yield "expected a promise, an oracle and a planted defect"
         return
     signatures, defects = (re.findall(r"`(.+?)`", cell) for cell in cells[1:])
-    if not signatures or not defects:
-        yield "expected a signature and a planted defect, each between backquotes"
+    if not signatures:
+        yield "expected a signature between backquotes"
+    if not defects and cells[2] != NO_DEFECT:
+        yield f"expected a planted defect between backquotes, or {NO_DEFECT}"
     for signature in signatures:
         if not can_be_given(signature, strings):
             yield f"no oracle gives the signature '{signature}'"
@@ -56,6 +61,7 @@ def row_problems(cells: list[str], strings: set[str]) -> Iterator[str]:
 
 def page_problems(text: str, strings: set[str]) -> Iterator[str]:
     rows = -1  # How many lines of a table the current area has had, or -1 before the first area.
+    promises: set[str] = set()
     lines = [*text.splitlines(), "## The end"]
     for number, line in enumerate(lines, start=1):
         found: list[str] = []
@@ -68,13 +74,17 @@ def page_problems(text: str, strings: set[str]) -> Iterator[str]:
                 found = [f"expected a heading, and then a table of {', '.join(HEADER)}"]
             elif rows >= 2:
                 found = list(row_problems(cells, strings))
+                found += ["this promise has a row already"] if cells[0] in promises else []
+                promises.add(cells[0])
             rows += rows >= 0
         yield from (f"{PAGE}:{number}: {problem}" for problem in found)
 
 
 def main() -> int:
-    problems = list(page_problems((ROOT / PAGE).read_text(), harness_strings()))
-    print("\n".join(problems) or "promises: clean")
+    text = (ROOT / PAGE).read_text()
+    problems = list(page_problems(text, harness_strings()))
+    unproven = len(re.findall(rf"\| *{NO_DEFECT} *\|$", text, re.MULTILINE))
+    print("\n".join(problems) or f"promises: clean ({unproven} have no planted defect)")
     return 1 if problems else 0
 
 

@@ -1,5 +1,7 @@
 #include "repro/oracles/model_file_check.h"
 
+#include <algorithm>
+#include <array>
 #include <set>
 #include <utility>
 
@@ -91,6 +93,8 @@ class ModelFiles {
     std::ranges::fill(bytes, '\xff');
     return graph;
   }
+
+  const std::filesystem::path& path() const { return path_; }
 
   // `temper train` uses this list to name the data files of a model that it replaces.
   std::optional<Finding> CheckListOfDataFiles() const {
@@ -188,6 +192,31 @@ std::optional<Finding> CheckSavedWithOnnx(std::string_view bytes, const Graph& g
   return std::nullopt;
 }
 
+// A model that may have no bytes has a data file exactly if one of its tensors is large enough.
+std::optional<Finding> CheckUseOfDataFile(const std::filesystem::path& path, const Graph& saved,
+                                          const SaveOptions& options) {
+  if (options.max_model_bytes > 0) return std::nullopt;
+  std::map<const std::byte*, size_t> sizes;
+  CollectWeightSizes(saved, sizes);
+  size_t largest = 0;
+  for (const auto& [address, size] : sizes) largest = std::max(largest, size);
+  const bool has_data_file = !ExternalDataFiles(path).empty();
+  if (has_data_file == (largest >= options.min_external_bytes)) return std::nullopt;
+  return Finding{"saved-model: wrong use of a data file",
+                 absl::StrCat("the largest tensor has ", largest, " bytes, min_external_bytes is ",
+                              options.min_external_bytes, ", and there is ",
+                              has_data_file ? "a" : "no", " data file")};
+}
+
+// A program may drop a graph's metadata, which must not change what the saved model means.
+std::optional<Finding> CheckSavingWithoutMetadata(Graph graph, const Graph& expected) {
+  graph.metadata = nullptr;
+  const absl::StatusOr<std::string> bytes = SerializeModel(graph);
+  if (!bytes.ok())
+    return Finding{"saved-model: not written", std::string(bytes.status().message())};
+  return CompareLoadedGraph("saved-model", expected, ParseModel(*bytes));
+}
+
 }  // namespace
 
 Verdict CheckLoading(const EncodedModel& model, EncodingChoices& choices, Allocator& allocator,
@@ -195,6 +224,8 @@ Verdict CheckLoading(const EncodedModel& model, EncodingChoices& choices, Alloca
   ABSL_ASSIGN_OR_RETURN(const MemoryFolder folder, MemoryFolder::Create());
   ModelFiles files(folder);
   ABSL_RETURN_IF_ERROR(files.Write(model, choices));
+  if (IsTextModelPath(files.path()) != model.is_text)
+    return Finding{"loaded-model: wrong kind of file", files.path().filename()};
   const bool uses_allocator = choices.Has(Transformation::kAllocator);
   const size_t live_before = allocator.stats().live_bytes;
   absl::StatusOr<Graph> graph = files.Load(
@@ -225,11 +256,17 @@ Verdict CheckSaving(const EncodedModel& model, EncodingChoices& choices, Graph& 
 
   absl::StatusOr<Graph> reloaded;
   if (random.OneIn(4)) {
+    if (std::optional<Finding> finding = CheckSavingWithoutMetadata(loaded, model.graph))
+      return finding;
     reloaded = ParseModel(*bytes);
   } else {
     const size_t size = bytes->size();
+    constexpr std::array<size_t, 5> kMinExternalBytes = {1, 4, 8, 64,
+                                                         SaveOptions().min_external_bytes};
     const SaveOptions options = {
-        random.OneOf<size_t>({SaveOptions().max_model_bytes, 0, 0, size / 2, size - 1})};
+        .max_model_bytes =
+            random.OneOf<size_t>({SaveOptions().max_model_bytes, 0, 0, size / 2, size - 1}),
+        .min_external_bytes = kMinExternalBytes[size % kMinExternalBytes.size()]};
     ABSL_ASSIGN_OR_RETURN(const MemoryFolder folder, MemoryFolder::Create());
     const absl::StatusOr<std::filesystem::path> path =
         SaveAmongOthers(loaded, options, folder, random);
@@ -240,6 +277,10 @@ Verdict CheckSaving(const EncodedModel& model, EncodingChoices& choices, Graph& 
     const std::string written = ReadFile(*path).value_or("");
     if (options.max_model_bytes > size && written != *bytes)
       return Finding{"saved-model: other bytes", "SaveModel and SerializeModel differ"};
+    if (reloaded.ok()) {
+      if (std::optional<Finding> finding = CheckUseOfDataFile(*path, *reloaded, options))
+        return finding;
+    }
     bytes = written;
   }
   if (std::optional<Finding> finding = CompareLoadedGraph("saved-model", model.graph, reloaded))

@@ -16,7 +16,7 @@ std::vector<OptimizerSlot> DocumentedSlots(const OptimizerOptions& options) {
   if (options.kind == kSgd) return {velocity};
   if (options.kind == kRmsProp && options.centered) return {square, velocity, mean};
   if (options.kind == kRmsProp) return {square, velocity};
-  if (options.kind != kFtrl) return {mean, square};
+  if (options.kind == kAdam || options.kind == kLazyAdam) return {mean, square};
   return {{"accumulator", &OptimizerElement::accumulator}, {"linear", &OptimizerElement::linear}};
 }
 

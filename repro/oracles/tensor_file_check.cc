@@ -67,6 +67,8 @@ Verdict CheckTensorFile(const Tensor& tensor, const std::string& name, EncodingC
   if (!written.ok()) return Finding{signature, std::string(written.message())};
   const absl::StatusOr<NamedTensor> read = ReadNamedTensorFile(folder.path() / file);
   if (!read.ok()) return Finding{signature, std::string(read.status().message())};
+  if (ReadTensorFile(folder.path() / file).value_or(Tensor()) != read->tensor)
+    return Finding{signature, "ReadTensorFile and ReadNamedTensorFile differ"};
   ABSL_RETURN_IF_ERROR(folder.Write(file, ""));
   if (read->tensor == tensor && read->name == (is_npy ? "" : name)) return std::nullopt;
   return Finding{signature, absl::StrCat(tensor.type().ToString(), " '", name, "' was read as ",

@@ -6,6 +6,9 @@ Clang's syntax tree lists what the public headers of cmake/headers.cmake declare
 headers, each declaration is marked as deprecated, with its name as the message. The code that
 generates and runs cases is then parsed against that copy, and its warnings say exactly which
 declarations it uses. A use by the runtime itself, by a test or by the case reader does not count.
+
+Two kinds of use give no warning in the harness's own files, and are found apart: a row in a table
+of members that a generator walks, and a name of a structured binding.
 """
 
 import json
@@ -24,12 +27,16 @@ from typing import Any
 ROOT = Path(__file__).resolve().parents[2]
 EXEMPTIONS = Path(__file__).with_name("public_api_exemptions.toml")
 HARNESS = ("kernels/testing/", "repro/run/", "repro/oracles/", "fuzz/generator/", "fuzz/targets/")
+# Headers that name members in a table, each with the loop by which a generator draws them all.
+TABLES = {"runtime/base/tuning_fields.h": " : kTuningFields)"}
 # Most units include these, so they are parsed only once.
 SHARED_HEADERS = ["fuzz/targets/support/case_target.h", "runtime/gpu/gpu.h", "runtime/plan/plan.h"]
 FUNCTIONS = {"FunctionDecl", "CXXMethodDecl", "CXXConstructorDecl", "CXXConversionDecl"}
 SCOPES = {"NamespaceDecl", "CXXRecordDecl", "EnumDecl"}
 TEMPLATES = {"FunctionTemplateDecl", "ClassTemplateDecl"}
 WARNING = re.compile(r"^(\S+?):\d+:\d+: warning: .* is deprecated: <<(.*)>>", re.MULTILINE)
+# A structured binding, and the rest of the function that it is in.
+BINDING = re.compile(r"auto& \[([\w,\s]+)\] =(.*?)^\}", re.MULTILINE | re.DOTALL)
 
 Node = dict[str, Any]
 
@@ -124,6 +131,28 @@ def declarations(compiler: list[str], headers: list[str]) -> list[Declaration]:
     return result
 
 
+def sources_in(*folders: str) -> list[str]:
+    return [file.read_text() for folder in folders for file in (ROOT / folder).rglob("*.cc")]
+
+
+def walked_tables() -> tuple[str, ...]:
+    generators = "".join(sources_in("fuzz/generator"))
+    return tuple(header for header, loop in TABLES.items() if loop in generators)
+
+
+def assigned_through_bindings(declared: list[Declaration]) -> Iterator[str]:
+    """Yields the fields that get a value through a binding which repeats their struct's names."""
+    names = {declaration.name for declaration in declared}
+    scopes = {name.rpartition("::")[0] for name in names}
+    for source in sources_in(*HARNESS):
+        for binding, body in BINDING.findall(source):
+            fields = re.findall(r"\w+", binding)
+            assigned = [field for field in fields if re.search(rf"^ +{field} = ", body, re.M)]
+            for scope in scopes:
+                if all(f"{scope}::{field}" in names for field in fields):
+                    yield from (f"{scope}::{field}" for field in assigned)
+
+
 def used_names(
     compiler: list[str], units: list[str], declared: list[Declaration], folder: Path
 ) -> set[str]:
@@ -156,7 +185,9 @@ def used_names(
     for unit in units:
         output += parse("unit.h", unit, "-include-pch", "shared.h.pch")
     uses = WARNING.findall(output)
-    return {name for file, name in uses if file.removeprefix(f"{ROOT}/").startswith(HARNESS)}
+    users = HARNESS + walked_tables()
+    used = {name for file, name in uses if file.removeprefix(f"{ROOT}/").startswith(users)}
+    return used | set(assigned_through_bindings(declared))
 
 
 def problems(declared: list[Declaration], used: set[str]) -> Iterator[str]:

@@ -39,8 +39,12 @@ class FileScenario : Scenario {
     if (!error)
       std::filesystem::create_directory_symlink("..", folder_->path() / "links/up", error);
     if (error) return absl::UnavailableError("cannot make a link: " + error.message());
-    HandleOr result = Play(step.actions, FileScenarioStep::kActions,
-                           [&](size_t action) { (this->*kTake[action])(); });
+    HandleOr result = Play(step.actions, FileScenarioStep::kActions, [&](size_t action) {
+      // Both kinds of files must behave alike while the power stays on. The choice is drawn from a
+      // copy, so it is independent of the action's own draws.
+      files_ = Random(Random(random_).Bits()).OneIn(2) ? SystemFiles() : UnsyncedSystemFiles();
+      (this->*kTake[action])();
+    });
     locks_.clear();
     for (const auto& [name, contents] : contents_)
       Expect(HasContents(ReadFile(folder_->path() / name), contents), "files: wrong contents",
@@ -259,7 +263,7 @@ class FileScenario : Scenario {
            "it does not follow from names, types and elements");
   }
 
-  const std::shared_ptr<FileSystem> files_ = SystemFiles();
+  std::shared_ptr<FileSystem> files_;  // Each action chooses anew.
   ByName<std::string> contents_;
   ByName<std::shared_ptr<FileLock>> locks_;
   int links_made_ = 0;

@@ -108,7 +108,13 @@ class TapeRun {
     const bool is_in_place =
         may_reuse && node.op == "Mul" && std::ranges::all_of(call.inputs, is_like_spare);
     if (is_in_place) call.outputs[0] = spare;
-    ABSL_ASSIGN_OR_RETURN(Issued issued, tape_.Issue(std::move(call)));
+    Issued issued;
+    if (!is_in_place && node.outputs.size() == 1 && index % 2 == 0) {
+      ABSL_ASSIGN_OR_RETURN(issued.outputs.emplace_back(),
+                            tape_.Apply(node.op, call.inputs, node.attributes));
+    } else {
+      ABSL_ASSIGN_OR_RETURN(issued, tape_.Issue(std::move(call)));
+    }
     if (!is_in_place && may_reuse && is_like_spare(issued.outputs[0])) {
       ABSL_RETURN_IF_ERROR(tape_.Issue({"Identity", {issued.outputs[0]}, {}, {spare}}).status());
       issued.outputs[0] = spare;

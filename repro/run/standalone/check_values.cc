@@ -515,6 +515,7 @@ class ValueChecker {
 
 Verdict CheckValues(const ValuesStep& step) {
   TEMPER_RETURN_UNLESS_CLEAN(CheckCgroups(step.seed));
+  TEMPER_RETURN_UNLESS_CLEAN(CheckOptimizerSettings(step.seed));
   return ValueChecker(step.seed).Run(step.count);
 }
 

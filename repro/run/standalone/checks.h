@@ -17,6 +17,11 @@ Verdict CheckFootprint(const Case& c, const Step& step, const CaseRuntime& setti
 Verdict CheckValues(const ValuesStep& step);
 // A part of CheckValues: compares the limits that are read from a random tree of control groups.
 Verdict CheckCgroups(uint64_t seed);
+// Another part: an optimizer must say that it uses exactly the settings that its formula reads.
+Verdict CheckOptimizerSettings(uint64_t seed);
+// Makes, uses and closes an engine apart from any runtime. Its threads are the system's, which no
+// schedule controls, so only the ValuesStep of a graph case calls this.
+Verdict CheckEngine(uint64_t seed);
 
 }  // namespace temper
 

@@ -19,7 +19,10 @@ std::optional<Verdict> TakeStandalone(const Case& c, const Step& step, const Cas
   const std::shared_ptr<const Registry>& registry = runtime.shared_environment()->registry;
   if (const auto* const pool = step.If<PoolStep>()) return CheckPool(*pool);
   if (const auto* const pool = step.If<GpuPoolStep>()) return CheckGpuPool(*pool);
-  if (const auto* const values = step.If<ValuesStep>()) return CheckValues(*values);
+  if (const auto* const values = step.If<ValuesStep>()) {
+    TEMPER_RETURN_UNLESS_CLEAN(CheckEngine(values->seed));
+    return CheckValues(*values);
+  }
   if (step.Is<FootprintStep>()) return CheckFootprint(c, step, settings, registry);
   return {};
 }
