@@ -435,7 +435,8 @@ void Cover(Estimate& exact, const Estimate& noisy, double noise) {
 
 absl::StatusOr<PlainOutcome> RunPlainModel(const Graph& model, const PlainInputs& inputs) {
   constexpr double kLargestNumber = 1e4;  // Within the range of fp16.
-  const double noise = NoiseFor(model);
+  double noise = NoiseFor(model);
+  if (inputs.tf32 && noise == NoiseFor(DType::kFloat32)) noise = NoiseFor(DType::kFloat16);
   PlainInterpreter exact(inputs, 0, 0);
   ABSL_ASSIGN_OR_RETURN(PlainOutcome outcome, exact.Run(model));
   // The noise for halves is closer to their rounding, so more runs must make up for that.

@@ -40,6 +40,7 @@ struct PlainInputs {
   bool training = true;
   Tensor labels;           // If present, the loss is the cross-entropy of the first output.
   TensorMap mask_records;  // The weights after the training step.
+  bool tf32 = false;       // Whether products of fp32 may keep only as many bits as fp16 has.
 };
 
 struct PlainOutcome {

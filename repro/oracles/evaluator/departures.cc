@@ -386,7 +386,7 @@ constexpr auto kDepartures = std::to_array<Departure>({
        return n.opset >= 11 && SizeOf(n.type(0).dtype()) == 2 &&
               !(n.has_input(1) && n.has_input(2)) && HasInfiniteOperand(n, precision);
      }},
-    {" Gelu ", "evaluator: the constants of its Gelu are of fp32",
+    {" Gelu HardSwish ", "evaluator: the constants of its Gelu and HardSwish are of fp32",
      [](Asked n, DType precision) {
        return precision == DType::kFloat64 && n.type(0).dtype() == DType::kFloat64;
      }},

@@ -250,7 +250,9 @@ class GradientScenario : Scenario {
 
   absl::StatusOr<std::vector<Tensor>> RunTape(const TensorMap& point, const TensorMap& weights) {
     const auto needs_session = [](const Node& node) {
-      return !SubgraphsOf(node).empty() || std::ranges::count(node.outputs, kNoValue) > 0;
+      // The body of LinearAttention is a Scan.
+      return !SubgraphsOf(node).empty() || node.op == "LinearAttention" ||
+             std::ranges::count(node.outputs, kNoValue) > 0;
     };
     if (std::ranges::any_of(graph_.nodes, needs_session)) {
       CountSkip("gradient: eager mode has no control flow, and leaves no output out");

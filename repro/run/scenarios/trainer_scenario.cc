@@ -207,6 +207,7 @@ class TrainerScenario : Scenario {
   std::optional<PlainOutcome> Interpret(PlainInputs inputs) {
     if (auto labels = inputs.values.extract(kScenarioLabels)) inputs.labels = labels.mapped();
     inputs.values.insert(state_.tensors.begin(), state_.tensors.end());
+    inputs.tf32 = context_.subject<Handle>().history->settings.tf32;
     absl::StatusOr<PlainOutcome> plain = RunPlainModel(model_, inputs);
     if (!plain.ok()) Stop(plain.status());
     if (plain.ok() && plain->doubt != nullptr) CountSkip(plain->doubt);
