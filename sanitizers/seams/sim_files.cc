@@ -60,6 +60,7 @@ absl::Status SimFiles::Rename(const std::filesystem::path& from, const std::file
   return Call([&] {
     if (!names_.contains(from)) return Invalid("No such file");
     names_[to] = names_.extract(from).mapped();
+    renamed_to_[to].push_back(names_[to].get());
     return absl::OkStatus();
   });
 }
@@ -107,6 +108,16 @@ std::set<std::string> SimFiles::PossibleContents(const std::filesystem::path& pa
       found.insert(contents->bytes.substr(0, length));
   }
   return found;
+}
+
+std::vector<std::string> SimFiles::Versions(const std::filesystem::path& path) const {
+  const IgnoredByTsan ignored_by_tsan;
+  const std::scoped_lock lock(mutex_);
+  std::vector<std::string> versions;
+  if (const auto found = renamed_to_.find(path); found != renamed_to_.end()) {
+    for (const Contents* contents : found->second) versions.push_back(contents->bytes);
+  }
+  return versions;
 }
 
 bool SimFiles::IsDurable(const std::filesystem::path& path) const {

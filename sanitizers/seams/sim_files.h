@@ -22,6 +22,8 @@ class SimFiles final : public FileSystem {
   // Returns every content that a reader could have found at `path` so far, also after a loss of
   // power.
   std::set<std::string> PossibleContents(const std::filesystem::path& path) const;
+  // Returns the contents of the files that were renamed to `path`, the first one first.
+  std::vector<std::string> Versions(const std::filesystem::path& path) const;
   // Whether the whole file at `path` would survive a loss of power now.
   bool IsDurable(const std::filesystem::path& path) const;
   size_t files() const;
@@ -52,6 +54,7 @@ class SimFiles final : public FileSystem {
   std::vector<std::shared_ptr<Contents>> all_;
   Names names_;
   Names durable_names_;
+  std::map<std::filesystem::path, std::vector<const Contents*>> renamed_to_;
   std::map<std::filesystem::path, std::weak_ptr<FileLock>> locks_;
 };
 

@@ -18,8 +18,11 @@ constexpr int64_t kMaxOwnWeightElements = 64;
 // Draws one subgraph of an If, Loop or Scan node.
 class BodyDrawer {
  public:
-  BodyDrawer(GraphEditor& outer, const DraftBodies& request)
-      : outer_(outer), request_(request), body_(outer.Inner()) {}
+  BodyDrawer(GraphEditor& outer, const DraftBodies& request, const Node& node)
+      : outer_(outer),
+        request_(request),
+        first_state_(node.op == "Loop" ? 1 : 0),
+        body_(outer.Inner()) {}
 
   std::optional<Graph> Draw() {
     Random& random = outer_.random();
@@ -67,7 +70,11 @@ class BodyDrawer {
   ValueId ResultOfType(const TensorType& type, const std::vector<ValueId>& taken) {
     std::vector<ValueId> fitting = body_.Activations();
     std::erase_if(fitting, [&](ValueId id) { return body_.TypeOf(id) != type; });
-    const ValueId chosen = fitting.empty() ? body_.AddInput(type, false) : fitting.back();
+    ValueId chosen = fitting.empty() ? body_.AddInput(type, false) : fitting.back();
+    // A state often follows from its own last value, and so depends on no other state.
+    if (const size_t own = taken.size() + first_state_;
+        own < inputs_.size() && body_.TypeOf(inputs_[own]) == type && outer_.random().OneIn(2))
+      chosen = inputs_[own];
     if (outer_.random().OneIn(4)) return AsResult(chosen, taken);
     // A further operator makes a loop's state change from one iteration to the next.
     const char* const op = type.dtype() == DType::kBool ? "Xor" : "Sub";
@@ -114,6 +121,8 @@ class BodyDrawer {
 
   GraphEditor& outer_;
   const DraftBodies& request_;
+  const size_t
+      first_state_;  // The input that the first output feeds. A Loop has its counter before.
   GraphEditor body_;
   std::vector<ValueId> inputs_;
   std::map<ValueId, ValueId> captured_;  // Maps an id in the body to its outer id.
@@ -124,7 +133,7 @@ class BodyDrawer {
 bool AddBodies(GraphEditor& outer, DraftBodies request, Node& node) {
   if (outer.depth() == kMaxDepth) return false;
   for (const std::string& attribute : request.attributes) {
-    std::optional<Graph> body = BodyDrawer(outer, request).Draw();
+    std::optional<Graph> body = BodyDrawer(outer, request, node).Draw();
     if (!body) return false;
     request.outputs.clear();
     request.free_outputs = 0;

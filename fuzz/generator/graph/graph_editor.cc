@@ -58,8 +58,14 @@ CaseGraph GraphEditor::Finish() {
     const bool unread =
         std::ranges::all_of(node.outputs, [&](ValueId id) { return before.count(id) == 0; });
     // One unread node in 30 stays dead, to exercise the removal of dead code.
-    if (unread && (graph.outputs.empty() || refused_ || !random_->OneIn(30)))
-      SetOutput(node.outputs[0], true);
+    if (!unread || (!graph.outputs.empty() && !refused_ && random_->OneIn(30))) continue;
+    // Of several outputs, any subset may be the one that is used.
+    const ValueId chosen = refused_ || random_->OneIn(2) ? kNoValue : random_->Pick(node.outputs);
+    SetOutput(chosen == kNoValue ? node.outputs[0] : chosen, true);
+    for (const ValueId id : node.outputs) {
+      if (node.outputs.size() > 1 && id != kNoValue && !refused_ && random_->OneIn(4))
+        SetOutput(id, true);
+    }
   }
   const Uses uses(graph);
   std::erase_if(graph.inputs, [&](const Port& input) {

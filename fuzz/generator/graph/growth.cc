@@ -14,6 +14,7 @@ namespace {
 
 // A smaller tensor fills only a few SIMD vectors, so it is chosen as a subject less often.
 constexpr int64_t kSubstantialElements = 256;
+constexpr int kEqualExtentsOneIn = 6;
 
 const Generator& DrawGenerator(GraphEditor& editor) {
   int total = 0;
@@ -78,14 +79,15 @@ bool AddLinearChain(GraphEditor& editor) {
   const Dims dims = editor.TypeOf(end).dims();
   if (op == "Gemm" || op == "MatMul") {
     if (!dims.empty() && random.OneIn(2))
-      end = Extend(editor, end, AppendWith(editor, "Add", end, {dims.back()}, true));
+      end = Extend(
+          editor, end,
+          AppendWith(editor, "Add", end, DrawVectorShape(random, dims, dims.size() - 1), true));
   } else {
-    Dims per_channel(dims.size() - 1, 1);
-    per_channel[0] = dims[1];
     if (random.OneIn(2)) end = Extend(editor, end, editor.Append("BatchNormalization", end));
     for (const char* affine : {"Mul", "Add"}) {
-      if (random.OneIn(4))
-        end = Extend(editor, end, AppendWith(editor, affine, end, per_channel, true));
+      if (random.OneIn(3))
+        end = Extend(editor, end,
+                     AppendWith(editor, affine, end, DrawVectorShape(random, dims, 1), true));
     }
   }
   if (random.OneIn(2)) {
@@ -164,11 +166,25 @@ TensorType DrawType(Random& random, int min_rank, int max_rank) {
   if (rank >= 3 && random.OneIn(24)) {
     for (int axis = 2; axis < rank; ++axis) dims[1] *= std::exchange(dims[axis], 1);
   }
+  // Code that tells axes apart by their extents goes wrong only where those are equal.
+  if (rank >= 2 && random.OneIn(kEqualExtentsOneIn)) {
+    const auto side = static_cast<int64_t>(std::ceil(std::pow(kSubstantialElements, 1.0 / rank)));
+    dims.assign(rank, rank > 5 || random.OneIn(2) ? 2 : side);
+    if (rank >= 3 && random.OneIn(2)) random.Pick(dims) = random.Between(1, 3);
+  }
   if (rank > 0 && random.OneIn(30)) random.Pick(dims) = 0;
   const DType other = random.OneIn(2)
                           ? random.OneOf({DType::kFloat16, DType::kBFloat16, DType::kFloat64})
                           : random.Pick(kAllDTypes);
   return SmallType(random.OneIn(4) ? other : DType::kFloat32, dims);
+}
+
+Dims DrawVectorShape(Random& random, const Dims& dims, size_t usual_axis) {
+  const size_t axis = random.OneIn(4) ? random.Index(dims.size()) : usual_axis;
+  const size_t first = random.OneIn(4) ? random.Index(axis + 1) : axis;
+  Dims shape(dims.size() - first, 1);
+  if (!random.OneIn(16)) shape[axis - first] = dims[axis];
+  return shape;
 }
 
 ValueId DrawSubject(GraphEditor& editor, const Generator& generator) {

@@ -9,6 +9,10 @@ namespace temper {
 // another element type, a scalar or an empty tensor.
 TensorType DrawType(Random& random, int min_rank, int max_rank);
 
+// Returns the shape of a vector, such as a bias, that broadcasts to `dims`, which has an axis. The
+// vector mostly lies along `usual_axis`, and otherwise along another, which fusion must notice.
+Dims DrawVectorShape(Random& random, const Dims& dims, size_t usual_axis);
+
 // Returns a value that `generator` accepts as its subject, or kNoValue. The value mostly exists
 // already, and is otherwise a new input.
 ValueId DrawSubject(GraphEditor& editor, const Generator& generator);

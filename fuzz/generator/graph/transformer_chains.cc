@@ -17,7 +17,7 @@ class ChainWriter {
     if (!random_.OneIn(3)) x = editor_.Append("MatMul", x);
     if (x == kNoValue) return x;
     if (const Dims dims = editor_.TypeOf(x).dims(); !dims.empty() && random_.OneIn(2))
-      x = Commuting("Add", x, Weight({dims.back()}));
+      x = Commuting("Add", x, LastAxisWeight(dims));
     const ValueId scaled = random_.OneIn(4) ? Commuting("Mul", x, Number(std::numbers::sqrt2 / 2))
                                             : Op("Div", {x, Number(std::numbers::sqrt2)});
     std::array factors = {x, Commuting("Add", Op("Erf", {scaled}), Number(1)), Number(0.5)};
@@ -26,21 +26,28 @@ class ChainWriter {
   }
 
   ValueId LayerNorm(ValueId x) {
-    const Dims row = {editor_.TypeOf(x).dims().back()};
+    const Dims dims = editor_.TypeOf(x).dims();
     const ValueId centered = Op("Sub", {x, RowMean(x)});
     const ValueId squares =
         random_.OneIn(4) ? Op("Mul", {centered, centered}) : Op("Pow", {centered, Number(2)});
     const ValueId deviation = Op(
         "Sqrt", {Commuting("Add", RowMean(squares), Number(random_.OneOf({1e-12, 1e-5, 0.25})))});
-    const ValueId scaled = Commuting("Mul", Op("Div", {centered, deviation}), Weight(row));
-    return random_.OneIn(4) ? scaled : Commuting("Add", scaled, Weight(row));
+    const ValueId scaled = Commuting("Mul", Op("Div", {centered, deviation}), LastAxisWeight(dims));
+    return random_.OneIn(4) ? scaled : Commuting("Add", scaled, LastAxisWeight(dims));
   }
 
   ValueId Attention() {
-    const int64_t batch = random_.Between(1, 2), heads = random_.Between(1, 3),
-                  queries = random_.Between(1, 13);
-    const int64_t keys = DrawWidth(random_, 49), depth = DrawWidth(random_, 9),
-                  width = DrawWidth(random_, 33);
+    // With equal extents, a block that confuses two axes is still valid.
+    const int64_t common = random_.OneIn(3) ? random_.Between(2, 4) : 0;
+    const auto or_common = [&](int64_t own) {
+      return common == 0 || random_.OneIn(8) ? own : common;
+    };
+    const int64_t batch = or_common(random_.Between(1, 2)),
+                  heads = or_common(random_.Between(1, 3)),
+                  queries = or_common(random_.Between(1, 13));
+    const int64_t keys = or_common(DrawWidth(random_, 49)),
+                  depth = or_common(DrawWidth(random_, 9)),
+                  width = or_common(DrawWidth(random_, 33));
     const Dims scores_shape = {batch, heads, queries, keys};
     const ValueId q = Heads({batch, heads, queries, depth}), k = Heads({batch, heads, depth, keys});
     ValueId scores = Op("MatMul", {q, k});
@@ -52,8 +59,8 @@ class ChainWriter {
       for (int64_t& dim : mask) dim = random_.OneIn(2) ? 1 : dim;
       scores = Commuting("Add", scores, Input(mask));
     }
-    const ValueId weights =
-        Op("Softmax", {scores}, {{"axis", random_.OneOf<int64_t>({3, 3, 3, 3, 3, 3, 3, 2})}});
+    const int64_t axis = random_.OneIn(4) ? random_.Between(0, 2) : 3;
+    const ValueId weights = Op("Softmax", {scores}, {{"axis", axis}});
     const ValueId result =
         Op("MatMul", {weights, Heads({batch, random_.OneIn(12) ? 1 : heads, keys, width})});
     if (result == kNoValue || editor_.TypeOf(result).rank() != 4) return result;
@@ -82,8 +89,9 @@ class ChainWriter {
         SmallTensor(DType::kFloat32, dims, {random_.OneIn(24) ? 1.5 * value : value}));
   }
 
-  ValueId Weight(Dims dims) {
-    return editor_.AddInput(SmallType(DType::kFloat32, std::move(dims)), !random_.OneIn(8));
+  ValueId LastAxisWeight(const Dims& dims) {
+    const Dims shape = DrawVectorShape(random_, dims, dims.size() - 1);
+    return editor_.AddInput(SmallType(DType::kFloat32, shape), !random_.OneIn(8));
   }
 
   ValueId Input(Dims dims) {
@@ -97,7 +105,8 @@ class ChainWriter {
     NodeDraft draft = editor_.Draft(x);
     draft.AddSubject();
     const int rank = draft.subject.rank();
-    draft.SetList("axes", {draft.Spell(random_.OneIn(16) ? 0 : rank - 1, rank)}, 18);
+    draft.SetList("axes", {draft.Spell(random_.OneIn(12) ? random_.Index(rank) : rank - 1, rank)},
+                  18);
     return editor_.Append("ReduceMean", draft, x);
   }
 

@@ -17,6 +17,7 @@ namespace {
 constexpr int kSeriesOneIn = 8;
 constexpr int kSymbolicOneIn = 14;
 constexpr int kTwinsOneIn = 10;
+constexpr int kNearChainOneIn = 6;
 constexpr int kMemoryCheckOneIn = 200;
 
 // A series opens inputs, and the case's descendants inherit that. Without this, few graphs would
@@ -50,6 +51,7 @@ Case HistoryMutator::Extend(Case c, uint64_t seed) const {
   if (!source.differentiated) {
     if (random.OneIn(kSymbolicOneIn)) return GenerateSymbolic(random.Bits());
     if (random.OneIn(kTwinsOneIn)) return GenerateTwins(random.Bits());
+    if (random.OneIn(kNearChainOneIn)) return GenerateNearChain(random.Bits());
     if (random.OneIn(kMemoryCheckOneIn)) return GenerateMemoryCheck(random.Bits());
   }
   if (random.OneIn(kSeriesOneIn) && AddSeries(c, graphs_.catalog(), random)) return c;
@@ -100,6 +102,20 @@ Case HistoryMutator::GenerateTwins(uint64_t seed) const {
   steps.emplace_back(run);
   c.graphs["main"] = FinishTwins(editor);
   c.threads = {std::move(steps)};
+  return c;
+}
+
+Case HistoryMutator::GenerateNearChain(uint64_t seed) const {
+  Random random(seed);
+  GraphEditor editor({{.name = "g", .opset = DrawOpset(random, "Conv")}}, graphs_.catalog(),
+                     random);
+  if (!TryEdit(editor, AddChain) || editor.refused()) return graphs_.Generate(seed);
+  for (int changes = random.OneOf({0, 1, 1, 1, 2}); changes > 0; --changes)
+    ChangeIntoTwin(editor, graphs_.catalog().environment.registry);
+  Case c{.expect = Expectation::kEither, .runtime = DrawRuntime(random)};
+  c.graphs["main"] = FinishTwins(editor);
+  c.threads = {
+      {CompileStep{.graph = "main", .as = "s"}, RunStep{.session = "s", .doubtful = true}}};
   return c;
 }
 

@@ -25,6 +25,8 @@ class HistoryMutator {
   Case GenerateSymbolic(uint64_t seed) const;
   // Returns a few nodes with their twins, in one graph or in two.
   Case GenerateTwins(uint64_t seed) const;
+  // Returns a chain that passes fuse, mostly with one or two changes that may forbid the fusion.
+  Case GenerateNearChain(uint64_t seed) const;
   // Returns a case with `check_memory`.
   Case GenerateMemoryCheck(uint64_t seed) const;
 

@@ -35,4 +35,19 @@ Steps DrawResumedTraining(const CaseRuntime& runtime, Random& random) {
   return steps;
 }
 
+Steps DrawOverlappingSaves(Random& random) {
+  const TrainerStep trainer{.graph = std::string(kTrainableGraph), .as = "tr1"};
+  QueueStep queue{.graph = trainer.graph, .as = "q1"};
+  DrawQueueSettings(random, queue);
+  Steps steps = {trainer, queue};
+  for (int64_t save = random.Between(2, 4); save > 0; --save) {
+    steps.emplace_back(SaveStep{.trainer = trainer.as,
+                                .file = random.OneOf({"a", "a", "./a", "b"}),
+                                .as = absl::StrCat("f", save)});
+    if (save > 1)
+      steps.emplace_back(TrainStep{.trainer = trainer.as, .from = queue.as, .count = 1});
+  }
+  return steps;
+}
+
 }  // namespace temper

@@ -9,4 +9,7 @@ namespace temper {
 // then creates a runtime with the settings `runtime`, loads the checkpoint there and trains on.
 Steps DrawResumedTraining(const CaseRuntime& runtime, Random& random);
 
+// Returns the steps of a trainer that saves between its training steps, and waits for no save.
+Steps DrawOverlappingSaves(Random& random);
+
 }  // namespace temper

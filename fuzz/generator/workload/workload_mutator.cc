@@ -102,8 +102,14 @@ void WorkloadMutator::AddTraining(Case& c, Random& random) const {
   const int start = random.Index(4);
   const bool resumes = focus_ == Focus::kTraining && start > 0;
   if (resumes) c.threads = {DrawResumedTraining(c.runtime, random)};
+  const bool overlaps = !resumes && start == 3 && random.OneIn(2);
+  if (overlaps) {
+    c.threads = {DrawOverlappingSaves(random)};
+    c.runtime.engine = Placement::kPooled;
+    c.runtime.workers = random.Between(2, 3);
+  }
   Script script(c, catalog_, max_nodes(), random);
-  if (resumes) {
+  if (resumes || overlaps) {
     for (int extra = random.Index(4); extra > 0; --extra) script.Insert(TrainingWeights());
   } else {
     if (start >= 2) script.Append({Weight<TrainerStep>(1)}, 1);

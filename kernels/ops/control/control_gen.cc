@@ -9,6 +9,26 @@ constexpr int kFirstOpset = 11;
 
 TensorType ScalarOf(DType dtype) { return TensorType().With(dtype); }
 
+// Adds the subject, and often further states, as inputs of the node and as inputs and outputs of
+// its body. Returns how many states there are.
+int AddStates(NodeDraft& draft) {
+  Random& random = draft.random;
+  const int states = random.OneOf({1, 1, 2, 3, 4});
+  for (int state = 0; state < states; ++state) {
+    TensorType type = draft.subject;
+    if (state == 0) {
+      draft.AddSubject();
+    } else {
+      if (!random.OneIn(3)) type = SmallType(type.dtype(), Dims(random.Index(3), 1 + state));
+      if (random.OneIn(6)) type = type.With(random.OneOf({DType::kFloat32, DType::kInt64}));
+      draft.inputs.push_back({DraftInput::Kind::kOperand, type});
+    }
+    draft.bodies.inputs.push_back(type);
+    draft.bodies.outputs.push_back(type);
+  }
+  return states;
+}
+
 bool DrawIf(NodeDraft& draft) {
   draft.inputs.push_back({DraftInput::Kind::kOperand, ScalarOf(DType::kBool)});
   draft.bodies = {.attributes = {"then_branch", "else_branch"},
@@ -28,29 +48,24 @@ bool DrawLoop(NodeDraft& draft) {
   } else {
     draft.AddAbsent();
   }
-  draft.AddSubject();
   draft.bodies = {.attributes = {"body"},
-                  .inputs = {ScalarOf(DType::kInt64), condition, draft.subject},
-                  .outputs = {condition, draft.subject},
+                  .inputs = {ScalarOf(DType::kInt64), condition},
+                  .outputs = {condition},
                   .free_outputs = may_end_early ? 0 : random.Index(3)};
   if (!may_end_early) draft.bodies.passed_on = 1;
-  draft.outputs = 1 + draft.bodies.free_outputs;
+  draft.outputs = AddStates(draft) + draft.bodies.free_outputs;
   return draft.opset >= kFirstOpset;
 }
 
-// The node scans one or two short sequences of its own, and carries the subject as its state.
+// The node scans one or two short sequences of its own, and carries the subject as its first state.
 bool DrawScan(NodeDraft& draft) {
   Random& random = draft.random;
   const TensorType slice =
       random.OneIn(2) ? draft.subject
                       : SmallType(draft.subject.dtype(), draft.Broadcastable(draft.subject.dims()));
   const int64_t length = random.OneOf({0, 1, 2, 2, 3, 3}), sequences = random.OneOf({1, 1, 2});
-  draft.AddSubject();
-  draft.bodies = {.attributes = {"body"},
-                  .inputs = {draft.subject},
-                  .outputs = {draft.subject},
-                  .free_outputs = random.Index(3)};
-  draft.outputs = 1 + draft.bodies.free_outputs;
+  draft.bodies = {.attributes = {"body"}, .free_outputs = random.Index(3)};
+  draft.outputs = AddStates(draft) + draft.bodies.free_outputs;
   Dims axes, directions;
   for (int64_t i = 0; i < sequences; ++i) {
     const int axis = random.Index(slice.rank() + 1);
@@ -66,7 +81,7 @@ bool DrawScan(NodeDraft& draft) {
   draft.SetOrDefault("scan_input_directions", directions, Dims(sequences, 0));
   for (const auto& [name, other] :
        {std::pair("scan_output_axes", -1), {"scan_output_directions", 1}}) {
-    Dims values(draft.outputs - 1);
+    Dims values(draft.bodies.free_outputs);
     for (int64_t& value : values) value = random.OneIn(3) ? 0 : other;
     if (!values.empty() && random.OneIn(2)) draft.Set(name, values);
   }

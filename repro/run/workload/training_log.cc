@@ -72,6 +72,21 @@ Verdict CheckTrainer(const TrainerRecord& record, SerialRunner& serial, AllowedS
   }
 }
 
+// A trainer's steps only rise, so a file that it alone writes must never go back to an earlier one.
+std::optional<Finding> CheckOrderOfSaves(const std::string& file, const SimFiles& files) {
+  int64_t latest = 0;
+  for (const std::string& contents : files.Versions(file)) {
+    const absl::StatusOr<Checkpoint> checkpoint = ParseCheckpoint(contents);
+    if (!checkpoint.ok()) continue;  // The check for torn files reports this.
+    if (checkpoint->progress.step < latest)
+      return Finding{"checkpoint: earlier save wins",
+                     absl::StrCat("'", file, "' held step ", latest, ", and then step ",
+                                  checkpoint->progress.step)};
+    latest = checkpoint->progress.step;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string NormalFileName(const std::string& file) {
@@ -99,6 +114,9 @@ Verdict TrainingLog::Check(SerialRunner& serial, const SimFiles& files) const {
     if (Verdict verdict = CheckTrainer(record, serial, allowed); !IsClean(verdict)) return verdict;
   }
   for (const auto& [file, states] : allowed) {
+    if (std::optional<Finding> finding =
+            IsContested(file) ? std::nullopt : CheckOrderOfSaves(file, files))
+      return finding;
     for (const std::string& contents : files.PossibleContents(file)) {
       if (states.contains(contents)) continue;
       const absl::Status read = ParseCheckpoint(contents).status();

@@ -200,6 +200,9 @@ std::optional<Finding> CheckBusyThreads(const RuntimeRecord& runtime,
   if (runtime.waiting_parts > 0 && runtime.workers > 1 && has_free_core)
     return finding("idle-worker", "a part of a parallel loop waits");
   for (const TaskRecord& task : runtime.tasks) {
+    // A task that was skipped has a thread while its work is being destroyed.
+    if (AnyActivity(activities, [&](const Activity& other) { return other.task == &task; }))
+      continue;
     // A caller takes the tasks of its own job, and one worker always takes submitted ones.
     const bool has_free_thread =
         HasHelpingCaller(task.job) ? !activities.contains(*task.job.starter) : busy.workers == 0;
