@@ -101,22 +101,41 @@ std::vector<ValueId> GraphEditor::Activations() const {
   return ids;
 }
 
-bool GraphEditor::IsPinnedInput(const Node& node, size_t input) const {
+namespace {
+
+// Returns which of the node's inputs its subgraphs pin. It walks each subgraph once for all inputs,
+// since a walk for each input would take exponential time in nested subgraphs.
+std::vector<bool> InputsPinnedBySubgraphs(const Node& node, const auto& pinned_in) {
+  std::vector<bool> inputs(node.inputs.size());
   for (const auto& [attribute, subgraph] : SubgraphsOf(node)) {
-    const std::vector<bool> pinned = PinnedIn(*subgraph);
+    const std::vector<bool> pinned = pinned_in(*subgraph);
     const auto is_pinned = [&](const Port& port) { return pinned[port.value]; };
     const auto captures = subgraph->inputs.end() - node.captures;
     // Any input may feed the state of a loop.
-    if (std::any_of(subgraph->inputs.begin(), captures, is_pinned) ||
-        (input >= node.own_inputs() &&
-         is_pinned(captures[static_cast<int64_t>(input - node.own_inputs())])))
-      return true;
+    if (std::any_of(subgraph->inputs.begin(), captures, is_pinned))
+      inputs.assign(inputs.size(), true);
+    for (int i = 0; i < node.captures; ++i) {
+      if (is_pinned(captures[i])) inputs[node.own_inputs() + i] = true;
+    }
   }
+  return inputs;
+}
+
+bool OperatorPinsInput(const GraphEditor& editor, const Node& node, size_t input) {
   // A model may bring an optional input that its operator's generator never draws.
-  if (RoleOf(node.op, input) == Role::kShape) return true;
-  const Generator* const generator = FindGenerator(generators(), node.op);
+  if (editor.RoleOf(node.op, input) == Role::kShape) return true;
+  const Generator* const generator = FindGenerator(editor.generators(), node.op);
   return generator == nullptr || (input < std::min<size_t>(node.own_inputs(), 32) &&
                                   (generator->pinned_inputs >> input & 1) != 0);
+}
+
+}  // namespace
+
+bool GraphEditor::IsPinnedInput(const Node& node, size_t input) const {
+  if (OperatorPinsInput(*this, node, input)) return true;
+  const std::vector<bool> by_subgraphs =
+      InputsPinnedBySubgraphs(node, [&](const Graph& inner) { return PinnedIn(inner); });
+  return input < by_subgraphs.size() && by_subgraphs[input];
 }
 
 std::vector<bool> GraphEditor::PinnedIn(const Graph& scope) const {
@@ -126,9 +145,11 @@ std::vector<bool> GraphEditor::PinnedIn(const Graph& scope) const {
     const bool feeds_pinned =
         std::ranges::any_of(node.outputs, [&](ValueId id) { return id != kNoValue && pinned[id]; });
     const OpDef& def = *catalog_->environment.registry.FindOp(node.op);
+    const std::vector<bool> by_subgraphs =
+        InputsPinnedBySubgraphs(node, [&](const Graph& inner) { return PinnedIn(inner); });
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != kNoValue &&
-          (IsPinnedInput(node, i) || (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
+      if (node.inputs[i] != kNoValue && (by_subgraphs[i] || OperatorPinsInput(*this, node, i) ||
+                                         (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
         pinned[node.inputs[i]] = true;
     }
   }
