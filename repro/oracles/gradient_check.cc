@@ -97,8 +97,10 @@ class LargestValueObserver final : public KernelObserver {
       if (!result.ok() || !IsFloat(output.dtype())) continue;
       const double coarseness =
           FormatOf(output.dtype()).epsilon / FormatOf(DType::kFloat64).epsilon;
-      for (const double x : ToDoubles(output))
+      for (const double x : ToDoubles(output)) {
+        if (x == -INFINITY) continue;  // That is how a mask hides a score, with no rounding.
         largest = std::isfinite(x) ? std::max(largest, std::abs(x) * coarseness) : INFINITY;
+      }
     }
   }
 

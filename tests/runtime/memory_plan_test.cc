@@ -74,7 +74,11 @@ TEST_F(Planner, GeneratedGraphsPassTheChecker) {
   const OperatorCatalog catalog{BuiltinGenerators(), runtime_->environment()};
   Random random(1);
   for (int i = 0; i < 200; ++i) {
-    const CaseGraph source = DrawWorkloadGraph(catalog, 24, random);
+    CaseGraph source = DrawWorkloadGraph(catalog, 24, random);
+    for (Port& input : source.graph.inputs) {  // A plan is for one set of shapes.
+      if (const auto data = source.data.find(input.name); data != source.data.end())
+        input.declared = DeclaredType::Exactly(data->second.type);
+    }
     const Case c{.graphs = {{"g", source}}, .threads = {{RunGraphStep{.graph = "g"}}}};
     const std::optional<Finding> finding =
         CheckPlan(Build(CaseData(c, {}).WithWeights(source).value(), 1 + i % 2));

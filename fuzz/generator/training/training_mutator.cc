@@ -43,8 +43,10 @@ TrainingMutator::TrainingMutator(const std::shared_ptr<const Registry>& registry
       catalog_{GeneratorsUnderTest(), runtime_->environment()} {
   for (Generator& generator : catalog_.generators) {
     const OpDef* const def = registry->FindOp(generator.op);
-    if (registry->FindGradient(generator.op) == nullptr &&
-        (def == nullptr || def->validate == nullptr))
+    // A function has the gradient of its body. That of LinearAttention is a Scan, which has none.
+    const bool has_differentiable_body =
+        def != nullptr && def->validate != nullptr && generator.op != "LinearAttention";
+    if (registry->FindGradient(generator.op) == nullptr && !has_differentiable_body)
       generator.frequency = 0;
   }
 }

@@ -386,6 +386,16 @@ constexpr auto kDepartures = std::to_array<Departure>({
        return n.opset >= 11 && SizeOf(n.type(0).dtype()) == 2 &&
               !(n.has_input(1) && n.has_input(2)) && HasInfiniteOperand(n, precision);
      }},
+    {" ConvTranspose ",
+     "evaluator: with SAME, its ConvTranspose adds no rows beyond the last window",
+     [](Asked n, DType) {
+       const Dims ones(n.type(0).rank() - 2, 1);
+       const Dims strides = n.Get("strides", ones), dilations = n.Get("dilations", ones);
+       for (size_t i = 0; i < ones.size() && PadsToSame(n); ++i) {
+         if (strides[i] > (n.type(1).dims()[2 + i] - 1) * dilations[i] + 1) return true;
+       }
+       return false;
+     }},
     {" Gelu HardSwish ", "evaluator: the constants of its Gelu and HardSwish are of fp32",
      [](Asked n, DType precision) {
        return precision == DType::kFloat64 && n.type(0).dtype() == DType::kFloat64;
