@@ -9,6 +9,7 @@
 #include "kernels/testing/fill.h"
 #include "repro/launch/verdict.h"
 #include "repro/oracles/model_file_check.h"
+#include "runtime/op/dispatch.h"
 #include "runtime/op/kernel_observer.h"
 #include "runtime/session/session.h"
 #include "sanitizers/seams/guarded_memory.h"

@@ -62,7 +62,7 @@ absl::StatusOr<Tensor> TakeReplyTensor(std::string_view& reply) {
   for (int64_t& dim : dims) dim = TakeReplyNumber(reply);
   ABSL_ASSIGN_OR_RETURN(const TensorType type, TensorType::Make(*dtype, std::move(dims)));
   if (reply.size() < type.bytes()) return Invalid("an output is cut short");
-  const std::span<const char> elements(reply.data(), type.bytes());
+  const auto elements = std::span(reply).first(type.bytes());
   reply.remove_prefix(elements.size());
   return Tensor::FromBytes(type, std::as_bytes(elements));
 }

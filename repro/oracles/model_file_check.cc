@@ -164,7 +164,7 @@ void ClearWeights(Graph& graph) {
 absl::StatusOr<std::filesystem::path> SaveAmongOthers(const Graph& graph,
                                                       const SaveOptions& options,
                                                       const MemoryFolder& folder, Random& random) {
-  const std::filesystem::path path = folder.path() / (random.OneIn(4) ? "new/m.onnx" : "m.onnx");
+  std::filesystem::path path = folder.path() / (random.OneIn(4) ? "new/m.onnx" : "m.onnx");
   const auto save_other = [&] {
     return SaveModel(WithEachGraphEdited(graph, ClearWeights), path,
                      random.OneIn(2) ? options : SaveOptions{.max_model_bytes = 0});
@@ -172,7 +172,7 @@ absl::StatusOr<std::filesystem::path> SaveAmongOthers(const Graph& graph,
   if (random.OneIn(4)) ABSL_RETURN_IF_ERROR(save_other());
   ABSL_RETURN_IF_ERROR(SaveModel(graph, path, options));
   if (!random.OneIn(4)) return path;
-  const std::filesystem::path copy = path.parent_path() / "copy.onnx";
+  std::filesystem::path copy = path.parent_path() / "copy.onnx";
   std::error_code error;
   if (!std::filesystem::copy_file(path, copy, error))
     return absl::UnavailableError(error.message());
@@ -232,7 +232,7 @@ Verdict CheckLoading(const EncodedModel& model, EncodingChoices& choices, Alloca
       model, choices.Has(Transformation::kFromBytes), uses_allocator ? &allocator : nullptr,
       choices.Applies(Transformation::kAllocator) ? &registry : nullptr);
   if (uses_allocator && absl::IsResourceExhausted(graph.status())) return graph.status();
-  const std::optional<Finding> wrong_list = files.CheckListOfDataFiles();
+  std::optional<Finding> wrong_list = files.CheckListOfDataFiles();
   files.Truncate();
   if (std::optional<Finding> finding = CompareLoadedGraph("loaded-model", model.graph, graph))
     return finding;

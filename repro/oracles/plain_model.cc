@@ -390,7 +390,7 @@ class PlainInterpreter {
       mask.ratio = in.size() > 1 && in[1] != nullptr ? tape_[in[1]->ids[0]]
                                                      : NodeContext{node}.Float("ratio", 0.5F);
       for (size_t i = 0; const uint64_t bits : ToInt64s(record->second)) {
-        const int shift = std::max(static_cast<int>(std::bit_width(bits)) - 2 - mask.execution, 0);
+        const int shift = std::max(std::bit_width(bits) - 2 - mask.execution, 0);
         mask.kept[i++] = (bits >> shift & 1) != 0;
       }
       outcome_.masks.push_back(mask);

@@ -59,10 +59,10 @@ Verdict CheckTensorFile(const Tensor& tensor, const std::string& name, EncodingC
   const std::string file = is_npy ? random.OneOf({"t.npy", "t.pb.NPY", "new/t.npy"})
                                   : random.OneOf({"t.pb", "t.npy.PB"});
   ABSL_ASSIGN_OR_RETURN(const MemoryFolder folder, MemoryFolder::Create());
-  const absl::Status written =
-      random.OneIn(2) ? WriteTensorFile(folder.path() / file, tensor, name)
-                      : folder.Write(file, is_npy ? EncodeNpy(tensor, random)
-                                                  : EncodeTensor(tensor, name, choices));
+  absl::Status written = random.OneIn(2)
+                             ? WriteTensorFile(folder.path() / file, tensor, name)
+                             : folder.Write(file, is_npy ? EncodeNpy(tensor, random)
+                                                         : EncodeTensor(tensor, name, choices));
   if (absl::IsUnavailable(written)) return written;
   if (!written.ok()) return Finding{signature, std::string(written.message())};
   const absl::StatusOr<NamedTensor> read = ReadNamedTensorFile(folder.path() / file);

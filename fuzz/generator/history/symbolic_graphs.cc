@@ -262,6 +262,7 @@ class SymbolicScope {
   void AddReshape() {
     const SymbolicTensor x = PickTensor();
     std::vector<SymbolicNumber> sizes;
+    sizes.reserve(x.shape.size() + 1);
     for (int64_t axis = 0; axis < std::ssize(x.shape); ++axis) sizes.push_back(SizeOfAxis(x, axis));
     if (sizes.size() == 1) sizes.push_back({List({1}), {1}});
     random_.Shuffle(sizes);

@@ -37,7 +37,7 @@ cublasOperation_t OperationOf(bool transposed) { return transposed ? CUBLAS_OP_T
 // A long sum is made in blocks, each of which a call adds to the output. A term then passes through
 // the roundings of its block, and through one for each later block.
 absl::StatusOr<int64_t> TermsPerCall(const KernelRequest& request, int64_t depth) {
-  const absl::Status is_short = RequireVendorSum(depth, request.tuning);
+  absl::Status is_short = RequireVendorSum(depth, request.tuning);
   if (is_short.ok()) return depth;
   const int64_t block = request.tuning.longest_sum_of_products / 2;
   // An output in half precision would round the sum after each block.

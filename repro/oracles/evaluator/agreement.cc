@@ -156,7 +156,7 @@ std::vector<Tensor> ComparableOperands(const AskedNode& node) {
     for (double& x : values) {
       // The mantissa keeps the sign, and keeps values that are close to each other close.
       int exponent = 0;
-      if (!(std::abs(x) <= largest && std::abs(x) >= 1 / kLargestWithBound))
+      if (std::isnan(x) || std::abs(x) > largest || std::abs(x) < 1 / kLargestWithBound)
         x = std::isfinite(x) ? std::frexp(x, &exponent) : 0.75;
     }
     // A function's body would round each step to a half, which the evaluator does not do.

@@ -65,7 +65,8 @@ bool CastLeavesTheRange(Asked n, DType /*precision*/) {
   }
   if (IsOfIntegers(n) || !to || IsFloat(*to) || to == DType::kBool) return false;
   const auto [low, end] = IntegerRange(*to);
-  return AnyElement(n, 0, [&](double x) { return !(std::trunc(x) >= low && x < end); });
+  return AnyElement(n, 0,
+                    [&](double x) { return std::isnan(x) || std::trunc(x) < low || x >= end; });
 }
 
 // One spatial axis of a pool, as its attributes give it.
@@ -483,13 +484,13 @@ constexpr auto kDepartures = std::to_array<Departure>({
     {" Resize ", "evaluator: it does not crop an axis that keeps its length",
      [](Asked n, DType) {
        int axis = 0;
-       return TransformsBy(n, "tf_crop_and_resize") &&
-              AnyResizedAxis(n, [&](double input, double length) {
-                const std::vector<double> region = ToDoubles(*n.constant(1));
-                const double start = region[axis], end = region[region.size() / 2 + axis];
-                ++axis;
-                return input == length && (start != 0 || end != 1);
-              });
+       if (!TransformsBy(n, "tf_crop_and_resize")) return false;
+       return AnyResizedAxis(n, [&](double input, double length) {
+         const std::vector<double> region = ToDoubles(*n.constant(1));
+         const double start = region[axis], end = region[region.size() / 2 + axis];
+         ++axis;
+         return input == length && (start != 0 || end != 1);
+       });
      }},
 });
 

@@ -115,7 +115,8 @@ class ClassifierScenario : Scenario {
 
   // `first` is the number of training steps that the run began with.
   void CheckReport(const ClassifierStep& seen, int64_t first) {
-    if (!Expect(seen.step == ++done_ && done_ <= std::ssize(taken_), "classifier: wrong step",
+    ++done_;
+    if (!Expect(seen.step == done_ && done_ <= std::ssize(taken_), "classifier: wrong step",
                 absl::StrCat("it reports step ", seen.step, " of ", taken_.size())))
       return;
     const auto epoch_of = [&](int64_t index) { return taken_[index].span.begin / step_.examples; };

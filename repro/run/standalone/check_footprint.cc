@@ -325,7 +325,7 @@ class FootprintChecker {
     const auto plans = std::make_shared<ParallelPlanWatch>();
     LentSession tight(/*misaligned=*/false);
     ABSL_RETURN_IF_ERROR(Start(tight, limit, static_cast<int>(step_.workers), plans));
-    const Verdict verdict = RunUnderBudget(tight, limit);
+    Verdict verdict = RunUnderBudget(tight, limit);
     tight.runtime->Close();
     if (plans->finding) return plans->finding;
     if (!IsClean(verdict)) return verdict;

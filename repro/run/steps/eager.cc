@@ -152,8 +152,8 @@ IssuedNode IssueNode(const StepContext& context, const Eager& eager, const Node&
   op.shapes.empty() ? context.watch().ExpectNoWait("eager", issue) : issue();
   if (is_foreign) {
     // Reading a shape from the other runtime may fail in any of its ways.
-    if (issued.ok() || !(IsBadInput(issued.status()) || !op.shapes.empty() ||
-                         context.IsExcused(issued.status(), *runtime.history)))
+    if (issued.ok() || (!IsBadInput(issued.status()) && op.shapes.empty() &&
+                        !context.IsExcused(issued.status(), *runtime.history)))
       context.Report(
           Finding{"foreign-tensor", "the operator gives " + StatusText(issued.status())});
     return {};
@@ -350,7 +350,7 @@ HandleOr Take(const StepContext& context, const UploadStep& step) {
   ABSL_ASSIGN_OR_RETURN(Tensor elements, step.shape
                                              ? Tensor::From<int64_t>({2}, {2, 3})
                                              : MakeFilled(type, {FillRule::kUniform, step.seed}));
-  const std::shared_ptr<TensorHandle> uploaded = UploadSmallTensor(context, std::move(elements));
+  std::shared_ptr<TensorHandle> uploaded = UploadSmallTensor(context, std::move(elements));
   if (uploaded == nullptr || !step.negate) return uploaded;
   const SerialOperator op{{.op = "Neg", .outputs = {0}},
                           runtime.small_eager->opset(),
@@ -361,7 +361,7 @@ HandleOr Take(const StepContext& context, const UploadStep& step) {
     CheckRefusedOperator(context, op, negated.status());
     return nullptr;
   }
-  const auto handle = NewTensorHandle(*std::move(negated), runtime);
+  auto handle = NewTensorHandle(*std::move(negated), runtime);
   // No other step knows the input, so the operator's place in the order does not matter.
   context.CheckLater(Journal::kAnyTime, [op, target = handle->serial](SerialRunner& serial) {
     UpdateSerially(op, {target}, {}, /*may_be_cancelled=*/false, serial);
@@ -435,7 +435,7 @@ HandleOr Take(const StepContext& context, const SnapshotStep& /*step*/) {
 HandleOr Take(const StepContext& context, const FetchStep& /*step*/) {
   const auto& tensor = context.subject<TensorHandle>();
   const Future<Tensor> future = FetchTensor(context, tensor);
-  const auto handle = NewTensorFuture(context, future, History::OwnedBy(tensor.history), tensor);
+  auto handle = NewTensorFuture(context, future, History::OwnedBy(tensor.history), tensor);
   handle->fetched = future;
   return handle;
 }

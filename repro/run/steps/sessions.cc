@@ -193,7 +193,7 @@ HandleOr RunOrSubmit(const StepContext& context, const SessionHandle& session) {
   if (!step.Is<SubmitStep>())
     return CheckRun(context, std::move(run), *session.history,
                     WatchedRun(context, session, std::move(inputs)));
-  const std::shared_ptr<RunFuture> handle = WatchedSubmit(context, session, std::move(inputs));
+  std::shared_ptr<RunFuture> handle = WatchedSubmit(context, session, std::move(inputs));
   handle->run = std::move(run);
   return handle;
 }
