@@ -20,7 +20,8 @@ SAMPLE_INTERVAL = 8
 
 def sample(programs: Path, target: str, count: int, folder: Path) -> list[Path]:
     """Runs a fuzzer and returns some of its cases, each named after its trace hash."""
-    runs = f"-runs={SAMPLE_INTERVAL * (count + count // 4 + 1)}"
+    # Inputs that run on real threads, or without a schedule, are not sampled.
+    runs = f"-runs={SAMPLE_INTERVAL * (2 * count + 1)}"
     command = [str(programs / f"fuzz_{target}"), f"--sample={folder / target}", runs, "-seed=1"]
     subprocess.run(command, cwd=folder, check=True, capture_output=True)
     return sorted((folder / target).iterdir())[:count]
