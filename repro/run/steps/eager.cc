@@ -149,7 +149,9 @@ IssuedNode IssueNode(const StepContext& context, const Eager& eager, const Node&
   const bool must_be_refused = runtime.history->MustRefuseWork();
   absl::StatusOr<Issued> issued;
   const auto issue = [&] { issued = eager.Issue(std::move(call)); };
-  op.shapes.empty() ? context.watch().ExpectNoWait("eager", issue) : issue();
+  // Issuing waits for each input that decides a shape, and a function does not say which those are.
+  const bool may_wait = !op.shapes.empty() || (def != nullptr && def->expand != nullptr);
+  may_wait ? issue() : context.watch().ExpectNoWait("eager", issue);
   if (is_foreign) {
     // Reading a shape from the other runtime may fail in any of its ways.
     if (issued.ok() || (!IsBadInput(issued.status()) && op.shapes.empty() &&
