@@ -108,7 +108,10 @@ void EngineWatch::NoteClosed(const RuntimeRecord& record, const Runtime& runtime
   Check([&] { return CheckClosedEngine(record, activities_, "Close", !trains_); });
   if (!is_only_user()) return;
   const MemoryStats stats = runtime.memory_stats();
-  if (stats.live_bytes == 0 && stats.reserved_bytes > 0 && is_only_user())
+  if (stats.live_bytes > 0 || stats.reserved_bytes == 0) return;
+  // A live buffer of no bytes rightly keeps its chunk, so only what can be trimmed counts.
+  runtime.Trim();
+  if (runtime.memory_stats().reserved_bytes < stats.reserved_bytes && is_only_user())
     journal_.Report(Finding{"leak: cached memory",
                             absl::StrCat(stats.reserved_bytes, " bytes are left after Close")});
 }
