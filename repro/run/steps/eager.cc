@@ -10,6 +10,7 @@
 #include "repro/run/steps/sessions.h"
 #include "runtime/graph/structure.h"
 #include "runtime/graph/subgraph.h"
+#include "runtime/op/registry.h"
 
 namespace temper {
 namespace {
