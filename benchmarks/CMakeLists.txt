@@ -11,3 +11,4 @@ foreach(name cnn engine memory models pretrained shapes training)
 endforeach()
 temper_target(operators_benchmark EXECUTABLE SOURCES operators_benchmark.cc
               LINK temper_peer temper_generator benchmark::benchmark)
+temper_target(gpu_benchmark EXECUTABLE SOURCES gpu_benchmark.cc LINK temper_repro)

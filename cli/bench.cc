@@ -68,6 +68,30 @@ void AddSeries(const std::vector<MadeInputs>& series, const PassTimes& first,
   }
 }
 
+// Adds what the GPU was asked to do in one run, on average.
+void AddGpuCounts(const GpuCounts& counts, int64_t runs, Report& report) {
+  const auto per_run = [&](int64_t total) {
+    return static_cast<double>(total) / static_cast<double>(runs);
+  };
+  const GpuCounts::Launch& launch = counts.least_parallel;
+  Json& json = report.json["gpu"] = {{"uploads", per_run(counts.uploads.count)},
+                                     {"upload_bytes", per_run(counts.uploads.bytes)},
+                                     {"downloads", per_run(counts.downloads.count)},
+                                     {"download_bytes", per_run(counts.downloads.bytes)},
+                                     {"waits", per_run(counts.waits)},
+                                     {"least_parallel", nullptr}};
+  absl::StrAppendFormat(
+      &report.text, "each run: uploads %g (%.0f bytes), downloads %g (%.0f bytes), host waits %g\n",
+      per_run(counts.uploads.count), per_run(counts.uploads.bytes), per_run(counts.downloads.count),
+      per_run(counts.downloads.bytes), per_run(counts.waits));
+  if (launch.elements == 0) return;
+  json["least_parallel"] = {
+      {"kernel", launch.kernel}, {"threads", launch.threads}, {"elements", launch.elements}};
+  absl::StrAppendFormat(&report.text,
+                        "least parallel launch: %s, with %d threads for %d elements\n",
+                        launch.kernel, launch.threads, launch.elements);
+}
+
 class BenchCommand final : public Command {
  public:
   Help help() const override {
@@ -100,13 +124,16 @@ class BenchCommand final : public Command {
 
     // On a GPU the timer waits for each kernel, so there the whole model is timed in separate runs.
     const bool has_gpu = runtime->gpu() != nullptr;
+    if (has_gpu) runtime->gpu()->TakeCounts();
     ABSL_ASSIGN_OR_RETURN(const std::vector<PassTimes> later,
                           TimeLaterPasses(*session, has_gpu ? nullptr : timer.get()));
+    const GpuCounts counts = has_gpu ? runtime->gpu()->TakeCounts() : GpuCounts();
     if (has_gpu) ABSL_RETURN_IF_ERROR(TimeLaterPasses(*session, timer.get()).status());
     Report report{.json = ShapesJson(series_[0])};
     AddTable(timer->Timings(), report);
     AddSeries(series_, first, later, report);
     AddTotals(*runtime, first, later, report);
+    if (has_gpu) AddGpuCounts(counts, runs_ * std::ssize(series_), report);
     return report;
   }
 

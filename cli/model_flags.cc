@@ -1,6 +1,7 @@
 #include "cli/model_flags.h"
 
 #include <algorithm>
+#include <limits>
 #include <utility>
 
 #include "kernels/testing/custom.h"
@@ -51,6 +52,7 @@ void RuntimeFlags::Declare(Flags& flags) {
                 "Threads for kernels and branches; 0 means one per core");
   flags.Choice("--device", device_, kDeviceNames,
                "Where kernels run; simgpu is a slow GPU in software");
+  flags.Integer("--gpu", gpu_, 0, std::numeric_limits<int>::max(), "Which GPU --device cuda uses");
   flags.Integer("--streams", streams_, 1, kMaxStreams,
                 "A GPU's streams for kernels, and the per-device engine's threads");
   flags.Switch("--tf32", tf32_,
@@ -69,7 +71,8 @@ absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
   const Placement engine = EnumNamed<Placement, '-'>(engine_).value();
   const auto device =
       static_cast<Device>(std::ranges::find(kDeviceNames, device_) - kDeviceNames.begin());
-  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu, OpenDevice(device));
+  ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu,
+                        OpenDevice(device, nullptr, static_cast<int>(gpu_)));
   return Runtime::Create(RegistryUnderTest(), {.threads = static_cast<int>(threads_),
                                                .engine = engine,
                                                .streams = static_cast<int>(streams_),

@@ -33,6 +33,7 @@ class RuntimeFlags {
  private:
   int64_t threads_ = 0;
   std::string device_ = "cpu";
+  int64_t gpu_ = 0;
   int64_t streams_ = 1;
   bool tf32_ = false;
   std::string engine_ = "pooled";

@@ -104,7 +104,7 @@ function(temper_cuda_module name)
   list(TRANSFORM TEMPER_CUDA_LIBRARIES PREPEND "-Xlinker=-rpath=" OUTPUT_VARIABLE search_paths)
   add_custom_command(OUTPUT ${folder}/lib${name}.so
     COMMAND ${TEMPER_NVCC} -ccbin ${TEMPER_CUDA_HOST_COMPILER} -std=c++20 -O2 -shared
-            -Werror all-warnings -Xcompiler -fPIC -cudart shared -I ${PROJECT_SOURCE_DIR}
+            --expt-relaxed-constexpr -Werror all-warnings -Xcompiler -fPIC -cudart shared -I ${PROJECT_SOURCE_DIR}
             ${search_paths}
             -gencode arch=compute_75,code=compute_75 -gencode arch=compute_90,code=sm_90
             -MMD -MF ${name}.d -o ${folder}/lib${name}.so ${name}.cu

@@ -39,7 +39,7 @@ temper_target(temper_kernels
   OPTIONS ${TEMPER_EDGE_COVERAGE} ${TEMPER_KERNEL_OPTIONS})
 
 if(TEMPER_HAS_CUDA)
-  temper_cuda_module(temper_cuda ${bodies})
+  temper_cuda_module(temper_cuda ${bodies} ${PROJECT_SOURCE_DIR}/runtime/train/update_body.cc)
   temper_target(temper_cuda_host SOURCES backends/cuda/*.cc ${vendor_files}
                 EXCLUDE without_toolkit PCH cuda LINK temper_kernels ${CMAKE_DL_LIBS} OPTIONS ${TEMPER_EDGE_COVERAGE})
   add_dependencies(temper_cuda_host temper_cuda)

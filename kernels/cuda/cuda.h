@@ -18,9 +18,10 @@ namespace reasons {
 inline constexpr std::string_view kNoGpu = "no_gpu";
 }  // namespace reasons
 
-// Returns the first GPU that CUDA_VISIBLE_DEVICES leaves visible, for RuntimeOptions::gpu. The
-// first call loads CUDA's libraries. Fails with Unavailable, and says why, if Temper was built
-// without CUDA, or if the libraries, the driver or a device is missing. Any thread may call this.
-absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda();
+// Returns a GPU for RuntimeOptions::gpu. `device` counts those that CUDA_VISIBLE_DEVICES leaves
+// visible, and one beyond them is InvalidArgument. The first call loads CUDA's libraries. Fails
+// with Unavailable, and says why, if Temper was built without CUDA, or if the libraries or the
+// driver are missing, or there is no GPU. Any thread may call this.
+absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda(int device = 0);
 
 }  // namespace temper

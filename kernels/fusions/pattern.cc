@@ -2,12 +2,12 @@
 
 namespace temper {
 
-void Pattern::ForEach(Graph& graph, const Environment& environment,
+void Pattern::ForEach(Graph& graph, const Environment& environment, DType dtype,
                       std::span<const Match> matches) {
   Pattern pattern(graph, environment);
   for (auto index = static_cast<int>(graph.nodes.size()); index-- > 0;) {
     const ValueId result = graph.nodes[index].outputs[0];
-    if (pattern.erased_[index] || pattern.DTypeOf(result) != DType::kFloat32) continue;
+    if (pattern.erased_[index] || pattern.DTypeOf(result) != dtype) continue;
     for (const Match match : matches) {
       pattern.members_.assign(1, index);
       std::optional<Node> fused = match(pattern);

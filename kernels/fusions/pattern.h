@@ -10,15 +10,16 @@
 
 namespace temper {
 
-// A group of nodes that together compute one fp32 value, for a fusion to replace. It is matched
+// A group of nodes that together compute one value, for a fusion to replace. It is matched
 // backwards from its last node, the root.
 class Pattern : public ValueQueries {
  public:
   using Match = std::optional<Node> (*)(Pattern&);
 
-  // Tries each of `matches` with each node as the root, the last node first. If one returns a node,
-  // and the root's output is not empty, that node replaces all members.
-  static void ForEach(Graph& graph, const Environment& environment, std::span<const Match> matches);
+  // Tries each of `matches` with each node that computes a `dtype` as the root, the last first. If
+  // one returns a node, and the root's output is not empty, that node replaces all members.
+  static void ForEach(Graph& graph, const Environment& environment, DType dtype,
+                      std::span<const Match> matches);
 
   const Node& root() const { return graph_.nodes[members_.front()]; }
   ValueId result() const { return root().outputs[0]; }
@@ -28,11 +29,18 @@ class Pattern : public ValueQueries {
   // As Peek, and makes the node a member. The caller must see to it that all uses are by members.
   const Node* Take(ValueId value, std::string_view op, int uses = 1);
 
+  // Returns whether the value is a fixed scalar, and is `number` as its element type rounds that.
+  bool IsNumber(ValueId value, float number) const {
+    return FixedScalar(value) == (DTypeOf(value) == DType::kFloat16
+                                      ? static_cast<float>(static_cast<_Float16>(number))
+                                      : number);
+  }
+
   // If one of the two inputs of `node` satisfies `other`, returns the remaining input. Otherwise,
   // or if `node` is null, returns kNoValue.
   static ValueId Besides(const Node* node, absl::FunctionRef<bool(ValueId)> other);
   ValueId Besides(const Node* node, float constant) const {
-    return Besides(node, [&](ValueId id) { return FixedScalar(id) == constant; });
+    return Besides(node, [&](ValueId id) { return IsNumber(id, constant); });
   }
   ValueId Besides(const Node* node, ValueId other) const {
     return Besides(node, [&](ValueId id) { return id == other; });

@@ -15,8 +15,8 @@ ValueId TakeErf(Pattern& pattern, ValueId value) {
   const Node* const erf = pattern.Take(value, "Erf");
   if (erf == nullptr) return kNoValue;
   if (const Node* const div = pattern.Take(erf->inputs[0], "Div"))
-    return pattern.FixedScalar(div->inputs[1]) == std::numbers::sqrt2_v<float> ? div->inputs[0]
-                                                                               : kNoValue;
+    return pattern.IsNumber(div->inputs[1], std::numbers::sqrt2_v<float>) ? div->inputs[0]
+                                                                          : kNoValue;
   return pattern.Besides(pattern.Take(erf->inputs[0], "Mul"), std::numbers::sqrt2_v<float> / 2);
 }
 
@@ -73,13 +73,12 @@ std::optional<Node> MatchSilu(Pattern& pattern) {
 absl::Status FuseTransformerBlocks(Graph& graph, const Environment& environment) {
   // Before opset 7, an attribute may align a broadcast differently from what the patterns assume.
   if (graph.opset < 7) return absl::OkStatus();
-  std::vector<Pattern::Match> matches = {MatchGelu<0>, MatchGelu<1>, MatchSilu};
-  // The GPU has kernels for the parts of these patterns, but none for the fused operators.
-  if (environment.gpu == nullptr) {
-    matches.insert(matches.end(), {MatchLayerNorm, MatchRmsNorm, MatchRotationByConcat,
-                                   MatchRotationOfHalves, MatchAttention});
-  }
-  Pattern::ForEach(graph, environment, matches);
+  std::vector<Pattern::Match> matches = {MatchGelu<0>,   MatchGelu<1>, MatchSilu,
+                                         MatchLayerNorm, MatchRmsNorm, MatchAttention};
+  // Only the GPU has tuned kernels for all of these in fp16.
+  if (environment.gpu != nullptr) Pattern::ForEach(graph, environment, DType::kFloat16, matches);
+  matches.insert(matches.end() - 1, {MatchRotationByConcat, MatchRotationOfHalves});
+  Pattern::ForEach(graph, environment, DType::kFloat32, matches);
   return absl::OkStatus();
 }
 

@@ -3,6 +3,7 @@
 #include "kernels/common/shapes.h"
 #include "runtime/op/resolve.h"
 #include "runtime/passes/shape_trace.h"
+#include "runtime/tensor/convert.h"
 
 namespace temper {
 
@@ -43,7 +44,8 @@ bool ValueQueries::IsAllOnes(ValueId value, int except_last) const {
 }
 
 bool ValueQueries::IsScalar(ValueId value) const {
-  return graph_.values[value].constant.present() && DTypeOf(value) == DType::kFloat32 &&
+  return graph_.values[value].constant.present() &&
+         (DTypeOf(value) == DType::kFloat32 || DTypeOf(value) == DType::kFloat16) &&
          IsAllOnes(value);
 }
 
@@ -64,7 +66,7 @@ int64_t ValueQueries::SizeOf(ValueId value, int axis) const {
 
 float ValueQueries::ValueOfScalar(ValueId value) const {
   if (environment_.trace != nullptr) environment_.trace->PinElements(value);
-  return graph_.values[value].constant.data<float>()[0];
+  return static_cast<float>(ToDoubles(graph_.values[value].constant)[0]);
 }
 
 std::optional<Dims> ValueQueries::IntsOf(const Node& node, std::string_view attribute,

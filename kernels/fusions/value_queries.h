@@ -27,7 +27,8 @@ class ValueQueries {
   bool IsEmpty(ValueId value) const;
   // Returns whether every axis but the last `except_last` has size 1.
   bool IsAllOnes(ValueId value, int except_last = 0) const;
-  // Returns whether the value is an fp32 constant with one element, which may follow from shapes.
+  // Returns whether the value is an fp32 or fp16 constant with one element, which may follow from
+  // shapes.
   bool IsScalar(ValueId value) const;
   // Returns whether the value is a constant that follows from no shape which may change.
   bool IsFixed(ValueId value) const;

@@ -32,7 +32,7 @@ struct CaseRuntime {
   bool is_tight() const {
     return limit_bytes() < kAmpleMemory || (device_total != 0 && device_free < kAmpleMemory);
   }
-  // The most scratch memory of one cuDNN algorithm, whether it is stated or the default.
+  // The most scratch memory of one cuDNN engine, whether it is stated or the default.
   size_t workspace_limit() const {
     return workspace_bytes != 0 ? workspace_bytes : std::max<int64_t>(limit_bytes() / 4, 1);
   }

@@ -168,7 +168,7 @@ class ReferenceChecker {
           (i == 0 || (generator != nullptr && generator->bounds_every_output)) &&
           result_.values[id].type() == expected[i].type();
       const ReferenceOutput reference{graph_,      node,         inputs, input_tolerances,
-                                      expected[i], environment_, i};
+                                      expected[i], environment_, i,      outcome.fused};
       Tolerance tolerance = has_tolerance ? ToleranceOf(reference, generator, kernel) : Tolerance();
       if (outcome.fused) {
         tolerances_[id] = std::move(tolerance);

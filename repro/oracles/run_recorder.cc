@@ -44,11 +44,13 @@ void RunRecorder::BeforePlan(const Plan& plan) {
 
 void RunRecorder::Watch(const KernelCall& call) {
   for (const Tensor& input : call.inputs) {
-    if (memory_ != nullptr && input.present()) memory_->SetWritable(input.bytes().data(), false);
+    if (memory_ != nullptr && input.present())
+      memory_->SetWritable(input.buffer().data.get(), false);
   }
   // A kernel that appends writes into the block of an input, as does a run whose output is bound.
   for (const Tensor& output : call.outputs) {
-    if (memory_ != nullptr && output.present()) memory_->SetWritable(output.bytes().data(), true);
+    if (memory_ != nullptr && output.present())
+      memory_->SetWritable(output.buffer().data.get(), true);
   }
   BeginLocatingFaults(call);
 }
@@ -93,7 +95,7 @@ void RunRecorder::AfterSubgraph() {
 
 void RunRecorder::Keep(const KernelCall& call) {
   if (std::ranges::any_of(call.outputs,
-                          [](const Tensor& output) { return !output.bytes().empty(); }))
+                          [](const Tensor& output) { return !output.buffer().bytes().empty(); }))
     ++launches_[{call.def.op, call.def.name,
                  (call.inputs.empty() ? call.outputs[0] : call.inputs[0]).dtype()}];
   // Fetching an upload's result would wait for the upload, and so hide a later kernel that fails to
@@ -102,13 +104,12 @@ void RunRecorder::Keep(const KernelCall& call) {
   for (size_t i = 0; i < call.outputs.size(); ++i) {
     const ValueId id = call.node.outputs[i];
     if (id == kNoValue || call.graph.values[id].origin == kNoValue) continue;
-    absl::StatusOr<Tensor> copy = call.def.writes_gpu()
-                                      ? CopyFromGpu(call.outputs[i], *call.gpu)
-                                      : PlainCopy(call.outputs[i], call.graph.values[id].layout);
+    const absl::StatusOr<Tensor> on_host = call.outputs[i].ToHost();
     // A failed copy needs no report, since a GPU that has failed also fails the run.
-    if (copy.ok())
-      record_.computed[call.graph.values[id].origin] = {*std::move(copy), call.def.op,
-                                                        call.def.name, std::string(call.detail)};
+    if (on_host.ok())
+      record_.computed[call.graph.values[id].origin] = {
+          PlainCopy(*on_host, call.graph.values[id].layout), call.def.op, call.def.name,
+          std::string(call.detail)};
   }
 }
 

@@ -1,6 +1,7 @@
 #include "repro/oracles/tolerance.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 
@@ -135,6 +136,18 @@ std::optional<Mismatch> FindExactMismatch(const Tensor& expected, const Tensor& 
   return description ? std::optional(Mismatch{*description}) : std::nullopt;
 }
 
+bool HoldsMarkerOfAnySign(const Tensor& tensor) {
+  if (!tensor.present() || !IsFloat(tensor.dtype())) return false;
+  const size_t size = SizeOf(tensor.dtype());
+  for (size_t at = 0; at < tensor.bytes().size(); at += size) {
+    const std::span<const std::byte> bytes = tensor.bytes().subspan(at, size);
+    if ((bytes.back() | std::byte{0x80}) == kMarker &&
+        std::ranges::count(bytes.first(size - 1), kMarker) == std::ssize(bytes) - 1)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Tolerance ToleranceOf(const ReferenceOutput& reference, const Generator* generator,
@@ -168,12 +181,18 @@ Tolerance ToleranceOf(const ReferenceOutput& reference, const Generator* generat
 
   const ErrorBound bound = has_bound ? generator->bound(request) : ErrorBound();
   tolerance.roundings += bound.roundings;
-  if (tolerance.roundings > 0) AddRounding(reference, bound, tolerance);
+  // Kernels compute in fp32, so arithmetic whose half is never stored is spared that rounding.
+  const bool skips_rounding =
+      reference.is_fused && reference.output.dtype() == DType::kFloat16 &&
+      std::ranges::count(std::array{"Add", "Sub", "Mul", "Div"}, reference.node.op) > 0;
+  if (tolerance.roundings > 0 || skips_rounding) AddRounding(reference, bound, tolerance);
   AddStatedTolerance(reference, kernel, tolerance.absolute);
   RequireSpreadNans(reference, tolerance.absolute);
+  tolerance.inherits_marker = std::ranges::any_of(reference.inputs, HoldsMarkerOfAnySign);
   if (std::ranges::all_of(tolerance.absolute, [](double absolute) { return absolute == 0; })) {
     return {.signed_zeros =
-                generator != nullptr && generator->bound == nullptr && !generator->compares_values};
+                generator != nullptr && generator->bound == nullptr && !generator->compares_values,
+            .inherits_marker = tolerance.inherits_marker};
   }
   return tolerance;
 }
@@ -201,7 +220,8 @@ std::optional<Mismatch> FindMismatch(const Tensor& expected, const Tensor& actua
     const double allowed = tolerance.exact() ? 0 : tolerance.absolute[i];
     if (std::ranges::equal(bytes, expected.bytes().subspan(i * size, size))) continue;
     // The marker is a NaN, but no tolerance excuses an element that was never written.
-    const bool marked = std::ranges::count(bytes, kMarker) == std::ssize(bytes);
+    const bool marked =
+        std::ranges::count(bytes, kMarker) == std::ssize(bytes) && !tolerance.inherits_marker;
     const bool flipped_zero = tolerance.signed_zeros && wanted[i] == 0 && got[i] == 0;
     const bool close =
         Same(wanted[i], got[i]) || allowed == kUndefined || std::abs(wanted[i] - got[i]) <= allowed;

@@ -32,6 +32,8 @@ struct Tolerance {
   double roundings = 0;
   double underflow = 0;
   bool signed_zeros = false;  // Whether 0 and -0 differ.
+  // An input holds a NaN that is kMarker but for its sign, as CUDA's NaN is, and may pass it on.
+  bool inherits_marker = false;
 };
 
 // One output of a node, as the reference kernel computed it.
@@ -46,6 +48,7 @@ struct ReferenceOutput {
   const Tensor& output;
   const Environment& environment;
   size_t output_index = 0;
+  bool is_fused = false;  // The optimized run never stored this output.
 };
 
 // Returns the tolerance of the output when `kernel` computes it. `generator` may be null.

@@ -32,6 +32,7 @@ struct ProcessState {
   std::mutex mutex;
   std::list<Registration> registrations;
   std::set<std::string> vendor_uses;
+  std::vector<const void*> kept_objects;
   bool exiting = false;
   // Held around each call of Abseil's log, so that fork never copies Abseil's locks while held.
   std::mutex log_mutex;
@@ -129,6 +130,16 @@ void UnregisterThreadOwner(const ThreadOwner& owner) {
 void Abandon(const ThreadOwner& owner) {
   const std::scoped_lock lock(State().mutex);
   for (Registration& entry : State().registrations) entry.abandoned |= entry.owner.get() == &owner;
+}
+
+bool IsProcessExiting() {
+  const std::scoped_lock lock(State().mutex);
+  return State().exiting;
+}
+
+void KeepUntilProcessEnds(const void* object) {
+  const std::scoped_lock lock(State().mutex);
+  State().kept_objects.push_back(object);
 }
 
 void JoinAbandonedThreads() {

@@ -38,6 +38,12 @@ void JoinAbandonedThreads();
 // destructors of those statics.
 void KeepExitHookAheadOf(std::string use);
 
+// Returns whether the exit hook has begun. A vendor's library may then have destroyed its statics.
+bool IsProcessExiting();
+// For a vendor's object that can no longer be destroyed safely. It stays reachable, as memory that
+// the process holds until its end.
+void KeepUntilProcessEnds(const void* object);
+
 // A member that tells its object whether fork has copied it into a child. There the object's
 // threads are gone and its locks may be held forever, so it must touch neither.
 class ForkCheck {

@@ -25,7 +25,7 @@ struct Tuning {
   int64_t trainer_plans = 16;
   // How many prepared operators eager mode keeps, unless EagerOptions::max_operators is set.
   int64_t eager_operators = 256;
-  // For how many convolutions a GPU remembers the choice of a cuDNN algorithm.
+  // For how many convolutions a GPU keeps cuDNN's plan.
   int64_t cudnn_algorithms = 256;
   // How many checkpoint files a trainer keeps locked. Each takes a file descriptor. At least 1.
   int64_t checkpoint_locks = 32;
@@ -84,9 +84,20 @@ struct Tuning {
   // Copies pass through pinned memory in pieces of this size, so that a large weight pins little.
   // At least 1.
   int64_t transfer_piece_bytes = 4 << 20;
-  // How much freed memory may still have queued work. Beyond either, the host waits for the GPU.
-  int64_t retired_bytes = 32 << 20;
-  int64_t retired_blocks = 256;
+  // How much pinned memory may be in use by copies. Beyond that, the host waits for the oldest.
+  int64_t staged_bytes = 64 << 20;
+  // How much freed memory may still have queued work. Beyond either, the host waits for the work on
+  // the oldest blocks.
+  int64_t retired_bytes = int64_t{2} << 30;
+  int64_t retired_blocks = 4096;
+  // A sum or a row is divided among threads that get about this many terms each. At least 1.
+  int64_t gpu_terms_per_thread = 8;
+  // A longer reduction is made in pieces of this many terms for each thread. At least 1.
+  int64_t gpu_piece_terms = 32;
+  // Attention holds at most about this many bytes of scores, or else those of one row.
+  int64_t gpu_attention_bytes = 256 << 20;
+  // A Resize whose resized axes have more input and output positions than this runs on the CPU.
+  int64_t gpu_resize_positions = 1 << 20;
 
   // How kernels divide their work.
 
@@ -125,8 +136,6 @@ struct Tuning {
   // so a sum that fits `longest_blocks` of the longest kind gets those instead.
   int64_t products_per_block = 2048;
   int64_t longest_blocks = 4;
-  // The most terms of a pooling window on cuDNN, which may add them one by one in a float.
-  int64_t cudnn_window_terms = 128;
 
   // Winograd convolution.
 

@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 
 #include "runtime/tensor/layout.h"
+#include "runtime/tensor/on_host.h"
 #include "runtime/tensor/strided.h"
 
 namespace temper {
@@ -95,6 +96,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
 
 absl::StatusOr<std::string> SerializeNpy(const Tensor& tensor) {
   if (!tensor.present()) return Invalid("the tensor is absent");
+  ABSL_RETURN_IF_ERROR(RequireOnHost(tensor, "the tensor"));
   if (!tensor.type().is_numeric())
     return Unsupported("a .npy file cannot hold ", tensor.type().ToString(), "; write a .pb file");
   if (CodeOf(tensor.dtype()).empty())

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "runtime/base/limits.h"
+#include "runtime/tensor/on_host.h"
 
 namespace temper {
 namespace {
@@ -90,6 +91,7 @@ absl::StatusOr<std::vector<std::string_view>> SerializeSafetensors(
   for (const size_t size : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : tensors) {
       if (SizeOf(tensor.dtype()) != size) continue;
+      ABSL_RETURN_IF_ERROR(RequireOnHost(tensor, "'", name, "'"));
       if (name == kMetadataKey || !tensor.present() || !tensor.type().is_numeric())
         return Invalid("'", name, "' cannot be stored");
       if (SafetensorsTypeName(tensor.dtype()).empty())

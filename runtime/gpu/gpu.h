@@ -20,7 +20,7 @@ struct GpuOptions {
   std::function<bool()> on_shortage;  // As for Allocator::OnShortage. May be null.
 };
 
-// A GPU with its streams and pools. Work is queued and returns at once; only a download waits.
+// A GPU with its streams and pools. Work is queued and returns at once; a download waits.
 // Thread-safe. Buffers keep it alive, and may be dropped while work on them is queued.
 class Gpu : public std::enable_shared_from_this<Gpu> {
  public:
@@ -28,16 +28,28 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
                                                      std::shared_ptr<Threading> threading,
                                                      GpuOptions options);
 
-  // Returns whether the buffer lies on a GPU, where the host cannot touch it.
-  static bool Holds(const Buffer& buffer);
+  // A copy to the host.
+  struct Transfer {
+    Buffer source;
+    std::span<std::byte> destination;
+  };
+
+  // Returns the GPU on which the buffer lies, or null for the host.
+  static Gpu* Of(const Buffer& buffer);
 
   // If a kernel writes the buffer first, pass its `stream`. The pool can then reuse a block that
   // only that stream is still working on.
   absl::StatusOr<Buffer> Allocate(size_t bytes, std::optional<int> stream = std::nullopt);
+  // Returns a buffer for memory of this GPU that another owner lends, and on which no work is
+  // queued. The last copy of the result waits for the work on it before it drops `lent`.
+  Buffer Borrow(Buffer lent);
   // Queues a copy to the GPU. `source` may change as soon as this returns.
   absl::Status Upload(std::span<const std::byte> source, const Buffer& destination);
-  // Waits for the work that writes `source`, and copies it to the host.
-  absl::Status Download(const Buffer& source, std::span<std::byte> destination);
+  // Copies each source once the work that writes it has ended. It waits once, unless the transfers
+  // exceed Tuning::staged_bytes.
+  absl::Status Download(std::span<const Transfer> transfers);
+  // Queues a copy within the GPU, to the start of `destination`.
+  absl::Status Copy(const Buffer& source, const Buffer& destination);
   // Calls `enqueue` to queue work on `stream`, ordered after the earlier work on these buffers.
   // Host buffers are ignored. `enqueue` must not allocate or drop a GPU buffer.
   absl::Status Submit(int stream, std::span<const Buffer* const> reads,
@@ -45,17 +57,20 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
                       absl::FunctionRef<absl::Status(const GpuQueue&)> enqueue);
 
   absl::Status Synchronize() { return streams_.AwaitAll(); }
+  // Returns the counts since the last call.
+  GpuCounts TakeCounts() { return streams_.TakeCounts(); }
   // Waits for the queued work, and returns cached memory to the driver.
   void Trim();
 
   const GpuOptions& options() const { return options_; }
   // Null if the driver has none.
   GpuLibraries* libraries() const { return libraries_.get(); }
+  GpuDriver& driver() const { return *driver_; }
   // The pool of GPU memory, for its statistics. It must not be kept beyond this object's life.
   const std::shared_ptr<Allocator>& allocator() const { return memory_->allocator(); }
 
  private:
-  struct BlockDeleter;
+  class Block;
 
   Gpu(std::shared_ptr<GpuDriver> driver, std::shared_ptr<Threading> threading, GpuOptions options);
   ~Gpu();
@@ -64,8 +79,8 @@ class Gpu : public std::enable_shared_from_this<Gpu> {
   int upload_stream() const { return options_.streams; }
   int download_stream() const { return options_.streams + 1; }
   // Queues a copy between `staging` and the part of `buffer` from `offset` on.
-  absl::Status Copy(GpuDriver::Memory to, OrderedPool::Block& staging, const Buffer& buffer,
-                    size_t offset);
+  absl::Status CopyPiece(GpuDriver::Memory to, OrderedPool::Block& staging, const Buffer& buffer,
+                         size_t offset);
 
   const std::shared_ptr<GpuDriver> driver_;
   const std::shared_ptr<Threading> threading_;

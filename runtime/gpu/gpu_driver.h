@@ -12,6 +12,8 @@
 
 namespace temper {
 
+struct GpuCounts;  // Internal.
+
 // A vendor's libraries, such as cuDNN, with their handles. Kernels cast this to the concrete type.
 class GpuLibraries {
  public:
@@ -64,6 +66,9 @@ class GpuDriver {
   // Queues a copy into memory of the kind `to`, from the other kind.
   virtual absl::Status Copy(Memory to, std::byte* destination, const std::byte* source,
                             size_t bytes, Stream stream) = 0;
+  // Queues a copy within the GPU's own memory. The two ranges do not overlap.
+  virtual absl::Status CopyOnDevice(std::byte* destination, const std::byte* source, size_t bytes,
+                                    Stream stream) = 0;
   // Queues a kernel. If the launch is refused, only TakeLastError shows that.
   virtual void Launch(const ElementKernel& kernel, const ElementOperands& operands,
                       const void* params, Stream stream) = 0;
@@ -84,6 +89,7 @@ struct GpuQueue {
   GpuDriver& driver;
   GpuDriver::Stream handle;  // With CUDA, a cudaStream_t.
   int stream;                // The stream's index in its runtime.
+  GpuCounts& counts;
 };
 
 }  // namespace temper

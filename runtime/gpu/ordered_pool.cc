@@ -29,30 +29,32 @@ class DriverMemory final : public RawMemory {
 
 absl::StatusOr<std::unique_ptr<OrderedPool>> OrderedPool::Create(
     GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
-    const std::shared_ptr<Threading>& threading, Budget budget, const Tuning& tuning) {
+    const std::shared_ptr<Threading>& threading, Budget budget, size_t max_retired_bytes,
+    const Tuning& tuning) {
   ABSL_ASSIGN_OR_RETURN(
       std::shared_ptr<Allocator> allocator,
       Allocator::Create(std::make_shared<DriverMemory>(driver, memory), threading, budget, tuning));
-  return std::unique_ptr<OrderedPool>(
-      new OrderedPool(std::move(allocator), streams, *threading, tuning));
+  return std::unique_ptr<OrderedPool>(new OrderedPool(std::move(allocator), streams, *threading,
+                                                      max_retired_bytes, tuning.retired_blocks));
 }
 
 OrderedPool::OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams,
-                         Threading& threading, const Tuning& tuning)
+                         Threading& threading, size_t max_retired_bytes, size_t max_retired_blocks)
     : allocator_(std::move(allocator)),
       streams_(streams),
-      max_retired_bytes_(tuning.retired_bytes),
-      max_retired_blocks_(tuning.retired_blocks),
+      // Under a tight budget, waiting for the oldest blocks comes before a shortage waits for all.
+      max_retired_bytes_(std::min(max_retired_bytes, allocator_->limit_bytes() / 2)),
+      max_retired_blocks_(max_retired_blocks),
       monitor_(threading.NewMonitor()) {}
 
 absl::StatusOr<OrderedPool::Block> OrderedPool::Take(size_t bytes, std::optional<int> stream) {
   if (stream && allocator_->is_pooled()) {
     if (std::optional<Block> block = TakeRetired(bytes, *stream)) return *std::move(block);
   }
-  if (Reclaim()) AwaitRetired();
+  RetireAtMost(max_retired_bytes_, max_retired_blocks_);
   absl::StatusOr<Buffer> memory = allocator_->Allocate(bytes, kVectorAlignment);
   if (absl::IsResourceExhausted(memory.status())) {
-    AwaitRetired();
+    RetireAtMost(0, 0);
     memory = allocator_->Allocate(bytes, kVectorAlignment);
   }
   ABSL_RETURN_IF_ERROR(memory.status());
@@ -72,27 +74,33 @@ std::optional<OrderedPool::Block> OrderedPool::TakeRetired(size_t bytes, int str
 
 void OrderedPool::Retire(Block block) {
   const MonitorLock lock(*monitor_);
-  retired_.push_back(std::move(block));
+  retired_.push_front(std::move(block));
 }
 
-bool OrderedPool::Reclaim() {
+std::optional<StreamClock> OrderedPool::Reclaim(size_t max_bytes, size_t max_blocks) {
   const MonitorLock lock(*monitor_);
-  if (retired_.empty()) return false;
+  if (retired_.empty()) return std::nullopt;
   const StreamClock progress = streams_.Progress();
   retired_.remove_if([&](const Block& block) { return block.usage.HasEnded(progress); });
-  size_t bytes = 0;
-  for (const Block& block : retired_) bytes += block.memory.size;
-  return bytes > max_retired_bytes_ || retired_.size() > max_retired_blocks_;
+  std::optional<StreamClock> oldest;
+  for (size_t bytes = 0, blocks = 0; const Block& block : retired_) {
+    bytes += block.memory.size;
+    if (++blocks <= max_blocks && bytes <= max_bytes) continue;
+    Join(oldest ? *oldest : oldest.emplace(), block.usage.touched);
+  }
+  return oldest;
 }
 
-void OrderedPool::AwaitRetired() {
+void OrderedPool::RetireAtMost(size_t max_bytes, size_t max_blocks) {
+  const std::optional<StreamClock> oldest = Reclaim(max_bytes, max_blocks);
+  if (!oldest) return;
   // After an error no work is running, so the blocks are free. The next download reports the error.
-  streams_.AwaitAll().IgnoreError();
-  Reclaim();
+  streams_.Await(*oldest).IgnoreError();
+  Reclaim(max_bytes, max_blocks);
 }
 
 void OrderedPool::Trim() {
-  AwaitRetired();
+  RetireAtMost(0, 0);
   allocator_->Trim();
 }
 

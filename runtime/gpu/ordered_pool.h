@@ -20,9 +20,11 @@ class OrderedPool {
     BlockUsage usage;
   };
 
+  // Beyond `max_retired_bytes`, Take waits for the work on the oldest retired blocks.
   static absl::StatusOr<std::unique_ptr<OrderedPool>> Create(
       GpuDriver& driver, GpuDriver::Memory memory, GpuStreams& streams,
-      const std::shared_ptr<Threading>& threading, Budget budget, const Tuning& tuning);
+      const std::shared_ptr<Threading>& threading, Budget budget, size_t max_retired_bytes,
+      const Tuning& tuning);
 
   // Returns a block for use on `stream`. Without a stream, the block has no queued work.
   absl::StatusOr<Block> Take(size_t bytes, std::optional<int> stream);
@@ -35,19 +37,21 @@ class OrderedPool {
 
  private:
   OrderedPool(std::shared_ptr<Allocator> allocator, GpuStreams& streams, Threading& threading,
-              const Tuning& tuning);
+              size_t max_retired_bytes, size_t max_retired_blocks);
 
   std::optional<Block> TakeRetired(size_t bytes, int stream);
-  // Frees the retired blocks whose work has ended. Returns whether too many stay retired.
-  bool Reclaim();
-  void AwaitRetired();
+  // Frees the retired blocks whose work has ended. Returns the work that must end too, for at most
+  // so much to stay retired. That is nothing if the limits hold already.
+  std::optional<StreamClock> Reclaim(size_t max_bytes, size_t max_blocks);
+  // Reclaims, and waits for that work.
+  void RetireAtMost(size_t max_bytes, size_t max_blocks);
 
   const std::shared_ptr<Allocator> allocator_;
   GpuStreams& streams_;
   const size_t max_retired_bytes_;
   const size_t max_retired_blocks_;
   const std::unique_ptr<Monitor> monitor_;
-  std::list<Block> retired_ ABSL_GUARDED_BY(*monitor_);
+  std::list<Block> retired_ ABSL_GUARDED_BY(*monitor_);  // The latest comes first.
 };
 
 }  // namespace temper

@@ -5,6 +5,7 @@
 
 #include "runtime/base/limits.h"
 #include "runtime/base/status.h"
+#include "runtime/tensor/on_host.h"
 
 namespace temper {
 namespace {
@@ -69,7 +70,20 @@ absl::Status CheckIds(const Graph& graph) {
   return absl::OkStatus();
 }
 
+absl::Status RequireTensorsOnHost(const Graph& graph) {
+  for (const Value& value : graph.values)
+    ABSL_RETURN_IF_ERROR(RequireOnHost(value.constant, "the constant '", value.name, "'"));
+  for (const Node& node : graph.nodes) {
+    for (const auto& [name, attribute] : node.attributes) {
+      if (const auto* const tensor = std::get_if<Tensor>(&attribute))
+        ABSL_RETURN_IF_ERROR(RequireOnHost(*tensor, "the attribute '", name, "' of ", node.op));
+    }
+  }
+  return absl::OkStatus();
+}
+
 absl::Status SortNodes(Graph& graph) {
+  ABSL_RETURN_IF_ERROR(RequireTensorsOnHost(graph));
   ABSL_ASSIGN_OR_RETURN(const std::vector<int> definer, FindDefinitions(graph));
   enum class State : uint8_t { kUnseen, kOpen, kPlaced };
   struct Visit {

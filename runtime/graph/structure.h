@@ -10,8 +10,11 @@ namespace temper {
 // Checks that the nodes and ports refer only to values of the graph.
 absl::Status CheckIds(const Graph& graph);
 
-// Checks that every value in use has exactly one definition, and orders the nodes so that each
-// follows its inputs. Nodes already in order stay as they are. A cycle is an error.
+// Refuses a constant or an attribute that lies on a GPU. It does not look into subgraphs.
+absl::Status RequireTensorsOnHost(const Graph& graph);
+
+// Orders the nodes so that each follows its inputs; those already in order stay as they are. It is
+// an error if there is a cycle, a constant on a GPU, or a value in use without just one definition.
 absl::Status SortNodes(Graph& graph);
 
 // Checks the same, and that the nodes are in order.

@@ -19,6 +19,7 @@
 // docs/memory.md describes the pool.
 namespace temper {
 
+class GpuBlock;   // Internal.
 class RawMemory;  // runtime/memory/raw_memory.h
 class Threading;  // runtime/base/threading.h
 
@@ -44,9 +45,15 @@ struct Buffer {
 
   // Empty if the buffer has no data, as after a move.
   std::span<std::byte> bytes() const { return {data.get(), data != nullptr ? size : 0}; }
+  // Returns a buffer that shares `length` bytes from `offset` on, which must lie within this one.
+  Buffer Part(size_t offset, size_t length) const {
+    return {{data, data.get() + offset}, length, gpu_block};
+  }
 
   std::shared_ptr<std::byte> data;
   size_t size = 0;
+  // Only a runtime sets this. The bytes then lie on its GPU, where the host cannot touch them.
+  GpuBlock* gpu_block = nullptr;
 };
 
 // The most memory that a pool may take from its device.

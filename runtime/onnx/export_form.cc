@@ -26,6 +26,7 @@ class Namer {
   absl::Status Run(std::span<const std::string> captures) {
     ABSL_RETURN_IF_ERROR(CheckSubgraphDepth(depth_));
     ABSL_RETURN_IF_ERROR(CheckIds(graph_));
+    ABSL_RETURN_IF_ERROR(RequireTensorsOnHost(graph_));
     if (graph_.inputs.size() < captures.size())
       return Invalid("a subgraph does not fit its node; GraphBuilder makes one that does");
     if (may_sort_) SortNodes(graph_).IgnoreError();

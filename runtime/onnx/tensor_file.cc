@@ -6,6 +6,7 @@
 #include "runtime/base/limits.h"
 #include "runtime/formats/npy.h"
 #include "runtime/onnx/proto.h"
+#include "runtime/tensor/on_host.h"
 
 namespace temper {
 namespace {
@@ -57,6 +58,7 @@ absl::StatusOr<Tensor> ParseTensorProto(std::string_view bytes) {
 
 absl::StatusOr<std::string> SerializeTensorProto(const Tensor& tensor, std::string_view name) {
   if (!tensor.present()) return Invalid("the tensor is absent");
+  ABSL_RETURN_IF_ERROR(RequireOnHost(tensor, "the tensor"));
   if (tensor.kind() != ValueKind::kTensor)
     return Invalid(tensor.type().ToString(), " is no tensor; WriteValueFile writes it");
   if (tensor.bytes().size() + name.size() > kMaxWrittenProtobufBytes)

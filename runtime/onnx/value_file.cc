@@ -9,6 +9,7 @@
 #include "runtime/base/file.h"
 #include "runtime/onnx/proto.h"
 #include "runtime/onnx/tensor_file.h"
+#include "runtime/tensor/on_host.h"
 #include "runtime/tensor/value_kind.h"
 
 namespace temper {
@@ -68,6 +69,7 @@ void SequenceToProto(const Tensor& sequence, onnx::SequenceProto& proto) {
 absl::StatusOr<std::string> SerializeValue(const Tensor& value, ValueKind kind,
                                            std::string_view name) {
   constexpr size_t kBytesAroundAnItem = 256;  // Fixed: more than the tags and the longest shape.
+  ABSL_RETURN_IF_ERROR(RequireOnHost(value, "the tensor"));
   size_t bytes = name.size() + value.bytes().size();
   for (const Tensor& item : value.items()) bytes += item.bytes().size() + kBytesAroundAnItem;
   if (bytes > kMaxWrittenProtobufBytes)

@@ -6,8 +6,9 @@
 
 #include "absl/strings/str_join.h"
 
+#include "runtime/base/check.h"
 #include "runtime/base/log.h"
-#include "runtime/gpu/gpu.h"
+#include "runtime/gpu/transfers.h"
 #include "runtime/op/composite.h"
 #include "runtime/op/random_keys.h"
 #include "runtime/op/resolve.h"
@@ -68,9 +69,21 @@ absl::Status Enqueue(const Kernel& kernel, const LaunchBuffers& buffers, LaunchA
   if (kernel.traits.sharing == KernelTraits::Sharing::kView &&
       args.outputs[0].buffer().data == args.inputs[kernel.traits.shared_input].buffer().data)
     return absl::OkStatus();
-  absl::InlinedVector<const Buffer*, 6> reads;
+  Tensor staged;
+  if (kernel.traits.stage != nullptr) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor on_host, kernel.traits.stage(args.inputs));
+    ABSL_ASSIGN_OR_RETURN(staged, CopyToGpu(on_host, *args.gpu));
+    args.staged = &staged;
+  }
+  absl::InlinedVector<const Buffer*, 8> reads = {&staged.buffer()};
+  for (const Buffer& table : kernel.traits.gpu_tables) reads.push_back(&table);
   absl::InlinedVector<const Buffer*, 6> writes = {&buffers.scratch};
-  for (const Tensor& input : args.inputs) reads.push_back(&input.buffer());
+  for (size_t i = 0; const Tensor& input : args.inputs) {
+    // Work on an input that has lost its block would be ordered with no other.
+    TEMPER_CHECK(kernel.traits.input(i++) == KernelTraits::Input::kOnHost || !input.present() ||
+                 input.on_gpu());
+    reads.push_back(&input.buffer());
+  }
   for (const Tensor& output : args.outputs) writes.push_back(&output.buffer());
   return args.gpu->Submit(buffers.stream, reads, writes, [&](const GpuQueue& queue) {
     args.queue = &queue;
@@ -105,7 +118,7 @@ absl::Status AllocateAndLaunch(const Graph& graph, const Node& node, const Prepa
                         traits.detail, environment.gpu};
   ABSL_RETURN_IF_ERROR(environment.observer.BeforeLaunch(call));
   const bool has_work = def.non_numeric || std::ranges::any_of(outputs, [](const Tensor& output) {
-                          return !output.bytes().empty();
+                          return !output.buffer().bytes().empty();
                         });
   absl::Status status;
   LaunchArgs args{inputs, outputs, call.scratch, environment.pool, environment.gpu};
@@ -225,18 +238,6 @@ absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& 
                     const LaunchBuffers& buffers, const Environment& environment) {
   const absl::Status status = AllocateAndLaunch(graph, node, prepared, buffers, environment);
   return graph.ErrorAt(node, status);
-}
-
-absl::StatusOr<Tensor> CopyToGpu(const Tensor& tensor, Gpu& gpu) {
-  ABSL_ASSIGN_OR_RETURN(Buffer buffer, gpu.Allocate(tensor.bytes().size()));
-  ABSL_RETURN_IF_ERROR(gpu.Upload(tensor.bytes(), buffer));
-  return Tensor(tensor.type(), std::move(buffer));
-}
-
-absl::StatusOr<Tensor> CopyFromGpu(const Tensor& tensor, Gpu& gpu) {
-  ABSL_ASSIGN_OR_RETURN(Tensor copy, Tensor::Allocate(tensor.type()));
-  ABSL_RETURN_IF_ERROR(gpu.Download(tensor.buffer(), copy.mutable_bytes()));
-  return copy;
 }
 
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeContext& context,

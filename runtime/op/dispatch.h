@@ -61,10 +61,6 @@ struct LaunchBuffers {
 absl::Status Launch(const Graph& graph, const Node& node, const PreparedKernel& prepared,
                     const LaunchBuffers& buffers, const Environment& environment);
 
-// These copy a tensor from the host to the GPU, and from the GPU to the heap.
-absl::StatusOr<Tensor> CopyToGpu(const Tensor& tensor, Gpu& gpu);
-absl::StatusOr<Tensor> CopyFromGpu(const Tensor& tensor, Gpu& gpu);
-
 // Runs one node on reference kernels, and returns its outputs. The context must have the elements
 // of every input that is read. `graph` supplies only names and the opset.
 absl::StatusOr<std::vector<Tensor>> Evaluate(const Graph& graph, const NodeContext& context,

@@ -47,6 +47,7 @@ struct LaunchArgs {
   // For a node of which OpDef::is_random holds, the number from which this launch draws all others.
   // It is missing where a gradient runs the node again, and a kernel that needs it must then fail.
   std::optional<uint64_t> random_key;
+  const Tensor* staged = nullptr;  // What KernelTraits::stage has returned, on the GPU.
 };
 
 // What a prepared kernel needs from the plan. The defaults suit a kernel on plain tensors.
@@ -58,6 +59,7 @@ struct KernelTraits {
     // Not at all. Either it is a constant that the kernel copied when it was prepared, so that the
     // plan can free it, or the kernel needs only its type.
     kAbsorbed,
+    kOnHost,  // Row-major and on the host, although the kernel runs on the GPU.
   };
 
   // Whether the first output may be given the very bytes of the input `shared_input`. The two must
@@ -80,6 +82,11 @@ struct KernelTraits {
   // The first output begins with the bytes of the first input. It may be given those very bytes
   // with room after them, and the kernel then writes only the rest.
   bool appends = false;
+
+  // These two are for Route::kGpu. A GPU cannot refuse a bad index, so `stage` may check the inputs
+  // that are on the host before each launch. It returns a tensor with elements, which is uploaded.
+  std::function<absl::StatusOr<Tensor>(std::span<const Tensor> inputs)> stage;
+  std::vector<Buffer> gpu_tables;  // The kernel's own memory on the GPU, which each launch reads.
 };
 
 // A prepared kernel, which plans share. It is immutable, because several threads may launch it at

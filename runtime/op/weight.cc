@@ -29,7 +29,8 @@ WeightCopies::WeightCopies(const Tensor& source, Threading& threading)
 
 Buffer WeightCopies::Find(const std::string& name) {
   const auto found = copies_.find(name);
-  return found == copies_.end() ? Buffer() : Buffer{found->second.data.lock(), found->second.size};
+  if (found == copies_.end()) return {};
+  return {found->second.data.lock(), found->second.size, found->second.gpu_block};
 }
 
 absl::StatusOr<Buffer> WeightCopies::FindOrMake(const std::string& name,
@@ -37,7 +38,7 @@ absl::StatusOr<Buffer> WeightCopies::FindOrMake(const std::string& name,
   const MonitorLock lock(*monitor_);
   if (Buffer found = Find(name); found.data != nullptr) return found;
   ABSL_ASSIGN_OR_RETURN(Buffer made, make());
-  copies_[name] = {made.data, made.size};
+  copies_[name] = {made.data, made.size, made.gpu_block};
   return made;
 }
 

@@ -30,6 +30,7 @@ class WeightCopies {
   struct Copy {
     std::weak_ptr<std::byte> data;
     size_t size = 0;
+    GpuBlock* gpu_block = nullptr;
   };
 
   // The result has no data if there is no such copy.

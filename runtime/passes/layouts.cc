@@ -9,7 +9,7 @@
 namespace temper {
 namespace {
 
-// The layout and the device in which a reader needs a value. On a GPU the layout is plain.
+// The layout and the device in which a reader needs a value.
 struct Form {
   Layout layout = Layout::kPlain;
   bool on_gpu = false;
@@ -40,12 +40,15 @@ class LayoutPropagator {
           continue;
         }
         const bool in_layout = traits.input(i) == KernelTraits::Input::kInLayout;
-        ABSL_RETURN_IF_ERROR(Require(node.inputs[i], {in_layout ? traits.layout : Layout::kPlain,
-                                                      prepared.def->route == Route::kGpu}));
+        const bool on_gpu =
+            prepared.def->route == Route::kGpu && traits.input(i) != KernelTraits::Input::kOnHost;
+        ABSL_RETURN_IF_ERROR(
+            Require(node.inputs[i], {in_layout ? traits.layout : Layout::kPlain, on_gpu}));
       }
       Append(std::move(node), std::move(prepared));
     }
-    for (Port& output : graph_.outputs) ABSL_RETURN_IF_ERROR(Require(output.value, {}));
+    for (Port& output : graph_.outputs)
+      ABSL_RETURN_IF_ERROR(Require(output.value, {.on_gpu = graph_.values[output.value].on_gpu}));
     return std::move(kernels_);
   }
 
@@ -93,13 +96,19 @@ class LayoutPropagator {
     if (use == kNoValue) return absl::OkStatus();
     ABSL_RETURN_IF_ERROR(
         RestoreElements(graph_.values[use], environment_.allocator, environment_.pool));
-    const auto value = [&]() -> const Value& { return graph_.values[use]; };
-    if (value().on_gpu && !form.on_gpu) ABSL_RETURN_IF_ERROR(Convert(use, kDownloadOp, "/host"));
-    if (value().layout != form.layout && LayoutMatters(value().type->dims())) {
-      ABSL_RETURN_IF_ERROR(
-          Convert(use, kReorderOp, form.layout == Layout::kPlain ? "/plain" : "/channels_last"));
+    if (graph_.values[use].on_gpu != form.on_gpu) {
+      // Only plain tensors go from one device to the other.
+      ABSL_RETURN_IF_ERROR(RequireLayout(use, Layout::kPlain));
+      ABSL_RETURN_IF_ERROR(form.on_gpu ? Convert(use, kUploadOp, "/gpu")
+                                       : Convert(use, kDownloadOp, "/host"));
     }
-    return form.on_gpu && !value().on_gpu ? Convert(use, kUploadOp, "/gpu") : absl::OkStatus();
+    return RequireLayout(use, form.layout);
+  }
+
+  absl::Status RequireLayout(ValueId& use, Layout layout) {
+    const Value& value = graph_.values[use];
+    if (value.layout == layout || !LayoutMatters(value.type->dims())) return absl::OkStatus();
+    return Convert(use, kReorderOp, layout == Layout::kPlain ? "/plain" : "/channels_last");
   }
 
   // Points `use` at the result of `op` on its value. All readers share one such conversion.
@@ -112,11 +121,14 @@ class LayoutPropagator {
     }
     use = conversion->second;
     if (!is_new) return absl::OkStatus();
-    // A weight is uploaded once, and not in each run.
-    if (op == kUploadOp && graph_.values[source].constant.present()) {
-      graph_.values[use].constant = graph_.values[source].constant;
-      graph_.values[use].weight = graph_.values[source].weight;
-      graph_.values[use].on_gpu = true;
+    // A weight is arranged and uploaded once, and not in each run.
+    if (const Value& from = graph_.values[source];
+        from.constant.present() && (op == kUploadOp || from.on_gpu)) {
+      Value& copy = graph_.values[use];
+      copy.constant = from.constant;
+      copy.weight = from.weight;
+      copy.on_gpu = true;
+      if (op == kReorderOp) copy.layout = Layout::kChannelsLast;
       return absl::OkStatus();
     }
     Node node{.op = std::string(op), .inputs = {source}, .outputs = {use}};

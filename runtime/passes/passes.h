@@ -38,10 +38,10 @@ absl::Status ShareWeights(Graph& graph, const Environment& environment);
 using EarlierKernel = std::function<const PreparedKernel*(const Node&, const Graph&)>;
 
 // Prepares a kernel for each node, whose types must be known. A value stays on the device and in
-// the layout in which its kernel wrote it. A reorder or a copy is inserted only where a reader or a
-// graph output needs another form. A constant that the GPU needs is marked `on_gpu`, but not
-// uploaded yet. Returns one kernel for each node of the resulting graph. `earlier_kernel` may be
-// null.
+// the layout in which its kernel wrote it. A reorder or a copy is inserted only where a reader
+// needs another form, and a graph output is plain. A constant that the GPU needs is marked `on_gpu`
+// and with its layout, but not arranged or uploaded yet. Returns one kernel for each node of the
+// resulting graph. `earlier_kernel` may be null.
 absl::StatusOr<std::vector<PreparedKernel>> PropagateLayouts(Graph& graph, KernelTier tier,
                                                              const Environment& environment,
                                                              const EarlierKernel& earlier_kernel);

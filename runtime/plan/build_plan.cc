@@ -1,12 +1,14 @@
 #include <algorithm>
 #include <numeric>
+#include <string>
 #include <utility>
 
 #include "runtime/base/tuning_fields.h"
-#include "runtime/gpu/gpu.h"
+#include "runtime/gpu/transfers.h"
 #include "runtime/graph/structure.h"
 #include "runtime/op/weight.h"
 #include "runtime/plan/plan.h"
+#include "runtime/tensor/layout.h"
 
 namespace temper {
 namespace {
@@ -57,16 +59,25 @@ std::vector<std::vector<int>> Producers(const Graph& graph) {
 
 // Returns the one copy that a session has of the constant on the GPU.
 absl::StatusOr<Tensor> Uploaded(const Value& value, const Environment& environment) {
-  if (environment.weights == nullptr) return CopyToGpu(value.constant, *environment.gpu);
+  const bool is_plain = value.layout == Layout::kPlain;
   const auto upload = [&]() -> absl::StatusOr<Buffer> {
-    ABSL_ASSIGN_OR_RETURN(const Tensor copy, CopyToGpu(value.constant, *environment.gpu));
+    Tensor arranged = value.constant;
+    if (!is_plain) {
+      ABSL_ASSIGN_OR_RETURN(arranged, Tensor::Allocate(arranged.type(), &environment.allocator));
+      SwitchLayout(arranged.type(), Layout::kPlain, value.constant.bytes().data(),
+                   arranged.mutable_bytes().data());
+    }
+    ABSL_ASSIGN_OR_RETURN(const Tensor copy, CopyToGpu(arranged, *environment.gpu));
     return copy.buffer();
   };
-  ABSL_ASSIGN_OR_RETURN(
-      Buffer buffer,
-      value.weight != nullptr
-          ? value.weight->copies().FindOrMake("gpu", upload)
-          : environment.weights->CopiesOf(value.constant)->FindOrMake("gpu", upload));
+  const std::string name = is_plain ? "gpu" : "gpu, channels last";
+  const auto find_or_upload = [&] {
+    if (environment.weights == nullptr) return upload();
+    return value.weight != nullptr
+               ? value.weight->copies().FindOrMake(name, upload)
+               : environment.weights->CopiesOf(value.constant)->FindOrMake(name, upload);
+  };
+  ABSL_ASSIGN_OR_RETURN(Buffer buffer, find_or_upload());
   return Tensor(value.constant.type(), std::move(buffer));
 }
 
@@ -77,6 +88,11 @@ absl::Status PlaceOnGpu(Plan& plan, const Environment& environment) {
     if (!value.on_gpu || !value.constant.present()) continue;
     ABSL_ASSIGN_OR_RETURN(value.constant, InContext(Uploaded(value, environment),
                                                     absl::StrCat("weight '", value.name, "'")));
+  }
+  plan.read_on_host.resize(plan.graph.values.size());
+  for (const Plan::PlannedNode& planned : plan.planned_nodes) {
+    if (planned.prepared.def->route == Route::kHostToGpu) continue;
+    for (const ValueId id : planned.reads) plan.read_on_host[id] = !plan.graph.values[id].on_gpu;
   }
   for (const Strand& strand : FindStrands(Producers(plan.graph))) {
     for (const int node : strand.nodes) plan.planned_nodes[node].branch = strand.branch;

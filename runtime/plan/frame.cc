@@ -27,8 +27,9 @@ void Frame::Offer(size_t output, const Destination& destination) {
   if (destination.follows_input) {
     rooms_.resize(slots_.size());
     rooms_[slot] = destination.tensor.buffer();
-  } else if (plan_->graph.values[plan_->graph.outputs[output].value].type ==
-             destination.tensor.type()) {
+  } else if (const Value& value = plan_->graph.values[plan_->graph.outputs[output].value];
+             value.type == destination.tensor.type() &&
+             value.on_gpu == destination.tensor.on_gpu()) {
     slots_[slot] = destination.tensor;
   }
 }
@@ -59,7 +60,7 @@ absl::Status Frame::RunNode(int index, int64_t run_number, const Environment& en
     const Buffer& room = rooms_[planned.first_slot + inputs.size()];
     const TensorType& type = planned.prepared.outputs[0];
     if (room.data == inputs[0].buffer().data && type.bytes() <= room.size)
-      outputs[0] = Tensor(type, {room.data, type.bytes()});
+      outputs[0] = Tensor(type, room.Part(0, type.bytes()));
   }
   Buffer scratch;
   if (const MemoryLocation& location = plan_->memory.scratch[index];
@@ -67,8 +68,12 @@ absl::Status Frame::RunNode(int index, int64_t run_number, const Environment& en
     scratch = arena_.Lend(location.offset, traits.scratch_bytes);
   const int streams = environment.gpu != nullptr ? environment.gpu->options().streams : 1;
   const auto stream = static_cast<int>((run_number + planned.branch) % streams);
-  ABSL_RETURN_IF_ERROR(Launch(plan_->graph, node, planned.prepared,
-                              {inputs, outputs, scratch, stream}, environment));
+  if (planned.prepared.def->route == Route::kHostToGpu && inputs[0].on_gpu()) {
+    outputs[0] = inputs[0];
+  } else {
+    ABSL_RETURN_IF_ERROR(Launch(plan_->graph, node, planned.prepared,
+                                {inputs, outputs, scratch, stream}, environment));
+  }
   for (Tensor& input : inputs) input = Tensor();
   for (size_t i = 0; i < outputs.size(); ++i) {
     if (node.outputs[i] != kNoValue) Deliver(node.outputs[i], std::move(outputs[i]));

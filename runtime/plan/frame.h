@@ -12,8 +12,9 @@ namespace temper {
 // Memory that a caller offers for an output.
 struct Destination {
   Tensor tensor;  // Absent if there is no offer.
-  // If false, the output is written there if it has the tensor's type. If true, the tensor is room
-  // that begins with an input, and only a kernel that appends to that input writes there.
+  // If false, the output is written there if it has the tensor's type and device. If true, the
+  // tensor is room that begins with an input, and only a kernel that appends to that input writes
+  // there.
   bool follows_input = false;
 };
 
@@ -32,8 +33,8 @@ class Frame {
   // Launches planned node `index`, whose predecessors must have run, and hands its outputs to their
   // readers. On a GPU, runs with different numbers begin on different streams.
   absl::Status RunNode(int index, int64_t run_number, const Environment& environment);
-  // Ends the run, and returns the outputs in the graph's order. An output may share its elements
-  // with an input, a constant or another output.
+  // Ends the run, and returns the outputs in the graph's order, each where it was computed. An
+  // output may share its elements with an input, a constant or another output.
   std::vector<Tensor> TakeOutputs();
 
  private:

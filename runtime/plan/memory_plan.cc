@@ -49,6 +49,8 @@ class StorageFinder {
     MemoryLocation* location;
     size_t pending_reads = 0;  // The reads still to come, of all values in this storage.
     std::vector<int> readers;  // The nodes that have read it since it was last written.
+    // An upload passes on an input that is on the GPU already, which belongs to the caller.
+    bool is_upload = false;
   };
 
   void Visit(int index) {
@@ -77,16 +79,18 @@ class StorageFinder {
     if (traits.sharing != Sharing::kInPlace) return traits.sharing == Sharing::kView;
     const int storage = storage_of_[node.inputs[traits.shared_input]];
     // Overwriting is safe if this is the only read left, and all others have certainly ended.
-    return storage != kExternalStorage && storages_[storage].pending_reads == 1 &&
+    return storage != kExternalStorage && !storages_[storage].is_upload &&
+           storages_[storage].pending_reads == 1 &&
            std::ranges::all_of(storages_[storage].readers,
                                [&](int reader) { return order_.EndsBefore(reader, index); });
   }
 
   int Add(MemoryLocation& location, size_t bytes, int index) {
-    storages_.push_back({&location});
+    const KernelDef& def = *plan_.planned_nodes[index].prepared.def;
+    storages_.push_back({.location = &location, .is_upload = def.route == Route::kHostToGpu});
     lifetimes_.push_back({bytes, index, index});
     // A GPU's work goes on after its launch has returned, so only the GPU's pool can reuse safely.
-    lifetimes_.back().in_arena = !plan_.planned_nodes[index].prepared.def->writes_gpu();
+    lifetimes_.back().in_arena = !def.writes_gpu();
     return static_cast<int>(storages_.size()) - 1;
   }
 

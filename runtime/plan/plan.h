@@ -33,6 +33,9 @@ struct Plan : std::enable_shared_from_this<Plan> {
   // For each output of the graph, the slot that its node writes. It is -1 for an input, a constant
   // and a repeated output, whose elements belong to another.
   std::vector<int> output_writers;
+  // With a GPU: for each value, whether a kernel other than an upload reads it on the host. Any
+  // other input may be given on the GPU, even if the plan was made for one on the host.
+  std::vector<bool> read_on_host;
 
   std::vector<Rewrites> rewrites;  // What the passes did on the way to this plan.
 };

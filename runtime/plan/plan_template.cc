@@ -4,7 +4,6 @@
 #include <functional>
 #include <utility>
 
-#include "runtime/gpu/gpu.h"
 #include "runtime/graph/excerpt.h"
 #include "runtime/passes/optimize.h"
 #include "runtime/passes/passes.h"
@@ -113,8 +112,7 @@ absl::StatusOr<Plan> PlanTemplate::MakePlan(std::span<const Tensor> inputs, cons
   for (size_t i = 0; i < inputs.size(); ++i) {
     Value& value = graph.values[graph.inputs[i].value];
     value.type = inputs[i].type();
-    // An input is on the GPU already if a data queue has prefetched it.
-    value.on_gpu = Gpu::Holds(inputs[i].buffer());
+    value.on_gpu = inputs[i].on_gpu();
   }
 
   // Both plans have the template's nodes in its order, with conversions between them.

@@ -9,7 +9,7 @@ namespace {
 bool Overlap(const Tensor& a, const Tensor& b) {
   if (b.kind() == ValueKind::kSequence)
     return std::ranges::any_of(b.items(), [&](const Tensor& item) { return Overlap(a, item); });
-  const std::span<const std::byte> x = a.bytes(), y = b.bytes();
+  const std::span<const std::byte> x = a.buffer().bytes(), y = b.buffer().bytes();
   return !x.empty() && !y.empty() && std::less()(x.data(), y.data() + y.size()) &&
          std::less()(y.data(), x.data() + x.size());
 }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/limits.h"
+#include "runtime/gpu/transfers.h"
 #include "runtime/graph/builder.h"
 #include "runtime/session/run.h"
 
@@ -55,6 +56,8 @@ class Eager::Operators {
         cache_(runtime.shared_environment()->caches,
                options.max_operators.value_or(runtime.shared_environment()->tuning.eager_operators),
                WhileBuilding::kBuildToo) {}
+
+  KernelTier kernels() const { return compilation_->kernels; }
 
   absl::StatusOr<std::shared_ptr<const Executable>> Get(const EagerCall& call,
                                                         std::span<const Argument> arguments) {
@@ -154,7 +157,14 @@ absl::StatusOr<EagerTensor> Eager::Upload(const Tensor& tensor) const {
   if (tensor.kind() != ValueKind::kTensor)
     return Unsupported(tensor.type().ToString(), " is no tensor, so it needs a session");
   EagerTensor uploaded(runtime_, tensor.type());
-  ABSL_ASSIGN_OR_RETURN(uploaded.cell_->value, tensor.Clone(runtime_->allocator().get()));
+  // Integers on the host are mostly shapes and indices, whose readers run there too.
+  const bool goes_to_gpu =
+      runtime_->gpu() != nullptr && CanLieOnGpu(tensor.type()) &&
+      operators_->kernels() == KernelTier::kTuned &&
+      (tensor.on_gpu() || (IsFloat(tensor.dtype()) && tensor.dtype() != DType::kFloat64));
+  ABSL_ASSIGN_OR_RETURN(uploaded.cell_->value, goes_to_gpu
+                                                   ? CopyToGpu(tensor, *runtime_->gpu())
+                                                   : tensor.Clone(runtime_->allocator().get()));
   return uploaded;
 }
 
@@ -217,7 +227,8 @@ absl::StatusOr<Issued> Eager::Issue(EagerCall call) const {
   }
   task.work = [executable, sources, shapes, targets](TaskContext& context) -> absl::Status {
     for (const auto& [cell, elements] : shapes) {
-      if (cell->value != elements)
+      ABSL_ASSIGN_OR_RETURN(const Tensor now, cell->value.ToHost());
+      if (now != elements)
         return absl::AbortedError(
             "another thread updated an input that decides a shape while the operator was issued");
     }

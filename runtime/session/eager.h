@@ -19,7 +19,7 @@
 namespace temper {
 
 // A value that an operator may still be computing. Copies refer to the same value, and see updates
-// in place. It keeps its runtime alive. Thread-safe.
+// in place. It keeps its runtime alive. A value that a GPU computes stays there. Thread-safe.
 //
 // A default-constructed or moved-from one is absent, and stands for an optional operand that is
 // left out. Every method may be called on it.
@@ -31,9 +31,9 @@ class EagerTensor {
   // The type, which is known at once and never changes. It is a float scalar for an absent tensor.
   const TensorType& type() const;
 
-  // Returns a future for the caller's own copy of the elements, as they are after all operators
-  // issued so far. It gives the error of any operator on which the value depends, InvalidArgument
-  // for an absent tensor, or an error of Engine::Submit.
+  // Returns a future for the caller's own copy of the elements on the host, as they are after all
+  // operators issued so far. It gives the error of any operator on which the value depends,
+  // InvalidArgument for an absent tensor, or an error of Engine::Submit.
   Future<Tensor> Fetch() const;
   // Fetches and waits.
   absl::StatusOr<Tensor> Read() const { return Fetch().Get(); }
@@ -91,7 +91,7 @@ class Eager {
   ~Eager();
 
   // Copies the elements into the runtime's pool, and fails as Allocator::Allocate does. An absent
-  // tensor gives an absent one.
+  // tensor gives an absent one. With a GPU, tensors of fp32 or half precision go to its pool.
   absl::StatusOr<EagerTensor> Upload(const Tensor& tensor) const;
 
   // Validates and queues the operator. It waits only for inputs whose elements decide a shape, and

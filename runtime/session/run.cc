@@ -8,6 +8,7 @@
 
 #include "absl/cleanup/cleanup.h"
 
+#include "runtime/gpu/transfers.h"
 #include "runtime/op/composite.h"
 #include "runtime/passes/optimize.h"
 
@@ -34,6 +35,27 @@ absl::StatusOr<std::vector<Tensor>> RunBetweenPlans(const Graph& graph, const No
   Buffer scratch;
   ABSL_RETURN_IF_ERROR(Launch(graph, node, prepared, {inputs, outputs, scratch}, environment));
   return outputs;
+}
+
+// Returns whether the executable's kernels can use the tensor where it lies.
+bool SuitsKernels(const Tensor& tensor, const Executable& executable) {
+  if (!tensor.on_gpu()) return true;
+  const Compilation& compilation = executable.compilation();
+  const Gpu* const gpu = compilation.shared_environment->gpu.get();
+  return gpu != nullptr && compilation.kernels == KernelTier::kTuned &&
+         IsReadyForKernels(tensor, *gpu);
+}
+
+// Replaces each input that does not suit the kernels by a copy that does.
+absl::Status AdmitInputs(const Executable& executable, std::span<Tensor> inputs) {
+  for (Tensor& input : inputs) {
+    if (SuitsKernels(input, executable)) continue;
+    Gpu* const gpu = executable.compilation().shared_environment->gpu.get();
+    const bool stays =
+        Gpu::Of(input.buffer()) == gpu && executable.compilation().kernels == KernelTier::kTuned;
+    ABSL_ASSIGN_OR_RETURN(input, stays ? CopyToGpu(input, *gpu) : input.ToHost());
+  }
+  return absl::OkStatus();
 }
 
 // Runs an executable, by taking its segments and calls in turn. A loop starts one Run many times.
@@ -96,25 +118,29 @@ class Run {
     outputs.reserve(executable_.outputs().size());
     for (const Executable::Output& output : executable_.outputs()) {
       outputs.push_back(output.slot == kNoSlot ? output.constant : slots_[output.slot].tensor);
-      ABSL_RETURN_IF_ERROR(MoveToHost(outputs.back()));
       ABSL_RETURN_IF_ERROR(CheckOutputDType(output.port, outputs.back().type()));
     }
     return outputs;
   }
 
   // Returns the outputs of the ended run, each in its destination or in memory of its own.
-  absl::StatusOr<std::vector<Tensor>> TakeOwnOutputs() {
+  // The last `kept` stay where they were computed.
+  absl::StatusOr<std::vector<Tensor>> TakeOwnOutputs(Residence residence, size_t kept = 0) {
     ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, SharedOutputs());
+    OutputDelivery delivery(environment_);
     for (size_t i = 0; i < outputs.size(); ++i) {
       const auto& [port, slot, constant, type] = executable_.outputs()[i];
       const bool is_own = slot != kNoSlot && std::exchange(slots_[slot].is_own, false);
       const Destination destination = destinations_.empty() ? Destination() : destinations_[i];
       if (destination.tensor.present() && !destination.follows_input) {
-        ABSL_RETURN_IF_ERROR(CopyToDestination(port.name, destination.tensor, outputs[i]));
-      } else if (!is_own && outputs[i].buffer().data != destination.tensor.buffer().data) {
-        ABSL_ASSIGN_OR_RETURN(outputs[i], outputs[i].Clone(&environment_.allocator));
+        ABSL_RETURN_IF_ERROR(delivery.Bind(port.name, destination.tensor, outputs[i]));
+      } else {
+        ABSL_RETURN_IF_ERROR(delivery.Place(
+            i + kept < outputs.size() ? residence : Residence::kWhereComputed,
+            is_own || outputs[i].buffer().data == destination.tensor.buffer().data, outputs[i]));
       }
     }
+    ABSL_RETURN_IF_ERROR(delivery.Finish());
     slots_.clear();
     return outputs;
   }
@@ -125,21 +151,9 @@ class Run {
     bool is_own = false;  // No input, constant or other slot of this kind has its elements.
   };
 
-  static absl::Status CopyToDestination(std::string_view name, Tensor destination, Tensor& output) {
-    if (destination.type() != output.type()) {
-      return Invalid("output '", name, "' is ", output.type().ToString(), ", but is bound to ",
-                     destination.type().ToString());
-    }
-    if (destination.buffer().data != output.buffer().data)
-      std::ranges::copy(output.bytes(), destination.mutable_bytes().begin());
-    output = std::move(destination);
-    return absl::OkStatus();
-  }
-
-  // An input is on the GPU if a data queue has prefetched it.
-  absl::Status MoveToHost(Tensor& tensor) const {
-    if (environment_.gpu == nullptr || !Gpu::Holds(tensor.buffer())) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(tensor, CopyFromGpu(tensor, *environment_.gpu));
+  static absl::Status MoveToHost(Tensor& tensor) {
+    if (!tensor.on_gpu()) return absl::OkStatus();
+    ABSL_ASSIGN_OR_RETURN(tensor, tensor.ToHost());
     return absl::OkStatus();
   }
 
@@ -172,11 +186,16 @@ class Run {
     for (const SlotRead& read : segment_->inputs) inputs.push_back(Read(read));
     ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const SegmentPlan> plan, PlanFor(planner, inputs));
     plan_ = plan.get();
+    for (size_t i = 0; environment_.gpu != nullptr && i < inputs.size(); ++i) {
+      if (plan_->read_on_host[plan_->graph.inputs[i].value])
+        ABSL_RETURN_IF_ERROR(MoveToHost(inputs[i]));
+    }
     ABSL_ASSIGN_OR_RETURN(frame_,
                           Frame::Make(std::move(plan), std::move(inputs), environment_.allocator));
     for (size_t i = 0; !destinations_.empty() && Rest() == nullptr && i < segment_->outputs.size();
          ++i) {
-      if (const int output = executable_.OutputIn(segment_->outputs[i]); output >= 0)
+      const int output = executable_.OutputIn(segment_->outputs[i]);
+      if (output >= 0 && SuitsKernels(destinations_[output].tensor, executable_))
         frame_->Offer(i, destinations_[output]);
     }
     environment_.observer.BeforePlan(*plan_);
@@ -209,7 +228,8 @@ class Run {
       if (node.inputs[i] == kNoValue) continue;
       inputs[i] = call.inputs[i].slot != kNoSlot ? Read(call.inputs[i])
                                                  : call.graph.values[node.inputs[i]].constant;
-      ABSL_RETURN_IF_ERROR(MoveToHost(inputs[i]));
+      // Only the subgraphs read the captured values.
+      if (i < node.own_inputs()) ABSL_RETURN_IF_ERROR(MoveToHost(inputs[i]));
     }
     const LazySubgraph* source = nullptr;
     std::shared_ptr<const Executable> subgraph;
@@ -227,7 +247,12 @@ class Run {
         inner.emplace(*subgraph);
         source = &wanted;
       }
-      return inner->RunNested(std::move(given), context);
+      ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> results,
+                            inner->RunNested(std::move(given), context));
+      // If passes its branch's results on unread.
+      for (size_t i = 0; i < results.size() && node.op != "If"; ++i)
+        ABSL_RETURN_IF_ERROR(MoveToHost(results[i]));
+      return results;
     };
     ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,
                           call.subgraphs.empty()
@@ -276,7 +301,10 @@ class RunJob : public std::enable_shared_from_this<RunJob> {
       Split(*unfinished, context);
       return absl::OkStatus();
     }
-    ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, run_.TakeOwnOutputs());
+    ABSL_ASSIGN_OR_RETURN(
+        std::vector<Tensor> outputs,
+        run_.TakeOwnOutputs(targets_.residence,
+                            targets_.state != nullptr ? targets_.state->size() : 0));
     if (targets_.state != nullptr) {
       const auto first = outputs.end() - std::ssize(*targets_.state);
       std::move(first, outputs.end(), targets_.state->begin());
@@ -323,16 +351,18 @@ class RunJob : public std::enable_shared_from_this<RunJob> {
 
 absl::Status RunAsJob(std::shared_ptr<const Executable> executable, std::vector<Tensor> inputs,
                       RunTargets targets, TaskContext& context) {
+  ABSL_RETURN_IF_ERROR(AdmitInputs(*executable, inputs));
   return std::make_shared<RunJob>(std::move(executable), std::move(inputs), std::move(targets))
       ->Advance(context);
 }
 
 absl::StatusOr<std::vector<Tensor>> RunInTask(const Executable& executable,
                                               std::vector<Tensor> inputs, TaskContext& context) {
+  ABSL_RETURN_IF_ERROR(AdmitInputs(executable, inputs));
   Run run(executable);
   run.Start(std::move(inputs));
   ABSL_RETURN_IF_ERROR(run.Advance(context, /*may_split=*/false).status());
-  return run.TakeOwnOutputs();
+  return run.TakeOwnOutputs(Residence::kWhereComputed);
 }
 
 }  // namespace temper

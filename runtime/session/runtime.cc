@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "runtime/gpu/transfers.h"
 #include "runtime/session/shared_environment.h"
 
 namespace temper {
@@ -10,6 +11,13 @@ namespace {
 void TrimMemory(const SharedEnvironment& shared) {
   shared.allocator->Trim();
   if (shared.gpu != nullptr) shared.gpu->Trim();
+}
+
+absl::Status CheckTypeForGpu(const Gpu* gpu, const TensorType& type) {
+  if (gpu == nullptr) return Invalid("the runtime has no GPU");
+  if (!type.is_numeric())
+    return Invalid("only numbers can lie on a GPU, and not ", type.ToString());
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -60,6 +68,21 @@ void Runtime::Close(Unfinished unfinished) {
 }
 
 void Runtime::Trim() const { TrimMemory(*shared_environment_); }
+
+absl::StatusOr<Tensor> Runtime::ToGpu(const Tensor& tensor) const {
+  if (!tensor.present()) return Invalid("the tensor is absent");
+  ABSL_RETURN_IF_ERROR(CheckTypeForGpu(gpu(), tensor.type()));
+  return tensor.type().empty() ? tensor.Clone() : CopyToGpu(tensor, *gpu());
+}
+
+absl::StatusOr<Tensor> Runtime::BorrowGpuMemory(const TensorType& type, Buffer memory) const {
+  ABSL_RETURN_IF_ERROR(CheckTypeForGpu(gpu(), type));
+  if (type.empty() && memory.size == 0) return Tensor::Allocate(type);
+  if (!Tensor(type, memory).present())
+    return Invalid("these ", memory.bytes().size(), " bytes do not hold ", type.ToString(),
+                   ", or are not aligned");
+  return Tensor(type, gpu()->Borrow(std::move(memory)));
+}
 
 int Runtime::threads() const { return engine_->pool().threads(); }
 

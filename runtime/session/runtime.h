@@ -54,7 +54,7 @@ struct RuntimeOptions {
   std::shared_ptr<GpuDriver> gpu;
   // Lets cuDNN and cuBLAS round fp32 operands to 11 significant bits.
   bool tf32 = false;
-  // The most scratch memory that one cuDNN algorithm may ask for. 0 means a quarter of the budget.
+  // The most scratch memory that one of cuDNN's plans may ask for. 0 means a quarter of the budget.
   size_t workspace_limit = 0;
 
   // The seams, through which a program or a test can replace or watch what the runtime uses. Null
@@ -100,6 +100,18 @@ class Runtime {
   void Close(Unfinished unfinished = Unfinished::kCancel);
   // Gives cached memory back to the host and to the GPU. It first waits for the GPU's queued work.
   void Trim() const;
+
+  // Returns a copy on the runtime's GPU, without waiting for it. Sessions, their states, eager mode
+  // and trainers take such a tensor; models and files refuse it. A tensor without elements stays on
+  // the host.
+  //   InvalidArgument                            there is no GPU, or the tensor holds no numbers
+  //   ResourceExhausted, reasons::kMemoryLimit   the GPU's budget has no room
+  absl::StatusOr<Tensor> ToGpu(const Tensor& tensor) const;
+  // Returns a tensor whose elements are `memory`, which lies on the runtime's GPU and counts in no
+  // budget. The caller's own work on it must have ended. `memory` is dropped once the tensor, its
+  // copies and the runtime's work on them have gone. Fails with InvalidArgument as ToGpu does, and
+  // unless the memory has the type's size and the alignment of an element.
+  absl::StatusOr<Tensor> BorrowGpuMemory(const TensorType& type, Buffer memory) const;
 
   // The value of RuntimeOptions::threads, with 0 replaced by the number of cores.
   int threads() const;

@@ -46,17 +46,15 @@ absl::Status SegmentPlanner::PlanOnce() {
 absl::Status SegmentPlanner::MakeKey(std::span<Tensor> inputs, std::string& key) const {
   key.clear();
   if (only_plan_ != nullptr) return absl::OkStatus();
-  Gpu* const gpu = compilation_->shared_environment->gpu.get();
   key.reserve(inputs.size() * sizeof(TensorType));
   for (size_t i = 0; i < inputs.size(); ++i) {
     AppendKey(inputs[i].type(), key);
-    const bool is_on_gpu = gpu != nullptr && Gpu::Holds(inputs[i].buffer());
     if (!segment_.decides_shape[i]) {
-      key += is_on_gpu ? 'g' : 'h';
+      key += inputs[i].on_gpu() ? 'g' : 'h';
       continue;
     }
-    if (is_on_gpu) {
-      ABSL_ASSIGN_OR_RETURN(inputs[i], CopyFromGpu(inputs[i], *gpu));
+    if (inputs[i].on_gpu()) {
+      ABSL_ASSIGN_OR_RETURN(inputs[i], inputs[i].ToHost());
     }
     key += AsText(inputs[i].bytes());
   }

@@ -93,7 +93,10 @@ std::shared_ptr<SessionState> Session::state() const {
 
 absl::StatusOr<Session::Arguments> Session::Bind(const TensorMap& inputs,
                                                  const RunOptions& options) const {
+  if (options.outputs_on_gpu && runtime_->gpu() == nullptr)
+    return Invalid("the outputs are wanted on a GPU, but the runtime has none");
   Arguments arguments;
+  if (options.outputs_on_gpu) arguments.targets.residence = Residence::kGpu;
   std::vector<Port> extended;
   for (const Port& port : optional_inputs_) {
     if (!inputs.contains(port.name)) continue;

@@ -52,7 +52,7 @@ struct SessionOptions {
 // The tensors that a session carries from one run to the next. Only a run that succeeds changes
 // them. A tensor without a value starts as zeros, and empty along an open axis that the graph
 // extends. Any other open axis has the size that an input has under the same name; failing that,
-// the first has the batch's size, and any other is empty.
+// the first has the batch's size, and any other is empty. A tensor that a GPU computes stays there.
 //
 // Any thread may use a state, but one call at a time. While a run has it, every other use fails
 // with FailedPrecondition and reasons::kStateInUse. It keeps the runtime alive.
@@ -60,8 +60,8 @@ class SessionState {
  public:
   virtual ~SessionState() = default;
 
-  // Returns a copy of the tensor that the next run gets as `input`, which is absent if it has no
-  // value yet. Fails with InvalidArgument if no pair has that input.
+  // Returns a copy, on the host, of the tensor that the next run gets as `input`, which is absent
+  // if it has no value yet. Fails with InvalidArgument if no pair has that input.
   virtual absl::StatusOr<Tensor> Get(std::string_view input) = 0;
   // Gives it a copy of `value`. Also fails with InvalidArgument if the input is declared otherwise.
   virtual absl::Status Set(std::string_view input, const Tensor& value) = 0;
@@ -72,12 +72,15 @@ class SessionState {
 struct RunOptions {
   // Tensors of the caller's, by the name of the output that is written into each and returned. Each
   // must have that output's type, and overlap no input, weight or other output. After a failed run
-  // their elements are unspecified.
+  // their elements are unspecified. One on a GPU is ready after its WaitForGpu.
   TensorMap outputs;
   // One that Session::NewState has made. Null selects the session's own.
   std::shared_ptr<SessionState> state;
   // Once this much time has passed, the run stops before its next kernel.
   absl::Duration timeout = absl::InfiniteDuration();
+  // Returns the outputs that are not bound on the runtime's GPU, as far as they have numbers. The
+  // run then ends once its work is queued, and an error of that work shows when an output is read.
+  bool outputs_on_gpu = false;
 };
 
 // A compiled graph. Thread-safe: any number of runs may be in flight at once. A session keeps its
@@ -100,7 +103,8 @@ class Session {
 
   // Runs the graph, with the calling thread as one of the workers. Returns the outputs in the order
   // of outputs(). They are the caller's own: none shares its elements with an input, a weight or
-  // another output. The inputs are only read. A failed run leaves the session usable.
+  // another output. The inputs are only read, and may lie on a GPU. A failed run leaves the session
+  // usable.
   //   InvalidArgument                            an input is missing, unknown or of the wrong type,
   //                                              or a node refuses its values, such as a bad index
   //   ResourceExhausted, reasons::kMemoryLimit   the run exceeds the budget

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/tuning_fields.h"
+#include "runtime/gpu/transfers.h"
 #include "runtime/session/shared_environment.h"
 #include "runtime/tensor/layout.h"
 #include "runtime/tensor/strided.h"
@@ -17,7 +18,9 @@ absl::Status InUse() {
                     reasons::kStateInUse);
 }
 
-absl::StatusOr<Tensor> Transposed(const Tensor& tensor, const Dims& order, Allocator* allocator) {
+// Returns a copy on the host.
+absl::StatusOr<Tensor> Transposed(const Tensor& source, const Dims& order, Allocator* allocator) {
+  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, source.ToHost());
   const Dims source_strides = RowMajorStrides(tensor.dims());
   Dims dims, strides;
   for (const int64_t axis : order) {
@@ -149,7 +152,8 @@ absl::StatusOr<Tensor> StateStore::Initial(const StateSlot& slot, std::span<cons
 }
 
 void StateStore::MakeRoom(Entry& entry) const {
-  if (entry.room.present() || entry.value.type().empty()) return;
+  if (entry.room.present() || entry.value.type().empty() || !entry.value.type().is_numeric())
+    return;
   const auto elements = static_cast<size_t>(entry.value.elements());
   const size_t spare =
       PercentOf(elements, runtime_->shared_environment()->tuning.state_growth_percent);
@@ -157,10 +161,13 @@ void StateStore::MakeRoom(Entry& entry) const {
       TensorType::Make(entry.value.dtype(), {static_cast<int64_t>(elements + spare)});
   if (!type.ok()) return;
   // Without room, the run copies the state as a session without state would.
-  entry.room = Tensor::Allocate(*type, runtime_->allocator().get()).value_or(Tensor());
-  if (!entry.room.present()) return;
-  std::ranges::copy(entry.value.bytes(), entry.room.mutable_bytes().begin());
-  entry.value = entry.room.View(entry.value.dims()).value();
+  absl::StatusOr<Buffer> memory =
+      entry.value.on_gpu() ? runtime_->gpu()->Allocate(type->bytes())
+                           : runtime_->allocator()->Allocate(type->bytes(), SizeOf(type->dtype()));
+  if (!memory.ok()) return;
+  Tensor room(*type, *std::move(memory));
+  Tensor moved = room.View(entry.value.dims()).value();
+  if (CopyElements(entry.value, moved).ok()) entry = {std::move(moved), std::move(room)};
 }
 
 absl::StatusOr<StateStore::Claim> StateStore::Begin(std::span<const Port> ports,

@@ -72,15 +72,15 @@ template void Narrow(std::span<const double>, DType, std::byte*);
 template void Narrow(std::span<const uint64_t>, DType, std::byte*);
 
 std::vector<double> ToDoubles(const Tensor& tensor) {
-  std::vector<double> values(tensor.present() && tensor.type().is_numeric() ? tensor.elements()
-                                                                            : 0);
+  std::vector<double> values(
+      tensor.type().is_numeric() && !tensor.bytes().empty() ? tensor.elements() : 0);
   Widen<double>(tensor.dtype(), tensor.bytes().data(), values);
   return values;
 }
 
 std::vector<int64_t> ToInt64s(const Tensor& tensor) {
-  std::vector<int64_t> values(tensor.present() && tensor.type().is_numeric() ? tensor.elements()
-                                                                             : 0);
+  std::vector<int64_t> values(
+      tensor.type().is_numeric() && !tensor.bytes().empty() ? tensor.elements() : 0);
   Widen<int64_t>(tensor.dtype(), tensor.bytes().data(), values);
   return values;
 }

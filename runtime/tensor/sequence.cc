@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "runtime/base/limits.h"
+#include "runtime/tensor/on_host.h"
 #include "runtime/tensor/value_kind.h"
 
 namespace temper {
@@ -85,6 +86,7 @@ void AppendItems(const Tree& tree, std::vector<Tensor>& items) {
 }
 
 absl::Status CheckItem(DType dtype, const Tensor& item) {
+  ABSL_RETURN_IF_ERROR(RequireOnHost(item, "an item of a sequence"));
   if (item.present() && item.kind() == ValueKind::kTensor && item.dtype() == dtype)
     return absl::OkStatus();
   return Invalid("a sequence of ", Name(dtype), " cannot hold ",

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <cstring>
 
+#include "runtime/memory/gpu_block.h"
 #include "runtime/tensor/compact.h"
 #include "runtime/tensor/sequence.h"
 #include "runtime/tensor/strings.h"
@@ -84,25 +85,31 @@ absl::StatusOr<Tensor> Tensor::Clone(Allocator* allocator) const {
   if (!present()) return Tensor();
   if (!type_.is_numeric()) return CloneNonNumeric(*this, allocator);
   ABSL_ASSIGN_OR_RETURN(Tensor copy, Allocate(type_, allocator));
+  if (on_gpu()) ABSL_RETURN_IF_ERROR(buffer_.gpu_block->Download(buffer_, copy.mutable_bytes()));
   std::ranges::copy(bytes(), copy.mutable_bytes().begin());
   return copy;
+}
+
+absl::Status Tensor::WaitForGpu() const {
+  return on_gpu() ? buffer_.gpu_block->AwaitWrites() : absl::OkStatus();
 }
 
 absl::StatusOr<Tensor> Tensor::View(Dims dims, int64_t first_element) const {
   ABSL_ASSIGN_OR_RETURN(TensorType type, TensorType::Make(dtype(), std::move(dims)));
   if (!present() || first_element < 0 || first_element > elements() - type.elements()) {
     return Invalid("a view of ", type.ToString(), " from element ", first_element,
-                   " does not fit in ", bytes().size(), " bytes");
+                   " does not fit in ", buffer_.bytes().size(), " bytes");
   }
   if (!type_.is_numeric()) return Invalid("there is no view of ", type_.ToString());
-  std::byte* const first =
-      buffer_.data.get() + static_cast<size_t>(first_element) * SizeOf(dtype());
-  Buffer part{{buffer_.data, first}, type.bytes()};
+  Buffer part = buffer_.Part(first_element * SizeOf(dtype()), type.bytes());
+  // A tensor without elements never lies on a GPU.
+  if (on_gpu() && type.empty()) return Allocate(std::move(type));
   return Tensor(std::move(type), std::move(part));
 }
 
 bool Tensor::operator==(const Tensor& other) const {
   if (!present() || !other.present()) return present() == other.present();
+  if (on_gpu() || other.on_gpu()) return type_ == other.type_ && buffer_.data == other.buffer_.data;
   if (kind() == ValueKind::kSequence) return type_ == other.type_ && items() == other.items();
   return type_ == other.type_ && bytes().size() == other.bytes().size() &&
          std::memcmp(bytes().data(), other.bytes().data(), bytes().size()) == 0;

@@ -35,6 +35,9 @@ namespace temper {
 // Strings, sequences and optionals cannot be changed: their `data`, `mutable_data` and
 // `mutable_bytes` are empty.
 //
+// A tensor may lie on a GPU; Runtime::ToGpu says what takes one. Its `data`, `bytes` and their
+// mutable forms are then empty, and its `buffer` has the address on the GPU.
+//
 // Any number of threads may read a tensor and its copies. While one thread writes elements, no
 // other thread and no unfinished run may use those elements.
 class Tensor {
@@ -78,9 +81,16 @@ class Tensor {
   static absl::StatusOr<Tensor> EmptyOptional(DType dtype,
                                               ValueKind kind = ValueKind::kOptionalTensor);
 
-  // Returns a copy with elements of its own, also in each item of a sequence; that of an absent
-  // tensor is absent. Fails as Allocate does.
+  // Returns a copy on the host with elements of its own, also in each item of a sequence; that of
+  // an absent tensor is absent. Fails as Allocate and WaitForGpu do.
   absl::StatusOr<Tensor> Clone(Allocator* allocator = nullptr) const;
+  // Returns the tensor itself if it lies on the host, and otherwise a Clone.
+  absl::StatusOr<Tensor> ToHost(Allocator* allocator = nullptr) const {
+    return on_gpu() ? Clone(allocator) : *this;
+  }
+  // Waits until a GPU has written the elements, and has read them too if they are borrowed. Returns
+  // the error of any work that has failed on that GPU. For a tensor on the host it does nothing.
+  absl::Status WaitForGpu() const;
   // Returns a tensor of shape `dims` that shares the elements from `first_element` on. Fails with
   // InvalidArgument if the shape is not valid or the view does not lie within this tensor, and
   // for strings, a sequence or an optional.
@@ -88,6 +98,7 @@ class Tensor {
 
   // False only for an absent tensor. A tensor with no elements is present.
   bool present() const { return buffer_.data != nullptr; }
+  bool on_gpu() const { return buffer_.gpu_block != nullptr && present(); }
   // The type of an absent tensor is that of a scalar.
   const TensorType& type() const { return type_; }
   ValueKind kind() const { return type_.kind(); }
@@ -98,9 +109,9 @@ class Tensor {
   // The spans below stay valid while any copy or view of the tensor exists.
   const Buffer& buffer() const { return buffer_; }
   // For n strings, these are n uint64_t that say where each ends, and then the text of all.
-  std::span<const std::byte> bytes() const { return buffer_.bytes(); }
+  std::span<const std::byte> bytes() const { return HostBytes(); }
   std::span<std::byte> mutable_bytes() {
-    return type_.is_numeric() ? buffer_.bytes() : std::span<std::byte>();
+    return type_.is_numeric() ? HostBytes() : std::span<std::byte>();
   }
 
   // Returns views of the elements, or nothing unless this is a tensor of strings.
@@ -120,15 +131,19 @@ class Tensor {
   }
 
   // Tensors are equal if they have the same type and the same bits or items, or if both are absent.
+  // One on a GPU equals only those that share all its elements.
   bool operator==(const Tensor& other) const;
 
  private:
   friend class Sequence;
 
+  std::span<std::byte> HostBytes() const {
+    return buffer_.gpu_block == nullptr ? buffer_.bytes() : std::span<std::byte>();
+  }
   template <typename T>
   std::span<T> ElementsAs() const {
     if (dtype() != DTypeOf<T>()) return {};
-    return {reinterpret_cast<T*>(buffer_.data.get()), bytes().size() / sizeof(T)};
+    return {reinterpret_cast<T*>(HostBytes().data()), HostBytes().size() / sizeof(T)};
   }
 
   TensorType type_;

@@ -7,12 +7,14 @@
 #include "runtime/base/mix.h"
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/tensor/on_host.h"
 
 namespace temper {
 
 absl::StatusOr<Batcher> Batcher::Create(Dataset dataset, BatchOptions options) {
   int64_t examples = 0;
   for (const auto& [name, column] : dataset) {
+    ABSL_RETURN_IF_ERROR(RequireOnHost(column.rows, "'", name, "'"));
     if (column.rows.present() && !column.rows.type().is_numeric())
       return Invalid("'", name, "' is ", column.rows.type().ToString(), "; expected numbers");
     if (!column.rows.present() || column.rows.type().rank() == 0 || column.rows.dims()[0] == 0)

@@ -8,6 +8,7 @@
 #include "runtime/base/status.h"
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
+#include "runtime/gpu/transfers.h"
 #include "runtime/op/dispatch.h"
 #include "runtime/session/shared_environment.h"
 #include "runtime/train/batcher.h"

@@ -18,7 +18,8 @@ uint64_t Extend(uint64_t hash, std::string_view bytes) {
 }
 
 uint64_t HashOf(const Tensor& tensor) {
-  return Extend(Extend(0, tensor.type().ToString()), AsText(tensor.bytes()));
+  return Extend(Extend(0, tensor.type().ToString()),
+                AsText(tensor.ToHost().value_or(Tensor()).bytes()));
 }
 
 uint64_t HashOfGraph(const Graph& graph, std::vector<uint64_t> hashes);

@@ -13,12 +13,14 @@
 #include "runtime/base/process.h"
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
+#include "runtime/gpu/transfers.h"
 #include "runtime/session/executable.h"
 #include "runtime/session/inputs.h"
 #include "runtime/session/run.h"
 #include "runtime/session/shared_environment.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/checkpoint_locks.h"
+#include "runtime/train/gpu_update.h"
 #include "runtime/train/step_graph.h"
 #include "runtime/train/training_counts.h"
 #include "runtime/train/update_rules.h"
@@ -33,7 +35,8 @@ absl::StatusOr<Gradient> GradientOf(const StepGraph::Weight& role, const TensorT
   if (role.rows != StepGraph::kNoOutput) {
     Dims dims = type.dims();
     dims[0] = outputs[role.rows].elements();
-    ABSL_ASSIGN_OR_RETURN(gradient.rows, outputs[role.rows].View({dims[0]}));
+    ABSL_ASSIGN_OR_RETURN(const Tensor rows, outputs[role.rows].ToHost());
+    ABSL_ASSIGN_OR_RETURN(gradient.rows, rows.View({dims[0]}));
     ABSL_ASSIGN_OR_RETURN(gradient.values, gradient.values.View(std::move(dims)));
   }
   ABSL_RETURN_IF_ERROR(Optimizer::Check(type, gradient));
@@ -159,6 +162,9 @@ class Trainer::Core {
   absl::StatusOr<Compiled> Compile(Graph model, const std::vector<std::string>& parameters) const;
   absl::StatusOr<std::vector<Tensor>> RunStepGraph(const Batch& batch) const;
   absl::Status UpdateWeights(const std::vector<Tensor>& outputs);
+  // Copies each tensor of `given` into that of `state`, which shares the trainer's elements.
+  absl::Status Overwrite(const TensorMap& state, const TensorMap& given);
+  absl::Status RequireWholeState() const;
   // Returns the weights that the checkpoint's run trains, or nothing if this trainer trains the
   // same.
   std::optional<std::vector<std::string>> OtherWeightsOf(const Checkpoint& checkpoint) const;
@@ -176,7 +182,7 @@ class Trainer::Core {
   // Restore then compiles `model_` again. `model_` is empty if there are none.
   std::map<std::string, std::string> constants_;
   Graph model_;
-  const Gpu* gpu_ = nullptr;  // Null unless the kernels run on a GPU.
+  Gpu* gpu_ = nullptr;  // Null unless the kernels run on a GPU.
 
   const std::unique_ptr<Monitor> monitor_;
   bool busy_ ABSL_GUARDED_BY(*monitor_) = false;
@@ -184,6 +190,7 @@ class Trainer::Core {
   // Only the call that has set `busy_` may touch these.
   Compiled compiled_;
   TrainingProgress progress_;
+  bool is_half_changed_ = false;  // A GPU has refused a change of the state in its middle.
   int64_t saves_begun_ = 0;
   CheckpointLocks locks_;
 };
@@ -195,10 +202,11 @@ absl::Status Trainer::Core::Initialize(Graph model) {
   ABSL_ASSIGN_OR_RETURN(compiled_, Compile(model, options_.parameters));
   constants_ = compiled_.fixed;
   if (constants_.empty()) return absl::OkStatus();
-  // The kept model shares the trainer's weights, so that the initial ones can be freed.
+  // The kept model shares the trainer's weights on the host, so that the initial ones can be freed.
   TensorMap weights;
   for (const auto& [role, parameter] : compiled_.weights) {
-    if (!constants_.contains(role.name)) weights[role.name] = parameter.value;
+    if (!constants_.contains(role.name) && !parameter.value.on_gpu())
+      weights[role.name] = parameter.value;
   }
   ABSL_ASSIGN_OR_RETURN(model_, WithWeights(std::move(model), std::move(weights)));
   return absl::OkStatus();
@@ -224,6 +232,7 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
         ABSL_ASSIGN_OR_RETURN(parameter, InContext(optimizer_.NewParameter(initial, allocator),
                                                    absl::StrCat("weight '", role.name, "'")));
       }
+      if (gpu_ != nullptr) ABSL_RETURN_IF_ERROR(PlaceOnGpu(parameter, *gpu_));
       tensors += 1 + parameter.slots.size();
     }
     if (View(compiled).tensors.size() != tensors)
@@ -270,34 +279,48 @@ absl::StatusOr<std::vector<Tensor>> Trainer::Core::RunStepGraph(const Batch& bat
   ABSL_RETURN_IF_ERROR(
       runtime_->engine().Run([executable = compiled_.executable, given = std::move(inputs),
                               outputs](TaskContext& context) mutable {
-        return RunAsJob(std::move(executable), std::move(given), {outputs}, context);
+        return RunAsJob(std::move(executable), std::move(given),
+                        {.outputs = outputs, .residence = Residence::kWhereComputed}, context);
       }));
   return std::move(*outputs);
 }
 
 absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
+  // Whatever may fail comes before the first change.
   std::vector<Gradient> gradients(compiled_.weights.size());
+  std::vector<Tensor> assigned(compiled_.weights.size());
   for (size_t i = 0; i < compiled_.weights.size(); ++i) {
     const auto& [role, parameter] = compiled_.weights[i];
     const TensorType& type = parameter.value.type();
-    if (role.assigned != StepGraph::kNoOutput && outputs[role.assigned].type() != type)
-      return Invalid("weight '", role.name, "' is ", type.ToString(), ", but is assigned ",
-                     outputs[role.assigned].type().ToString());
+    if (role.assigned != StepGraph::kNoOutput) {
+      if (outputs[role.assigned].type() != type)
+        return Invalid("weight '", role.name, "' is ", type.ToString(), ", but is assigned ",
+                       outputs[role.assigned].type().ToString());
+      ABSL_ASSIGN_OR_RETURN(assigned[i], PlacedLike(parameter.value, outputs[role.assigned]));
+    }
     if (role.gradient == StepGraph::kNoOutput) continue;
     ABSL_ASSIGN_OR_RETURN(gradients[i], InContext(GradientOf(role, type, outputs),
                                                   absl::StrCat("weight '", role.name, "'")));
+    ABSL_RETURN_IF_ERROR(PlaceGradient(parameter, gradients[i]));
   }
-  // An update that has begun always ends, so it counts even if its job is cancelled meanwhile.
+  // An update that has begun always ends, so it counts even if its job is cancelled meanwhile. Only
+  // a GPU can refuse a part of it.
   bool applied = false;
-  const absl::Status status = runtime_->engine().Run([&](TaskContext&) {
-    ++progress_.step;
+  const absl::Status status = runtime_->engine().Run([&](TaskContext&) -> absl::Status {
+    const int64_t step = progress_.step + 1;
+    is_half_changed_ = true;
     for (size_t i = 0; i < compiled_.weights.size(); ++i) {
       auto& [role, parameter] = compiled_.weights[i];
-      if (role.assigned != StepGraph::kNoOutput)
-        std::ranges::copy(outputs[role.assigned].bytes(), parameter.value.mutable_bytes().begin());
-      if (role.gradient != StepGraph::kNoOutput)
-        optimizer_.Update(parameter, gradients[i], progress_.step, &runtime_->engine().pool());
+      if (assigned[i].present()) ABSL_RETURN_IF_ERROR(CopyElements(assigned[i], parameter.value));
+      if (role.gradient == StepGraph::kNoOutput) continue;
+      if (parameter.value.on_gpu()) {
+        ABSL_RETURN_IF_ERROR(UpdateOnGpu(optimizer_.options(), parameter, gradients[i], step));
+      } else {
+        optimizer_.Update(parameter, gradients[i], step, &runtime_->engine().pool());
+      }
     }
+    is_half_changed_ = false;
+    progress_.step = step;
     applied = true;
     return absl::OkStatus();
   });
@@ -305,9 +328,11 @@ absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
 }
 
 absl::StatusOr<StepResult> Trainer::Core::Step(const Batch& batch) {
+  ABSL_RETURN_IF_ERROR(RequireWholeState());
   if (batch.span()) ABSL_RETURN_IF_ERROR(CheckSpan(*batch.span()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, RunStepGraph(batch));
-  const std::vector<double> losses = ToDoubles(outputs[0]);
+  ABSL_ASSIGN_OR_RETURN(const Tensor loss, outputs[0].ToHost());
+  const std::vector<double> losses = ToDoubles(loss);
   ABSL_RETURN_IF_ERROR(UpdateWeights(outputs));
   if (batch.span()) progress_.data_position = batch.span()->end;
   return StepResult{progress_.step, std::accumulate(losses.begin(), losses.end(), 0.0)};
@@ -336,6 +361,7 @@ Checkpoint Trainer::Core::View(const Compiled& compiled) const {
 }
 
 absl::StatusOr<Checkpoint> Trainer::Core::CopyState() const {
+  ABSL_RETURN_IF_ERROR(RequireWholeState());
   Checkpoint copy = View(compiled_);
   for (auto& [name, tensor] : copy.tensors) {
     ABSL_ASSIGN_OR_RETURN(tensor, tensor.Clone(runtime_->allocator().get()));
@@ -358,6 +384,30 @@ std::optional<std::vector<std::string>> Trainer::Core::OtherWeightsOf(
   return std::vector(theirs.begin(), theirs.end());
 }
 
+absl::Status Trainer::Core::Overwrite(const TensorMap& state, const TensorMap& given) {
+  size_t gpu_bytes = 0;
+  for (const auto& [name, tensor] : state) gpu_bytes += tensor.on_gpu() ? tensor.type().bytes() : 0;
+  // A copy between devices may fail, so those come before the first change if the GPU has the room.
+  const bool has_room = gpu_bytes == 0 || gpu_bytes <= gpu_->allocator()->limit_bytes() / 4;
+  TensorMap placed;
+  for (const auto& [name, tensor] : state) {
+    ABSL_ASSIGN_OR_RETURN(placed[name], has_room || !tensor.on_gpu()
+                                            ? PlacedLike(tensor, given.at(name))
+                                            : given.at(name));
+  }
+  is_half_changed_ = true;
+  for (const auto& [name, tensor] : state) ABSL_RETURN_IF_ERROR(CopyElements(placed[name], tensor));
+  is_half_changed_ = false;
+  return absl::OkStatus();
+}
+
+absl::Status Trainer::Core::RequireWholeState() const {
+  if (!is_half_changed_) return absl::OkStatus();
+  // A GPU that has failed for good gives the better error.
+  if (gpu_ != nullptr) ABSL_RETURN_IF_ERROR(gpu_->Synchronize());
+  return absl::DataLossError("an update has failed in its middle; restore a checkpoint");
+}
+
 absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
   std::optional<Compiled> other;
   if (const auto parameters = OtherWeightsOf(checkpoint)) {
@@ -372,9 +422,8 @@ absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
   if (const std::optional<std::string> mismatch = FindMismatch(ours, checkpoint))
     return WithReason(Invalid(*mismatch), reasons::kCheckpointMismatch);
   ABSL_RETURN_IF_ERROR(CheckProgress(checkpoint.progress));
+  ABSL_RETURN_IF_ERROR(Overwrite(ours.tensors, checkpoint.tensors));
   if (other) compiled_ = *std::move(other);
-  for (auto& [name, tensor] : ours.tensors)
-    std::ranges::copy(checkpoint.tensors.at(name).bytes(), tensor.mutable_bytes().begin());
   progress_ = checkpoint.progress;
   return absl::OkStatus();
 }
@@ -391,6 +440,7 @@ absl::StatusOr<Task> Trainer::Core::PrepareSave(const std::filesystem::path& pat
 }
 
 absl::Status Trainer::Core::CopyWeightsInto(Graph& model) const {
+  ABSL_RETURN_IF_ERROR(RequireWholeState());
   const TensorMap trained = View(compiled_).tensors;
   for (Value& value : model.values) {
     const auto weight = trained.find(value.name);

@@ -85,6 +85,8 @@ struct StepResult {
 // All methods are thread-safe. They run one at a time, so a call waits for the one in progress. A
 // call that fails leaves the weights, the optimizer's state and the progress as they were.
 //
+// With a GPU, the fp32 weights and their optimizer's state stay there, and are lost if it fails.
+//
 // Beside the errors listed with it, any method may fail with:
 //   ResourceExhausted   The runtime's memory budget does not suffice.
 //   FailedPrecondition  With reasons::kWaitInTask: it would have to wait inside an engine's task.

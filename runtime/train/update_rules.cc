@@ -8,99 +8,51 @@
 #include "runtime/base/status.h"
 #include "runtime/base/thread_pool.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/tensor/on_host.h"
 
 namespace temper {
 namespace {
 
 using enum OptimizerOptions::Kind;
 
-// Applies one training step's update to a weight with elements of type T. docs/training.md has the
-// formulas.
+// Applies the rule to as many elements as `gradient` has.
+template <UpdateRule kRule, typename T>
+void UpdateRange(const UpdateFormulas<T> formulas, std::span<const T> gradient, T* __restrict w,
+                 T* __restrict first, T* __restrict second, T* __restrict third) {
+  for (size_t i = 0; i < gradient.size(); ++i) {
+    if constexpr (kRule == UpdateRule::kSgd) formulas.Sgd(gradient[i], w[i], first[i]);
+    if constexpr (kRule == UpdateRule::kRmsProp)
+      formulas.RmsProp(gradient[i], w[i], first[i], second[i],
+                       formulas.centered ? &third[i] : nullptr);
+    if constexpr (kRule == UpdateRule::kAdam) formulas.Adam(gradient[i], w[i], first[i], second[i]);
+    if constexpr (kRule == UpdateRule::kFtrl) formulas.Ftrl(gradient[i], w[i], first[i], second[i]);
+  }
+}
+
+// Applies one training step's update to a weight with elements of type T.
 template <typename T>
 class Updater {
  public:
   Updater(const OptimizerOptions& options, Parameter& parameter, int64_t step)
-      : options_(options), parameter_(parameter), step_(static_cast<double>(step)) {}
+      : formulas_(FormulasOf<T>(options, step)), parameter_(parameter) {}
 
   // Updates as many elements as `gradient` has, from the element `first` on.
   void Run(int64_t first, std::span<const T> gradient) const {
     std::array<T*, 3> slots = {};
     for (size_t i = 0; i < parameter_.slots.size(); ++i)
       slots[i] = parameter_.slots[i].mutable_data<T>().data() + first;
-    T* const weights = parameter_.value.mutable_data<T>().data() + first;
-    switch (options_.kind) {
-      case kSgd:
-        return Sgd(gradient, weights, slots[0]);
-      case kRmsProp:
-        return RmsProp(gradient, weights, slots[0], slots[1], slots[2]);
-      case kAdam:
-      case kLazyAdam:
-        return Adam(gradient, weights, slots[0], slots[1]);
-      case kFtrl:
-        return Ftrl(gradient, weights, slots[0], slots[1]);
-    }
+    // The list is in the order of UpdateRule.
+    const auto update =
+        std::array{UpdateRange<UpdateRule::kSgd, T>, UpdateRange<UpdateRule::kRmsProp, T>,
+                   UpdateRange<UpdateRule::kAdam, T>,
+                   UpdateRange<UpdateRule::kFtrl, T>}[static_cast<size_t>(formulas_.rule)];
+    update(formulas_, gradient, parameter_.value.mutable_data<T>().data() + first, slots[0],
+           slots[1], slots[2]);
   }
 
  private:
-  void Sgd(std::span<const T> g, T* __restrict w, T* __restrict velocity) const {
-    const T rate = options_.learning_rate, momentum = options_.momentum;
-    const bool nesterov = options_.nesterov;
-    for (size_t i = 0; i < g.size(); ++i) {
-      velocity[i] = momentum * velocity[i] + g[i];
-      w[i] -= rate * (nesterov ? g[i] + momentum * velocity[i] : velocity[i]);
-    }
-  }
-
-  void RmsProp(std::span<const T> g, T* __restrict w, T* __restrict square, T* __restrict velocity,
-               T* __restrict mean) const {
-    const T rate = options_.learning_rate, momentum = options_.momentum, decay = options_.decay,
-            gain = 1 - options_.decay, epsilon = options_.epsilon;
-    const bool centered = options_.centered;
-    for (size_t i = 0; i < g.size(); ++i) {
-      T spread = square[i] = decay * square[i] + gain * g[i] * g[i];
-      if (centered) {
-        mean[i] = decay * mean[i] + gain * g[i];
-        spread = std::max<T>(spread - mean[i] * mean[i], 0);  // Rounding may make it negative.
-      }
-      velocity[i] =
-          momentum * velocity[i] + rate * g[i] / __builtin_elementwise_sqrt(spread + epsilon);
-      w[i] -= velocity[i];
-    }
-  }
-
-  void Adam(std::span<const T> g, T* __restrict w, T* __restrict mean, T* __restrict square) const {
-    const T beta1 = options_.beta1, gain1 = 1 - options_.beta1, beta2 = options_.beta2,
-            gain2 = 1 - options_.beta2, epsilon = options_.epsilon;
-    const T rate = options_.learning_rate / (1 - std::pow(options_.beta1, step_));
-    const T unbias = 1 / (1 - std::pow(options_.beta2, step_));
-    const bool nesterov = options_.nesterov;
-    for (size_t i = 0; i < g.size(); ++i) {
-      mean[i] = beta1 * mean[i] + gain1 * g[i];
-      square[i] = beta2 * square[i] + gain2 * g[i] * g[i];
-      w[i] -= rate * (nesterov ? beta1 * mean[i] + gain1 * g[i] : mean[i]) /
-              (__builtin_elementwise_sqrt(square[i] * unbias) + epsilon);
-    }
-  }
-
-  // FTRL computes in double, since it subtracts powers that are nearly equal.
-  void Ftrl(std::span<const T> g, T* w, T* accumulator, T* linear) const {
-    const auto scale = [&](double sum) {
-      return std::pow(sum, -options_.power) / options_.learning_rate;
-    };
-    for (size_t i = 0; i < g.size(); ++i) {
-      const double sum = accumulator[i] + double{g[i]} * g[i];
-      const double z = double{linear[i]} + g[i] - (scale(sum) - scale(accumulator[i])) * w[i];
-      accumulator[i] = sum;
-      linear[i] = z;
-      w[i] = std::abs(z) <= options_.l1
-                 ? 0
-                 : (std::copysign(options_.l1, z) - z) / (scale(sum) + 2 * options_.l2);
-    }
-  }
-
-  const OptimizerOptions& options_;
+  const UpdateFormulas<T> formulas_;
   Parameter& parameter_;
-  const double step_;
 };
 
 template <typename T>
@@ -124,7 +76,7 @@ void UpdateAs(const OptimizerOptions& options, Parameter& parameter, const Gradi
     std::ranges::transform(sum, values.subspan(i * length, length), sum.begin(), std::plus());
   }
   for (const auto& [row, sum] : merged) updater.Run(row * length, sum);
-  if (options.kind == kLazyAdam || options.kind == kFtrl) return;
+  if (IsLazy(options)) return;
   // The other kinds update the unlisted rows too, with a gradient of 0.
   const std::vector<T> zeros(length);
   for (int64_t row = 0; row < type.dim(0); ++row) {
@@ -133,6 +85,33 @@ void UpdateAs(const OptimizerOptions& options, Parameter& parameter, const Gradi
 }
 
 }  // namespace
+
+template <typename T>
+UpdateFormulas<T> FormulasOf(const OptimizerOptions& options, int64_t step) {
+  // The list is in the order of OptimizerOptions::Kind.
+  const UpdateRule rule =
+      std::array{UpdateRule::kSgd, UpdateRule::kRmsProp, UpdateRule::kAdam, UpdateRule::kAdam,
+                 UpdateRule::kFtrl}[static_cast<size_t>(options.kind)];
+  const auto unbiased = [&](double beta) { return 1 - std::pow(beta, static_cast<double>(step)); };
+  const bool is_adam = rule == UpdateRule::kAdam;
+  const double square_decay = is_adam ? options.beta2 : options.decay;
+  return {.rule = rule,
+          .nesterov = options.nesterov,
+          .centered = options.centered,
+          .rate = static_cast<T>(options.learning_rate / (is_adam ? unbiased(options.beta1) : 1)),
+          .momentum = static_cast<T>(is_adam ? options.beta1 : options.momentum),
+          .mean_gain = static_cast<T>(1 - options.beta1),
+          .decay = static_cast<T>(square_decay),
+          .gain = static_cast<T>(1 - square_decay),
+          .unbias = static_cast<T>(1 / unbiased(options.beta2)),
+          .epsilon = static_cast<T>(options.epsilon),
+          .ftrl = {options.learning_rate, options.power, options.l1, options.l2}};
+}
+template UpdateFormulas<float> FormulasOf(const OptimizerOptions& options, int64_t step);
+
+bool IsLazy(const OptimizerOptions& options) {
+  return options.kind == kLazyAdam || options.kind == kFtrl;
+}
 
 absl::StatusOr<Optimizer> Optimizer::Create(const OptimizerOptions& options) {
   if (static_cast<size_t>(options.kind) >= OptimizerOptions::kKindNames.size())
@@ -198,6 +177,7 @@ absl::StatusOr<std::vector<int64_t>> RowIndices(const TensorType& parameter, con
       !kIndexTypes.contains(rows.dtype()))
     return Invalid("the rows of ", parameter.ToString(), " are ", rows.type().ToString(),
                    "; expected a vector of indices on its first axis");
+  ABSL_RETURN_IF_ERROR(RequireOnHost(rows, "the list of rows"));
   std::vector<int64_t> indices = ToInt64s(rows);
   for (int64_t& index : indices) {
     if (index < -parameter.dim(0) || index >= parameter.dim(0))

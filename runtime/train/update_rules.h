@@ -6,6 +6,7 @@
 
 #include "runtime/base/status.h"
 #include "runtime/train/optimizer.h"
+#include "runtime/train/update_formulas.h"
 
 // The arithmetic of the optimizers, which Trainer and ParameterStore share.
 namespace temper {
@@ -35,8 +36,8 @@ class Optimizer {
   // Checks that `gradient` fits a weight of the type `parameter`.
   static absl::Status Check(const TensorType& parameter, const Gradient& gradient);
 
-  // Changes `parameter` in place. `gradient` must have passed Check, and `step` is the number of
-  // the training step, from 1. A dense update runs on `pool` if one is given.
+  // Changes `parameter` in place, on the host. `gradient` must have passed Check, and `step` is the
+  // number of the training step, from 1. A dense update runs on `pool` if one is given.
   void Update(Parameter& parameter, const Gradient& gradient, int64_t step,
               ThreadPool* pool = nullptr) const;
 
@@ -45,6 +46,12 @@ class Optimizer {
 
   OptimizerOptions options_;
 };
+
+// Returns the formulas for the training step with the number `step`, from 1.
+template <typename T>
+UpdateFormulas<T> FormulasOf(const OptimizerOptions& options, int64_t step);
+// Returns whether the rows that a sparse gradient does not list stay as they are.
+bool IsLazy(const OptimizerOptions& options);
 
 // Checks the indices `rows` against the first axis of `parameter`, and returns them with the
 // negative ones counted from the end.

@@ -10,7 +10,6 @@
 #include <limits>
 #include <mutex>
 
-#include "runtime/gpu/gpu.h"
 #include "sanitizers/config/ignored_by_tsan.h"
 #include "sanitizers/reports/describe.h"
 #include "sanitizers/reports/finding.h"
@@ -81,8 +80,7 @@ Finding MemoryFault(const KernelCall& call, const void* address, bool writes) {
   };
   const std::string signature = "memory-fault: " + KernelName(call);
   if (nearest.inside().empty()) return {signature, details("an access out of bounds", "")};
-  const auto is_on_gpu = [](const Tensor& input) { return Gpu::Holds(input.buffer()); };
-  if (call.def.route != Route::kHost || std::ranges::any_of(call.inputs, is_on_gpu))
+  if (call.def.route != Route::kHost || std::ranges::any_of(call.inputs, &Tensor::on_gpu))
     return {signature, details("an access to GPU memory from the host", "")};
   if (nearest.inside() == "input" && writes)
     return {signature, details("a write to an input", ", which is read-only")};

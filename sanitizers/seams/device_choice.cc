@@ -11,9 +11,10 @@ namespace temper {
 static_assert(kDeviceNames.size() == magic_enum::enum_count<Device>());
 
 absl::StatusOr<std::shared_ptr<GpuDriver>> OpenDevice(Device device,
-                                                      std::shared_ptr<RawMemory> memory) {
+                                                      std::shared_ptr<RawMemory> memory,
+                                                      int number) {
   if (device == Device::kCpu) return nullptr;
-  if (device == Device::kCuda) return OpenCuda();
+  if (device == Device::kCuda) return OpenCuda(number);
   if (memory == nullptr) memory = SystemMemory();
   return std::make_shared<SimGpu>(SimGpuOptions{memory, memory});
 }

@@ -79,7 +79,7 @@ class GpuNumerics : public WithGpuLibraries {
 TEMPER_TEST_ON_EACH_GPU(GpuNumerics);
 
 TEST_P(GpuNumerics, ConvolutionWithReluKeepsNan) {
-  // The choice of algorithm depends on the number of filters.
+  // The choice of engine depends on the number of filters.
   for (const int filters : {4, 5, 6}) {
     const Graph graph =
         ParseGraph(absl::StrCat("g (float[1,2,5,5] x, float[", filters, ",2,3,3] w, float[",
@@ -159,17 +159,31 @@ TEST_P(GpuNumerics, PoolGradientsSumManyWindowsAccurately) {
   }
 }
 
-TEST_P(GpuNumerics, LongProductsAreMadeInBlocksOrInDouble) {
+TEST_P(GpuNumerics, LongProductsAreMadeInBlocks) {
   for (const char* text :
        {"g (@[2,1,2,9000] a, @[2,9000,3] b) => (y) { p = MatMul (a, b) y = Relu (p) }",
         "g (@[9000,2] a, @[3,9000] b, @[2,1] c) => (y) { y = Gemm <transA = 1, "
         "transB = 1, alpha = 0.5, beta = 200.0> (a, b, c) }"}) {
-    for (const auto& [type, kernel] : {std::pair("float", "cublas"), std::pair("float16", "gpu")}) {
+    for (const char* type : {"float", "float16"}) {
       ExpectAsReference(ParseGraph(absl::StrReplaceAll(text, {{"@", type}})),
                         [](auto, int64_t i) { return Varied(i); });
-      EXPECT_THAT(launches(),
-                  Contains(::testing::MatchesRegex(absl::StrCat("(MatMul|Gemm)(.1)? ", kernel))));
+      EXPECT_THAT(launches(), Contains(::testing::MatchesRegex("(MatMul|Gemm)(.1)? cublas")));
     }
+  }
+}
+
+// Each bias cancels all but the last bits of its sum, which a second rounding would lose.
+TEST_P(GpuNumerics, HalfPrecisionAddsItsBiasBeforeItRounds) {
+  for (const char* text :
+       {"g (@[1,64,8,8] x, @[64,64,1,1] w, @[64] b) => (y) { y = Conv (x, w, b) }",
+        "g (@[1,64,8,8] x, @[7,64,1,1] w, @[7] b) => (y) { y = Conv (x, w, b) }",
+        "g (@[1,1,8,8] x, @[8,1,8,8] w, @[8] b) => (y) { y = Conv (x, w, b) }",
+        "g (@[1,64,8,8] x, @[64,32,1,1] w, @[32] b) => (y) { y = ConvTranspose (x, w, b) }",
+        "g (@[4,64] x, @[48,64] w, @[4,48] b) => (y) { y = Gemm <transB = 1> (x, w, b) }"}) {
+    const Tensor y = RunOnGpu(ParseGraph(absl::StrReplaceAll(text, {{"@", "float16"}})),
+                              [](auto name, int64_t) { return name == "b" ? -66 : 1 + 0x1p-6; })[0];
+    EXPECT_THAT(ToDoubles(y), Each(0x1p-6)) << text;
+    ExpectOnlyGpuKernels();
   }
 }
 

@@ -1,8 +1,11 @@
 #include <algorithm>
 
+#include "absl/strings/str_replace.h"
+
 #include "fuzz/generator/graph/case_mutator.h"
 #include "kernels/builtin.h"
 #include "repro/oracles/test_data.h"
+#include "runtime/gpu/element_body.h"
 #include "tests/support/devices.h"
 #include "tests/support/single_node.h"
 
@@ -65,9 +68,9 @@ TEST_P(GpuKernels, LeaveANodeThatTheyLackToTheHost) {
       "g (float[2,3] x) => (y) { a = Tanh (x) d = Cast <to = 11> (a) f = Cast <to = 1> (d) y = "
       "Relu (f) }";
   const Tensor y = RunGraph(MakeGpuRuntime({.threads = 1, .observer = log}), kGraph).value()[0];
-  EXPECT_THAT(log->launches, ElementsAre("temper.Upload copy", "Tanh gpu", "temper.Download copy",
-                                         "Cast highway", "Cast highway", "temper.Upload copy",
-                                         "Relu gpu", "temper.Download copy"));
+  EXPECT_THAT(log->launches,
+              ElementsAre("temper.Upload copy", "Tanh gpu", "temper.Download copy", "Cast highway",
+                          "Cast highway", "temper.Upload copy", "Relu gpu"));
   EXPECT_EQ(FindDifference(RunGraph(MakeRuntime(), kGraph).value()[0], y, {1e-5, 1e-6}),
             std::nullopt);
 }
@@ -86,6 +89,30 @@ TEST_P(GpuKernels, ReportAShortageAndRecover) {
       StatusIs(absl::StatusCode::kResourceExhausted,
                "the GPU: out of memory: requested 32000 bytes"));
   EXPECT_THAT(RunGraph(runtime, "g (float[4000] x) => (y) { y = Relu (x) }"), IsOk());
+}
+
+TEST_P(GpuKernels, DivideALongSumAmongThreads) {
+  for (const char* node : {"ReduceSum (x)", "ReduceMax (x, axes)", "GlobalAveragePool (x)"}) {
+    const auto runtime = MakeGpuRuntime();
+    const std::string graph = absl::StrCat(
+        "g (float[50,2,4000,2] x) => (y) <int64[3] axes = {0, 1, 2}> { y = ", node, " }");
+    ASSERT_THAT(RunGraph(runtime, graph), IsOk());
+    EXPECT_LE(runtime->gpu()->TakeCounts().least_parallel.elements_per_thread(), 32) << node;
+  }
+}
+
+TEST(GpuDivisor, AgreesWithDivision) {
+  Random random(1);
+  const auto near_a_power = [&] {
+    return std::max<int64_t>((int64_t{1} << random.Index(40)) + random.Between(-2, 2), 1);
+  };
+  for (int i = 0; i < 100'000; ++i) {
+    const int64_t value = i % 2 == 0 ? near_a_power() : random.Between(1, near_a_power());
+    const int64_t index =
+        i % 3 == 0 ? near_a_power() / value * value + random.OneOf<int64_t>({0, value - 1})
+                   : near_a_power() - 1;
+    ASSERT_EQ(Divisor(value).Quotient(index), index / value) << index << " / " << value;
+  }
 }
 
 class VendorKernels : public WithGpuLibraries {};
@@ -112,7 +139,7 @@ TEST_P(VendorKernels, RunEveryLayerOfASmallNetwork) {
   std::erase_if(log->launches, [](const std::string& launch) { return launch.ends_with("copy"); });
   EXPECT_THAT(log->launches,
               ElementsAre("Conv+1 cudnn", "ConvTranspose cudnn", "MaxPool gpu", "LRN gpu",
-                          "BatchNormalization gpu", "GlobalAveragePool cudnn", "Flatten gpu",
+                          "BatchNormalization gpu", "GlobalAveragePool gpu", "Flatten gpu",
                           "Gemm cublas", "Softmax gpu"));
   EXPECT_EQ(FindDifference(RunGraph(MakeRuntime(), kGraph).value()[0], y, {1e-4, 1e-6}),
             std::nullopt);
@@ -139,12 +166,47 @@ TEST_P(VendorKernels, NeedNoCopyOfABroadcastFactor) {
               IsOk());
 }
 
-TEST_P(VendorKernels, LeaveAHugeBatchToOurOwnPooling) {
+TEST_P(VendorKernels, KeepAHalfPrecisionNetworkChannelsLast) {
+  constexpr std::string_view kGraph = R"(
+      g (float16[2,8,6,6] x, float16[8,8,1,1] w, float16[8] b) => (y) <float[4] s = {1.0, 1.0, 2.0, 2.0}> {
+        c = Conv (x, w, b)
+        r = HardSwish (c)
+        p = MaxPool <kernel_shape = [2, 2], strides = [2, 2]> (r)
+        u = Resize (p, , s)
+        m = Mul (u, c)
+        d = Conv (m, w)
+        j = Concat <axis = 1> (d, m)
+        y = GlobalAveragePool (j)
+      })";
   const auto log = std::make_shared<KernelLog>();
-  EXPECT_THAT(RunGraph(MakeGpuRuntime({.threads = 1, .observer = log}),
-                       "g (float[65536,1,1,2] x) => (y) { y = GlobalAveragePool (x) }"),
-              IsOk());
-  EXPECT_THAT(log->launches, ::testing::Contains("GlobalAveragePool gpu"));
+  const Tensor y = RunGraph(MakeGpuRuntime({.threads = 1, .observer = log}), kGraph).value()[0];
+  EXPECT_THAT(log->launches, ::testing::Contains("temper.Reorder gpu").Times(1));
+  EXPECT_EQ(FindDifference(RunGraph(MakeRuntime(), kGraph).value()[0], y, {1e-2, 1e-2}),
+            std::nullopt);
+}
+
+TEST_P(VendorKernels, FuseATransformersBlocks) {
+  constexpr std::string_view kGraph = R"(
+      g (@[2,#,3,8] x, @[8] w) => (y) {
+        h = Transpose <perm = [0, 2, 1, 3]> (x)
+        q = Tanh (h)
+        k = Transpose <perm = [0, 2, 3, 1]> (x)
+        s = MatMul (q, k)
+        p = Softmax (s)
+        a = MatMul (p, h)
+        y = LayerNormalization (a, w)
+      })";
+  for (const char* type : {"float", "float16"}) {
+    for (const auto& [queries, kernel] : {std::pair("40", "cublas"), std::pair("2", "gpu")}) {
+      const std::string graph = absl::StrReplaceAll(kGraph, {{"@", type}, {"#", queries}});
+      const auto log = std::make_shared<KernelLog>();
+      const Tensor y = RunGraph(MakeGpuRuntime({.threads = 1, .observer = log}), graph).value()[0];
+      EXPECT_THAT(log->launches, ::testing::IsSupersetOf({absl::StrCat("temper.Attention ", kernel),
+                                                          std::string("LayerNormalization gpu")}));
+      EXPECT_EQ(FindDifference(RunGraph(MakeRuntime(), graph).value()[0], y, {1e-2, 1e-2}),
+                std::nullopt);
+    }
+  }
 }
 
 TEST_P(VendorKernels, KeepWorkspacesWithinTheLimit) {

@@ -18,9 +18,10 @@ namespace {
 void ExpectSerializesFaithfully(const Graph& graph, const TensorMap& inputs) {
   const std::string bytes = SerializeModel(graph).value();
   // ONNX Runtime defines this operator in ONNX's own domain, where the checker does not know it.
-  if (!absl::StrContains(bytes, "SimplifiedLayerNormalization")) {
-    EXPECT_THAT(CheckWithOnnx(bytes), IsOk());
-  }
+  EXPECT_THAT(
+      CheckWithOnnx(bytes),
+      ::testing::AnyOf(IsOk(), StatusIs(absl::StatusCode::kInvalidArgument,
+                                        "No Op registered for SimplifiedLayerNormalization")));
   const auto runtime = MakeRuntime({.threads = 1, .freeze_random_numbers = true});
   const auto before = Session::Compile(runtime, graph).value();
   const auto after = Session::Compile(runtime, ParseModel(bytes).value());

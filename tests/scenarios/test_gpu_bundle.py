@@ -4,6 +4,7 @@ import os
 import random
 import shutil
 import subprocess
+import sys
 import tarfile
 import unittest
 from pathlib import Path
@@ -18,7 +19,7 @@ echo "${{0##*/}} $* fuzz_cuda=${{TEMPER_FUZZ_CUDA-}} path=${{LD_LIBRARY_PATH-}}"
 eval "${{{variable}-}}"
 """
 NO_DRIVER = "echo 'temper: CUDA is not available: no NVIDIA driver is installed' >&2; exit 3"
-STEPS = "tests onnx benchmarks operators cases compute-sanitizer fuzz".split()
+STEPS = "tests onnx benchmarks pytorch operators cases compute-sanitizer fuzz".split()
 
 
 class GpuBundle(Scenario):
@@ -30,7 +31,7 @@ class GpuBundle(Scenario):
         self.write(self.bundle / "onnx/light/light_shufflenet.onnx", "")
         for path in ("release/bin/temper", "release/bin/temper_tests"):
             self.add_program(self.bundle / path)
-        for name in ("nvidia-smi", "compute-sanitizer"):
+        for name in ("nvidia-smi", "compute-sanitizer", "python3"):
             self.add_program(self.folder / "bin" / name)
         self.wheels = self.folder / "site-packages/nvidia"
         for library in (
@@ -56,6 +57,7 @@ class GpuBundle(Scenario):
             "CALLS": str(self.folder / "calls"),
             "TEMPER_TESTS": "echo '[       OK ] One.Test'",
             "NVIDIA_SMI": "echo 'GPU 0: NVIDIA H100'",
+            "PYTHON3": f"[[ $2 != 'import sys'* ]] || exec '{sys.executable}' \"$@\"",
             "COMPUTE_SANITIZER": 'shift 4; exec "$@"',
         } | variables
 

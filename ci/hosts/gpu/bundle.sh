@@ -11,19 +11,21 @@ max_bytes=$((50 << 20))
 staging=$(mktemp -d)
 trap 'rm -rf "$staging"' EXIT
 out=$staging/temper-gpu
-mkdir -p "$out"/{lib,release/bin,asan/bin,cases,onnx}
-programs=(release/bin/{temper,temper_tests} asan/bin/fuzz_{graph,threading,teardown,memory,training}
+mkdir -p "$out"/{lib,release/bin,asan/bin,benchmarks,cases,onnx/inexact}
+programs=(release/bin/{temper,temper_tests,gpu_benchmark} asan/bin/fuzz_{graph,threading,teardown,memory,training}
   {release,asan}/bin/temper_{replay,replay.so,host})
 for program in "${programs[@]}"; do
-  llvm-strip --strip-debug "build/$program" -o "$out/$program"
+  llvm-strip --strip-all "build/$program" -o "$out/$program"
 done
 ci/hosts/toolchain_libraries.sh "$toolchain" "${programs[@]/#/build/}" |
-  while read -r library; do llvm-strip --strip-debug "$library" -o "$out/lib/${library##*/}"; done
+  while read -r library; do llvm-strip --strip-all "$library" -o "$out/lib/${library##*/}"; done
 cp build/release/bin/lib/libtemper_cuda.so "$out/lib"
 ln -s ../../lib "$out/release/bin/lib"
 ln -s ../../lib "$out/asan/bin/lib"
 cp ci/hosts/gpu/{run,find_libraries,pack_results}.sh "$out"
 cp -r "$toolchain"/lib/python3.*[0-9][0-9]/site-packages/onnx/backend/test/data/{node,light} "$out/onnx"
+mv "$out"/onnx/node/test_dft_inverse{,_opset19} "$out/onnx/inexact"
+cp benchmarks/gpu_{comparison,models}.py "$out/benchmarks"
 # Injected faults and a device of a stated size need the simulator.
 grep -lZ simgpu repro/cases/*.toml | xargs -0 grep -LZE '^faults|device_memory' | xargs -0 cp -t "$out/cases"
 

@@ -4,8 +4,9 @@ set -uo pipefail
 
 # The most telling steps come first. Each has a share of the time, and also gets what those before it
 # have left over.
-all_steps=(tests onnx benchmarks operators cases compute-sanitizer fuzz)
-declare -A shares=([tests]=6 [onnx]=6 [benchmarks]=7 [operators]=8 [cases]=4 [compute-sanitizer]=5 [fuzz]=8)
+all_steps=(tests onnx benchmarks pytorch operators cases compute-sanitizer fuzz)
+declare -A shares=([tests]=3 [onnx]=2 [benchmarks]=3 [pytorch]=14 [operators]=5 [cases]=4 [compute-sanitizer]=4
+  [fuzz]=8)
 # It leaves time to unpack the bundle and to pack the results, within 8 minutes.
 seconds=${TEMPER_GPU_SECONDS:-430}
 readonly skipped=77
@@ -117,7 +118,11 @@ step_device() { "$temper" check onnx/node/test_relu --device "$device"; }
 # Every test on the device: kernels, gradients and the trainer. The next step stands for conformance.
 step_tests() { run_tests "*/$device-GpuConformance.*" 4; }
 
-step_onnx() { "$temper" check onnx/node --device "$device"; }
+# The files of the inverse DFT store 1.9e-7 where the exact result is 0.
+step_onnx() {
+  "$temper" check onnx/node --device "$device" &&
+    "$temper" check onnx/inexact --device "$device" --atol 1e-6
+}
 
 # Every model on the device first, and then on the CPU.
 step_benchmarks() {
@@ -129,6 +134,18 @@ step_benchmarks() {
       "$temper" bench "$model" --device "$where" --runs "$runs" || status=1
     done
   done
+  return "$status"
+}
+
+step_pytorch() {
+  if ! python3 -c 'import torch, torchvision, onnx'; then
+    echo "It needs torch, torchvision and onnx in python3."
+    return "$skipped"
+  fi
+  local models status=0
+  models=$(mktemp -d)
+  python3 benchmarks/gpu_comparison.py "$device" release/bin/gpu_benchmark "$models" || status=1
+  rm -r "$models"
   return "$status"
 }
 

@@ -13,8 +13,8 @@ constexpr int kErfSince = 9;
 // is kNoValue.
 class ChainWriter {
  public:
-  ChainWriter(GraphEditor& editor, bool is_exact)
-      : editor_(editor), random_(editor.random()), is_exact_(is_exact) {}
+  ChainWriter(GraphEditor& editor, bool is_exact, DType dtype)
+      : editor_(editor), random_(editor.random()), is_exact_(is_exact), dtype_(dtype) {}
 
   ValueId Gelu(ValueId x) {
     if (!random_.OneIn(3)) x = editor_.Append("MatMul", x);
@@ -90,18 +90,17 @@ class ChainWriter {
   // Adds a scalar constant. A few have a wrong value or extra axes, which fusion must notice.
   ValueId Number(double value) {
     const Dims dims(Deviates(12) ? random_.Between(1, 5) : 0, 1);
-    return editor_.AddLiteral(
-        SmallTensor(DType::kFloat32, dims, {Deviates(24) ? 1.5 * value : value}));
+    return editor_.AddLiteral(SmallTensor(dtype_, dims, {Deviates(24) ? 1.5 * value : value}));
   }
 
   ValueId LastAxisWeight(const Dims& dims) {
     const Dims shape =
         is_exact_ ? Dims{dims.back()} : DrawVectorShape(random_, dims, dims.size() - 1);
-    return editor_.AddInput(SmallType(DType::kFloat32, shape), !random_.OneIn(8));
+    return editor_.AddInput(SmallType(dtype_, shape), !random_.OneIn(8));
   }
 
   ValueId Input(Dims dims) {
-    const TensorType type = SmallType(DType::kFloat32, std::move(dims));
+    const TensorType type = SmallType(dtype_, std::move(dims));
     return type.elements() > kMaxGeneratedElements ? kNoValue
                                                    : editor_.AddInput(type, random_.OneIn(8));
   }
@@ -135,17 +134,21 @@ class ChainWriter {
   GraphEditor& editor_;
   Random& random_;
   const bool is_exact_;
+  const DType dtype_;
 };
 
 }  // namespace
 
 bool AddAttentionBlock(GraphEditor& editor, bool is_exact) {
-  return editor.graph.opset >= kErfSince && ChainWriter(editor, is_exact).Attention() != kNoValue;
+  return editor.graph.opset >= kErfSince &&
+         ChainWriter(editor, is_exact,
+                     !is_exact && editor.random().OneIn(4) ? DType::kFloat16 : DType::kFloat32)
+                 .Attention() != kNoValue;
 }
 
 bool AddRowBlock(GraphEditor& editor, ValueId x, bool is_exact) {
   if (editor.graph.opset < kErfSince) return false;
-  ChainWriter writer(editor, is_exact);
+  ChainWriter writer(editor, is_exact, editor.TypeOf(x).dtype());
   return (editor.random().OneIn(2) ? writer.Gelu(x) : writer.LayerNorm(x)) != kNoValue;
 }
 
@@ -153,7 +156,8 @@ bool AddTransformerChain(GraphEditor& editor) {
   if (editor.graph.opset < kErfSince) return false;
   if (editor.random().OneIn(2)) return AddAttentionBlock(editor, /*is_exact=*/false);
   const ValueId x = DrawSubject(editor, *FindGenerator(editor.generators(), "Softmax"));
-  return x != kNoValue && editor.TypeOf(x).dtype() == DType::kFloat32 &&
+  return x != kNoValue &&
+         DTypeSet{DType::kFloat32, DType::kFloat16}.contains(editor.TypeOf(x).dtype()) &&
          AddRowBlock(editor, x, /*is_exact=*/false);
 }
 

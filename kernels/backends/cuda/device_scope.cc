@@ -19,12 +19,12 @@ DeviceScope::DeviceScope(const DeviceApi& api) : api_(api) {
   const VendorScope scope;
   error_ = api_.cudaGetDevice(&previous_);
   // A new thread reports device 0 too, but has its context only once the device is set.
-  if (error_ == cudaSuccess) error_ = api_.cudaSetDevice(kDevice);
+  if (error_ == cudaSuccess) error_ = api_.cudaSetDevice(api_.device);
 }
 
 DeviceScope::~DeviceScope() {
   const VendorScope scope;
-  if (error_ == cudaSuccess && previous_ != kDevice) api_.cudaSetDevice(previous_);
+  if (error_ == cudaSuccess && previous_ != api_.device) api_.cudaSetDevice(previous_);
 }
 
 }  // namespace temper

@@ -12,6 +12,7 @@ namespace temper {
   X(cudaSetDevice)
 
 struct DeviceApi {
+  int device = 0;                                 // The number of the runtime's GPU.
   TEMPER_DEVICE_FUNCTIONS(TEMPER_FUNCTION_ENTRY)  // NOLINT(readability-identifier-naming)
 };
 
@@ -19,15 +20,13 @@ struct DeviceApi {
 // is FailedPrecondition, and any other error is Internal.
 absl::Status Check(const DeviceApi& api, cudaError_t error, const char* function);
 
-// Makes Temper's GPU the calling thread's device, and restores the previous device at the end.
+// Makes the runtime's GPU the calling thread's device, and restores the previous device at the end.
 //
 // CUDA keeps a current device for each thread. A new worker has no context yet, and a caller's
 // thread may have chosen another GPU for work of its own. So every call that uses the GPU stands in
 // one of these scopes.
 class DeviceScope {
  public:
-  static constexpr int kDevice = 0;
-
   explicit DeviceScope(const DeviceApi& api);
   DeviceScope(const DeviceScope&) = delete;
   DeviceScope& operator=(const DeviceScope&) = delete;
@@ -38,7 +37,7 @@ class DeviceScope {
 
  private:
   const DeviceApi& api_;
-  int previous_ = kDevice;
+  int previous_ = 0;
   cudaError_t error_ = cudaSuccess;
 };
 

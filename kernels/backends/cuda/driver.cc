@@ -112,6 +112,11 @@ class CudaDriver final : public GpuDriver {
                             to == Memory::kDevice ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost,
                             AsStream(stream));
   }
+  absl::Status CopyOnDevice(std::byte* destination, const std::byte* source, size_t bytes,
+                            Stream stream) override {
+    return TEMPER_CUDA_CALL(cudaMemcpyAsync, destination, source, bytes, cudaMemcpyDeviceToDevice,
+                            AsStream(stream));
+  }
   void Launch(const ElementKernel& kernel, const ElementOperands& operands, const void* params,
               Stream stream) override {
     const DeviceScope device(api_);
@@ -164,7 +169,7 @@ std::string WhyNoDevice(const RuntimeApi& api, cudaError_t error) {
 
 }  // namespace
 
-absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda() {
+absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda(int device) {
   const VendorScope scope;
   SharedLibrary library(kModule);
   RuntimeApi table;
@@ -175,6 +180,9 @@ absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda() {
   if (const cudaError_t error = table.cudaGetDeviceCount(&devices); error != cudaSuccess)
     return WithReason(absl::UnavailableError("CUDA is not available: " + WhyNoDevice(table, error)),
                       IsGpuAbsent(table, error) ? reasons::kNoGpu : "");
+  if (device < 0 || device >= devices)
+    return Invalid("there is no GPU ", device, "; expected 0 to ", devices - 1);
+  table.device = device;
   return std::make_shared<CudaDriver>(std::move(library), table);
 }
 

@@ -2,10 +2,25 @@
 
 #include <utility>
 
-#include "kernels/backends/cuda/conv_descriptors.h"
+#include "runtime/base/process.h"
 
 namespace temper {
 namespace {
+
+// Returns Unavailable if cuDNN refuses even a plain 3x3 convolution. If it does, its refusal of
+// another convolution comes from the installation and not from the shape.
+absl::Status RequireWorkingConvolution(const VendorApi& api, cudnnHandle_t handle) {
+  const ConvProblem plainest = {.x = {1, 8, 8, 8},
+                                .w = {8, 8, 3, 3},
+                                .y = {1, 8, 6, 6},
+                                .pads = {0, 0},
+                                .strides = {1, 1},
+                                .dilations = {1, 1}};
+  absl::Status status = ConvPlan::Create(api, handle, plainest, SIZE_MAX).status();
+  if (!absl::IsUnimplemented(status)) return status;
+  return BrokenInstallation(
+      absl::StrCat("cuDNN refuses even a plain 3x3 convolution: ", status.message()));
+}
 
 // Turns Unimplemented into Internal, for a call that has no fallback.
 absl::Status RefusalAsFailure(const absl::Status& status) {
@@ -58,7 +73,11 @@ CudaLibraries::~CudaLibraries() {
 }
 
 void CudaLibraries::Abandon() {
-  handles_.clear();
+  for (const auto& [cudnn, cublas] : std::exchange(handles_, {})) {
+    KeepUntilProcessEnds(cudnn);
+    KeepUntilProcessEnds(cublas);
+  }
+  KeepUntilProcessEnds(planner_);
   planner_ = nullptr;
 }
 
@@ -69,23 +88,18 @@ absl::StatusOr<CudaLibraries*> CudaLibraries::For(const KernelRequest& request) 
   return libraries;
 }
 
-absl::StatusOr<ConvAlgorithm> CudaLibraries::Algorithm(
-    std::string_view problem,
-    absl::FunctionRef<absl::StatusOr<ConvAlgorithm>(cudnnHandle_t)> choose) {
-  const auto ask =
-      [&](const auto& /*others*/) -> absl::StatusOr<std::shared_ptr<const ConvAlgorithm>> {
+absl::StatusOr<std::shared_ptr<const ConvPlan>> CudaLibraries::PlanFor(const ConvProblem& problem,
+                                                                       size_t workspace_limit) {
+  const auto make = [&](const auto& /*others*/) -> absl::StatusOr<std::shared_ptr<const ConvPlan>> {
     const MonitorLock lock(*planner_monitor_);
     const DeviceScope device(api_.device);
     ABSL_RETURN_IF_ERROR(device.status());
-    const absl::StatusOr<ConvAlgorithm> algorithm = choose(planner_);
-    if (algorithm.ok()) return std::make_shared<const ConvAlgorithm>(*algorithm);
-    if (absl::IsUnimplemented(algorithm.status()))
+    auto plan = ConvPlan::Create(api_, planner_, problem, workspace_limit);
+    if (absl::IsUnimplemented(plan.status()))
       ABSL_RETURN_IF_ERROR(RequireWorkingConvolution(api_, planner_));
-    return algorithm.status();
+    return plan;
   };
-  ABSL_ASSIGN_OR_RETURN(const std::shared_ptr<const ConvAlgorithm> known,
-                        algorithms_->FindOrBuild(problem, ask));
-  return *known;
+  return plans_->FindOrBuild(problem.Key(), make);
 }
 
 KernelOr CudaLibraries::MakeKernel(std::function<absl::Status(const LaunchArgs&)> body,

@@ -12,44 +12,18 @@
 // simulator can replace those that need a GPU.
 namespace temper {
 
-// The functions that read a descriptor back are called only by the simulator.
-#define TEMPER_CUDNN_FUNCTIONS(X)                   \
-  X(cudnnGetErrorString)                            \
-  X(cudnnGetLastErrorString)                        \
-  X(cudnnCreateTensorDescriptor)                    \
-  X(cudnnSetTensorNdDescriptor)                     \
-  X(cudnnGetTensorNdDescriptor)                     \
-  X(cudnnDestroyTensorDescriptor)                   \
-  X(cudnnCreateFilterDescriptor)                    \
-  X(cudnnSetFilterNdDescriptor)                     \
-  X(cudnnGetFilterNdDescriptor)                     \
-  X(cudnnDestroyFilterDescriptor)                   \
-  X(cudnnCreateConvolutionDescriptor)               \
-  X(cudnnSetConvolutionNdDescriptor)                \
-  X(cudnnGetConvolutionNdDescriptor)                \
-  X(cudnnSetConvolutionGroupCount)                  \
-  X(cudnnGetConvolutionGroupCount)                  \
-  X(cudnnSetConvolutionMathType)                    \
-  X(cudnnGetConvolutionMathType)                    \
-  X(cudnnGetConvolutionNdForwardOutputDim)          \
-  X(cudnnDestroyConvolutionDescriptor)              \
-  X(cudnnCreatePoolingDescriptor)                   \
-  X(cudnnSetPoolingNdDescriptor)                    \
-  X(cudnnGetPoolingNdDescriptor)                    \
-  X(cudnnGetPoolingNdForwardOutputDim)              \
-  X(cudnnDestroyPoolingDescriptor)                  \
-  X(cudnnCreate)                                    \
-  X(cudnnSetStream)                                 \
-  X(cudnnDestroy)                                   \
-  X(cudnnGetConvolutionForwardAlgorithm_v7)         \
-  X(cudnnGetConvolutionForwardWorkspaceSize)        \
-  X(cudnnConvolutionForward)                        \
-  X(cudnnGetConvolutionBackwardDataWorkspaceSize)   \
-  X(cudnnConvolutionBackwardData)                   \
-  X(cudnnGetConvolutionBackwardFilterWorkspaceSize) \
-  X(cudnnConvolutionBackwardFilter)                 \
-  X(cudnnPoolingBackward)                           \
-  X(cudnnPoolingForward)
+#define TEMPER_CUDNN_FUNCTIONS(X) \
+  X(cudnnGetErrorString)          \
+  X(cudnnGetLastErrorString)      \
+  X(cudnnCreate)                  \
+  X(cudnnSetStream)               \
+  X(cudnnDestroy)                 \
+  X(cudnnBackendCreateDescriptor) \
+  X(cudnnBackendSetAttribute)     \
+  X(cudnnBackendFinalize)         \
+  X(cudnnBackendGetAttribute)     \
+  X(cudnnBackendExecute)          \
+  X(cudnnBackendDestroyDescriptor)
 
 #define TEMPER_CUBLAS_FUNCTIONS(X) \
   X(cublasGetStatusName)           \

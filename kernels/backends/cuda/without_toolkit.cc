@@ -3,7 +3,7 @@
 
 namespace temper {
 
-absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda() {
+absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda(int /*device*/) {
   return WithReason(
       absl::UnavailableError(
           "CUDA is not available: this build has no CUDA back end; install the CUDA 13 toolkit and "

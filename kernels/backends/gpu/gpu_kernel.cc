@@ -3,21 +3,6 @@
 #include <algorithm>
 
 namespace temper {
-namespace {
-
-GpuArray::Format GpuFormatOf(DType dtype) {
-  using enum GpuArray::Format;
-  if (dtype == DType::kFloat32) return kFloat32;
-  if (dtype == DType::kFloat16) return kFloat16;
-  return dtype == DType::kBFloat16 ? kBFloat16 : kOther;
-}
-
-GpuArray MakeArray(std::byte* data, DType dtype, int64_t elements) {
-  const auto size = static_cast<int>(SizeOf(dtype));
-  return {data, elements * size, size, GpuFormatOf(dtype)};
-}
-
-}  // namespace
 
 absl::Status RequireElements(const KernelRequest& request) {
   bool empty = std::ranges::any_of(request.resolved.outputs, &TensorType::empty);
@@ -38,9 +23,14 @@ absl::Status RequireGpuFloats(const KernelRequest& request) {
   return RequireElements(request);
 }
 
-absl::Status RequireGpuData(const KernelRequest& request) {
+absl::Status RequireWorthMoving(const KernelRequest& request) {
   if (!IsFloat(request.output().dtype()) && std::ranges::none_of(request.inputs, &Operand::on_gpu))
     return Unsupported("the data are integers that are already on the host");
+  return absl::OkStatus();
+}
+
+absl::Status RequireGpuData(const KernelRequest& request) {
+  ABSL_RETURN_IF_ERROR(RequireWorthMoving(request));
   return RequireElements(request);
 }
 
@@ -51,13 +41,29 @@ KernelTraits ReadsFirstInput(const KernelRequest& request, KernelTraits::Sharing
   return traits;
 }
 
-GpuArray ArrayOf(const Tensor& tensor) {
-  if (!tensor.present()) return {};
-  return MakeArray(tensor.buffer().data.get(), tensor.dtype(), tensor.elements());
+void KeepLayout(const KernelRequest& request, KernelTraits& traits) {
+  traits.layout = GpuLayoutOf(request.inputs[0]);
+  traits.inputs.resize(request.inputs.size());
+  traits.inputs[0] = KernelTraits::Input::kInLayout;
 }
 
-ElementOperands OperandsOf(const LaunchArgs& args) {
-  ElementOperands operands{args.outputs[0].elements()};
+int LanesFor(int64_t terms, const Tuning& tuning) {
+  constexpr int64_t kFewestBusyLanes = 4;  // Fixed: with fewer, a warp's merging takes longer.
+  const int64_t wanted = (terms - 1) / tuning.gpu_terms_per_thread + 1;
+  if (wanted < kFewestBusyLanes) return 1;
+  return static_cast<int>(
+      std::min<int64_t>((wanted - 1) / kWarpLanes * kWarpLanes + kWarpLanes, kMaxLanes));
+}
+
+TermPieces DivideTerms(int64_t outputs, int64_t terms, bool contiguous, const Tuning& tuning) {
+  const int lanes = contiguous ? LanesFor(terms, tuning) : 1;
+  const int64_t piece_terms = lanes * tuning.gpu_piece_terms,
+                pieces = (terms - 1) / piece_terms + 1;
+  return {Divisor(outputs), terms, piece_terms, pieces, lanes, LanesFor(pieces, tuning)};
+}
+
+ElementOperands OperandsOf(const LaunchArgs& args, int lanes) {
+  ElementOperands operands{.count = args.outputs[0].elements(), .lanes = lanes};
   TEMPER_CHECK(args.inputs.size() <= std::size(operands.in) &&
                args.outputs.size() <= std::size(operands.out));
   std::ranges::transform(args.inputs, operands.in, ArrayOf);

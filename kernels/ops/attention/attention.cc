@@ -43,19 +43,20 @@ absl::StatusOr<Resolved> ResolveAttention(const NodeContext& context) {
   Transposed({q[0], q[1], q[2], v[3]}, permutation, stored);
   for (int axis = 0; axis < 4; ++axis) inverse[permutation[axis]] = axis;
   params.y = Transposed(stored, inverse, y);
-  return OneOutput(DType::kFloat32, std::move(stored), std::move(params));
+  return OneOutput(context.type(0).dtype(), std::move(stored), std::move(params));
 }
 
 }  // namespace
 
 void RegisterAttention(Registry& registry) {
-  registry.AddOp({kAttentionOp,
-                  {{"Q", {DType::kFloat32}},
-                   {"K"},
-                   {"V"},
-                   {"mask", {DType::kFloat32, DType::kBool}, Presence::kAnyNumber}},
-                  {},
-                  ResolveAttention});
+  registry.AddOp(
+      {kAttentionOp,
+       {{"Q", {DType::kFloat32, DType::kFloat16}},
+        {"K"},
+        {"V"},
+        {"mask", {DType::kFloat32, DType::kFloat16, DType::kBool}, Presence::kAnyNumber}},
+       {},
+       ResolveAttention});
 }
 
 }  // namespace temper

@@ -143,6 +143,7 @@ namespace temper {
 namespace {
 
 KernelOr PrepareAttention(const KernelRequest& request) {
+  if (request.output().dtype() != DType::kFloat32) return Unsupported("the type is not fp32");
   const auto& params = request.params<AttentionParams>();
   const int64_t heads = params.batch * params.heads;
   const auto parts = static_cast<int>(std::min<int64_t>(request.pool.threads(), heads));

@@ -130,6 +130,7 @@ namespace temper {
 namespace {
 
 KernelOr PrepareStreaming(const KernelRequest& request) {
+  if (request.output().dtype() != DType::kFloat32) return Unsupported("the type is not fp32");
   const auto& p = request.params<AttentionParams>();
   const Tuning& tuning = request.tuning;
   if (p.group * p.queries >= tuning.attention_packing_queries && p.queries > 1)

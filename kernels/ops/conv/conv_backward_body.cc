@@ -1,16 +1,16 @@
 #include "kernels/ops/conv/conv_backward_body.h"
 
+#include "runtime/gpu/team.h"
+
 namespace temper {
 namespace {
 
-// Calls `visit` with each output position at which the kernel element `tap` is not in the padding,
-// and with the input position that it reads there.
-template <typename Visit>
-TEMPER_HOST_DEVICE void ForEachContact(const WindowAxis& axis, int64_t tap, Visit visit) {
-  for (int64_t output = 0; output < axis.output; ++output) {
-    const int64_t input = output * axis.stride - axis.pad_begin + tap * axis.dilation;
-    if (input >= 0 && input < axis.input) visit(output, input);
-  }
+// Moves `offset` into the input along one axis. Returns false if the tap lies in the padding.
+TEMPER_HOST_DEVICE bool StepIntoInput(const WindowAxis& axis, int64_t output, int64_t tap,
+                                      int64_t& offset) {
+  const int64_t input = output * axis.stride - axis.pad_begin + tap * axis.dilation;
+  offset = offset * axis.input + input;
+  return input >= 0 && input < axis.input;
 }
 
 TEMPER_HOST_DEVICE void ConvBackwardElement(const ElementOperands& operands,
@@ -21,23 +21,22 @@ TEMPER_HOST_DEVICE void ConvBackwardElement(const ElementOperands& operands,
   const int64_t filter = plane / p.inputs_per_group;
   const int64_t channel =
       filter / p.outputs_per_group * p.inputs_per_group + plane % p.inputs_per_group;
-  const int64_t height_tap = row % p.height.kernel, width_tap = index % p.width.kernel;
-  double sum = 0;
-  for (int64_t item = 0; item < p.batch; ++item) {
-    const int64_t x_plane = item * p.groups * p.inputs_per_group + channel;
+  const int64_t taps[] = {layer % p.depth.kernel, row % p.height.kernel, index % p.width.kernel};
+  const int64_t positions = p.depth.output * p.height.output * p.width.output;
+  const Team team(operands);
+  const double sum = team.Sum(p.batch * positions, [&](int64_t term) {
+    int64_t item = term;
+    const int64_t w = p.widths.TakeRemainder(item), h = p.heights.TakeRemainder(item),
+                  d = p.depths.TakeRemainder(item);
+    int64_t x = item * p.groups * p.inputs_per_group + channel;
+    if (!StepIntoInput(p.depth, d, taps[0], x) || !StepIntoInput(p.height, h, taps[1], x) ||
+        !StepIntoInput(p.width, w, taps[2], x))
+      return 0.0;
     const int64_t y_plane = item * p.groups * p.outputs_per_group + filter;
-    ForEachContact(p.depth, layer % p.depth.kernel, [&](int64_t y_d, int64_t x_d) {
-      ForEachContact(p.height, height_tap, [&](int64_t y_h, int64_t x_h) {
-        const int64_t x_row = (x_plane * p.depth.input + x_d) * p.height.input + x_h;
-        const int64_t y_row = (y_plane * p.depth.output + y_d) * p.height.output + y_h;
-        ForEachContact(p.width, width_tap, [&](int64_t y_w, int64_t x_w) {
-          const double dy = LoadFloat(operands.in[1], y_row * p.width.output + y_w);
-          sum += dy * LoadFloat(operands.in[0], x_row * p.width.input + x_w);
-        });
-      });
-    });
-  }
-  StoreFloat(operands.out[0], index, static_cast<float>(sum));
+    const double dy = LoadFloat(operands.in[1], (y_plane - item) * positions + term);
+    return dy * LoadFloat(operands.in[0], x);
+  });
+  if (team.leads()) StoreFloat(operands.out[0], index, static_cast<float>(sum));
 }
 
 }  // namespace

@@ -1,10 +1,8 @@
 #include <algorithm>
-#include <array>
 #include <optional>
 #include <utility>
 
-#include "kernels/backends/cuda/conv_descriptors.h"
-#include "kernels/backends/cuda/descriptors.h"
+#include "kernels/backends/cuda/libraries.h"
 #include "kernels/backends/gpu/stages.h"
 #include "kernels/ops/conv/conv.h"
 
@@ -12,187 +10,143 @@
 // its input. So here `x` and `y` are always that convolution's input and output, whichever of them
 // the node computes.
 //
-// The epilogue is a kernel of our own, since cuDNN's fused convolution may not keep a NaN.
+// The epilogue is a kernel of our own, since cuDNN does not promise that an activation keeps a NaN.
+// In half precision a bias must be added before the sum is rounded. cuDNN does that if it has such
+// an engine. Otherwise the operands are widened to fp32, of which TF32 keeps every bit.
 namespace temper {
 namespace {
 
-// These algorithms sum plain products in a fixed order. FFT and Winograd round differently, and the
-// other backward algorithm adds in any order.
-constexpr std::array kForwardAlgorithms = {CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_PRECOMP_GEMM,
-                                           CUDNN_CONVOLUTION_FWD_ALGO_IMPLICIT_GEMM,
-                                           CUDNN_CONVOLUTION_FWD_ALGO_GEMM};
-constexpr auto kBackwardAlgorithm = CUDNN_CONVOLUTION_BWD_DATA_ALGO_1;
-
-// Returns the forward algorithms, fastest first by cuDNN's heuristics. The workspace sizes that the
-// heuristics report are ignored, since they may be for another math type.
-absl::StatusOr<std::vector<int>> RankAlgorithms(const VendorApi& api, cudnnHandle_t handle,
-                                                const ConvProblem& problem,
-                                                const ConvDescriptors& d) {
-  std::array<cudnnConvolutionFwdAlgoPerf_t, size_t{2} * CUDNN_CONVOLUTION_FWD_ALGO_COUNT> ranking{};
-  int count = 0;
-  ABSL_RETURN_IF_ERROR(TEMPER_CONV_QUERY(api, problem, cudnnGetConvolutionForwardAlgorithm_v7,
-                                         handle, d.x.get(), d.w.get(), d.conv.get(), d.y.get(),
-                                         ranking.size(), &count, ranking.data()));
-  const auto ranked = std::span(ranking).first(count);
-  std::vector<int> order(kForwardAlgorithms.begin(), kForwardAlgorithms.end());
-  std::ranges::stable_sort(order, {}, [&](int number) {
-    return std::ranges::find(ranked, number, &cudnnConvolutionFwdAlgoPerf_t::algo);
-  });
-  return order;
-}
-
-absl::StatusOr<ConvAlgorithm> ChooseAlgorithm(const VendorApi& api, cudnnHandle_t handle,
-                                              const ConvProblem& problem, size_t workspace_limit) {
-  ABSL_ASSIGN_OR_RETURN(const ConvDescriptors d, DescribeConv(api, problem));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<int> order,
-                        problem.transposed ? std::vector<int>{kBackwardAlgorithm}
-                                           : RankAlgorithms(api, handle, problem, d));
-  for (const int number : order) {
-    size_t bytes = 0;
-    const absl::Status status =
-        problem.transposed
-            ? TEMPER_CONV_QUERY(api, problem, cudnnGetConvolutionBackwardDataWorkspaceSize, handle,
-                                d.w.get(), d.y.get(), d.conv.get(), d.x.get(), kBackwardAlgorithm,
-                                &bytes)
-            : TEMPER_CONV_QUERY(api, problem, cudnnGetConvolutionForwardWorkspaceSize, handle,
-                                d.x.get(), d.w.get(), d.conv.get(), d.y.get(),
-                                static_cast<cudnnConvolutionFwdAlgo_t>(number), &bytes);
-    if (absl::IsUnimplemented(status)) continue;
-    ABSL_RETURN_IF_ERROR(status);
-    if (bytes <= workspace_limit) return ConvAlgorithm{number, bytes};
-  }
-  return Unsupported("no algorithm fits a workspace of ", workspace_limit, " bytes");
-}
-
 class CudnnConv {
  public:
-  CudnnConv(const KernelRequest& request, CudaLibraries& libraries)
-      : libraries_(libraries), epilogue_(request) {}
+  explicit CudnnConv(CudaLibraries& libraries) : libraries_(libraries) {}
 
   absl::Status Prepare(const KernelRequest& request, KernelTraits& traits) {
     const auto& params = request.params<ConvParams>();
-    ABSL_ASSIGN_OR_RETURN(const Window window, CudnnWindow(params.window));
     const TensorType& w = request.type(1);
     ABSL_RETURN_IF_ERROR(
         RequireVendorSum(params.inputs_per_group * w.Extent(2, w.rank()), request.tuning));
     int64_t x_channels = params.inputs_per_group * params.groups;
     int64_t y_channels = params.outputs_per_group * params.groups;
     if (params.transposed) std::swap(x_channels, y_channels);
-    problem_ = {request.output().dtype(),
-                params.transposed,
-                request.gpu->options().tf32,
-                params.groups,
-                Collect(window, &WindowAxis::input, {params.batch, x_channels}),
-                Collect(window, &WindowAxis::kernel, {y_channels, x_channels / params.groups}),
-                Collect(window, &WindowAxis::output, {params.batch, y_channels}),
-                Collect(window, &WindowAxis::pad_begin),
-                Collect(window, &WindowAxis::stride),
-                Collect(window, &WindowAxis::dilation)};
-    if (!std::ranges::all_of(window, IsSymmetric))
-      ABSL_RETURN_IF_ERROR(StagePadding(request, window, traits));
-    ABSL_ASSIGN_OR_RETURN(algorithm_,
-                          libraries_.Algorithm(problem_.Key(), [&](cudnnHandle_t handle) {
-                            return ChooseAlgorithm(libraries_.api(), handle, problem_,
-                                                   request.gpu->options().workspace_limit);
-                          }));
-    workspace_ =
-        ScratchArray(DType::kUint8, static_cast<int64_t>(algorithm_.workspace_bytes), traits);
-    if (request.has_input(2)) {
-      const Dims& result = params.transposed ? problem_.x : problem_.y;
-      Region channels{Dims(result.size())};
-      channels.strides[1] = 1;
-      spread_bias_.emplace(result, channels, Region::Dense(result));
+    problem_ = ConvProblem::Of(params.window, params.batch, x_channels, y_channels, params.groups);
+    problem_.result = params.transposed ? ConvProblem::Result::kX : ConvProblem::Result::kY;
+    problem_.dtype = request.output().dtype();
+    problem_.tf32 = request.gpu->options().tf32;
+    const bool is_half = problem_.dtype != DType::kFloat32, has_bias = request.has_input(2);
+    // Tensor cores need the channels last.
+    if (is_half || problem_.tf32) traits.layout = problem_.layout = Layout::kChannelsLast;
+    traits.inputs.assign(2, KernelTraits::Input::kInLayout);
+    if (is_half && has_bias && params.inputs_per_group == 1 && !params.transposed)
+      return Unsupported("its engine for a bias and one input channel per group is slow");
+    const Dims bare_x = problem_.x;
+    const bool is_padded = !std::ranges::all_of(params.window, IsSymmetric);
+    if (is_padded) ABSL_RETURN_IF_ERROR(IncludePadding(request, params.window));
+    ABSL_RETURN_IF_ERROR(ChoosePlan(request, is_half && has_bias, traits));
+    if (is_padded) StagePadding(bare_x, params.window, traits);
+    workspace_ = ScratchArray(DType::kUint8, plan_->workspace_bytes(), traits);
+    std::optional<EpilogueStage::Bias> bias;
+    if (has_bias && !problem_.adds_bias) {
+      bias = {2, Dims(request.output().rank() - 1, 1)};
+      bias->dims[0] = request.type(2).elements();
     }
-    traits.detail =
-        absl::StrCat("algorithm ", algorithm_.number, staged_.present() ? ", padded" : "");
+    epilogue_.emplace(request, traits, bias);
+    traits.detail = absl::StrCat("engine ", plan_->engine(), is_padded ? ", padded" : "",
+                                 wide_result_.present() ? ", widened" : "");
     return absl::OkStatus();
   }
 
   absl::Status Launch(const LaunchArgs& args) const {
-    ABSL_ASSIGN_OR_RETURN(const ConvDescriptors descriptors,
-                          DescribeConv(libraries_.api(), problem_));
-    return problem_.transposed ? Backward(args, descriptors) : Forward(args, descriptors);
+    GpuArray source = ArrayOf(args.inputs[0]), weights = ArrayOf(args.inputs[1]),
+             result = ArrayOf(args.outputs[0]);
+    if (wide_result_.present()) {
+      ABSL_RETURN_IF_ERROR(ConvertFloats(args, source, wide_source_.In(args)));
+      ABSL_RETURN_IF_ERROR(ConvertFloats(args, weights, wide_weights_.In(args)));
+      source = wide_source_.In(args);
+      weights = wide_weights_.In(args);
+      result = wide_result_.In(args);
+    }
+    const bool is_forward = problem_.result == ConvProblem::Result::kY;
+    const GpuArray bare_x = is_forward ? source : result, y = is_forward ? result : source;
+    const GpuArray x = staged_.present() ? staged_.In(args) : bare_x;
+    if (staged_.present() && is_forward) {
+      ABSL_RETURN_IF_ERROR(clear_staged_->Launch(args, {}, x));
+      ABSL_RETURN_IF_ERROR(move_staged_->Launch(args, bare_x, x));
+    }
+    ABSL_RETURN_IF_ERROR(plan_->Launch(
+        libraries_.api(), libraries_.handles(args).cudnn,
+        {x.data, weights.data, y.data, problem_.adds_bias ? ArrayOf(args.inputs[2]).data : nullptr,
+         workspace_.In(args).data}));
+    if (staged_.present() && !is_forward)
+      ABSL_RETURN_IF_ERROR(move_staged_->Launch(args, x, bare_x));
+    return epilogue_->Launch(args, result);
   }
 
  private:
-  // cuDNN pads both ends alike. For other padding, this makes `x` a copy in scratch memory that
+  absl::Status ChoosePlan(const KernelRequest& request, bool rounds_with_bias,
+                          KernelTraits& traits) {
+    const size_t limit = request.gpu->options().workspace_limit;
+    problem_.adds_bias = rounds_with_bias && problem_.result == ConvProblem::Result::kY;
+    if (problem_.adds_bias == rounds_with_bias) {
+      auto plan = libraries_.PlanFor(problem_, limit);
+      if (plan.ok()) plan_ = *plan;
+      if (!rounds_with_bias || !absl::IsUnimplemented(plan.status())) return plan.status();
+    }
+    problem_.dtype = DType::kFloat32;
+    problem_.tf32 = true;
+    problem_.adds_bias = false;
+    ABSL_ASSIGN_OR_RETURN(plan_, libraries_.PlanFor(problem_, limit));
+    wide_source_ = ScratchArray(DType::kFloat32, request.type(0).elements(), traits);
+    wide_weights_ = ScratchArray(DType::kFloat32, request.type(1).elements(), traits);
+    wide_result_ = ScratchArray(DType::kFloat32, request.output().elements(), traits);
+    return absl::OkStatus();
+  }
+
+  // Most engines pad both ends alike. For other padding, `x` becomes a copy in scratch memory that
   // includes the padding.
-  absl::Status StagePadding(const KernelRequest& request, const Window& window,
-                            KernelTraits& traits) {
-    const Dims bare = problem_.x;
-    for (size_t i = 0; i < window.size(); ++i) {
-      WindowAxis axis = window[i];
+  absl::Status IncludePadding(const KernelRequest& request, const Window& window) {
+    for (size_t i = problem_.x.size() - window.size(); WindowAxis axis : window) {
       axis.input =
           std::max(axis.pad_begin + axis.input, (axis.output - 1) * axis.stride + axis.span());
       if (std::exchange(axis.pad_begin, 0) < 0 || !IsSymmetric(axis))
         return Unsupported("the output has positions that no window covers");
-      problem_.x[i + 2] = axis.input;
-      problem_.pads[i] = 0;
+      problem_.x[i++] = axis.input;
     }
+    std::ranges::fill(problem_.pads, 0);
     ABSL_RETURN_IF_ERROR(RequireCudnnSize(problem_.x));
-    Region within = Region::Dense(problem_.x);
-    const int64_t elements = problem_.x[0] * within.strides[0];
-    if (elements >
+    if (StagedElements() >
         request.tuning.cudnn_staging_factor *
             (request.type(0).elements() + request.type(1).elements() + request.output().elements()))
       return Unsupported("a padded copy of the input would be far larger than the operands");
-    for (size_t i = 0; i < window.size(); ++i)
-      within.first += window[i].pad_begin * within.strides[i + 2];
-    staged_ = ScratchArray(problem_.dtype, elements, traits);
-    if (problem_.transposed) {
-      move_staged_.emplace(bare, within, Region::Dense(bare));
-    } else {
-      clear_staged_.emplace(Dims{elements}, Region{{0}}, Region{{1}});
-      move_staged_.emplace(bare, Region::Dense(bare), within);
-    }
     return absl::OkStatus();
   }
 
-  absl::Status Forward(const LaunchArgs& args, const ConvDescriptors& d) const {
-    const GpuArray x = staged_.present() ? staged_.In(args) : ArrayOf(args.inputs[0]);
-    const GpuArray y = ArrayOf(args.outputs[0]);
-    if (staged_.present()) {
-      ABSL_RETURN_IF_ERROR(clear_staged_->Launch(args, {}, x));
-      ABSL_RETURN_IF_ERROR(move_staged_->Launch(args, ArrayOf(args.inputs[0]), x));
-    }
-    if (spread_bias_) ABSL_RETURN_IF_ERROR(spread_bias_->Launch(args, ArrayOf(args.inputs[2]), y));
-    const GpuArray workspace = workspace_.In(args);
-    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
-        libraries_.api(), cudnnConvolutionForward, libraries_.handles(args).cudnn, &kOne, d.x.get(),
-        x.data, d.w.get(), ArrayOf(args.inputs[1]).data, d.conv.get(),
-        static_cast<cudnnConvolutionFwdAlgo_t>(algorithm_.number), workspace.data, workspace.bytes,
-        spread_bias_ ? &kOne : &kZero, d.y.get(), y.data));
-    return epilogue_.Launch(args);
-  }
+  int64_t StagedElements() const { return problem_.x[0] * RowMajorStrides(problem_.x)[0]; }
 
-  absl::Status Backward(const LaunchArgs& args, const ConvDescriptors& d) const {
-    const GpuArray x = staged_.present() ? staged_.In(args) : ArrayOf(args.outputs[0]);
-    if (spread_bias_) ABSL_RETURN_IF_ERROR(spread_bias_->Launch(args, ArrayOf(args.inputs[2]), x));
-    const GpuArray workspace = workspace_.In(args);
-    ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
-        libraries_.api(), cudnnConvolutionBackwardData, libraries_.handles(args).cudnn, &kOne,
-        d.w.get(), ArrayOf(args.inputs[1]).data, d.y.get(), ArrayOf(args.inputs[0]).data,
-        d.conv.get(), kBackwardAlgorithm, workspace.data, workspace.bytes,
-        spread_bias_ ? &kOne : &kZero, d.x.get(), x.data));
-    if (staged_.present())
-      ABSL_RETURN_IF_ERROR(move_staged_->Launch(args, x, ArrayOf(args.outputs[0])));
-    return epilogue_.Launch(args);
+  void StagePadding(const Dims& bare, const Window& window, KernelTraits& traits) {
+    const Region dense = Region::Dense(bare, problem_.layout);
+    Region within = Region::Dense(problem_.x, problem_.layout);
+    for (size_t i = bare.size() - window.size(); const WindowAxis& axis : window)
+      within.first += axis.pad_begin * within.strides[i++];
+    staged_ = ScratchArray(problem_.dtype, StagedElements(), traits);
+    if (problem_.result == ConvProblem::Result::kX) {
+      move_staged_.emplace(bare, within, dense);
+    } else {
+      clear_staged_.emplace(Dims{StagedElements()}, Region{{1}}, Region{{1}});
+      move_staged_.emplace(bare, dense, within);
+    }
   }
 
   CudaLibraries& libraries_;
-  EpilogueStage epilogue_;
-  ConvProblem problem_{};
-  ConvAlgorithm algorithm_{};
-  ScratchArray staged_, workspace_;
+  ConvProblem problem_;
+  std::shared_ptr<const ConvPlan> plan_;
+  ScratchArray staged_, workspace_, wide_source_, wide_weights_, wide_result_;
   std::optional<CopyStage> clear_staged_, move_staged_;
-  // Copies the bias to the output first. cuDNN adds its sums to that, so the result is rounded
-  // once.
-  std::optional<CopyStage> spread_bias_;
+  std::optional<EpilogueStage> epilogue_;
 };
 
 KernelOr PrepareConv(const KernelRequest& request) {
   ABSL_ASSIGN_OR_RETURN(CudaLibraries* const libraries, CudaLibraries::For(request));
-  CudnnConv conv(request, *libraries);
+  CudnnConv conv(*libraries);
   KernelTraits traits;
   ABSL_RETURN_IF_ERROR(conv.Prepare(request, traits));
   return libraries->MakeKernel(std::bind_front(&CudnnConv::Launch, std::move(conv)),

@@ -11,11 +11,7 @@ KernelOr PrepareGpuWalk(const KernelRequest& request) {
   const auto& [dims, strides] = request.params<WalkParams>();
   if (std::ssize(dims) - std::ranges::count(dims, 1) > kMaxRank)
     return Unsupported("the copy needs more than ", kMaxRank, " axes");
-  return SimpleKernel(
-      [copy = CopyStage(dims, {strides}, Region::Dense(dims))](const LaunchArgs& args) {
-        return copy.Launch(args, ArrayOf(args.inputs[0]), ArrayOf(args.outputs[0]));
-      },
-      ReadsFirstInput(request));
+  return CopyingKernel(CopyStage(dims, {strides}, Region::Dense(dims)), ReadsFirstInput(request));
 }
 
 // Fills the whole output, and then copies the kept part of the input over it.

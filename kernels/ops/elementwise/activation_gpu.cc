@@ -8,12 +8,14 @@ namespace {
 KernelOr PrepareGpuActivation(const KernelRequest& request) {
   ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   ABSL_ASSIGN_OR_RETURN(const Activation activation, FixedActivation(request));
-  const Dims& dims = request.output().dims();
+  KernelTraits traits = ReadsFirstInput(request, KernelTraits::Sharing::kInPlace);
+  KeepLayout(request, traits);
   return SimpleKernel(
-      [map = MapStage(dims, {&dims, 1}, {}, activation)](const LaunchArgs& args) {
+      [map = MapStage(request.output().elements(), FormulaOf({}, activation))](
+          const LaunchArgs& args) {
         return map.Launch(args, std::array{ArrayOf(args.inputs[0])}, ArrayOf(args.outputs[0]));
       },
-      ReadsFirstInput(request, KernelTraits::Sharing::kInPlace));
+      traits);
 }
 
 KernelOr PrepareGpuBackward(const KernelRequest& request) {

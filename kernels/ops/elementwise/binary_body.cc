@@ -35,7 +35,7 @@ TEMPER_HOST_DEVICE void CombineElement(const ElementOperands& operands,
   params.walk.Locate(index, offsets);
   if (params.function == BinaryBodyParams::Function::kWhere) {
     const int chosen = ElementAt<uint8_t>(operands.in[0], offsets[0]) != 0 ? 1 : 2;
-    return MoveElement(operands.in[chosen], offsets[chosen], operands.out[0], index);
+    return MoveElements(operands.in[chosen], offsets[chosen], operands.out[0], index);
   }
   if (params.function > BinaryBodyParams::Function::kWhere) {
     const int count = ElementAt<uint8_t>(operands.in[0], offsets[0]) +

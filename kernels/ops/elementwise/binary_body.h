@@ -1,6 +1,6 @@
 #pragma once
 
-#include "kernels/backends/gpu/element_body.h"
+#include "runtime/gpu/element_body.h"
 
 namespace temper {
 

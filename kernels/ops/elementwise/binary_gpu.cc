@@ -1,4 +1,5 @@
 #include "kernels/backends/gpu/gpu_kernel.h"
+#include "kernels/backends/gpu/walks.h"
 #include "kernels/common/operator_enum.h"
 #include "kernels/common/shapes.h"
 #include "kernels/common/simple_kernel.h"

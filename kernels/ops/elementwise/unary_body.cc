@@ -86,13 +86,17 @@ TEMPER_HOST_DEVICE float FunctionOf(const UnaryBodyParams& params, float x) {
   return a == 0 ? GeluOf(x) : x / 2 * (1 + tanhf(0.797884561F * (x + 0.044715F * x * x * x)));
 }
 
+template <int kWidth>
 TEMPER_HOST_DEVICE void ApplyFunction(const ElementOperands& operands,
                                       const UnaryBodyParams& params, int64_t index) {
-  StoreFloat(operands.out[0], index, FunctionOf(params, LoadFloat(operands.in[0], index)));
+  Neighbors<float, kWidth> values = LoadFloats<kWidth>(operands.in[0], index * kWidth);
+  for (float& value : values.at) value = FunctionOf(params, value);
+  StoreFloats(operands.out[0], index * kWidth, values);
 }
 
 }  // namespace
 
-TEMPER_ELEMENT_KERNEL(kApplyFunction, UnaryBodyParams, ApplyFunction)
+TEMPER_ELEMENT_KERNEL(kApplyFunction, UnaryBodyParams, ApplyFunction<1>)
+TEMPER_ELEMENT_KERNEL(kApplyFunctionToQuads, UnaryBodyParams, ApplyFunction<kQuad>)
 
 }  // namespace temper

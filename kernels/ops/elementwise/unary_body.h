@@ -1,16 +1,19 @@
 #pragma once
 
-#include "kernels/backends/gpu/element_body.h"
 #include "kernels/ops/elementwise/unary.h"
+#include "runtime/gpu/element_body.h"
 
 namespace temper {
 
-// The GPU kernel of every UnaryFunction. `a` and `b` are as in UnaryParams.
+// The GPU kernels of every UnaryFunction. `a` and `b` are as in UnaryParams.
 struct UnaryBodyParams {
   UnaryFunction function;
   float a;
   float b;
 };
-extern const TypedKernel<UnaryBodyParams> kApplyFunction;  // NOLINT(readability-identifier-naming)
+// NOLINTBEGIN(readability-identifier-naming)
+extern const TypedKernel<UnaryBodyParams> kApplyFunction;
+extern const TypedKernel<UnaryBodyParams> kApplyFunctionToQuads;
+// NOLINTEND(readability-identifier-naming)
 
 }  // namespace temper

@@ -10,13 +10,16 @@ KernelOr PrepareGpuUnary(const KernelRequest& request) {
   const auto [a, b] = request.params<UnaryParams>();
   const UnaryBodyParams params{UnaryFunctionOf(request.node.op), static_cast<float>(a),
                                static_cast<float>(b)};
+  KernelTraits traits{.sharing = KernelTraits::Sharing::kInPlace};
+  KeepLayout(request, traits);
   return SimpleKernel(
       [params](const LaunchArgs& args) {
-        return LaunchOn(
-            args, kApplyFunction, params,
-            {args.outputs[0].elements(), {ArrayOf(args.inputs[0])}, {ArrayOf(args.outputs[0])}});
+        ElementOperands operands = OperandsOf(args);
+        if (operands.count % kQuad != 0) return LaunchOn(args, kApplyFunction, params, operands);
+        operands.count /= kQuad;
+        return LaunchOn(args, kApplyFunctionToQuads, params, operands);
       },
-      {.sharing = KernelTraits::Sharing::kInPlace});
+      traits);
 }
 
 }  // namespace

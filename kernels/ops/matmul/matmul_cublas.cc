@@ -2,7 +2,7 @@
 #include <optional>
 #include <utility>
 
-#include "kernels/backends/cuda/libraries.h"
+#include "kernels/backends/cuda/gemm.h"
 #include "kernels/backends/gpu/stages.h"
 #include "kernels/common/shapes.h"
 #include "kernels/ops/matmul/matmul.h"
@@ -10,11 +10,6 @@
 
 namespace temper {
 namespace {
-
-cudaDataType CublasType(DType dtype) {
-  if (dtype == DType::kFloat32) return CUDA_R_32F;
-  return dtype == DType::kFloat16 ? CUDA_R_16F : CUDA_R_16BF;
-}
 
 // cuBLAS allows no batch stride of zero. So one call takes only the last axes of the batch, along
 // which neither factor is broadcast, and there is a call for each position on the others.
@@ -32,45 +27,23 @@ struct Calls {
   int64_t matrices = 1;
 };
 
-cublasOperation_t OperationOf(bool transposed) { return transposed ? CUBLAS_OP_T : CUBLAS_OP_N; }
-
-// A long sum is made in blocks, each of which a call adds to the output. A term then passes through
-// the roundings of its block, and through one for each later block.
-absl::StatusOr<int64_t> TermsPerCall(const KernelRequest& request, int64_t depth) {
-  absl::Status is_short = RequireVendorSum(depth, request.tuning);
-  if (is_short.ok()) return depth;
-  const int64_t block = request.tuning.longest_sum_of_products / 2;
-  // An output in half precision would round the sum after each block.
-  if (request.output().dtype() != DType::kFloat32 || depth > block * block) return is_short;
-  return block;
-}
-
-absl::Status Multiply(const CudaLibraries& libraries, const MatMulParams& p, const Calls& calls,
-                      int64_t block, const LaunchArgs& args) {
-  const GpuArray a = ArrayOf(args.inputs[0]), b = ArrayOf(args.inputs[1]),
-                 y = ArrayOf(args.outputs[0]);
-  const int64_t a_size = p.rows * p.depth, b_size = p.depth * p.columns,
-                y_size = p.rows * p.columns;
-  const auto alpha = static_cast<float>(p.alpha), beta = static_cast<float>(p.beta);
-  const cudaDataType type = CublasType(args.outputs[0].dtype());
-  const bool tf32 = type == CUDA_R_32F && args.gpu->options().tf32;
-  const int64_t a_step = p.transpose_a ? p.rows : 1, b_step = p.transpose_b ? 1 : p.columns;
+absl::Status MultiplyAll(const CudaLibraries& libraries, const MatMulParams& p, const Calls& calls,
+                         int64_t block, const LaunchArgs& args, GpuArray y) {
+  Gemm gemm = {.rows = p.rows,
+               .depth = p.depth,
+               .columns = p.columns,
+               .count = calls.matrices,
+               .block = block,
+               .alpha = static_cast<float>(p.alpha),
+               .a = GemmMatrices::Dense(p.rows, p.depth, p.transpose_a),
+               .b = GemmMatrices::Dense(p.depth, p.columns, p.transpose_b),
+               .y = GemmMatrices::Dense(p.rows, p.columns, false)};
   StridedCursor left(calls.positions, calls.a_steps), right(calls.positions, calls.b_steps);
-  for (int64_t done = 0; done < y.bytes; done += calls.matrices * y_size * y.element_bytes) {
-    for (int64_t first = 0; first < p.depth; first += block) {
-      // cuBLAS is column-major, and so sees each matrix as its transpose. That is why the factors
-      // swap.
-      ABSL_RETURN_IF_ERROR(TEMPER_VENDOR_CALL(
-          libraries.api(), cublasGemmStridedBatchedEx_64, libraries.handles(args).cublas,
-          OperationOf(p.transpose_b), OperationOf(p.transpose_a), p.columns, p.rows,
-          std::min(block, p.depth - first), &alpha,
-          b.data + (right.offset() * b_size + first * b_step) * b.element_bytes, type,
-          p.transpose_b ? p.depth : p.columns, b_size,
-          a.data + (left.offset() * a_size + first * a_step) * a.element_bytes, type,
-          p.transpose_a ? p.rows : p.depth, a_size, first == 0 ? &beta : &kOne, y.data + done, type,
-          p.columns, y_size, calls.matrices,
-          tf32 ? CUBLAS_COMPUTE_32F_FAST_TF32 : CUBLAS_COMPUTE_32F, CUBLAS_GEMM_DEFAULT));
-    }
+  for (; gemm.y.first < y.elements(); gemm.y.first += calls.matrices * gemm.y.batch_stride) {
+    gemm.a.first = left.offset() * gemm.a.batch_stride;
+    gemm.b.first = right.offset() * gemm.b.batch_stride;
+    ABSL_RETURN_IF_ERROR(
+        gemm.Launch(libraries, args, ArrayOf(args.inputs[0]), ArrayOf(args.inputs[1]), y));
     left.Next();
     right.Next();
   }
@@ -82,19 +55,21 @@ KernelOr PrepareMatMul(const KernelRequest& request) {
   const MatMulParams p = request.params<MatMulParams>().WithBatchInRows();
   // With an alpha of 0, BLAS need not read the factors, and would lose their NaNs.
   if (p.alpha == 0) return Unsupported("alpha is 0");
-  ABSL_ASSIGN_OR_RETURN(const int64_t block, TermsPerCall(request, p.depth));
-  std::optional<CopyStage> spread_c;
-  if (const Dims& dims = request.output().dims(); p.beta != 0)
-    spread_c.emplace(dims, Region{BroadcastStrides(request.type(2).dims(), 2)},
-                     Region::Dense(dims));
-  return libraries->MakeKernel([=, calls = Calls(p), epilogue = EpilogueStage(request)](
-                                   const LaunchArgs& args) -> absl::Status {
-    if (spread_c)
-      ABSL_RETURN_IF_ERROR(
-          spread_c->Launch(args, ArrayOf(args.inputs[2]), ArrayOf(args.outputs[0])));
-    ABSL_RETURN_IF_ERROR(Multiply(*libraries, p, calls, block, args));
-    return epilogue.Launch(args);
-  });
+  ABSL_ASSIGN_OR_RETURN(const int64_t block, Gemm::BlockFor(p.depth, request.tuning));
+  KernelTraits traits;
+  std::optional<EpilogueStage::Bias> c;
+  if (p.beta != 0) c = {2, request.type(2).dims(), static_cast<float>(p.beta)};
+  const EpilogueStage epilogue(request, traits, c);
+  // In half precision, cuBLAS may round a sum before it adds anything to it.
+  const bool widens = request.output().dtype() != DType::kFloat32 && (c || block < p.depth);
+  const ScratchArray wide(DType::kFloat32, widens ? request.output().elements() : 0, traits);
+  return libraries->MakeKernel(
+      [=, calls = Calls(p)](const LaunchArgs& args) -> absl::Status {
+        const GpuArray sums = widens ? wide.In(args) : ArrayOf(args.outputs[0]);
+        ABSL_RETURN_IF_ERROR(MultiplyAll(*libraries, p, calls, block, args, sums));
+        return epilogue.Launch(args, sums);
+      },
+      traits);
 }
 
 }  // namespace

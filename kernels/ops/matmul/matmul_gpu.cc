@@ -26,21 +26,22 @@ KernelOr PrepareGpuMatMul(const KernelRequest& request) {
       FactorStrides(p.a_batch, p.rows * p.depth, p.transpose_a ? 1 : p.depth, 0),
       FactorStrides(p.b_batch, p.depth * p.columns, 0, p.transpose_b ? p.depth : 1),
       p.beta != 0 ? BroadcastStrides(request.type(2).dims(), dims.size()) : Dims(dims.size())};
-  const MatMulBodyParams params{.walk = WalkOver<3>(dims, strides),
-                                .depth = p.depth,
-                                .a_step = p.transpose_a ? p.rows : 1,
-                                .b_step = p.transpose_b ? 1 : p.columns,
-                                .alpha = p.alpha,
-                                .beta = p.beta};
+  const std::array steps = {Dims{p.transpose_a ? p.rows : 1}, Dims{p.transpose_b ? 1 : p.columns}};
+  const MatMulBodyParams params = {WalkOver<3>(dims, strides), WalkOver<2>(Dims{p.depth}, steps),
+                                   p.depth, p.alpha, p.beta};
+  KernelTraits traits;
+  const EpilogueStage epilogue(request, traits);
   return SimpleKernel(
-      [params, epilogue = EpilogueStage(request)](const LaunchArgs& args) -> absl::Status {
+      [params, epilogue,
+       lanes = LanesFor(p.depth, request.tuning)](const LaunchArgs& args) -> absl::Status {
         const GpuArray c = params.beta != 0 ? ArrayOf(args.inputs[2]) : GpuArray();
-        ABSL_RETURN_IF_ERROR(LaunchOn(args, kMatMulElements, params,
-                                      {args.outputs[0].elements(),
-                                       {ArrayOf(args.inputs[0]), ArrayOf(args.inputs[1]), c},
-                                       {ArrayOf(args.outputs[0])}}));
-        return epilogue.Launch(args);
-      });
+        const GpuArray y = ArrayOf(args.outputs[0]);
+        ABSL_RETURN_IF_ERROR(LaunchOn(
+            args, kMatMulElements, params,
+            {y.elements(), {ArrayOf(args.inputs[0]), ArrayOf(args.inputs[1]), c}, {y}, lanes}));
+        return epilogue.Launch(args, y);
+      },
+      traits);
 }
 
 }  // namespace

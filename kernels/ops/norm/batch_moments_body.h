@@ -1,49 +1,45 @@
 #pragma once
 
-#include "kernels/backends/gpu/element_body.h"
+#include "kernels/backends/gpu/term_pieces.h"
+#include "kernels/ops/norm/moments_body.h"
 
-// The GPU kernels of the operators in batch_moments.h.
+// The GPU kernels of the operators in batch_moments.h. Each operator first makes a SumPair for each
+// piece of a channel, and then merges those.
 namespace temper {
 
-struct ChannelMomentsBodyParams {
-  int64_t count;  // The elements in one channel.
-  int64_t inner;
-};
+struct ChannelBodyParams {
+  // Returns the offset of a channel's `i`th element.
+  TEMPER_HOST_DEVICE int64_t At(int64_t channel, int64_t i) const {
+    const int64_t position = inner.TakeRemainder(i);
+    return (i * pieces.outputs.value() + channel) * inner.value() + position;
+  }
 
-// The gradient of batch normalization sums each piece of a channel, merges the pieces into the
-// channel's ChannelGradient, and computes the outputs from that.
-struct BatchNormBackwardBodyParams {
-  int64_t channels;
-  int64_t count;  // The elements in one channel.
-  int64_t inner;
-  int64_t pieces;  // The pieces in one channel.
-  int64_t piece_terms;
+  TermPieces pieces;  // Its outputs are the channels.
+  Divisor inner;
   double epsilon;
-};
-
-struct GradientSums {
-  double scale = 0;
-  double bias = 0;
 };
 
 struct ChannelGradient {
   double mean;
   double inverse_deviation;
   double scale;
-  GradientSums sums;
+  double of_scale;  // These two are the gradients of the scale and the bias.
+  double of_bias;
 };
 
 // NOLINTBEGIN(readability-identifier-naming)
-extern const TypedKernel<ChannelMomentsBodyParams> kChannelMomentsElements;
-// Takes the operator's inputs, and writes GradientSums of the shape [channels, pieces].
-extern const TypedKernel<BatchNormBackwardBodyParams> kSumGradientPieces;
-// Takes those sums, the scale, the mean and the variance, and writes a ChannelGradient for each
-// channel.
-extern const TypedKernel<BatchNormBackwardBodyParams> kMergeGradientPieces;
-// Takes the ChannelGradients, and writes the gradients of the scale and the bias.
-extern const TypedKernel<BatchNormBackwardBodyParams> kStoreVectorGradients;
+// Takes X, and writes the pieces' sums.
+extern const TypedKernel<ChannelBodyParams> kSumMomentPieces;
+// Takes those sums and X, and writes the means and the variances.
+extern const TypedKernel<ChannelBodyParams> kMergeMomentPieces;
+
+// Takes the inputs of the gradient's operator, and writes the pieces' sums.
+extern const TypedKernel<ChannelBodyParams> kSumGradientPieces;
+// Takes those sums, the scale, the mean and the variance. Writes a ChannelGradient for each
+// channel, and the gradients of the scale and the bias.
+extern const TypedKernel<ChannelBodyParams> kMergeGradientPieces;
 // Takes X, the gradient of Y and the ChannelGradients, and writes the gradient of X.
-extern const TypedKernel<BatchNormBackwardBodyParams> kBatchNormBackwardElements;
+extern const TypedKernel<ChannelBodyParams> kBatchNormBackwardElements;
 // NOLINTEND(readability-identifier-naming)
 
 }  // namespace temper

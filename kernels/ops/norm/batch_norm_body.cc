@@ -4,9 +4,10 @@ namespace temper {
 namespace {
 
 // The mean is subtracted first, so an input that equals it gives exactly the bias.
-TEMPER_HOST_DEVICE void BatchNormElement(const ElementOperands& operands, const BatchNormParams& p,
-                                         int64_t index) {
-  const int64_t channel = index / p.inner % p.channels;
+TEMPER_HOST_DEVICE void BatchNormElement(const ElementOperands& operands,
+                                         const BatchNormBodyParams& p, int64_t index) {
+  int64_t outer = p.inner.Quotient(index);
+  const int64_t channel = p.channels.TakeRemainder(outer);
   const double x = LoadFloat(operands.in[0], index);
   const double scale = LoadFloat(operands.in[1], channel);
   const double bias = LoadFloat(operands.in[2], channel);
@@ -17,6 +18,6 @@ TEMPER_HOST_DEVICE void BatchNormElement(const ElementOperands& operands, const 
 
 }  // namespace
 
-TEMPER_ELEMENT_KERNEL(kBatchNormElements, BatchNormParams, BatchNormElement)
+TEMPER_ELEMENT_KERNEL(kBatchNormElements, BatchNormBodyParams, BatchNormElement)
 
 }  // namespace temper

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "kernels/backends/gpu/element_body.h"
 #include "kernels/ops/norm/lrn.h"
+#include "runtime/gpu/element_body.h"
 
 namespace temper {
 

@@ -9,12 +9,15 @@ struct TapRange {
     const int64_t start = position * axis.stride - axis.pad_begin;
     const int64_t stop = start + (axis.kernel - 1) * step + 1;
     const int64_t padded_stop = stop < axis.input + axis.pad_end ? stop : axis.input + axis.pad_end;
-    begin = start >= 0 ? start : start + (step - 1 - start) / step * step;
+    begin = start >= 0 ? start : start + StepsOver(-start) * step;
     end = stop < axis.input ? stop : axis.input;
-    padded_taps = (padded_stop - start + step - 1) / step;
+    padded_taps = StepsOver(padded_stop - start);
   }
 
-  TEMPER_HOST_DEVICE int64_t taps() const { return (end - begin + step - 1) / step; }
+  TEMPER_HOST_DEVICE int64_t taps() const { return StepsOver(end - begin); }
+  TEMPER_HOST_DEVICE int64_t StepsOver(int64_t length) const {
+    return step == 1 ? length : (length + step - 1) / step;
+  }
 
   int64_t step;
   int64_t begin;
@@ -23,12 +26,11 @@ struct TapRange {
 };
 
 struct PoolWindow {
-  TEMPER_HOST_DEVICE PoolWindow(const PoolBodyParams& p, int64_t index)
-      : width(p.width, index % p.width.output),
-        height(p.height, index / p.width.output % p.height.output),
-        depth(p.depth, index / p.width.output / p.height.output % p.depth.output),
-        plane(index / p.width.output / p.height.output / p.depth.output * p.depth.input *
-              p.height.input * p.width.input) {}
+  TEMPER_HOST_DEVICE static PoolWindow At(const PoolBodyParams& p, int64_t index) {
+    int64_t at[4] = {};
+    p.walk.Locate(index, at);
+    return {{p.width, at[3]}, {p.height, at[2]}, {p.depth, at[1]}, at[0]};
+  }
 
   // Calls `visit` with each tap's offset in the plane, in row-major order.
   template <typename Visit>
@@ -36,7 +38,7 @@ struct PoolWindow {
     for (int64_t d = depth.begin; d < depth.end; d += depth.step) {
       for (int64_t h = height.begin; h < height.end; h += height.step) {
         for (int64_t w = width.begin; w < width.end; w += width.step)
-          visit((d * p.height.input + h) * p.width.input + w);
+          visit(((d * p.height.input + h) * p.width.input + w) * p.pixel_stride);
       }
     }
   }
@@ -74,7 +76,7 @@ TEMPER_HOST_DEVICE double DivisorOf(const PoolBodyParams& p, const PoolWindow& w
 
 TEMPER_HOST_DEVICE void MaxPoolElement(const ElementOperands& operands, const PoolBodyParams& p,
                                        int64_t index) {
-  const PoolWindow window(p, index);
+  const PoolWindow window = PoolWindow::At(p, index);
   const int64_t best = FindLargest(operands.in[0], p, window);
   if (operands.out[0].data != nullptr)
     StoreFloat(operands.out[0], index, LoadFloat(operands.in[0], window.plane + best));
@@ -85,7 +87,7 @@ TEMPER_HOST_DEVICE void MaxPoolElement(const ElementOperands& operands, const Po
 
 TEMPER_HOST_DEVICE void AveragePoolElement(const ElementOperands& operands, const PoolBodyParams& p,
                                            int64_t index) {
-  const PoolWindow window(p, index);
+  const PoolWindow window = PoolWindow::At(p, index);
   double sum = 0;
   window.ForEachTap(
       p, [&](int64_t offset) { sum += LoadFloat(operands.in[0], window.plane + offset); });
@@ -116,7 +118,7 @@ TEMPER_HOST_DEVICE void PoolBackwardElement(const ElementOperands& operands,
         const int64_t output =
             ((plane * p.depth.output + d) * p.height.output + h) * p.width.output + w;
         const double dy = LoadFloat(operands.in[2], output);
-        if (!kMax) sum += dy / DivisorOf(p, PoolWindow(p, output));
+        if (!kMax) sum += dy / DivisorOf(p, PoolWindow::At(p, output));
         if (kMax && ElementAt<int64_t>(operands.in[3], output) == index) sum += dy;
       });
     });

@@ -4,19 +4,17 @@ namespace temper {
 namespace {
 
 KernelOr PrepareView(const KernelRequest& request) {
-  if (!request.inputs[0].on_gpu) return Unsupported("the input is on the host");
+  // A float may come from a caller on the GPU, even if the plan expects it on the host.
+  if (!request.inputs[0].on_gpu) ABSL_RETURN_IF_ERROR(RequireGpuFloats(request));
   const Dims flat = {request.output().elements()};
-  return SimpleKernel(
-      [copy = CopyStage(flat, Region::Dense(flat), Region::Dense(flat))](const LaunchArgs& args) {
-        return copy.Launch(args, ArrayOf(args.inputs[0]), ArrayOf(args.outputs[0]));
-      },
-      ReadsFirstInput(request, KernelTraits::Sharing::kView));
+  return CopyingKernel(CopyStage(flat, Region::Dense(flat), Region::Dense(flat)),
+                       ReadsFirstInput(request, KernelTraits::Sharing::kView));
 }
 
 }  // namespace
 
 void RegisterReshapeGpu(Registry& registry) {
-  for (const char* op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+  for (const char* op : {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
     AddGpuKernel(registry, op, "gpu", PrepareView);
 }
 

@@ -1,26 +1,25 @@
 #pragma once
 
-#include "kernels/backends/gpu/element_body.h"
+#include <cfloat>
+
+#include "runtime/gpu/team.h"
 
 namespace temper {
 
-// On a GPU, Softmax finds the statistics of each piece of a row, merges them into the row's
-// statistics, and then computes each element. The statistics are two doubles: a shift that no term
-// exceeds, and the sum of exp(term - shift).
+// Returns a number that none of the row's `extent` elements exceeds. It is finite unless an
+// element is +infinity, so that one of -infinity weighs 0 in every row.
+template <typename Term>
+TEMPER_HOST_DEVICE float SoftmaxShift(const Team& team, int64_t extent, Term term) {
+  return team.Fold(extent, -FLT_MAX, term, [](float a, float b) { return fmaxf(a, b); });
+}
+
+// The GPU kernel of Softmax and LogSoftmax. A team takes each row of [outer, extent, inner].
 struct SoftmaxBodyParams {
   int64_t extent;
-  int64_t inner;
-  int64_t pieces;  // The pieces in one row.
-  int64_t piece_terms;
+  Divisor inner;
+  bool gives_logarithms;
 };
-
-// NOLINTBEGIN(readability-identifier-naming)
-// Takes the input, and writes statistics of the shape [outer, pieces, inner].
-extern const TypedKernel<SoftmaxBodyParams> kSumSoftmaxPieces;
-// Takes the pieces' statistics, and writes statistics of the shape [outer, inner].
-extern const TypedKernel<SoftmaxBodyParams> kMergeSoftmaxPieces;
-// Takes the input and the rows' statistics, and writes the output.
-extern const TypedKernel<SoftmaxBodyParams> kSoftmaxElements;
-// NOLINTEND(readability-identifier-naming)
+// NOLINTNEXTLINE(readability-identifier-naming)
+extern const TypedKernel<SoftmaxBodyParams> kSoftmaxRows;
 
 }  // namespace temper

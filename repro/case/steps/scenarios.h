@@ -184,9 +184,9 @@ struct ForkScenarioStep {
 // Runs a small decoder whose session keeps state. `seed` decides the model.
 struct StateScenarioStep {
   static constexpr StepKind kKind = ScenarioKind("state_scenario");
-  static constexpr auto kActions =
-      std::to_array<std::string_view>({"run", "submit", "bad_run", "timeout", "bind", "set",
-                                       "reset", "switch", "race", "bad_call", "close"});
+  static constexpr auto kActions = std::to_array<std::string_view>(
+      {"run", "submit", "bad_run", "timeout", "bind", "set", "reset", "switch", "race", "bad_call",
+       "close", "run_on_gpu"});
   StepFields fields() {
     return {field::OnRuntime(runtime), field::Seed(seed), field::Texts("actions", actions)};
   }

@@ -10,6 +10,7 @@
 #include "repro/run/fresh_comparison.h"
 #include "repro/run/scenarios/decoder_model.h"
 #include "repro/run/scenarios/event_count.h"
+#include "repro/run/scenarios/gpu_places.h"
 #include "repro/run/scenarios/measured_runtime.h"
 #include "repro/run/scenarios/scenario.h"
 #include "repro/run/steps/runtimes.h"
@@ -24,9 +25,10 @@ class StateScenario : Scenario {
 
   HandleOr Run(const StateScenarioStep& step) {
     using Self = StateScenario;
-    constexpr std::array kTake = {&Self::RunOnce, &Self::Submit,   &Self::RunBadly, &Self::RunLate,
-                                  &Self::Bind,    &Self::SetState, &Self::Reset,    &Self::Switch,
-                                  &Self::Race,    &Self::Misuse,   &Self::Close};
+    constexpr std::array kTake = {&Self::RunOnce, &Self::Submit, &Self::RunBadly,
+                                  &Self::RunLate, &Self::Bind,   &Self::SetState,
+                                  &Self::Reset,   &Self::Switch, &Self::Race,
+                                  &Self::Misuse,  &Self::Close,  &Self::RunOnGpu};
     static_assert(kTake.size() == StateScenarioStep::kActions.size());
     if (!Begin()) Stop();
     HandleOr result = Play(step.actions, StateScenarioStep::kActions, [&](size_t action) {
@@ -250,12 +252,61 @@ class StateScenario : Scenario {
     ExpectRefusal(session_->Run(inputs, options).status(), mistake);
   }
 
+  // Any input, and any bound output, may lie on the GPU. The run's work may still be queued when
+  // the caller reads its outputs, or drops its inputs.
+  void RunOnGpu() {
+    const TensorMap inputs = DrawInputs();
+    RunOptions options = Options();
+    options.outputs_on_gpu = random_.OneIn(2);
+    if (runtime_->gpu() == nullptr) {
+      ExpectRefusal(runtime_->ToGpu(inputs.at("x")).status(), "a copy to no GPU");
+      options.outputs_on_gpu = true;
+      return ExpectRefusal(session_->Run(inputs, options).status(), "outputs on no GPU");
+    }
+    const std::optional<Expected> expected = Predict(current(), inputs);
+    if (!expected) return;
+    TensorMap given = inputs;
+    for (size_t i = 0; const Port& port : session_->outputs()) {
+      const Dims& dims = expected->outputs[i++].dims();
+      if (random_.OneIn(3)) options.outputs[port.name] = DrawTensor(DType::kFloat32, dims);
+    }
+    for (TensorMap* const tensors : {&given, &options.outputs}) {
+      for (auto& [name, tensor] : *tensors) {
+        absl::StatusOr<Tensor> placed = PlaceAnywhere(*runtime_, tensor, random_);
+        if (!Succeeded(placed.status(), "copy to the GPU")) return;
+        tensor = *std::move(placed);
+      }
+    }
+    Outputs outputs = session_->Run(given, options);
+    if (!Succeeded(outputs.status(), "run")) return;
+    if (random_.OneIn(2)) given.clear();
+    for (size_t i = 0; Tensor& output : *outputs) {
+      const auto bound = options.outputs.find(session_->outputs()[i++].name);
+      Expect(bound != options.outputs.end()
+                 ? output.buffer().data == bound->second.buffer().data
+                 : output.on_gpu() == (options.outputs_on_gpu && !output.type().empty()),
+             "state: place of an output", "an output does not lie where it was wanted");
+      const absl::StatusOr<Tensor> read = ReadAnyhow(*runtime_, output, random_);
+      // The state has moved on, and nothing tells to what.
+      if (!Succeeded(read.status(), "read an output")) return Stop();
+      output = *read;
+    }
+    Advance(current(), inputs, *outputs);
+    for (const auto& [name, tensor] : given) {
+      const absl::StatusOr<Tensor> after = tensor.ToHost();
+      if (Succeeded(after.status(), "read an input"))
+        Expect(*after == inputs.at(name), "state: input", "the run has changed an input");
+    }
+  }
+
   // All pasts must have one length, so the scenario stops if only some could be set.
   void SetState() {
     const int64_t length = random_.OneOf({0, 1, 2, 5});
     for (const StatePair& pair : model_.pairs()) {
       Tensor value = model_.DrawState(pair.input, current().batch, length, random_);
-      if (!Succeeded(current().state->Set(pair.input, value), "set")) {
+      const absl::StatusOr<Tensor> placed = PlaceAnywhere(*runtime_, value, random_);
+      if (!Succeeded(placed.ok() ? current().state->Set(pair.input, *placed) : placed.status(),
+                     "set")) {
         ExpectState(current());
         return Stop();
       }

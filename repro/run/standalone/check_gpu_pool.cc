@@ -106,7 +106,7 @@ class GpuPoolChecker {
     if (bytes == 0) ++empty_blocks_;
     const bool is_new_size = sizes_.insert(bytes).second;
     Slot& slot = slots_[call.slot] = {*std::move(buffer), std::string(bytes, '\0')};
-    if (slot.buffer.size != bytes || !Gpu::Holds(slot.buffer))
+    if (slot.buffer.size != bytes || Gpu::Of(slot.buffer) != &gpu())
       return Finding{"allocator: wrong block", absl::StrCat("it has ", slot.buffer.size, " bytes")};
     // A retired block of the same size is reused without a look at the others.
     const size_t retired = live_bytes() - held_bytes();
@@ -159,8 +159,8 @@ class GpuPoolChecker {
     if (!slot.contents) return std::nullopt;
     std::string bytes(slot.buffer.size, '\0');
     const bool is_hindered = pinned_->refusals > 0;
-    const absl::Status status =
-        gpu().Download(slot.buffer, std::as_writable_bytes(std::span(bytes)));
+    const Gpu::Transfer transfer = {slot.buffer, std::as_writable_bytes(std::span(bytes))};
+    const absl::Status status = gpu().Download({&transfer, 1});
     if (!status.ok() || bytes == *slot.contents) return JudgeCopy(status, is_hindered);
     return Finding{"allocator: GPU contents", absl::StrCat("a buffer of ", bytes.size(),
                                                            " bytes differs from what was written")};

@@ -6,7 +6,6 @@
 #include "repro/oracles/plan_check.h"
 #include "repro/oracles/run_recorder.h"
 #include "repro/run/standalone/plan_needs.h"
-#include "runtime/gpu/gpu.h"
 #include "runtime/graph/subgraph.h"
 
 namespace temper {
@@ -113,7 +112,7 @@ void FootprintWatch::NoteFirstPlan(const Plan& plan) {
   first_plan_ = {.arena_bytes = plan.memory.arena_bytes};
   for (const ValueId id : plan.constants) {
     const Tensor& constant = plan.graph.values[id].constant;
-    if (!plan.readers[id].empty() && !Gpu::Holds(constant.buffer()) &&
+    if (!plan.readers[id].empty() && !constant.on_gpu() &&
         first_plan_.constants.insert(constant.bytes().data()).second)
       first_plan_.constant_bytes += constant.bytes().size();
   }
@@ -171,7 +170,7 @@ absl::Status FootprintWatch::BeforeLaunch(const KernelCall& call) {
   for (const std::span<const Tensor> tensors :
        {call.inputs, std::span<const Tensor>(call.outputs)}) {
     for (const Tensor& tensor : tensors) {
-      if (!Gpu::Holds(tensor.buffer())) check(tensor.bytes());
+      check(tensor.bytes());
     }
   }
   if (!call.def.writes_gpu()) check(call.scratch);

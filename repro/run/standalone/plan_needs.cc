@@ -66,10 +66,15 @@ std::optional<Finding> PlanNeeds::CheckSharing() const {
         std::ranges::count(graph.outputs, node.outputs[0], &Port::value) > 0)
       continue;
     const int source = storage_of_[node.inputs[traits.shared_input]];
+    // An upload passes on the caller's own tensor if that lies on the GPU already.
+    const auto may_be_the_callers = [&](const PlanStorage& storage) {
+      return storage.first < 0 ||
+             plan_.planned_nodes[storage.first].prepared.def->route == Route::kHostToGpu;
+    };
     const auto reads = std::ranges::count_if(
         node.inputs, [&](ValueId id) { return id != kNoValue && storage_of_[id] == source; });
     if (traits.sharing == KernelTraits::Sharing::kView ||
-        (source >= 0 && storages_[source].first >= 0 && storages_[source].last == index &&
+        (source >= 0 && !may_be_the_callers(storages_[source]) && storages_[source].last == index &&
          reads == 1)) {
       return Finding{"footprint: needless copy",
                      graph.Describe(node) + " could share the bytes of its input, but does not"};

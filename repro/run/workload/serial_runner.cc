@@ -84,12 +84,23 @@ absl::StatusOr<std::vector<Tensor>> SerialRunner::Run(const CaseGraph& source,
 absl::StatusOr<std::vector<Tensor>> SerialRunner::RunNode(const Node& node, int opset,
                                                           std::span<const Tensor> inputs,
                                                           const CaseRuntime& settings) {
+  const OpDef* const def = registry_->FindOp(node.op);
+  const bool is_function = def != nullptr && def->expand != nullptr;
   GraphBuilder builder(opset);
   TensorMap given;
   std::vector<std::string> input_names(inputs.size());
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (!inputs[i].present()) continue;
-    given[input_names[i] = absl::StrCat("x", i)] = inputs[i];
+    input_names[i] = absl::StrCat("x", i);
+    // Eager mode compiles a function for the elements of what may be a shape. All that follows from
+    // those is folded by the reference kernels, which round differently.
+    const TensorType& type = inputs[i].type();
+    if (is_function && kIndexTypes.contains(type.dtype()) && type.rank() <= 1 &&
+        type.elements() <= kMaxRank) {
+      builder.AddConstant(input_names[i], inputs[i]);
+      continue;
+    }
+    given[input_names[i]] = inputs[i];
     builder.AddInput(input_names[i], DeclaredType::Exactly(inputs[i].type()));
   }
   std::vector<std::string> output_names;

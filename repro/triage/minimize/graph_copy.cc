@@ -94,7 +94,7 @@ class GraphCopier {
 
   std::optional<DeclaredType> CopyType(const std::optional<DeclaredType>& type) {
     if (!type) return std::nullopt;
-    DeclaredType copy{type->dtype};
+    DeclaredType copy{.dtype = type->dtype, .kind = type->kind};
     if (!type->dims) return copy;
     copy.dims.emplace();
     for (const DeclaredDim& dim : *type->dims)

@@ -11,12 +11,19 @@
 namespace temper {
 namespace {
 
-// Like CUDA, the driver unloads in an exit handler that its first use registers.
-bool IsUnloaded() {
-  static std::atomic<bool> unloaded = false;
-  [[maybe_unused]] static const int hooked =
-      std::atexit([] { unloaded.store(true, std::memory_order_relaxed); });
-  return unloaded.load(std::memory_order_relaxed);
+// Returns what is wrong with a launch, or "" if a GPU would take it.
+std::string_view FaultOf(const ElementOperands& operands) {
+  const auto is_misaligned = [](const GpuArray& array) {
+    return reinterpret_cast<uintptr_t>(array.data) % kGpuArrayAlignment != 0;
+  };
+  if (operands.count < 1) return "an empty grid";
+  if (operands.lanes != 1 &&
+      (operands.lanes < 1 || operands.lanes > kMaxLanes || operands.lanes % kWarpLanes != 0))
+    return "teams that are not whole warps of one block";
+  if (std::ranges::any_of(operands.in, is_misaligned) ||
+      std::ranges::any_of(operands.out, is_misaligned))
+    return "an array that is not aligned for the widest load";
+  return "";
 }
 
 GpuWork ElementWork(const ElementKernel& kernel, const ElementOperands& operands,
@@ -39,6 +46,14 @@ GpuWork ElementWork(const ElementKernel& kernel, const ElementOperands& operands
 }
 
 }  // namespace
+
+// Like CUDA, the driver unloads in an exit handler that its first use registers.
+bool SimGpu::IsUnloaded() {
+  static std::atomic<bool> unloaded = false;
+  [[maybe_unused]] static const int hooked =
+      std::atexit([] { unloaded.store(true, std::memory_order_relaxed); });
+  return unloaded.load(std::memory_order_relaxed);
+}
 
 SimGpu::SimGpu(SimGpuOptions options)
     : options_(std::move(options)),
@@ -246,11 +261,21 @@ absl::Status SimGpu::Copy(Memory to, std::byte* destination, const std::byte* so
                   [bytes](std::span<std::byte* const> at) { std::copy_n(at[0], bytes, at[1]); }});
 }
 
+absl::Status SimGpu::CopyOnDevice(std::byte* destination, const std::byte* source, size_t bytes,
+                                  Stream stream) {
+  if (std::less()(source, destination + bytes) && std::less()(destination, source + bytes))
+    FailOnGpu("gpu-misuse: overlapping copy", "a bad copy on the GPU", "its two ranges overlap");
+  return Enqueue(stream,
+                 {"a copy",
+                  {{source, bytes}, {destination, bytes, true}},
+                  [bytes](std::span<std::byte* const> at) { std::copy_n(at[0], bytes, at[1]); }});
+}
+
 void SimGpu::Launch(const ElementKernel& kernel, const ElementOperands& operands,
                     const void* params, Stream stream) {
-  if (operands.count < 1) {
+  if (const std::string_view fault = FaultOf(operands); !fault.empty()) {
     FailOnGpu(absl::StrCat("gpu-misuse: ", kernel.name), "a bad GPU launch",
-              absl::StrCat("the grid of ", kernel.name, " is empty"));
+              absl::StrCat("the launch of ", kernel.name, " has ", fault));
   }
   Enqueue(stream, ElementWork(kernel, operands, params)).IgnoreError();
 }

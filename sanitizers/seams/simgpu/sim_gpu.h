@@ -57,6 +57,8 @@ class SimGpu final : public GpuDriver {
   absl::Status DestroyEvent(Event event) override;
   absl::Status Copy(Memory to, std::byte* destination, const std::byte* source, size_t bytes,
                     Stream stream) override;
+  absl::Status CopyOnDevice(std::byte* destination, const std::byte* source, size_t bytes,
+                            Stream stream) override;
   void Launch(const ElementKernel& kernel, const ElementOperands& operands, const void* params,
               Stream stream) override;
   absl::Status TakeLastError() override;
@@ -65,6 +67,8 @@ class SimGpu final : public GpuDriver {
 
   // The remaining public methods are for the emulated libraries.
   absl::Status Enqueue(Stream stream, GpuWork work);
+  // Whether the driver has begun to unload, at exit.
+  static bool IsUnloaded();
   // A scheduling point.
   void Yield(Site site = Site::current()) const;
   // The driver owns each library handle until it is destroyed.

@@ -224,6 +224,20 @@ TEST_F(Reproduce, FilesAFailureThatNeedsASecondShapeWithoutTheModelsNames) {
   EXPECT_THAT(AllFilesIn("campaign"), Not(HasSubstr("secret")));
 }
 
+TEST_F(Reproduce, TakesALoopThatCarriesASequence) {
+  const Graph model = ParseGraph(R"(
+      g (float[2] x) => (y) <int64 n = {2}, bool t = {1}> {
+        e = SequenceEmpty ()
+        s = Loop <body = b (int64 i, bool c, seq(float[?]) q) => (bool d, seq(float[?]) r) {
+          d = Identity (c)
+          r = SequenceInsert (q, x)
+        }> (n, t, e)
+        all = ConcatFromSequence <axis = 0> (s)
+        y = Softsign (all)
+      })");
+  EXPECT_THAT(Run(Command(model, "seq.float.*Softsign")), HasSubstr("wrong-value: Softsign"));
+}
+
 TEST_F(Reproduce, FilesWhatItHasFoundWhenTheWholeJobIsEnded) {
   const Graph model = ParseGraph(kNested);
   const Json trials = Json::parse(Run(Command(model, "NoSuchOp", {"--json"}), 0))["trials"];

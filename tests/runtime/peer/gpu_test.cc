@@ -34,7 +34,7 @@ TEST_P(CnnsOnGpu, HaveEveryNodeThere) {
         Session::Compile(MakeGpuRuntime({.threads = 1, .observer = log}), graph).value();
     EXPECT_THAT(session->Run(RandomInputs(graph)),
                 StatusIs(absl::StatusCode::kCancelled, "placed"));
-    EXPECT_THAT(log->others, ElementsAre(kUploadOp, kDownloadOp)) << name;
+    EXPECT_THAT(log->others, ElementsAre(kUploadOp)) << name;
   }
 }
 
