@@ -2,6 +2,7 @@
 # `make help` lists the targets.
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
+BINDINGS_TOOLS := $(CACHE)/bindings-$(shell sha256sum bindings/environment.yml | cut -c1-12)
 TORCH := $(CACHE)/torch/bin/python
 EXPORTERS := $(CACHE)/torch/.exporters
 OPENVINO := $(CACHE)/openvino
@@ -9,14 +10,18 @@ OPENVINO := $(CACHE)/openvino
 TIDY_VERSION := 22.1
 TIDY := $(CACHE)/clang-tidy-$(TIDY_VERSION)
 # The installer needs the system's Python, since the toolchain's has no pip.
-INSTALL_PACKAGES := PATH="$$(echo "$$PATH" | sed 's|$(CACHE)/[^:]*:||g')" python3 ci/hosts/install_packages.py
+WITHOUT_TOOLCHAIN := PATH="$$(echo "$$PATH" | sed 's|$(CACHE)/[^:]*:||g')"
+INSTALL_PACKAGES := $(WITHOUT_TOOLCHAIN) python3 ci/hosts/install_packages.py
 BUILD := python ci/hosts/build.py
+# Names the files that mark these builds as having the bindings. Only two builds can have them.
+WITH_BINDINGS = $(patsubst %,build/%/CMakeFiles/bindings.stamp,$(filter release asan,$(1)))
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
 export PYTHONPATH := $(CURDIR)/ci
 export CMAKE_PREFIX_PATH := $(TOOLCHAIN)
 export CCACHE_SLOPPINESS := pch_defines,time_macros,include_file_mtime,include_file_ctime
+export TEMPER_BINDINGS_PACKAGES := $(BINDINGS_TOOLS)/lib/python3.11/site-packages
 export TEMPER_TIDY_CACHE := $(TIDY)/verdicts
 export TEMPER_CLANG_TIDY := $(TIDY)/bin/clang-tidy
 
@@ -24,21 +29,23 @@ BUILDS ?= release asan tsan
 TESTS ?= .
 BENCHMARKS ?= cnn engine memory
 PREFIX ?= $(HOME)/.local
+PYTHON ?= python3
 ARGS ?=
 
 .NOTPARALLEL:
 .PHONY: all release asan tsan fast debug harness fuzz test scenarios gate coverage bench determinism sweep
 .PHONY: fashion-mnist training-bench openvino-bench overhead-bench explore-bench install package scoreboard aim-bench mutants
 .PHONY: gpu-bundle pretrained shapes-bench models-bench operators-bench planted lint format toolchain prefix node-tests clean help
+.PHONY: bindings bindings-tools bindings-bench install-c wheel wheel-environment
 
-all: $(BUILDS) fast ## Build everything
+all: $(call WITH_BINDINGS,$(BUILDS)) $(BUILDS) fast ## Build everything
 
 release asan tsan fast debug: %: build/%/build.ninja ## Make one build, or only TARGETS in it; debug is for gdb
 	@$(BUILD) $@ $(TARGETS)
 
 harness: $(patsubst %,build/%/build.ninja,release asan tsan fast) ## Build what campaigns need, and no tests
 	@$(BUILD) release temper temper_probe temper_gtest
-	@$(BUILD) asan fuzz_targets temper_probe temper_gtest
+	@$(BUILD) asan fuzz_targets temper_probe temper_gtest $(if $(wildcard $(call WITH_BINDINGS,asan)),binding_fuzzers)
 	@$(BUILD) tsan fuzz_targets temper_probe temper_gtest
 	@$(BUILD) fast fuzz_targets temper_probe temper_gtest
 
@@ -46,7 +53,18 @@ fuzz: build/asan/build.ninja ## Fuzz for a minute; ARGS="--time 10m"
 	@$(BUILD) asan temper fuzz_targets temper_probe
 	@build/asan/bin/temper fuzz --onnx-tests "$(NODE_TESTS)" $(ARGS)
 
-test: $(BUILDS) $(if $(filter release,$(BUILDS)),fast) ## Run the tests; BUILDS=asan TESTS=Conv runs some
+bindings: $(call WITH_BINDINGS,release asan) ## Build the C library, the Python package and their fuzz targets
+	@$(BUILD) release bindings temper
+	@$(BUILD) asan binding_fuzzers
+
+wheel: ## Build a self-contained wheel into build/dist; PYTHON=python3.12 says for which Python
+	$(WITHOUT_TOOLCHAIN) PYTHONPATH= "$(PYTHON)" -m pip wheel --no-deps --wheel-dir build/dist .
+
+install-c: $(call WITH_BINDINGS,release) ## Install the C library and its header; PREFIX=DIR says where
+	@$(BUILD) release temper_c
+	cmake --install build/release --component c --prefix "$(PREFIX)"
+
+test: $(call WITH_BINDINGS,$(BUILDS)) $(BUILDS) $(if $(filter release,$(BUILDS)),fast) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	set -e; for build in $(BUILDS); do \
 	  ctest --test-dir build/$$build --parallel --progress --output-on-failure --no-tests=error -R '$(TESTS)'; \
 	done
@@ -100,6 +118,10 @@ models-bench: release | $(EXPORTERS) ## Fetch or export every real model, and ti
 operators-bench: release ## Time each operator alone against ONNX Runtime; ARGS="Add TopK" times some
 	build/release/bin/operators_benchmark benchmarks/operators.txt $(ARGS)
 
+bindings-bench: $(call WITH_BINDINGS,release) | $(EXPORTERS) ## Time calls from Python against ONNX Runtime, on one and two threads
+	@$(BUILD) release temper_native
+	PYTHONPATH=build/release/python "$(TORCH)" benchmarks/python_calls.py $(ARGS)
+
 training-bench: release | $(TORCH) ## Time a training step of ResNet-50 against PyTorch
 	build/release/bin/training_benchmark "$(TORCH)" benchmarks/pytorch_steps.py $(ARGS)
 
@@ -126,14 +148,20 @@ aim-bench: build/release/build.ninja build/fast/build.ninja ## Time `temper fuzz
 mutants: harness ## Fuzz mechanical mutants of the runtime; ARGS=--help
 	python ci/defects/mutants.py $(ARGS)
 
-lint: release asan | $(TIDY)/.complete ## Check formatting, layers, patches and clang-tidy
+lint: $(call WITH_BINDINGS,release asan) release asan | $(TIDY)/.complete ## Check formatting, layers, patches and clang-tidy
 	ci/lint/lint.sh
 
 format: toolchain ## Format the sources
 	git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' | xargs -0 clang-format -i
-	ruff format ci tests benchmarks
+	ruff format bindings ci fuzz repro tests benchmarks
 
 toolchain: $(TOOLCHAIN)/.complete ## Install the compiler and libraries into the user's cache
+
+bindings-tools: $(BINDINGS_TOOLS)/.complete
+
+# bindings/packaging/wheel_backend.py reads these lines.
+wheel-environment:
+	@printf '%s\n' "$$PATH" "$$CMAKE_PREFIX_PATH" "$$CCACHE_SLOPPINESS" "$(BINDINGS_TOOLS)"
 
 prefix: ## Print the toolchain's folder
 	@echo "$(TOOLCHAIN)"
@@ -150,6 +178,11 @@ help: ## List these targets
 $(TOOLCHAIN)/.complete:
 	@rm -rf "$(TOOLCHAIN)"
 	@$(INSTALL_PACKAGES) "$(TOOLCHAIN)" --file environment.yml
+	@touch "$@"
+
+$(BINDINGS_TOOLS)/.complete:
+	@rm -rf "$(BINDINGS_TOOLS)"
+	@$(INSTALL_PACKAGES) "$(BINDINGS_TOOLS)" --file bindings/environment.yml
 	@touch "$@"
 
 $(TIDY)/.complete:
@@ -175,3 +208,10 @@ $(OPENVINO)/.complete: | toolchain
 build/%/build.ninja: $(TOOLCHAIN)/.complete CMakePresets.json
 	@echo "Configuring $*"
 	@cmake --preset $* --fresh --log-level=NOTICE >/dev/null
+
+# From then on the build has the bindings, until a fresh configuration removes them and this file.
+$(call WITH_BINDINGS,release asan): build/%/CMakeFiles/bindings.stamp: \
+    $(TOOLCHAIN)/.complete CMakePresets.json $(BINDINGS_TOOLS)/.complete | build/%/build.ninja
+	@echo "Adding the bindings to $*"
+	@cmake build/$* -DTEMPER_BINDINGS_TOOLS="$(BINDINGS_TOOLS)" -U nanobind_DIR --log-level=NOTICE >/dev/null
+	@touch "$@"

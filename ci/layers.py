@@ -15,6 +15,7 @@ FOLDERS = {
     "runtime": "base memory tensor engine gpu graph op passes plan session autodiff formats onnx "
     "train serve",
     "kernels": "common cuda backends ops fusions testing",
+    "bindings": "c python",
     "sanitizers": "config reports logs seams explore crash gtest",
     "repro": "case launch oracles run worker triage explore",
     "fuzz": "generator targets campaign report",
@@ -31,6 +32,8 @@ CONFINED = {
     r"oneapi/": r"kernels/backends/onednn/|kernels/ops/.*_onednn\.cc",
     r"cuda_runtime|cudnn|cublas": r"kernels/backends/cuda/",
     r"onnxruntime": r"tests/support/peer/|repro/worker/programs/evaluator\.cc",
+    r"nanobind/|numpy/|Python\.h": r"bindings/python/|fuzz/targets/bindings/",
+    r"dlpack/": r"bindings/python/dlpack\.cc",
     r"(thread|mutex|condition_variable|atomic)$": THREAD_USERS,
 }
 
@@ -60,11 +63,11 @@ def rank(file: str) -> tuple[int, int]:
 
 def is_shipped(file: str) -> bool:
     for_tests = file.startswith("kernels/testing/") or file.endswith("_gen.cc")
-    return file.startswith(("runtime/", "kernels/")) and not for_tests
+    return file.startswith(("runtime/", "kernels/", "bindings/")) and not for_tests
 
 
 def is_training(file: str) -> bool:
-    return file.startswith("runtime/train/")
+    return file.startswith(("runtime/train/", "bindings/python/trainer."))
 
 
 def violations(file: str) -> Iterator[str]:

@@ -21,7 +21,7 @@ absl::StatusOr<std::vector<fs::path>> CasesIn(const fs::path& path) {
   const bool is_campaign = CampaignFolder::Open(path).ok();
   for (const std::string& name : CampaignFolder::List(path)) {
     const bool holds_bytes = path.filename() == "corpus" &&
-                             std::ranges::count(kFuzzTargets, name) > 0 && !RunsCases(name);
+                             std::ranges::count(kAllFuzzTargets, name) > 0 && !RunsCases(name);
     if (holds_bytes || (is_campaign && name != "corpus" && name != "findings")) continue;
     ABSL_ASSIGN_OR_RETURN(const std::vector<fs::path> below, CasesIn(path / name));
     cases.insert(cases.end(), below.begin(), below.end());

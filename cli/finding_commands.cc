@@ -10,6 +10,8 @@
 #include "cli/stop_signals.h"
 #include "fuzz/campaign/failure_processor.h"
 #include "fuzz/campaign/finding_tracker.h"
+#include "fuzz/campaign/regression_cases.h"
+#include "fuzz/campaign/targets.h"
 #include "fuzz/report/report_text.h"
 
 namespace temper {
@@ -38,6 +40,14 @@ absl::StatusOr<std::filesystem::path> FindInput(const std::string& finding,
 
 bool LooksLikeFindingId(std::string_view word) {
   return !word.empty() && std::ranges::all_of(word, absl::ascii_isxdigit);
+}
+
+absl::StatusOr<FindingRecord> RecordOfByteInput(const std::filesystem::path& input) {
+  if (input.filename() == "input.bin") return CampaignFolder::RecordBeside(input);
+  FindingRecord record = RecordOfRegressionCase(input, "asan", /*signature=*/"");
+  if (RunsCases(record.target))
+    return Invalid(input.string(), ": expected NAME.TARGET.bin, for a target that runs no cases");
+  return record;
 }
 
 absl::StatusOr<Triaged> MinimizeWithProgress(Triage& triage, Crash crash, absl::Duration time,

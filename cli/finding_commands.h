@@ -20,6 +20,9 @@ absl::StatusOr<std::filesystem::path> FindInput(const std::string& finding,
 
 // Whether `word` has the form of an id or of a prefix of one.
 bool LooksLikeFindingId(std::string_view word);
+// Returns the record of a byte-level input, which is a finding's input.bin or a regression test
+// named NAME.TARGET.bin.
+absl::StatusOr<FindingRecord> RecordOfByteInput(const std::filesystem::path& input);
 
 // Minimizes for at most `time`, or until interrupted, and replays the result.
 absl::StatusOr<Triaged> MinimizeWithProgress(Triage& triage, Crash crash, absl::Duration time,

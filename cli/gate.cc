@@ -37,7 +37,7 @@ FindingSummary SummaryOfFailure(const RegressionFailure& failure) {
 // Copies the corpus of the campaign `from`, and returns how many entries it has.
 absl::StatusOr<int64_t> CopyCorpus(const CampaignFolder& from, const CampaignFolder& to) {
   int64_t entries = 0;
-  for (const std::string_view target : kFuzzTargets) {
+  for (const std::string_view target : kAllFuzzTargets) {
     for (const std::string& name : CampaignFolder::List(from.Corpus(target))) {
       std::error_code error;
       if (!std::filesystem::is_regular_file(from.Corpus(target) / name, error)) continue;

@@ -8,6 +8,7 @@
 #include "cli/finding_commands.h"
 #include "fuzz/campaign/byte_inputs.h"
 #include "fuzz/campaign/replay_needs.h"
+#include "repro/launch/binding_targets.h"
 #include "repro/launch/builds.h"
 #include "runtime/base/file.h"
 
@@ -76,6 +77,11 @@ class ReplayCommand final : public Command {
     ReplayResult result;
     result.sanitizer = options_.sanitizer.empty() ? record.sanitizer : options_.sanitizer;
     ABSL_ASSIGN_OR_RETURN(const std::string bytes, ReadFile(path));
+    if (IsBindingTarget(record.target) &&
+        !Build{result.sanitizer}.Invoke("fuzz_" + record.target).ok()) {
+      result.cannot_reproduce = kHowToBuildBindingTargets;
+      return result;
+    }
     ABSL_ASSIGN_OR_RETURN(TemporaryFolder folder, TemporaryFolder::Create());
     const Triage triage(std::move(folder), CaseLimits{});
     for (int64_t run = 0; run < options_.runs; ++run) {
@@ -95,8 +101,8 @@ class ReplayCommand final : public Command {
   }
 
   absl::StatusOr<ReplayResult> ReplayInput(const std::filesystem::path& path) const {
-    if (path.filename() != "input.bin") return Replay(path, options_);
-    ABSL_ASSIGN_OR_RETURN(const FindingRecord record, CampaignFolder::RecordBeside(path));
+    if (path.extension() != ".bin") return Replay(path, options_);
+    ABSL_ASSIGN_OR_RETURN(const FindingRecord record, RecordOfByteInput(path));
     return ReplayByteInput(path, record);
   }
 
@@ -141,6 +147,7 @@ class ReplayCommand final : public Command {
                  {"signature", result.first ? Json(result.first->signature) : Json()},
                  {"trace_hashes", result.trace_hashes},
                  {"steps_without_effect", result.steps_without_effect}};
+    if (result.first) json["details"] = result.first->details;
     if (!result.missed_checks.empty() || !result.cannot_reproduce.empty())
       json["reason"] =
           result.missed_checks.empty() ? result.cannot_reproduce : result.missed_checks;

@@ -1,5 +1,15 @@
 temper_target(temper_generator SOURCES generator/*/*.cc targets/support/*.cc LINK temper_repro)
 
+# The inputs of the bindings' targets. The command exports them as scripts, and needs no Python for that.
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets/bindings/python_steps.py)
+file(READ targets/bindings/python_steps.py python_steps)
+file(CONFIGURE OUTPUT python_steps.cc @ONLY CONTENT [[
+#include "fuzz/targets/bindings/python_script.h"
+std::string_view temper::PythonStepDefinitions() { return R"python(@python_steps@)python"; }
+]])
+temper_target(temper_binding_steps SOURCES targets/bindings/steps.cc targets/bindings/python_script.cc
+              ${CMAKE_CURRENT_BINARY_DIR}/python_steps.cc LINK temper_kernel_testing)
+
 if(TEMPER_SANITIZER)
   file(GLOB targets CONFIGURE_DEPENDS targets/*.cc)
   add_custom_target(fuzz_targets)
@@ -33,7 +43,7 @@ constexpr std::string_view kScriptSha256 = "@script_hash@";
   # Each batch that uses nlohmann::json instantiates it anew, so all such files share one batch.
   set(TEMPER_FILES_PER_BATCH 32)
   temper_target(temper_campaign SOURCES campaign/*.cc report/*.cc PCH json
-                LINK temper_generator temper_triage pantor::inja)
+                LINK temper_generator temper_binding_steps temper_triage pantor::inja)
   get_source_file_property(json_batch ${CMAKE_CURRENT_SOURCE_DIR}/report/report.cc UNITY_GROUP)
   set_source_files_properties(campaign/record_json.cc PROPERTIES UNITY_GROUP ${json_batch})
   target_include_directories(temper_campaign PRIVATE ${CMAKE_CURRENT_BINARY_DIR})

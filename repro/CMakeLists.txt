@@ -16,6 +16,13 @@ set_source_files_properties(worker/probes.cc PROPERTIES COMPILE_OPTIONS "${TEMPE
 if(TEMPER_HAS_COMMAND)
   temper_target(temper_triage SOURCES triage/*.cc triage/*/*.cc explore/*.cc PCH json
                 LINK temper_worker temper_logs ZLIB::ZLIB)
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS triage/case_steps.py)
+  file(READ triage/case_steps.py case_steps)
+  file(CONFIGURE OUTPUT case_steps.cc @ONLY CONTENT [[
+#include "repro/triage/python_exporter.h"
+std::string_view temper::CaseStepDefinitions() { return R"python(@case_steps@)python"; }
+]])
+  target_sources(temper_triage PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/case_steps.cc)
   # See explore/program_runner.cc.
   file(CONFIGURE OUTPUT preload_bytes.cc CONTENT [[asm(R"(
     .section .rodata

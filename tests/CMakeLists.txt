@@ -37,6 +37,19 @@ if(TEMPER_SANITIZER STREQUAL "asan")
            COMMAND python3 ${CMAKE_CURRENT_SOURCE_DIR}/fuzz/public_api.py ${PROJECT_BINARY_DIR})
 endif()
 
+# Each file of tests/bindings is one test. Its fuzz targets check the bindings under ASan.
+if(TEMPER_BINDINGS_TOOLS AND NOT TEMPER_SANITIZER)
+  file(GLOB binding_tests CONFIGURE_DEPENDS bindings/test_*.py)
+  foreach(file IN LISTS binding_tests)
+    cmake_path(GET file STEM name)
+    string(REGEX REPLACE "^test_" "Bindings." name ${name})
+    add_test(NAME ${name} COMMAND python3 -B -m pytest -p no:cacheprovider -q -rs ${file})
+    # pytest exits with 5 if a file skips itself.
+    set_tests_properties(${name} PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 5 ENVIRONMENT
+                         PYTHONPATH=${PROJECT_BINARY_DIR}/python:${TEMPER_BINDINGS_PACKAGES})
+  endforeach()
+endif()
+
 # ONNX Runtime leaks under LSan, and the other commands drive the sanitizer builds from outside.
 if(NOT TEMPER_SANITIZER)
   find_package(onnxruntime REQUIRED)

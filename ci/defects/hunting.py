@@ -69,9 +69,10 @@ class Hunt:
     variant: Variant
     legs: list[Leg]
     mode: str = "guided"
+    input_ending: str = ".toml"
 
     def __post_init__(self) -> None:
-        self.input = self.variant.folder / "found.toml"
+        self.input = self.variant.folder / f"found{self.input_ending}"
         self.built: set[Path] = set()
 
     def run(self, seconds: float, seed: int, core: int) -> Row:
@@ -137,7 +138,7 @@ class Hunt:
         if run.report is None:
             return "missed", run
         if self.replay_fails(original.parent):
-            shutil.copy(self.input, self.variant.folder.with_suffix(f".{seed}.toml"))
+            shutil.copy(self.input, self.variant.folder.with_suffix(f".{seed}{self.input_ending}"))
             return "other", run
         if self.mode == "free-running" or self.replay_fails(fuzzer.parent):
             return "found", run

@@ -45,6 +45,8 @@ def breaks_its_cases(defect: Defect, runs: int) -> bool | None:
     uses_dlopen = any("loaded" in case.read_text() for case in defect.cases)
     variant = Variant(defect.name, [defect])
     variant.build(defect.sanitizer, REPLAY_PROGRAMS if uses_dlopen else REPLAY_PROGRAMS[:1])
+    if defect.is_in_a_binding:
+        variant.build(defect.sanitizer, [f"fuzz_{defect.target}"])
     verdicts = []
     for case in defect.cases:
         clean = replay(BUILDS, defect, case)
@@ -86,7 +88,8 @@ def main() -> int:
     skipped = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         if arguments.action == "minimize":
-            runnable = [defect for defect in defects if not is_skipped(defect)]
+            # The input of a binding's target is no case, and so cannot be padded.
+            runnable = [d for d in defects if not d.is_in_a_binding and not is_skipped(d)]
             skipped = len(defects) - len(runnable)
             results = [result for result in pool.map(shrink, runnable) if result]
             summarize(results)

@@ -54,11 +54,14 @@ def hunt_with_seeds(
     variant = Variant(defect.name, [defect])
     is_guided = arguments.mode == "guided"
     legs = legs_for(defect.target, defect.sanitizer)
-    hunt = Hunt(variant, legs if is_guided else [replace(legs[0], share=1)], arguments.mode)
+    legs = legs if is_guided else [replace(legs[0], share=1)]
+    hunt = Hunt(variant, legs, arguments.mode, defect.input_ending)
+    # Only a campaign minimizes the input of a binding's target.
+    minimizes = is_guided and not arguments.no_minimize and not defect.is_in_a_binding
     for seed in seeds:
         row = key | {"seed": seed} | hunt.run(key["limit"], seed, core)
         is_first_find = row["outcome"] == "found" and not results.matching(**key, outcome="found")
-        if is_first_find and is_guided and not arguments.no_minimize:
+        if is_first_find and minimizes:
             variant.build("release", ["temper", *REPLAY_PROGRAMS])
             row["small"] = minimize(variant, hunt.input, row["build"])
         results.add(row)

@@ -59,7 +59,7 @@ class Defect:
 
     @property
     def cases(self) -> list[Path]:
-        return [CASES / f"{name}.toml" for name in self.find(r"^Case: (\S+)")]
+        return [CASES / f"{name}{self.input_ending}" for name in self.find(r"^Case: (\S+)")]
 
     @property
     def sanitizer(self) -> str:
@@ -68,6 +68,15 @@ class Defect:
     @property
     def target(self) -> str:
         return [*self.find(r"^Target: (\S+)"), "graph"][0]
+
+    @property
+    def is_in_a_binding(self) -> bool:
+        return (ROOT / "fuzz" / "targets" / "bindings" / f"{self.target}.cc").exists()
+
+    @property
+    def input_ending(self) -> str:
+        """temper_replay hands an input with a target in its name to that target's fuzzer."""
+        return f".{self.target}.bin" if self.is_in_a_binding else ".toml"
 
     @property
     def needs_stated_expectation(self) -> bool:
@@ -82,18 +91,20 @@ class Defect:
         vendor_files = [
             file for file in self.files if re.search(r"(cuda|cudnn|cublas).*\.cc", file)
         ]
+        if self.is_in_a_binding:
+            return all(file in compile_commands("asan") for file in self.files)
         return all(file in compile_commands("release") for file in vendor_files)
 
 
 def select_defects(patterns: list[str], folder: Path = PLANTED) -> list[Defect]:
-    """Returns the defects that match (all by default), except those that need absent CUDA."""
+    """Returns the defects that match (all by default), except those in parts that are not built."""
     names = set()
     for pattern in patterns or ["*"]:
         matches = {path.stem for path in folder.glob(f"{pattern}.patch")}
         names |= matches or sys.exit(f"no such defect: {folder} has no {pattern}.patch")
     defects = [Defect(name, folder) for name in sorted(names)]
     for defect in defects:
-        if not (ROOT / "fuzz" / "targets" / f"{defect.target}.cc").exists():
+        if not any((ROOT / "fuzz" / "targets").rglob(f"{defect.target}.cc")):
             sys.exit(f"{defect.patch}: there is no fuzz target '{defect.target}'")
         if defect.sanitizer not in ("asan", "tsan"):
             sys.exit(
@@ -101,7 +112,8 @@ def select_defects(patterns: list[str], folder: Path = PLANTED) -> list[Defect]:
             )
     for defect in defects:
         if not defect.is_in_the_build:
-            print(f"{defect.name}: skipped, since this build has no CUDA back end")
+            part = "bindings" if defect.is_in_a_binding else "CUDA back end"
+            print(f"{defect.name}: skipped, since this build has no {part}")
     return [defect for defect in defects if defect.is_in_the_build]
 
 

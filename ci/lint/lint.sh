@@ -5,10 +5,13 @@ cd "$(dirname "$0")/../.."
 
 git ls-files -z --cached --others --exclude-standard '*.cc' '*.h' |
   xargs -0 clang-format --dry-run --Werror
-ruff check ci tests benchmarks
-ruff format --check ci tests benchmarks
+ruff check bindings ci fuzz repro tests benchmarks
+ruff format --check bindings ci fuzz repro tests benchmarks
 MYPYPATH=ci mypy --strict --explicit-package-bases ci
-mypy --strict --ignore-missing-imports benchmarks
+MYPYPATH=bindings/python mypy --strict --ignore-missing-imports benchmarks
+# The plug-in's types need pytest, which is among the bindings' tools.
+PYTHONPATH=$TEMPER_BINDINGS_PACKAGES \
+  mypy --strict --ignore-missing-imports bindings fuzz/targets/bindings repro/triage
 shellcheck .ci/run .ci/nightly .ci/parts.sh ci/*.sh ci/*/*.sh ci/*/*/*.sh benchmarks/*.sh ci/slurm/shard.sbatch
 actionlint .github/workflows/*.yml ci/templates/github/*.yml
 python ci/layers.py

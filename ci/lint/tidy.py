@@ -70,7 +70,7 @@ def top_level_names(file: str) -> set[str]:
     """
     once_in_a_unit = (
         r"^(?:int main\(|HWY_BEFORE_NAMESPACE|using enum)"
-        r"|LLVMFuzzer\w+|TargetFocus|RegisterCustom\w+"
+        r"|LLVMFuzzer\w+|TargetFocus|TargetVocabulary|RegisterCustom\w+"
     )
     text = (ROOT / file).read_text()
     aliases = re.findall(r"^using (\w+) =", text, re.MULTILINE)

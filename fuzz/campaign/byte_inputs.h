@@ -14,8 +14,9 @@ namespace temper {
 absl::StatusOr<std::optional<Finding>> ReplayBytes(const FailingInput& failing,
                                                    const Triage& triage, CaseLimits limits);
 
-// Removes ever shorter ranges of bytes for as long as the signature stays the same and `keep_going`
-// returns true. Then replays the result `runs` times, to measure how often it fails.
+// Removes ever shorter ranges of bytes, or of a binding's steps, for as long as the signature stays
+// the same and `keep_going` returns true. Then replays the result `runs` times, to measure how
+// often it fails.
 absl::StatusOr<FindingFiles> MinimizeBytes(FailingInput failing, const Triage& triage,
                                            CaseLimits limits, int runs,
                                            const std::function<bool()>& keep_going);

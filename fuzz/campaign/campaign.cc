@@ -92,10 +92,12 @@ class Campaign {
     RunLog log = tracker_->log();
     std::vector<int> shares;
     // Only the graph target can make a case for any operator, so an aimed run starts with it.
-    auto targets = kFuzzTargets;
-    if (aim_.is_set()) std::ranges::reverse(targets);
+    auto targets = kAllFuzzTargets;
+    if (aim_.is_set()) std::reverse(targets.begin(), targets.begin() + kFuzzTargets.size());
     for (const std::string_view target : targets) {
-      if (!options_.targets.empty() && std::ranges::count(options_.targets, target) == 0) continue;
+      if (options_.targets.empty() ? IsBindingTarget(target)
+                                   : std::ranges::count(options_.targets, target) == 0)
+        continue;
       for (const std::string& sanitizer : BuildsFor(target, options_.sanitizers)) {
         ABSL_RETURN_IF_ERROR(InvokeFuzzer({sanitizer}, target, options_.limits).status());
         log.fuzzers.push_back({std::string(target), sanitizer});

@@ -318,7 +318,7 @@ absl::Status CampaignFolder::MergeFindings(const CampaignFolder& other) const {
 }
 
 absl::Status CampaignFolder::Merge(const CampaignFolder& other) const {
-  for (const std::string_view target : kFuzzTargets)
+  for (const std::string_view target : kAllFuzzTargets)
     ABSL_RETURN_IF_ERROR(CopyMissing(other.Corpus(target), Corpus(target)));
   ABSL_RETURN_IF_ERROR(CopyMissing(other.Inbox(), Inbox()));
   ABSL_RETURN_IF_ERROR(CopyMissing(other.Slow(), Slow()));

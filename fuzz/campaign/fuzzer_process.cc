@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 #include "absl/time/clock.h"
 
+#include "repro/launch/binding_targets.h"
 #include "sanitizers/reports/report_parser.h"
 
 namespace temper {
@@ -30,7 +31,10 @@ bool IsFromASignal(std::optional<int> status) {
 
 absl::StatusOr<Invocation> InvokeFuzzer(const Build& build, std::string_view target,
                                         CaseLimits limits) {
-  ABSL_ASSIGN_OR_RETURN(Invocation invocation, build.Invoke(absl::StrCat("fuzz_", target)));
+  absl::StatusOr<Invocation> program = build.Invoke(absl::StrCat("fuzz_", target));
+  if (!program.ok() && IsBindingTarget(target))
+    return absl::UnavailableError(kHowToBuildBindingTargets);
+  ABSL_ASSIGN_OR_RETURN(Invocation invocation, std::move(program));
   const int64_t seconds = absl::ToInt64Seconds(limits.time);
   invocation.arguments.insert(
       invocation.arguments.end(),

@@ -37,8 +37,9 @@ std::optional<FindingRecord> RebuildRecord(const std::filesystem::path& folder) 
   record.input_bytes = std::ssize(input);
   if (!record.is_case()) {
     // The sanitizer's stack trace names the source file of the target.
-    for (const std::string_view target : kFuzzTargets) {
-      if (absl::StrContains(report, absl::StrCat("fuzz/targets/", target, ".cc")))
+    for (const std::string_view target : kAllFuzzTargets) {
+      const std::string_view subfolder = IsBindingTarget(target) ? "bindings/" : "";
+      if (absl::StrContains(report, absl::StrCat("fuzz/targets/", subfolder, target, ".cc")))
         record.target = target;
     }
   } else if (const absl::StatusOr<Case> c = ParseCase(input); c.ok() && c->found) {

@@ -4,6 +4,8 @@
 #include <array>
 #include <string_view>
 
+#include "repro/launch/binding_targets.h"
+
 // The fuzz targets that a campaign runs. Each has a source file in fuzz/targets/.
 namespace temper {
 
@@ -13,9 +15,17 @@ inline constexpr std::array<std::string_view, 10> kFuzzTargets = {
     "model",  "tensor_file", "checkpoint", "case",     "log",
     "memory", "teardown",    "threading",  "training", "graph"};
 
-// Whether the target's inputs are cases that it runs, rather than raw bytes.
+// Those and the targets of the bindings, which a campaign runs only if they are named.
+inline constexpr auto kAllFuzzTargets = [] {
+  std::array<std::string_view, kFuzzTargets.size() + kBindingTargets.size()> all;
+  std::ranges::copy(kBindingTargets, std::ranges::copy(kFuzzTargets, all.begin()).out);
+  return all;
+}();
+
+// Whether the target's inputs are cases that it runs, rather than bytes that only it can read.
 inline bool RunsCases(std::string_view target) {
-  return std::ranges::find(kFuzzTargets, target) >= std::ranges::find(kFuzzTargets, "memory");
+  return !IsBindingTarget(target) &&
+         std::ranges::find(kFuzzTargets, target) >= std::ranges::find(kFuzzTargets, "memory");
 }
 
 // The shares of a target that runs cases, in each build.
@@ -36,6 +46,8 @@ inline constexpr std::array kTargetShares = {
 // A fuzzer's relative share of a campaign's time, before new coverage adjusts it. The byte-level
 // targets get little, because their parsers are small and quickly covered.
 inline int ShareOf(std::string_view target, std::string_view sanitizer) {
+  // A script for Python takes a process of its own, and so far more time than any other input.
+  if (IsBindingTarget(target)) return target == "python" ? 40 : 14;
   const auto* const shares = std::ranges::find(kTargetShares, target, &TargetShares::target);
   if (shares == kTargetShares.end()) return target == "model" ? 2 : 1;
   if (sanitizer == "tsan") return shares->tsan;

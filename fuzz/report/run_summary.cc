@@ -46,7 +46,7 @@ void AddFuzzerTable(std::span<const FuzzerRecord> fuzzers, Lines& lines) {
   std::string& heading = lines.emplace_back(absl::StrFormat("  %-11s", "target"));
   for (const std::string& sanitizer : sanitizers)
     absl::StrAppendFormat(&heading, " %14s %7s", sanitizer + " inputs", "edges");
-  for (const std::string_view target : kFuzzTargets) {
+  for (const std::string_view target : kAllFuzzTargets) {
     if (!by_target.contains(target)) continue;
     std::string& row = lines.emplace_back(absl::StrFormat("  %-11s", target));
     for (const std::string& sanitizer : sanitizers) {

@@ -6,9 +6,11 @@
 
 #include "absl/strings/strip.h"
 
+#include "repro/launch/binding_targets.h"
 #include "repro/launch/builds.h"
 #include "repro/launch/case_needs.h"
 #include "repro/launch/replay_process.h"
+#include "runtime/base/file.h"
 
 namespace temper {
 namespace {
@@ -41,9 +43,12 @@ Verdict CompareWithList(const KnownBugs& known, const std::filesystem::path& pat
 }  // namespace
 
 Verdict ReplayWithKnownBugs(const KnownBugs& known, const std::filesystem::path& path) {
-  ABSL_ASSIGN_OR_RETURN(
-      const ProcessResult run,
-      RunReplayProgram({{ProgramFolder() / ProgramThatRuns(path), path}}, absl::Hours(1)));
+  const std::string name = ProgramThatRuns(path);
+  const std::filesystem::path program = ProgramFolder() / name;
+  if (IsBindingTarget(absl::StripPrefix(name, "fuzz_")) && !Exists(program))
+    return Skipped(kHowToBuildBindingTargets);
+  ABSL_ASSIGN_OR_RETURN(const ProcessResult run,
+                        RunReplayProgram({{program, path}}, absl::Hours(1)));
   ABSL_ASSIGN_OR_RETURN(std::optional<Finding> finding, VerdictOf(run));
   Verdict verdict = CompareWithList(known, path, std::move(finding));
   // Unlike temper_replay, a fuzzer does not check the instruction set that its input needs.

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "absl/cleanup/cleanup.h"
+
 namespace temper {
 
 bool CacheBudget::DropIdleEntries() {
@@ -38,10 +40,17 @@ absl::StatusOr<UntypedCache::Pointer> UntypedCache::FindOrBuild(
       if (Pointer found = Touch(key)) return found;
       if (builders_ == 0 || policy_ == WhileBuilding::kBuildToo || TaskScope::IsNested()) break;
     }
-    ++builders_;
     for (const Entry& entry : entries_) others.push_back(entry.sized.value);
+    ++builders_;
   }
+  // If `build` finds the heap exhausted and throws, the callers that wait for it must go on.
+  absl::Cleanup give_up = [&] {
+    const MonitorLock lock(monitor);
+    if (capacity_ > 0) --builders_;
+    monitor.NotifyAll();
+  };
   const absl::StatusOr<Sized> built = build(std::move(others));
+  std::move(give_up).Cancel();
   if (capacity_ > 0) {
     Entries evicted;
     const MonitorLock lock(monitor);

@@ -1,6 +1,7 @@
 #include "runtime/base/thread_pool.h"
 
 #include <algorithm>
+#include <new>
 #include <utility>
 
 #include "runtime/base/process.h"
@@ -13,6 +14,16 @@ struct ThreadPool::Loop {
     for (int64_t index = next.Add(1); index < count; index = next.Add(1))
       task(static_cast<int>(index));
   }
+  // Returns false if a call found the heap exhausted. The exception must not leave a helper, nor
+  // end the loop while a helper is in it.
+  bool TryToDrain() {
+    try {
+      Drain();
+      return true;
+    } catch (const std::bad_alloc&) {
+      return false;
+    }
+  }
 
   int count;
   absl::FunctionRef<void(int)> task;
@@ -22,6 +33,7 @@ struct ThreadPool::Loop {
   AtomicCounter helpers;
   bool owner_asleep = false;
   const void* label = WorkLabel::Current();
+  bool helpers_succeeded = true;  // The pool's lock guards this until the last helper has left.
 };
 
 ThreadPool::HelpingCaller::HelpingCaller(ThreadPool& pool) : pool_(pool) {
@@ -161,8 +173,9 @@ void ThreadPool::ParallelFor(int count, absl::FunctionRef<void(int)> task) {
   }
   Loop loop{count, task, AtomicCounter(*threading_), AtomicCounter(*threading_)};
   ChangeAndWake([&]() ABSL_NO_THREAD_SAFETY_ANALYSIS { loops_.push_back(&loop); });
-  loop.Drain();
+  const bool succeeded = loop.TryToDrain();
   FinishLoop(loop);
+  if (!succeeded || !loop.helpers_succeeded) throw std::bad_alloc();
 }
 
 void ThreadPool::ParallelRanges(int64_t items, int64_t bytes_per_item,
@@ -174,8 +187,9 @@ void ThreadPool::ParallelRanges(int64_t items, int64_t bytes_per_item,
 }
 
 void ThreadPool::HelpWithLoop(Loop& loop) {
-  loop.Drain();
+  const bool succeeded = loop.TryToDrain();
   const MonitorLock lock(*monitor_);
+  if (!succeeded) loop.helpers_succeeded = false;
   std::erase(loops_, &loop);
   if (loop.helpers.Add(-1) == 1 && loop.owner_asleep) monitor_->NotifyAll();
 }

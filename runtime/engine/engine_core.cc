@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <new>
 #include <optional>
 #include <utility>
 
@@ -34,6 +35,16 @@ absl::Status RefuseToWait() {
           "a task may not wait for another, which might need its thread; order the two through a "
           "resource"),
       reasons::kWaitInTask);
+}
+
+// Work may ask the C++ heap for large blocks. If there is none, that fails only the work.
+absl::Status CallUnlessHeapIsExhausted(PendingTask& task, TaskContext& context) {
+  try {
+    return task.work(context);
+  } catch (const std::bad_alloc&) {
+    return WithReason(absl::ResourceExhaustedError("out of memory: the heap is exhausted"),
+                      reasons::kMemoryLimit);
+  }
 }
 
 }  // namespace
@@ -211,7 +222,7 @@ absl::Status EngineCore::CallWork(PendingTask& task, std::vector<Task>& next,
                                   absl::AnyInvocable<void()>& undo) {
   TaskContext context(*this, *task.job, PartsToSplit(options_, *task.job));
   ABSL_RETURN_IF_ERROR(CheckDeadline(*task.job));
-  ABSL_RETURN_IF_ERROR(task.work(context));
+  ABSL_RETURN_IF_ERROR(CallUnlessHeapIsExhausted(task, context));
   if (task.job->nested && !context.next_.empty()) return RefuseToWait();
   for (const Task& added : context.next_) ABSL_RETURN_IF_ERROR(Validate(added));
   next = std::move(context.next_);

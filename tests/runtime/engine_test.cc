@@ -2,6 +2,8 @@
 
 #include "runtime/base/failure.h"
 #include "runtime/base/process.h"
+#include "runtime/base/recent_cache.h"
+#include "runtime/base/thread_pool.h"
 #include "runtime/plan/node_order.h"
 #include "runtime/plan/strands.h"
 #include "sanitizers/gtest/under_schedules.h"
@@ -60,6 +62,32 @@ TEST_P(EveryEngine, ReadersSeeTheWriteBeforeThemAndNotTheOneAfter) {
         {.reads = {resource}, .writes = {resource, resource}, .work = Work([&] { value = 2; })});
     ASSERT_THAT(last.Wait(), IsOk());
     EXPECT_THAT(seen, ElementsAre(1, 1));
+  });
+}
+
+TEST_P(EveryEngine, AnExhaustedHeapFailsOnlyItsWork) {
+  struct Entry {
+    size_t bytes() const { return 1; }
+  };
+  using Built = absl::StatusOr<std::shared_ptr<const Entry>>;
+  UnderSchedules(20, [](const Seam& threading) {
+    const auto engine = Make(threading);
+    RecentCache<Entry> cache(std::make_shared<CacheBudget>(*threading, 100), 1);
+    // The exception comes from any thread of a parallel loop, while a cache builds an entry.
+    const auto build = [&](int failing_part) {
+      return engine->Submit({.work = [&, failing_part](TaskContext&) {
+        const auto in_parts = [&](const auto& /*others*/) -> Built {
+          engine->pool().ParallelFor(3, [&](int part) {
+            if (part == failing_part) throw std::bad_alloc();
+          });
+          return std::make_shared<Entry>();
+        };
+        return cache.FindOrBuild("key", in_parts).status();
+      }});
+    };
+    for (int part = 0; part < 3; ++part)
+      EXPECT_TRUE(HasReason(build(part).Wait(), reasons::kMemoryLimit));
+    EXPECT_THAT(build(-1).Wait(), IsOk());
   });
 }
 

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+
+#include "runtime/tensor/tensor.h"
+
+// How both bindings turn their callers' memory into tensors.
+namespace temper {
+
+// Returns a tensor of the numbers at `data`, which `owner` keeps alive. `byte_strides` has the
+// distance between neighbors on each axis, or is empty if the elements are dense and row-major.
+//
+// The tensor shares the elements, and then keeps `owner`, if they already are as a Tensor needs
+// them. Otherwise it has a copy.
+absl::StatusOr<Tensor> BorrowOrCopy(const TensorType& type, const void* data, DimSpan byte_strides,
+                                    const std::shared_ptr<void>& owner);
+
+// The types whose elements have fewer bits than the byte that holds each.
+inline constexpr DTypeSet kSubByteTypes = {DType::kFloat4E2M1, DType::kInt4, DType::kUint4,
+                                           DType::kInt2, DType::kUint2};
+
+}  // namespace temper

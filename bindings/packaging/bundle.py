@@ -1,0 +1,88 @@
+"""Gives installed binaries private copies of the toolchain's libraries.
+
+The process that loads Temper may have another libstdc++, protobuf, Abseil, ONNX or oneDNN, even in
+the loader's global scope. A new file name does not keep two copies apart, since the loader binds
+symbols by their names alone. So each copy gets a new file name, and each of its symbols a prefix.
+
+libgcc_s stays the system's, because all code in a process must share one unwinder.
+"""
+
+import argparse
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+
+def output_of(*command: str | Path) -> str:
+    return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
+
+
+def libraries_of(binaries: list[Path]) -> dict[str, Path]:
+    """Returns all libraries that the binaries load, by the names under which they are needed."""
+    listed = "".join(output_of("ldd", binary) for binary in binaries)
+    if missing := re.findall(r"(\S+) => not found", listed):
+        raise SystemExit(f"the loader cannot find {', '.join(missing)}")
+    return {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (.+) \(0x", listed)}
+
+
+def symbols_of(libraries: list[Path], toolchain: Path) -> set[str]:
+    """Returns the names that the libraries define. The names of versions, of type A, stay out."""
+    listed = output_of(toolchain / "bin" / "llvm-nm", "--dynamic", "--defined-only", *libraries)
+    defined = set(re.findall(r"^[0-9a-f]+ [^A] ([^@\n]+)", listed, re.MULTILINE))
+    return defined - {"_init", "_fini", "_end", "_edata", "__bss_start"}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--toolchain", type=Path, required=True)
+    parser.add_argument("--patchelf", type=Path, required=True)
+    parser.add_argument("--name", required=True, help="tells this bundle from Temper's others")
+    parser.add_argument("--into", type=Path, required=True, help="the folder for the libraries")
+    parser.add_argument("--search", action="append", default=[], help="a folder for dlopen")
+    parser.add_argument("binaries", type=Path, nargs="+", help="they are changed in place")
+    return parser.parse_args()
+
+
+def main() -> None:
+    arguments = parse_arguments()
+    toolchain = arguments.toolchain.resolve()
+    needed = libraries_of(arguments.binaries)
+    bundled = {
+        name: path
+        for name, path in needed.items()
+        if path.is_relative_to(toolchain) and not name.startswith("libgcc_s.")
+    }
+    # Two bundles share a library in one process only if all their libraries have the same versions.
+    versions = " ".join(sorted(path.name for path in bundled.values()))
+    prefix = f"temper_{arguments.name}{hashlib.sha256(versions.encode()).hexdigest()[:4]}_"
+    new_names = {name: f"lib{prefix}{name.removeprefix('lib')}" for name in bundled}
+    # libstdc++ defines a few of libm's functions too, and those must keep their names.
+    system = [path for name, path in needed.items() if name not in bundled]
+    symbols = symbols_of(list(bundled.values()), toolchain) - symbols_of(system, toolchain)
+
+    arguments.into.mkdir(parents=True, exist_ok=True)
+    copies = [arguments.into / new_names[name] for name in bundled]
+    for source, copy in zip(bundled.values(), copies, strict=True):
+        copy.unlink(missing_ok=True)  # A running program may have mapped the old file.
+        shutil.copy(source, copy)
+    with tempfile.NamedTemporaryFile("w") as renames:
+        renames.writelines(f"{symbol} {prefix}{symbol}\n" for symbol in sorted(symbols))
+        renames.flush()
+        for file in [*arguments.binaries, *copies]:
+            own_folder = f"$ORIGIN/{os.path.relpath(arguments.into, file.parent)}"
+            edits = [word for pair in new_names.items() for word in ("--replace-needed", *pair)]
+            # Stripping comes first, since it does not understand what patchelf writes.
+            output_of(toolchain / "bin" / "llvm-strip", "--strip-debug", file)
+            output_of(arguments.patchelf, "--rename-dynamic-symbols", renames.name, file)
+            output_of(arguments.patchelf, *edits, file)
+            search = [own_folder, *(arguments.search if file in arguments.binaries else [])]
+            naming = ["--set-soname", file.name] if file in copies else []
+            output_of(arguments.patchelf, "--set-rpath", ":".join(search), *naming, file)
+
+
+if __name__ == "__main__":
+    main()

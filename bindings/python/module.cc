@@ -1,0 +1,26 @@
+#include "bindings/python/module.h"
+
+#include "bindings/c/setup.h"
+#include "bindings/python/callbacks.h"
+#include "bindings/python/errors.h"
+#include "bindings/python/values.h"
+
+// NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): nanobind's definition.
+NB_MODULE(_native, module) {
+  namespace python = temper::python;
+  // A daemon thread may rightly hold objects at exit.
+  nanobind::set_leak_warnings(false);
+  // If a thread without the GIL made this, a fork could leave it half made.
+  temper::SharedRegistry();
+  python::InstallProcessHooks();
+  module.attr("version") = TEMPER_VERSION;
+  module.def("set_error_classes", python::SetErrorClasses);
+  module.def("set_dtypes", python::SetDTypes);
+  module.def("stop_callbacks", python::StopCallbacks);
+  python::DefineValues(module);
+  python::DefineRuntime(module);
+  python::DefineFuture(module);
+  python::DefineSession(module);
+  python::DefineEager(module);
+  python::DefineTrainer(module);
+}

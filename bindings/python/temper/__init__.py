@@ -1,0 +1,62 @@
+"""Temper runs and trains ONNX models.
+
+    session = temper.InferenceSession("resnet50.onnx")
+    [scores] = session.run(None, {"image": image})
+
+docs/python.md in Temper's repository is the manual.
+"""
+
+import atexit
+
+from temper import _native
+from temper._eager import Eager, EagerTensor
+from temper._errors import (
+    CancelledError,
+    DeadlineExceededError,
+    Error,
+    FailedPreconditionError,
+    InvalidArgumentError,
+    NotFoundError,
+    ResourceExhaustedError,
+    UnavailableError,
+    UnsupportedError,
+)
+from temper._future import Future
+from temper._harness import Finding, ReplayResult, replay, reproduce
+from temper._model import ModelText, NodeArg
+from temper._runtime import Runtime, get_available_providers
+from temper._session import InferenceSession, SessionOptions, State
+from temper._trainer import Trainer
+from temper._values import DTYPES, Tensor
+
+__all__ = [
+    "DTYPES",
+    "CancelledError",
+    "DeadlineExceededError",
+    "Eager",
+    "EagerTensor",
+    "Error",
+    "FailedPreconditionError",
+    "Finding",
+    "Future",
+    "InferenceSession",
+    "InvalidArgumentError",
+    "ModelText",
+    "NodeArg",
+    "NotFoundError",
+    "ReplayResult",
+    "ResourceExhaustedError",
+    "Runtime",
+    "SessionOptions",
+    "State",
+    "Tensor",
+    "Trainer",
+    "UnavailableError",
+    "UnsupportedError",
+    "get_available_providers",
+    "replay",
+    "reproduce",
+]
+__version__ = _native.version
+
+atexit.register(_native.stop_callbacks)

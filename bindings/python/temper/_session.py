@@ -1,0 +1,198 @@
+"""Sessions, with the interface of ONNX Runtime's, and their state."""
+
+import warnings
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal, Self, TypeAlias
+
+from temper import _native
+from temper._errors import InvalidArgumentError, UnavailableError
+from temper._future import Future
+from temper._model import Model, NodeArg, describe, input_ports, load
+from temper._runtime import PROVIDERS, Device, Runtime
+from temper._values import Array, to_feed, to_native
+
+Provider: TypeAlias = str | tuple[str, Mapping[str, object]]
+
+
+@dataclass(slots=True)
+class SessionOptions:
+    """The settings of ONNX Runtime's class that scripts commonly make."""
+
+    intra_op_num_threads: int = 0
+    """The threads of the session's runtime. With 0, there is one for each available core."""
+    inter_op_num_threads: int = 0
+    """Has no effect, since branches and kernels share one set of threads."""
+    log_severity_level: int = 2
+    """Has no effect."""
+
+
+def _runtime_for(providers: Sequence[Provider], threads: int) -> Runtime:
+    """Returns a runtime on the first of the providers that works here."""
+    devices = {name: device for device, name in PROVIDERS.items()}
+    problems = []
+    for provider in providers:
+        name, options = (provider, {}) if isinstance(provider, str) else provider
+        if name not in devices:
+            problems.append(f"Temper has no {name}")
+            continue
+        if options:
+            warnings.warn(f"Temper ignores the options of {name}", stacklevel=3)
+        try:
+            runtime = Runtime(device=devices[name], threads=threads)
+        except UnavailableError as error:
+            problems.append(f"{name}: {error}")
+            continue
+        if problems:
+            warnings.warn(f"{'; '.join(problems)}; using {name}", stacklevel=3)
+        return runtime
+    raise UnavailableError("; ".join(problems))
+
+
+def _select(positions: list[int] | None, outputs: list[Any]) -> list[Any]:
+    return outputs if positions is None else [outputs[position] for position in positions]
+
+
+class State:
+    """The tensors that a session carries from run to run. Only a run that succeeds changes them.
+
+    While one call or run uses a state, any other fails with the reason "state_in_use".
+    """
+
+    def __init__(self, native: _native.State) -> None:
+        self._native = native
+
+    def __getitem__(self, name: str) -> Array | None:
+        """Returns a copy of what the next run gets as that input, or None before it has a value."""
+        return self._native.get(name)
+
+    def __setitem__(self, name: str, value: object) -> None:
+        self._native.set(name, to_native(value))
+
+    def reset(self) -> None:
+        """Takes away all values, so that the next run starts from zeros or from an empty past."""
+        self._native.reset()
+
+
+class InferenceSession:
+    """A compiled model. Any number of threads may run it at once."""
+
+    def __init__(
+        self,
+        path_or_bytes: Model,
+        sess_options: SessionOptions | None = None,
+        providers: Sequence[Provider] | None = None,
+        *,
+        device: Device | None = None,
+        runtime: Runtime | None = None,
+        state: Mapping[str, str] | Literal["past"] | None = None,
+        kernels: Literal["tuned", "reference"] = "tuned",
+    ) -> None:
+        """Loads and compiles a model, on the CPU unless one of three arguments says otherwise.
+
+        `state` maps inputs to the outputs of the previous run that feed them. "past" selects the
+        pairs that exporters name "past" and "present". They are then none of the session's inputs
+        and outputs. The "reference" kernels are the slow ones that define the right result.
+        """
+        threads = sess_options.intra_op_num_threads if sess_options else 0
+        if bool(providers) + (device is not None) + (runtime is not None) > 1:
+            raise InvalidArgumentError("give only one of providers, device and runtime")
+        if threads and runtime is not None:
+            raise InvalidArgumentError("the runtime has its threads; leave intra_op_num_threads 0")
+        if kernels not in ("tuned", "reference"):
+            raise InvalidArgumentError(f"kernels is {kernels!r}; expected 'tuned' or 'reference'")
+        if isinstance(state, str) and state != "past":
+            raise InvalidArgumentError(f"state is {state!r}; expected 'past' or a mapping")
+        if providers:
+            runtime = _runtime_for(providers, threads)
+        self._runtime = runtime or Runtime(device=device or "cpu", threads=threads)
+        self._native = _native.Session.compile(
+            self._runtime._native,
+            load(path_or_bytes, self._runtime),
+            {} if state is None or isinstance(state, str) else dict(state),
+            state == "past",
+            kernels == "reference",
+        )
+        self._inputs = input_ports(self._native)
+        self._outputs = {port.name(): at for at, port in enumerate(self._native.outputs())}
+
+    def run(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, object],
+        run_options: None = None,
+        *,
+        state: State | None = None,
+        timeout: float | None = None,
+    ) -> list[Any]:
+        """Returns the named outputs, or all. It releases the GIL, and Ctrl-C cancels it.
+
+        The inputs are only read, and the outputs are the caller's own. A sequence is a list, and an
+        empty optional is None. After `timeout` seconds, the run stops before its next kernel.
+        """
+        if run_options is not None:
+            raise InvalidArgumentError("Temper has no run_options; see `timeout` and `submit`")
+        positions = self._positions(output_names) if output_names else None
+        feed = to_feed(input_feed, self._inputs)
+        outputs = self._native.run(feed, None if state is None else state._native, timeout)
+        return _select(positions, outputs)
+
+    def submit(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, object],
+        *,
+        state: State | None = None,
+        timeout: float | None = None,
+    ) -> Future[list[Any]]:
+        """Starts such a run, and returns at once. Do not change the inputs until it is done."""
+        positions = self._positions(output_names) if output_names else None
+        feed = to_feed(input_feed, self._inputs)
+        native = self._native.submit(feed, None if state is None else state._native, timeout)
+        return Future(native, partial(_select, positions))
+
+    def get_inputs(self) -> list[NodeArg]:
+        return describe(self._native.inputs())
+
+    def get_overridable_initializers(self) -> list[NodeArg]:
+        """Returns the inputs that have an initializer, which a run may leave out."""
+        return describe(self._native.optional_inputs())
+
+    def get_outputs(self) -> list[NodeArg]:
+        return describe(self._native.outputs())
+
+    def get_providers(self) -> list[str]:
+        return list(dict.fromkeys([PROVIDERS[self._runtime.device], PROVIDERS["cpu"]]))
+
+    @property
+    def runtime(self) -> Runtime:
+        return self._runtime
+
+    @property
+    def state(self) -> State:
+        """The state that runs use unless they are given another."""
+        return State(self._native.state())
+
+    def new_state(self) -> State:
+        """Returns a further state, for another sequence."""
+        return State(self._native.new_state())
+
+    def close(self) -> None:
+        """Cancels the session's runs, refuses later ones, and frees the weights."""
+        self._native.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _positions(self, names: Sequence[str]) -> list[int]:
+        if isinstance(names, str):
+            raise InvalidArgumentError(f"expected a list of output names, such as [{names!r}]")
+        try:
+            return [self._outputs[name] for name in names]
+        except KeyError as error:
+            known = ", ".join(map(repr, self._outputs))
+            raise InvalidArgumentError(f"there is no output {error}; expected {known}") from None

@@ -1,0 +1,40 @@
+import json
+import subprocess
+import unittest
+import warnings
+from pathlib import Path
+
+import numpy as np
+import onnx.backend.test
+import onnx.parser
+from models import COMMAND, DOUBLE, floats
+
+import temper.backend
+
+
+def test_onnxs_runner_passes_the_node_tests_that_the_command_does():
+    with warnings.catch_warnings(action="ignore"):
+        cases = onnx.backend.test.BackendTest(temper.backend).test_cases
+    tests = unittest.defaultTestLoader.loadTestsFromTestCase(cases["OnnxBackendNodeModelTest"])
+    passed = set()
+    for test in tests:
+        name = test.id().rpartition(".")[2]
+        if name.endswith("_cpu"):
+            test.run(result := unittest.TestResult())
+            if result.wasSuccessful() and not result.skipped:
+                passed.add(name.removesuffix("_cpu"))
+    folder = Path(onnx.backend.test.__file__).parent / "data" / "node"
+    checked = json.loads(subprocess.run([COMMAND, "check", folder, "--json"], capture_output=True).stdout)
+    by_command = {Path(row["folder"]).name for row in checked["results"] if row["status"] == "passed"}
+    print(f"Of {len(checked['results'])}, the runner passes {len(passed)}, check {len(by_command)}.")
+    assert len(by_command) > 1700 and by_command - passed == set()
+
+
+def test_runs_a_model_or_a_node():
+    model = onnx.parser.parse_model(DOUBLE)
+    for inputs in (floats(1), [floats(1)], {"x": floats(1)}):
+        assert temper.backend.run_model(model, inputs) == (2,)
+    node = onnx.helper.make_node("Clip", ["x", "", "high"], ["y"])
+    [y] = temper.backend.run_node(node, [floats(1, 5), np.float32(3)], opset_version=13)
+    assert y.tolist() == [1, 3]
+    assert not temper.backend.supports_device("CUDA:1")
