@@ -36,7 +36,7 @@ function(temper_link_binding target exports)
   set_target_properties(${target} PROPERTIES LINK_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${exports})
 endfunction()
 
-# Gives the installed binaries in the further arguments their own libraries, in the folder `into`.
+# Gives installed binaries their own libraries, in the folder `into`. Further arguments are bundle.py's.
 function(temper_install_bundle component into)
   if(TEMPER_HAS_CUDA)
     install(PROGRAMS ${CMAKE_RUNTIME_OUTPUT_DIRECTORY}/lib/libtemper_cuda.so DESTINATION ${into}
@@ -63,7 +63,10 @@ install(PROGRAMS $<TARGET_FILE:temper_c> $<TARGET_LINKER_FILE:temper_c> DESTINAT
 install(FILES c/temper.h DESTINATION include ${in_c})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/temper.pc DESTINATION lib/pkgconfig ${in_c})
 install(FILES c/TemperCConfig.cmake DESTINATION lib/cmake/TemperC ${in_c})
-temper_install_bundle(c lib/temper-c lib/libtemper.so.0)
+# See c/heap_reserve.h.
+temper_install_bundle(c lib/temper-c lib/libtemper.so.0
+                      --redirect libdnnl posix_memalign temper_reserve_posix_memalign
+                      --redirect libdnnl free temper_reserve_free)
 
 # The build's folder python/ holds the package, with links to its sources.
 set(package ${PROJECT_BINARY_DIR}/python/temper)

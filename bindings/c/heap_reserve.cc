@@ -4,6 +4,7 @@
 #include <array>
 #include <atomic>
 #include <bit>
+#include <cerrno>
 #include <cstddef>
 #include <cstdint>
 #include <cstdlib>
@@ -111,6 +112,15 @@ bool HeapIsExhausted() {
 }
 
 }  // namespace temper
+
+// NOLINTBEGIN(readability-identifier-naming): bindings/CMakeLists.txt gives these names to oneDNN.
+extern "C" int temper_reserve_posix_memalign(void** data, size_t alignment, size_t bytes) {
+  *data = temper::AllocateOrNull(bytes, std::align_val_t{alignment});
+  return *data != nullptr ? 0 : ENOMEM;
+}
+
+extern "C" void temper_reserve_free(void* data) { temper::Deallocate(data); }
+// NOLINTEND(readability-identifier-naming)
 
 // All forms are replaced, since a sanitizer's own forms do not call each other.
 using std::align_val_t;

@@ -6,6 +6,9 @@
 // of protobuf and Abseil. So if malloc fails, small blocks come from a static reserve. Only large
 // ones throw std::bad_alloc; those belong to work, which can fail. The library starts no call and
 // no kernel while HeapIsExhausted, so that what has begun can end within the reserve.
+//
+// oneDNN takes its objects from posix_memalign, and crashes if that fails. So the installed
+// library's copy of oneDNN uses the reserve too.
 namespace temper {
 
 // Returns whether malloc has failed, and still does. Any thread may call this.

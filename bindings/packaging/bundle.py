@@ -43,6 +43,14 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("--name", required=True, help="tells this bundle from Temper's others")
     parser.add_argument("--into", type=Path, required=True, help="the folder for the libraries")
     parser.add_argument("--search", action="append", default=[], help="a folder for dlopen")
+    parser.add_argument(
+        "--redirect",
+        nargs=3,
+        action="append",
+        default=[],
+        metavar=("LIBRARY", "FUNCTION", "REPLACEMENT"),
+        help="makes one library call a function of the binaries in place of the system's",
+    )
     parser.add_argument("binaries", type=Path, nargs="+", help="they are changed in place")
     return parser.parse_args()
 
@@ -63,25 +71,31 @@ def main() -> None:
     # libstdc++ defines a few of libm's functions too, and those must keep their names.
     system = [path for name, path in needed.items() if name not in bundled]
     symbols = symbols_of(list(bundled.values()), toolchain) - symbols_of(system, toolchain)
+    renames = {symbol: prefix + symbol for symbol in sorted(symbols)}
+
+    def edit(file: Path, further_renames: dict[str, str], search: list[str], *flags: str) -> None:
+        # Stripping comes first, since it does not understand what patchelf writes.
+        output_of(toolchain / "bin" / "llvm-strip", "--strip-debug", file)
+        for symbol in further_renames:
+            output_of(arguments.patchelf, "--clear-symbol-version", symbol, file)
+        with tempfile.NamedTemporaryFile("w") as table:
+            table.writelines(f"{old} {new}\n" for old, new in (renames | further_renames).items())
+            table.flush()
+            output_of(arguments.patchelf, "--rename-dynamic-symbols", table.name, file)
+        edits = [word for pair in new_names.items() for word in ("--replace-needed", *pair)]
+        output_of(arguments.patchelf, *edits, file)
+        folders = [f"$ORIGIN/{os.path.relpath(arguments.into, file.parent)}", *search]
+        output_of(arguments.patchelf, "--set-rpath", ":".join(folders), *flags, file)
 
     arguments.into.mkdir(parents=True, exist_ok=True)
-    copies = [arguments.into / new_names[name] for name in bundled]
-    for source, copy in zip(bundled.values(), copies, strict=True):
+    for name, source in bundled.items():
+        copy = arguments.into / new_names[name]
         copy.unlink(missing_ok=True)  # A running program may have mapped the old file.
         shutil.copy(source, copy)
-    with tempfile.NamedTemporaryFile("w") as renames:
-        renames.writelines(f"{symbol} {prefix}{symbol}\n" for symbol in sorted(symbols))
-        renames.flush()
-        for file in [*arguments.binaries, *copies]:
-            own_folder = f"$ORIGIN/{os.path.relpath(arguments.into, file.parent)}"
-            edits = [word for pair in new_names.items() for word in ("--replace-needed", *pair)]
-            # Stripping comes first, since it does not understand what patchelf writes.
-            output_of(toolchain / "bin" / "llvm-strip", "--strip-debug", file)
-            output_of(arguments.patchelf, "--rename-dynamic-symbols", renames.name, file)
-            output_of(arguments.patchelf, *edits, file)
-            search = [own_folder, *(arguments.search if file in arguments.binaries else [])]
-            naming = ["--set-soname", file.name] if file in copies else []
-            output_of(arguments.patchelf, "--set-rpath", ":".join(search), *naming, file)
+        redirected = {old: new for stem, old, new in arguments.redirect if name.startswith(stem)}
+        edit(copy, redirected, [], "--set-soname", copy.name)
+    for binary in arguments.binaries:
+        edit(binary, {}, arguments.search)
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@
 #include <system_error>
 
 #include "runtime/base/file_system.h"
+#include "runtime/base/read_error.h"
 
 namespace temper {
 
@@ -16,7 +17,7 @@ bool Exists(const std::filesystem::path& path) {
 absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path, size_t max_bytes) {
   std::error_code error;
   const uint64_t size = std::filesystem::file_size(path, error);
-  if (error) return Invalid(path.string(), ": ", error.message());
+  if (error) return InContext(ReadError(error), path.string());
   if (size > max_bytes)
     return Invalid(path.string(), ": has ", size, " bytes; the limit is ", max_bytes);
   return size;
@@ -24,8 +25,9 @@ absl::StatusOr<uint64_t> FileSize(const std::filesystem::path& path, size_t max_
 
 absl::StatusOr<std::ifstream> OpenFile(const std::filesystem::path& path) {
   std::ifstream file(path, std::ios::binary);
-  if (!file) return Invalid(path.string(), ": ", std::generic_category().message(errno));
-  return file;
+  if (file) return file;
+  const std::error_code error(errno, std::generic_category());
+  return InContext(ReadError(error), path.string());
 }
 
 absl::Status ReadFileRange(const std::filesystem::path& path, uint64_t offset,

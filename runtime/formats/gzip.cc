@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <system_error>
+#include "runtime/base/read_error.h"
 
 namespace temper {
 
@@ -13,7 +14,7 @@ GzipReader::GzipReader(gzFile_s* file) : file_(file, gzclose) {}
 
 absl::StatusOr<GzipReader> GzipReader::Open(const std::filesystem::path& path) {
   gzFile_s* const file = gzopen(path.c_str(), "rbe");
-  if (file == nullptr) return Invalid(std::generic_category().message(errno));
+  if (file == nullptr) return ReadError({errno, std::generic_category()});
   return GzipReader(file);
 }
 

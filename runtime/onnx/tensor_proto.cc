@@ -8,6 +8,7 @@
 #include "absl/strings/numbers.h"
 
 #include "runtime/base/file.h"
+#include "runtime/base/read_error.h"
 #include "runtime/onnx/proto.h"
 #include "runtime/tensor/compact.h"
 
@@ -51,7 +52,7 @@ absl::StatusOr<fs::path> LocateInside(const WeightOptions& weights, const std::s
   fs::path file = fs::canonical(weights.folder / location, error);
   if (error && !weights.resolved_folder.empty())
     file = fs::canonical(weights.resolved_folder / location, error);
-  if (error) return Invalid("external data '", location, "': ", error.message());
+  if (error) return InContext(ReadError(error), absl::StrCat("external data '", location, "'"));
   if (location.find('\0') != std::string::npos ||
       !(IsInside(file, weights.folder) || IsInside(file, weights.resolved_folder))) {
     return Invalid("external data '", location, "' is outside the model's folder");

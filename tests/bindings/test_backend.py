@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnx.backend.test
 import onnx.parser
+import pytest
 from models import COMMAND, DOUBLE, floats
 
 import temper.backend
@@ -27,7 +28,22 @@ def test_onnxs_runner_passes_the_node_tests_that_the_command_does():
     checked = json.loads(subprocess.run([COMMAND, "check", folder, "--json"], capture_output=True).stdout)
     by_command = {Path(row["folder"]).name for row in checked["results"] if row["status"] == "passed"}
     print(f"Of {len(checked['results'])}, the runner passes {len(passed)}, check {len(by_command)}.")
-    assert len(by_command) > 1700 and by_command - passed == set()
+    assert len(by_command) > 1700
+    for name in by_command - passed:
+        check_what_the_runner_cannot(folder / name)
+
+
+def check_what_the_runner_cannot(test):
+    """It takes the length of each item of a sequence, and so refuses even a right scalar."""
+    model = onnx.load(test / "model.onnx")
+    runner, inputs, expected = onnx.backend.test.BackendTest, [], []
+    for kind, values in (("input", inputs), ("output", expected)):
+        for index, port in enumerate(getattr(model.graph, kind)):
+            runner._load_proto(None, test / f"test_data_set_0/{kind}_{index}.pb", values, port.type)
+    with pytest.raises(TypeError, match="Unable to compare"):
+        runner.assert_similar_outputs(expected, expected, rtol=0, atol=0)
+    [items] = temper.backend.run_model(model, inputs)
+    runner.assert_similar_outputs(expected[0], items, rtol=0, atol=0)
 
 
 def test_runs_a_model_or_a_node():

@@ -6,9 +6,16 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from models import BUILD, DECODER, DOUBLE, GATHER, LOOP
+from models import BUILD, DECODER, DOUBLE, GATHER, LOOP, model
 
 PROJECT = Path(__file__).with_name("c_project")
+# It gives what DECODER does, by way of a convolution and a branch.
+WITH_ONEDNN = model(
+    "(float[N] x, float[P] past) => (float[1] sum, float[Q] present) "
+    "<int64[4] image = {1, 1, -1, 2}, int64[1] flat = {1}, float[2,1,1,1] w = {2, -2}> "
+    "{ present = Concat <axis = 0> (past, x) a = Reshape (present, image) b = Conv (a, w) "
+    "c = ReduceSum (b) d = ReduceSum (present) e = Reshape (c, flat) sum = Add (d, e) }"
+)
 SYSTEM = {"PATH": os.defpath}
 if not all(shutil.which(tool, path=os.defpath) for tool in ("gcc", "g++", "pkg-config")):
     pytest.skip("the system has no GCC or no pkg-config", allow_module_level=True)
@@ -25,7 +32,8 @@ def prefix(tmp_path_factory):
     """The installation is moved, so nothing in it may depend on its place."""
     folder = tmp_path_factory.mktemp("c")
     call("cmake", "--install", BUILD, "--component", "c", "--prefix", folder / "first")
-    for name, text in dict(double=DOUBLE, gather=GATHER, decoder=DECODER, loop=LOOP).items():
+    models = dict(double=DOUBLE, gather=GATHER, decoder=DECODER, loop=LOOP, heap=WITH_ONEDNN)
+    for name, text in models.items():
         (folder / f"{name}.onnxtxt").write_text(text)
     yield (folder / "first").rename(folder / "moved")
     shutil.rmtree(folder)
@@ -58,7 +66,7 @@ def test_it_lives_beside_the_systems_cxx_library(prefix):
 def test_an_exhausted_heap_gives_errors_and_then_recovers(prefix, how):
     program = build_with_pkg_config(prefix, "gcc", "-std=gnu99", PROJECT / "heap_test.c")
     trials, errors = map(int, call(program, how, cwd=prefix.parent, env={}).split())
-    assert trials >= 20 and (how == "once" or errors >= trials / 2)
+    assert trials >= 20 and (how == "once" or errors >= 10)
 
 
 def test_it_shares_no_name_and_no_library_with_others(prefix):

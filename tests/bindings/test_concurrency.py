@@ -117,14 +117,21 @@ def test_exit_is_quiet_with_work_and_daemon_threads_in_flight():
             threading.Thread(target=target, daemon=True).start()
         future = temper.InferenceSession(LOOP).submit(None, ENDLESS)
         future.add_done_callback(lambda done: print("callback", done.cancelled()))
-        class Late:
-            session, x = temper.InferenceSession(DOUBLE), floats(21)
-            def __del__(self, write=os.write):
-                write(1, b"finalizer %d\\n" % self.session.run(None, {"x": self.x})[0][0])
-        sys.late = Late()  # The daemon threads keep the globals of this script alive.
         time.sleep(0.2)
     """)
-    assert (sorted(run.stdout.splitlines()), run.stderr) == (["callback True", "finalizer 42"], "")
+    assert (run.stdout, run.stderr) == ("callback True\n", "")
+
+
+def test_a_finalizer_may_run_a_session_during_finalization():
+    run = run_script("""
+        class Late:
+            session, x = temper.InferenceSession(DOUBLE), floats(21)
+            def __del__(self, write=os.write, is_finalizing=sys.is_finalizing):
+                [y] = self.session.run(None, {"x": self.x})
+                write(1, b"%d %r" % (y[0], is_finalizing()))
+        late = Late()
+    """)
+    assert (run.stdout, run.stderr) == ("42 True", "")
 
 
 @pytest.mark.parametrize("method", ["fork", "spawn"])

@@ -433,7 +433,7 @@ const Vocabulary& TargetVocabulary() {
 }
 
 // What the target itself needs of the heap in large blocks is made before any fault.
-void SetUpTarget() { World().JoinStrings(0, 0); }
+void SetUpTarget(std::span<char* const> /*arguments*/) { World().JoinStrings(0, 0); }
 
 void TakeSteps(std::span<const BindingStep> steps) {
   World world;

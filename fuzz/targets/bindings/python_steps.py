@@ -350,7 +350,8 @@ def lend(step: Step) -> None:
     the_session(step).run(None, {"x": OnlyDLPack(x, is_old=False) if step.b % 2 else x})
     del x
     deadline = time.monotonic() + 5  # Another thread may be about to give it back.
-    while lent() is not None:
+    # During finalization, NumPy's own deleter for DLPack does nothing.
+    while lent() is not None and not is_finalizing():
         require(time.monotonic() < deadline, "an input was kept after its run")
         time.sleep(0.001)
 

@@ -13,7 +13,7 @@ namespace temper {
 
 const Vocabulary& TargetVocabulary();
 // Is called before libFuzzer starts a thread or installs a handler.
-void SetUpTarget();
+void SetUpTarget(std::span<char* const> arguments);
 // Ends the process on a finding.
 void TakeSteps(std::span<const BindingStep> steps);
 
@@ -25,7 +25,7 @@ extern "C" int LLVMFuzzerInitialize(int* argc, char*** argv) {
   replays_a_file = std::ranges::any_of(std::span(*argv, *argc), [](std::string_view argument) {
     return !argument.starts_with('-') && argument.ends_with(".bin");
   });
-  SetUpTarget();
+  SetUpTarget({*argv, *argv + *argc});
   return SetDefaultFlags(argc, argv, {"-len_control=0", "-print_funcs=0"});
 }
 

@@ -1,6 +1,6 @@
 /* Uses the installed library while the heap is exhausted, and again afterwards.
  *
- *   heap_test once|onwards   this program's malloc fails at its Nth call, or from then on
+ *   heap_test once|onwards   the Nth call of malloc or posix_memalign fails, or all from then on
  *   heap_test address_space  the real malloc fails, under a limit on the address space
  *
  * It prints how many trials it made, and how many of them ended in an error. */
@@ -12,14 +12,22 @@
 #include <temper.h>
 
 extern void* __libc_malloc(size_t bytes);
+extern void* __libc_memalign(size_t alignment, size_t bytes);
 
 static long calls, first_failure = -1, last_failure = -1;
 
-void* malloc(size_t bytes) {
+static int fails(void) {
   const long call = __atomic_fetch_add(&calls, 1, __ATOMIC_SEQ_CST);
-  if (call < first_failure || call > last_failure) return __libc_malloc(bytes);
+  if (call < first_failure || call > last_failure) return 0;
   errno = ENOMEM;
-  return NULL;
+  return 1;
+}
+
+void* malloc(size_t bytes) { return fails() ? NULL : __libc_malloc(bytes); }
+
+int posix_memalign(void** data, size_t alignment, size_t bytes) {
+  *data = fails() ? NULL : __libc_memalign(alignment, bytes);
+  return *data != NULL ? 0 : ENOMEM;
 }
 
 /* Loads, compiles and runs a model, at once and through a future. Returns the first error. */
@@ -33,7 +41,7 @@ static temper_error* use_temper(void) {
   temper_future* future = NULL;
   temper_tensor *x = NULL, *y = NULL, *z = NULL;
   temper_error* error = temper_runtime_create("cpu", 2, 1 << 24, &runtime);
-  if (!error) error = temper_model_load("decoder.onnxtxt", &model);
+  if (!error) error = temper_model_load("heap.onnxtxt", &model);
   if (!error) error = temper_model_keep_past(model);
   if (!error) error = temper_session_create(runtime, model, &session);
   if (!error) error = temper_tensor_copy(TEMPER_FLOAT, &count, 1, values, sizeof values, &x);
