@@ -55,7 +55,9 @@ def gain_of_two_threads(call: Call, seconds: float) -> float:
         return sum(pool.map(calls_per_second, [call] * 2, [seconds] * 2)) / one
 
 
-def report(title: str, measure: Callable[[Call], float], calls: dict[str, Call], rounds: int) -> None:
+def report(
+    title: str, measure: Callable[[Call], float], calls: dict[str, Call], rounds: int
+) -> None:
     rows = [[measure(call) for call in calls.values()] for _ in range(rounds + 1)][1:]
     print(title)
     for name, values in zip(calls, zip(*rows, strict=True), strict=True):
@@ -85,7 +87,8 @@ def main() -> None:
         f"Two threads' throughput over one's, on four products of {square}",
         partial(gain_of_two_threads, seconds=arguments.seconds),
         calls_of(
-            f"({square} v0) => ({square} v4) {{ {LAYERS} }}", {"v0": np.eye(WIDTH, dtype=np.float32)}
+            f"({square} v0) => ({square} v4) {{ {LAYERS} }}",
+            {"v0": np.eye(WIDTH, dtype=np.float32)},
         ),
         arguments.rounds,
     )

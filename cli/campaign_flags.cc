@@ -131,7 +131,8 @@ Json FindingJson(const FindingSummary& finding) {
 }
 
 void CampaignFlags::Declare(Flags& flags) {
-  flags.Choices("TARGET", options_.targets, kAllFuzzTargets, "The targets to run; by default all but c_api and python");
+  flags.Choices("TARGET", options_.targets, kAllFuzzTargets,
+                "The targets to run; by default all but c_api and python");
   flags.Time("--time", options_.time, "How long to fuzz, such as 90s or 20m. Ctrl-C ends it early");
   flags.Integer("--jobs", jobs_, 1, kMaxThreads, "How many fuzzer processes run at a time");
   flags.Text("--dir", folder_, "Where the corpus and the findings are kept");

@@ -2,7 +2,6 @@
 #include <new>
 
 #include "absl/base/no_destructor.h"
-
 #include "bindings/c/handles.h"
 #include "bindings/c/heap_reserve.h"
 

@@ -10,8 +10,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
-
 #include "bindings/c/temper.h"
+
 #include "runtime/session/session.h"
 
 // What the C API's handles hold, and the boundary at which exceptions become errors.

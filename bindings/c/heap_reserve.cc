@@ -15,10 +15,10 @@
 namespace temper {
 namespace {
 
-// The reserve takes address space, but no memory until it is used.
+// Fixed: the reserve is static. It takes address space, but no memory until it is used.
 constexpr size_t kReserveBytes = size_t{32} << 20;
-constexpr size_t kLargestReserveBlock = size_t{1} << 20;
-// Larger blocks get only half of the reserve, so that an error can still be built and passed on.
+constexpr size_t kLargestReserveBlock = size_t{1} << 20;  // Fixed: a small part of the reserve.
+// Fixed: a page. Larger blocks get only half of the reserve, so that an error can still be built.
 constexpr size_t kSmallBlock = 4096;
 constexpr size_t kMallocAlignment = alignof(std::max_align_t);
 

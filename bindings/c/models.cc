@@ -1,5 +1,6 @@
 #include "bindings/c/handles.h"
 #include "bindings/c/setup.h"
+
 #include "runtime/onnx/model.h"
 
 temper_error* temper_model_load(const char* path, temper_model** model) {

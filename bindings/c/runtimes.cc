@@ -1,15 +1,18 @@
+#include "bindings/c/fork_gate.h"
 #include "bindings/c/handles.h"
 #include "bindings/c/heap_reserve.h"
 #include "bindings/c/setup.h"
-#include "runtime/op/kernel_observer.h"
 
 namespace temper {
 namespace {
 
 // Stops all work before its next kernel while the heap is exhausted. See heap_reserve.h.
-class HeapObserver final : public KernelObserver {
+class HeapObserver final : public ForkGate {
  public:
-  absl::Status BeforePrepare(const KernelCall&) override { return CheckHeap(); }
+  absl::Status BeforePrepare(const KernelCall& call) override {
+    ABSL_RETURN_IF_ERROR(CheckHeap());
+    return ForkGate::BeforePrepare(call);
+  }
   absl::Status BeforeLaunch(const KernelCall&) override { return CheckHeap(); }
   absl::Status BeforeSubgraph(const Graph&, const Node&, const OpDef&) override {
     return CheckHeap();

@@ -43,8 +43,9 @@ temper_error* temper_session_create(temper_runtime* runtime, const temper_model*
                                     temper_session** session) {
   return temper::NewHandle(session, [&]() -> absl::StatusOr<temper_session> {
     ABSL_RETURN_IF_ERROR(temper::NotNull({{"runtime", runtime}, {"model", model}}));
-    ABSL_ASSIGN_OR_RETURN(const auto compiled, temper::Session::Compile(runtime->value, model->graph,
-                                                                        {.state = model->state}));
+    ABSL_ASSIGN_OR_RETURN(
+        const auto compiled,
+        temper::Session::Compile(runtime->value, model->graph, {.state = model->state}));
     return temper_session{compiled, temper::PortHandles(compiled->inputs()),
                           temper::PortHandles(compiled->outputs())};
   });

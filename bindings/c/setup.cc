@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "bindings/c/fork_gate.h"
 
 #include "kernels/builtin.h"
 #include "kernels/cuda/cuda.h"
@@ -22,6 +23,7 @@ absl::StatusOr<std::shared_ptr<Runtime>> OpenRuntime(std::string_view device,
   } else if (device != "cpu") {
     return Invalid("the device is '", device, "'; expected 'cpu' or 'cuda'");
   }
+  if (options.observer == nullptr) options.observer = std::make_shared<ForkGate>();
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,
                         Runtime::Create(SharedRegistry(), std::move(options)));
   Runtime* const pointer = runtime.get();
@@ -42,7 +44,8 @@ absl::StatusOr<std::vector<StatePair>> RequirePastAndPresent(const Graph& graph)
 absl::StatusOr<std::shared_ptr<SessionState>> RequireState(std::shared_ptr<SessionState> state) {
   if (state != nullptr) return state;
   return absl::FailedPreconditionError(
-      "the session has no state: it was made without one, is closed, or was inherited through fork");
+      "the session has no state: it was made without one, is closed, or was inherited through "
+      "fork");
 }
 
 }  // namespace temper

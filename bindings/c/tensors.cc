@@ -1,7 +1,7 @@
 #include "absl/cleanup/cleanup.h"
-
 #include "bindings/c/borrowed_tensor.h"
 #include "bindings/c/handles.h"
+
 #include "runtime/base/limits.h"
 
 namespace temper {

@@ -10,6 +10,7 @@
 
 #include "bindings/python/errors.h"
 #include "bindings/python/gil.h"
+
 #include "runtime/base/process.h"
 
 namespace temper::python {

@@ -10,6 +10,7 @@
 #include "bindings/c/borrowed_tensor.h"
 #include "bindings/python/errors.h"
 #include "bindings/python/gil.h"
+
 #include "runtime/base/limits.h"
 #include "runtime/tensor/layout.h"
 

@@ -37,8 +37,10 @@ nb::object ToStr(std::string_view bytes) {
 
 std::string FromStr(nb::handle text) {
   if (!PyUnicode_Check(text.ptr()))
-    throw nb::type_error(absl::StrCat("expected a str, got ", Py_TYPE(text.ptr())->tp_name).c_str());
-  const nb::object bytes = Checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
+    throw nb::type_error(
+        absl::StrCat("expected a str, got ", Py_TYPE(text.ptr())->tp_name).c_str());
+  const nb::object bytes =
+      Checked(PyUnicode_AsEncodedString(text.ptr(), "utf-8", "surrogateescape"));
   return {PyBytes_AS_STRING(bytes.ptr()), static_cast<size_t>(PyBytes_GET_SIZE(bytes.ptr()))};
 }
 

@@ -11,7 +11,6 @@
 
 #include "absl/base/no_destructor.h"
 #include "absl/cleanup/cleanup.h"
-
 #include "bindings/python/loans.h"
 
 namespace temper::python {

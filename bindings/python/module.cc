@@ -1,5 +1,6 @@
 #include "bindings/python/module.h"
 
+#include "bindings/c/fork_gate.h"
 #include "bindings/c/setup.h"
 #include "bindings/python/callbacks.h"
 #include "bindings/python/errors.h"
@@ -10,8 +11,9 @@ NB_MODULE(_native, module) {
   namespace python = temper::python;
   // A daemon thread may rightly hold objects at exit.
   nanobind::set_leak_warnings(false);
-  // If a thread without the GIL made this, a fork could leave it half made.
+  // If a thread without the GIL made these, a fork could leave them half made.
   temper::SharedRegistry();
+  const temper::ForkGate first_gate;
   python::InstallProcessHooks();
   module.attr("version") = TEMPER_VERSION;
   module.def("set_error_classes", python::SetErrorClasses);

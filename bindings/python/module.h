@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "bindings/python/gil.h"
+
 #include "runtime/graph/graph.h"
 #include "runtime/session/runtime.h"
 

@@ -7,6 +7,7 @@
 #include "bindings/python/errors.h"
 #include "bindings/python/module.h"
 #include "bindings/python/values.h"
+
 #include "runtime/onnx/model.h"
 #include "runtime/tensor/value_kind.h"
 
@@ -32,8 +33,8 @@ WeightOptions WeightsIn(const RuntimeHandle* runtime) {
 ModelHandle Load(const nb::bytes& path, const RuntimeHandle* runtime) {
   const std::filesystem::path file = PathOf(path);
   const WeightOptions weights = WeightsIn(runtime);
-  return {
-      ValueOrRaise(WithoutGil([&] { return LoadModel(file, weights.allocator, weights.registry); }))};
+  return {ValueOrRaise(
+      WithoutGil([&] { return LoadModel(file, weights.allocator, weights.registry); }))};
 }
 
 ModelHandle Parse(const nb::bytes& data, bool is_text, const RuntimeHandle* runtime) {
@@ -84,7 +85,8 @@ void DefineRuntime(nb::module_& module) {
       .def("close", [](const RuntimeHandle& self) { WithoutGil([&] { self.get()->Close(); }); });
   nb::class_<Port>(module, "Port")
       .def("name", [](const Port& self) { return ToStr(self.name); })
-      .def("dtype", [](const Port& self) { return self.declared ? Name(self.declared->dtype) : ""; })
+      .def("dtype",
+           [](const Port& self) { return self.declared ? Name(self.declared->dtype) : ""; })
       .def("shape", DeclaredShape)
       .def("is_optional", [](const Port& self) { return IsOptional(DeclaredKind(self)); })
       .def("is_sequence", [](const Port& self) {

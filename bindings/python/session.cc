@@ -11,6 +11,7 @@
 #include "bindings/python/errors.h"
 #include "bindings/python/module.h"
 #include "bindings/python/values.h"
+
 #include "runtime/graph/subgraph.h"
 
 namespace temper::python {
@@ -42,8 +43,8 @@ class SessionHandle {
     if (keeps_past) options.state = ValueOrRaise(RequirePastAndPresent(graph));
     for (const auto [input, output] : state)
       options.state.push_back({FromStr(input), FromStr(output)});
-    const bool has_control_flow =
-        std::ranges::any_of(graph.nodes, [](const Node& node) { return !SubgraphsOf(node).empty(); });
+    const bool has_control_flow = std::ranges::any_of(
+        graph.nodes, [](const Node& node) { return !SubgraphsOf(node).empty(); });
     return {ValueOrRaise(WithoutGil(
                 [&] { return Session::Compile(runtime.get(), std::move(graph), options); })),
             has_control_flow};
@@ -131,8 +132,9 @@ void DefineSession(nb::module_& module) {
       .def("inputs", [](Self self) { return PortList(self.session().inputs()); })
       .def("optional_inputs", [](Self self) { return PortList(self.session().optional_inputs()); })
       .def("outputs", [](Self self) { return PortList(self.session().outputs()); })
-      .def("state",
-           [](Self self) { return StateHandle(ValueOrRaise(RequireState(self.session().state()))); })
+      .def(
+          "state",
+          [](Self self) { return StateHandle(ValueOrRaise(RequireState(self.session().state()))); })
       .def("new_state",
            [](Self self) {
              return StateHandle(ValueOrRaise(RequireState(self.session().NewState())));

@@ -6,7 +6,6 @@
 #include <algorithm>
 
 #include "absl/strings/str_join.h"
-
 #include "bindings/python/errors.h"
 #include "bindings/python/module.h"
 #include "bindings/python/values.h"
@@ -42,8 +41,8 @@ TrainerHandle CreateTrainer(const RuntimeHandle& runtime, const ModelHandle& mod
                             const nb::list& parameters, uint64_t seed) {
   TrainerOptions options{.optimizer = ValueOrRaise(OptimizerOf(optimizer, settings)), .seed = seed};
   for (const nb::handle name : parameters) options.parameters.push_back(FromStr(name));
-  return TrainerHandle(
-      ValueOrRaise(WithoutGil([&] { return Trainer::Create(runtime.get(), model.graph, options); })));
+  return TrainerHandle(ValueOrRaise(
+      WithoutGil([&] { return Trainer::Create(runtime.get(), model.graph, options); })));
 }
 
 ModelHandle AddCrossEntropy(const ModelHandle& model, nb::handle labels) {

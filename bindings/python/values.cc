@@ -9,12 +9,12 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-
 #include "bindings/c/borrowed_tensor.h"
 #include "bindings/python/dlpack.h"
 #include "bindings/python/errors.h"
 #include "bindings/python/gil.h"
 #include "bindings/python/module.h"
+
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/tensor/compact.h"
 
@@ -67,8 +67,8 @@ nb::object NewArray(const Tensor& like, const std::byte* data, int flags) {
 }
 
 nb::object SharingArray(const Tensor& tensor, bool is_read_only) {
-  nb::object array =
-      NewArray(tensor, tensor.bytes().data(), is_read_only ? NPY_ARRAY_CARRAY_RO : NPY_ARRAY_CARRAY);
+  nb::object array = NewArray(tensor, tensor.bytes().data(),
+                              is_read_only ? NPY_ARRAY_CARRAY_RO : NPY_ARRAY_CARRAY);
   nb::object owner = nb::cast(Value(tensor));
   if (PyArray_SetBaseObject(AsArray(array), owner.release().ptr()) != 0) throw nb::python_error();
   return array;

@@ -5,6 +5,7 @@
 #include <span>
 
 #include "bindings/python/loans.h"
+
 #include "runtime/tensor/tensor.h"
 
 // Converts between the runtime's values and NumPy's arrays. All needs the GIL. temper/_values.py

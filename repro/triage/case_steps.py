@@ -144,7 +144,9 @@ def in_child(steps: Steps) -> None:
 
 def exit_now() -> NoReturn:
     """Only the main thread can have Python finalize the interpreter."""
-    (sys.exit if threading.current_thread() is threading.main_thread() else os._exit)(0)
+    if threading.current_thread() is threading.main_thread():
+        sys.exit(0)
+    os._exit(0)
 
 
 @dataclass
@@ -216,7 +218,7 @@ def doubtful(call: Callable[[], Values]) -> Values:
 
 @dataclass
 class Submitted:
-    future: temper.Future[list[Any]]
+    future: temper.Future[Any]
     outputs: list[str]
     expected: Values
     error: str | None
@@ -228,9 +230,45 @@ def submit(session: Session, inputs: Values, expected: Values, error: str | None
 
 def wait(work: Submitted, timeout: float | None) -> object:
     def finish() -> Values:
-        return result_of(work.outputs, work.future.result(timeout), work.expected)
+        outputs = work.future.result(timeout)
+        return result_of(work.outputs, outputs if work.outputs else [], work.expected)
 
     return finish() if work.error is None else checked(finish, work.error)
+
+
+def issue(
+    runtime: Runtime,
+    opset: int,
+    values: dict[int, object],
+    nodes: list[tuple[str, list[int], list[int], Values]],
+    result: int,
+    into: temper.EagerTensor | None,
+) -> object:
+    """Issues a graph's nodes as eager operators. Values go by their ids, and -1 is none."""
+    eager = temper.Eager(runtime.own, opset=opset)
+    for op, inputs, outputs, attributes in nodes:
+        operands = [None if input == -1 else values[input] for input in inputs]
+        targets = [into if output == result else None for output in outputs]
+        values.update(zip(outputs, eager.issue(op, operands, attributes, targets), strict=True))
+    value = values[result]
+    return value if isinstance(value, temper.EagerTensor) else eager.tensor(value)
+
+
+def fetch(tensor: temper.EagerTensor) -> Submitted:
+    return Submitted(tensor.fetch(), [], {}, None)
+
+
+def update(
+    runtime: Runtime, tensor: temper.EagerTensor, other: temper.EagerTensor | None
+) -> object:
+    eager = temper.Eager(runtime.own)
+    fits = other is not None and (other.dtype, other.shape) == (tensor.dtype, tensor.shape)
+    if tensor.dtype in (np.float32, np.int64):
+        minuend = other if fits and tensor.dtype == np.float32 else np.array(5, tensor.dtype)
+        eager.issue("Sub", [minuend, tensor], outputs=[tensor])
+    else:
+        eager.issue("Identity", [tensor], outputs=[tensor])
+    return fetch(tensor)
 
 
 def arrays_in(result: object) -> list[Any]:
@@ -239,6 +277,8 @@ def arrays_in(result: object) -> list[Any]:
 
 
 def read(handle: object) -> None:
+    if isinstance(handle, temper.EagerTensor):
+        handle.numpy()
     for elements in arrays_in(handle):
         elements.tobytes()
 

@@ -1,10 +1,13 @@
 #include "repro/triage/python_exporter.h"
 
 #include <algorithm>
+#include <optional>
 #include <set>
+#include <variant>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/escaping.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 
@@ -35,6 +38,29 @@ std::string PythonValue(const Tensor& value) {
                           ? list
                           : PythonString(absl::BytesToHexString(AsText(value.bytes()))),
                       ")");
+}
+
+// Returns nothing for a subgraph.
+std::optional<std::string> PythonAttribute(const Attribute& attribute) {
+  return std::visit(
+      [&]<typename T>(const T& value) -> std::optional<std::string> {
+        if constexpr (std::is_same_v<T, Subgraph>) {
+          return std::nullopt;
+        } else if constexpr (std::is_same_v<T, Tensor>) {
+          return PythonValue(value);
+        } else if constexpr (std::is_same_v<T, std::string>) {
+          return PythonString(value);
+        } else if constexpr (std::is_same_v<T, float>) {
+          return absl::StrFormat("float(\"%.9g\")", value);
+        } else if constexpr (std::is_same_v<T, int64_t>) {
+          return absl::StrCat(value);
+        } else {
+          std::string list;
+          for (const auto& item : value) absl::StrAppend(&list, *PythonAttribute(item), ", ");
+          return absl::StrCat("[", list, "]");
+        }
+      },
+      attribute);
 }
 
 // Returns an expression for the model, as text if that can hold its numbers.
@@ -128,10 +154,10 @@ class ScriptWriter {
       const auto source = described.find(name);
       const bool is_passed_on = source != described.end() && !source->second.from.empty();
       entries.push_back(absl::StrCat(PythonString(name), ": ",
-                                     is_passed_on ? Use(source->second.from_result()) + "[" +
-                                                        PythonString(source->second.from_output()) +
-                                                        "]"
-                                                  : PythonValue(tensor)));
+                                     is_passed_on
+                                         ? Use(source->second.from_result()) + "[" +
+                                               PythonString(source->second.from_output()) + "]"
+                                         : PythonValue(tensor)));
     }
     return absl::StrCat("{", absl::StrJoin(entries, ", "), "}");
   }
@@ -148,6 +174,66 @@ class ScriptWriter {
                           data_.Inputs(step, case_.graphs.at(case_.GraphOf(step))));
     ABSL_ASSIGN_OR_RETURN(const TensorMap expected, data_.Expected(step));
     return absl::StrCat(Dict(inputs, step.inputs()), ", ", Dict(expected, step.expect()));
+  }
+
+  // Returns the arguments that describe the graph of an `eager` step, with its values by their ids.
+  Call EagerOperands(const Step& step) {
+    const CaseGraph& source = case_.graphs.at(step.graph());
+    ABSL_ASSIGN_OR_RETURN(Graph graph, data_.WithWeights(source));
+    ABSL_RETURN_IF_ERROR(SortNodes(graph));
+    ABSL_ASSIGN_OR_RETURN(TensorMap inputs, data_.Inputs(step, source));
+    std::string values;
+    for (size_t id = 0; id < graph.values.size(); ++id) {
+      if (graph.values[id].constant.present())
+        absl::StrAppend(&values, id, ": ", PythonValue(graph.values[id].constant), ", ");
+    }
+    for (const Port& port : graph.inputs) {
+      const auto argument = step.args().find(port.name);
+      absl::StrAppend(
+          &values, port.value, ": ",
+          argument != step.args().end() ? Use(argument->second) : PythonValue(inputs[port.name]),
+          ", ");
+    }
+    std::string nodes;
+    for (const Node& node : graph.nodes) {
+      absl::StrAppend(&nodes, "(", PythonString(node.op), ", [", absl::StrJoin(node.inputs, ", "),
+                      "], [", absl::StrJoin(node.outputs, ", "), "], {");
+      for (const auto& [name, attribute] : node.attributes) {
+        const std::optional<std::string> value = PythonAttribute(attribute);
+        if (!value) return Invalid("eager mode has no control flow; use --format gtest");
+        absl::StrAppend(&nodes, PythonString(name), ": ", *value, ", ");
+      }
+      nodes += "}), ";
+    }
+    return absl::StrCat(graph.opset, ", {", values, "}, [", nodes, "], ",
+                        graph.outputs.empty() ? kNoValue : graph.outputs[0].value);
+  }
+
+  // Returns "" for a step that is not one of eager mode.
+  Call EagerBodyOf(const Step& step, const std::string& subject) {
+    const auto use_if_named = [](const std::string& name) {
+      return name.empty() ? "None" : Use(name);
+    };
+    if (const auto* const eager = step.If<EagerStep>()) {
+      ABSL_ASSIGN_OR_RETURN(const std::string operands, EagerOperands(step));
+      return absl::StrCat("issue(", subject, ", ", operands, ", ", use_if_named(eager->into), ")");
+    }
+    if (const auto* const upload = step.If<UploadStep>()) {
+      ABSL_ASSIGN_OR_RETURN(const TensorType type, TensorType::Make(DType::kFloat32, {2, 5}));
+      ABSL_ASSIGN_OR_RETURN(const Tensor elements,
+                            upload->shape ? Tensor::From<int64_t>({2}, {2, 3})
+                                          : MakeFilled(type, {FillRule::kUniform, upload->seed}));
+      return absl::StrCat("temper.Eager(", subject, ".own).", upload->negate ? "Neg(" : "tensor(",
+                          PythonValue(elements), ")");
+    }
+    if (const auto* const update = step.If<UpdateStep>())
+      return absl::StrCat("update(", subject, ", ", Use(update->tensor), ", ",
+                          use_if_named(update->from), ")");
+    if (const auto* const fill = step.If<FillShapeStep>())
+      return absl::StrCat("temper.Eager(", subject, ".own).ConstantOfShape(", Use(fill->tensor),
+                          ")");
+    if (step.Is<SnapshotStep>()) return subject + ".snapshot()";
+    return step.Is<FetchStep>() ? absl::StrCat("fetch(", subject, ")") : "";
   }
 
   Call CallFor(const Step& step, const std::string& indent) {
@@ -167,7 +253,8 @@ class ScriptWriter {
       if (const auto* const run = step.If<RunStep>(); run != nullptr && run->doubtful)
         return absl::StrCat("doubtful(lambda: run(", subject, ", ", operands, "))");
       if (!step.Is<SubmitStep>())
-        return absl::StrCat("run(", step.Is<RunStep>() ? subject : compilation, ", ", operands, ")");
+        return absl::StrCat("run(", step.Is<RunStep>() ? subject : compilation, ", ", operands,
+                            ")");
       return absl::StrCat("submit(", subject, ", ", operands, ", ",
                           step.error() ? PythonString(*step.error()) : "None", ")");
     }
@@ -187,6 +274,8 @@ class ScriptWriter {
       ABSL_ASSIGN_OR_RETURN(const std::string list, StepList(step.nested(), indent));
       return absl::StrCat(step.Is<ForkStep>() ? "in_child(" : "concurrently([], ", list, ")");
     }
+    ABSL_ASSIGN_OR_RETURN(std::string eager, EagerBodyOf(step, subject));
+    if (!eager.empty()) return eager;
     return Invalid("the step '", step.kind().name, "' cannot be written in Python; use --format ",
                    "gtest");
   }

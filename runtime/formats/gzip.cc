@@ -6,6 +6,7 @@
 #include <array>
 #include <cerrno>
 #include <system_error>
+
 #include "runtime/base/read_error.h"
 
 namespace temper {

@@ -49,7 +49,13 @@ def double_in_new_session(x):
 def run_script(script, status=0):
     """Runs Python in a new process, with the names of this module."""
     paths = os.pathsep.join([str(Path(__file__).parent), os.environ["PYTHONPATH"]])
-    command = [sys.executable, "-X", "dev", "-c", "from models import *\n" + textwrap.dedent(script)]
+    command = [
+        sys.executable,
+        "-X",
+        "dev",
+        "-c",
+        "from models import *\n" + textwrap.dedent(script),
+    ]
     run = subprocess.run(
         command, capture_output=True, text=True, timeout=60, env=os.environ | {"PYTHONPATH": paths}
     )

@@ -25,9 +25,15 @@ def test_onnxs_runner_passes_the_node_tests_that_the_command_does():
             if result.wasSuccessful() and not result.skipped:
                 passed.add(name.removesuffix("_cpu"))
     folder = Path(onnx.backend.test.__file__).parent / "data" / "node"
-    checked = json.loads(subprocess.run([COMMAND, "check", folder, "--json"], capture_output=True).stdout)
-    by_command = {Path(row["folder"]).name for row in checked["results"] if row["status"] == "passed"}
-    print(f"Of {len(checked['results'])}, the runner passes {len(passed)}, check {len(by_command)}.")
+    checked = json.loads(
+        subprocess.run([COMMAND, "check", folder, "--json"], capture_output=True).stdout
+    )
+    by_command = {
+        Path(row["folder"]).name for row in checked["results"] if row["status"] == "passed"
+    }
+    print(
+        f"Of {len(checked['results'])}, the runner passes {len(passed)}, check {len(by_command)}."
+    )
     assert len(by_command) > 1700
     for name in by_command - passed:
         check_what_the_runner_cannot(folder / name)

@@ -43,7 +43,9 @@ def build_with_pkg_config(prefix, *compilation):
     search = SYSTEM | {"PKG_CONFIG_PATH": str(prefix / "lib/pkgconfig")}
     flags = call("pkg-config", "--cflags", "--libs", "temper", env=search).split()
     program = prefix.parent / "program"
-    call(*compilation, "-Wall", "-Wextra", "-pedantic", "-Werror", "-o", program, *flags, env=SYSTEM)
+    call(
+        *compilation, "-Wall", "-Wextra", "-pedantic", "-Werror", "-o", program, *flags, env=SYSTEM
+    )
     return program
 
 

@@ -151,3 +151,21 @@ def test_child_processes_run_sessions_of_their_own(method):
             os.wait()
     """)
     assert run.stdout == "[4.]\nforked [2.]\n"
+
+
+def test_a_child_may_prepare_the_kernel_that_its_parent_was_preparing():
+    # oneDNN's cache would have the child wait for the parent's thread, which it lacks.
+    run_script("""
+        import signal, time
+        chain = " ".join(f"v{i + 1} = Conv (v{i}, w)" for i in range(40))
+        convs = model(f"(float[1,16,N,90] v0, float[16,16,3,3] w) => (v40) {{ {chain} }}")
+        for rows in range(81, 89):
+            feed = dict(v0=np.zeros((1, 16, rows, 90), "f"), w=np.ones((16, 16, 3, 3), "f"))
+            future = temper.InferenceSession(convs).submit(None, feed)
+            time.sleep(0.005)
+            if os.fork() == 0:
+                signal.alarm(20)
+                temper.InferenceSession(convs).run(None, feed)
+                os._exit(0)
+            assert os.wait()[1] == 0, "the child hangs"
+    """)

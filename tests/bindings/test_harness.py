@@ -116,7 +116,9 @@ def test_a_missing_harness_is_named(monkeypatch):
 
 
 def test_a_campaign_runs_both_targets():
-    run = call(COMMAND, "fuzz", "python", "c_api", "--time", "8s", "--jobs", "1", "--seed", "1", "--json")
+    run = call(
+        COMMAND, "fuzz", "python", "c_api", "--time", "8s", "--jobs", "1", "--seed", "1", "--json"
+    )
     report = json.loads(run.stdout)
     assert (report["findings"], report["problems"]) == ([], [])
     assert [(row["target"], row["edges"] > 1000) for row in report["targets"]] == [

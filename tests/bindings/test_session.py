@@ -63,7 +63,11 @@ def test_an_error_names_its_node_and_leaves_the_session_usable():
     with pytest.raises(ValueError, match="node 'pick' .*index 7") as raised:
         session.run(None, {"x": floats(1, 2, 3), "i": [7]})
     for error in (raised.value, pickle.loads(pickle.dumps(raised.value))):
-        assert (type(error), error.node, error.op) == (temper.InvalidArgumentError, "pick", "Gather")
+        assert (type(error), error.node, error.op) == (
+            temper.InvalidArgumentError,
+            "pick",
+            "Gather",
+        )
     assert session.run(None, {"x": floats(1, 2, 3), "i": [2]})[0] == 3
 
 

@@ -44,7 +44,7 @@ class EagerTensor:
             raise ValueError("an eager tensor can only be read through a copy")
         return np.asarray(self.numpy(), dtype=dtype)
 
-    def __dlpack__(self, **request: Any) -> object:  # noqa: ANN401
+    def __dlpack__(self, **request: Any) -> Any:  # noqa: ANN401
         if request.pop("copy", None) is False:
             raise BufferError("an eager tensor can only be read through a copy")
         return Tensor(self.numpy()).__dlpack__(**request)

@@ -78,7 +78,7 @@ class Tensor:
         max_version: tuple[int, int] | None = None,
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
-    ) -> object:
+    ) -> Any:  # noqa: ANN401
         if stream is not None or (dl_device is not None and tuple(dl_device) != CPU_DEVICE):
             raise BufferError("the tensor lies on the CPU, which has no streams")
         source = Tensor(self.numpy().copy()) if copy else self

@@ -1,7 +1,7 @@
 """ONNX's Backend API. It needs the `onnx` package.
 
-    outputs = temper.backend.prepare(model).run([image])
-    tests = onnx.backend.test.BackendTest(temper.backend, __name__)
+outputs = temper.backend.prepare(model).run([image])
+tests = onnx.backend.test.BackendTest(temper.backend, __name__)
 """
 
 from collections.abc import Mapping, Sequence

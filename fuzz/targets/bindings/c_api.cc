@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "bindings/c/temper.h"
+
 #include "fuzz/targets/bindings/step_target.h"
 #include "runtime/onnx/model.h"
 
@@ -42,7 +43,8 @@ const std::string& ModelBytes(int index) {
           "(float[N,2] x, float[P,2] past) => (y, float[Q,2] present) "
           "{ y = Add (x, x) present = Concat <axis = 0> (past, x) }",
           "(string[N] x) => (string[N] y) { y = StringConcat (x, x) }"}) {
-      const std::string text = absl::StrCat(R"(<ir_version: 10, opset_import: ["" : 21]> g )", graph);
+      const std::string text =
+          absl::StrCat(R"(<ir_version: 10, opset_import: ["" : 21]> g )", graph);
       serialized.push_back(SerializeModel(ParseModelText(text).value()).value());
     }
     return serialized;

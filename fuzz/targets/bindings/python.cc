@@ -48,7 +48,8 @@ constexpr int kMostBusySamplesOfADeadlock = 4;
 // This is below the time that a campaign gives an input by default.
 constexpr absl::Duration kScriptTimeLimit = absl::Seconds(15);
 constexpr size_t kMaxScriptBytes = 1 << 20;
-constexpr std::string_view kLockedSkip = "fork: the child inherited a lock of ASan's, and was ended";
+constexpr std::string_view kLockedSkip =
+    "fork: the child inherited a lock of ASan's, and was ended";
 
 // The extension module is built into this program, where a package would not look for it.
 constexpr std::string_view kImportNative = R"(
@@ -167,7 +168,9 @@ void StartInterpreter() {
 
 // What the fuzzer, the server and the scripts share.
 struct SharedMemory {
-  std::span<uint8_t> counters() { return {reinterpret_cast<uint8_t*>(this + 1), OwnCounters().size()}; }
+  std::span<uint8_t> counters() {
+    return {reinterpret_cast<uint8_t*>(this + 1), OwnCounters().size()};
+  }
 
   std::atomic<int64_t> abandoned_children;
   std::array<char, kMaxScriptBytes> calls;
@@ -282,7 +285,8 @@ void TakeSteps(std::span<const BindingStep> steps) {
   const int64_t abandoned = shared->abandoned_children;
   const Ending ending = RunOnServer(PythonCalls(steps));
   if (shared->abandoned_children != abandoned)
-    channel.WriteCounters({{absl::StrCat(kSkippedPrefix, kLockedSkip), shared->abandoned_children}});
+    channel.WriteCounters(
+        {{absl::StrCat(kSkippedPrefix, kLockedSkip), shared->abandoned_children}});
   const std::string log = ReadFile(absl::StrCat("/proc/self/fd/", script_log)).value();
   if (const std::optional<Finding> finding = FindingOf(ending, log)) Fail(*finding);
 }

@@ -18,6 +18,7 @@ import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from operator import methodcaller
 from typing import Any, NoReturn, TypeVar
 
 import numpy as np
@@ -163,7 +164,7 @@ def new_input(variant: int) -> object:
 
 def check(actual: Any, expected: Any) -> None:  # noqa: ANN401
     # ASan cannot see into NumPy's loops, but it checks the memcpy of `tobytes`.
-    contents = np.ndarray.tolist if expected.dtype == object else np.ndarray.tobytes
+    contents = methodcaller("tolist" if expected.dtype == object else "tobytes")
     same_type = (actual.shape, actual.dtype) == (expected.shape, expected.dtype)
     require(same_type and contents(actual) == contents(expected), "a result has wrong elements")
 
@@ -254,6 +255,20 @@ def run_endless(step: Step) -> None:
     session = temper.InferenceSession(ENDLESS, runtime=temper.Runtime(threads=1 + step.b % 2))
     session.run(None, {"x": new_input(step.b)}, timeout=step.patience)
     fail("an endless run has ended")
+
+
+@action
+def convolve(step: Step) -> None:
+    """oneDNN makes a primitive for each of these shapes, in a cache of the whole process."""
+    chain = " ".join(f"v{i + 1} = Conv (v{i}, w)" for i in range(4))
+    convolutions = model("(float[1,2,N,9] v0, float[2,2,3,3] w) => (v4)", chain)
+    session = temper.InferenceSession(convolutions, runtime=temper.Runtime(threads=1))
+    rows = 1 + step.b % 2
+    feed = {"v0": np.ones((1, 2, 8 + rows, 9), "f"), "w": np.ones((2, 2, 3, 3), "f")}
+    if step.b % 3 == 0:
+        keep("future", step, (session.submit(None, feed), np.full((1, 2, rows, 1), 18**4, "f")))
+    else:
+        keep_result(step, session.run(None, feed)[0], np.full((1, 2, rows, 1), 18**4, "f"))
 
 
 @action
@@ -514,7 +529,9 @@ def forked(step: Step, number: int) -> None:
     child = os.fork()
     if child == 0:
         step()
-        (sys.exit if number % 2 else os._exit)(0)
+        if number % 2:
+            sys.exit(0)
+        os._exit(0)
     require(os.waitpid(child, 0)[1] == 0, "a forked child has failed")
 
 

@@ -46,7 +46,8 @@ static temper_error* use_temper(void) {
   if (!error) error = temper_session_create(runtime, model, &session);
   if (!error) error = temper_tensor_copy(TEMPER_FLOAT, &count, 1, values, sizeof values, &x);
   if (!error) error = temper_session_run(session, NULL, TEMPER_NO_TIMEOUT, &name, &x, 1, &y, 1);
-  if (!error) error = temper_session_submit(session, NULL, TEMPER_NO_TIMEOUT, &name, &x, 1, &future);
+  if (!error)
+    error = temper_session_submit(session, NULL, TEMPER_NO_TIMEOUT, &name, &x, 1, &future);
   if (!error) error = temper_future_get(future, &z, 1);
   if (!error && *(const float*)temper_tensor_data(z) != 6) exit(1);
   temper_runtime_release(runtime);
