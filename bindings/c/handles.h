@@ -81,7 +81,7 @@ absl::Status NotNull(std::initializer_list<NamedPointer> arguments);
 
 // Does as Guarded, and stores the handle that `make` returns, or else null.
 template <typename Handle, typename Make>
-temper_error* NewHandle(Handle** result, const Make& make) noexcept {
+temper_error* NewHandle(Handle** result, const Make& make) {
   if (result != nullptr) *result = nullptr;
   return Guarded([&]() -> absl::Status {
     ABSL_RETURN_IF_ERROR(NotNull({{"the place for the result", static_cast<void*>(result)}}));

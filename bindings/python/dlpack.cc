@@ -109,17 +109,18 @@ struct Exported {
 
 template <typename Managed>
 nb::object Produce(const Value& value, DLDataTypeCode code) {
-  auto exported = std::make_unique<Exported<Managed>>(Managed{}, value.tensor,
-                                                      RowMajorStrides(value.tensor.dims()));
-  Tensor& tensor = exported->tensor;
+  const Tensor& tensor = value.tensor;
+  const auto bits = static_cast<uint8_t>(8 * SizeOf(tensor.dtype()));
+  // A tensor's copies share both its elements and its shape.
+  const DLTensor described = {.data = tensor.buffer().data.get(),
+                              .device = {kDLCPU, 0},
+                              .ndim = tensor.type().rank(),
+                              .dtype = {static_cast<uint8_t>(code), bits, 1},
+                              .shape = const_cast<int64_t*>(tensor.dims().data())};
+  auto exported = std::make_unique<Exported<Managed>>(Managed{.dl_tensor = described}, tensor,
+                                                      RowMajorStrides(tensor.dims()));
   Managed& managed = exported->managed;
-  managed.dl_tensor = {
-      .data = tensor.mutable_bytes().data(),
-      .device = {kDLCPU, 0},
-      .ndim = tensor.type().rank(),
-      .dtype = {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * SizeOf(tensor.dtype())), 1},
-      .shape = const_cast<int64_t*>(tensor.dims().data()),
-      .strides = exported->strides.data()};
+  managed.dl_tensor.strides = exported->strides.data();
   managed.deleter = [](Managed* self) {
     delete static_cast<Exported<Managed>*>(self->manager_ctx);
     GiveBackEndedLoansIfPossible();

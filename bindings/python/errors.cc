@@ -1,5 +1,7 @@
 #include "bindings/python/errors.h"
 
+#include <span>
+
 #include "bindings/python/gil.h"
 
 namespace temper::python {
@@ -7,6 +9,11 @@ namespace {
 
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): set once, and never freed.
 PyObject* error_classes = nullptr;
+
+// `errors` names the handler for bytes that are not UTF-8.
+nb::object Decoded(std::span<const char> bytes, const char* errors) {
+  return Checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), errors));
+}
 
 }  // namespace
 
@@ -18,10 +25,8 @@ void RaiseIfError(const absl::Status& status) {
   const std::string code = absl::StatusCodeToString(status.code());
   const auto classes = nb::borrow<nb::dict>(error_classes);
   const nb::object type = classes[classes.contains(code.c_str()) ? code.c_str() : "UNKNOWN"];
-  const std::string_view message = status.message();
   // A message is printed, so it must not hold surrogates.
-  const nb::object error =
-      type(Checked(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace")));
+  const nb::object error = type(Decoded(status.message(), "backslashreplace"));
   const ErrorDetails details = DetailsOf(status);
   nb::setattr(error, "reason", ToStr(details.reason));
   nb::setattr(error, "node", ToStr(details.node));
@@ -32,7 +37,7 @@ void RaiseIfError(const absl::Status& status) {
 
 nb::object ToStr(std::string_view bytes) {
   const NoCollection no_collection;  // The error handler makes an exception and a tuple.
-  return Checked(PyUnicode_DecodeUTF8(bytes.data(), std::ssize(bytes), "surrogateescape"));
+  return Decoded(bytes, "surrogateescape");
 }
 
 std::string FromStr(nb::handle text) {

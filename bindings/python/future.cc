@@ -10,7 +10,7 @@ namespace temper::python {
 namespace {
 
 const Completion& CompletionOf(const FutureHandle& future) {
-  return std::visit([](const Completion& any) -> const Completion& { return any; }, future.get());
+  return *std::visit([](const Completion& any) { return &any; }, future.get());
 }
 
 nb::object ResultOf(const FutureHandle& future) {

@@ -85,7 +85,8 @@ class DroppedWithoutGil {
 bool WaitInterruptibly(absl::FunctionRef<bool(absl::Duration)> wait,
                        absl::Duration timeout = absl::InfiniteDuration());
 
-// How long a wait may keep a signal's handler from running. Fixed: less than a person notices.
+// How long a wait may keep a signal's handler from running.
+// Fixed: by what a person notices after Ctrl-C.
 inline constexpr absl::Duration kSignalLatency = absl::Milliseconds(20);
 
 // Has the engine closed after the interpreter's finalization, so that daemon threads leave it.

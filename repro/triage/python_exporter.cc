@@ -245,7 +245,7 @@ class ScriptWriter {
   Call BodyOf(const Step& step, const std::string& indent) {
     const std::string name = step.subject().value_or(HandleRef()).name;
     const std::string subject = Use(name);
-    const std::string compilation =
+    std::string compilation =
         absl::StrCat("compile_graph(", subject, ", ", PythonString(step.graph()), ")");
     if (step.Is<CompileStep>()) return compilation;
     if (step.is_run()) {

@@ -40,8 +40,8 @@ const std::string& ModelBytes(int index) {
          {"(float[N,2] x) => (float[N,2] y) { y = Add (x, x) }",
           "(float[N,2] x) => (y) <float[2,2] w = {2, 0, 0, 2}> { y = MatMul (x, w) }",
           "(float[N,2] x) => (y) { a = Abs (x) b = Relu (x) y = Add (a, b) }",
-          "(float[N,2] x, float[P,2] past) => (y, float[Q,2] present) "
-          "{ y = Add (x, x) present = Concat <axis = 0> (past, x) }",
+          R"((float[N,2] x, float[P,2] past) => (y, float[Q,2] present)
+             { y = Add (x, x) present = Concat <axis = 0> (past, x) })",
           "(string[N] x) => (string[N] y) { y = StringConcat (x, x) }"}) {
       const std::string text =
           absl::StrCat(R"(<ir_version: 10, opset_import: ["" : 21]> g )", graph);
