@@ -10,7 +10,7 @@ import onnx.parser
 import pytest
 from models import COMMAND, DOUBLE, floats
 
-import temper.backend
+import temper
 
 
 def test_onnxs_runner_passes_the_node_tests_that_the_command_does():

@@ -40,6 +40,7 @@ def test_describes_ports_as_onnx_runtime_does():
 def test_takes_onnx_runtimes_options_and_providers():
     options = temper.SessionOptions()
     options.intra_op_num_threads = 3
+    options.graph_optimization_level = temper.GraphOptimizationLevel.ORT_ENABLE_ALL
     with pytest.warns(UserWarning, match="no TensorrtExecutionProvider; using CPU"):
         session = temper.InferenceSession(
             DOUBLE, options, providers=["TensorrtExecutionProvider", "CPUExecutionProvider"]

@@ -7,6 +7,9 @@ docs/python.md in Temper's repository is the manual.
 """
 
 import atexit
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from temper import _native
 from temper._eager import Eager, EagerTensor
@@ -25,7 +28,7 @@ from temper._future import Future
 from temper._harness import Finding, ReplayResult, replay, reproduce
 from temper._model import ModelText, NodeArg
 from temper._runtime import Runtime, get_available_providers
-from temper._session import InferenceSession, SessionOptions, State
+from temper._session import GraphOptimizationLevel, InferenceSession, SessionOptions, State
 from temper._trainer import Trainer
 from temper._values import DTYPES, Tensor
 
@@ -39,6 +42,7 @@ __all__ = [
     "FailedPreconditionError",
     "Finding",
     "Future",
+    "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidArgumentError",
     "ModelText",
@@ -60,3 +64,11 @@ __all__ = [
 __version__ = _native.version
 
 atexit.register(_native.stop_callbacks)
+
+# `backend` is imported on first use, since only it needs the package onnx.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> ModuleType:
+        if name != "backend":
+            raise AttributeError(f"module 'temper' has no attribute {name!r}")
+        return importlib.import_module("temper.backend")

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from enum import Enum
 from functools import partial
 from typing import Any, Literal, Self, TypeAlias
 
@@ -16,6 +17,13 @@ from temper._values import Array, to_feed, to_native
 Provider: TypeAlias = str | tuple[str, Mapping[str, object]]
 
 
+class GraphOptimizationLevel(Enum):
+    ORT_DISABLE_ALL = 0
+    ORT_ENABLE_BASIC = 1
+    ORT_ENABLE_EXTENDED = 2
+    ORT_ENABLE_ALL = 99
+
+
 @dataclass(slots=True)
 class SessionOptions:
     """The settings of ONNX Runtime's class that scripts commonly make."""
@@ -24,6 +32,8 @@ class SessionOptions:
     """The threads of the session's runtime. With 0, there is one for each available core."""
     inter_op_num_threads: int = 0
     """Has no effect, since branches and kernels share one set of threads."""
+    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
+    """Has no effect, since Temper always optimizes."""
     log_severity_level: int = 2
     """Has no effect."""
 
