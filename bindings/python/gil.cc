@@ -42,12 +42,14 @@ void AwaitDaemonThreads() {
 
 GilRelease::GilRelease(Purpose purpose) : purpose_(purpose) {
   if (purpose_ == Purpose::kWork) ++working_threads;
-  thread_ = PyEval_SaveThread();
+  // During finalization no other thread may run. One that got the GIL would only give it back, and
+  // CPython 3.11 has it read its freed state as it does.
+  if (Py_IsInitialized() != 0) thread_ = PyEval_SaveThread();
 }
 
 GilRelease::~GilRelease() {
   if (purpose_ == Purpose::kWork) --working_threads;
-  CallOrBlockForever([&] { PyEval_RestoreThread(thread_); });
+  if (thread_ != nullptr) CallOrBlockForever([&] { PyEval_RestoreThread(thread_); });
   GiveBackEndedLoans();
 }
 

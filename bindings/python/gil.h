@@ -38,7 +38,7 @@ class NoCollection {
   const bool was_enabled_;
 };
 
-// Releases the GIL while it exists.
+// Releases the GIL while it exists, unless the interpreter is being finalized.
 class GilRelease {
  public:
   // The process does not exit while a daemon thread works, since static objects would be destroyed
@@ -52,7 +52,7 @@ class GilRelease {
 
  private:
   const Purpose purpose_;
-  PyThreadState* thread_;
+  PyThreadState* thread_ = nullptr;
 };
 
 template <typename Work>

@@ -10,11 +10,11 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/time.h>
 #include <sys/wait.h>
 
 #include <atomic>
 #include <csignal>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 
@@ -141,6 +141,19 @@ Ending AwaitScript(pid_t script) {
   return {StatusFromWait(raw), stuck};
 }
 
+// CPython 3.11 frees the states of daemon threads as it finalizes, and such a thread may then read
+// its own while it gives the GIL back. So from then on, the interpreter's raw blocks are kept. They
+// hold no Python object, and nothing of Temper's.
+void KeepThreadStatesAtFinalization() {
+  static PyMemAllocatorEx original;
+  PyMem_GetAllocator(PYMEM_DOMAIN_RAW, &original);
+  PyMemAllocatorEx keeping = original;
+  keeping.free = [](void* context, void* block) {
+    if (_Py_IsFinalizing() == 0) original.free(context, block);
+  };
+  PyMem_SetAllocator(PYMEM_DOMAIN_RAW, &keeping);
+}
+
 void StartInterpreter() {
   // The server must have one thread, since it forks.
   setenv("OPENBLAS_NUM_THREADS", "1", /*replace=*/1);
@@ -150,6 +163,7 @@ void StartInterpreter() {
   // ASan then sees each object, and Python checks that whoever allocates or frees has the GIL.
   early.allocator = PYMEM_ALLOCATOR_MALLOC_DEBUG;
   TEMPER_CHECK(PyStatus_Exception(Py_PreInitialize(&early)) == 0);
+  KeepThreadStatesAtFinalization();
   PyConfig config;
   PyConfig_InitIsolatedConfig(&config);
   config.install_signal_handlers = 1;
@@ -187,16 +201,19 @@ CampaignChannel channel;
 // spins at a later free. So a child tries that first, and ends with success if it cannot go on.
 void AbandonChildIfAsanIsLocked() {
   constexpr size_t kMoreThanAThreadsQuarantine = 2 << 20;
-  constexpr itimerval kSpinning = {.it_value = {.tv_usec = 200'000}};
-  constexpr itimerval kOff = {};
+  // The time is the clock's, since a thread that spins by yielding may get hardly any of a core.
+  constexpr itimerspec kSpinning = {.it_value = {.tv_nsec = 500'000'000}};
   std::signal(SIGPROF, [](int) {
     ++shared->abandoned_children;
     _exit(0);
   });
-  setitimer(ITIMER_PROF, &kSpinning, nullptr);
+  sigevent event = {.sigev_signo = SIGPROF, .sigev_notify = SIGEV_SIGNAL};
+  timer_t timer = nullptr;
+  TEMPER_CHECK(timer_create(CLOCK_MONOTONIC, &event, &timer) == 0 &&
+               timer_settime(timer, 0, &kSpinning, nullptr) == 0);
   void* volatile const block = std::malloc(kMoreThanAThreadsQuarantine);
   std::free(block);
-  setitimer(ITIMER_PROF, &kOff, nullptr);
+  timer_delete(timer);
 }
 
 [[noreturn]] void RunScript() {
