@@ -95,7 +95,7 @@ endfunction()
 
 get_property(libraries GLOBAL PROPERTY TEMPER_LIBRARIES)
 if(TEMPER_SANITIZER)
-  list(REMOVE_ITEM libraries temper_triage temper_campaign)
+  list(REMOVE_ITEM libraries temper_triage temper_campaign temper_binding_steps)
 endif()
 get_target_property(programs temper_runtime TEMPER_PROGRAMS)
 set_target_properties(temper_runtime PROPERTIES EXPORT_PROPERTIES TEMPER_PROGRAMS)

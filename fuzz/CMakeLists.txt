@@ -1,15 +1,5 @@
 temper_target(temper_generator SOURCES generator/*/*.cc targets/support/*.cc LINK temper_repro)
 
-# The inputs of the bindings' targets. The command exports them as scripts, and needs no Python for that.
-set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets/bindings/python_steps.py)
-file(READ targets/bindings/python_steps.py python_steps)
-file(CONFIGURE OUTPUT python_steps.cc @ONLY CONTENT [[
-#include "fuzz/targets/bindings/python_script.h"
-std::string_view temper::PythonStepDefinitions() { return R"python(@python_steps@)python"; }
-]])
-temper_target(temper_binding_steps SOURCES targets/bindings/steps.cc targets/bindings/python_script.cc
-              ${CMAKE_CURRENT_BINARY_DIR}/python_steps.cc LINK temper_kernel_testing)
-
 if(TEMPER_SANITIZER)
   file(GLOB targets CONFIGURE_DEPENDS targets/*.cc)
   add_custom_target(fuzz_targets)
@@ -28,6 +18,16 @@ endif()
 
 # The campaign starts the sanitizer builds' programs, so only a build with the command needs it.
 if(TEMPER_HAS_COMMAND)
+  # The inputs of the bindings' targets. The command exports them as scripts, and needs no Python for that.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets/bindings/python_steps.py)
+  file(READ targets/bindings/python_steps.py python_steps)
+  file(CONFIGURE OUTPUT python_steps.cc @ONLY CONTENT [[
+#include "fuzz/targets/bindings/python_script.h"
+std::string_view temper::PythonStepDefinitions() { return R"python(@python_steps@)python"; }
+]])
+  temper_target(temper_binding_steps SOURCES targets/bindings/steps.cc targets/bindings/python_script.cc
+                ${CMAKE_CURRENT_BINARY_DIR}/python_steps.cc LINK temper_kernel_testing)
+
   # A template comes after those that it includes.
   set(templates "")
   foreach(template page.css page.js finding.html kernel_row.html page.html junit.xml)

@@ -23,7 +23,9 @@ def output_of(*command: str | Path) -> str:
 
 def libraries_of(binaries: list[Path]) -> dict[str, Path]:
     """Returns all libraries that the binaries load, by the names under which they are needed."""
-    listed = "".join(output_of("ldd", binary) for binary in binaries)
+    # The user's LD_LIBRARY_PATH must not put other libraries in the place of the toolchain's.
+    ldd = ["env", "-u", "LD_LIBRARY_PATH", "-u", "LD_PRELOAD", "ldd"]
+    listed = "".join(output_of(*ldd, binary) for binary in binaries)
     if missing := re.findall(r"(\S+) => not found", listed):
         raise SystemExit(f"the loader cannot find {', '.join(missing)}")
     return {name: Path(path).resolve() for name, path in re.findall(r"(\S+) => (.+) \(0x", listed)}
@@ -64,9 +66,9 @@ def main() -> None:
         for name, path in needed.items()
         if path.is_relative_to(toolchain) and not name.startswith("libgcc_s.")
     }
-    # Two bundles share a library in one process only if all their libraries have the same versions.
-    versions = " ".join(sorted(path.name for path in bundled.values()))
-    prefix = f"temper_{arguments.name}{hashlib.sha256(versions.encode()).hexdigest()[:4]}_"
+    # Two bundles in one process share their libraries only if those are the same.
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in sorted(bundled.values())))
+    prefix = f"temper_{arguments.name}{digest.hexdigest()[:6]}_"
     new_names = {name: f"lib{prefix}{name.removeprefix('lib')}" for name in bundled}
     # libstdc++ defines a few of libm's functions too, and those must keep their names.
     system = [path for name, path in needed.items() if name not in bundled]

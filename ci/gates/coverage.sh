@@ -12,6 +12,10 @@ export LLVM_PROFILE_FILE=$build/profiles/%4m.profraw
 programs=("$build/bin/temper_replay")
 for folder in "$corpus"/*/; do
   fuzzer=$build/bin/fuzz_$(basename "$folder")
+  if [[ $fuzzer == */fuzz_python || $fuzzer == */fuzz_c_api ]]; then
+    echo "Skipped $folder, since the coverage build has no bindings." >&2
+    continue
+  fi
   programs+=(-object "$fuzzer")
   # Highway compiles a function once for each instruction set. Only the copy for the oldest set has
   # counters, because a system header includes the other copies. So the corpus runs on that set too.

@@ -3,6 +3,7 @@
 import os
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -80,4 +81,4 @@ def test_it_shares_no_name_and_no_library_with_others(prefix):
             # The system's libm has these too, under another version.
             assert all("@GLIBCXX_3.4" in name or name in ("_init", "_fini") for name in foreign)
     loaded = call("ldd", prefix / "lib/libtemper.so", env=SYSTEM)
-    assert os.environ["CMAKE_PREFIX_PATH"] not in loaded and "not found" not in loaded
+    assert sys.prefix not in loaded and "not found" not in loaded
