@@ -18,6 +18,16 @@ endif()
 
 # The campaign starts the sanitizer builds' programs, so only a build with the command needs it.
 if(TEMPER_HAS_COMMAND)
+  # The inputs of the bindings' targets. The command exports them as scripts, and needs no Python for that.
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS targets/bindings/python_steps.py)
+  file(READ targets/bindings/python_steps.py python_steps)
+  file(CONFIGURE OUTPUT python_steps.cc @ONLY CONTENT [[
+#include "fuzz/targets/bindings/python_script.h"
+std::string_view temper::PythonStepDefinitions() { return R"python(@python_steps@)python"; }
+]])
+  temper_target(temper_binding_steps SOURCES targets/bindings/steps.cc targets/bindings/python_script.cc
+                ${CMAKE_CURRENT_BINARY_DIR}/python_steps.cc LINK temper_kernel_testing)
+
   # A template comes after those that it includes.
   set(templates "")
   foreach(template page.css page.js finding.html kernel_row.html page.html junit.xml)
@@ -33,7 +43,7 @@ constexpr std::string_view kScriptSha256 = "@script_hash@";
   # Each batch that uses nlohmann::json instantiates it anew, so all such files share one batch.
   set(TEMPER_FILES_PER_BATCH 32)
   temper_target(temper_campaign SOURCES campaign/*.cc report/*.cc PCH json
-                LINK temper_generator temper_triage pantor::inja)
+                LINK temper_generator temper_binding_steps temper_triage pantor::inja)
   get_source_file_property(json_batch ${CMAKE_CURRENT_SOURCE_DIR}/report/report.cc UNITY_GROUP)
   set_source_files_properties(campaign/record_json.cc PROPERTIES UNITY_GROUP ${json_batch})
   target_include_directories(temper_campaign PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
