@@ -17,9 +17,8 @@ from pathlib import Path
 
 import numpy
 import torch
-from torch import Tensor, nn
-
 from gpu_models import Decoder, MiniLm, resnet50
+from torch import Tensor, nn
 
 # An error is the distance from PyTorch's result in fp32, relative to the norm of that. Temper's may
 # exceed 1.5 times PyTorch's own, in the same type, by this much.

@@ -21,7 +21,7 @@ def resnet50(side: int) -> nn.Module:
     return model
 
 
-class Block(nn.Module):
+class Block(nn.Module):  # type: ignore[misc]
     """The weights of one transformer layer."""
 
     def __init__(self, width: int) -> None:
@@ -44,7 +44,7 @@ class Block(nn.Module):
         return self.narrow(functional.gelu(self.widen(x)))
 
 
-class MiniLm(nn.Module):
+class MiniLm(nn.Module):  # type: ignore[misc]
     """An encoder with the layers and sizes of all-MiniLM-L6-v2."""
 
     def __init__(self, words: int) -> None:
@@ -62,7 +62,7 @@ class MiniLm(nn.Module):
         return x
 
 
-class Decoder(nn.Module):
+class Decoder(nn.Module):  # type: ignore[misc]
     """Takes one token, with the layers and sizes of distilgpt2. It returns logits and presents."""
 
     def __init__(self, words: int) -> None:

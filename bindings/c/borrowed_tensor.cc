@@ -9,15 +9,6 @@
 namespace temper {
 namespace {
 
-bool IsDense(const TensorType& type, DimSpan byte_strides) {
-  auto expected = static_cast<int64_t>(SizeOf(type.dtype()));
-  for (int axis = static_cast<int>(byte_strides.size()) - 1; axis >= 0; --axis) {
-    if (type.dim(axis) != 1 && byte_strides[axis] != expected) return false;
-    expected *= type.dim(axis);
-  }
-  return true;
-}
-
 // `bits` is an address or a stride.
 bool IsAligned(uint64_t bits, DType dtype) { return bits % SizeOf(dtype) == 0; }
 
@@ -51,6 +42,15 @@ bool NeedsNormalizing(DType dtype, std::span<const std::byte> bytes) {
 }
 
 }  // namespace
+
+bool IsDense(const TensorType& type, DimSpan byte_strides) {
+  auto expected = static_cast<int64_t>(SizeOf(type.dtype()));
+  for (int axis = static_cast<int>(byte_strides.size()) - 1; axis >= 0; --axis) {
+    if (type.dim(axis) != 1 && byte_strides[axis] != expected) return false;
+    expected *= type.dim(axis);
+  }
+  return true;
+}
 
 absl::StatusOr<Tensor> BorrowOrCopy(const TensorType& type, const void* data, DimSpan byte_strides,
                                     const std::shared_ptr<void>& owner) {

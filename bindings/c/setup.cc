@@ -3,6 +3,8 @@
 #include <utility>
 
 #include "absl/base/no_destructor.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 #include "bindings/c/fork_gate.h"
 
 #include "kernels/builtin.h"
@@ -18,10 +20,13 @@ const std::shared_ptr<const Registry>& SharedRegistry() {
 
 absl::StatusOr<std::shared_ptr<Runtime>> OpenRuntime(std::string_view device,
                                                      RuntimeOptions options) {
-  if (device == "cuda") {
-    ABSL_ASSIGN_OR_RETURN(options.gpu, OpenCuda());
+  int gpu = 0;
+  if (std::string_view number = device;
+      device == "cuda" ||
+      (absl::ConsumePrefix(&number, "cuda:") && absl::SimpleAtoi(number, &gpu))) {
+    ABSL_ASSIGN_OR_RETURN(options.gpu, OpenCuda(gpu));
   } else if (device != "cpu") {
-    return Invalid("the device is '", device, "'; expected 'cpu' or 'cuda'");
+    return Invalid("the device is '", device, "'; expected 'cpu', 'cuda' or 'cuda:N'");
   }
   if (options.observer == nullptr) options.observer = std::make_shared<ForkGate>();
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<Runtime> runtime,

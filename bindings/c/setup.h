@@ -12,9 +12,9 @@ namespace temper {
 // Returns the registry that all runtimes of a binding share. It is never destroyed.
 const std::shared_ptr<const Registry>& SharedRegistry();
 
-// Creates a runtime on `device`, which is "cpu" or "cuda". When its last owner drops it, it gives
-// its cached memory back, which a single surviving output would otherwise keep. An observer in
-// `options` must be a ForkGate.
+// Creates a runtime on `device`, which is "cpu", "cuda" or "cuda:N". When its last owner drops it,
+// it gives its cached memory back, which a single surviving output would otherwise keep. An
+// observer in `options` must be a ForkGate.
 absl::StatusOr<std::shared_ptr<Runtime>> OpenRuntime(std::string_view device,
                                                      RuntimeOptions options);
 

@@ -145,9 +145,9 @@ void temper_tensor_release(temper_tensor* tensor);
 
 /* ---- Runtimes, which have the threads and the memory that sessions share */
 
-/* `device` is "cpu" or "cuda". Tensors lie on the host in either case. With 0 `threads`, there is
- * one for each available core. `memory_limit` bounds the bytes of tensors and scratch memory, and 0
- * means most of what is free. */
+/* `device` is "cpu", "cuda", or "cuda:1" for the second GPU. Tensors lie on the host in any case.
+ * With 0 `threads`, there is one for each available core. `memory_limit` bounds the bytes of
+ * tensors and scratch memory, and 0 means most of what is free. */
 temper_error* temper_runtime_create(const char* device, int threads, size_t memory_limit,
                                     temper_runtime** runtime);
 /* Cancels the work in flight, waits for it and ends the threads. Later work fails with the reason

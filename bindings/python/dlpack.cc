@@ -11,7 +11,9 @@
 #include "bindings/python/errors.h"
 #include "bindings/python/gil.h"
 
+#include "kernels/cuda/cuda.h"
 #include "runtime/base/limits.h"
+#include "runtime/gpu/gpu.h"
 #include "runtime/tensor/layout.h"
 
 namespace temper::python {
@@ -60,11 +62,11 @@ Managed* ContentsOf(PyObject* capsule) {
   return static_cast<Managed*>(PyCapsule_GetPointer(capsule, kCapsuleName<Managed>));
 }
 
-absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor) {
-  if (tensor.device.device_type != kDLCPU && tensor.device.device_type != kDLCUDAHost) {
-    return Unsupported("the tensor lies on DLPack's device type ", tensor.device.device_type,
-                       "; copy it to the CPU");
-  }
+absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor, const Runtime* runtime) {
+  const DLDeviceType device = tensor.device.device_type;
+  if (device != kDLCPU && device != kDLCUDAHost &&
+      (device != kDLCUDA || runtime == nullptr || runtime->gpu() == nullptr))
+    return Unsupported("the tensor lies on DLPack's device type ", device, "; copy it to the CPU");
   const DLDataType element = tensor.dtype;
   const auto* const known = std::ranges::find_if(kDLPackTypes, [&](const DLPackType& type) {
     return type.code == element.code && 8 * SizeOf(type.dtype) == element.bits;
@@ -78,10 +80,20 @@ absl::StatusOr<TensorType> TypeOf(const DLTensor& tensor) {
   return TensorType::Make(known->dtype, Dims(tensor.shape, tensor.shape + tensor.ndim));
 }
 
+absl::StatusOr<Tensor> BorrowOnGpu(const Runtime& runtime, const TensorType& type,
+                                   const std::byte* data, DimSpan byte_strides,
+                                   const std::shared_ptr<void>& loan) {
+  if (type.empty()) return Tensor::Allocate(type);
+  if (!IsDense(type, byte_strides))
+    return Unsupported("a tensor on a GPU must be dense and row-major; make it contiguous");
+  ABSL_RETURN_IF_ERROR(WithoutGil([&] { return WaitForCudaDevice(runtime.gpu()->driver()); }));
+  return runtime.BorrowGpuMemory(type, {{loan, const_cast<std::byte*>(data)}, type.bytes()});
+}
+
 template <typename Managed>
-Value Consume(nb::handle capsule, Managed& managed, bool is_read_only) {
+Value Consume(nb::handle capsule, Managed& managed, bool is_read_only, const Runtime* runtime) {
   const DLTensor& tensor = managed.dl_tensor;
-  const TensorType type = ValueOrRaise(TypeOf(tensor));
+  const TensorType type = ValueOrRaise(TypeOf(tensor, runtime));
   Dims byte_strides;
   // The strides of an axis with one element, or of an empty tensor, may be anything.
   for (int axis = 0; tensor.strides != nullptr && axis < type.rank(); ++axis) {
@@ -94,29 +106,38 @@ Value Consume(nb::handle capsule, Managed& managed, bool is_read_only) {
     if (lent->deleter != nullptr) lent->deleter(lent);
   };
   PyCapsule_SetName(capsule.ptr(), kUsedCapsuleName<Managed>);
-  return Value(ValueOrRaise(BorrowOrCopy(type, data != nullptr ? data + tensor.byte_offset : data,
-                                         byte_strides, BeginLoan(give_back, &managed))),
+  const std::byte* const first = data != nullptr ? data + tensor.byte_offset : data;
+  const std::shared_ptr<void> loan = BeginLoan(give_back, &managed);
+  return Value(ValueOrRaise(tensor.device.device_type == kDLCUDA
+                                ? BorrowOnGpu(*runtime, type, first, byte_strides, loan)
+                                : BorrowOrCopy(type, first, byte_strides, loan)),
                is_read_only);
 }
 
 // What a capsule of ours points to. Its deleter needs no GIL.
 template <typename Managed>
 struct Exported {
+  ~Exported() {
+    // The consumer's work may still be queued, and the pool would hand the memory out again.
+    if (tensor.on_gpu()) WaitForCudaDevice(Gpu::Of(tensor.buffer())->driver()).IgnoreError();
+  }
+
   Managed managed;
   Tensor tensor;
   Dims strides;
 };
 
 template <typename Managed>
-nb::object Produce(const Value& value, DLDataTypeCode code) {
+nb::object Produce(const Value& value, DLDataTypeCode code, int gpu) {
   const Tensor& tensor = value.tensor;
   const auto bits = static_cast<uint8_t>(8 * SizeOf(tensor.dtype()));
   // A tensor's copies share both its elements and its shape.
-  const DLTensor described = {.data = tensor.buffer().data.get(),
-                              .device = {kDLCPU, 0},
-                              .ndim = tensor.type().rank(),
-                              .dtype = {static_cast<uint8_t>(code), bits, 1},
-                              .shape = const_cast<int64_t*>(tensor.dims().data())};
+  const DLTensor described = {
+      .data = tensor.buffer().data.get(),
+      .device = tensor.on_gpu() ? DLDevice{kDLCUDA, gpu} : DLDevice{kDLCPU, 0},
+      .ndim = tensor.type().rank(),
+      .dtype = {static_cast<uint8_t>(code), bits, 1},
+      .shape = const_cast<int64_t*>(tensor.dims().data())};
   auto exported = std::make_unique<Exported<Managed>>(Managed{.dl_tensor = described}, tensor,
                                                       RowMajorStrides(tensor.dims()));
   Managed& managed = exported->managed;
@@ -138,28 +159,31 @@ nb::object Produce(const Value& value, DLDataTypeCode code) {
 
 }  // namespace
 
-Value FromDLPack(nb::handle capsule) {
+Value FromDLPack(nb::handle capsule, const RuntimeHandle* runtime) {
   const GiveBackOnReturn give_back;
+  const Runtime* const borrower = runtime != nullptr ? runtime->get().get() : nullptr;
   if (auto* const older = ContentsOf<DLManagedTensor>(capsule.ptr()))
-    return Consume(capsule, *older, /*is_read_only=*/false);
+    return Consume(capsule, *older, /*is_read_only=*/false, borrower);
   auto* const managed = ContentsOf<DLManagedTensorVersioned>(capsule.ptr());
   if (managed == nullptr) throw nb::type_error("__dlpack__ returned no unused DLPack capsule");
   if (managed->version.major != DLPACK_MAJOR_VERSION) {
     RaiseIfError(Unsupported("the tensor has version ", managed->version.major,
                              " of DLPack; expected ", DLPACK_MAJOR_VERSION));
   }
-  return Consume(capsule, *managed, (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0);
+  return Consume(capsule, *managed, (managed->flags & DLPACK_FLAG_BITMASK_READ_ONLY) != 0,
+                 borrower);
 }
 
-nb::object ToDLPack(const Value& value, bool is_versioned) {
+nb::object ToDLPack(const Value& value, bool is_versioned, int gpu) {
   const TensorType& type = value.tensor.type();
   const auto* const known = std::ranges::find(kDLPackTypes, type.dtype(), &DLPackType::dtype);
   if (known == kDLPackTypes.end() || !type.is_numeric())
     throw nb::buffer_error(absl::StrCat(type.ToString(), " cannot pass through DLPack").c_str());
-  if (is_versioned) return Produce<DLManagedTensorVersioned>(value, known->code);
+  if (value.tensor.on_gpu()) RaiseIfError(WithoutGil([&] { return value.tensor.WaitForGpu(); }));
+  if (is_versioned) return Produce<DLManagedTensorVersioned>(value, known->code, gpu);
   if (value.is_read_only)
     throw nb::buffer_error("the tensor is read-only, which only DLPack 1.0 and later can state");
-  return Produce<DLManagedTensor>(value, known->code);
+  return Produce<DLManagedTensor>(value, known->code, gpu);
 }
 
 }  // namespace temper::python

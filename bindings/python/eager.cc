@@ -83,6 +83,8 @@ void DefineEager(nb::module_& module) {
       .def("dtype", [](Self self) { return Name(self.get().type().dtype()); })
       .def("shape", [](Self self) { return ToList(self.get().type().dims()); })
       .def("fetch", [](Self self) { return FutureHandle(self.get().Fetch()); })
+      .def("fetch_where_it_lies",
+           [](Self self) { return FutureHandle(self.get().FetchWhereItLies()); })
       .def("snapshot",
            [](Self self) { return EagerTensorHandle(ValueOrRaise(self.get().Snapshot())); });
   nb::class_<EagerHandle>(module, "Eager")

@@ -54,10 +54,12 @@ class SessionHandle {
 
   // Only the main thread runs Python's signal handlers, and it cannot while it computes. So it
   // leaves a run to the workers, unless that is known to be too short for the handover to pay.
-  nb::list Run(const nb::dict& feed, const StateHandle* state, std::optional<double> timeout) {
+  nb::list Run(const nb::dict& feed, const StateHandle* state, std::optional<double> timeout,
+               bool outputs_on_gpu) {
     const GiveBackOnReturn give_back;
     const TensorMap inputs = ToTensors(feed);
-    const RunOptions options = OptionsOf(state, timeout);
+    RunOptions options = OptionsOf(state, timeout);
+    options.outputs_on_gpu = outputs_on_gpu;
     const int64_t elements = TotalElements(inputs);
     const bool is_short = !has_control_flow_ && elements <= most_elements_of_short_run_;
     const auto start = std::chrono::steady_clock::now();
@@ -127,7 +129,7 @@ void DefineSession(nb::module_& module) {
   using Self = const SessionHandle&;
   nb::class_<SessionHandle>(module, "Session")
       .def_static("compile", &SessionHandle::Compile)
-      .def("run", &SessionHandle::Run, nb::arg(), nb::arg().none(), nb::arg().none())
+      .def("run", &SessionHandle::Run, nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def("submit", &SessionHandle::Submit, nb::arg(), nb::arg().none(), nb::arg().none())
       .def("inputs", [](Self self) { return PortList(self.session().inputs()); })
       .def("optional_inputs", [](Self self) { return PortList(self.session().optional_inputs()); })

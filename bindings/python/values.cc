@@ -114,6 +114,11 @@ Value EmptyOptional(std::string_view dtype, bool of_sequence) {
       DTypeNamed(dtype), of_sequence ? ValueKind::kOptionalSequence : ValueKind::kOptionalTensor)));
 }
 
+nb::object ToHostObject(const Value& value) {
+  if (!value.tensor.on_gpu()) return ToPython(value.tensor, value.is_read_only);
+  return ToPython(ValueOrRaise(WithoutGil([&] { return value.tensor.ToHost(); })));
+}
+
 void WriteInputFile(const nb::bytes& path, const Port& port, nb::handle value) {
   const GiveBackOnReturn give_back;
   const Tensor tensor = ValueOrRaise(ToTensor(value));
@@ -152,6 +157,7 @@ TensorMap ToTensors(const nb::dict& feed) {
 nb::object ToPython(const Tensor& value, bool is_read_only) {
   if (value.kind() == ValueKind::kSequence) return ToPython(value.items());
   if (!value.present() || value.kind() != ValueKind::kTensor) return nb::none();
+  if (value.on_gpu()) return nb::cast(Value(value));
   if (value.dtype() == DType::kString) return StringArray(value);
   if (value.dtype() == DType::kInt4 || value.dtype() == DType::kInt2) return MaskedArray(value);
   return SharingArray(value, is_read_only);
@@ -178,13 +184,14 @@ void DefineValues(nb::module_& module) {
   if (PyArray_ImportNumPyAPI() != 0) throw nb::python_error();
   nb::class_<Value>(module, "Value")
       .def_static("from_array", FromArray)
-      .def_static("from_dlpack", FromDLPack)
+      .def_static("from_dlpack", FromDLPack, nb::arg(), nb::arg().none())
       .def_static("from_strings", FromStrings)
       .def_static("from_items", FromItems)
       .def_static("empty_optional", EmptyOptional)
       .def("dtype", [](const Value& self) { return Name(self.tensor.dtype()); })
       .def("shape", [](const Value& self) { return ToList(self.tensor.dims()); })
-      .def("to_python", [](const Value& self) { return ToPython(self.tensor, self.is_read_only); })
+      .def("on_gpu", [](const Value& self) { return self.tensor.on_gpu(); })
+      .def("to_python", ToHostObject)
       .def("to_dlpack", ToDLPack);
   module.def("write_input_file", WriteInputFile);
 }

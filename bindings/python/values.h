@@ -32,7 +32,8 @@ absl::StatusOr<Tensor> ToTensor(nanobind::handle value);
 TensorMap ToTensors(const nanobind::dict& feed);
 
 // Returns an array, which shares the elements of numbers and keeps them alive. Strings become an
-// array of objects, a sequence a list, and an empty optional or an absent tensor None.
+// array of objects, a sequence a list, and an empty optional or an absent tensor None. A tensor on
+// a GPU becomes a Value.
 nanobind::object ToPython(const Tensor& value, bool is_read_only = false);
 nanobind::list ToPython(std::span<const Tensor> values);
 

@@ -23,5 +23,8 @@ inline constexpr std::string_view kNoGpu = "no_gpu";
 // with Unavailable, and says why, if Temper was built without CUDA, or if the libraries or the
 // driver are missing, or there is no GPU. Any thread may call this.
 absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda(int device = 0);
+// Waits for all work that the process has queued on that GPU, including that of other libraries.
+// For any other driver it does nothing.
+absl::Status WaitForCudaDevice(GpuDriver& driver);
 
 }  // namespace temper

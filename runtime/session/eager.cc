@@ -114,10 +114,20 @@ const TensorType& EagerTensor::type() const {
 }
 
 Future<Tensor> EagerTensor::Fetch() const {
+  return Copied([](const Tensor& value) { return value.Clone(); });
+}
+
+Future<Tensor> EagerTensor::FetchWhereItLies() const {
+  return Copied([](const Tensor& value) {
+    return value.on_gpu() ? CopyToGpu(value, *Gpu::Of(value.buffer())) : value.Clone();
+  });
+}
+
+Future<Tensor> EagerTensor::Copied(absl::StatusOr<Tensor> (*copy_of)(const Tensor&)) const {
   if (!present()) return Future<Tensor>(Invalid("the tensor is absent"));
   const auto copy = std::make_shared<Tensor>();
-  const auto work = [cell = cell_, copy](TaskContext&) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(*copy, cell->value.Clone());
+  const auto work = [cell = cell_, copy, copy_of](TaskContext&) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(*copy, copy_of(cell->value));
     return absl::OkStatus();
   };
   return {runtime_->engine().Submit({.reads = {cell_->resource}, .work = work}), copy};

@@ -35,6 +35,8 @@ class EagerTensor {
   // operators issued so far. It gives the error of any operator on which the value depends,
   // InvalidArgument for an absent tensor, or an error of Engine::Submit.
   Future<Tensor> Fetch() const;
+  // Does the same, but the copy of a value that lies on a GPU stays there.
+  Future<Tensor> FetchWhereItLies() const;
   // Fetches and waits.
   absl::StatusOr<Tensor> Read() const { return Fetch().Get(); }
 
@@ -50,6 +52,7 @@ class EagerTensor {
   struct Cell;
 
   EagerTensor(std::shared_ptr<Runtime> runtime, TensorType type);
+  Future<Tensor> Copied(absl::StatusOr<Tensor> (*copy_of)(const Tensor&)) const;
 
   std::shared_ptr<Runtime> runtime_;
   std::shared_ptr<Cell> cell_;

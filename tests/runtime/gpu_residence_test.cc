@@ -139,8 +139,11 @@ TEST_P(GpuResidence, EagerTensorsStayThere) {
   const EagerTensor x = eager->Upload(Tensor::From<float>({2}, {1, -2}).value()).value();
   EagerTensor y = x;
   for (int i = 0; i < 3; ++i) y = eager->Apply("Add", {y, x}).value();
+  const Tensor copy = y.FetchWhereItLies().Get().value();
+  EXPECT_TRUE(copy.on_gpu());
   EXPECT_THAT(y.Read()->data<float>(), ElementsAre(4, -8));
   EXPECT_THAT(Traffic(), ElementsAre(1, 1, 1));
+  EXPECT_THAT(copy.ToHost()->data<float>(), ElementsAre(4, -8));
 }
 
 TEST_P(GpuResidence, BranchesPassTheirValuesOnThere) {

@@ -10,14 +10,15 @@ from temper import _native
 from temper._errors import InvalidArgumentError
 from temper._future import Future
 from temper._runtime import Runtime, check_range
-from temper._values import CPU_DEVICE, DTYPES, Array, Tensor, to_native
+from temper._values import DTYPES, Array, Tensor, dlpack_device, to_native, with_gpu_tensor
 
 
 class EagerTensor:
     """A value that an operator may still be computing. An error shows when it is read."""
 
-    def __init__(self, native: _native.EagerTensor) -> None:
+    def __init__(self, native: _native.EagerTensor, runtime: Runtime) -> None:
         self._native = native
+        self._runtime = runtime
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -35,9 +36,14 @@ class EagerTensor:
         """Waits for such a copy."""
         return self.fetch().result()
 
+    def tensor(self) -> Tensor:
+        """Waits for a copy that lies where the value does, on the host or on the GPU."""
+        copy = with_gpu_tensor(self._native.fetch_where_it_lies().result(), self._runtime)
+        return copy if isinstance(copy, Tensor) else Tensor(copy)
+
     def snapshot(self) -> "EagerTensor":
         """Returns a value with the same elements, which later updates of this one do not reach."""
-        return EagerTensor(self._native.snapshot())
+        return EagerTensor(self._native.snapshot(), self._runtime)
 
     def __array__(self, dtype: np.dtype[Any] | None = None, copy: bool | None = None) -> Array:
         if copy is False:
@@ -50,7 +56,7 @@ class EagerTensor:
         return Tensor(self.numpy()).__dlpack__(**request)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return CPU_DEVICE
+        return dlpack_device(None)
 
     def __repr__(self) -> str:
         return f"<temper.EagerTensor {self._native.dtype()}{list(self.shape)}>"
@@ -84,11 +90,13 @@ class Eager:
     def __init__(self, runtime: Runtime | None = None, *, opset: int | None = None) -> None:
         """By default, `opset` is the latest that Temper supports."""
         check_range("opset", opset or 0, 31)
-        self._native = _native.Eager.create((runtime or Runtime())._native, opset)
+        self._runtime = runtime or Runtime()
+        self._native = _native.Eager.create(self._runtime._native, opset)
 
     def tensor(self, value: object) -> EagerTensor:
         """Copies an array, or anything else that a session takes as a tensor."""
-        return EagerTensor(self._native.upload(to_native(value)))
+        native = self._native.upload(to_native(value, runtime=self._runtime))
+        return EagerTensor(native, self._runtime)
 
     def apply(self, op: str, /, *inputs: object, **attributes: object) -> EagerTensor:
         """Issues an operator with one new output. None leaves out an optional input."""
@@ -108,7 +116,7 @@ class Eager:
             {name: _attribute(name, value) for name, value in (attributes or {}).items()},
             [None if output is None else output._native for output in outputs],
         )
-        return [EagerTensor(output) for output in issued]
+        return [EagerTensor(output, self._runtime) for output in issued]
 
     def __getattr__(self, op: str) -> Callable[..., EagerTensor]:
         if not op[:1].isupper():

@@ -1,12 +1,11 @@
 """Runtimes, and ONNX Runtime's names for their devices."""
 
-from typing import Literal, Self, TypeAlias
+from typing import Self
 
 from temper import _native
 from temper._errors import InvalidArgumentError, UnavailableError
 
-Device: TypeAlias = Literal["cpu", "cuda"]
-PROVIDERS: dict[Device, str] = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
+PROVIDERS = {"cuda": "CUDAExecutionProvider", "cpu": "CPUExecutionProvider"}
 
 
 def check_range(name: str, number: int, bits: int) -> None:
@@ -23,12 +22,12 @@ class Runtime:
     def __init__(
         self,
         *,
-        device: Device = "cpu",
+        device: str = "cpu",
         threads: int = 0,
         memory_limit: int = 0,
         seed: int | None = None,
     ) -> None:
-        """Starts the threads. Arrays go in and out on the host, whatever the device.
+        """Starts the threads. `device` is "cpu", "cuda", or "cuda:1" for the second GPU.
 
         With 0 `threads`, there is one for each available core. `memory_limit` bounds the bytes of
         weights, tensors and scratch memory, and 0 means most of what is free. `seed` is for the
@@ -39,10 +38,16 @@ class Runtime:
         check_range("seed", seed or 0, 64)
         self._native = _native.Runtime.create(device, threads, memory_limit, seed)
         self._device = device
+        self._gpu = None if device == "cpu" else int(device.partition(":")[2] or 0)
 
     @property
-    def device(self) -> Device:
+    def device(self) -> str:
         return self._device
+
+    @property
+    def gpu(self) -> int | None:
+        """The number of the GPU, or None on the CPU."""
+        return self._gpu
 
     @property
     def threads(self) -> int:

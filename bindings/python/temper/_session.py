@@ -11,8 +11,8 @@ from temper import _native
 from temper._errors import InvalidArgumentError, UnavailableError
 from temper._future import Future
 from temper._model import Model, NodeArg, describe, input_ports, load
-from temper._runtime import PROVIDERS, Device, Runtime
-from temper._values import Array, to_feed, to_native
+from temper._runtime import PROVIDERS, Runtime
+from temper._values import Array, to_feed, to_native, with_gpu_tensor
 
 Provider: TypeAlias = str | tuple[str, Mapping[str, object]]
 
@@ -47,10 +47,14 @@ def _runtime_for(providers: Sequence[Provider], threads: int) -> Runtime:
         if name not in devices:
             problems.append(f"Temper has no {name}")
             continue
-        if options:
-            warnings.warn(f"Temper ignores the options of {name}", stacklevel=3)
+        device, ignored = devices[name], set(options)
+        if device == "cuda" and "device_id" in options:
+            device = f"cuda:{options['device_id']}"
+            ignored.remove("device_id")
+        if ignored:
+            warnings.warn(f"Temper ignores the options {sorted(ignored)} of {name}", stacklevel=3)
         try:
-            runtime = Runtime(device=devices[name], threads=threads)
+            runtime = Runtime(device=device, threads=threads)
         except UnavailableError as error:
             problems.append(f"{name}: {error}")
             continue
@@ -70,15 +74,16 @@ class State:
     While one call or run uses a state, any other fails with the reason "state_in_use".
     """
 
-    def __init__(self, native: _native.State) -> None:
+    def __init__(self, native: _native.State, runtime: Runtime) -> None:
         self._native = native
+        self._runtime = runtime
 
     def __getitem__(self, name: str) -> Array | None:
         """Returns a copy of what the next run gets as that input, or None before it has a value."""
         return self._native.get(name)
 
     def __setitem__(self, name: str, value: object) -> None:
-        self._native.set(name, to_native(value))
+        self._native.set(name, to_native(value, runtime=self._runtime))
 
     def reset(self) -> None:
         """Takes away all values, so that the next run starts from zeros or from an empty past."""
@@ -94,7 +99,7 @@ class InferenceSession:
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
         *,
-        device: Device | None = None,
+        device: str | None = None,
         runtime: Runtime | None = None,
         state: Mapping[str, str] | Literal["past"] | None = None,
         kernels: Literal["tuned", "reference"] = "tuned",
@@ -135,17 +140,22 @@ class InferenceSession:
         *,
         state: State | None = None,
         timeout: float | None = None,
+        outputs_on_gpu: bool = False,
     ) -> list[Any]:
         """Returns the named outputs, or all. It releases the GIL, and Ctrl-C cancels it.
 
         The inputs are only read, and the outputs are the caller's own. A sequence is a list, and an
-        empty optional is None. After `timeout` seconds, the run stops before its next kernel.
+        empty optional is None. After `timeout` seconds, the run stops before its next kernel. With
+        `outputs_on_gpu`, each output that has numbers is a Tensor on the session's GPU.
         """
         if run_options is not None:
             raise InvalidArgumentError("Temper has no run_options; see `timeout` and `submit`")
         positions = self._positions(output_names) if output_names else None
-        feed = to_feed(input_feed, self._inputs)
-        outputs = self._native.run(feed, None if state is None else state._native, timeout)
+        feed = to_feed(input_feed, self._inputs, self._runtime)
+        native_state = None if state is None else state._native
+        outputs = self._native.run(feed, native_state, timeout, outputs_on_gpu)
+        if outputs_on_gpu:
+            outputs = [with_gpu_tensor(output, self._runtime) for output in outputs]
         return _select(positions, outputs)
 
     def submit(
@@ -158,7 +168,7 @@ class InferenceSession:
     ) -> Future[list[Any]]:
         """Starts such a run, and returns at once. Do not change the inputs until it is done."""
         positions = self._positions(output_names) if output_names else None
-        feed = to_feed(input_feed, self._inputs)
+        feed = to_feed(input_feed, self._inputs, self._runtime)
         native = self._native.submit(feed, None if state is None else state._native, timeout)
         return Future(native, partial(_select, positions))
 
@@ -173,7 +183,7 @@ class InferenceSession:
         return describe(self._native.outputs())
 
     def get_providers(self) -> list[str]:
-        return list(dict.fromkeys([PROVIDERS[self._runtime.device], PROVIDERS["cpu"]]))
+        return [PROVIDERS["cpu"]] if self._runtime.gpu is None else list(PROVIDERS.values())
 
     @property
     def runtime(self) -> Runtime:
@@ -182,11 +192,11 @@ class InferenceSession:
     @property
     def state(self) -> State:
         """The state that runs use unless they are given another."""
-        return State(self._native.state())
+        return State(self._native.state(), self._runtime)
 
     def new_state(self) -> State:
         """Returns a further state, for another sequence."""
-        return State(self._native.new_state())
+        return State(self._native.new_state(), self._runtime)
 
     def close(self) -> None:
         """Cancels the session's runs, refuses later ones, and frees the weights."""

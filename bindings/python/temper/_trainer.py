@@ -38,8 +38,9 @@ class Trainer:
             self._model if labels is None else _native.with_cross_entropy(self._model, labels)
         )
         self._inputs = input_ports(with_loss)
+        self._runtime = runtime or Runtime()
         self._native = _native.Trainer.create(
-            (runtime or Runtime())._native,
+            self._runtime._native,
             with_loss,
             optimizer,
             {name: float(value) for name, value in hyperparameters.items()},
@@ -49,7 +50,7 @@ class Trainer:
 
     def step(self, batch: Mapping[str, object]) -> float:
         """Updates the weights, and returns the batch's loss before that. It need not be finite."""
-        return self._native.step(to_feed(batch, self._inputs))
+        return self._native.step(to_feed(batch, self._inputs, self._runtime))
 
     @property
     def steps(self) -> int:

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from temper import _native
 from temper._errors import Error, InvalidArgumentError, UnsupportedError
+from temper._runtime import Runtime
 
 Array: TypeAlias = NDArray[Any]
 NativeValue: TypeAlias = Array | _native.Value
@@ -40,15 +41,19 @@ _native.set_dtypes(
 )
 _NUMERIC = frozenset(DTYPES.values()) - {DTYPES["string"]}
 _DLPACK_VERSION = (1, 3)
-CPU_DEVICE = (1, 0)  # As DLPack numbers it.
+_CPU, _CUDA = 1, 2  # As DLPack numbers the types of device.
 
 
 class Tensor:
     """A tensor that shares the elements of an array or of any object with `__dlpack__`.
 
     It passes them on to either, also for types such as bfloat16 that NumPy's own DLPack lacks.
-    Elements that are not dense and row-major are copied.
+    Elements that are not dense and row-major are copied. A tensor on a GPU comes only from Temper
+    itself, and passes on to CUDA's libraries through DLPack.
     """
+
+    _gpu: int | None = None
+    _is_exported = False
 
     def __init__(self, value: object) -> None:
         native = to_native(value)
@@ -64,11 +69,18 @@ class Tensor:
     def dtype(self) -> np.dtype[Any]:
         return DTYPES[self._native.dtype()]
 
+    @property
+    def device(self) -> str:
+        return "cpu" if self._gpu is None else f"cuda:{self._gpu}"
+
     def numpy(self) -> Array:
+        """Shares the elements, or copies them from the GPU."""
         array: Array = self._native.to_python()
         return array
 
     def __array__(self, dtype: np.dtype[Any] | None = None, copy: bool | None = None) -> Array:
+        if copy is False and self._gpu is not None:
+            raise ValueError("a tensor on a GPU can only be read through a copy")
         return np.array(self.numpy(), dtype=dtype, copy=copy)
 
     def __dlpack__(
@@ -79,24 +91,54 @@ class Tensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:  # noqa: ANN401
-        if stream is not None or (dl_device is not None and tuple(dl_device) != CPU_DEVICE):
-            raise BufferError("the tensor lies on the CPU, which has no streams")
-        source = Tensor(self.numpy().copy()) if copy else self
-        return source._native.to_dlpack(max_version is not None and max_version[0] >= 1)
+        device = self.__dlpack_device__()
+        wanted = device if dl_device is None else tuple(dl_device)
+        if wanted == (_CPU, 0) and stream is not None:
+            raise BufferError("the CPU has no streams")
+        if wanted == device and not copy:
+            source = self
+        elif wanted == (_CPU, 0) and copy is not False:
+            source = Tensor(self.numpy().copy())
+        else:
+            raise BufferError(
+                f"the tensor lies on {self.device}, and can be copied only to the CPU"
+            )
+        source._is_exported = True
+        is_versioned = max_version is not None and max_version[0] >= 1
+        return source._native.to_dlpack(is_versioned, source._gpu or 0)
 
     def __dlpack_device__(self) -> tuple[int, int]:
-        return CPU_DEVICE
+        return dlpack_device(self._gpu)
 
     def __repr__(self) -> str:
         return f"temper.Tensor({self.numpy()!r})"
 
 
-def _from_dlpack(value: Any) -> _native.Value:  # noqa: ANN401
+def dlpack_device(gpu: int | None) -> tuple[int, int]:
+    return (_CPU, 0) if gpu is None else (_CUDA, gpu)
+
+
+def with_gpu_tensor(output: object, runtime: Runtime) -> Any:  # noqa: ANN401
+    """Returns a Tensor for a result that lies on the runtime's GPU, and any other as it is."""
+    if not isinstance(output, _native.Value):
+        return output
+    tensor = Tensor(output)
+    tensor._gpu = runtime.gpu
+    return tensor
+
+
+def _from_dlpack(value: Any, runtime: Runtime | None) -> _native.Value:  # noqa: ANN401
+    kind, gpu = value.__dlpack_device__() if hasattr(value, "__dlpack_device__") else (_CPU, 0)
+    if kind == _CUDA and (runtime is None or runtime.gpu != gpu):
+        raise InvalidArgumentError(
+            f"the tensor lies on cuda:{gpu}, and only a session, an Eager or a trainer on that "
+            "device takes it; copy it to the CPU"
+        )
     try:
         capsule = value.__dlpack__(max_version=_DLPACK_VERSION)
     except TypeError:  # The protocol's way to tell a producer from before version 1.
         capsule = value.__dlpack__()
-    return _native.Value.from_dlpack(capsule)
+    return _native.Value.from_dlpack(capsule, runtime._native if runtime else None)
 
 
 def _encoded(text: object) -> bytes:
@@ -120,12 +162,20 @@ def _array_of_literal(value: object, dtype: np.dtype[Any] | None) -> Array:
     return converted
 
 
-def to_native(value: object, dtype: np.dtype[Any] | None = None) -> NativeValue:
-    """Converts one tensor. Only a value without a type of its own gets `dtype`."""
-    if isinstance(value, Tensor):
+def to_native(
+    value: object, dtype: np.dtype[Any] | None = None, runtime: Runtime | None = None
+) -> NativeValue:
+    """Converts one tensor. Only a value without a type of its own gets `dtype`.
+
+    A tensor on a GPU needs `runtime`. Dropping the result waits until Temper has read it.
+    """
+    if isinstance(value, _native.Value):
+        return value
+    # Another library may have queued work on a tensor that it has got, and DLPack waits for that.
+    if isinstance(value, Tensor) and (value._gpu is None or (runtime and not value._is_exported)):
         return value._native
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
-        return _from_dlpack(value)
+        return _from_dlpack(value, runtime)
     is_literal = type(value) in (bool, int, float, str, bytes, list, tuple)
     array = _array_of_literal(value, dtype) if is_literal else np.asarray(value)
     if array.dtype.kind in "OSUT":
@@ -138,20 +188,22 @@ def to_native(value: object, dtype: np.dtype[Any] | None = None) -> NativeValue:
     return array
 
 
-def _for_port(value: object, port: _native.Port | None) -> NativeValue:
+def _for_port(value: object, port: _native.Port | None, runtime: Runtime | None) -> NativeValue:
     if port is None:  # The runtime's error lists the inputs that there are.
-        return to_native(value)
+        return to_native(value, runtime=runtime)
     if value is None and port.is_optional():
         return _native.Value.empty_optional(port.dtype(), port.is_sequence())
     dtype = DTYPES[port.dtype()] if port.dtype() else None
     if port.is_sequence() and isinstance(value, list | tuple):
         return _native.Value.from_items(port.dtype(), [to_native(item, dtype) for item in value])
-    return to_native(value, dtype)
+    return to_native(value, dtype, runtime)
 
 
-def _named_input(name: str, value: object, ports: Mapping[str, _native.Port]) -> NativeValue:
+def _named_input(
+    name: str, value: object, ports: Mapping[str, _native.Port], runtime: Runtime | None
+) -> NativeValue:
     try:
-        return _for_port(value, ports.get(name))
+        return _for_port(value, ports.get(name), runtime)
     except Error as error:
         error.args = (f"input {name!r}: {error}",)
         raise
@@ -160,7 +212,7 @@ def _named_input(name: str, value: object, ports: Mapping[str, _native.Port]) ->
 
 
 def to_feed(
-    feed: Mapping[str, object], ports: Mapping[str, _native.Port]
+    feed: Mapping[str, object], ports: Mapping[str, _native.Port], runtime: Runtime | None = None
 ) -> dict[str, NativeValue]:
     """Converts the inputs of a run. An error names its input."""
     converted: dict[str, NativeValue] = {}
@@ -168,5 +220,5 @@ def to_feed(
         if type(value) is np.ndarray and value.dtype in _NUMERIC:
             converted[name] = value
         else:
-            converted[name] = _named_input(name, value, ports)
+            converted[name] = _named_input(name, value, ports, runtime)
     return converted

@@ -15,14 +15,14 @@ from onnx.backend import base
 
 from temper._errors import InvalidArgumentError, UnavailableError
 from temper._model import Model
-from temper._runtime import PROVIDERS, Device, get_available_providers
+from temper._runtime import PROVIDERS, get_available_providers
 from temper._session import InferenceSession
 from temper._values import DTYPES, Tensor
 
 __all__ = ["Backend", "BackendRep", "prepare", "run_model", "run_node", "supports_device"]
 
 # Temper uses only the first GPU that is visible.
-_DEVICES: dict[str, Device] = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
+_DEVICES = {"CPU": "cpu", "CPU:0": "cpu", "CUDA": "cuda", "CUDA:0": "cuda"}
 
 
 class BackendRep(base.BackendRep):

@@ -16,6 +16,7 @@ constexpr const char* kModule = "libtemper_cuda.so";
   X(cudaGetLastError)               \
   X(cudaGetDeviceCount)             \
   X(cudaDriverGetVersion)           \
+  X(cudaDeviceSynchronize)          \
   X(cudaMemGetInfo)                 \
   X(cudaMalloc)                     \
   X(cudaFree)                       \
@@ -139,6 +140,8 @@ class CudaDriver final : public GpuDriver {
     return CudaLibraries::Create(api, streams, threading);
   }
 
+  absl::Status SynchronizeDevice() const { return TEMPER_CUDA_CALL(cudaDeviceSynchronize); }
+
  private:
   absl::Status OnDevice(const char* function, absl::FunctionRef<cudaError_t()> call) const {
     const DeviceScope device(api_);
@@ -184,6 +187,11 @@ absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda(int device) {
     return Invalid("there is no GPU ", device, "; expected 0 to ", devices - 1);
   table.device = device;
   return std::make_shared<CudaDriver>(std::move(library), table);
+}
+
+absl::Status WaitForCudaDevice(GpuDriver& driver) {
+  const auto* const cuda = dynamic_cast<const CudaDriver*>(&driver);
+  return cuda != nullptr ? cuda->SynchronizeDevice() : absl::OkStatus();
 }
 
 }  // namespace temper

@@ -11,4 +11,6 @@ absl::StatusOr<std::shared_ptr<GpuDriver>> OpenCuda(int /*device*/) {
       reasons::kNoGpu);
 }
 
+absl::Status WaitForCudaDevice(GpuDriver& /*driver*/) { return absl::OkStatus(); }
+
 }  // namespace temper

@@ -5,6 +5,7 @@
 #include "absl/cleanup/cleanup.h"
 
 #include "runtime/gpu/gpu.h"
+#include "runtime/session/eager.h"
 
 namespace temper {
 namespace {
@@ -49,12 +50,21 @@ absl::StatusOr<Tensor> AsLateView(const Runtime& runtime, const Tensor& tensor) 
   return on_gpu.View(tensor.dims(), 1);
 }
 
+absl::StatusOr<Tensor> ThroughEagerMode(const std::shared_ptr<Runtime>& runtime,
+                                        const Tensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(const auto eager, Eager::Create(runtime));
+  ABSL_ASSIGN_OR_RETURN(const EagerTensor uploaded, eager->Upload(tensor));
+  return uploaded.FetchWhereItLies().Get();
+}
+
 }  // namespace
 
-absl::StatusOr<Tensor> PlaceAnywhere(const Runtime& runtime, const Tensor& tensor, Random& random) {
-  if (runtime.gpu() == nullptr || random.OneIn(4)) return tensor;
-  if (tensor.type().empty() || random.OneIn(2)) return runtime.ToGpu(tensor);
-  return random.OneIn(2) ? LendToGpu(runtime, tensor) : AsLateView(runtime, tensor);
+absl::StatusOr<Tensor> PlaceAnywhere(const std::shared_ptr<Runtime>& runtime, const Tensor& tensor,
+                                     Random& random) {
+  if (runtime->gpu() == nullptr || random.OneIn(4)) return tensor;
+  if (tensor.type().empty() || random.OneIn(2)) return runtime->ToGpu(tensor);
+  if (random.OneIn(2)) return LendToGpu(*runtime, tensor);
+  return random.OneIn(2) ? ThroughEagerMode(runtime, tensor) : AsLateView(*runtime, tensor);
 }
 
 absl::StatusOr<Tensor> ReadAnyhow(const Runtime& runtime, const Tensor& tensor, Random& random) {

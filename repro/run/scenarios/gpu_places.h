@@ -9,8 +9,9 @@
 namespace temper {
 
 // Returns the tensor itself, or a copy on the GPU: in the runtime's memory, as a view that is not
-// aligned, or in memory that the program lends. Without a GPU it draws nothing.
-absl::StatusOr<Tensor> PlaceAnywhere(const Runtime& runtime, const Tensor& tensor, Random& random);
+// aligned, in memory that the program lends, or from eager mode. Without a GPU it draws nothing.
+absl::StatusOr<Tensor> PlaceAnywhere(const std::shared_ptr<Runtime>& runtime, const Tensor& tensor,
+                                     Random& random);
 
 // Returns the elements on the host. The runtime or the program fetches those on the GPU.
 absl::StatusOr<Tensor> ReadAnyhow(const Runtime& runtime, const Tensor& tensor, Random& random);

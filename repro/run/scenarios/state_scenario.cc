@@ -272,7 +272,7 @@ class StateScenario : Scenario {
     }
     for (TensorMap* const tensors : {&given, &options.outputs}) {
       for (auto& [name, tensor] : *tensors) {
-        absl::StatusOr<Tensor> placed = PlaceAnywhere(*runtime_, tensor, random_);
+        absl::StatusOr<Tensor> placed = PlaceAnywhere(runtime_, tensor, random_);
         if (!Succeeded(placed.status(), "copy to the GPU")) return;
         tensor = *std::move(placed);
       }
@@ -304,7 +304,7 @@ class StateScenario : Scenario {
     const int64_t length = random_.OneOf({0, 1, 2, 5});
     for (const StatePair& pair : model_.pairs()) {
       Tensor value = model_.DrawState(pair.input, current().batch, length, random_);
-      const absl::StatusOr<Tensor> placed = PlaceAnywhere(*runtime_, value, random_);
+      const absl::StatusOr<Tensor> placed = PlaceAnywhere(runtime_, value, random_);
       if (!Succeeded(placed.ok() ? current().state->Set(pair.input, *placed) : placed.status(),
                      "set")) {
         ExpectState(current());
