@@ -98,10 +98,10 @@ class Wheel(InFreshEnvironment):
         self.call("make", "wheel", f"PYTHON={PYTHON}", cwd=ROOT, env=USERS)
         self.wheel = max(ROOT.glob("build/dist/*.whl"), key=os.path.getmtime)
 
-    def check_each_order(self, programs, modules):
+    def check_each_order(self, programs, modules, **variables):
         for order in itertools.permutations(["temper", "onnx", *modules]):
             script = f"import {', '.join(order)}{USE_ALL}"
-            run = self.call(programs / "python", "-c", script, env={"PATH": str(programs)})
+            run = self.call(programs / "python", "-c", script, env=variables)
             self.assertEqual(run.stdout, "refused\n")
 
     def test_runs_alone_and_beside_other_libraries(self):
@@ -116,7 +116,9 @@ class Wheel(InFreshEnvironment):
                 self.skipTest("it needs Python 3.11, and the environment of `make bindings-bench`")
             flags = ["--clear", "--system-site-packages"]
             programs = self.install(self.wheel, python=TORCH, flags=flags)
-            self.check_each_order(programs, ["onnxruntime", "torch"])
+            # Even without Temper, conda-forge's packages do not load after the system's libstdc++.
+            libraries = str(TORCH.parent.parent / "lib")
+            self.check_each_order(programs, ["onnxruntime", "torch"], LD_LIBRARY_PATH=libraries)
 
 
 class GitUrl(InScratchClone, InFreshEnvironment):
