@@ -30,10 +30,10 @@
   }                                                                                              \
   extern "C" void temper_##name(const ElementOperands* operands, const void* params,             \
                                 void* stream) {                                                  \
-    /* Fixed: only a real GPU has a grid, and this one fills any. */                             \
     const int threads = operands->lanes == 1 ? 256 : operands->lanes;                            \
-    const dim3 blocks(                                                                           \
-        std::min<int64_t>((operands->count * operands->lanes - 1) / threads + 1, 1 << 20));      \
+    const int64_t needed = (operands->count * operands->lanes - 1) / threads + 1;                \
+    /* Fixed: only a real GPU has a grid, and this one fills any. */                             \
+    const dim3 blocks(std::min<int64_t>(needed, 1 << 20));                                       \
     const auto queue = static_cast<cudaStream_t>(stream);                                        \
     name##OnGpu<<<blocks, threads, 0, queue>>>(*operands, *static_cast<const Params*>(params));  \
   }
