@@ -241,8 +241,10 @@ TEST_P(BackwardOnGpu, RunsOnTheVendorsKernels) {
     ASSERT_THAT(
         Session::Compile(runtime, graph).value()->Run(CaseData({}, {}).Inputs({}, {graph}).value()),
         IsOk());
-    for (const char* op : {"ConvTranspose ", "temper.ConvBackward ", "temper.AveragePoolBackward "})
+    for (const char* op : {"ConvTranspose ", "temper.ConvBackward "})
       EXPECT_THAT(log->launches, ::testing::Contains(op + vendor));
+    EXPECT_THAT(log->launches, ::testing::Contains("temper.AveragePoolBackward " +
+                                                   (vendor == "cudnn" ? "gpu" : vendor)));
     for (const char* op : {"temper.BatchNormBackward ", "temper.MaxPoolBackward "})
       EXPECT_THAT(log->launches,
                   ::testing::Contains(op + std::string(vendor == "cudnn" ? "gpu" : "highway")));
