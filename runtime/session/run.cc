@@ -50,10 +50,12 @@ bool SuitsKernels(const Tensor& tensor, const Executable& executable) {
 absl::Status AdmitInputs(const Executable& executable, std::span<Tensor> inputs) {
   for (Tensor& input : inputs) {
     if (SuitsKernels(input, executable)) continue;
-    Gpu* const gpu = executable.compilation().shared_environment->gpu.get();
+    const SharedEnvironment& shared = *executable.compilation().shared_environment;
+    Gpu* const gpu = shared.gpu.get();
     const bool stays =
         Gpu::Of(input.buffer()) == gpu && executable.compilation().kernels == KernelTier::kTuned;
-    ABSL_ASSIGN_OR_RETURN(input, stays ? CopyToGpu(input, *gpu) : input.ToHost());
+    ABSL_ASSIGN_OR_RETURN(input,
+                          stays ? CopyToGpu(input, *gpu) : input.ToHost(shared.allocator.get()));
   }
   return absl::OkStatus();
 }
@@ -151,9 +153,9 @@ class Run {
     bool is_own = false;  // No input, constant or other slot of this kind has its elements.
   };
 
-  static absl::Status MoveToHost(Tensor& tensor) {
+  absl::Status MoveToHost(Tensor& tensor) const {
     if (!tensor.on_gpu()) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(tensor, tensor.ToHost());
+    ABSL_ASSIGN_OR_RETURN(tensor, tensor.ToHost(&environment_.allocator));
     return absl::OkStatus();
   }
 

@@ -54,7 +54,8 @@ absl::Status SegmentPlanner::MakeKey(std::span<Tensor> inputs, std::string& key)
       continue;
     }
     if (inputs[i].on_gpu()) {
-      ABSL_ASSIGN_OR_RETURN(inputs[i], inputs[i].ToHost());
+      ABSL_ASSIGN_OR_RETURN(inputs[i],
+                            inputs[i].ToHost(compilation_->shared_environment->allocator.get()));
     }
     key += AsText(inputs[i].bytes());
   }

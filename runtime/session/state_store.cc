@@ -20,7 +20,7 @@ absl::Status InUse() {
 
 // Returns a copy on the host.
 absl::StatusOr<Tensor> Transposed(const Tensor& source, const Dims& order, Allocator* allocator) {
-  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, source.ToHost());
+  ABSL_ASSIGN_OR_RETURN(const Tensor tensor, source.ToHost(allocator));
   const Dims source_strides = RowMajorStrides(tensor.dims());
   Dims dims, strides;
   for (const int64_t axis : order) {

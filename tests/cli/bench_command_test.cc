@@ -14,7 +14,9 @@ TEST_F(Cli, BenchShowsWhereEachNodeRuns) {
   const Json report = TemperJson({"bench", model_, "--runs", "2", "--device", "simgpu"}, 0);
   std::vector<std::string> devices;
   for (const Json& node : report["nodes"]) devices.push_back(node["device"]);
-  EXPECT_THAT(devices, ElementsAre("to gpu", "gpu", "to cpu"));
+  EXPECT_THAT(devices, ElementsAre("to gpu", "gpu"));
+  for (const char* count : {"uploads", "downloads", "host_waits"})
+    EXPECT_EQ(report["gpu"][count], 1) << count;
   EXPECT_GT(report["gpu_peak_bytes"], 0);
 }
 
