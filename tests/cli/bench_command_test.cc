@@ -15,7 +15,7 @@ TEST_F(Cli, BenchShowsWhereEachNodeRuns) {
   std::vector<std::string> devices;
   for (const Json& node : report["nodes"]) devices.push_back(node["device"]);
   EXPECT_THAT(devices, ElementsAre("to gpu", "gpu"));
-  for (const char* count : {"uploads", "downloads", "host_waits"})
+  for (const char* count : {"uploads", "downloads", "waits"})
     EXPECT_EQ(report["gpu"][count], 1) << count;
   EXPECT_GT(report["gpu_peak_bytes"], 0);
 }
