@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/container/flat_hash_map.h"
 
 #include "runtime/gpu/transfers.h"
 #include "runtime/op/composite.h"
@@ -153,9 +154,22 @@ class Run {
     bool is_own = false;  // No input, constant or other slot of this kind has its elements.
   };
 
-  absl::Status MoveToHost(Tensor& tensor) const {
-    if (!tensor.on_gpu()) return absl::OkStatus();
-    ABSL_ASSIGN_OR_RETURN(tensor, tensor.ToHost(&environment_.allocator));
+  // Fetches the tensors at the positions that `is_needed` chooses. Those that share their elements
+  // on the GPU also share them on the host.
+  absl::Status MoveToHost(std::span<Tensor> tensors,
+                          absl::FunctionRef<bool(size_t)> is_needed) const {
+    if (environment_.gpu == nullptr) return absl::OkStatus();
+    absl::flat_hash_map<std::pair<const std::byte*, size_t>, Buffer> copies;
+    for (size_t i = 0; i < tensors.size(); ++i) {
+      Tensor& tensor = tensors[i];
+      if (!tensor.on_gpu() || !is_needed(i)) continue;
+      Buffer& copy = copies[{tensor.buffer().data.get(), tensor.buffer().size}];
+      if (copy.data == nullptr) {
+        ABSL_ASSIGN_OR_RETURN(const Tensor on_host, tensor.ToHost(&environment_.allocator));
+        copy = on_host.buffer();
+      }
+      tensor = Tensor(tensor.type(), copy);
+    }
     return absl::OkStatus();
   }
 
@@ -188,10 +202,9 @@ class Run {
     for (const SlotRead& read : segment_->inputs) inputs.push_back(Read(read));
     ABSL_ASSIGN_OR_RETURN(std::shared_ptr<const SegmentPlan> plan, PlanFor(planner, inputs));
     plan_ = plan.get();
-    for (size_t i = 0; environment_.gpu != nullptr && i < inputs.size(); ++i) {
-      if (plan_->read_on_host[plan_->graph.inputs[i].value])
-        ABSL_RETURN_IF_ERROR(MoveToHost(inputs[i]));
-    }
+    ABSL_RETURN_IF_ERROR(MoveToHost(inputs, [&](size_t i) -> bool {
+      return plan_->read_on_host[plan_->graph.inputs[i].value];
+    }));
     ABSL_ASSIGN_OR_RETURN(frame_,
                           Frame::Make(std::move(plan), std::move(inputs), environment_.allocator));
     for (size_t i = 0; !destinations_.empty() && Rest() == nullptr && i < segment_->outputs.size();
@@ -230,9 +243,9 @@ class Run {
       if (node.inputs[i] == kNoValue) continue;
       inputs[i] = call.inputs[i].slot != kNoSlot ? Read(call.inputs[i])
                                                  : call.graph.values[node.inputs[i]].constant;
-      // Only the subgraphs read the captured values.
-      if (i < node.own_inputs()) ABSL_RETURN_IF_ERROR(MoveToHost(inputs[i]));
     }
+    // Only the subgraphs read the captured values.
+    ABSL_RETURN_IF_ERROR(MoveToHost(inputs, [&](size_t i) { return i < node.own_inputs(); }));
     const LazySubgraph* source = nullptr;
     std::shared_ptr<const Executable> subgraph;
     std::optional<Run> inner;
@@ -252,8 +265,7 @@ class Run {
       ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> results,
                             inner->RunNested(std::move(given), context));
       // If passes its branch's results on unread.
-      for (size_t i = 0; i < results.size() && node.op != "If"; ++i)
-        ABSL_RETURN_IF_ERROR(MoveToHost(results[i]));
+      ABSL_RETURN_IF_ERROR(MoveToHost(results, [&](size_t) { return node.op != "If"; }));
       return results;
     };
     ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs,

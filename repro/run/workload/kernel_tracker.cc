@@ -86,6 +86,10 @@ class KernelTracker final : public KernelObserver {
  private:
   // A value of a plan in one run. Two runs in flight have different addresses for it.
   using Place = std::pair<ValueId, const std::byte*>;
+  struct Computed {
+    JobRecord* job = nullptr;
+    std::weak_ptr<std::byte> on_gpu;  // Empty on the host.
+  };
 
   // Makes the oldest callback that is due. The others wait for a later kernel.
   void CallBack(bool at_prepare) {
@@ -127,7 +131,10 @@ class KernelTracker final : public KernelObserver {
     if (found == plan->second.end() || call.graph.values[id].constant.present() ||
         std::ranges::count(call.graph.inputs, id, &Port::value) > 0)
       return nullptr;
-    return found->second;
+    // Nor does one write an upload of what lies on the GPU already, perhaps in an older run's
+    // block.
+    if (call.inputs[index].on_gpu() && found->second.on_gpu.expired()) return nullptr;
+    return found->second.job;
   }
 
   JobRecord* RunOf(const KernelCall& call) {
@@ -145,14 +152,15 @@ class KernelTracker final : public KernelObserver {
       for (size_t source = 0; source < call.inputs.size(); ++source) {
         if (call.inputs[source].buffer().data.get() == data) owner = RunOfInput(call, source);
       }
-      computed_[&call.graph][{call.node.outputs[i], data}] = owner;
+      computed_[&call.graph][{call.node.outputs[i], data}] = {
+          owner, call.outputs[i].on_gpu() ? call.outputs[i].buffer().data : nullptr};
     }
   }
 
   const std::shared_ptr<KernelObserver> inner_;
   EngineWatch& watch_;
   RuntimeRecord& runtime_;
-  std::map<const Graph*, std::map<Place, JobRecord*>> computed_;
+  std::map<const Graph*, std::map<Place, Computed>> computed_;
 };
 
 }  // namespace
