@@ -25,7 +25,7 @@ class Descriptor {
   template <typename T>
   Descriptor& Set(cudnnBackendAttributeName_t name, cudnnBackendAttributeType_t type,
                   const T& value) {
-    return SetArray(name, type, 1, &value);
+    return SetArray(name, type, 1, static_cast<const void*>(&value));
   }
   Descriptor& Set(cudnnBackendAttributeName_t name, std::span<const int64_t> values) {
     return SetArray(name, CUDNN_TYPE_INT64, std::ssize(values), values.data());
