@@ -21,6 +21,9 @@ void StayLoaded() {
 absl::Status LoadCudnn(VendorApi& table) {
   const VendorScope scope;
   StayLoaded();
+  // cuDNN loads and unloads NVRTC, which leaks 71 KiB each time unless it stays loaded. cuDNN also
+  // works without it.
+  const SharedLibrary nvrtc(absl::StrCat("libnvrtc.so.", CUDART_VERSION / 1000));
   SharedLibrary library(absl::StrCat("libcudnn.so.", CUDNN_MAJOR));
   TEMPER_CUDNN_FUNCTIONS(TEMPER_FIND_FUNCTION)
   return library.status();
