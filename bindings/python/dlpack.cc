@@ -86,8 +86,11 @@ absl::StatusOr<Tensor> BorrowOnGpu(const Runtime& runtime, const TensorType& typ
   if (type.empty()) return Tensor::Allocate(type);
   if (!IsDense(type, byte_strides))
     return Unsupported("a tensor on a GPU must be dense and row-major; make it contiguous");
-  ABSL_RETURN_IF_ERROR(WithoutGil([&] { return WaitForCudaDevice(runtime.gpu()->driver()); }));
-  return runtime.BorrowGpuMemory(type, {{loan, const_cast<std::byte*>(data)}, type.bytes()});
+  ABSL_ASSIGN_OR_RETURN(
+      Tensor tensor,
+      runtime.BorrowGpuMemory(type, {{loan, const_cast<std::byte*>(data)}, type.bytes()}));
+  ABSL_RETURN_IF_ERROR(WithoutGil([&] { return WaitForAllUsers(tensor); }));
+  return tensor;
 }
 
 template <typename Managed>
@@ -119,7 +122,7 @@ template <typename Managed>
 struct Exported {
   ~Exported() {
     // The consumer's work may still be queued, and the pool would hand the memory out again.
-    if (tensor.on_gpu()) WaitForCudaDevice(Gpu::Of(tensor.buffer())->driver()).IgnoreError();
+    if (tensor.on_gpu()) WaitForAllUsers(tensor).IgnoreError();
   }
 
   Managed managed;
@@ -159,6 +162,12 @@ nb::object Produce(const Value& value, DLDataTypeCode code, int gpu) {
 
 }  // namespace
 
+absl::Status WaitForAllUsers(const Tensor& on_gpu) {
+  // This also keeps a forked child from calling the driver.
+  ABSL_RETURN_IF_ERROR(on_gpu.WaitForGpu());
+  return WaitForCudaDevice(Gpu::Of(on_gpu.buffer())->driver());
+}
+
 Value FromDLPack(nb::handle capsule, const RuntimeHandle* runtime) {
   const GiveBackOnReturn give_back;
   const Runtime* const borrower = runtime != nullptr ? runtime->get().get() : nullptr;
@@ -179,7 +188,8 @@ nb::object ToDLPack(const Value& value, bool is_versioned, int gpu) {
   const auto* const known = std::ranges::find(kDLPackTypes, type.dtype(), &DLPackType::dtype);
   if (known == kDLPackTypes.end() || !type.is_numeric())
     throw nb::buffer_error(absl::StrCat(type.ToString(), " cannot pass through DLPack").c_str());
-  if (value.tensor.on_gpu()) RaiseIfError(WithoutGil([&] { return value.tensor.WaitForGpu(); }));
+  if (value.tensor.on_gpu())
+    RaiseIfError(WithoutGil([&] { return WaitForAllUsers(value.tensor); }));
   if (is_versioned) return Produce<DLManagedTensorVersioned>(value, known->code, gpu);
   if (value.is_read_only)
     throw nb::buffer_error("the tensor is read-only, which only DLPack 1.0 and later can state");

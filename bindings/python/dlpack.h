@@ -11,6 +11,9 @@
 // only after the host has waited for its last owner's work.
 namespace temper::python {
 
+// Waits for the work of Temper and of all other libraries on the tensor's GPU. It needs no GIL.
+absl::Status WaitForAllUsers(const Tensor& on_gpu);
+
 // Consumes what an object's __dlpack__ has returned, in either version. See BorrowOrCopy. A capsule
 // that is refused stays its producer's. A tensor on a GPU needs `runtime`, which the caller has
 // checked to be on that GPU.

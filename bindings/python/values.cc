@@ -116,6 +116,7 @@ Value EmptyOptional(std::string_view dtype, bool of_sequence) {
 
 nb::object ToHostObject(const Value& value) {
   if (!value.tensor.on_gpu()) return ToPython(value.tensor, value.is_read_only);
+  RaiseIfError(WithoutGil([&] { return WaitForAllUsers(value.tensor); }));
   return ToPython(ValueOrRaise(WithoutGil([&] { return value.tensor.ToHost(); })));
 }
 
@@ -128,6 +129,11 @@ void WriteInputFile(const nb::bytes& path, const Port& port, nb::handle value) {
 }
 
 }  // namespace
+
+Value::~Value() {
+  // Dropping borrowed memory waits for the GPU's work on it.
+  if (tensor.on_gpu()) WithoutGil([&] { tensor = Tensor(); });
+}
 
 void SetDTypes(const nb::list& dtypes) {
   for (const nb::handle pair : dtypes) {

@@ -17,6 +17,9 @@ namespace temper::python {
 struct Value {
   explicit Value(Tensor held, bool read_only = false)
       : tensor(std::move(held)), is_read_only(read_only) {}
+  Value(Value&&) noexcept = default;
+  Value& operator=(Value&&) = delete;
+  ~Value();
 
   GiveBackOnReturn give_back;
   Tensor tensor;

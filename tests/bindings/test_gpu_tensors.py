@@ -65,6 +65,13 @@ def test_a_consumers_change_reaches_the_next_run(session):
     delay()
     shared += 1
     assert (double(session, y).numpy() == 6).all()
+    delay()
+    shared += 1
+    assert (y.numpy() == 4).all()
+
+
+def test_an_empty_output_is_a_tensor_too(session):
+    assert double(session, torch.ones(0, device="cuda")).numpy().shape == (0,)
 
 
 def test_state_eager_operators_and_a_trainer_take_one():

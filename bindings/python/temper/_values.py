@@ -119,7 +119,9 @@ def dlpack_device(gpu: int | None) -> tuple[int, int]:
 
 
 def with_gpu_tensor(output: object, runtime: Runtime) -> Any:  # noqa: ANN401
-    """Returns a Tensor for a result that lies on the runtime's GPU, and any other as it is."""
+    """Returns a Tensor for a result of numbers, and any other as it is."""
+    if isinstance(output, np.ndarray) and output.dtype in _NUMERIC:
+        return Tensor(output)
     if not isinstance(output, _native.Value):
         return output
     tensor = Tensor(output)
@@ -132,7 +134,7 @@ def _from_dlpack(value: Any, runtime: Runtime | None) -> _native.Value:  # noqa:
     if kind == _CUDA and (runtime is None or runtime.gpu != gpu):
         raise InvalidArgumentError(
             f"the tensor lies on cuda:{gpu}, and only a session, an Eager or a trainer on that "
-            "device takes it; copy it to the CPU"
+            "device takes it, and not in a sequence or an attribute; copy it to the CPU"
         )
     try:
         capsule = value.__dlpack__(max_version=_DLPACK_VERSION)
@@ -172,7 +174,9 @@ def to_native(
     if isinstance(value, _native.Value):
         return value
     # Another library may have queued work on a tensor that it has got, and DLPack waits for that.
-    if isinstance(value, Tensor) and (value._gpu is None or (runtime and not value._is_exported)):
+    if isinstance(value, Tensor) and (
+        value._gpu is None or (runtime and runtime.gpu == value._gpu and not value._is_exported)
+    ):
         return value._native
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return _from_dlpack(value, runtime)
