@@ -38,13 +38,13 @@ absl::Status MoveLargeTensors(ByName<CaseTensor>& data, const AnonymousFile& ten
 absl::Status CheckWiring(Graph model) { return SortNodes(model); }
 
 // An exporter may declare the output sizes that it traced, although they follow from open inputs.
-// Such a declaration says nothing about other inputs. ONNX's inference still checks every shape.
+// Such a declaration says nothing about other inputs, and after a Loop even its rank may be wrong.
+// ONNX's inference still checks every shape.
 void OpenOutputs(Graph& model) {
   const auto is_fixed = [](const Port& input) { return input.declared->FixedDims().has_value(); };
   if (std::ranges::all_of(model.inputs, is_fixed)) return;
   for (Port& output : model.outputs) {
-    if (!output.declared || !output.declared->dims) continue;
-    for (DeclaredDim& dim : *output.declared->dims) dim.size = -1;
+    if (output.declared) output.declared->dims.reset();
   }
 }
 

@@ -166,6 +166,13 @@ TEST(CaseOfModel, KeepsLargeWeightsInFilesThatTravelWithTheCase) {
   EXPECT_THAT(c.graphs.at("model").data.at("w").Stored(), IsOkAndHolds(weights));
 }
 
+TEST(CaseOfModel, DoesNotHoldTheRuntimeToAnExportersWrongRank) {
+  const Graph model = ParseGraph("g (float[N] x) => (float[A,B] y) { y = Relu (x) }");
+  const MadeInputs inputs{{{"x", {TensorType::Make(DType::kFloat32, {3}).value()}}}};
+  CaseRunner runner(BuiltinRegistry());
+  ExpectSilence(runner, CaseOfModel(model, inputs, AnonymousFile::Create().value()).value());
+}
+
 TEST(Triage, MovesAFailureThatNeedsNoTsanToAsan) {
   const Case wrong = GraphCase("g (float[1] x) => (float[1] y) { y = Relu (x) }", R"(
     threads = [{ steps = [{ do = "run", graph = "g", expect.y.values = [-1] }] }])");
