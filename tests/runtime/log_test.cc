@@ -3,6 +3,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <atomic>
+#include <stop_token>
 #include <thread>
 
 #include "absl/log/log_entry.h"
@@ -91,12 +93,17 @@ TEST_F(VerboseLog, IsSilentOnceSwitchedOff) {
 }
 
 TEST_F(VerboseLog, WorksInAChildThatWasForkedWhileOtherThreadsWrote) {
-  constexpr int kLines = 20;
-  const auto write = [] {
-    for (int i = 0; i < kLines; ++i) LogVerbose("from a thread");
+  std::atomic<size_t> written = 0;
+  // The writers outlive the fork, so that it always meets them at work.
+  const auto write = [&](const std::stop_token& stop) {
+    for (; !stop.stop_requested(); std::this_thread::yield()) {
+      LogVerbose("from a thread");
+      ++written;
+    }
   };
   {
     const std::jthread first(write), second(write);
+    while (written < 4) std::this_thread::yield();
     const pid_t child = fork();
     if (child == 0) {
       LogVerbose("from the child");
@@ -106,7 +113,7 @@ TEST_F(VerboseLog, WorksInAChildThatWasForkedWhileOtherThreadsWrote) {
     ASSERT_EQ(waitpid(child, &status, 0), child);
     EXPECT_EQ(status, 0);
   }
-  EXPECT_EQ(lines_.size(), 2 * kLines);
+  EXPECT_EQ(lines_.size(), written);
 }
 
 }  // namespace
