@@ -41,7 +41,7 @@ bool AddSurveyedNode(GraphEditor& editor, const Generator& generator) {
   for (int attempt = 0; attempt < 20 && !editor.Accepts(generator, type); ++attempt)
     type = type.With(random.Pick(kAllDTypes));
   const FillRule rule =
-      random.OneOf({kUniform, kUniform, kUniform, kTies, kTies, kOffset, kWide, kSpecial});
+      random.OneOf({kUniform, kUniform, kUniform, kTies, kTies, kOffset, kWide, kVast, kSpecial});
   return editor.Accepts(generator, type) && TryEdit(editor, [&](GraphEditor& trial) {
            return trial.Append(generator.op, trial.AddInput(type, false, rule)) != kNoValue;
          });

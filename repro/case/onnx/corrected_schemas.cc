@@ -130,6 +130,15 @@ Correction CorrectionFor(std::string_view op) {
   return nullptr;
 }
 
+bool LacksARequiredType(const onnx::OpSchema& schema, const onnx::InferenceContext& node) {
+  for (size_t input = 0; input < node.getNumInputs(); ++input) {
+    const auto& formal = schema.inputs()[std::min(input, schema.inputs().size() - 1)];
+    if (formal.GetOption() != onnx::OpSchema::Optional && node.getInputType(input) == nullptr)
+      return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 const onnx::OpSchema* CorrectedSchemas::GetSchema(const std::string& op, int opset,
@@ -141,14 +150,16 @@ const onnx::OpSchema* CorrectedSchemas::GetSchema(const std::string& op, int ops
   const onnx::OpSchema* schema =
       onnx::OpSchemaRegistry::Schema(op, has_ceil_mode ? std::max(opset, 22) : opset, domain);
   const Correction correct = CorrectionFor(op);
-  if (schema == nullptr || correct == nullptr || !schema->has_type_and_shape_inference_function())
+  if (schema == nullptr || (correct == nullptr && !has_untyped_values_) ||
+      !schema->has_type_and_shape_inference_function())
     return schema;
 
   const auto [entry, is_new] = corrected_.try_emplace(schema, *schema);
   if (is_new) {
     entry->second.TypeAndShapeInferenceFunction([schema, correct](onnx::InferenceContext& node) {
+      if (LacksARequiredType(*schema, node)) return;
       schema->GetTypeAndShapeInferenceFunction()(node);
-      for (size_t output = 0; output < node.getNumOutputs(); ++output) {
+      for (size_t output = 0; correct != nullptr && output < node.getNumOutputs(); ++output) {
         if (node.getOutputType(output)->tensor_type().has_shape())
           correct(node, *onnx::getOutputShape(node, output));
       }

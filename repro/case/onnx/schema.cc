@@ -76,13 +76,14 @@ absl::StatusOr<InferredTypes> InferWithOnnx(const Graph& graph) {
   auto& model = *google::protobuf::Arena::Create<onnx::ModelProto>(&arena);
   GraphToProto(graph, model);
   model.mutable_graph()->clear_output();
-  const CorrectedSchemas schemas;
+  const bool is_strict = AllHaveInference(graph);
+  const CorrectedSchemas schemas(/*has_untyped_values=*/!is_strict);
   try {
     onnx::checker::check_model(model);
     onnx::shape_inference::InferShapes(
         model, &schemas,
         onnx::ShapeInferenceOptions(/*check_type_val=*/true,
-                                    /*strict_mode_val=*/AllHaveInference(graph) ? 1 : 0));
+                                    /*strict_mode_val=*/is_strict ? 1 : 0));
   } catch (const std::exception& error) {
     return Invalid(error.what());
   }

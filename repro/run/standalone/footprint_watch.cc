@@ -99,7 +99,7 @@ void FootprintWatch::BeforePlan(const Plan& plan) {
   }
   for (const Port& output : plan.graph.outputs) {
     const Value& value = plan.graph.values[output.value];
-    // On a GPU, an output is a download of the model's value, whose name it has with a suffix.
+    // An output that changes only a layout or a device stands for the value of the port's name.
     const auto source = std::ranges::find(plan.graph.values, output.name, &Value::name);
     const bool is_copy = value.origin == kNoValue && source != plan.graph.values.end();
     scope.outputs[is_copy ? source->origin : value.origin] = value.type->bytes();
