@@ -3,8 +3,10 @@
 CACHE := $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/temper
 TOOLCHAIN := $(CACHE)/env-$(shell sha256sum environment.yml | cut -c1-12)
 BINDINGS_TOOLS := $(CACHE)/bindings-$(shell sha256sum bindings/environment.yml | cut -c1-12)
+ADAPTER_TOOLS := $(CACHE)/adapters-$(shell sha256sum adapters/environment.yml | cut -c1-12)
 TORCH := $(CACHE)/torch/bin/python
 EXPORTERS := $(CACHE)/torch/.exporters
+CLIENTS := $(CACHE)/torch/.clients
 OPENVINO := $(CACHE)/openvino
 # clang-tidy 22 skips system headers, and so is five times as fast as the toolchain's version 21.
 TIDY_VERSION := 22.1
@@ -15,6 +17,8 @@ INSTALL_PACKAGES := $(WITHOUT_TOOLCHAIN) python3 ci/hosts/install_packages.py
 BUILD := python ci/hosts/build.py
 # Names the files that mark these builds as having the bindings. Only two builds can have them.
 WITH_BINDINGS = $(patsubst %,build/%/CMakeFiles/bindings.stamp,$(filter release asan,$(1)))
+# Marks the release build as having the adapters for HTTP, gRPC and tables.
+WITH_ADAPTERS := build/release/CMakeFiles/adapters.stamp
 NODE_TESTS = $(firstword $(wildcard $(TOOLCHAIN)/lib/python3*/site-packages/onnx/backend/test/data/node))
 
 export PATH := $(TOOLCHAIN)/bin:$(PATH)
@@ -36,12 +40,14 @@ ARGS ?=
 .PHONY: all release asan tsan fast debug harness fuzz test scenarios gate coverage bench determinism sweep
 .PHONY: fashion-mnist training-bench openvino-bench overhead-bench explore-bench install package scoreboard aim-bench mutants
 .PHONY: gpu-bundle pretrained shapes-bench models-bench operators-bench planted lint format toolchain prefix node-tests clean help
-.PHONY: bindings bindings-tools bindings-bench install-c wheel wheel-environment
+.PHONY: serve-bench fine-tuning bindings wheel-tools bindings-bench install-c wheel wheel-environment
 
 all: $(call WITH_BINDINGS,$(BUILDS)) $(BUILDS) fast ## Build everything
 
 release asan tsan fast debug: %: build/%/build.ninja ## Make one build, or only TARGETS in it; debug is for gdb
 	@$(BUILD) $@ $(TARGETS)
+
+release: $(WITH_ADAPTERS)
 
 harness: $(patsubst %,build/%/build.ninja,release asan tsan fast) ## Build what campaigns need, and no tests
 	@$(BUILD) release temper temper_probe temper_gtest
@@ -72,10 +78,10 @@ test: $(call WITH_BINDINGS,$(BUILDS)) $(BUILDS) $(if $(filter release,$(BUILDS))
 scenarios: all ## Run the quick scenarios; ARGS="nightly/test_*.py" or ARGS=slow.test_gates runs others
 	cd tests/scenarios && python -m unittest --verbose $(or $(ARGS),test_*.py)
 
-install: harness ## Install the command, the libraries and the CMake package; PREFIX=DIR says where
+install: $(WITH_ADAPTERS) harness ## Install the command, the libraries and the CMake package; PREFIX=DIR says where
 	cmake --install build/release --prefix "$(PREFIX)"
 
-package: harness ## Pack the installation into an archive in build/
+package: $(WITH_ADAPTERS) harness ## Pack the installation into an archive in build/
 	cpack --config build/release/CPackConfig.cmake -B build
 
 gate: harness ## Fail on findings that a change adds; ARGS=main names the base commit
@@ -122,6 +128,13 @@ bindings-bench: $(call WITH_BINDINGS,release) | $(EXPORTERS) ## Time calls from 
 	@$(BUILD) release temper_native
 	PYTHONPATH=build/release/python "$(TORCH)" benchmarks/python_calls.py $(ARGS)
 
+serve-bench: release | $(EXPORTERS) $(CLIENTS) ## Measure batching, overload and a stop of `temper serve` on MiniLM
+	"$(TORCH)" tests/support/tools/export_models.py "$(CACHE)/models" minilm
+	"$(TORCH)" benchmarks/serving.py build/release/bin/temper "$(CACHE)/models/minilm.onnx" $(ARGS)
+
+fine-tuning: release | $(EXPORTERS) $(CLIENTS) ## Fine-tune a MiniLM classifier from Parquet
+	"$(TORCH)" benchmarks/fine_tuning.py build/release/bin/temper $(ARGS)
+
 training-bench: release | $(TORCH) ## Time a training step of ResNet-50 against PyTorch
 	build/release/bin/training_benchmark "$(TORCH)" benchmarks/pytorch_steps.py $(ARGS)
 
@@ -157,11 +170,11 @@ format: toolchain ## Format the sources
 
 toolchain: $(TOOLCHAIN)/.complete ## Install the compiler and libraries into the user's cache
 
-bindings-tools: $(BINDINGS_TOOLS)/.complete
+wheel-tools: $(BINDINGS_TOOLS)/.complete $(ADAPTER_TOOLS)/.complete
 
 # bindings/packaging/wheel_backend.py reads these lines.
 wheel-environment:
-	@printf '%s\n' "$$PATH" "$$CMAKE_PREFIX_PATH" "$$CCACHE_SLOPPINESS" "$(BINDINGS_TOOLS)"
+	@printf '%s\n' "$$PATH" "$$CMAKE_PREFIX_PATH" "$$CCACHE_SLOPPINESS" "$(BINDINGS_TOOLS)" "$(ADAPTER_TOOLS)"
 
 prefix: ## Print the toolchain's folder
 	@echo "$(TOOLCHAIN)"
@@ -185,6 +198,11 @@ $(BINDINGS_TOOLS)/.complete:
 	@$(INSTALL_PACKAGES) "$(BINDINGS_TOOLS)" --file bindings/environment.yml
 	@touch "$@"
 
+$(ADAPTER_TOOLS)/.complete:
+	@rm -rf "$(ADAPTER_TOOLS)"
+	@$(INSTALL_PACKAGES) "$(ADAPTER_TOOLS)" --file adapters/environment.yml
+	@touch "$@"
+
 $(TIDY)/.complete:
 	@rm -rf "$(TIDY)"
 	@$(INSTALL_PACKAGES) "$(TIDY)" clang-tools=$(TIDY_VERSION) clang-$(basename $(TIDY_VERSION))
@@ -196,6 +214,10 @@ $(TORCH):
 
 $(EXPORTERS): | $(TORCH)
 	"$(TORCH)" -m pip install --quiet optimum-onnx==0.1.0 onnxruntime onnxscript
+	touch "$@"
+
+$(CLIENTS): | $(TORCH)
+	"$(TORCH)" -m pip install --quiet 'tritonclient[http]' pyarrow
 	touch "$@"
 
 # --no-deps leaves out openvino-telemetry, which sends usage statistics.
@@ -214,4 +236,9 @@ $(call WITH_BINDINGS,release asan): build/%/CMakeFiles/bindings.stamp: \
     $(TOOLCHAIN)/.complete CMakePresets.json $(BINDINGS_TOOLS)/.complete | build/%/build.ninja
 	@echo "Adding the bindings to $*"
 	@cmake build/$* -DTEMPER_BINDINGS_TOOLS="$(BINDINGS_TOOLS)" -U nanobind_DIR --log-level=NOTICE >/dev/null
+	@touch "$@"
+
+$(WITH_ADAPTERS): $(TOOLCHAIN)/.complete CMakePresets.json $(ADAPTER_TOOLS)/.complete | build/release/build.ninja
+	@echo "Adding the adapters to release"
+	@cmake build/release -DTEMPER_ADAPTER_TOOLS="$(ADAPTER_TOOLS)" --log-level=NOTICE >/dev/null
 	@touch "$@"

@@ -13,7 +13,7 @@ from sources import LAYERS, ROOT, cpp_files, includes, own_includes
 # A file may include its own folder, earlier folders of its layer, and earlier layers.
 FOLDERS = {
     "runtime": "base memory tensor engine gpu graph op passes plan session autodiff formats onnx "
-    "train serve",
+    "train data cluster serve",
     "kernels": "common cuda backends ops fusions testing",
     "bindings": "c python",
     "sanitizers": "config reports logs seams explore crash gtest",
@@ -33,6 +33,7 @@ CONFINED = {
     r"cuda_runtime|cudnn|cublas": r"kernels/backends/cuda/",
     r"onnxruntime": r"tests/support/peer/|repro/worker/programs/evaluator\.cc",
     r"nanobind/|numpy/|Python\.h": r"bindings/python/|fuzz/targets/bindings/",
+    r"httplib|grpcpp/|openssl/|arrow/|parquet/|archive": r"adapters/",
     r"dlpack/": r"bindings/python/dlpack\.cc",
     r"(thread|mutex|condition_variable|atomic)$": THREAD_USERS,
 }
@@ -67,7 +68,9 @@ def is_shipped(file: str) -> bool:
 
 
 def is_training(file: str) -> bool:
-    return file.startswith(("runtime/train/", "bindings/python/trainer."))
+    return file.startswith(
+        ("runtime/train/", "runtime/data/", "runtime/cluster/", "bindings/python/trainer.")
+    )
 
 
 def violations(file: str) -> Iterator[str]:

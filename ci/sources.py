@@ -10,6 +10,7 @@ LAYERS = [
     "runtime",
     "kernels",
     "bindings",
+    "adapters",
     "sanitizers",
     "repro",
     "fuzz",

@@ -51,6 +51,7 @@ std::unique_ptr<Command> MakeRunCommand();
 std::unique_ptr<Command> MakeCheckCommand();
 std::unique_ptr<Command> MakeBenchCommand();
 std::unique_ptr<Command> MakeTrainCommand();
+std::unique_ptr<Command> MakeServeCommand();
 std::unique_ptr<Command> MakeFuzzCommand();
 std::unique_ptr<Command> MakeGateCommand();
 std::unique_ptr<Command> MakeReplayCommand();

@@ -20,12 +20,12 @@ absl::StatusOr<Report> Run(Command& command) {
 }
 
 Exit Main(int argc, char** argv) {
-  const std::array commands = {MakeRunCommand(),     MakeCheckCommand(),    MakeBenchCommand(),
-                               MakeTrainCommand(),   MakeFuzzCommand(),     MakeGateCommand(),
-                               MakeReplayCommand(),  MakeExploreCommand(),  MakeReproduceCommand(),
-                               MakeTriageCommand(),  MakeMinimizeCommand(), MakeBisectCommand(),
-                               MakePromoteCommand(), MakeExportCommand(),   MakeReportCommand(),
-                               MakeCompareCommand(), MakeDoctorCommand()};
+  const std::array commands = {MakeRunCommand(),       MakeCheckCommand(),   MakeBenchCommand(),
+                               MakeTrainCommand(),     MakeServeCommand(),   MakeFuzzCommand(),
+                               MakeGateCommand(),      MakeReplayCommand(),  MakeExploreCommand(),
+                               MakeReproduceCommand(), MakeTriageCommand(),  MakeMinimizeCommand(),
+                               MakeBisectCommand(),    MakePromoteCommand(), MakeExportCommand(),
+                               MakeReportCommand(),    MakeCompareCommand(), MakeDoctorCommand()};
   const Selection selection = ParseCommandLine(argc, argv, commands);
   if (selection.command == nullptr && selection.usage.ok()) return Exit::kClean;
 

@@ -8,6 +8,7 @@
 #include "repro/oracles/test_data.h"
 #include "runtime/base/enum_names.h"
 #include "runtime/base/file.h"
+#include "runtime/base/threading.h"
 #include "runtime/graph/optional_inputs.h"
 #include "runtime/onnx/model.h"
 #include "runtime/onnx/tensor_file.h"
@@ -64,6 +65,10 @@ void RuntimeFlags::Declare(Flags& flags) {
              "Most memory for weights, tensors and scratch, such as 512M");
   flags.Real("--memory-fraction", memory_fraction_,
              "Without a limit: the share of free memory to use at most");
+}
+
+void RuntimeFlags::ShareCores(int processes) {
+  if (threads_ == 0) threads_ = std::max(1, AvailableCores() / processes);
 }
 
 absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(

@@ -19,6 +19,9 @@ class RuntimeFlags {
  public:
   void Declare(Flags& flags);
 
+  // Unless --threads was given, takes this process's share of the cores.
+  void ShareCores(int processes);
+
   // The default observer names the node if a kernel crashes.
   absl::StatusOr<std::shared_ptr<Runtime>> MakeRuntime(
       std::shared_ptr<KernelObserver> observer = std::make_shared<FaultLocator>()) const;

@@ -1,4 +1,4 @@
-// `temper train`: the flags, signals and output around a ClassifierRun.
+// `temper train`: the flags, signals and output around a TrainingRun.
 
 #include <array>
 #include <filesystem>
@@ -10,16 +10,19 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
 
+#include "cli/cluster_training.h"
 #include "cli/command.h"
+#include "cli/data_flags.h"
 #include "cli/model_flags.h"
 #include "cli/output_paths.h"
 #include "cli/progress.h"
 #include "cli/stop_signals.h"
+#include "runtime/base/enum_names.h"
 #include "runtime/base/file_system.h"
 #include "runtime/onnx/external_data.h"
 #include "runtime/onnx/model.h"
 #include "runtime/op/dispatch.h"
-#include "runtime/train/classifier_run.h"
+#include "runtime/train/training_run.h"
 
 namespace temper {
 namespace {
@@ -45,6 +48,7 @@ static_assert(kNumberHelp.size() == kOptimizerNumbers.size());
 // What the user can do about an error, by its reason.
 constexpr auto kAdvice = std::to_array<std::pair<std::string_view, std::string_view>>(
     {{reasons::kDiverged, "try a lower --learning-rate"},
+     {reasons::kOverflowed, "try --precision bf16, a smaller --scale or a lower --learning-rate"},
      {reasons::kInitialLossNotFinite, "check the model, the labels and --scale"},
      {reasons::kInitialWeightNotFinite, "if it is a constant, leave it out with --freeze"},
      {reasons::kFixedBatchSize,
@@ -92,75 +96,43 @@ std::string ListOf(const WeightChoice& choice) {
   return text;
 }
 
-// The flags that name a classifier's examples.
-class DataFlags {
- public:
-  void Declare(Flags& flags) {
-    flags.Text("--data", data_,
-               "The examples: a .npy or IDX file, or a folder of files named as MNIST's");
-    flags.Text("--labels", labels_, "The class of each example, unless --data is a folder");
-    flags.Text("--test-data", test_data_, "Examples on which to measure the accuracy");
-    flags.Text("--test-labels", test_labels_, "The class of each test example");
-    flags.Real("--scale", scale_,
-               "A factor for the examples; by default 1/255 for bytes that feed a float input");
-  }
+// Returns the output that is the model's own loss, or "" for a classifier.
+std::string OwnLossOf(const Graph& model) {
+  if (std::ranges::count(model.outputs, "loss", &Port::name) > 0) return "loss";
+  const bool is_scalar = !model.outputs.empty() && model.outputs[0].declared &&
+                         model.outputs[0].declared->FixedDims() == Dims();
+  return is_scalar ? model.outputs[0].name : "";
+}
 
-  // Reads the examples for the model's `input`.
-  absl::StatusOr<ClassifierData> Read(const Port& input) {
-    if (data_.empty()) return Invalid("--data is required");
-    if (std::error_code error; fs::is_directory(data_, error))
-      ABSL_RETURN_IF_ERROR(FindFilesIn(std::exchange(data_, "")));
-    if (labels_.empty()) return Invalid(data_, " is no folder, so --labels is required");
-    if (test_data_.empty() != test_labels_.empty())
-      return Invalid("a test set needs both --test-data and --test-labels");
-    ClassifierData data;
-    ABSL_ASSIGN_OR_RETURN(data.training, ReadLabeledExamples(input, data_, labels_, scale_));
-    if (test_data_.empty()) return data;
-    ABSL_ASSIGN_OR_RETURN(data.test, ReadLabeledExamples(input, test_data_, test_labels_, scale_));
-    return data;
-  }
-
-  // The files that Read has read.
-  std::vector<fs::path> files() const {
-    if (test_data_.empty()) return {data_, labels_};
-    return {data_, labels_, test_data_, test_labels_};
-  }
-
- private:
-  // Looks in `folder` for each file that no flag has named.
-  absl::Status FindFilesIn(const std::string& folder) {
-    const auto find = [&](DataPart part, std::string_view flag, std::string& file) {
-      if (!file.empty()) return absl::OkStatus();
-      const absl::StatusOr<std::string> found = FindDataFile(folder, part);
-      file = found.value_or("");
-      return WithAdvice(found.status(), reasons::kAmbiguousDataFile,
-                        absl::StrCat("name one with ", flag, ", or move the others away"));
-    };
-    ABSL_RETURN_IF_ERROR(find(DataPart::kExamples, "--data", data_));
-    ABSL_RETURN_IF_ERROR(find(DataPart::kLabels, "--labels", labels_));
-    if (data_.empty() || labels_.empty())
-      return Invalid(folder, ": expected files named train*images* and train*labels*");
-    ABSL_RETURN_IF_ERROR(find(DataPart::kTestExamples, "--test-data", test_data_));
-    return find(DataPart::kTestLabels, "--test-labels", test_labels_);
-  }
-
-  std::string data_, labels_, test_data_, test_labels_;
-  double scale_ = 0;
-};
+// The workers' results are averaged, but the elements of a loss are added up.
+absl::Status CheckLossIsOneNumber(const Graph& model, const std::string& loss) {
+  const auto output = std::ranges::find(model.outputs, loss, &Port::name);
+  if (output == model.outputs.end() || !output->declared || !output->declared->dims ||
+      std::ranges::all_of(*output->declared->dims,
+                          [](const DeclaredDim& dim) { return dim.size == 1; }))
+    return absl::OkStatus();
+  return Invalid("the loss is ", output->declared->ToString(),
+                 "; with workers it must be one number, the batch's mean");
+}
 
 class TrainCommand final : public Command {
  public:
   Help help() const override {
-    return {"train", "Train a classifier, or resume from its checkpoint",
+    return {"train", "Train a model, or resume from its checkpoint",
             "temper train model.onnx --data mnist --epochs 3 --checkpoint run.safetensors --export "
             "trained.onnx"};
   }
 
   void Declare(Flags& flags) override {
-    flags.Required("MODEL", model_, "A model with one input, whose first output scores each class");
+    flags.Required("MODEL", model_,
+                   "A classifier, whose first output scores each class, or a model with a loss");
+    flags.Text("--loss", options_.loss,
+               "The output that is the loss; by default one named loss, or a scalar first output");
     data_.Declare(flags);
     flags.Text("--checkpoint", options_.checkpoint,
                "Saved after each epoch and on a signal; if it exists, training resumes from it");
+    flags.Time("--save-every", options_.save_interval,
+               "Also save the checkpoint within an epoch, this often");
     flags.Text("--start-from", options_.start_from,
                "A checkpoint whose weights a new run begins with, in the place of the model's");
     flags.Text("--export", export_, "Where to write the trained model");
@@ -184,6 +156,9 @@ class TrainCommand final : public Command {
     flags.Switch("--nesterov", optimizer.nesterov, "Use Nesterov's momentum in sgd and Adam");
     flags.Switch("--centered", optimizer.centered,
                  "Make rmsprop divide by the gradient's standard deviation");
+    flags.Choice("--precision", precision_, EnumNames<Precision>(),
+                 "That of convolutions and matrix products; the weights stay fp32");
+    cluster_.Declare(flags);
     runtime_.Declare(flags);
   }
 
@@ -192,25 +167,41 @@ class TrainCommand final : public Command {
     options_.trainer.optimizer.kind =
         static_cast<OptimizerOptions::Kind>(std::ranges::find(kinds, optimizer_) - kinds.begin());
     options_.trainer.seed = seed_;
+    options_.trainer.precision = EnumNamed<Precision>(precision_).value();
     options_.trainer.kernels = runtime_.session_options().kernels;
     ABSL_RETURN_IF_ERROR(CheckSettingsAreUsed(options_.trainer.optimizer));
     if (export_.empty() && options_.checkpoint.empty())
       return Invalid("the result would be lost; give --checkpoint or --export");
-    absl::StatusOr<Report> report = TrainAndExport();
+    ABSL_ASSIGN_OR_RETURN(role_, cluster_.Role());
+    absl::StatusOr<Report> report = is_worker() ? Work() : TrainAndExport();
     if (!report.ok()) return ForUser(report.status());
     return report;
   }
 
  private:
+  bool is_worker() const { return role_ && !role_->is_server(); }
+
+  absl::StatusOr<Report> Work() {
+    // Only the server's optimizer is used, and plain SGD has the least state.
+    options_.trainer.optimizer = {};
+    runtime_.ShareCores(role_.value().neighbors);
+    const absl::StatusOr<int64_t> updates = WorkForRun(role_.value(), [&] { return Prepare(); });
+    if (Interrupted()) return Report{.exit = static_cast<Exit>(128 + StopSignal())};
+    ABSL_RETURN_IF_ERROR(updates.status());
+    const int rank = role_.value().rank;
+    return Report{.json = {{"rank", rank}, {"updates", *updates}},
+                  .text = absl::StrCat("worker ", rank, " is done after ", *updates, " updates\n")};
+  }
+
   absl::StatusOr<Report> TrainAndExport() {
-    ABSL_ASSIGN_OR_RETURN(ClassifierRun run, Prepare());
+    ABSL_ASSIGN_OR_RETURN(TrainingRun run, Prepare());
     CatchStopSignals(SecondCtrlC::kIsNoted);
     ABSL_RETURN_IF_ERROR(
         WithAdvice(run.OpenCheckpoint(), reasons::kCheckpointMismatch,
                    "resume with what it was made with, or begin a new run from its weights with "
                    "--start-from and another --checkpoint"));
     ABSL_ASSIGN_OR_RETURN(const WeightChoice choice, run.Choice());
-    Progress().Note(ListOf(choice));
+    Progress().Note(data_.columns_text() + ListOf(choice));
     if (const absl::Status trained = TrainWithProgress(run); !trained.ok())
       return run.HasWorkWorthSaving() ? SaveAfter(trained, run) : trained;
     // A signal that comes after this line is too late to stop the export.
@@ -219,21 +210,27 @@ class TrainCommand final : public Command {
       ABSL_RETURN_IF_ERROR(EnsureCheckpoint(run));
       return Describe(run, choice, std::nullopt, signal);
     }
+    if (run.step() > 0 && run.loss_scaling().skipped_steps == run.step())
+      return Invalid("no weight has changed, since the gradients of all ", run.step(),
+                     " steps have overflowed; train for longer, or with --precision bf16");
     if (!export_.empty()) earlier_data_ = ExternalDataFiles(export_);
     if (const absl::Status exported = Export(run); !exported.ok()) return SaveAfter(exported, run);
-    ABSL_ASSIGN_OR_RETURN(const std::optional<double> accuracy, run.TestAccuracy(Interrupted));
-    return Describe(run, choice, accuracy, /*signal=*/0);
+    ABSL_ASSIGN_OR_RETURN(const std::optional<double> on_test_set, run.Evaluate(Interrupted));
+    return Describe(run, choice, on_test_set, /*signal=*/0);
   }
 
-  absl::StatusOr<ClassifierRun> Prepare() {
+  absl::StatusOr<TrainingRun> Prepare() {
     ABSL_ASSIGN_OR_RETURN(auto runtime, runtime_.MakeRuntime());
     ABSL_ASSIGN_OR_RETURN(Graph model,
                           LoadModel(model_, nullptr, &runtime->environment().registry));
-    if (model.inputs.size() != 1)
-      return Invalid("the model has ", model.inputs.size(), " inputs; a classifier has one");
-    ABSL_ASSIGN_OR_RETURN(ClassifierData data, data_.Read(model.inputs[0]));
-    ABSL_RETURN_IF_ERROR(CheckOutputs(data_.files()));
-    return ClassifierRun::Prepare(std::move(runtime), std::move(model), std::move(data), options_);
+    if (model.inputs.empty()) return Invalid("the model has no input");
+    if (options_.loss.empty()) options_.loss = OwnLossOf(model);
+    if (role_) ABSL_RETURN_IF_ERROR(CheckLossIsOneNumber(model, options_.loss));
+    ABSL_ASSIGN_OR_RETURN(TrainingData data,
+                          data_.Read(model, /*is_classifier=*/options_.loss.empty(),
+                                     /*with_test_set=*/!is_worker()));
+    if (!is_worker()) ABSL_RETURN_IF_ERROR(CheckOutputs(data_.files()));
+    return TrainingRun::Prepare(std::move(runtime), std::move(model), std::move(data), options_);
   }
 
   // Checks before training, not hours later, that the outputs can be written and destroy none of
@@ -258,40 +255,44 @@ class TrainCommand final : public Command {
     return InContext(CheckReplaceable(*SystemFiles(), export_), "--export");
   }
 
-  absl::Status TrainWithProgress(ClassifierRun& run) const {
+  absl::Status TrainWithProgress(TrainingRun& run) const {
     Progress progress;
-    const auto show = [&](const ClassifierStep& taken) {
+    const auto show = [&](const RunProgress& taken) {
       const std::string line = absl::StrFormat("epoch %d of %d, step %d, loss %.4f", taken.epoch,
                                                options_.epochs, taken.step, taken.loss);
       progress.Show(run.epochs_done() / static_cast<double>(options_.epochs), line);
       if (taken.ends_epoch) progress.Note(line);
     };
-    return run.Train(show, Interrupted);
+    if (!role_) return run.Train(show, Interrupted);
+    return run.TrainBy([&](TrainingRun::GoOn go_on) { return ServeRun(role_.value(), run, go_on); },
+                       show);
   }
 
-  absl::Status Export(const ClassifierRun& run) const {
+  absl::Status Export(const TrainingRun& run) const {
     if (export_.empty()) return absl::OkStatus();
     ABSL_ASSIGN_OR_RETURN(const Graph trained, run.Export());
     return SaveModel(trained, export_);
   }
 
   // A run that ends with neither an export nor a checkpoint would be lost.
-  absl::Status EnsureCheckpoint(ClassifierRun& run) const {
+  absl::Status EnsureCheckpoint(TrainingRun& run) const {
     if (run.IsSaved()) return absl::OkStatus();
     if (export_.empty()) return Invalid("there is no --export to save the run beside");
     return run.SaveBeside(export_);
   }
 
   // Saves the run if it can, and returns `failure` with the name of the checkpoint.
-  absl::Status SaveAfter(const absl::Status& failure, ClassifierRun& run) const {
+  absl::Status SaveAfter(const absl::Status& failure, TrainingRun& run) const {
     if (!EnsureCheckpoint(run).ok()) return failure;
     return InContext(failure, absl::StrCat("the run is saved in ", run.checkpoint(),
                                            export_.empty() ? "" : ", but not exported"));
   }
 
   // `signal` is the one that interrupted the run, or 0.
-  Report Describe(const ClassifierRun& run, const WeightChoice& choice,
-                  std::optional<double> accuracy, int signal) const {
+  Report Describe(const TrainingRun& run, const WeightChoice& choice,
+                  std::optional<double> on_test_set, int signal) const {
+    const std::optional<double> accuracy = options_.loss.empty() ? on_test_set : std::nullopt;
+    const std::optional<double> test_loss = options_.loss.empty() ? std::nullopt : on_test_set;
     const bool interrupted = signal != 0, exported = !interrupted && !export_.empty();
     const auto or_null = [](bool present, const auto& value) {
       return present ? Json(value) : Json();
@@ -302,6 +303,9 @@ class TrainCommand final : public Command {
                            {"epochs", run.epochs_done()},
                            {"loss", or_null(run.loss().has_value(), run.loss().value_or(0))},
                            {"test_accuracy", or_null(accuracy.has_value(), accuracy.value_or(0))},
+                           {"test_loss", or_null(test_loss.has_value(), test_loss.value_or(0))},
+                           {"loss_scale", run.loss_scaling().scale},
+                           {"skipped_steps", run.loss_scaling().skipped_steps},
                            {"interrupted", interrupted},
                            {"checkpoint", or_null(!run.checkpoint().empty(), run.checkpoint())},
                            {"exported", or_null(exported, export_)},
@@ -316,6 +320,11 @@ class TrainCommand final : public Command {
                           interrupted ? "interrupted" : "done", run.step(), run.epochs_done());
     if (run.loss()) absl::StrAppendFormat(&report.text, "loss: %.4f\n", run.loss().value());
     if (accuracy) absl::StrAppendFormat(&report.text, "test accuracy: %.2f%%\n", 100 * *accuracy);
+    if (test_loss) absl::StrAppendFormat(&report.text, "test loss: %.4f\n", *test_loss);
+    if (options_.trainer.precision != Precision::kFp32) {
+      absl::StrAppendFormat(&report.text, "loss scale: %g, after %d steps that overflowed\n",
+                            run.loss_scaling().scale, run.loss_scaling().skipped_steps);
+    }
     if (!run.checkpoint().empty()) {
       const char* const advice = options_.checkpoint.empty()
                                      ? "; give it as --checkpoint to resume\n"
@@ -335,9 +344,12 @@ class TrainCommand final : public Command {
   std::string export_;
   std::set<std::string> earlier_data_;  // The data files of the model that the export replaces.
   std::string optimizer_ = "adam";
+  std::string precision_ = "fp32";
   int64_t seed_ = 0;
-  ClassifierOptions options_;
+  TrainingRunOptions options_;
   DataFlags data_;
+  ClusterFlags cluster_;
+  std::optional<ClusterRole> role_;
   RuntimeFlags runtime_;
 };
 

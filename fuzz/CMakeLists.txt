@@ -8,7 +8,7 @@ if(TEMPER_SANITIZER)
     cmake_path(GET source STEM target)
     temper_program(fuzz_${target} SOURCES ${source} LINK temper_generator)
     target_link_options(main_fuzz_${target} INTERFACE -fsanitize=fuzzer)
-    if(target MATCHES "^(graph|memory|teardown|threading|training)$")  # See comparison_hook.cc.
+    if(target MATCHES "^(cluster|graph|memory|teardown|threading|training)$")  # See comparison_hook.cc.
       target_link_options(main_fuzz_${target} INTERFACE LINKER:--wrap=__sanitizer_weak_hook_memcmp)
     endif()
     add_dependencies(fuzz_targets fuzz_${target})

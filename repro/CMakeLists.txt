@@ -8,7 +8,8 @@ temper_target(temper_case_reader SOURCES case/*_reader.cc PCH kernels LINK tempe
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 
 temper_target(temper_repro SOURCES launch/*.cc oracles/*.cc oracles/*/*.cc run/*.cc run/*/*.cc
-              LINK temper_case_reader nlohmann_json::nlohmann_json ZLIB::ZLIB absl::log_globals)
+              LINK temper_case_reader temper_cluster temper_data temper_serve
+                   nlohmann_json::nlohmann_json ZLIB::ZLIB absl::log_globals)
 temper_target(temper_worker SOURCES worker/*.cc LINK temper_repro CLI11::CLI11)
 # The rest of the harness is compiled without UBSan, but a probe must be able to trigger it.
 set_source_files_properties(worker/probes.cc PROPERTIES COMPILE_OPTIONS "${TEMPER_SANITIZE}")

@@ -45,7 +45,7 @@ def breaks_its_cases(defect: Defect, runs: int) -> bool | None:
     uses_dlopen = any("loaded" in case.read_text() for case in defect.cases)
     variant = Variant(defect.name, [defect])
     variant.build(defect.sanitizer, REPLAY_PROGRAMS if uses_dlopen else REPLAY_PROGRAMS[:1])
-    if defect.is_in_a_binding:
+    if defect.has_inputs_of_its_own:
         variant.build(defect.sanitizer, [f"fuzz_{defect.target}"])
     verdicts = []
     for case in defect.cases:
@@ -88,8 +88,8 @@ def main() -> int:
     skipped = 0
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         if arguments.action == "minimize":
-            # The input of a binding's target is no case, and so cannot be padded.
-            runnable = [d for d in defects if not d.is_in_a_binding and not is_skipped(d)]
+            # Only a case can be padded.
+            runnable = [d for d in defects if not d.has_inputs_of_its_own and not is_skipped(d)]
             skipped = len(defects) - len(runnable)
             results = [result for result in pool.map(shrink, runnable) if result]
             summarize(results)

@@ -56,8 +56,8 @@ def hunt_with_seeds(
     legs = legs_for(defect.target, defect.sanitizer)
     legs = legs if is_guided else [replace(legs[0], share=1)]
     hunt = Hunt(variant, legs, arguments.mode, defect.input_ending)
-    # Only a campaign minimizes the input of a binding's target.
-    minimizes = is_guided and not arguments.no_minimize and not defect.is_in_a_binding
+    # Only a campaign minimizes an input that is no case.
+    minimizes = is_guided and not arguments.no_minimize and not defect.has_inputs_of_its_own
     for seed in seeds:
         row = key | {"seed": seed} | hunt.run(key["limit"], seed, core)
         is_first_find = row["outcome"] == "found" and not results.matching(**key, outcome="found")

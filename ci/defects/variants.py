@@ -74,9 +74,14 @@ class Defect:
         return (ROOT / "fuzz" / "targets" / "bindings" / f"{self.target}.cc").exists()
 
     @property
+    def has_inputs_of_its_own(self) -> bool:
+        """Whether the target's inputs are no cases. A target that runs cases has TargetShares."""
+        return f'.target = "{self.target}"' not in (ROOT / "fuzz/campaign/targets.h").read_text()
+
+    @property
     def input_ending(self) -> str:
         """temper_replay hands an input with a target in its name to that target's fuzzer."""
-        return f".{self.target}.bin" if self.is_in_a_binding else ".toml"
+        return f".{self.target}.bin" if self.has_inputs_of_its_own else ".toml"
 
     @property
     def needs_stated_expectation(self) -> bool:

@@ -8,7 +8,9 @@
 #include "fuzz/generator/training/training_mutator.h"
 #include "kernels/testing/custom.h"
 #include "repro/case/onnx/text_printer.h"
+#include "repro/oracles/protocol_client.h"
 #include "repro/oracles/test_data.h"
+#include "runtime/cluster/messages.h"
 #include "runtime/formats/idx.h"
 #include "runtime/formats/npy.h"
 #include "runtime/onnx/model.h"
@@ -53,6 +55,8 @@ Seeds CheckpointSeeds() {
     const TensorMap tensors = {{"w", MakeFilled(SmallType(dtype, {2, 3}), {}).value()},
                                {"b", MakeFilled(TensorType(), {}).value()}};
     seeds.push_back(SerializeCheckpoint({"sgd", {3, 7, 24}, tensors}));
+    seeds.push_back(
+        SerializeCheckpoint({"adam", {3, 7, 24}, tensors, {}, Precision::kFp16, {8, 1, 2}}));
   }
   return seeds;
 }
@@ -114,12 +118,47 @@ Seeds LogSeeds() {
   return seeds;
 }
 
+Seeds RequestSeeds() {
+  Seeds seeds;
+  Random random(0);
+  std::vector<DType> dtypes(kAllDTypes.begin(), kAllDTypes.end());
+  dtypes.insert(dtypes.end(), 2, DType::kString);
+  for (const DType dtype : dtypes) {
+    const Tensor tensor = MakeFilled(SmallType(dtype, {2, 2}), {}).value();
+    const ClientMessage message =
+        WriteClientRequest({"7", {{"a", tensor}, {"b", tensor}}, {"y"}, 50}, random);
+    seeds.emplace_back(message.headers.empty()
+                           ? message.body
+                           : message.headers.begin()->second + "\n" + message.body);
+  }
+  const Tensor values = MakeFilled(SmallType(DType::kFloat32, {2, 2}), {}).value();
+  seeds.push_back(
+      SerializeUpdate({0.5, {{"w", {values, IndexTensor({0, 1})}}}, {{"mean", values}}}));
+  return seeds;
+}
+
+Seeds TableSeeds() {
+  Seeds seeds;
+  for (const char* const text :
+       {"a,b,label\n1.5,-2e3,0\n\n0.25,\"1,234.5\",1\n", "x,y\n\"[1, 2]\",0\n[3],true\n",
+        "\xEF\xBB\xBFTitle;;\r\n;;\r\nA;B;Class\r\n1,5;1.234,5;2\r\n;;\r\n7;1 000;0\r\n",
+        "\tx\ttarget\n0\t3\t1\n"})
+    seeds.emplace_back(text);
+  for (const DType dtype : {DType::kUint8, DType::kFloat32, DType::kInt64}) {
+    seeds.emplace_back(SerializeNpy(MakeFilled(SmallType(dtype, {2, 3}), {}).value()).value() +
+                       SerializeNpy(IndexTensor({1, 0})).value());
+  }
+  return seeds;
+}
+
 Seeds FormatSeeds(std::string_view target) {
   if (target == "tensor_file") return TensorFileSeeds();
   if (target == "checkpoint") return CheckpointSeeds();
   if (target == "case") return CaseSeeds();
   if (target == "log") return LogSeeds();
   if (target == "model") return ModelSeeds();
+  if (target == "request") return RequestSeeds();
+  if (target == "table") return TableSeeds();
   return {};
 }
 

@@ -11,9 +11,9 @@ namespace temper {
 
 // The targets whose inputs are raw bytes come first. RunsCases depends on that, and a campaign
 // starts the targets in this order.
-inline constexpr std::array<std::string_view, 10> kFuzzTargets = {
-    "model",  "tensor_file", "checkpoint", "case",     "log",
-    "memory", "teardown",    "threading",  "training", "graph"};
+inline constexpr std::array<std::string_view, 13> kFuzzTargets = {
+    "model",  "tensor_file", "checkpoint", "case",      "log",      "request", "table",
+    "memory", "cluster",     "teardown",   "threading", "training", "graph"};
 
 // Those and the targets of the bindings, which a campaign runs only if they are named.
 inline constexpr auto kAllFuzzTargets = [] {
@@ -37,6 +37,7 @@ struct TargetShares {
 // Most bugs in teardown and memory show only under ASan, and races only under TSan.
 // ci/defects/hunting.py reads these rows, to split a hunt as a campaign splits its time.
 inline constexpr std::array kTargetShares = {
+    TargetShares{.target = "cluster", .asan = 10, .tsan = 8, .fast = 4},
     TargetShares{.target = "graph", .asan = 40, .tsan = 8, .fast = 40},
     TargetShares{.target = "memory", .asan = 19, .tsan = 8, .fast = 9},
     TargetShares{.target = "teardown", .asan = 19, .tsan = 18, .fast = 9},

@@ -1,8 +1,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <optional>
 #include <utility>
+#include <vector>
 
 #include "runtime/train/data_queue.h"
 
@@ -17,6 +19,8 @@ class Batcher {
  public:
   // Checks the data set and the options as DataQueue::Create documents.
   static absl::StatusOr<Batcher> Create(Dataset dataset, BatchOptions options);
+  static absl::StatusOr<Batcher> FromSource(std::shared_ptr<const ExampleSource> source,
+                                            BatchOptions options);
 
   // The number of examples in one epoch.
   int64_t examples() const { return examples_; }
@@ -26,15 +30,18 @@ class Batcher {
 
   // Returns the row of the data set that comes at `position`.
   int64_t RowAt(int64_t position) const;
+  std::vector<int64_t> RowsOf(BatchSpan span) const;
 
   // Copies the examples of `span`, which is not empty, into new tensors, converted and scaled.
-  absl::StatusOr<TensorMap> Gather(BatchSpan span, Allocator* allocator = nullptr) const;
+  absl::StatusOr<TensorMap> Gather(BatchSpan span, Allocator* allocator = nullptr) const {
+    return source_->Gather(RowsOf(span), allocator);
+  }
 
  private:
-  Batcher(Dataset dataset, BatchOptions options, int64_t examples)
-      : dataset_(std::move(dataset)), options_(options), examples_(examples) {}
+  Batcher(std::shared_ptr<const ExampleSource> source, BatchOptions options, int64_t examples)
+      : source_(std::move(source)), options_(options), examples_(examples) {}
 
-  Dataset dataset_;
+  std::shared_ptr<const ExampleSource> source_;
   BatchOptions options_;
   int64_t examples_;
 };

@@ -4,8 +4,10 @@
 
 #include "absl/crc/crc32c.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
+#include "runtime/base/enum_names.h"
 #include "runtime/formats/safetensors.h"
 #include "runtime/train/training_counts.h"
 
@@ -16,6 +18,16 @@ constexpr std::string_view kFormat = "temper-checkpoint";
 constexpr std::string_view kOriginPrefix = "origin/";
 constexpr std::string_view kSlotPrefix = "optimizer/";
 
+// Returns the metadata of mixed precision, which a checkpoint in fp32 does not have.
+SafetensorsMetadata PrecisionMetadata(const Checkpoint& checkpoint) {
+  if (checkpoint.precision == Precision::kFp32) return {};
+  const auto& [scale, steps_at_scale, skipped_steps] = checkpoint.loss_scaling;
+  return {{"precision", std::string(EnumName(checkpoint.precision))},
+          {"loss_scale", absl::StrFormat("%.17g", scale)},
+          {"steps_at_scale", absl::StrCat(steps_at_scale)},
+          {"skipped_steps", absl::StrCat(skipped_steps)}};
+}
+
 // The sum covers the contents, not the file's bytes, so that another tool may lay the file out
 // anew. docs/training.md specifies it.
 uint32_t ChecksumOf(const Checkpoint& checkpoint) {
@@ -23,6 +35,8 @@ uint32_t ChecksumOf(const Checkpoint& checkpoint) {
   absl::crc32c_t sum = absl::ComputeCrc32c(
       absl::StrCat(checkpoint.optimizer, "\n", step, "\n", seed, "\n", position, "\n"));
   for (const auto& [name, text] : checkpoint.origin)
+    sum = absl::ExtendCrc32c(sum, absl::StrCat(name, "\n", text, "\n"));
+  for (const auto& [name, text] : PrecisionMetadata(checkpoint))
     sum = absl::ExtendCrc32c(sum, absl::StrCat(name, "\n", text, "\n"));
   for (const auto& [name, tensor] : checkpoint.tensors) {
     sum = absl::ExtendCrc32c(sum, absl::StrCat(name, "\n", SafetensorsTypeName(tensor.dtype()),
@@ -35,7 +49,7 @@ uint32_t ChecksumOf(const Checkpoint& checkpoint) {
 // Returns the file in parts, which point into `header` and into the checkpoint's tensors.
 absl::StatusOr<std::vector<std::string_view>> PartsOf(const Checkpoint& checkpoint,
                                                       std::string& header) {
-  ABSL_RETURN_IF_ERROR(CheckProgress(checkpoint.progress));
+  ABSL_RETURN_IF_ERROR(CheckCounts(checkpoint));
   const auto& [step, seed, position] = checkpoint.progress;
   SafetensorsMetadata metadata = {{"format", std::string(kFormat)},
                                   {"version", absl::StrCat(kCheckpointVersion)},
@@ -46,6 +60,7 @@ absl::StatusOr<std::vector<std::string_view>> PartsOf(const Checkpoint& checkpoi
                                   {"crc32c", absl::StrCat(ChecksumOf(checkpoint))}};
   for (const auto& [name, text] : checkpoint.origin)
     metadata[absl::StrCat(kOriginPrefix, name)] = text;
+  metadata.merge(PrecisionMetadata(checkpoint));
   return SerializeSafetensors(metadata, checkpoint.tensors, header);
 }
 
@@ -72,6 +87,15 @@ absl::Status ReadCheckpointMetadata(const SafetensorsMetadata& metadata, Checkpo
       !absl::SimpleAtoi(text_at("data_position"), &progress.data_position) ||
       !absl::SimpleAtoi(text_at("crc32c"), &checksum) || !CheckProgress(progress).ok())
     return Invalid("it is damaged: its step, seed, data position or checksum is out of range");
+  if (version == "1" || !metadata.contains("precision")) return absl::OkStatus();
+  checkpoint.precision = EnumNamed<Precision>(text_at("precision")).value_or(Precision::kFp32);
+  LossScaling& scaling = checkpoint.loss_scaling;
+  if (checkpoint.precision == Precision::kFp32 ||
+      !absl::SimpleAtod(text_at("loss_scale"), &scaling.scale) ||
+      !absl::SimpleAtoi(text_at("steps_at_scale"), &scaling.steps_at_scale) ||
+      !absl::SimpleAtoi(text_at("skipped_steps"), &scaling.skipped_steps) ||
+      !CheckCounts(checkpoint).ok())
+    return Invalid("it is damaged: its precision or its loss scaling is out of range");
   return absl::OkStatus();
 }
 

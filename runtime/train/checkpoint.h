@@ -30,9 +30,10 @@ using TrainingOrigin = std::map<std::string, std::string>;
 
 // Return short texts for a TrainingOrigin, which tell tensors apart by their types and elements,
 // and in a map by their names too. The first looks like "uint8[200,2] 5f0c9e21a47b3d68". Digests
-// are the same in every release. They catch mistakes, not forgeries.
-std::string DigestOf(const Tensor& tensor);
-std::string DigestOf(const TensorMap& tensors);
+// are the same in every release. They catch mistakes, not forgeries. They fail only as
+// Tensor::ToHost does.
+absl::StatusOr<std::string> DigestOf(const Tensor& tensor);
+absl::StatusOr<std::string> DigestOf(const TensorMap& tensors);
 
 // How far a run has come.
 struct TrainingProgress {
@@ -41,6 +42,18 @@ struct TrainingProgress {
   int64_t step = 0;           // The training steps taken, 0 to 2^62.
   uint64_t seed = 0;          // With `step`, it is the whole random state of the trainer.
   int64_t data_position = 0;  // The QueueOptions::position from which to resume, 0 to 2^62.
+};
+
+// The element type in which a trainer computes convolutions and matrix products of fp32 values.
+enum class Precision : uint8_t { kFp32, kFp16, kBf16 };
+
+// The state of dynamic loss scaling, which a run has unless its precision is fp32.
+struct LossScaling {
+  bool operator==(const LossScaling&) const = default;
+
+  double scale = 1;            // The factor for the loss, from 2^-16 to 2^32.
+  int64_t steps_at_scale = 0;  // The training steps since the scale last changed.
+  int64_t skipped_steps = 0;   // The training steps that changed no weight, after an overflow.
 };
 
 // The state of a run. Copies share the elements of the tensors.
@@ -58,6 +71,8 @@ struct Checkpoint {
   TrainingProgress progress;
   TensorMap tensors;  // The weights under their names in the model, and the slots.
   TrainingOrigin origin;
+  Precision precision = Precision::kFp32;
+  LossScaling loss_scaling;  // With Precision::kFp32, it is neither stored nor used.
 };
 
 // Returns the checkpoint in a file. Its tensors lie on the heap. Reading takes no lock, and sees a
@@ -74,8 +89,8 @@ absl::StatusOr<Checkpoint> ReadCheckpoint(FileSystem& files, const std::filesyst
 // that trainers hold. Errors name the file.
 //
 //   InvalidArgument  A tensor is absent or named "__metadata__"; a name or a text is not UTF-8; the
-//                    progress is out of range; the header would exceed 16 MiB; or `path` cannot be
-//                    written.
+//                    progress, the precision or the loss scaling is out of range; the header would
+//                    exceed 16 MiB; or `path` cannot be written.
 //   Unavailable      The disk is full or has failed.
 absl::Status WriteCheckpoint(FileSystem& files, const std::filesystem::path& path,
                              const Checkpoint& checkpoint);

@@ -6,10 +6,12 @@
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 
 #include "runtime/base/status.h"
 #include "runtime/tensor/convert.h"
+#include "runtime/train/dataset_examples.h"
 
 namespace temper {
 namespace {
@@ -99,8 +101,8 @@ absl::StatusOr<std::string> FindDataFile(const fs::path& folder, DataPart part) 
   return found.empty() ? "" : *found.begin();
 }
 
-absl::StatusOr<Dataset> ReadLabeledExamples(const Port& input, const std::string& examples,
-                                            const std::string& labels, double scale) {
+absl::StatusOr<ExampleSet> ReadLabeledExamples(const Port& input, const std::string& examples,
+                                               const std::string& labels, double scale) {
   ABSL_ASSIGN_OR_RETURN(Tensor rows, ReadDataFile(examples));
   ABSL_ASSIGN_OR_RETURN(rows, InContext(InShapeOf(input, rows), examples));
   if (rows.dims()[0] == 0) return Invalid(examples, ": it holds no examples");
@@ -109,7 +111,14 @@ absl::StatusOr<Dataset> ReadLabeledExamples(const Port& input, const std::string
   ABSL_ASSIGN_OR_RETURN(classes, InContext(AsLabels(classes, rows.dims()[0]), labels));
   if (scale == 0)
     scale = rows.dtype() == DType::kUint8 && IsFloat(input.declared->dtype) ? 1.0 / 255 : 1;
-  return Dataset{{input.name, {rows, input.declared->dtype, scale}}, {kLabelsInput, {classes}}};
+  ExampleSet set{.origin = {{"scale", absl::StrFormat("%.7g", scale)}},
+                 .largest_label = std::ranges::max(classes.data<int64_t>())};
+  ABSL_ASSIGN_OR_RETURN(set.origin["data"], DigestOf(rows));
+  ABSL_ASSIGN_OR_RETURN(set.origin["labels"], DigestOf(classes));
+  ABSL_ASSIGN_OR_RETURN(
+      set.examples,
+      ExamplesOf({{input.name, {rows, input.declared->dtype, scale}}, {kLabelsInput, {classes}}}));
+  return set;
 }
 
 }  // namespace temper

@@ -7,7 +7,7 @@
 
 #include "runtime/base/status.h"
 #include "runtime/graph/graph.h"
-#include "runtime/train/data_queue.h"
+#include "runtime/train/example_set.h"
 
 // Finds and reads the labeled examples of a classifier.
 namespace temper {
@@ -16,9 +16,6 @@ namespace reasons {
 // Several files of a folder have the name of one part of a data set.
 inline constexpr std::string_view kAmbiguousDataFile = "ambiguous_data_file";
 }  // namespace reasons
-
-// The name of the labels' column in a data set, and of the model's input that takes them.
-inline constexpr const char* kLabelsInput = "temper/labels";
 
 // The parts of a data set, with the names that MNIST gives their files.
 enum class DataPart : uint8_t {
@@ -33,11 +30,11 @@ enum class DataPart : uint8_t {
 // refused with reasons::kAmbiguousDataFile, and the message lists them.
 absl::StatusOr<std::string> FindDataFile(const std::filesystem::path& folder, DataPart part);
 
-// Reads two files into a data set with the columns `input.name` and kLabelsInput. `input` must
+// Reads two files into examples for the inputs `input.name` and kLabelsInput. `input` must
 // declare its type. The examples get its shape and element type, and must be finite. They are
 // multiplied by `scale`, where 0 means 1/255 for bytes that feed a floating-point input, and
 // otherwise 1. The labels must be whole numbers from 0 on. Errors name the file.
-absl::StatusOr<Dataset> ReadLabeledExamples(const Port& input, const std::string& examples,
-                                            const std::string& labels, double scale);
+absl::StatusOr<ExampleSet> ReadLabeledExamples(const Port& input, const std::string& examples,
+                                               const std::string& labels, double scale);
 
 }  // namespace temper

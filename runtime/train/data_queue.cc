@@ -12,6 +12,7 @@
 #include "runtime/op/dispatch.h"
 #include "runtime/session/shared_environment.h"
 #include "runtime/train/batcher.h"
+#include "runtime/train/dataset_examples.h"
 #include "runtime/train/training_counts.h"
 
 namespace temper {
@@ -154,13 +155,20 @@ absl::StatusOr<std::shared_ptr<DataQueue>> DataQueue::Create(const Runtime& runt
                                                              Dataset dataset,
                                                              QueueOptions options) {
   ABSL_RETURN_IF_ERROR(runtime.engine().fork_status());
+  ABSL_ASSIGN_OR_RETURN(auto source, ExamplesOf(std::move(dataset)));
+  return FromSource(runtime, std::move(source), options);
+}
+
+absl::StatusOr<std::shared_ptr<DataQueue>> DataQueue::FromSource(
+    const Runtime& runtime, std::shared_ptr<const ExampleSource> source, QueueOptions options) {
+  ABSL_RETURN_IF_ERROR(runtime.engine().fork_status());
   if (options.readers < 1 || options.readers > kMaxThreads)
     return Invalid("expected 1 to ", kMaxThreads, " readers, got ", options.readers);
   if (options.capacity < 1 || options.capacity > kMaxPrefetchedBatches)
     return Invalid("expected a capacity of 1 to ", kMaxPrefetchedBatches, ", got ",
                    options.capacity);
   ABSL_RETURN_IF_ERROR(CheckTrainingCount("the position", options.position));
-  ABSL_ASSIGN_OR_RETURN(Batcher batcher, Batcher::Create(std::move(dataset), options.batches));
+  ABSL_ASSIGN_OR_RETURN(Batcher batcher, Batcher::FromSource(std::move(source), options.batches));
   auto core = std::make_shared<Core>(*runtime.shared_environment(), std::move(batcher), options);
   ABSL_RETURN_IF_ERROR(RegisterThreadOwner(core));
   std::shared_ptr<DataQueue> queue(new DataQueue(std::move(core)));

@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <utility>
 
@@ -51,6 +52,19 @@ struct Column {
 
 // The columns by the names of the inputs that they feed. All have the same number of examples.
 using Dataset = std::map<std::string, Column, std::less<>>;
+
+// Examples that need not be in memory, such as those of a database. An implementation must be
+// thread-safe, and must give the same example for a row every time.
+class ExampleSource {
+ public:
+  virtual ~ExampleSource() = default;
+  // The number of examples.
+  virtual int64_t size() const = 0;
+  // Returns a tensor for each input of the model, with the examples `rows` along its first axis.
+  // `rows` is not empty, and each is from 0 to size() - 1. `allocator` may be null, for the heap.
+  virtual absl::StatusOr<TensorMap> Gather(std::span<const int64_t> rows,
+                                           Allocator* allocator) const = 0;
+};
 
 struct BatchOptions {
   // The examples in a batch, at least 1. No batch spans two epochs, so an epoch's last may be
@@ -120,6 +134,10 @@ class DataQueue {
   // `whole_batches` would leave no batch. It also fails if a thread cannot be started.
   static absl::StatusOr<std::shared_ptr<DataQueue>> Create(const Runtime& runtime, Dataset dataset,
                                                            QueueOptions options);
+  // Does the same for examples that the readers take from `source`. It fails too if that is null or
+  // empty.
+  static absl::StatusOr<std::shared_ptr<DataQueue>> FromSource(
+      const Runtime& runtime, std::shared_ptr<const ExampleSource> source, QueueOptions options);
   // Closes the queue.
   ~DataQueue();
 

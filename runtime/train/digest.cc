@@ -17,9 +17,9 @@ uint64_t Extend(uint64_t hash, std::string_view bytes) {
   return Extend(Extend(hash, bytes.size()), static_cast<uint32_t>(absl::ComputeCrc32c(bytes)));
 }
 
+// The tensor must lie on the host.
 uint64_t HashOf(const Tensor& tensor) {
-  return Extend(Extend(0, tensor.type().ToString()),
-                AsText(tensor.ToHost().value_or(Tensor()).bytes()));
+  return Extend(Extend(0, tensor.type().ToString()), AsText(tensor.bytes()));
 }
 
 uint64_t HashOfGraph(const Graph& graph, std::vector<uint64_t> hashes);
@@ -77,13 +77,17 @@ uint64_t HashOfGraph(const Graph& graph, std::vector<uint64_t> hashes) {
 
 }  // namespace
 
-std::string DigestOf(const Tensor& tensor) {
-  return absl::StrCat(tensor.type().ToString(), " ", Hex(HashOf(tensor)));
+absl::StatusOr<std::string> DigestOf(const Tensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(const Tensor on_host, tensor.ToHost());
+  return absl::StrCat(tensor.type().ToString(), " ", Hex(HashOf(on_host)));
 }
 
-std::string DigestOf(const TensorMap& tensors) {
+absl::StatusOr<std::string> DigestOf(const TensorMap& tensors) {
   uint64_t hash = 0;
-  for (const auto& [name, tensor] : tensors) hash = Extend(Extend(hash, name), HashOf(tensor));
+  for (const auto& [name, tensor] : tensors) {
+    ABSL_ASSIGN_OR_RETURN(const Tensor on_host, tensor.ToHost());
+    hash = Extend(Extend(hash, name), HashOf(on_host));
+  }
   return Hex(hash);
 }
 

@@ -10,7 +10,7 @@
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
 #include "runtime/session/shared_environment.h"
-#include "runtime/tensor/convert.h"
+#include "runtime/train/gradient_mean.h"
 #include "runtime/train/update_rules.h"
 
 namespace temper {
@@ -19,36 +19,6 @@ namespace {
 absl::Status Finalized() {
   return WithReason(absl::FailedPreconditionError("the parameter store is closed"),
                     reasons::kClosed);
-}
-
-// Returns the sum of `parts` divided by `workers`. It is sparse if all parts are, so that a lazy
-// optimizer can leave the other rows alone.
-absl::StatusOr<Gradient> MeanOf(const TensorType& type, std::span<const Gradient> parts,
-                                int workers) {
-  const bool by_rows =
-      std::ranges::all_of(parts, [](const Gradient& part) { return part.rows.present(); });
-  std::vector<double> mean(by_rows ? 0 : type.elements());
-  std::vector<int64_t> all_rows;
-  for (const Gradient& part : parts) {
-    const std::vector<double> values = ToDoubles(part.values);
-    const std::vector<int64_t> rows =
-        part.rows.present() ? RowIndices(type, part.rows).value() : std::vector<int64_t>{0};
-    const size_t length = part.rows.present() ? type.Extent(1, type.rank()) : values.size();
-    const size_t first = mean.size();
-    if (by_rows) mean.resize(first + values.size());
-    for (size_t i = 0; i < values.size(); ++i)
-      mean[by_rows ? first + i : rows[i / length] * length + i % length] += values[i] / workers;
-    all_rows.insert(all_rows.end(), rows.begin(), rows.end());
-  }
-  Gradient gradient;
-  Dims dims = type.dims();
-  if (by_rows) {
-    dims[0] = std::ssize(all_rows);
-    ABSL_ASSIGN_OR_RETURN(gradient.rows, Tensor::From<int64_t>({dims[0]}, all_rows));
-  }
-  ABSL_ASSIGN_OR_RETURN(const TensorType merged, TensorType::Make(type.dtype(), std::move(dims)));
-  ABSL_ASSIGN_OR_RETURN(gradient.values, FromDoubles(merged, mean));
-  return gradient;
 }
 
 }  // namespace
@@ -130,9 +100,10 @@ absl::Status ParameterStore::Core::EndRound() {
   for (const auto& [worker, gradients] : pushed_) {
     for (const auto& [name, gradient] : gradients) parts[name].push_back(gradient);
   }
+  const std::vector<double> shares(workers_, 1.0 / workers_);
   GradientMap means;
   for (const auto& [name, list] : parts) {
-    ABSL_ASSIGN_OR_RETURN(means[name], MeanOf(TypeOf(name).value(), list, workers_));
+    ABSL_ASSIGN_OR_RETURN(means[name], MeanOfGradients(TypeOf(name).value(), list, shares));
   }
   ++rounds_;
   for (const auto& [name, mean] : means) optimizer_.Update(parameters_.at(name), mean, rounds_);

@@ -6,6 +6,7 @@
 #include "runtime/graph/structure.h"
 #include "runtime/train/digest.h"
 #include "runtime/train/fixed_constants.h"
+#include "runtime/train/mixed_precision.h"
 
 namespace temper {
 namespace {
@@ -58,7 +59,8 @@ std::optional<Node> RowLookup(const Graph& graph, const Uses& uses, ValueId weig
 
 absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::string>& parameters,
                                          const Registry& registry,
-                                         const std::set<std::string>& also_trained) {
+                                         const std::set<std::string>& also_trained,
+                                         Precision precision) {
   ABSL_RETURN_IF_ERROR(PrepareForGradients(model, registry));
   ABSL_ASSIGN_OR_RETURN(TrainingForm form, ToTrainingForm(model));
   StepGraph step;
@@ -71,6 +73,14 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
     return static_cast<int>(graph.outputs.size()) - 1;
   };
 
+  const bool is_mixed = precision != Precision::kFp32;
+  ValueId loss = graph.outputs[0].value, scale = kNoValue;
+  if (is_mixed) {
+    ComputeProductsIn(precision == Precision::kFp16 ? DType::kFloat16 : DType::kBFloat16, graph);
+    scale = graph.AddValue({"training/loss_scale"});
+    loss = AppendScaledLoss(graph, loss, scale);
+  }
+
   const Uses uses(graph);
   // The sparse gradient of a weight is the gradient of the rows that were looked up.
   std::vector<std::optional<Node>> lookups;
@@ -79,8 +89,8 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
   for (const ValueId id : candidates)
     wrt.push_back(lookups.emplace_back(RowLookup(graph, uses, id)) ? lookups.back()->outputs[0]
                                                                    : id);
-  const Seed seed{graph.outputs[0].value, AppendFilled(graph, graph.outputs[0].value, 1)};
-  const std::vector<ValueId> gradients =
+  const Seed seed{loss, AppendFilled(graph, loss, 1)};
+  std::vector<ValueId> gradients =
       AppendGradients(graph, {&seed, 1}, wrt, registry, /*fill=*/false);
 
   std::map<ValueId, StepGraph::Weight> changed;
@@ -89,15 +99,21 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
     if (gradients[i] == kNoValue && (!parameters.empty() || also_trained.contains(name)))
       return Invalid("the loss does not depend on '", name, "'");
     if (gradients[i] == kNoValue) continue;
+    if (is_mixed)
+      gradients[i] =
+          AppendUnscaled(graph, gradients[i], graph.values[candidates[i]].constant.dtype(), scale);
     changed[candidates[i]].gradient = add_output(gradients[i]);
     if (lookups[i]) changed[candidates[i]].rows = add_output(lookups[i]->inputs[1]);
   }
   for (const auto& [id, last] : form.assigned) changed[id].assigned = add_output(last);
   if (changed.empty()) return Invalid("the loss depends on no weight of the model");
+  std::erase(gradients, kNoValue);
+  if (is_mixed) step.overflow = add_output(AppendTotal(graph, gradients));
 
   // The key declares no shape. That defers planning to the first run, when it is known which of a
   // batch's tensors are on the GPU already.
   graph.inputs.push_back({"key", form.key, DeclaredType{DType::kInt64}});
+  if (is_mixed) graph.inputs.push_back({"loss scale", scale, DeclaredType::Exactly(TensorType())});
   std::set<std::string> names;
   for (auto& [id, weight] : changed) {
     weight.name = graph.values[id].name;

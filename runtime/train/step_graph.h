@@ -6,12 +6,13 @@
 #include <vector>
 
 #include "runtime/op/registry.h"
+#include "runtime/train/checkpoint.h"
 
 namespace temper {
 
 // The graph that computes a training step: the model in its training form, with its gradients. Its
-// inputs are the model's, then the key of the dropouts, and then `weights`. Its first output is the
-// model's first, and the others say how the weights change.
+// inputs are the model's, the key of the dropouts, in mixed precision the loss scale, and then
+// `weights`. Its first output is the model's first, and the others say how the weights change.
 struct StepGraph {
   static constexpr int kNoOutput = -1;
 
@@ -30,15 +31,18 @@ struct StepGraph {
 
   Graph graph;
   std::vector<Weight> weights;
+  // Set in mixed precision: the output that is not finite if a gradient has overflowed.
+  int overflow = kNoOutput;
   // The initializers that were recognized as constants, each with a description such as "a mask".
   std::map<std::string, std::string> fixed;
   // The digest of everything in the model that training does not change.
   std::string model_digest;
 };
 
-// `parameters` and `also_trained` are as in TrainerOptions.
+// `parameters`, `also_trained` and `precision` are as in TrainerOptions.
 absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::string>& parameters,
                                          const Registry& registry,
-                                         const std::set<std::string>& also_trained);
+                                         const std::set<std::string>& also_trained,
+                                         Precision precision = Precision::kFp32);
 
 }  // namespace temper

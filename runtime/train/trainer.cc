@@ -1,6 +1,7 @@
 #include "runtime/train/trainer.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -9,6 +10,7 @@
 
 #include "runtime/autodiff/gradient.h"
 #include "runtime/autodiff/training_form.h"
+#include "runtime/base/enum_names.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/process.h"
 #include "runtime/base/threading.h"
@@ -22,31 +24,23 @@
 #include "runtime/train/checkpoint_locks.h"
 #include "runtime/train/gpu_update.h"
 #include "runtime/train/step_graph.h"
+#include "runtime/train/step_outputs.h"
 #include "runtime/train/training_counts.h"
 #include "runtime/train/update_rules.h"
 
 namespace temper {
 namespace {
 
-// Picks a weight's gradient from the outputs of the step graph, and checks it against `type`.
-absl::StatusOr<Gradient> GradientOf(const StepGraph::Weight& role, const TensorType& type,
-                                    const std::vector<Tensor>& outputs) {
-  Gradient gradient{outputs[role.gradient]};
-  if (role.rows != StepGraph::kNoOutput) {
-    Dims dims = type.dims();
-    dims[0] = outputs[role.rows].elements();
-    ABSL_ASSIGN_OR_RETURN(const Tensor rows, outputs[role.rows].ToHost());
-    ABSL_ASSIGN_OR_RETURN(gradient.rows, rows.View({dims[0]}));
-    ABSL_ASSIGN_OR_RETURN(gradient.values, gradient.values.View(std::move(dims)));
-  }
-  ABSL_RETURN_IF_ERROR(Optimizer::Check(type, gradient));
-  return gradient;
-}
-
 absl::Status CheckSpan(const BatchSpan& span) {
   ABSL_RETURN_IF_ERROR(CheckTrainingCount("the end of the batch", span.end));
   if (span.begin >= 0 && span.begin <= span.end) return absl::OkStatus();
   return Invalid("the batch begins at ", span.begin, "; expected 0 to ", span.end);
+}
+
+absl::StatusOr<double> SumOf(const Tensor& tensor) {
+  ABSL_ASSIGN_OR_RETURN(const Tensor on_host, tensor.ToHost());
+  const std::vector<double> elements = ToDoubles(on_host);
+  return std::accumulate(elements.begin(), elements.end(), 0.0);
 }
 
 // Returns why the checkpoint `given` cannot replace the state `ours`, or nothing if it can. An
@@ -55,6 +49,9 @@ std::optional<std::string> FindMismatch(const Checkpoint& ours, const Checkpoint
   if (given.optimizer != ours.optimizer)
     return absl::StrCat("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer,
                         "'");
+  if (given.precision != ours.precision)
+    return absl::StrCat("it is for the precision ", EnumName(given.precision), ", not ",
+                        EnumName(ours.precision));
   for (const auto& [name, tensor] : ours.tensors) {
     const auto found = given.tensors.find(name);
     if (found == given.tensors.end() || !found->second.present())
@@ -131,10 +128,12 @@ class Trainer::Core {
   }
 
   absl::StatusOr<StepResult> Step(const Batch& batch);
+  absl::StatusOr<Update> Compute(const Batch& batch, int worker) const;
+  absl::StatusOr<StepResult> Apply(const Update& update, std::optional<BatchSpan> span);
   TrainingProgress progress() const { return progress_; }
   WeightChoice Choice() const;
-  absl::StatusOr<Checkpoint> CopyState() const;
-  absl::Status Restore(const Checkpoint& checkpoint);
+  absl::StatusOr<Checkpoint> CopyState(bool with_slots = true) const;
+  absl::Status Restore(const Checkpoint& checkpoint, bool with_slots = true);
   absl::StatusOr<CheckpointLocks::LockedFile> Lock(const std::filesystem::path& path) {
     const SharedEnvironment& shared = *runtime_->shared_environment();
     return locks_.Lock(*shared.files, path, shared.tuning.checkpoint_locks);
@@ -154,20 +153,27 @@ class Trainer::Core {
     std::shared_ptr<const Executable> executable;
     std::map<std::string, std::string> fixed;
     std::string model_digest;
+    int overflow = StepGraph::kNoOutput;
   };
 
   absl::Status BeginCall();
   void EndCall();
 
   absl::StatusOr<Compiled> Compile(Graph model, const std::vector<std::string>& parameters) const;
-  absl::StatusOr<std::vector<Tensor>> RunStepGraph(const Batch& batch) const;
+  absl::StatusOr<std::vector<Tensor>> RunStepGraph(const Batch& batch, int worker) const;
+  // Returns an update with only the loss, and whether the gradients have overflowed.
+  absl::StatusOr<Update> Summarize(const std::vector<Tensor>& outputs) const;
+  // Ends a training step, whose step graph has given `outputs`.
+  absl::StatusOr<StepResult> EndStep(const Update& summary, const std::vector<Tensor>& outputs,
+                                     std::optional<BatchSpan> span);
   absl::Status UpdateWeights(const std::vector<Tensor>& outputs);
   // Copies each tensor of `given` into that of `state`, which shares the trainer's elements.
   absl::Status Overwrite(const TensorMap& state, const TensorMap& given);
   absl::Status RequireWholeState() const;
   // Returns the weights that the checkpoint's run trains, or nothing if this trainer trains the
   // same.
-  std::optional<std::vector<std::string>> OtherWeightsOf(const Checkpoint& checkpoint) const;
+  std::optional<std::vector<std::string>> OtherWeightsOf(const Checkpoint& checkpoint,
+                                                         bool with_slots) const;
   // Returns the state as a checkpoint that shares its elements with `compiled`.
   Checkpoint View(const Compiled& compiled) const;
 
@@ -190,6 +196,7 @@ class Trainer::Core {
   // Only the call that has set `busy_` may touch these.
   Compiled compiled_;
   TrainingProgress progress_;
+  LossScaling scaling_;
   bool is_half_changed_ = false;  // A GPU has refused a change of the state in its middle.
   int64_t saves_begun_ = 0;
   CheckpointLocks locks_;
@@ -198,6 +205,7 @@ class Trainer::Core {
 absl::Status Trainer::Core::Initialize(Graph model) {
   inputs_ = model.inputs;
   progress_.seed = options_.seed;
+  if (options_.precision != Precision::kFp32) scaling_.scale = options_.initial_loss_scale;
   if (options_.kernels == KernelTier::kTuned) gpu_ = runtime_->gpu();
   ABSL_ASSIGN_OR_RETURN(compiled_, Compile(model, options_.parameters));
   constants_ = compiled_.fixed;
@@ -217,11 +225,13 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
   Compiled compiled;
   ABSL_RETURN_IF_ERROR(runtime_->engine().Run([&](TaskContext&) -> absl::Status {
     Allocator* const allocator = runtime_->allocator().get();
-    ABSL_ASSIGN_OR_RETURN(StepGraph step, BuildStepGraph(std::move(model), parameters,
-                                                         *runtime_->shared_environment()->registry,
-                                                         options_.also_trained));
+    ABSL_ASSIGN_OR_RETURN(
+        StepGraph step,
+        BuildStepGraph(std::move(model), parameters, *runtime_->shared_environment()->registry,
+                       options_.also_trained, options_.precision));
     compiled.fixed = std::move(step.fixed);
     compiled.model_digest = std::move(step.model_digest);
+    compiled.overflow = step.overflow;
     size_t tensors = 0;
     for (StepGraph::Weight& role : step.weights) {
       const Tensor initial = std::exchange(role.initial, {});
@@ -266,14 +276,20 @@ void Trainer::Core::EndCall() {
   monitor_->NotifyAll();
 }
 
-absl::StatusOr<std::vector<Tensor>> Trainer::Core::RunStepGraph(const Batch& batch) const {
+absl::StatusOr<std::vector<Tensor>> Trainer::Core::RunStepGraph(const Batch& batch,
+                                                                int worker) const {
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> inputs, BindInputs(inputs_, batch.tensors()));
   for (size_t i = 0; i < inputs.size() && batch.gpu_ == gpu_; ++i) {
     if (const auto copy = batch.gpu_copies_.find(inputs_[i].name); copy != batch.gpu_copies_.end())
       inputs[i] = copy->second;
   }
-  const auto dropout_key = static_cast<int64_t>(Mix(progress_.seed, progress_.step));
+  const uint64_t seed = worker == 0 ? progress_.seed : Mix(~progress_.seed, worker);
+  const auto dropout_key = static_cast<int64_t>(Mix(seed, progress_.step));
   ABSL_ASSIGN_OR_RETURN(inputs.emplace_back(), Tensor::From<int64_t>({}, {dropout_key}));
+  if (options_.precision != Precision::kFp32) {
+    ABSL_ASSIGN_OR_RETURN(inputs.emplace_back(),
+                          Tensor::From<float>({}, {static_cast<float>(scaling_.scale)}));
+  }
   for (const Weight& weight : compiled_.weights) inputs.push_back(weight.parameter.value);
   const auto outputs = std::make_shared<std::vector<Tensor>>();
   ABSL_RETURN_IF_ERROR(
@@ -307,7 +323,7 @@ absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
   // a GPU can refuse a part of it.
   bool applied = false;
   const absl::Status status = runtime_->engine().Run([&](TaskContext&) -> absl::Status {
-    const int64_t step = progress_.step + 1;
+    const int64_t step = progress_.step + 1 - scaling_.skipped_steps;
     is_half_changed_ = true;
     for (size_t i = 0; i < compiled_.weights.size(); ++i) {
       auto& [role, parameter] = compiled_.weights[i];
@@ -320,7 +336,7 @@ absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
       }
     }
     is_half_changed_ = false;
-    progress_.step = step;
+    ++progress_.step;
     applied = true;
     return absl::OkStatus();
   });
@@ -330,12 +346,66 @@ absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
 absl::StatusOr<StepResult> Trainer::Core::Step(const Batch& batch) {
   ABSL_RETURN_IF_ERROR(RequireWholeState());
   if (batch.span()) ABSL_RETURN_IF_ERROR(CheckSpan(*batch.span()));
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, RunStepGraph(batch));
-  ABSL_ASSIGN_OR_RETURN(const Tensor loss, outputs[0].ToHost());
-  const std::vector<double> losses = ToDoubles(loss);
-  ABSL_RETURN_IF_ERROR(UpdateWeights(outputs));
-  if (batch.span()) progress_.data_position = batch.span()->end;
-  return StepResult{progress_.step, std::accumulate(losses.begin(), losses.end(), 0.0)};
+  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, RunStepGraph(batch, /*worker=*/0));
+  ABSL_ASSIGN_OR_RETURN(const Update summary, Summarize(outputs));
+  return EndStep(summary, outputs, batch.span());
+}
+
+absl::StatusOr<Update> Trainer::Core::Summarize(const std::vector<Tensor>& outputs) const {
+  ABSL_ASSIGN_OR_RETURN(const double loss, SumOf(outputs[0]));
+  if (compiled_.overflow == StepGraph::kNoOutput) return Update{.loss = loss};
+  ABSL_ASSIGN_OR_RETURN(const double total, SumOf(outputs[compiled_.overflow]));
+  return Update{.loss = loss, .overflowed = !std::isfinite(total)};
+}
+
+absl::StatusOr<StepResult> Trainer::Core::EndStep(const Update& summary,
+                                                  const std::vector<Tensor>& outputs,
+                                                  std::optional<BatchSpan> span) {
+  if (summary.overflowed) {
+    ++progress_.step;
+  } else {
+    ABSL_RETURN_IF_ERROR(UpdateWeights(outputs));
+  }
+  if (options_.precision != Precision::kFp32)
+    scaling_ = AfterStep(scaling_, summary.overflowed, options_.loss_scale_interval);
+  if (span) progress_.data_position = span->end;
+  return StepResult{progress_.step, summary.loss};
+}
+
+absl::StatusOr<Update> Trainer::Core::Compute(const Batch& batch, int worker) const {
+  ABSL_RETURN_IF_ERROR(RequireWholeState());
+  ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, RunStepGraph(batch, worker));
+  for (Tensor& output : outputs) {
+    ABSL_ASSIGN_OR_RETURN(output, output.ToHost(runtime_->allocator().get()));
+  }
+  ABSL_ASSIGN_OR_RETURN(Update update, Summarize(outputs));
+  for (const auto& [role, parameter] : compiled_.weights) {
+    if (role.assigned != StepGraph::kNoOutput) update.assigned[role.name] = outputs[role.assigned];
+    if (role.gradient == StepGraph::kNoOutput) continue;
+    ABSL_ASSIGN_OR_RETURN(update.gradients[role.name],
+                          InContext(GradientOf(role, parameter.value.type(), outputs),
+                                    absl::StrCat("weight '", role.name, "'")));
+  }
+  return update;
+}
+
+absl::StatusOr<StepResult> Trainer::Core::Apply(const Update& update,
+                                                std::optional<BatchSpan> span) {
+  ABSL_RETURN_IF_ERROR(RequireWholeState());
+  if (span) ABSL_RETURN_IF_ERROR(CheckSpan(*span));
+  if (update.overflowed && options_.precision == Precision::kFp32)
+    return Invalid("the update has overflowed, which only one in mixed precision can");
+  std::vector<Tensor> outputs;
+  size_t used = 0;
+  for (const auto& [role, parameter] : compiled_.weights) {
+    ABSL_ASSIGN_OR_RETURN(const size_t entries,
+                          InContext(PutAmongOutputs(update, role, parameter.value.type(), outputs),
+                                    absl::StrCat("weight '", role.name, "'")));
+    used += entries;
+  }
+  if (used != update.gradients.size() + update.assigned.size())
+    return Invalid("the update changes a weight that this trainer does not change");
+  return EndStep(update, outputs, span);
 }
 
 WeightChoice Trainer::Core::Choice() const {
@@ -350,6 +420,8 @@ WeightChoice Trainer::Core::Choice() const {
 
 Checkpoint Trainer::Core::View(const Compiled& compiled) const {
   Checkpoint view{std::string(optimizer_.options().name()), progress_, {}, options_.origin};
+  view.precision = options_.precision;
+  view.loss_scaling = scaling_;
   view.origin["model"] = compiled.model_digest;
   const std::vector<std::string_view> slots = optimizer_.SlotNames();
   for (const auto& [role, parameter] : compiled.weights) {
@@ -360,24 +432,26 @@ Checkpoint Trainer::Core::View(const Compiled& compiled) const {
   return view;
 }
 
-absl::StatusOr<Checkpoint> Trainer::Core::CopyState() const {
+absl::StatusOr<Checkpoint> Trainer::Core::CopyState(bool with_slots) const {
   ABSL_RETURN_IF_ERROR(RequireWholeState());
   Checkpoint copy = View(compiled_);
+  if (!with_slots) copy.tensors = copy.Weights();
   for (auto& [name, tensor] : copy.tensors) {
     ABSL_ASSIGN_OR_RETURN(tensor, tensor.Clone(runtime_->allocator().get()));
   }
   return copy;
 }
 
-std::optional<std::vector<std::string>> Trainer::Core::OtherWeightsOf(
-    const Checkpoint& checkpoint) const {
+std::optional<std::vector<std::string>> Trainer::Core::OtherWeightsOf(const Checkpoint& checkpoint,
+                                                                      bool with_slots) const {
   const std::vector<std::string> trained = Choice().trained;
   const std::set<std::string> ours(trained.begin(), trained.end());
   std::set<std::string> theirs = ours;
   for (const auto& [name, what] : constants_) {
     theirs.erase(name);
-    // Only a trained weight has slots.
-    if (checkpoint.tensors.contains(Checkpoint::SlotName(optimizer_.SlotNames()[0], name)))
+    // Only a trained weight has slots. Without those, a constant is there only if it is trained.
+    if (checkpoint.tensors.contains(
+            with_slots ? Checkpoint::SlotName(optimizer_.SlotNames()[0], name) : name))
       theirs.insert(name);
   }
   if (theirs == ours) return std::nullopt;
@@ -408,9 +482,10 @@ absl::Status Trainer::Core::RequireWholeState() const {
   return absl::DataLossError("an update has failed in its middle; restore a checkpoint");
 }
 
-absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
+absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint, bool with_slots) {
+  if (!with_slots) ABSL_RETURN_IF_ERROR(RequireWholeState());
   std::optional<Compiled> other;
-  if (const auto parameters = OtherWeightsOf(checkpoint)) {
+  if (const auto parameters = OtherWeightsOf(checkpoint, with_slots)) {
     absl::StatusOr<Compiled> recompiled = Compile(model_, *parameters);
     // The model has compiled before, so the checkpoint's choice of weights is at fault.
     if (absl::IsInvalidArgument(recompiled.status()) || absl::IsUnimplemented(recompiled.status()))
@@ -419,12 +494,17 @@ absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
     ABSL_ASSIGN_OR_RETURN(other, std::move(recompiled));
   }
   Checkpoint ours = View(other ? *other : compiled_);
+  if (!with_slots) {
+    ours.tensors = ours.Weights();
+    ours.optimizer = checkpoint.optimizer;
+  }
   if (const std::optional<std::string> mismatch = FindMismatch(ours, checkpoint))
     return WithReason(Invalid(*mismatch), reasons::kCheckpointMismatch);
-  ABSL_RETURN_IF_ERROR(CheckProgress(checkpoint.progress));
+  ABSL_RETURN_IF_ERROR(CheckCounts(checkpoint));
   ABSL_RETURN_IF_ERROR(Overwrite(ours.tensors, checkpoint.tensors));
   if (other) compiled_ = *std::move(other);
   progress_ = checkpoint.progress;
+  if (options_.precision != Precision::kFp32) scaling_ = checkpoint.loss_scaling;
   return absl::OkStatus();
 }
 
@@ -462,6 +542,10 @@ absl::StatusOr<std::shared_ptr<Trainer>> Trainer::Create(std::shared_ptr<Runtime
                                                          const TrainerOptions& options) {
   if (runtime == nullptr) return Invalid("a trainer needs a runtime");
   ABSL_ASSIGN_OR_RETURN(const Optimizer optimizer, Optimizer::Create(options.optimizer));
+  ABSL_RETURN_IF_ERROR(
+      CheckCounts({.precision = options.precision, .loss_scaling = {options.initial_loss_scale}}));
+  if (options.loss_scale_interval < 1)
+    return Invalid("loss_scale_interval is ", options.loss_scale_interval, "; expected at least 1");
   auto core = std::make_unique<Core>(std::move(runtime), optimizer, options);
   ABSL_RETURN_IF_ERROR(core->Initialize(std::move(model)));
   return std::shared_ptr<Trainer>(new Trainer(std::move(core)));
@@ -469,6 +553,22 @@ absl::StatusOr<std::shared_ptr<Trainer>> Trainer::Create(std::shared_ptr<Runtime
 
 absl::StatusOr<StepResult> Trainer::Step(const Batch& batch) {
   return core_->Exclusively([&] { return core_->Step(batch); });
+}
+
+absl::StatusOr<Update> Trainer::Compute(const Batch& batch, int worker) {
+  return core_->Exclusively([&] { return core_->Compute(batch, worker); });
+}
+
+absl::StatusOr<StepResult> Trainer::Apply(const Update& update, std::optional<BatchSpan> span) {
+  return core_->Exclusively([&] { return core_->Apply(update, span); });
+}
+
+absl::StatusOr<Checkpoint> Trainer::Weights() {
+  return core_->Exclusively([&] { return core_->CopyState(/*with_slots=*/false); });
+}
+
+absl::Status Trainer::Adopt(const Checkpoint& weights) {
+  return core_->Exclusively([&] { return core_->Restore(weights, /*with_slots=*/false); });
 }
 
 absl::Status Trainer::Train(DataQueue& queue,

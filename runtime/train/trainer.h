@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <optional>
 #include <set>
 #include <string>
 #include <vector>
@@ -63,6 +64,13 @@ struct TrainerOptions {
   // What must stay the same for the whole run, such as its data. Checkpoints record it. The trainer
   // sets the entry "model" itself.
   TrainingOrigin origin;
+  // With fp16 or bf16, the loss is scaled, so that small gradients survive in 16 bits. A training
+  // step whose gradients overflow changes no weight, and halves the scale.
+  Precision precision = Precision::kFp32;
+  // The scale of a new run, from 2^-16 to 2^32.
+  double initial_loss_scale = 65536;
+  // After this many training steps without an overflow, the scale doubles. At least 1.
+  int64_t loss_scale_interval = 2000;
 };
 
 // What a trainer does with a model's initializers.
@@ -76,6 +84,14 @@ struct WeightChoice {
 struct StepResult {
   int64_t step;  // The number of this training step, from 1.
   double loss;   // The loss of the batch, before the update. It need not be finite.
+};
+
+// What a batch does to the weights, before the optimizer has seen it. The tensors lie on the host.
+struct Update {
+  double loss = 0;
+  GradientMap gradients;    // One for each trained weight, without the loss scale.
+  TensorMap assigned;       // The new values of the weights that the model assigns.
+  bool overflowed = false;  // In mixed precision: the gradients are not finite.
 };
 
 // Holds a model's weights and the optimizer's state, and changes them one batch at a time. The loss
@@ -99,7 +115,7 @@ class Trainer {
   // Chooses the weights, copies them and compiles the model with its gradients. The trainer shares
   // `runtime`, and keeps it alive.
   //
-  //   InvalidArgument  `runtime` is null; the model is malformed; an optimizer option is out of
+  //   InvalidArgument  `runtime` is null; the model is malformed; an option is out of
   //                    range; the options name an initializer that the model lacks, or on which the
   //                    loss does not depend; or there is nothing to train.
   //   Unimplemented    An operator is unknown, or a weight is neither float nor double. With
@@ -130,6 +146,20 @@ class Trainer {
   absl::Status Train(DataQueue& queue,
                      absl::FunctionRef<bool(const StepResult&, const Batch&)> go_on);
 
+  // The two halves of Step, for data-parallel training. Compute changes nothing, and fails as Step
+  // does. Each `worker` has other masks for Dropout, and 0 has those of Step.
+  absl::StatusOr<Update> Compute(const Batch& batch, int worker = 0);
+  // `span` is as in Batch. Fails with InvalidArgument unless `update` has exactly the gradients and
+  // assignments that Compute gives.
+  absl::StatusOr<StepResult> Apply(const Update& update, std::optional<BatchSpan> span = {});
+
+  // Returns what State does, without the optimizer's state. That is all that Compute depends on.
+  absl::StatusOr<Checkpoint> Weights();
+  // Copies the weights, the progress and the loss scaling of such a result, and keeps the
+  // optimizer's state unless the result trains other constants. It fails as Restore does, but the
+  // optimizer may be of any kind.
+  absl::Status Adopt(const Checkpoint& weights);
+
   // Returns how far the run has come.
   absl::StatusOr<TrainingProgress> Progress();
 
@@ -145,8 +175,8 @@ class Trainer {
   // from a checkpoint, use WithWeights instead.
   //
   // Fails with InvalidArgument and reasons::kCheckpointMismatch if the checkpoint is of another
-  // model, kind of optimizer or origin, or has other tensors. The message says what differs. A
-  // progress that is out of range is InvalidArgument with no reason.
+  // model, kind of optimizer, precision or origin, or has other tensors. The message says what
+  // differs. A progress or loss scaling that is out of range is InvalidArgument with no reason.
   absl::Status Restore(const Checkpoint& checkpoint);
 
   // Reads a checkpoint from the runtime's file system, and restores it. It fails as ReadCheckpoint

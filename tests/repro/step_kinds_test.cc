@@ -5,6 +5,7 @@
 
 #include "absl/strings/str_split.h"
 
+#include "fuzz/generator/cluster/cluster_cases.h"
 #include "fuzz/generator/graph/case_mutator.h"
 #include "fuzz/generator/memory/memory_mutator.h"
 #include "fuzz/generator/training/scenario_cases.h"
@@ -94,6 +95,7 @@ TEST(StepKinds, AreAllGeneratedAndReadBackAsTheSameKind) {
   for (int seed = 0; seed < 200; ++seed) add(training.GenerateScenario(seed));
   Random random(0);
   add(DrawForkScenarioCase(training.catalog(), random));
+  for (int count = 0; count < 20; ++count) add(DrawClusterCase(training.catalog(), random));
   std::list<WorkloadMutator> workloads;
   for (const Focus focus : {Focus::kThreading, Focus::kTeardown, Focus::kMemory, Focus::kTraining})
     workloads.emplace_back(BuiltinRegistry(), focus);

@@ -4,6 +4,8 @@
 
 #include "fuzz/generator/workload/steps/scenarios.h"
 #include "fuzz/generator/workload/steps/training.h"
+#include "runtime/base/enum_names.h"
+#include "runtime/train/checkpoint.h"
 
 namespace temper {
 namespace {
@@ -177,6 +179,31 @@ bool Draw(StepDrawer& drawer, CompletionScenarioStep& step) {
 
 bool Draw(StepDrawer& drawer, ReuseScenarioStep& step) {
   step.actions = DrawSeparateActions(ReuseScenarioStep::kActions, drawer.random());
+  return true;
+}
+
+bool Draw(StepDrawer& drawer, ServerScenarioStep& step) {
+  if (!drawer.PickGraph(step.graph, step.runtime)) return false;
+  Random& random = drawer.random();
+  step.max_queue = random.OneOf({1, 2, 16, 16, 16});
+  step.max_batch = random.OneOf({1, 3, 8, 8, 8});
+  step.concurrency = random.OneOf({1, 1, 1, 2});
+  step.actions = DrawScenarioActions(ServerScenarioStep::kActions, 5, random);
+  step.actions.insert(step.actions.begin(), absl::StrCat("burst ", random.Index(10'000)));
+  return true;
+}
+
+bool Draw(StepDrawer& drawer, ClusterScenarioStep& step) {
+  Random& random = drawer.random();
+  step.optimizer = DrawOptimizer(random);
+  step.seed = random.Between(0, 9999);
+  step.precision = EnumName(
+      random.OneOf({Precision::kFp32, Precision::kFp32, Precision::kFp16, Precision::kBf16}));
+  step.workers = random.OneOf({1, 2, 2, 3});
+  step.batch = random.Between(2, 2 * step.workers + 1);
+  step.examples = random.Between(step.batch, 2 * step.batch);
+  step.epochs = random.Between(1, 2);
+  step.actions = DrawScenarioActions(ClusterScenarioStep::kActions, 6, random);
   return true;
 }
 

@@ -219,9 +219,64 @@ struct ReuseScenarioStep {
   std::vector<std::string> actions;
 };
 
+// Serves a graph to clients on a simulated network. Its requests have the graph's data, with other
+// seeds, and with other sizes where those are open.
+struct ServerScenarioStep {
+  static constexpr StepKind kKind = ScenarioKind("server_scenario");
+  static constexpr auto kActions = std::to_array<std::string_view>(
+      {"burst", "request", "bad_request", "bad_values", "slow", "reload", "bad_reload", "drain",
+       "mishap", "wait", "inspect"});
+  StepFields fields() {
+    return {field::GraphName(graph),
+            field::OnRuntime(runtime),
+            field::Integer("max_queue", max_queue, 1, 1000),
+            field::Integer("max_batch", max_batch, 1, 1000),
+            field::Integer("concurrency", concurrency, 1, kMaxCaseThreads),
+            field::Texts("actions", actions)};
+  }
+
+  std::string graph;
+  std::string runtime = std::string(kMainRuntime);
+  int64_t max_queue = 16;
+  int64_t max_batch = 8;
+  int64_t concurrency = 1;
+  std::vector<std::string> actions;
+};
+
+// Trains a small classifier with a parameter server and its workers, on a simulated network. `seed`
+// decides the model and the examples.
+struct ClusterScenarioStep {
+  static constexpr StepKind kKind = ScenarioKind("cluster_scenario");
+  static constexpr auto kActions = std::to_array<std::string_view>(
+      {"advance", "mishap", "cut", "restart_worker", "kill_worker", "restart_server", "stop_server",
+       "save", "wait", "stranger"});
+  StepFields fields() {
+    return {field::OnRuntime(runtime),
+            field::OptimizerSettings(optimizer),
+            field::Seed(seed),
+            field::Text("precision", precision),
+            field::Integer("workers", workers, 1, kMaxCaseThreads),
+            field::Integer("examples", examples, 1, 1000),
+            field::Integer("batch", batch, 1, 1000),
+            field::Integer("epochs", epochs, 1, 100),
+            field::Texts("actions", actions)};
+  }
+
+  std::string runtime = std::string(kMainRuntime);
+  OptimizerOptions optimizer;
+  int64_t seed = 0;
+  std::string precision = "fp32";
+  int64_t workers = 1;
+  int64_t examples = 4;
+  int64_t batch = 4;
+  int64_t epochs = 1;
+  std::vector<std::string> actions;
+};
+
 using ScenarioSteps =
     StepList<TrainerScenarioStep, QueueScenarioStep, StoreScenarioStep, GradientScenarioStep,
              FileScenarioStep, ClassifierScenarioStep, MemoryScenarioStep, ForkScenarioStep,
-             StateScenarioStep, CompletionScenarioStep, ReuseScenarioStep>;
+             StateScenarioStep, CompletionScenarioStep, ReuseScenarioStep, ServerScenarioStep,
+             ClusterScenarioStep>;
 
 }  // namespace temper

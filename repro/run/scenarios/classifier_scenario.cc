@@ -14,7 +14,8 @@
 #include "repro/run/steps/scenarios.h"
 #include "runtime/graph/builder.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/classifier_run.h"
+#include "runtime/train/classifier_data.h"
+#include "runtime/train/training_run.h"
 
 namespace temper {
 namespace {
@@ -98,8 +99,8 @@ class ClassifierScenario : Scenario {
     });
   }
 
-  absl::StatusOr<ClassifierRun> Open(ClassifierOptions options, double scale = 0) const {
-    ClassifierData data;
+  absl::StatusOr<TrainingRun> Open(TrainingRunOptions options, double scale = 0) const {
+    TrainingData data;
     for (const auto& [set, examples, labels] :
          {std::tuple(&data.training, DataPart::kExamples, DataPart::kLabels),
           std::tuple(&data.test, DataPart::kTestExamples, DataPart::kTestLabels)}) {
@@ -107,14 +108,14 @@ class ClassifierScenario : Scenario {
       ABSL_ASSIGN_OR_RETURN(const std::string second, FindDataFile(folder_->path(), labels));
       ABSL_ASSIGN_OR_RETURN(*set, ReadLabeledExamples(model_.inputs[0], first, second, scale));
     }
-    ABSL_ASSIGN_OR_RETURN(ClassifierRun run,
-                          ClassifierRun::Prepare(runtime_, model_, data, std::move(options)));
+    ABSL_ASSIGN_OR_RETURN(TrainingRun run,
+                          TrainingRun::Prepare(runtime_, model_, data, std::move(options)));
     ABSL_RETURN_IF_ERROR(run.OpenCheckpoint());
     return run;
   }
 
   // `first` is the number of training steps that the run began with.
-  void CheckReport(const ClassifierStep& seen, int64_t first) {
+  void CheckReport(const RunProgress& seen, int64_t first) {
     ++done_;
     if (!Expect(seen.step == done_ && done_ <= std::ssize(taken_), "classifier: wrong step",
                 absl::StrCat("it reports step ", seen.step, " of ", taken_.size())))
@@ -135,9 +136,9 @@ class ClassifierScenario : Scenario {
         absl::StrCat("step ", done_, " reports epoch ", seen.epoch, " and the loss ", seen.loss));
   }
 
-  void CheckExportAndAccuracy(const ClassifierRun& run) {
+  void CheckExportAndAccuracy(const TrainingRun& run) {
     const absl::StatusOr<Graph> exported = run.Export();
-    const auto accuracy = run.TestAccuracy([] { return false; });
+    const auto accuracy = run.Evaluate([] { return false; });
     if (!Succeeded(exported.status(), "export") || !Succeeded(accuracy.status(), "run")) return;
     const TensorMap& weights = taken_[done_ - 1].state.tensors;
     for (const Value& value : exported->values)
@@ -164,14 +165,15 @@ class ClassifierScenario : Scenario {
 
   // A resumed run has another seed, which the checkpoint overrides.
   void TrainFor(int64_t steps) {
-    ClassifierOptions options = options_;
+    TrainingRunOptions options = options_;
     options.readers = random_.Between(1, 2);
     if (done_ > 0) options.trainer.seed = random_.Bits();
-    absl::StatusOr<ClassifierRun> run = Open(std::move(options));
+    if (random_.OneIn(4)) options.save_interval = absl::ZeroDuration();
+    absl::StatusOr<TrainingRun> run = Open(std::move(options));
     if (!Succeeded(run.status(), "classifier")) return;
     const int64_t first = done_, last = std::min(first + steps, std::ssize(taken_));
     const absl::Status status =
-        run->Train([&](const ClassifierStep& seen) { CheckReport(seen, first); },
+        run->Train([&](const RunProgress& seen) { CheckReport(seen, first); },
                    [&] { return stopped() || done_ == first + steps; });
     if (!Succeeded(status, "train")) return Stop();
     if (!Expect(done_ == last && run->step() == last && run->IsSaved(), "classifier: wrong step",
@@ -195,8 +197,10 @@ class ClassifierScenario : Scenario {
 
   const ClassifierScenarioStep& step_;
   Graph model_;
-  ClassifierOptions options_;
-  ClassifierData expected_;  // What the files must give.
+  TrainingRunOptions options_;
+  struct {
+    Dataset training, test;
+  } expected_;  // What the files must give.
   std::vector<Taken> taken_;
   int64_t done_ = 0;  // The training steps of the runs so far.
 };

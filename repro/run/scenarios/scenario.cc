@@ -16,6 +16,13 @@
 
 namespace temper {
 
+void SleepOn(Threading& threading, absl::Duration time) {
+  const absl::Duration end = threading.Now() + time;
+  const std::unique_ptr<Monitor> monitor = threading.NewMonitor();
+  const MonitorLock lock(*monitor);
+  while (threading.Now() < end) monitor->Wait(end);
+}
+
 Scenario::Scenario(const StepContext& context)
     : context_(context),
       runtime_(context.subject<RuntimeHandle>().runtime),
@@ -45,6 +52,11 @@ bool Scenario::Succeeded(const absl::Status& status, std::string_view call) {
   if (status.ok()) return true;
   if (!context_.SkipIfExcused(status, history_)) Report(UnexpectedError(call, status));
   return false;
+}
+
+bool Scenario::IsDisturbed() const {
+  const Case& c = context_.test_case();
+  return !c.faults.empty() || c.threads.size() > 1 || history_.settings.is_tight();
 }
 
 void Scenario::ExpectRefusal(const absl::Status& status, std::string_view what,

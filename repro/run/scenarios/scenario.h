@@ -14,6 +14,9 @@
 
 namespace temper {
 
+// Blocks the calling thread for `time` on the clock of `threading`.
+void SleepOn(Threading& threading, absl::Duration time);
+
 // The base of the classes that take a scenario's actions. Only the step's own thread may use it.
 //
 // Faults, tight budgets and other threads' closes reach a scenario like any other step, so every
@@ -29,6 +32,9 @@ class Scenario {
 
   // Returns whether `call` has succeeded. An error that the case does not explain is a finding.
   bool Succeeded(const absl::Status& status, std::string_view call);
+  // Whether the case has a fault, a tight budget or another thread, so that any call may fail. This
+  // is for errors that reach the scenario only as text.
+  bool IsDisturbed() const;
   // Checks that a call with the mistake `what` has failed with `code`, and with `reason` if given.
   void ExpectRefusal(const absl::Status& status, std::string_view what,
                      absl::StatusCode code = absl::StatusCode::kInvalidArgument,

@@ -18,5 +18,7 @@ bool Draw(StepDrawer& drawer, ForkScenarioStep& step);
 bool Draw(StepDrawer& drawer, StateScenarioStep& step);
 bool Draw(StepDrawer& drawer, CompletionScenarioStep& step);
 bool Draw(StepDrawer& drawer, ReuseScenarioStep& step);
+bool Draw(StepDrawer& drawer, ServerScenarioStep& step);
+bool Draw(StepDrawer& drawer, ClusterScenarioStep& step);
 
 }  // namespace temper

@@ -1,4 +1,4 @@
-#include "runtime/train/classifier_run.h"
+#include "runtime/train/training_run.h"
 
 #include <algorithm>
 #include <cmath>
@@ -6,13 +6,13 @@
 #include <system_error>
 #include <utility>
 
-#include "absl/strings/str_format.h"
-
 #include "runtime/base/file.h"
 #include "runtime/base/file_system.h"
 #include "runtime/base/status.h"
+#include "runtime/session/shared_environment.h"
 #include "runtime/tensor/convert.h"
-#include "runtime/train/batcher.h"
+#include "runtime/train/evaluation.h"
+#include "runtime/train/mixed_precision.h"
 #include "runtime/train/model_weights.h"
 
 namespace temper {
@@ -22,30 +22,17 @@ namespace fs = std::filesystem;
 
 constexpr int64_t kDefaultBatchSize = 64;
 
-// Runs the model on a batch, and returns its scores as [examples, classes].
-absl::StatusOr<Tensor> ScoresOf(const Session& classifier, TensorMap batch) {
-  const int64_t examples = batch.extract(kLabelsInput).mapped().elements();
-  ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, classifier.Run(batch));
-  const TensorType& type = outputs[0].type();
-  if (type.rank() < 2 || type.dim(0) != examples || type.empty())
-    return Invalid("the first output is ", type.ToString(), "; expected scores for each of ",
-                   examples, " examples");
-  return outputs[0].View({examples, type.elements() / examples});
-}
-
 absl::StatusOr<Graph> WithWeightsOfCheckpoint(Graph model, const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(const Checkpoint checkpoint, ReadCheckpoint(*SystemFiles(), path));
   return InContext(WithWeights(std::move(model), checkpoint.Weights()), path);
 }
 
-// The hyperparameters, the batch size and the test set are left out, since a user may change them
-// on purpose. The data count by their contents, so their files may move or be zipped.
-TrainingOrigin OriginOf(const Graph& model, const Dataset& data) {
-  const Column& examples = data.at(model.inputs[0].name);
-  return {{"data", DigestOf(examples.rows)},
-          {"labels", DigestOf(data.at(kLabelsInput).rows)},
-          {"scale", absl::StrFormat("%.7g", examples.scale)},
-          {"initial_weights", DigestOf(InitializersOf(model))}};
+// Makes the output `loss` the model's only one.
+absl::Status KeepOnlyLoss(Graph& model, const std::string& loss) {
+  const auto found = std::ranges::find(model.outputs, loss, &Port::name);
+  if (found == model.outputs.end()) return Invalid("the model has no output '", loss, "'");
+  model.outputs = {Port(*found)};
+  return absl::OkStatus();
 }
 
 // Whether a checkpoint has no training step and only the model's own weights, as after a run that
@@ -69,31 +56,42 @@ std::string UnusedCheckpointName(const std::string& file) {
 
 }  // namespace
 
-absl::StatusOr<ClassifierRun> ClassifierRun::Prepare(std::shared_ptr<Runtime> runtime, Graph model,
-                                                     ClassifierData data,
-                                                     ClassifierOptions options) {
-  ClassifierRun run;
+absl::StatusOr<TrainingRun> TrainingRun::Prepare(std::shared_ptr<Runtime> runtime, Graph model,
+                                                 TrainingData data, TrainingRunOptions options) {
+  TrainingRun run;
   run.runtime_ = std::move(runtime);
   run.data_ = std::move(data);
   run.options_ = std::move(options);
-  run.examples_ = run.data_.training.at(kLabelsInput).rows.elements();
+  run.examples_ = run.data_.training.examples->size();
   ABSL_RETURN_IF_ERROR(run.PrepareModels(std::move(model)));
   run.ChooseBatches();
-  run.options_.trainer.origin = OriginOf(run.model_, run.data_.training);
-  ABSL_ASSIGN_OR_RETURN(Graph with_loss, WithCrossEntropy(run.trainable_model_, kLabelsInput));
+  // The hyperparameters, the batch size and the test set are no part of the origin, since a user
+  // may change them on purpose.
+  TrainingOrigin& origin = run.options_.trainer.origin = run.data_.training.origin;
+  ABSL_ASSIGN_OR_RETURN(origin["initial_weights"], DigestOf(InitializersOf(run.model_)));
+  const bool is_classifier = run.options_.loss.empty();
+  ABSL_ASSIGN_OR_RETURN(Graph with_loss, is_classifier
+                                             ? WithCrossEntropy(run.trainable_model_, kLabelsInput)
+                                             : run.trainable_model_);
   ABSL_ASSIGN_OR_RETURN(run.trainer_,
                         Trainer::Create(run.runtime_, std::move(with_loss), run.options_.trainer));
-  ABSL_RETURN_IF_ERROR(run.CheckModelFitsData());
+  if (is_classifier) ABSL_RETURN_IF_ERROR(run.CheckModelFitsData());
+  if (const auto& test = run.data_.test.examples; !is_classifier && test != nullptr &&
+                                                  run.batches_.batch_size == run.declared_batch_ &&
+                                                  test->size() < run.declared_batch_)
+    return Invalid("the test set has ", test->size(), " examples, fewer than the model's batch of ",
+                   run.declared_batch_);
   ABSL_RETURN_IF_ERROR(run.CheckStateIsFinite());
   return run;
 }
 
-absl::Status ClassifierRun::PrepareModels(Graph model) {
+absl::Status TrainingRun::PrepareModels(Graph model) {
   ABSL_ASSIGN_OR_RETURN(model_, WithOwnWeights(std::move(model)));
   if (!options_.start_from.empty()) {
     ABSL_ASSIGN_OR_RETURN(model_, WithWeightsOfCheckpoint(std::move(model_), options_.start_from));
   }
   trainable_model_ = model_;
+  if (!options_.loss.empty()) ABSL_RETURN_IF_ERROR(KeepOnlyLoss(trainable_model_, options_.loss));
   ABSL_ASSIGN_OR_RETURN(
       const std::set<std::string> frozen,
       InContext(NamesWithPrefixes(trainable_model_, options_.frozen_prefixes), "cannot freeze"));
@@ -101,12 +99,14 @@ absl::Status ClassifierRun::PrepareModels(Graph model) {
   ABSL_ASSIGN_OR_RETURN(options_.trainer.also_trained,
                         InContext(NamesWithPrefixes(trainable_model_, options_.unfrozen_prefixes),
                                   "cannot unfreeze"));
-  if (auto& dims = trainable_model_.inputs[0].declared->dims; dims && !dims->empty())
-    declared_batch_ = std::exchange(dims->front(), {}).size;
+  for (Port& input : trainable_model_.inputs) {
+    if (auto& dims = input.declared->dims; dims && !dims->empty())
+      declared_batch_ = std::max(declared_batch_, std::exchange(dims->front(), {}).size);
+  }
   return absl::OkStatus();
 }
 
-void ClassifierRun::ChooseBatches() {
+void TrainingRun::ChooseBatches() {
   int64_t size = options_.batch_size;
   if (size == 0) size = declared_batch_ > 1 ? declared_batch_ : kDefaultBatchSize;
   // A last batch of one example would have no variance for BatchNormalization.
@@ -118,7 +118,7 @@ void ClassifierRun::ChooseBatches() {
               .whole_batches = size == declared_batch_ || leaves_one};
 }
 
-absl::Status ClassifierRun::OpenCheckpoint() {
+absl::Status TrainingRun::OpenCheckpoint() {
   if (options_.checkpoint.empty()) return absl::OkStatus();
   absl::Status locked = trainer_->Lock(options_.checkpoint);
   if (HasReason(locked, reasons::kCheckpointInUse)) return locked;
@@ -126,12 +126,12 @@ absl::Status ClassifierRun::OpenCheckpoint() {
   if (!Exists(options_.checkpoint)) return SaveAs(options_.checkpoint);
   ABSL_RETURN_IF_ERROR(Resume());
   // A finished run saves nothing, so it can be exported from a folder that may only be read.
-  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batcher::Create(data_.training, batches_));
+  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batches());
   if (!batcher.From(position_)) return absl::OkStatus();
   return locked.ok() ? CheckReplaceable(*SystemFiles(), options_.checkpoint) : locked;
 }
 
-absl::Status ClassifierRun::Resume() {
+absl::Status TrainingRun::Resume() {
   ABSL_ASSIGN_OR_RETURN(Checkpoint checkpoint, ReadCheckpoint(*SystemFiles(), options_.checkpoint));
   const TrainingProgress progress = checkpoint.progress;
   // Such a checkpoint must not tie the user to the settings with which the earlier run failed.
@@ -143,16 +143,17 @@ absl::Status ClassifierRun::Resume() {
   first_step_ = step_ = progress.step;
   position_ = progress.data_position;
   batches_.seed = progress.seed;
+  loss_scaling_ = checkpoint.loss_scaling;
   return absl::OkStatus();
 }
 
-absl::StatusOr<std::shared_ptr<Session>> ClassifierRun::CompileForInference() const {
+absl::StatusOr<std::shared_ptr<Session>> TrainingRun::CompileForInference() const {
   ABSL_ASSIGN_OR_RETURN(Graph graph, trainer_->Export(trainable_model_));
   return Session::Compile(runtime_, std::move(graph), {.kernels = options_.trainer.kernels});
 }
 
-absl::Status ClassifierRun::CheckModelFitsData() const {
-  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batcher::Create(data_.training, batches_));
+absl::Status TrainingRun::CheckModelFitsData() const {
+  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batches());
   ABSL_ASSIGN_OR_RETURN(const auto classifier, CompileForInference());
   ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather(batcher.From(0).value()));
   const absl::StatusOr<Tensor> scores = ScoresOf(*classifier, std::move(batch));
@@ -166,19 +167,21 @@ absl::Status ClassifierRun::CheckModelFitsData() const {
         reasons::kFixedBatchSize);
   }
   const int64_t classes = scores->dims()[1];
-  for (const Dataset* set : {&data_.training, &data_.test}) {
-    if (set->empty()) continue;
-    const int64_t largest = std::ranges::max(set->at(kLabelsInput).rows.data<int64_t>());
-    if (largest >= classes)
-      return Invalid("there is a label ", largest, ", but the model has only ", classes,
-                     " classes");
-  }
-  return absl::OkStatus();
+  const int64_t largest = std::max(data_.training.largest_label, data_.test.largest_label);
+  if (largest < classes) return absl::OkStatus();
+  return Invalid("there is a label ", largest, ", but the model has only ", classes, " classes");
 }
 
 // A finite loss does not prove this: a Relu may hide a NaN, and the update comes after the loss.
-absl::Status ClassifierRun::CheckStateIsFinite() {
+absl::Status TrainingRun::CheckStateIsFinite() {
   ABSL_ASSIGN_OR_RETURN(const Checkpoint state, trainer_->State());
+  loss_scaling_ = state.loss_scaling;
+  if (state.loss_scaling.scale == kSmallestLossScale && step_ > first_step_) {
+    has_diverged_ = true;
+    return WithReason(Invalid("the gradients overflow at every loss scale after step ", step_,
+                              ", which was not saved"),
+                      reasons::kOverflowed);
+  }
   for (const auto& [name, tensor] : state.tensors) {
     if (std::ranges::all_of(ToDoubles(tensor), [](double x) { return std::isfinite(x); })) continue;
     has_diverged_ = true;
@@ -192,7 +195,10 @@ absl::Status ClassifierRun::CheckStateIsFinite() {
   return absl::OkStatus();
 }
 
-absl::Status ClassifierRun::StartSave() {
+absl::Duration TrainingRun::Now() const { return runtime_->shared_environment()->threading->Now(); }
+
+absl::Status TrainingRun::StartSave() {
+  saved_at_ = Now();
   ABSL_RETURN_IF_ERROR(saving_.Wait());
   absl::Status finite = step_ > first_step_ ? CheckStateIsFinite() : absl::OkStatus();
   if (!options_.checkpoint.empty())
@@ -200,14 +206,14 @@ absl::Status ClassifierRun::StartSave() {
   return finite;
 }
 
-absl::Status ClassifierRun::SaveAs(std::string path) {
+absl::Status TrainingRun::SaveAs(std::string path) {
   options_.checkpoint = std::move(path);
   saving_ = Completion(absl::OkStatus());
   ABSL_RETURN_IF_ERROR(StartSave());
   return saving_.Wait();
 }
 
-absl::Status ClassifierRun::SaveBeside(const std::string& file) {
+absl::Status TrainingRun::SaveBeside(const std::string& file) {
   const std::string path = UnusedCheckpointName(file);
   // A save keeps the mode of this empty file, so the weights are never less private than `file`.
   std::error_code error;
@@ -218,9 +224,11 @@ absl::Status ClassifierRun::SaveBeside(const std::string& file) {
   return saved;
 }
 
-absl::StatusOr<ClassifierStep> ClassifierRun::RecordStep(const StepResult& result,
-                                                         const BatchSpan& span) {
-  if (!std::isfinite(result.loss)) {
+absl::StatusOr<RunProgress> TrainingRun::RecordStep(const StepResult& result,
+                                                    const BatchSpan& span) {
+  // In mixed precision such a step has changed no weight, and the next save checks the loss scale.
+  const bool is_finite = std::isfinite(result.loss);
+  if (!is_finite && options_.trainer.precision == Precision::kFp32) {
     has_diverged_ = true;
     const bool is_first = result.step == 1;
     return WithReason(
@@ -235,57 +243,59 @@ absl::StatusOr<ClassifierStep> ClassifierRun::RecordStep(const StepResult& resul
     loss_sum_ = 0;
     loss_examples_ = 0;
   }
-  loss_sum_ += result.loss * static_cast<double>(span.end - span.begin);
-  loss_examples_ += span.end - span.begin;
+  if (is_finite) {
+    loss_sum_ += result.loss * static_cast<double>(span.end - span.begin);
+    loss_examples_ += span.end - span.begin;
+  }
   const int64_t left_in_epoch = (epoch + 1) * examples_ - span.end;
   const int64_t smallest_batch = batches_.whole_batches ? batches_.batch_size : 1;
-  return ClassifierStep{epoch + 1, step_, loss().value(), left_in_epoch < smallest_batch};
+  return RunProgress{epoch + 1, step_, loss().value_or(result.loss),
+                     left_in_epoch < smallest_batch};
 }
 
-absl::Status ClassifierRun::Train(absl::FunctionRef<void(const ClassifierStep&)> on_step,
-                                  absl::FunctionRef<bool()> should_stop) {
+absl::Status TrainingRun::Train(absl::FunctionRef<void(const RunProgress&)> on_step,
+                                absl::FunctionRef<bool()> should_stop) {
   const auto readers = static_cast<int>(options_.readers);
-  ABSL_ASSIGN_OR_RETURN(
-      const auto queue,
-      DataQueue::Create(*runtime_, data_.training, {batches_, readers, 2 * readers, position_}));
-  const auto after_step = [&](const StepResult& result, const Batch& batch) -> absl::Status {
-    ABSL_ASSIGN_OR_RETURN(const ClassifierStep taken, RecordStep(result, batch.span().value()));
-    on_step(taken);
-    return taken.ends_epoch ? StartSave() : absl::OkStatus();
+  ABSL_ASSIGN_OR_RETURN(const auto queue,
+                        DataQueue::FromSource(*runtime_, data_.training.examples,
+                                              {batches_, readers, 2 * readers, position_}));
+  const auto take_steps = [&](GoOn go_on) {
+    return trainer_->Train(*queue, [&](const StepResult& result, const Batch& batch) {
+      return go_on(result, batch.span().value()) && !should_stop();
+    });
   };
+  return TrainBy(take_steps, on_step);
+}
+
+absl::Status TrainingRun::TrainBy(absl::FunctionRef<absl::Status(GoOn)> take_steps,
+                                  absl::FunctionRef<void(const RunProgress&)> on_step) {
+  const auto after_step = [&](const StepResult& result, const BatchSpan& span) -> absl::Status {
+    ABSL_ASSIGN_OR_RETURN(const RunProgress taken, RecordStep(result, span));
+    on_step(taken);
+    return taken.ends_epoch || Now() - saved_at_ >= options_.save_interval ? StartSave()
+                                                                           : absl::OkStatus();
+  };
+  saved_at_ = Now();
   absl::Status status;
-  const absl::Status stepped =
-      trainer_->Train(*queue, [&](const StepResult& result, const Batch& batch) {
-        status = after_step(result, batch);
-        return status.ok() && !should_stop();
-      });
+  const absl::Status stepped = take_steps([&](const StepResult& result, const BatchSpan& span) {
+    status = after_step(result, span);
+    return status.ok();
+  });
   // A training step that fails changes nothing, so the ones before it are worth saving.
   if (status.ok() && step_ > first_step_) status = StartSave();
   status.Update(saving_.Wait());
   return stepped.ok() ? status : stepped;
 }
 
-absl::StatusOr<std::optional<double>> ClassifierRun::TestAccuracy(
+absl::StatusOr<std::optional<double>> TrainingRun::Evaluate(
     absl::FunctionRef<bool()> should_stop) const {
-  if (data_.test.empty()) return std::nullopt;
-  ABSL_ASSIGN_OR_RETURN(const Batcher batcher, Batcher::Create(data_.test, {}));
-  ABSL_ASSIGN_OR_RETURN(const auto classifier, CompileForInference());
-  const std::span<const int64_t> labels = data_.test.at(kLabelsInput).rows.data<int64_t>();
-  int64_t right = 0;
-  // The last batch is filled up with the first examples, so that all batches have one shape.
-  for (int64_t first = 0; first < batcher.examples(); first += batches_.batch_size) {
-    if (should_stop()) return std::nullopt;
-    ABSL_ASSIGN_OR_RETURN(TensorMap batch, batcher.Gather({first, first + batches_.batch_size}));
-    ABSL_ASSIGN_OR_RETURN(const Tensor scores, ScoresOf(*classifier, std::move(batch)));
-    const std::vector<double> all = ToDoubles(scores);
-    for (int64_t i = 0; i < std::min(batches_.batch_size, batcher.examples() - first); ++i) {
-      const std::span<const double> row =
-          std::span(all).subspan(i * scores.dims()[1], scores.dims()[1]);
-      const auto best = std::ranges::max_element(row);
-      right += best - row.begin() == labels[first + i] && !std::isnan(*best) ? 1 : 0;
-    }
-  }
-  return static_cast<double>(right) / static_cast<double>(batcher.examples());
+  if (data_.test.examples == nullptr) return std::nullopt;
+  ABSL_ASSIGN_OR_RETURN(const auto model, CompileForInference());
+  const int64_t size = batches_.batch_size;
+  if (options_.loss.empty()) return AccuracyOn(data_.test.examples, *model, size, should_stop);
+  return LossOn(data_.test.examples, *model,
+                {.batch_size = size, .epochs = 1, .whole_batches = size == declared_batch_},
+                should_stop);
 }
 
 }  // namespace temper

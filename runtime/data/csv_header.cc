@@ -1,0 +1,129 @@
+#include "runtime/data/csv_header.h"
+
+#include <algorithm>
+#include <optional>
+#include <utility>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/strip.h"
+
+#include "runtime/data/column_match.h"
+#include "runtime/data/number_text.h"
+
+namespace temper {
+namespace {
+
+// A comma comes last, since it is the likeliest to be a part of a name.
+constexpr std::string_view kSeparators = "\t;|,";
+constexpr int64_t kLastHeaderRow = 100;  // Fixed: docs/training.md states this limit.
+
+size_t FilledCells(std::span<const std::string> cells) {
+  return cells.size() - std::ranges::count(cells, "");
+}
+
+using RowTest = absl::FunctionRef<bool(std::span<const std::string>)>;
+
+// A title may pass for a header. But then the next filled row does too, and is no narrower.
+bool LooksLikeATitle(size_t cells, std::string_view rest, char separator, RowTest accepts) {
+  for (int64_t rows = 0; rows < kLastHeaderRow && !rest.empty(); ++rows) {
+    const std::vector<std::string> next = TakeCsvRow(rest, separator);
+    if (FilledCells(next) > 0) return next.size() >= cells && accepts(next);
+  }
+  return false;
+}
+
+// Returns the first row that `accepts` takes. If it does so with several separators, the one that
+// gives the most cells wins.
+std::optional<CsvLayout> FindRow(std::string_view start, RowTest accepts) {
+  std::optional<CsvLayout> best;
+  for (const char separator : kSeparators) {
+    std::string_view rest = absl::StripPrefix(start, "\xEF\xBB\xBF");
+    for (int64_t row = 1; row <= (best ? best->header_row : kLastHeaderRow) && !rest.empty();
+         ++row) {
+      // NumPy writes a header as a comment.
+      absl::ConsumePrefix(&rest, "# ");
+      std::vector<std::string> cells = TakeCsvRow(rest, separator);
+      if (!accepts(cells) || LooksLikeATitle(cells.size(), rest, separator, accepts)) continue;
+      if (!best || row < best->header_row || cells.size() > best->names.size())
+        best = {separator, std::move(cells), row, start.size() - rest.size()};
+      break;
+    }
+  }
+  return best;
+}
+
+// pandas numbers the columns that have no names.
+bool AreNames(std::span<const std::string> cells) {
+  const size_t first = cells[0].empty() ? 1 : 0;
+  for (size_t i = first; i < cells.size(); ++i) {
+    std::vector<CellNumber> numbers;
+    if (cells[i].empty() ||
+        (cells[i] != absl::StrCat(i - first) &&
+         (ParseCell(cells[i], '.', numbers).ok() || ParseCell(cells[i], ',', numbers).ok())))
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<std::string> TakeCsvRow(std::string_view& text, char separator) {
+  std::vector<std::string> cells(1);
+  for (bool is_quoted = false; !text.empty();) {
+    const char next = text.front();
+    text.remove_prefix(1);
+    if (is_quoted) {
+      is_quoted = next != '"' || absl::ConsumePrefix(&text, "\"");
+      if (is_quoted) cells.back() += next;
+    } else if (next == '\n' || next == '\r') {
+      if (next == '\r') absl::ConsumePrefix(&text, "\n");
+      break;
+    } else if (next == separator) {
+      cells.emplace_back();
+    } else if (next == '"' && cells.back().empty()) {
+      is_quoted = true;
+    } else if (next != ' ' || !cells.back().empty()) {
+      cells.back() += next;
+    }
+  }
+  for (std::string& cell : cells) absl::StripAsciiWhitespace(&cell);
+  return cells;
+}
+
+absl::StatusOr<CsvLayout> FindCsvHeader(std::string_view start,
+                                        std::span<const std::string> expected_names,
+                                        bool needs_name) {
+  const auto is_expected = [&](const std::string& cell) {
+    return std::ranges::any_of(expected_names, [&](const std::string& name) {
+      return absl::EqualsIgnoreCase(cell, name);
+    });
+  };
+  std::optional<CsvLayout> layout = FindRow(start, [&](std::span<const std::string> cells) {
+    return FilledCells(cells) > 1 && std::ranges::any_of(cells, is_expected);
+  });
+  // A table of one column has no separator.
+  if (!layout) {
+    layout = FindRow(start, [&](std::span<const std::string> cells) {
+      return cells.size() == 1 && is_expected(cells[0]);
+    });
+  }
+  if (!layout && !needs_name) {
+    layout = FindRow(start, [](std::span<const std::string> cells) {
+      return cells.size() > 1 && AreNames(cells);
+    });
+  }
+  if (!layout)
+    return WithReason(
+        Invalid(
+            "it has no header, or other columns; expected UTF-8 text in which one of the first ",
+            kLastHeaderRow, " rows names a column '", absl::StrJoin(expected_names, "', '"),
+            "'; name others with --label-column or --columns"),
+        reasons::kMissingColumn);
+  if (layout->body_offset >= kMaxCsvRowBytes)
+    return Invalid("its header does not end within the first ", kMaxCsvRowBytes, " bytes");
+  return *std::move(layout);
+}
+
+}  // namespace temper
