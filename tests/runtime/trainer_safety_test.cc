@@ -212,8 +212,8 @@ TEST(TrainerCheckpoint, HoldsALimitedNumberOfLocks) {
 // Users' checkpoints hold such digests, so a change here would refuse them all.
 TEST(TrainerCheckpoint, NamesItsModelAndDataByDigestsThatNeverChange) {
   EXPECT_EQ(TrainerFor(kNormalized)->State().value().origin.at("model"), "91acca8fa3f57b53");
-  EXPECT_EQ(DigestOf(Floats({2}, {1, 2})), "float[2] f69da9dae4164b06");
-  EXPECT_EQ(DigestOf(TensorMap{{"w", Floats({2}, {1, 2})}}), "16984376c13e6b34");
+  EXPECT_EQ(DigestOf(Floats({2}, {1, 2})).value(), "float[2] f69da9dae4164b06");
+  EXPECT_EQ(DigestOf(TensorMap{{"w", Floats({2}, {1, 2})}}).value(), "16984376c13e6b34");
 }
 
 }  // namespace
