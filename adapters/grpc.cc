@@ -191,8 +191,8 @@ class Grpc final : public GrpcAdapter {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const GrpcAdapter* TemperAdapter() {
-  static const Grpc kAdapter;
-  return &kAdapter;
+  static const Grpc adapter;
+  return &adapter;
 }
 
 }  // namespace temper

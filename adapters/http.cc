@@ -233,8 +233,8 @@ class Http final : public HttpAdapter {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const HttpAdapter* TemperAdapter() {
-  static const Http kAdapter;
-  return &kAdapter;
+  static const Http adapter;
+  return &adapter;
 }
 
 }  // namespace temper

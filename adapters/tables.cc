@@ -45,8 +45,8 @@ absl::StatusOr<T> Checked(arrow::Result<T> result) {
 absl::StatusOr<std::shared_ptr<arrow::io::InputStream>> OpenText(const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(auto file, Checked(arrow::io::ReadableFile::Open(path)));
   if (!absl::EndsWithIgnoreCase(path, ".gz")) return file;
-  static const auto kGzip = arrow::util::Codec::Create(arrow::Compression::GZIP).ValueOrDie();
-  return Checked(arrow::io::CompressedInputStream::Make(kGzip.get(), file));
+  static const auto gzip = arrow::util::Codec::Create(arrow::Compression::GZIP).ValueOrDie();
+  return Checked(arrow::io::CompressedInputStream::Make(gzip.get(), file));
 }
 
 // Numbers the rows of a CSV file. Arrow leaves out those that have another number of cells, and
@@ -120,7 +120,7 @@ class NumberCollector {
 
   template <typename Array>
   arrow::Status Visit(const Array& array) {
-    using Type = typename Array::TypeClass;
+    using Type = Array::TypeClass;
     for (int64_t i = begin_; i < end_; ++i) {
       if constexpr (arrow::is_list_like_type<Type>::value ||
                     std::is_same_v<Type, arrow::FixedSizeListType>) {
@@ -329,8 +329,8 @@ class Tables final : public TablesAdapter {
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] const TablesAdapter* TemperAdapter() {
-  static const Tables kAdapter;
-  return &kAdapter;
+  static const Tables adapter;
+  return &adapter;
 }
 
 }  // namespace temper

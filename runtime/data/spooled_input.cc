@@ -94,7 +94,7 @@ absl::Status SpooledInput::ConvertIntegers(std::span<const CellNumber> numbers) 
   integers.reserve(numbers.size());
   for (const CellNumber& number : numbers) {
     const double* const real = std::get_if<double>(&number);
-    if (real != nullptr && !(std::abs(*real) <= kLastExactInteger && *real == std::floor(*real)))
+    if (real != nullptr && (std::abs(*real) > kLastExactInteger || *real != std::floor(*real)))
       return Invalid(*real, " is no ", Name(type_.dtype));
     integers.push_back(real != nullptr ? static_cast<int64_t>(*real) : std::get<int64_t>(number));
   }

@@ -34,9 +34,9 @@ constexpr auto kProtocolTypes =
 
 // Returns null if `object` is no object, or lacks the key.
 const Json& MemberOf(const Json& object, const char* key) {
-  static const Json kNull;
+  static const Json missing;
   const auto found = object.find(key);
-  return found != object.end() ? *found : kNull;
+  return found != object.end() ? *found : missing;
 }
 
 const Json& ParameterOf(const Json& object, const char* key) {

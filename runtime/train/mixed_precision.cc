@@ -42,7 +42,7 @@ bool YieldsFloat32(const Node& node, const std::vector<bool>& is_float32) {
 }  // namespace
 
 absl::Status CheckLossScaling(const LossScaling& scaling, int64_t step) {
-  if (!(scaling.scale >= kSmallestLossScale && scaling.scale <= kLargestLossScale))
+  if (std::clamp(scaling.scale, kSmallestLossScale, kLargestLossScale) != scaling.scale)
     return Invalid("the loss scale is ", scaling.scale, "; expected 2^-16 to 2^32");
   if (std::min(scaling.steps_at_scale, scaling.skipped_steps) < 0 ||
       std::max(scaling.steps_at_scale, scaling.skipped_steps) > step)

@@ -6,7 +6,7 @@
 namespace temper {
 namespace {
 
-// Checks whether a request of one row, float[1,4,3], may be a part of a stack of four.
+// Checks whether a request of one row, float[1,4,3], may be a part of a stack of three.
 absl::Status CheckRowsOf(std::string_view nodes) {
   const auto runtime = MakeRuntime();
   const Graph graph = ParseGraph(absl::StrCat(
@@ -16,7 +16,7 @@ absl::Status CheckRowsOf(std::string_view nodes) {
       " int64[2] both = {1, 2}, float[3] scales = {1.1, 1, 1}> {",
       nodes, "}"));
   ABSL_ASSIGN_OR_RETURN(const Graph outline, WithoutLargeWeights(graph, runtime->environment()));
-  return CheckRowsAreIndependent(outline, {{SmallType(DType::kFloat32, {1, 4, 3})}}, 4,
+  return CheckRowsAreIndependent(outline, {{SmallType(DType::kFloat32, {1, 4, 3})}}, 3,
                                  runtime->environment());
 }
 
@@ -24,8 +24,7 @@ TEST(RowIndependence, HoldsForLayersThatWorkOnEachRow) {
   for (const char* const nodes :
        {"a = MatMul (x, w)  y = Softmax (a)", R"(y = Einsum <equation = "bij,bkj->bik"> (x, x))",
         "s = Shape (x)  a = Reshape (x, flat)  b = Gemm (a, w)  y = Reshape (b, s)",
-        "a = Transpose <perm = [1, 0, 2]> (x)  b = ReduceMean (a, zero)  y = Transpose <perm = [1, "
-        "0, 2]> (b)",
+        "a = Transpose <perm = [1, 0, 2]> (x)  y = ReduceMean <keepdims = 0> (a, zero)",
         "s = Shape (x)  ones = ConstantOfShape (s)  y = Concat <axis = 1> (ones, x)"})
     EXPECT_THAT(CheckRowsOf(nodes), IsOk()) << nodes;
 }
@@ -36,10 +35,8 @@ TEST(RowIndependence, FailsForAnyNodeThatMixesRowsOrCountsThem) {
         "y = Slice (x, last, far, zero, last)", "y = Concat <axis = 0> (x, x)",
         "a = Transpose <perm = [1, 0, 2]> (x)  s = Shape (x)  y = Reshape (a, s)",
         "n = Size (x)  f = Cast <to = 1> (n)  y = Div (x, f)",
-        "t = Transpose <perm = [0, 2, 1]> (x)  m = ReduceMax <keepdims = 0> (x, both)  y = Sub (t, "
-        "m)",
-        "t = Transpose <perm = [0, 2, 1]> (x)  m = ReduceMax <keepdims = 0> (x, both)  s = Shape "
-        "(t)  y = Expand (m, s)",
+        "m = ReduceMax <keepdims = 0> (x, both)  y = Sub (x, m)",
+        "m = ReduceMax <keepdims = 0> (x, both)  s = Shape (x)  y = Expand (m, s)",
         R"(y = Einsum <equation = "ijk,ljk->ijk"> (x, x))",
         R"(y = Resize <mode = "linear"> (x, "", scales))",
         "y, scale, point = DynamicQuantizeLinear (x)", "y = RandomUniformLike (x)"})

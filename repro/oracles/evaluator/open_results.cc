@@ -146,7 +146,20 @@ bool MayMaskAWholeRow(Asked n, DType /*precision*/) {
   return false;
 }
 
+// ONNX's text counts the indices in the output, and its tests in the shape that the window gives.
+bool UnpoolsIntoALargerShape(Asked n, DType /*precision*/) {
+  if (!n.has_input(2)) return false;
+  const Dims stated = ToInt64s(*n.constant(2)), kernel = n.Get<Dims>("kernel_shape");
+  const Dims strides = n.Get<Dims>("strides", Dims(kernel.size(), 1));
+  Dims windowed = n.type(0).dims();
+  for (size_t i = 0; i < kernel.size(); ++i)
+    windowed[i + 2] = (windowed[i + 2] - 1) * strides[i] + kernel[i];
+  return stated != windowed;
+}
+
 constexpr auto kOpenResults = std::to_array<Departure>({
+    {" MaxUnpool ", "evaluator: ONNX's text and tests differ on indices into a larger output_shape",
+     UnpoolsIntoALargerShape},
     {" ArgMax ArgMin Hardmax TopK MaxPool GlobalMaxPool ReduceMax ReduceMin ",
      "evaluator: ONNX does not say whether a NaN is the largest or smallest value", HasNanOperand},
     {" Cast CastLike ", "evaluator: ONNX leaves open a float that its integer type cannot hold",

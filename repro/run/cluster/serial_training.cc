@@ -19,7 +19,7 @@ constexpr int64_t kSerialWidth = 3;
 constexpr int64_t kSerialTokens = 5;
 
 std::vector<double> DenseElements(const Gradient& gradient, const Tensor& weight) {
-  const std::vector<double> values = ToDoubles(gradient.values);
+  std::vector<double> values = ToDoubles(gradient.values);
   if (!gradient.rows.present()) return values;
   std::vector<double> dense(weight.elements());
   const std::vector<int64_t> rows = ToInt64s(gradient.rows);
