@@ -21,6 +21,7 @@ namespace {
 
 using Lines = std::vector<std::string>;
 
+constexpr size_t kMaxTableRows = 10;
 constexpr size_t kMaxSkipReasons = 3;
 constexpr size_t kMaxDetailLines = 4;
 constexpr size_t kMaxDetailWidth = 300;
@@ -35,23 +36,39 @@ int64_t Sum(const Counters& counters) {
   return sum;
 }
 
-// One row for each target, with a pair of columns for each sanitizer that ran.
+// One row for each target, with a pair of columns for each sanitizer that ran. In a long table, the
+// targets that read bytes share a row, which has their sums.
 void AddFuzzerTable(std::span<const FuzzerRecord> fuzzers, Lines& lines) {
   std::set<std::string> sanitizers;
-  std::map<std::string_view, std::map<std::string, const FuzzerRecord*>> by_target;
+  std::set<std::string_view> targets;
   for (const FuzzerRecord& fuzzer : fuzzers) {
     sanitizers.insert(fuzzer.sanitizer);
-    by_target[fuzzer.target][fuzzer.sanitizer] = &fuzzer;
+    targets.insert(fuzzer.target);
+  }
+  const auto row_of = [&](std::string_view target) -> std::string_view {
+    const bool reads_bytes = std::ranges::count(kFuzzTargets, target) > 0 && !RunsCases(target);
+    return reads_bytes && targets.size() > kMaxTableRows ? "readers" : target;
+  };
+  struct Cell {
+    int64_t executions = 0;
+    int64_t edges = 0;
+  };
+  std::map<std::string_view, std::map<std::string, Cell>> rows;
+  for (const FuzzerRecord& fuzzer : fuzzers) {
+    Cell& cell = rows[row_of(fuzzer.target)][fuzzer.sanitizer];
+    cell.executions += fuzzer.executions;
+    cell.edges += fuzzer.edges;
   }
   std::string& heading = lines.emplace_back(absl::StrFormat("  %-11s", "target"));
   for (const std::string& sanitizer : sanitizers)
     absl::StrAppendFormat(&heading, " %14s %7s", sanitizer + " inputs", "edges");
   for (const std::string_view target : kAllFuzzTargets) {
-    if (!by_target.contains(target)) continue;
-    std::string& row = lines.emplace_back(absl::StrFormat("  %-11s", target));
+    const auto cells = rows.extract(row_of(target));
+    if (cells.empty()) continue;
+    std::string& row = lines.emplace_back(absl::StrFormat("  %-11s", cells.key()));
     for (const std::string& sanitizer : sanitizers) {
-      if (const FuzzerRecord* const fuzzer = by_target[target][sanitizer]) {
-        absl::StrAppendFormat(&row, " %14d %7d", fuzzer->executions, fuzzer->edges);
+      if (const auto cell = cells.mapped().find(sanitizer); cell != cells.mapped().end()) {
+        absl::StrAppendFormat(&row, " %14d %7d", cell->second.executions, cell->second.edges);
       } else {
         absl::StrAppendFormat(&row, " %14s %7s", "-", "-");
       }

@@ -207,6 +207,18 @@ std::optional<Finding> CheckFromOperands(const Graph& graph, std::span<const Nod
   return std::nullopt;
 }
 
+// Whether each result that contradicts `from_graph` has exactly the shape that ONNX infers when it
+// is given the node's real operands.
+bool IsConfirmedByOperands(const Graph& graph, const Node* node, const InferredTypes& from_graph,
+                           std::span<const Tensor> values) {
+  if (!SubgraphsOf(*node).empty()) return false;
+  absl::StatusOr<InferredTypes> inferred = InferFromOperands(graph, {&node, 1}, values);
+  if (!inferred.ok()) return false;
+  std::erase_if(*inferred, [](const auto& entry) { return !entry.second.FixedDims(); });
+  inferred->insert(from_graph.begin(), from_graph.end());
+  return !CompareShapes(graph, *node, *inferred, values);
+}
+
 }  // namespace
 
 absl::StatusOr<InferredTypes> AskOnnx(const Graph& graph, const TensorMap& inputs) {
@@ -261,8 +273,11 @@ std::optional<Finding> CheckShapes(const Graph& graph, const InferredTypes& infe
                                    std::span<const Tensor> values) {
   std::vector<const Node*> open;
   for (const Node& node : graph.nodes) {
-    if (std::optional<Finding> finding = CompareShapes(graph, node, inferred, values))
+    if (std::optional<Finding> finding = CompareShapes(graph, node, inferred, values)) {
+      // ONNX may take a result for a scalar when it does not know the rank of an operand.
+      if (IsConfirmedByOperands(graph, &node, inferred, values)) continue;
       return CheckFromOperands(graph, open, values).value_or(*std::move(finding));
+    }
     if (!SubgraphsOf(node).empty()) {
       CountSkip("shape: inside a subgraph, values are compared only with the reference");
     } else if (UsesOtherDomain(node)) {

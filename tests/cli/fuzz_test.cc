@@ -31,10 +31,10 @@ class Fuzz : public Cli {
 TEST_F(Fuzz, RunsEveryTargetInEveryBuild) {
   const Json report =
       TemperJson({"fuzz", "--time", "4s", "--seed", "1", "--dir", campaign_, "--model", model_}, 0);
-  ASSERT_EQ(report["targets"].size(), 20);
+  ASSERT_EQ(report["targets"].size(), 25);
   for (const Json& target : report["targets"]) EXPECT_GT(target["executions"], 0) << target;
-  EXPECT_GT(report["targets"][13]["distinct_schedules"], 0);
-  EXPECT_GT(report["targets"][17]["graphs_compared"], 0);
+  EXPECT_GT(report["targets"][18]["distinct_schedules"], 0);
+  EXPECT_GT(report["targets"][22]["graphs_compared"], 0);
   EXPECT_EQ(report["findings"], Json::array());
 }
 

@@ -13,7 +13,7 @@ trap 'rm -rf "$staging"' EXIT
 out=$staging/temper-gpu
 mkdir -p "$out"/{lib,release/bin,asan/bin,benchmarks,cases,onnx/inexact}
 programs=(release/bin/{temper,temper_tests,gpu_benchmark} asan/bin/fuzz_{graph,threading,teardown,memory,training}
-  {release,asan}/bin/temper_{replay,replay.so,host})
+  release/bin/temper_replay asan/bin/temper_{replay,replay.so,host})
 for program in "${programs[@]}"; do
   llvm-strip --strip-all "build/$program" -o "$out/$program"
 done

@@ -205,12 +205,14 @@ std::optional<Finding> Workload::CheckStores() const {
 }
 
 Verdict Workload::VerifyInFlight() {
-  // The runner keeps tensors of threads that still run. It gets them under the journal's lock,
+  auto serial = std::make_unique<SerialRunner>(WorkloadRegistry(case_, environment_.registry),
+                                               case_, environment_.custom_kernels);
+  Verdict verdict = journal_.Verify(*serial, /*in_flight=*/true);
+  // The runner keeps tensors of threads that still run. It got them under the journal's lock,
   // which TSan does not see, so TSan must not see it drop them either.
   const IgnoredByTsan ignored_by_tsan;
-  SerialRunner serial(WorkloadRegistry(case_, environment_.registry), case_,
-                      environment_.custom_kernels);
-  return journal_.Verify(serial, /*in_flight=*/true);
+  serial.reset();
+  return verdict;
 }
 
 std::optional<Finding> Workload::FindLeftThreads() const {

@@ -48,10 +48,10 @@ class RunSummaryText : public ::testing::Test {
 TEST_F(RunSummaryText, SaysWhatRanWhatWasSkippedAndWhatToDoNext) {
   const std::string text = FormatRunSummary(Summary());
   EXPECT_LE(std::ranges::count(text, '\n'), 25) << text;
-  EXPECT_THAT(text, AllOf(HasSubstr("Ran 1500 inputs"), ContainsRegex("model +100 +50 +- +-\n"),
+  EXPECT_THAT(text, AllOf(HasSubstr("Ran 1900 inputs"), ContainsRegex("readers +700 +350 +- +-\n"),
                           ContainsRegex("graph +100 +50 +100 +50\n"),
                           HasSubstr("30 of your kernels"), HasSubstr("No findings."),
-                          ContainsRegex("Skipped 6975 checks for 30 reasons.*\n +450  reason 30\n"),
+                          ContainsRegex("Skipped 8835 checks for 30 reasons.*\n +570  reason 30\n"),
                           HasSubstr(" report --dir '" + folder_.root().string() + "'"),
                           Not(HasSubstr("make harness"))));
 }
