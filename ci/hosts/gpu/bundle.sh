@@ -30,7 +30,7 @@ cp benchmarks/gpu_{comparison,models}.py "$out/benchmarks"
 grep -lZ simgpu repro/cases/*.toml | xargs -0 grep -LZE '^faults|device_memory' | xargs -0 cp -t "$out/cases"
 
 # The programs share most of their code, which a dictionary of this size finds.
-tar -C "$staging" --sort=name -c temper-gpu | xz -T1 --lzma2=preset=2,dict=96MiB,mode=normal,nice=32,depth=8 >"$archive"
+tar -C "$staging" --sort=name -c temper-gpu | xz -T1 --lzma2=preset=2,dict=96MiB,mode=normal,nice=64,depth=16 >"$archive"
 bytes=$(stat -c %s "$archive")
 ((bytes < max_bytes)) ||
   { echo "$archive has $((bytes >> 20)) MiB; the limit is $((max_bytes >> 20))." >&2; exit 1; }
