@@ -33,6 +33,23 @@ TEST(Strings, CountInTheBudget) {
   EXPECT_TRUE(HasReason(repeat(30).status(), reasons::kMemoryLimit));
 }
 
+// A number for each string of the input would exceed the budget, and in a loop take quadratic time.
+TEST(Strings, AreTakenWithoutAPassOverTheWholeInput) {
+  std::vector<std::string_view> words(200'000, "a");
+  words.back() = "z";
+  const Tensor x = Words(words);
+  const auto runtime = MakeRuntime({.threads = 1, .memory_limit = 1 << 20});
+  EXPECT_THAT(ApplyNodes("i = Constant <value_ints = [-1, 0]> () y = Gather (x, i)", x, runtime),
+              IsOkAndHolds(Words({"z", "a"})));
+  EXPECT_THAT(
+      ApplyNodes("s = Constant <value_ints = [-2]> () e = Constant <value_ints = [200000]> () "
+                 "y = Slice (x, s, e)",
+                 x, runtime),
+      IsOkAndHolds(Words({"a", "z"})));
+  EXPECT_THAT(ApplyNodes("i = Constant <value_ints = [200000]> () y = Gather (x, i)", x, runtime),
+              IsInvalid("index 200000 is out of range"));
+}
+
 TEST(Strings, NeverReachAKernelForNumbers) {
   const std::shared_ptr<Registry> registry = BuiltinRegistry();
   registry->AddKernel({"Transpose", "failing", KernelTier::kTuned,

@@ -4,11 +4,19 @@
 
 #include "absl/container/flat_hash_map.h"
 
+#include "kernels/common/elements.h"
 #include "kernels/common/string_kernel.h"
+#include "kernels/ops/data_movement/concat_slice.h"
+#include "kernels/ops/data_movement/gather_scatter.h"
+#include "runtime/tensor/convert.h"
+#include "runtime/tensor/strided.h"
 
 // Lets the operators that only move or compare elements take strings. Each string gets a number,
 // the operator's reference kernel works on the numbers, and those turn into strings again. For a
-// Gather of the indices {2, 0} from {"a", "b", "c"}, that kernel reads {0, 1, 2} and writes {2, 0}.
+// Tile that repeats {"a", "b"} twice, that kernel reads {0, 1} and writes {0, 1, 0, 1}.
+//
+// Numbering takes time for the whole input. Gather and Slice often take a few of many strings, as
+// in a loop or from a vocabulary, so they have kernels of their own.
 namespace temper {
 namespace {
 
@@ -122,7 +130,43 @@ KernelOr PrepareOnNumbers(const KernelRequest& request) {
   return reference.prepare({context, resolved, request.allocator, request.pool, request.tuning});
 }
 
+KernelOr PrepareStringGather(const KernelRequest& request) {
+  return SimpleKernel(
+      [type = request.output(), axis = request.params<GatherParams>().axis,
+       allocator = request.allocator.shared_from_this()](const LaunchArgs& args) -> absl::Status {
+        const Tensor& x = args.inputs[0];
+        // As with numbers, the indices are not checked if the output is empty.
+        std::vector<int64_t> indices;
+        if (!type.empty()) indices = ToInt64s(args.inputs[1]);
+        for (int64_t& index : indices) {
+          ABSL_ASSIGN_OR_RETURN(index, NormalizeIndex(index, x.type(), axis));
+        }
+        const AxisRows from = AxisRows::Of(x.type(), axis, axis + 1);
+        const auto write = [&](StringWriter& writer) {
+          for (int64_t i = 0; i < type.elements(); ++i) {
+            const int64_t slice = i / from.inner, outer = slice / std::ssize(indices);
+            const int64_t index = indices[slice % std::ssize(indices)];
+            writer.Add(StringAt(x, (outer * from.extent + index) * from.inner + i % from.inner));
+          }
+        };
+        ABSL_ASSIGN_OR_RETURN(args.outputs[0], StringWriter::Write(type, allocator.get(), write));
+        return absl::OkStatus();
+      });
+}
+
+KernelOr PrepareStringSlice(const KernelRequest& request) {
+  return StringKernel(request, [type = request.output(), p = request.params<StridedParams>()](
+                                   std::span<const Tensor> inputs, StringWriter& writer) {
+    StridedCursor cursor(type.dims(), p.strides);
+    for (int64_t i = 0; i < type.elements(); ++i, cursor.Next())
+      writer.Add(StringAt(inputs[0], p.first + cursor.offset()));
+  });
+}
+
 KernelOr PrepareMoving(const KernelRequest& request) {
+  const std::string& op = request.node.op;
+  if (op == "Gather") return PrepareStringGather(request);
+  if (op == "Slice" || op == kSplitPartOp) return PrepareStringSlice(request);
   // Only Identity takes a sequence or an optional, which nothing can change.
   if (request.type(0).kind() != ValueKind::kTensor) {
     return SimpleKernel([](const LaunchArgs& args) {
