@@ -14,7 +14,7 @@ KernelOr PrepareView(const KernelRequest& request) {
 }  // namespace
 
 void RegisterReshapeGpu(Registry& registry) {
-  for (const char* op : {"Identity", "Reshape", "Flatten", "Squeeze", "Unsqueeze"})
+  for (const char* op : {"Reshape", "Flatten", "Squeeze", "Unsqueeze"})
     AddGpuKernel(registry, op, "gpu", PrepareView);
 }
 
