@@ -44,7 +44,11 @@ class ModelWriter {
   // Returns an upper bound on the size of what Finish would return.
   size_t EstimateBytes() const {
     size_t bytes = model_.ByteSizeLong();
-    for (const auto& [tensor, proto] : pending_) bytes += StoredSize(tensor.type()) + kFramingBytes;
+    for (const auto& [tensor, proto] : pending_) {
+      // The offset that a tensor keeps for each string is longer than the string's tag and length.
+      const bool has_strings = tensor.dtype() == DType::kString;
+      bytes += (has_strings ? tensor.bytes().size() : StoredSize(tensor.type())) + kFramingBytes;
+    }
     return bytes;
   }
 
@@ -92,14 +96,13 @@ class ModelWriter {
 };
 
 // Returns an unused name for a data file, beside the file that `model` is or links to.
-fs::path NewDataPath(const fs::path& model) {
-  std::error_code error;
-  const fs::path resolved = fs::weakly_canonical(model, error);
+absl::StatusOr<fs::path> NewDataPath(const fs::path& model) {
+  ABSL_ASSIGN_OR_RETURN(const fs::path resolved, InContext(SystemFiles()->Resolve(model),
+                                                           model.string() + ": cannot write"));
   std::random_device random;
   fs::path data;
   do {
-    data = absl::StrFormat("%s.%08x%08x.data", (error ? model : resolved).string(), random(),
-                           random());
+    data = absl::StrFormat("%s.%08x%08x.data", resolved.string(), random(), random());
   } while (Exists(data));
   return data;
 }
@@ -117,7 +120,7 @@ absl::Status WriteDataFile(const fs::path& data, std::span<const std::string_vie
 }
 
 absl::Status SaveWithDataFile(ModelWriter& writer, const fs::path& path, size_t min_bytes) {
-  const fs::path data = NewDataPath(path);
+  ABSL_ASSIGN_OR_RETURN(const fs::path data, NewDataPath(path));
   const std::vector<std::string_view> parts = writer.MoveToDataFile(data.filename(), min_bytes);
   ABSL_ASSIGN_OR_RETURN(const std::string bytes, InContext(writer.Finish(), path.string()));
   absl::Status status = parts.empty() ? absl::OkStatus() : WriteDataFile(data, parts, path);

@@ -65,6 +65,23 @@ TEST_F(SavedModel, LoadsThroughALinkFromAnotherFolder) {
   EXPECT_THAT(LoadModel(path_), IsOk());
 }
 
+TEST_F(SavedModel, KeepsItsDataBesideTheTargetOfALinkToANewFile) {
+  fs::create_directories(folder_ / "out");
+  fs::create_symlink(path_, folder_ / "link.onnx");
+  ASSERT_THAT(SaveModel(ModelOf(1), folder_ / "link.onnx", kExternal), IsOk());
+  ASSERT_EQ(CountFiles(), 2);
+  ExpectModelOf(1, path_);
+}
+
+TEST_F(SavedModel, CountsTheTextOfItsStrings) {
+  const std::string text(10'000, 'a');
+  const std::string_view view = text;
+  Graph graph = ModelOf(1);
+  graph.AddConstant("words", Tensor::FromStrings({1}, {&view, 1}).value());
+  ASSERT_THAT(SaveModel(graph, path_, {.max_model_bytes = 11'000}), IsOk());
+  EXPECT_LE(fs::file_size(path_), 11'000);
+}
+
 TEST_F(SavedModel, LeavesNothingBehindWhenItFails) {
   fs::create_directories(path_);
   EXPECT_FALSE(SaveModel(ModelOf(1), path_, kExternal).ok());
