@@ -4,6 +4,9 @@
 #include <array>
 #include <vector>
 
+#include "runtime/formats/byte_order.h"
+#include "runtime/tensor/on_host.h"
+
 namespace temper {
 namespace {
 
@@ -13,12 +16,6 @@ constexpr std::array<std::pair<char, DType>, 6> kTypeCodes = {{{8, DType::kUint8
                                                                {12, DType::kInt32},
                                                                {13, DType::kFloat32},
                                                                {14, DType::kFloat64}}};
-
-// Converts numbers of `size` bytes between the big-endian order of the file and that of the host.
-void SwapBytes(std::span<std::byte> bytes, size_t size) {
-  for (size_t first = 0; size > 1 && first < bytes.size(); first += size)
-    std::ranges::reverse(bytes.subspan(first, size));
-}
 
 }  // namespace
 
@@ -49,10 +46,12 @@ absl::StatusOr<Tensor> ParseIdx(std::string_view bytes) {
 
 absl::StatusOr<std::string> SerializeIdx(const Tensor& tensor) {
   if (!tensor.present()) return Invalid("the tensor is absent");
+  ABSL_RETURN_IF_ERROR(RequireOnHost(tensor, "the tensor"));
   const auto* const code =
       std::ranges::find(kTypeCodes, tensor.dtype(), &std::pair<char, DType>::second);
   std::vector<uint32_t> sizes(tensor.dims().begin(), tensor.dims().end());
-  if (code == kTypeCodes.end() || !std::ranges::equal(sizes, tensor.dims()))
+  if (code == kTypeCodes.end() || !tensor.type().is_numeric() ||
+      !std::ranges::equal(sizes, tensor.dims()))
     return Unsupported("IDX cannot hold ", tensor.type().ToString());
   SwapBytes(std::as_writable_bytes(std::span(sizes)), sizeof(uint32_t));
   std::string data(AsText(tensor.bytes()));

@@ -9,6 +9,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 
+#include "runtime/formats/byte_order.h"
 #include "runtime/tensor/layout.h"
 #include "runtime/tensor/on_host.h"
 #include "runtime/tensor/strided.h"
@@ -83,8 +84,7 @@ absl::StatusOr<Tensor> ParseNpy(std::string_view bytes) {
       Tensor::FromBytes(header.type, std::as_bytes(std::span(bytes.substr(length)))));
 
   const size_t size = SizeOf(tensor.dtype());
-  for (size_t first = 0; header.big_endian && first < tensor.bytes().size(); first += size)
-    std::ranges::reverse(tensor.mutable_bytes().subspan(first, size));
+  if (header.big_endian) SwapBytes(tensor.mutable_bytes(), size);
   if (!header.fortran_order || header.type.empty()) return tensor;
   Dims strides = RowMajorStrides(Dims(tensor.dims().rbegin(), tensor.dims().rend()));
   std::ranges::reverse(strides);
