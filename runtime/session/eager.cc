@@ -57,7 +57,7 @@ class Eager::Operators {
                options.max_operators.value_or(runtime.shared_environment()->tuning.eager_operators),
                WhileBuilding::kBuildToo) {}
 
-  KernelTier kernels() const { return compilation_->kernels; }
+  const Compilation& compilation() const { return *compilation_; }
 
   absl::StatusOr<std::shared_ptr<const Executable>> Get(const EagerCall& call,
                                                         std::span<const Argument> arguments) {
@@ -168,13 +168,10 @@ absl::StatusOr<EagerTensor> Eager::Upload(const Tensor& tensor) const {
     return Unsupported(tensor.type().ToString(), " is no tensor, so it needs a session");
   EagerTensor uploaded(runtime_, tensor.type());
   // Integers on the host are mostly shapes and indices, whose readers run there too.
-  const bool goes_to_gpu =
-      runtime_->gpu() != nullptr && CanLieOnGpu(tensor.type()) &&
-      operators_->kernels() == KernelTier::kTuned &&
-      (tensor.on_gpu() || (IsFloat(tensor.dtype()) && tensor.dtype() != DType::kFloat64));
-  ABSL_ASSIGN_OR_RETURN(uploaded.cell_->value, goes_to_gpu
-                                                   ? CopyToGpu(tensor, *runtime_->gpu())
-                                                   : tensor.Clone(runtime_->allocator().get()));
+  const bool prefers_gpu =
+      tensor.on_gpu() || (IsFloat(tensor.dtype()) && tensor.dtype() != DType::kFloat64);
+  ABSL_ASSIGN_OR_RETURN(uploaded.cell_->value,
+                        operators_->compilation().CopyForKernels(tensor, prefers_gpu));
   return uploaded;
 }
 

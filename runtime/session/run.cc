@@ -7,7 +7,6 @@
 #include <utility>
 
 #include "absl/cleanup/cleanup.h"
-#include "absl/container/flat_hash_map.h"
 
 #include "runtime/gpu/transfers.h"
 #include "runtime/op/composite.h"
@@ -38,25 +37,14 @@ absl::StatusOr<std::vector<Tensor>> RunBetweenPlans(const Graph& graph, const No
   return outputs;
 }
 
-// Returns whether the executable's kernels can use the tensor where it lies.
-bool SuitsKernels(const Tensor& tensor, const Executable& executable) {
-  if (!tensor.on_gpu()) return true;
-  const Compilation& compilation = executable.compilation();
-  const Gpu* const gpu = compilation.shared_environment->gpu.get();
-  return gpu != nullptr && compilation.kernels == KernelTier::kTuned &&
-         IsReadyForKernels(tensor, *gpu);
-}
-
-// Replaces each input that does not suit the kernels by a copy that does.
+// Replaces each input that does not suit the kernels by a copy that does. A misaligned view stays
+// on their GPU, and a tensor on any other GPU comes to the host.
 absl::Status AdmitInputs(const Executable& executable, std::span<Tensor> inputs) {
+  const Compilation& compilation = executable.compilation();
   for (Tensor& input : inputs) {
-    if (SuitsKernels(input, executable)) continue;
-    const SharedEnvironment& shared = *executable.compilation().shared_environment;
-    Gpu* const gpu = shared.gpu.get();
-    const bool stays =
-        Gpu::Of(input.buffer()) == gpu && executable.compilation().kernels == KernelTier::kTuned;
-    ABSL_ASSIGN_OR_RETURN(input,
-                          stays ? CopyToGpu(input, *gpu) : input.ToHost(shared.allocator.get()));
+    if (compilation.SuitsKernels(input)) continue;
+    const bool stays = Gpu::Of(input.buffer()) == compilation.kernel_gpu;
+    ABSL_ASSIGN_OR_RETURN(input, compilation.CopyForKernels(input, /*prefers_gpu=*/stays));
   }
   return absl::OkStatus();
 }
@@ -154,23 +142,9 @@ class Run {
     bool is_own = false;  // No input, constant or other slot of this kind has its elements.
   };
 
-  // Fetches the tensors at the positions that `is_needed` chooses. Those that share their elements
-  // on the GPU also share them on the host.
   absl::Status MoveToHost(std::span<Tensor> tensors,
                           absl::FunctionRef<bool(size_t)> is_needed) const {
-    if (environment_.gpu == nullptr) return absl::OkStatus();
-    absl::flat_hash_map<std::pair<const std::byte*, size_t>, Buffer> copies;
-    for (size_t i = 0; i < tensors.size(); ++i) {
-      Tensor& tensor = tensors[i];
-      if (!tensor.on_gpu() || !is_needed(i)) continue;
-      Buffer& copy = copies[{tensor.buffer().data.get(), tensor.buffer().size}];
-      if (copy.data == nullptr) {
-        ABSL_ASSIGN_OR_RETURN(const Tensor on_host, tensor.ToHost(&environment_.allocator));
-        copy = on_host.buffer();
-      }
-      tensor = Tensor(tensor.type(), copy);
-    }
-    return absl::OkStatus();
+    return temper::MoveToHost(tensors, environment_.gpu, environment_.allocator, is_needed);
   }
 
   void Store(int slot, Tensor tensor, bool is_own = false) {
@@ -210,7 +184,7 @@ class Run {
     for (size_t i = 0; !destinations_.empty() && Rest() == nullptr && i < segment_->outputs.size();
          ++i) {
       const int output = executable_.OutputIn(segment_->outputs[i]);
-      if (output >= 0 && SuitsKernels(destinations_[output].tensor, executable_))
+      if (output >= 0 && executable_.compilation().SuitsKernels(destinations_[output].tensor))
         frame_->Offer(i, destinations_[output]);
     }
     environment_.observer.BeforePlan(*plan_);

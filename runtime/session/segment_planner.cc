@@ -3,27 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include "runtime/gpu/transfers.h"
 #include "runtime/session/executable.h"
 
 namespace temper {
-
-Compilation::Compilation(std::shared_ptr<const SharedEnvironment> shared, KernelTier tier,
-                         size_t plans)
-    : shared_environment(std::move(shared)),
-      kernels(tier),
-      max_plans(plans),
-      weights(*shared_environment->threading) {
-  if (!shared_environment->freeze_random_numbers)
-    random_keys = std::make_unique<RandomKeys>(*shared_environment->threading,
-                                               shared_environment->random_seed);
-}
-
-Environment Compilation::environment() const {
-  Environment environment = shared_environment->environment();
-  environment.weights = &weights;
-  environment.random_keys = random_keys.get();
-  return environment;
-}
 
 SegmentPlanner::SegmentPlanner(std::shared_ptr<const Compilation> compilation,
                                std::shared_ptr<Origins> origins, Segment segment,
@@ -46,18 +29,17 @@ absl::Status SegmentPlanner::PlanOnce() {
 absl::Status SegmentPlanner::MakeKey(std::span<Tensor> inputs, std::string& key) const {
   key.clear();
   if (only_plan_ != nullptr) return absl::OkStatus();
+  const SharedEnvironment& shared = *compilation_->shared_environment;
+  ABSL_RETURN_IF_ERROR(MoveToHost(inputs, shared.gpu.get(), *shared.allocator,
+                                  [&](size_t i) -> bool { return segment_.decides_shape[i]; }));
   key.reserve(inputs.size() * sizeof(TensorType));
   for (size_t i = 0; i < inputs.size(); ++i) {
     AppendKey(inputs[i].type(), key);
-    if (!segment_.decides_shape[i]) {
+    if (segment_.decides_shape[i]) {
+      key += AsText(inputs[i].bytes());
+    } else {
       key += inputs[i].on_gpu() ? 'g' : 'h';
-      continue;
     }
-    if (inputs[i].on_gpu()) {
-      ABSL_ASSIGN_OR_RETURN(inputs[i],
-                            inputs[i].ToHost(compilation_->shared_environment->allocator.get()));
-    }
-    key += AsText(inputs[i].bytes());
   }
   return absl::OkStatus();
 }

@@ -4,27 +4,12 @@
 #include <span>
 
 #include "runtime/base/recent_cache.h"
-#include "runtime/op/random_keys.h"
-#include "runtime/op/weight.h"
 #include "runtime/plan/plan_template.h"
-#include "runtime/session/shared_environment.h"
+#include "runtime/session/compilation.h"
 
 namespace temper {
 
 class Executable;
-
-// What all the graphs and plans of one session are compiled with.
-struct Compilation {
-  Compilation(std::shared_ptr<const SharedEnvironment> shared, KernelTier tier, size_t plans);
-
-  Environment environment() const;
-
-  const std::shared_ptr<const SharedEnvironment> shared_environment;
-  const KernelTier kernels;
-  const size_t max_plans;  // For each segment.
-  mutable WeightStore weights;
-  std::unique_ptr<RandomKeys> random_keys;  // Null if random numbers are frozen.
-};
 
 // The plan of a segment for one set of inputs.
 struct SegmentPlan : Plan {

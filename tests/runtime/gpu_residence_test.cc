@@ -3,6 +3,7 @@
 
 #include "repro/launch/temporary_folder.h"
 #include "repro/oracles/test_data.h"
+#include "runtime/formats/idx.h"
 #include "runtime/graph/builder.h"
 #include "runtime/onnx/tensor_file.h"
 #include "runtime/session/eager.h"
@@ -74,6 +75,18 @@ TEST_P(GpuResidence, AllOutputsShareOneWait) {
   Traffic();
   EXPECT_THAT(session->Run({{"x", Uniform({2000000})}}), IsOk());
   EXPECT_THAT(Traffic(), ElementsAre(1, 3, 1));
+}
+
+TEST_P(GpuResidence, AllInputsOfACallShareOneWait) {
+  const auto session = Compile(R"(
+      g (float[4] x) => (s) { a = Relu (x) b = Neg (x) c = Abs (x) s = SequenceConstruct (a, b, c) })");
+  const Tensor x = Tensor::From<float>({4}, {1, -2, 3, -4}).value();
+  Traffic();
+  const std::vector<Tensor> items = session->Run({{"x", x}}).value()[0].items();
+  EXPECT_THAT(Traffic(), ElementsAre(1, 3, 1));
+  ASSERT_EQ(items.size(), 3);
+  EXPECT_THAT(items[0].data<float>(), ElementsAre(1, 0, 3, 0));
+  EXPECT_THAT(items[2].data<float>(), ElementsAre(1, 2, 3, 4));
 }
 
 TEST_P(GpuResidence, ADecodingStepMovesOnlyTheTokenAndTheLogits) {
@@ -180,7 +193,7 @@ TEST_P(GpuResidence, WhatNeedsTheHostRefusesATensorOnTheGpu) {
       GraphBuilder(21).AddNode("Constant", {}, {"x"}, {{"value", x}}).AddOutput("x").Build();
   for (const absl::Status& status :
        {WriteTensorFile(folder / "x.npy", x), WriteTensorFile(folder / "x.pb", x),
-        WriteValueFile(folder / "o.pb", x, ValueKind::kOptionalTensor),
+        WriteValueFile(folder / "o.pb", x, ValueKind::kOptionalTensor), SerializeIdx(x).status(),
         Tensor::FromItems(DType::kFloat32, {{x}}).status(),
         Session::Compile(runtime_, constant).status(),
         Session::Compile(runtime_, attribute).status(), SaveModel(constant, folder / "m.onnx"),
