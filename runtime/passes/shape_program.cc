@@ -70,12 +70,9 @@ class ShapeProgram::Runner {
   bool Set(int slot, const std::shared_ptr<const Fact>& fact) {
     if (*fact == *earlier_[slot]) return true;
     const TensorType& traced = program_.traced_[slot]->type;
-    const Pin pin = program_.pins_[slot];
     facts_[slot] = fact;
-    if (fact->type.kind() != traced.kind()) return false;
-    if (pin == Pin::kNone)
-      return fact->type.dtype() == traced.dtype() && fact->type.rank() == traced.rank();
-    return pin == Pin::kType && fact->type == traced;
+    return !program_.is_pinned_[slot] && fact->type.kind() == traced.kind() &&
+           fact->type.dtype() == traced.dtype() && fact->type.rank() == traced.rank();
   }
 
   // The layers of a model apply the same operations to the same facts, so only the first computes.

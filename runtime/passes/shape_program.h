@@ -58,8 +58,6 @@ class ShapeProgram {
     std::vector<int> inputs;  // Slots.
     std::vector<int> outputs;
   };
-  // How much of a fact must stay as it was traced. The element type and the rank always must.
-  enum class Pin : uint8_t { kNone, kType, kElements };
   // A dimension of the fact in `slot`. With kNoSlot, `axis` is the size itself.
   struct Size {
     auto operator<=>(const Size&) const = default;
@@ -79,7 +77,9 @@ class ShapeProgram {
   std::vector<Operation> operations_;
   std::vector<Step> steps_;
   std::vector<Test> tests_;
-  std::vector<Pin> pins_;
+  // By slot: whether all of the fact must stay as it was traced. Its kind, element type and rank
+  // always must.
+  std::vector<bool> is_pinned_;
   Facts traced_;
 };
 

@@ -43,7 +43,7 @@ void ShapeTrace::Store(ValueId id, Fact fact) {
   if (slot == ShapeProgram::kNoSlot) {
     slot = static_cast<int>(program_.traced_.size());
     program_.traced_.emplace_back();
-    program_.pins_.emplace_back();
+    program_.is_pinned_.push_back(false);
   }
   program_.traced_[slot] = std::make_shared<const Fact>(std::move(fact));
 }
@@ -55,7 +55,7 @@ int ShapeTrace::FixedSlot(Fact fact) {
       return known->second;
   }
   program_.traced_.push_back(std::make_shared<const Fact>(std::move(fact)));
-  program_.pins_.emplace_back();
+  program_.is_pinned_.push_back(false);
   return next;
 }
 
@@ -153,9 +153,8 @@ void ShapeTrace::AddStep(const Graph& graph, const Node& node, ShapeProgram::Act
   program_.steps_[index] = std::move(step);
 }
 
-void ShapeTrace::Pin(ValueId id, ShapeProgram::Pin pin) {
-  if (const int slot = SlotOf(id); slot != ShapeProgram::kNoSlot)
-    program_.pins_[slot] = std::max(program_.pins_[slot], pin);
+void ShapeTrace::PinElements(ValueId id) {
+  if (const int slot = SlotOf(id); slot != ShapeProgram::kNoSlot) program_.is_pinned_[slot] = true;
 }
 
 ShapeProgram::Size ShapeTrace::SizeOf(const Graph& graph, Axis axis) const {

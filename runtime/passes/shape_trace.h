@@ -42,9 +42,8 @@ class ShapeTrace {
   // Notes the types of the values that a fusion has added.
   void NoteNewValues(const Graph& graph);
 
-  // These note that a decision rests on the value's whole type, or on that and its elements.
-  void PinType(ValueId id) { Pin(id, ShapeProgram::Pin::kType); }
-  void PinElements(ValueId id) { Pin(id, ShapeProgram::Pin::kElements); }
+  // Notes that a decision rests on the value's whole type and on its elements.
+  void PinElements(ValueId id);
   // These note that a decision rests on whether two sizes are equal.
   void NoteComparison(const Graph& graph, Axis left, Axis right);
   void NoteComparison(const Graph& graph, Axis left, int64_t size);
@@ -62,7 +61,6 @@ class ShapeTrace {
 
   Entry EntryOf(ValueId id) const;
   Entry& EditEntry(ValueId id);
-  void Pin(ValueId id, ShapeProgram::Pin pin);
   // Returns whether the fact is cheap to compare with others.
   bool IsSmall(const Fact& fact) const;
   // Returns the slot that has this fact and never changes.
