@@ -23,12 +23,12 @@ class StorageFinder {
         order_(order),
         memory_(Unplanned(plan)),
         storage_of_(plan.graph.values.size(), kExternalStorage),
-        is_output_(plan.graph.values.size()) {
-    for (const Port& output : plan.graph.outputs) is_output_[output.value] = true;
+        is_unplanned_(plan.graph.values.size()) {
+    for (const Port& output : plan.graph.outputs) is_unplanned_[output.value] = true;
     // The size of strings is not known before their kernel runs, so no plan can place them.
-    for (size_t id = 0; id < is_output_.size(); ++id) {
+    for (size_t id = 0; id < is_unplanned_.size(); ++id) {
       const std::optional<TensorType>& type = plan.graph.values[id].type;
-      if (type && !type->is_numeric()) is_output_[id] = true;
+      if (type && !type->is_numeric()) is_unplanned_[id] = true;
     }
   }
 
@@ -61,7 +61,7 @@ class StorageFinder {
       if (storage_of_[id] != kExternalStorage) Read(storage_of_[id], index);
     }
     for (const ValueId id : node.outputs) {
-      if (id == kNoValue || is_output_[id]) continue;
+      if (id == kNoValue || is_unplanned_[id]) continue;
       int& storage = storage_of_[id];
       if (shares && id == node.outputs[0]) {
         memory_.values[id].kind = MemoryLocation::Kind::kInput;
@@ -106,8 +106,8 @@ class StorageFinder {
   const Plan& plan_;
   const NodeOrder& order_;
   MemoryPlan memory_;
-  std::vector<int> storage_of_;  // By value.
-  std::vector<bool> is_output_;
+  std::vector<int> storage_of_;     // By value.
+  std::vector<bool> is_unplanned_;  // By value: outputs of the graph, and what is not numeric.
   std::vector<Storage> storages_;
   std::vector<Lifetime> lifetimes_;  // One for each storage.
 };

@@ -6,9 +6,9 @@
 
 #include "runtime/tensor/tensor.h"
 
-// Conversion between any element type and a few wide types, so that code which handles all thirteen
-// element types is compiled twice rather than thirteen times. The elements must be in the host's
-// memory. Thread-safe.
+// Conversion between any element type and a few wide types, so that code which handles every
+// element type is compiled once for each wide type. The elements must be in the host's memory.
+// Thread-safe.
 //
 // `Wide` is double, float or uint64_t. A uint64_t holds every integer in two's complement, and its
 // arithmetic wraps. Floats round to nearest even; a float becomes an integer by truncation, with

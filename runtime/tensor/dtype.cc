@@ -29,22 +29,14 @@ std::string_view Name(DType dtype) {
 }
 
 std::optional<DType> DTypeFromName(std::string_view name) {
-  if (name == Name(DType::kString)) return DType::kString;
-  for (const DType dtype : kAllDTypes) {
-    if (Name(dtype) == name) return dtype;
-  }
-  for (const DType dtype : kCompactDTypes) {
+  for (const DType dtype : magic_enum::enum_values<DType>()) {
     if (Name(dtype) == name) return dtype;
   }
   return std::nullopt;
 }
 
 std::optional<DType> DTypeFromOnnx(int64_t number) {
-  if (number == static_cast<int64_t>(DType::kString)) return DType::kString;
-  for (const DType dtype : kAllDTypes) {
-    if (static_cast<int64_t>(dtype) == number) return dtype;
-  }
-  for (const DType dtype : kCompactDTypes) {
+  for (const DType dtype : magic_enum::enum_values<DType>()) {
     if (static_cast<int64_t>(dtype) == number) return dtype;
   }
   return std::nullopt;
