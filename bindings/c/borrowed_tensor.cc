@@ -4,6 +4,7 @@
 #include <cstring>
 #include <span>
 
+#include "runtime/tensor/compact.h"
 #include "runtime/tensor/strided.h"
 
 namespace temper {
@@ -35,7 +36,7 @@ absl::StatusOr<Tensor> DenseCopy(const TensorType& type, const std::byte* data,
 
 // Whether Tensor::FromBytes might change these bytes.
 bool NeedsNormalizing(DType dtype, std::span<const std::byte> bytes) {
-  if (dtype != DType::kBool) return kSubByteTypes.contains(dtype);
+  if (dtype != DType::kBool) return IsPackedInFiles(dtype);
   std::byte all{};
   for (const std::byte byte : bytes) all |= byte;
   return all > std::byte{1};

@@ -18,8 +18,4 @@ absl::StatusOr<Tensor> BorrowOrCopy(const TensorType& type, const void* data, Di
 // Whether elements with these strides are dense and row-major.
 bool IsDense(const TensorType& type, DimSpan byte_strides);
 
-// The types whose elements have fewer bits than the byte that holds each.
-inline constexpr DTypeSet kSubByteTypes = {DType::kFloat4E2M1, DType::kInt4, DType::kUint4,
-                                           DType::kInt2, DType::kUint2};
-
 }  // namespace temper

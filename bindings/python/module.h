@@ -45,8 +45,4 @@ inline absl::Duration TimeoutOf(std::optional<double> seconds) {
   return seconds ? absl::Seconds(*seconds) : absl::InfiniteDuration();
 }
 
-inline KernelTier TierOf(bool is_reference) {
-  return is_reference ? KernelTier::kReference : KernelTier::kTuned;
-}
-
 }  // namespace temper::python

@@ -39,7 +39,7 @@ class SessionHandle {
   static SessionHandle Compile(const RuntimeHandle& runtime, ModelHandle& model,
                                const nb::dict& state, bool keeps_past, bool uses_reference) {
     Graph graph = std::exchange(model.graph, {});
-    SessionOptions options{.kernels = TierOf(uses_reference)};
+    SessionOptions options{.kernels = uses_reference ? KernelTier::kReference : KernelTier::kTuned};
     if (keeps_past) options.state = ValueOrRaise(RequirePastAndPresent(graph));
     for (const auto [input, output] : state)
       options.state.push_back({FromStr(input), FromStr(output)});

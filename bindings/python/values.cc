@@ -196,7 +196,6 @@ void DefineValues(nb::module_& module) {
       .def_static("empty_optional", EmptyOptional)
       .def("dtype", [](const Value& self) { return Name(self.tensor.dtype()); })
       .def("shape", [](const Value& self) { return ToList(self.tensor.dims()); })
-      .def("on_gpu", [](const Value& self) { return self.tensor.on_gpu(); })
       .def("to_python", ToHostObject)
       .def("to_dlpack", ToDLPack);
   module.def("write_input_file", WriteInputFile);
