@@ -16,12 +16,11 @@ temper_pch(bindings HEADERS [["runtime/session/session.h"]])
 # With a domain, nanobind shares no state with other modules, which have another C++ library.
 temper_pch(python HEADERS <nanobind/nanobind.h> [["runtime/session/session.h"]]
            LINK nanobind-static Python::NumPy OPTIONS -fvisibility=hidden -DNB_DOMAIN=temper)
-# What the Python module uses too.
-temper_target(temper_bindings SOURCES c/borrowed_tensor.cc c/fork_gate.cc c/setup.cc PCH bindings
-              LINK temper_kernels OPTIONS ${TEMPER_EDGE_COVERAGE})
+temper_target(temper_bindings SOURCES common/*.cc PCH bindings LINK temper_kernels
+              OPTIONS ${TEMPER_EDGE_COVERAGE})
 # The objects define operator new, so they must not be left to an archive's lazy linking.
-temper_target(temper_c_api OBJECT SOURCES c/*.cc EXCLUDE "/(borrowed_tensor|fork_gate|setup)\\.cc$" PCH bindings
-              LINK temper_bindings OPTIONS ${TEMPER_EDGE_COVERAGE})
+temper_target(temper_c_api OBJECT SOURCES c/*.cc PCH bindings LINK temper_bindings
+              OPTIONS ${TEMPER_EDGE_COVERAGE})
 temper_target(temper_python SOURCES python/*.cc PCH python LINK temper_bindings temper_train
               OPTIONS ${TEMPER_EDGE_COVERAGE})
 # A sanitizer's build links these into the fuzz targets instead.

@@ -15,7 +15,7 @@ FOLDERS = {
     "runtime": "base memory tensor engine gpu graph op passes plan session autodiff formats onnx "
     "train data cluster serve",
     "kernels": "common cuda backends ops fusions testing",
-    "bindings": "c python",
+    "bindings": "common c python",
     "sanitizers": "config reports logs seams explore crash gtest",
     "repro": "case launch oracles run worker triage explore",
     "fuzz": "generator targets campaign report",

@@ -1,5 +1,5 @@
 #include "bindings/c/handles.h"
-#include "bindings/c/setup.h"
+#include "bindings/common/setup.h"
 
 #include "runtime/onnx/model.h"
 

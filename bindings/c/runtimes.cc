@@ -1,7 +1,7 @@
-#include "bindings/c/fork_gate.h"
 #include "bindings/c/handles.h"
 #include "bindings/c/heap_reserve.h"
-#include "bindings/c/setup.h"
+#include "bindings/common/fork_gate.h"
+#include "bindings/common/setup.h"
 
 namespace temper {
 namespace {

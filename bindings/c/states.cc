@@ -1,5 +1,5 @@
 #include "bindings/c/handles.h"
-#include "bindings/c/setup.h"
+#include "bindings/common/setup.h"
 
 temper_error* temper_session_state(temper_session* session, temper_state** state) {
   return temper::NewHandle(state, [&]() -> absl::StatusOr<std::shared_ptr<temper::SessionState>> {

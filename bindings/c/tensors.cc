@@ -1,6 +1,6 @@
 #include "absl/cleanup/cleanup.h"
-#include "bindings/c/borrowed_tensor.h"
 #include "bindings/c/handles.h"
+#include "bindings/common/borrowed_tensor.h"
 
 #include "runtime/base/limits.h"
 

@@ -7,7 +7,7 @@
 #include <memory>
 #include <type_traits>
 
-#include "bindings/c/borrowed_tensor.h"
+#include "bindings/common/borrowed_tensor.h"
 #include "bindings/python/errors.h"
 #include "bindings/python/gil.h"
 

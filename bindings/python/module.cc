@@ -1,7 +1,7 @@
 #include "bindings/python/module.h"
 
-#include "bindings/c/fork_gate.h"
-#include "bindings/c/setup.h"
+#include "bindings/common/fork_gate.h"
+#include "bindings/common/setup.h"
 #include "bindings/python/callbacks.h"
 #include "bindings/python/errors.h"
 #include "bindings/python/values.h"

@@ -7,7 +7,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "bindings/c/setup.h"
+#include "bindings/common/setup.h"
 #include "bindings/python/errors.h"
 #include "bindings/python/module.h"
 #include "bindings/python/values.h"

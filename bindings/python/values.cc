@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "absl/base/no_destructor.h"
-#include "bindings/c/borrowed_tensor.h"
+#include "bindings/common/borrowed_tensor.h"
 #include "bindings/python/dlpack.h"
 #include "bindings/python/errors.h"
 #include "bindings/python/gil.h"

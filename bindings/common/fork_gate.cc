@@ -1,4 +1,4 @@
-#include "bindings/c/fork_gate.h"
+#include "bindings/common/fork_gate.h"
 
 #include <pthread.h>
 

@@ -1,4 +1,4 @@
-#include "bindings/c/borrowed_tensor.h"
+#include "bindings/common/borrowed_tensor.h"
 
 #include <cstdint>
 #include <cstring>

@@ -1,11 +1,11 @@
-#include "bindings/c/setup.h"
+#include "bindings/common/setup.h"
 
 #include <utility>
 
 #include "absl/base/no_destructor.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/strip.h"
-#include "bindings/c/fork_gate.h"
+#include "bindings/common/fork_gate.h"
 
 #include "kernels/builtin.h"
 #include "kernels/cuda/cuda.h"
