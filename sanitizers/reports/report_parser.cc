@@ -2,7 +2,10 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
+#include <string>
 #include <utility>
+#include <vector>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
@@ -10,15 +13,13 @@
 #include "absl/strings/str_replace.h"
 #include "absl/strings/str_split.h"
 
-#include "sanitizers/reports/log_line.h"
+#include "sanitizers/reports/signature.h"
 
 namespace temper {
 namespace {
 
 // A report whose end was cut off must not swallow the rest of a long log.
-constexpr int64_t kMaxReportLines = 2000;
-constexpr size_t kMaxDetailBytes = 64 << 10;
-constexpr size_t kMaxUnassignedBytes = 8 << 10;
+constexpr size_t kMaxReportLines = 2000;
 constexpr std::string_view kSummary = "SUMMARY: ";
 
 struct Marker {
@@ -27,6 +28,7 @@ struct Marker {
   bool aborts = false;
 };
 
+constexpr Marker kUbsanMarker = {": runtime error: ", "undefined-behaviour"};
 constexpr Marker kCheckMarker = {": CHECK failed: ", "check-failed", true};
 constexpr std::array kMarkers = {Marker{kFindingMarker, "", true},
                                  Marker{"ERROR: AddressSanitizer: "},
@@ -35,7 +37,7 @@ constexpr std::array kMarkers = {Marker{kFindingMarker, "", true},
                                  Marker{"WARNING: ThreadSanitizer: "},
                                  Marker{"ERROR: libFuzzer: "},
                                  Marker{"ERROR: LeakSanitizer: ", "memory-leak"},
-                                 Marker{": runtime error: ", "undefined-behaviour"},
+                                 kUbsanMarker,
                                  kCheckMarker,
                                  Marker{": Assertion '", "assertion-failed", true},
                                  Marker{"terminate called", "uncaught-exception", true}};
@@ -82,128 +84,107 @@ std::optional<std::string> KindInSummary(std::string_view text) {
   return kind.empty() ? "crash" : kind;
 }
 
-bool HasMarker(std::string_view text) {
-  return KindInSummary(text) || std::ranges::any_of(kMarkers, [&](const Marker& marker) {
-           return absl::StrContains(text, marker.text);
-         });
+// UBSan puts a file, a module or "<unknown>" before its marker. Other programs say "runtime error"
+// too, after an ordinary word.
+bool EndsWithAPlace(std::string_view text) {
+  return text.find_first_of(":./)>", text.rfind(' ') + 1) != std::string_view::npos;
 }
 
-}  // namespace
+// What the first line of a report says.
+struct ReportHeader {
+  ReportParts parts;
+  bool aborts = false;  // The stack will follow in a sanitizer's report of the abort.
+};
 
-bool ReportParser::IsPartOfAReport(std::string_view text) {
-  return HasMarker(text) || StackFrame::Parse(text).has_value();
-}
-
-void ReportParser::AddLine(std::string_view raw, int64_t number) {
-  ++line_;
-  number_ = number;
-  LogLine line = LogLine::Clean(raw);
-  // LogLine::Clean takes everything before a time of day for the channel. That loses the report in
-  // a log that puts the time last.
-  if (!HasMarker(line.text) && HasMarker(raw)) line = {.text = std::string(raw)};
+std::optional<ReportHeader> HeaderIn(std::string_view text) {
   for (const Marker& marker : kMarkers) {
-    const size_t at = line.text.find(marker.text);
-    if (at == std::string::npos || line.text.starts_with("panic: "))
-      continue;  // Go's panics also say "runtime error".
-    Begin(line.channel,
-          PartsIn(marker, std::string_view(line.text).substr(at + marker.text.size())),
-          marker.aborts);
-    break;
+    const size_t at = text.find(marker.text);
+    if (at == std::string_view::npos ||
+        (marker.text == kUbsanMarker.text && !EndsWithAPlace(text.substr(0, at))))
+      continue;
+    return ReportHeader{PartsIn(marker, text.substr(at + marker.text.size())), marker.aborts};
   }
-  if (const std::optional<std::string> kind = KindInSummary(line.text)) {
-    // The summary's report may have been closed early, by another report or by its length.
-    if (const auto begun = awaiting_summary_.find(*kind); begun != awaiting_summary_.end()) {
-      awaiting_summary_.erase(begun);
-    } else if (!open_.contains(line.channel)) {
-      BeginWithoutHeader(line.channel, *kind);
-    }
-  }
-  const auto open = open_.find(line.channel);
-  if (open == open_.end()) {
-    if (unassigned_.empty() && !StackFrame::Parse(line.text)) return;
-    unassigned_.push_back(
-        {std::move(line.channel), line.text.substr(0, kMaxUnassignedBytes), number_});
-    if (std::ssize(unassigned_) > kMaxReportLines) unassigned_.pop_front();
-    return;
-  }
-  Continue(open->second, line.text);
-  if (absl::StrContains(line.text, kSummary) || line_ > open->second.first_line + kMaxReportLines)
-    Close(line.channel);
+  return std::nullopt;
 }
 
-void ReportParser::Begin(const std::string& channel, ReportParts parts, bool awaits_abort) {
-  unassigned_.clear();
-  if (!parts.kind.empty() && !awaits_abort) awaiting_summary_.insert(parts.kind);
-  if (const auto open = open_.find(channel); open != open_.end()) {
-    if (std::exchange(open->second.awaits_abort, false) && IsSignal(parts.kind)) return;
-    // A parent process may print a finding's signature and then repeat its child's report. The two
-    // are one report.
-    const std::string& stated = open->second.parts.stated;
-    if (!parts.kind.empty() && stated.starts_with(parts.kind) &&
-        line_ == open->second.first_line + 1) {
-      open->second.awaits_abort = awaits_abort;
-      return;
+std::string WithoutColors(std::string_view raw) {
+  std::string text;
+  for (size_t at = 0; at < raw.size(); ++at) {
+    if (raw.substr(at).starts_with("\033[")) {
+      while (at < raw.size() && !absl::ascii_isalpha(raw[at])) ++at;
+    } else if (raw[at] != '\r') {
+      text += raw[at];
     }
-    Close(channel);
   }
-  open_[channel] = {std::move(parts), {.line = number_}, awaits_abort, line_};
+  return text;
 }
 
-void ReportParser::BeginWithoutHeader(const std::string& channel, const std::string& kind) {
-  OpenReport& report = open_[channel] = {{.kind = kind}, {.line = number_}, false, line_};
-  for (const UnassignedLine& unassigned : std::exchange(unassigned_, {})) {
-    if (unassigned.channel != channel) continue;
-    if (report.logged.finding.details.empty()) {
-      if (!StackFrame::Parse(unassigned.text)) continue;
-      report.logged.line = unassigned.number;
-    }
-    Continue(report, unassigned.text);
-  }
-}
-
-void ReportParser::Continue(OpenReport& report, std::string_view text) {
-  std::string& details = report.logged.finding.details;
-  if (details.size() < kMaxDetailBytes && !absl::StrContains(text, kFindingMarker))
-    absl::StrAppend(&details, text, "\n");
-  for (const std::string_view heading :
+// Adds what one line says to `report`. `heading` keeps the heading for the next stack.
+void AddReportLine(std::string_view text, std::string& heading, ReportParts& report) {
+  for (const std::string_view phrase :
        {"freed by thread", "previously allocated by", "Previous "}) {
-    if (absl::StrContains(text, heading)) report.heading = heading;
+    if (absl::StrContains(text, phrase)) heading = phrase;
   }
   // An overrun gets the same kind whether a guard page or ASan caught it.
-  if (!report.parts.stated.empty() &&
+  if (!report.stated.empty() &&
       (absl::StrContains(text, kBytesPastEnd) || absl::StrContains(text, kBytesBeforeStart)))
-    report.parts.kind = "heap-buffer-overflow";
+    report.kind = "heap-buffer-overflow";
   std::optional<StackFrame> frame = StackFrame::Parse(text);
   if (!frame) return;
-  std::vector<Stack>& stacks = report.parts.stacks;
-  if (frame->number == 0) stacks.push_back({std::exchange(report.heading, "")});
+  std::vector<Stack>& stacks = report.stacks;
+  if (frame->number == 0) stacks.push_back({std::exchange(heading, "")});
   if (!stacks.empty() && frame->number == std::ssize(stacks.back().frames))
     stacks.back().frames.push_back(*std::move(frame));
 }
 
-void ReportParser::Close(const std::string& channel) {
-  OpenReport report = std::move(open_.extract(channel).mapped());
-  report.logged.finding.signature = SignatureOf(report.parts);
-  closed_.push_back(std::move(report.logged));
+// Reads the report that `lines` begin with, up to its summary or the next report.
+ReportParts ReadReportParts(ReportHeader header, std::span<const std::string_view> lines) {
+  ReportParts report = std::move(header.parts);
+  bool awaits_abort = header.aborts;
+  std::string heading;
+  for (size_t index = 0; index < std::min(lines.size(), kMaxReportLines); ++index) {
+    const std::string text = WithoutColors(lines[index]);
+    const std::optional<ReportHeader> next = index > 0 ? HeaderIn(text) : std::nullopt;
+    if (next) {
+      const std::string& kind = next->parts.kind;
+      const bool is_its_abort = awaits_abort && IsSignal(kind);
+      // A parent process may print a finding's signature and then repeat its child's report.
+      const bool is_repeated = index == 1 && !kind.empty() && report.stated.starts_with(kind);
+      if (!is_its_abort && !is_repeated) break;
+      awaits_abort = !is_its_abort && next->aborts;
+    }
+    AddReportLine(text, heading, report);
+    if (KindInSummary(text)) break;
+  }
+  return report;
 }
 
-std::vector<LoggedFinding> ReportParser::Finish() {
-  while (!open_.empty()) Close(std::string(open_.begin()->first));
-  std::ranges::stable_sort(closed_, {}, &LoggedFinding::line);
-  return std::move(closed_);
+// A report whose header is missing begins at the first frame before its summary, if there is one.
+size_t StartWithoutHeader(std::span<const std::string_view> lines, size_t summary) {
+  size_t start = summary - std::min(summary, kMaxReportLines - 1);
+  while (start < summary && !StackFrame::Parse(WithoutColors(lines[start]))) ++start;
+  return start;
 }
+
+}  // namespace
 
 std::optional<Finding> FindInLog(std::string_view log) {
   const std::vector<std::string_view> lines = absl::StrSplit(log, '\n');
-  ReportParser parser;
-  for (const std::string_view line : lines) parser.AddLine(line);
-  std::vector<LoggedFinding> findings = parser.Finish();
-  if (findings.empty()) return std::nullopt;
-  const std::string_view first = lines[findings[0].line - 1];
-  const size_t start =
-      first.data() - log.data() + (first.starts_with(kFindingMarker) ? first.size() : 0);
-  return Finding{findings[0].finding.signature,
-                 std::string(absl::StripAsciiWhitespace(log.substr(start)))};
+  const auto finding_from = [&](size_t start, ReportHeader header) {
+    const std::string_view first = lines[start];
+    const size_t details =
+        first.data() - log.data() + (first.starts_with(kFindingMarker) ? first.size() : 0);
+    return Finding{SignatureOf(ReadReportParts(std::move(header), std::span(lines).subspan(start))),
+                   std::string(absl::StripAsciiWhitespace(log.substr(details)))};
+  };
+  for (size_t index = 0; index < lines.size(); ++index) {
+    const std::string text = WithoutColors(lines[index]);
+    if (std::optional<ReportHeader> header = HeaderIn(text))
+      return finding_from(index, *std::move(header));
+    if (const std::optional<std::string> kind = KindInSummary(text))
+      return finding_from(StartWithoutHeader(lines, index), {.parts = {.kind = *kind}});
+  }
+  return std::nullopt;
 }
 
 }  // namespace temper

@@ -6,7 +6,6 @@
 #include "repro/launch/builds.h"
 #include "repro/worker/probes.h"
 #include "sanitizers/logs/log_parser.h"
-#include "sanitizers/reports/log_line.h"
 #include "sanitizers/reports/stack_frame.h"
 #include "tests/support/helpers.h"
 
@@ -24,34 +23,30 @@ std::string ReportOf(const Probe& probe) {
 
 std::string SignatureIn(std::string_view log) { return FindInLog(log).value().signature; }
 
-TEST(ReportParser, PicksOurBuildsReportsOutOfOneNoisyLog) {
-  std::vector<std::vector<std::string>> jobs;
-  std::vector<std::string> expected;
-  size_t longest = 0;
+TEST(FindInLog, ReadsOurBuildsReportsAmongOtherLines) {
   for (const Probe& probe : Probes()) {
     const std::string report = ReportOf(probe);
-    EXPECT_THAT(SignatureIn(report), ::testing::StartsWith(probe.signature));
-    ReportParser alone;
-    for (const std::string_view line : absl::StrSplit(report, '\n')) alone.AddLine(line);
-    for (const LoggedFinding& logged : alone.Finish()) expected.push_back(logged.finding.signature);
-    jobs.push_back(absl::StrSplit(absl::StrReplaceAll(report, {{".cc:", ".cc:1"}}), '\n'));
-    longest = std::max(longest, jobs.back().size());
+    const std::string signature = SignatureIn(report);
+    EXPECT_THAT(signature, ::testing::StartsWith(probe.signature));
+    EXPECT_THAT(signature, ::testing::Not(::testing::ContainsRegex("0x|:[0-9]")));
+    // Another thread prints meanwhile, and the code has moved down in its files.
+    const std::string noisy = absl::StrReplaceAll(
+        report, {{".cc:", ".cc:1"}, {"\n    #", "\r\n\033[32mstill waiting for #3\033[0m\n    #"}});
+    EXPECT_EQ(SignatureIn(noisy), signature) << noisy;
   }
+}
 
-  // The jobs take turns line by line, and the code has moved down in its files.
-  ReportParser parser;
-  for (size_t line = 0; line < longest; ++line) {
-    for (size_t job = 0; job < jobs.size(); ++job) {
-      if (line >= jobs[job].size()) continue;
-      const std::string prefix = absl::StrCat("2030-01-31T12:00:0", line % 10, ".123Z ", job, ": ");
-      parser.AddLine(absl::StrCat(prefix, jobs[job][line], "\r"));
-      if (line % 5 == 4) parser.AddLine(prefix + "\033[32mstill waiting for #3\033[0m");
-    }
-  }
-  std::vector<std::string> found;
-  for (const LoggedFinding& logged : parser.Finish()) found.push_back(logged.finding.signature);
-  EXPECT_THAT(found, ::testing::UnorderedElementsAreArray(expected));
-  EXPECT_THAT(found, ::testing::Each(::testing::Not(::testing::ContainsRegex("0x|:[0-9]"))));
+TEST(FindInLog, TakesOnlyARuntimeErrorWithAPlaceForUndefinedBehavior) {
+  for (const char* place : {"a.cc:1:2", "a.cc", "(/bin/a+0x1)", "<unknown>"})
+    EXPECT_EQ(SignatureIn(absl::StrCat(place, ": runtime error: x")), "undefined-behaviour");
+  for (const char* words : {"panic", "12:00:01 worker 3"})
+    EXPECT_FALSE(FindInLog(absl::StrCat(words, ": runtime error: queue closed")).has_value());
+}
+
+TEST(FindInLog, KeepsTheStackOfAReportThatBeginsOnAnUnfinishedLine) {
+  EXPECT_EQ(SignatureIn("[worker] a.cc:1:2: runtime error: division by zero\n"
+                        "    #0 0x1 in Divide() a.cc:1:2\n"),
+            "undefined-behaviour: Divide (a.cc)");
 }
 
 TEST(LogParser, GivesOurBuildsReportsTheSignaturesThatCampaignsDo) {
@@ -64,18 +59,6 @@ TEST(LogParser, GivesOurBuildsReportsTheSignaturesThatCampaignsDo) {
     parser.Finish();
     ASSERT_FALSE(signatures.empty()) << report;
     EXPECT_EQ(signatures[0], SignatureIn(report)) << report;
-  }
-}
-
-TEST(LogLine, SeparatesTagsFromTimeStampsOfAnyForm) {
-  for (const char* form : {"[Fri Dec 25 20:02:0$0 2030] [a] ", "[a] [8:02:0$0 PM] ",
-                           "Dec 25 20:02:0$0 [a] ", "job\tstep\t2030-01-31T12:00:0$0.1Z [a] "}) {
-    const auto line = [&](int second) {
-      return LogLine::Clean(absl::StrReplaceAll(form, {{"$0", absl::StrCat(second)}}) +
-                            "    #0 f x.cc:1:2");
-    };
-    EXPECT_EQ(line(1).text, "    #0 f x.cc:1:2") << form;
-    EXPECT_THAT(line(1).channel, ::testing::AllOf(HasSubstr("[a]"), line(2).channel)) << form;
   }
 }
 
