@@ -14,13 +14,13 @@ std::string_view LastPartOf(std::string_view function) {
 }
 
 bool IsRuntimeModule(std::string_view name) {
-  return StartsWithAny(name, {"libc.",       "libc-",       "libpthread",   "libm.",      "libm-",
-                              "libdl",       "ld-",         "libgcc_s",     "libstdc++",  "libc++",
-                              "libunwind",   "libasan",     "libtsan",      "libubsan",   "liblsan",
-                              "libhwasan",   "libclang_rt", "vgpreload",    "libsystem_", "libdyld",
-                              "dyld",        "linux-vdso",  "libcuda.",     "libcudart",  "libglog",
-                              "libtcmalloc", "libjemalloc", "libsanitizer", "libucs.",    "ntdll",
-                              "libSegFault", "ucrtbase",    "KERNEL"});
+  return StartsWithAny(name, {"libc.",   "libc-",       "libpthread",  "libm.",        "libm-",
+                              "libdl.",  "libdl-",      "ld-",         "libgcc_s",     "libstdc++",
+                              "libc++",  "libunwind",   "libasan",     "libtsan",      "libubsan",
+                              "liblsan", "libhwasan",   "libclang_rt", "vgpreload",    "libsystem_",
+                              "libdyld", "dyld",        "linux-vdso",  "libcuda.",     "libcudart",
+                              "libglog", "libtcmalloc", "libjemalloc", "libsanitizer", "libucs.",
+                              "ntdll",   "libSegFault", "ucrtbase",    "KERNEL"});
 }
 
 bool IsRuntimePath(std::string_view path) {

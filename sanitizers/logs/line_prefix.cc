@@ -126,6 +126,22 @@ bool TakeWordTag(Line& line) {
          TakePrefix(line, word.size(), "");
 }
 
+// Returns the length, at least 1, of the escape sequence that `text` begins with.
+size_t EscapeSequenceBytes(std::string_view text) {
+  const std::string_view rest = text.substr(1);
+  if (rest.starts_with('[')) {
+    const size_t letter = std::ranges::find_if(text, absl::ascii_isalpha) - text.begin();
+    return std::min(letter + 1, text.size());
+  }
+  // A link, a window's title and Buildkite's time stamp end with a bell, or with another sequence.
+  if (StartsWithAny(rest, {"]", "_"})) {
+    const size_t end = text.find_first_of("\a\033", 1);
+    return end == kNowhere ? 1 : end;
+  }
+  if (rest.starts_with('\\')) return 2;
+  return rest.starts_with("(B") ? 3 : 1;  // `tput sgr0` chooses the character set.
+}
+
 }  // namespace
 
 std::string PlainText(std::string_view raw) {
@@ -138,8 +154,8 @@ std::string PlainText(std::string_view raw) {
       continue;
     }
     const std::string_view rest = raw.substr(at);
-    if (rest.starts_with("\033[")) {
-      while (at < raw.size() && !absl::ascii_isalpha(raw[at])) ++at;
+    if (c == '\033') {
+      at += EscapeSequenceBytes(rest) - 1;
     } else if (StartsWithAny(rest, {"\uFEFF", "\u200B"})) {
       at += 2;
     } else if (rest.starts_with("\u00A0")) {

@@ -64,7 +64,8 @@ TEST(LogParser, IgnoresWhatStandsAroundTheLines) {
     for (const std::string_view between :
          {"\njob\tstep\t2030-01-31T12:00:00.1Z ", "\n2030-01-31 12:00:00,123 - main - INFO - ",
           "\nJan 31 12:00:00 host app[12]: ", "\n77: [rank0]: ", "\nweb-1  | ", "\n#9 1.25 ",
-          "\n\n>     ", "\033[0m\r\n\033[31m"}) {
+          "\n\n>     ", "\033[0m\r\n\033[31m", "\n\033_bk;t=1\a",
+          "\n\033(B\033]8;;file:///a\033\\"}) {
       EXPECT_EQ(SignaturesIn(absl::StrReplaceAll("\n" + log, {{"\n", between}})), expected)
           << name << " with " << between;
     }
@@ -128,6 +129,34 @@ TEST(LogParser, DoesNotLetAnExpectedDeathExplainARealOne) {
   EXPECT_THAT(SignaturesIn("1/1 Test #1: all ...Subprocess aborted***Exception:  0.1 sec\n" +
                            passed + "[ RUN      ] A.C\n"),
               ElementsAre("ABRT: A.C"));
+}
+
+TEST(LogParser, FindsACrashWhateverItsCommandIsCalled) {
+  for (const char* line : {"make: *** [Makefile:9: install] Error 139",
+                           "The command 'pip install a' returned a non-zero code: 139",
+                           "registry_1 exited with code 139", "password_test exited with code 139"})
+    EXPECT_THAT(SignaturesIn(line), ElementsAre("SEGV")) << line;
+  EXPECT_THAT(SignaturesIn("PASS: exit code 139 is reported"), ElementsAre());
+}
+
+TEST(LogParser, FindsTheKernelsTraps) {
+  EXPECT_EQ(SignaturesIn("traps: a[7] trap invalid opcode ip:4011 sp:7ff0 error:0").size(), 1);
+}
+
+TEST(LogParser, TakesNoCaughtRequestToStopForACrash) {
+  EXPECT_THAT(SignaturesIn("Caught signal 15 (Terminated), aborting"), ElementsAre());
+  EXPECT_THAT(SignaturesIn("Caught signal 11 (code 1), aborting"), ElementsAre("SEGV"));
+}
+
+TEST(LogParser, NamesUbsansCheckWhateverTheTypeIsCalled) {
+  EXPECT_THAT(SignaturesIn("a.c:1:2: runtime error: index 9 out of bounds for type 'offset_t[8]'"),
+              ElementsAre("undefined-behaviour: index out of bounds in a.c:1"));
+}
+
+TEST(LogParser, NamesTheFramesOfALibraryThatIsCalledLikeGlibcs) {
+  EXPECT_THAT(SignaturesIn("==1==ERROR: AddressSanitizer: SEGV on unknown address 0x0\n"
+                           "    #0 0x1 in dlib::Crop (/lib/libdlib.so+0x1)\n"),
+              ElementsAre("SEGV: dlib::Crop"));
 }
 
 TEST(LogParser, NamesTheCommandsOfAGroup) {

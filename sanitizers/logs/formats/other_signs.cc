@@ -61,24 +61,40 @@ bool IsOtherCrash(std::string_view text) {
                            "# A fatal error has been detected", "Exception Type: ", "ASAN:SIG",
                            "ASAN:DEADLYSIGNAL", "valgrind: the 'impossible'", "ubsan: "}))
     return true;
-  for (const std::string_view phrase :
-       {"core dumped", "dumped core", "Sanitizer:DEADLYSIGNAL", "Sanitizer CHECK failed",
-        "Sanitizer has encountered a fatal", "Sanitizer: nested bug", "panicked at ",
-        "Scudo ERROR: ", "*** glibc detected ***", "*** Error in `", "malloc: Heap corruption",
-        "malloc: Incorrect checksum", "internal compiler error: ", "device-side assert triggered",
-        "illegal memory access was encountered", "核心已转储", "Speicherzugriffsfehler",
-        "Erreur de segmentation"}) {
+  for (const std::string_view phrase : {"core dumped",
+                                        "dumped core",
+                                        "Sanitizer:DEADLYSIGNAL",
+                                        "Sanitizer CHECK failed",
+                                        "Sanitizer has encountered a fatal",
+                                        "Sanitizer: nested bug",
+                                        "panicked at ",
+                                        "Scudo ERROR: ",
+                                        "*** glibc detected ***",
+                                        "*** Error in `",
+                                        "malloc: Heap corruption",
+                                        "malloc: Incorrect checksum",
+                                        "internal compiler error: ",
+                                        "device-side assert triggered",
+                                        "illegal memory access was encountered",
+                                        "核心已转储",
+                                        "Speicherzugriffsfehler",
+                                        "Erreur de segmentation",
+                                        "general protection fault ip:",
+                                        "trap invalid opcode ip:",
+                                        "trap divide error ip:"}) {
     if (FindUnquoted(text, phrase) != kNowhere) return true;
   }
   return (Has(text, "FATAL: ") && Has(text, "Sanitizer")) ||
          (text.starts_with("ThreadSanitizer: reported ") && !Has(text, " 0 "));
 }
 
-// Whether the line is about a test that passed, or about a handler.
-bool OnlyMentionsACrash(std::string_view text, std::string_view lower) {
-  return StartsWithAny(lower, {"ok ", "pass", "--- pass", "=== run", "✓", "✔"}) ||
-         EndsWithAny(lower, {" ok", "passed"}) || Has(text, " PASSED") ||
-         HasAny(lower, {"install", "expect", "regist"});
+// Whether the line is about a test that passed, an expected crash or a handler. A line with an exit
+// code is about no handler, though its command may be "make install".
+bool OnlyMentionsACrash(std::string_view text, std::string_view lower, bool has_exit_code) {
+  return StartsWithAny(lower, {"ok ", "pass ", "pass\t", "pass:", "passed", "--- pass", "=== run",
+                               "✓", "✔"}) ||
+         EndsWithAny(lower, {" ok", "passed"}) || Has(text, " PASSED") || Has(lower, "expect") ||
+         (!has_exit_code && HasAny(lower, {"install", "regist"}));
 }
 
 }  // namespace
@@ -86,14 +102,14 @@ bool OnlyMentionsACrash(std::string_view text, std::string_view lower) {
 std::optional<Report> BeginOtherSign(std::string_view text) {
   const std::string lower = absl::AsciiStrToLower(text);
   std::string_view signal = SignalInExitCode(lower);
-  const std::string_view format = signal.empty() ? "sentence" : "exit code";
-  if (signal.empty()) signal = SignalInSentence(text, lower);
+  const bool has_exit_code = !signal.empty();
+  if (!has_exit_code) signal = SignalInSentence(text, lower);
   const bool is_killed = text == "Killed" || HasAny(text, {"oom-kill event", "oom_kill event",
                                                            "memory: Killed process"});
   if (signal.empty() && !is_killed && !IsOtherCrash(text)) return std::nullopt;
-  if (OnlyMentionsACrash(text, lower) && !HasAny(lower, {"unexpect", "core dumped"}))
+  if (OnlyMentionsACrash(text, lower, has_exit_code) && !HasAny(lower, {"unexpect", "core dumped"}))
     return std::nullopt;
-  Report report = SignalReport(Stage::kHint, format, signal);
+  Report report = SignalReport(Stage::kHint, has_exit_code ? "exit code" : "sentence", signal);
   if (is_killed) {
     report.kind = "killed";
   } else if (signal.empty()) {

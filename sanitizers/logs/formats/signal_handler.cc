@@ -13,6 +13,14 @@ Report HandledSignal(std::string_view format, std::string_view name) {
   return SignalReport(signal.empty() ? Stage::kHarmless : Stage::kHandler, format, signal);
 }
 
+// Reads "11 (Segmentation fault)". The words that follow, such as "aborting", name no signal.
+Report CaughtSignal(std::string_view text) {
+  const std::string_view named = SignalNamedIn(Before(text, ")"));
+  const std::string_view signal =
+      named.empty() ? SignalNumbered(TakeNumber(text).value_or(0)) : named;
+  return SignalReport(signal.empty() ? Stage::kHarmless : Stage::kHandler, "ucx", signal);
+}
+
 bool IsSignalLine(std::string_view text) {
   return FindUnquoted(text, "*** SIG") != kNowhere && Has(text, " received ");
 }
@@ -21,7 +29,8 @@ bool IsSignalLine(std::string_view text) {
 
 std::optional<Report> BeginSignalHandler(std::string_view text) {
   if (Has(text, " is detected by the operating system")) return HandledSignal("paddle", text);
-  if (Has(text, "Caught signal ") && Has(text, " (")) return HandledSignal("ucx", text);
+  if (Has(text, "Caught signal ") && Has(text, " ("))
+    return CaughtSignal(After(text, "Caught signal "));
   if (!Has(text, "*** ")) return std::nullopt;
   if (IsSignalLine(text)) return HandledSignal("glog", text);
   if (FindUnquoted(text, "*** Check failure stack trace") != kNowhere) {

@@ -9,6 +9,8 @@ namespace {
 
 // Returns the name of the check, which is the same for all operands and types.
 std::string UbsanCheckIn(std::string_view message) {
+  // The name of a type, which is quoted, may hold any of the phrases.
+  const std::string_view before_type = Before(message, "'");
   using Entry = std::pair<std::string_view, std::string_view>;
   for (const auto& [phrase, name] : {Entry{"misaligned address", "misaligned address"},
                                      {"null pointer passed", "null argument"},
@@ -25,7 +27,7 @@ std::string UbsanCheckIn(std::string_view message) {
                                      {"does not point to an object", "wrong dynamic type"},
                                      {"incorrect function type", "wrong function type"},
                                      {"implicit conversion", "implicit conversion"}}) {
-    if (Has(message, phrase)) return std::string(name);
+    if (Has(before_type, phrase)) return std::string(name);
   }
   return Masked(Before(message, ":"));
 }
