@@ -146,7 +146,8 @@ absl::Status ProgramRunner::AwaitEnd(absl::Duration time_limit, ProgramRun& run)
     int raw = 0;
     if (socket_ < 0) {
       run.status = server_->Wait(absl::Milliseconds(kPollMilliseconds));
-      run.was_signaled = run.status > 128;
+      // `return -1` gives 255, which no signal does.
+      run.was_signaled = run.status > 128 && run.status < 128 + NSIG;
     } else if (pollfd request = {socket_, POLLIN}; poll(&request, 1, kPollMilliseconds) == 1) {
       if (read(socket_, &raw, sizeof(raw)) == sizeof(raw)) {
         run.status = StatusFromWait(raw);
