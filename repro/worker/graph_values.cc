@@ -22,6 +22,8 @@ class Evaluation {
  public:
   Evaluation(Graph graph, const TensorMap& inputs, std::string file)
       : graph_(std::move(graph)), file_(std::move(file)) {
+    one_node_.opset = graph_.opset;
+    for (const Value& value : graph_.values) one_node_.AddValue({value.name});
     for (const Port& input : graph_.inputs) {
       if (input.value != kNoValue) graph_.values[input.value].constant = inputs.at(input.name);
     }
@@ -52,9 +54,8 @@ class Evaluation {
 
   absl::Status Compute(size_t index, const Environment& environment) {
     const Node& node = graph_.nodes[index];
-    Graph alone{.opset = graph_.opset, .nodes = {node}};
-    for (const Value& value : graph_.values) alone.AddValue({value.name});
-    ABSL_RETURN_IF_ERROR(CheckWithoutTypes(alone, environment.registry));
+    one_node_.nodes = {node};
+    ABSL_RETURN_IF_ERROR(CheckWithoutTypes(one_node_, environment.registry));
     std::vector<Tensor> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId id : node.inputs)
@@ -72,6 +73,7 @@ class Evaluation {
   }
 
   Graph graph_;
+  Graph one_node_;  // The names of all values, with the node that is being checked.
   const std::string file_;
 };
 
