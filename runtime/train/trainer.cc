@@ -1,30 +1,27 @@
 #include "runtime/train/trainer.h"
 
-#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <span>
 #include <utility>
-
-#include "absl/strings/str_join.h"
 
 #include "runtime/autodiff/gradient.h"
 #include "runtime/autodiff/training_form.h"
-#include "runtime/base/enum_names.h"
 #include "runtime/base/mix.h"
 #include "runtime/base/process.h"
 #include "runtime/base/threading.h"
 #include "runtime/engine/engine.h"
-#include "runtime/gpu/transfers.h"
 #include "runtime/session/executable.h"
 #include "runtime/session/inputs.h"
 #include "runtime/session/run.h"
 #include "runtime/session/shared_environment.h"
 #include "runtime/tensor/convert.h"
 #include "runtime/train/checkpoint_locks.h"
-#include "runtime/train/gpu_update.h"
+#include "runtime/train/checkpoint_mismatch.h"
+#include "runtime/train/checkpoint_writer.h"
 #include "runtime/train/step_graph.h"
-#include "runtime/train/step_outputs.h"
+#include "runtime/train/trainer_weights.h"
 #include "runtime/train/training_counts.h"
 #include "runtime/train/update_rules.h"
 
@@ -43,62 +40,6 @@ absl::StatusOr<double> SumOf(const Tensor& tensor) {
   return std::accumulate(elements.begin(), elements.end(), 0.0);
 }
 
-// Returns why the checkpoint `given` cannot replace the state `ours`, or nothing if it can. An
-// origin that only one of the two has is not compared.
-std::optional<std::string> FindMismatch(const Checkpoint& ours, const Checkpoint& given) {
-  if (given.optimizer != ours.optimizer)
-    return absl::StrCat("it is for the optimizer '", given.optimizer, "', not '", ours.optimizer,
-                        "'");
-  if (given.precision != ours.precision)
-    return absl::StrCat("it is for the precision ", EnumName(given.precision), ", not ",
-                        EnumName(ours.precision));
-  for (const auto& [name, tensor] : ours.tensors) {
-    const auto found = given.tensors.find(name);
-    if (found == given.tensors.end() || !found->second.present())
-      return absl::StrCat("it does not fit: it has no tensor '", name, "'");
-    if (found->second.type() != tensor.type())
-      return absl::StrCat("it does not fit: '", name, "' is ", found->second.type().ToString(),
-                          "; expected ", tensor.type().ToString());
-  }
-  for (const auto& [name, tensor] : given.tensors) {
-    if (!ours.tensors.contains(name))
-      return absl::StrCat("it does not fit: there is no use for its tensor '", name, "'");
-  }
-  std::vector<std::string> differences;
-  for (const auto& [name, text] : ours.origin) {
-    const auto found = given.origin.find(name);
-    if (found != given.origin.end() && found->second != text)
-      differences.push_back(absl::StrCat(name, " (", text, ", not ", found->second, ")"));
-  }
-  if (differences.empty()) return std::nullopt;
-  return "it does not fit: this run differs in its " + absl::StrJoin(differences, " and its ");
-}
-
-// Writes the checkpoints of one trainer. Jobs run in any order, so it skips a save if a later one
-// has reached the same file already. The jobs share it, since they may outlive the trainer.
-class CheckpointWriter {
- public:
-  explicit CheckpointWriter(const SharedEnvironment& shared_environment)
-      : threading_(shared_environment.threading), files_(shared_environment.files) {}
-
-  // `number` rises with each call of Save. `path` is resolved, so that each file has one name.
-  absl::Status Write(int64_t number, const std::filesystem::path& path,
-                     const Checkpoint& checkpoint) {
-    const MonitorLock lock(*monitor_);
-    if (written_[path] > number) return absl::OkStatus();
-    ABSL_RETURN_IF_ERROR(WriteCheckpoint(*files_, path, checkpoint));
-    written_[path] = number;
-    return absl::OkStatus();
-  }
-
- private:
-  const std::shared_ptr<Threading> threading_;
-  const std::shared_ptr<FileSystem> files_;
-  const std::unique_ptr<Monitor> monitor_ = threading_->NewMonitor();
-  // The number of the save that each file holds.
-  std::map<std::filesystem::path, int64_t> written_ ABSL_GUARDED_BY(*monitor_);
-};
-
 }  // namespace
 
 // The trainer's state. Once Initialize has returned, every method that follows Exclusively below
@@ -109,7 +50,8 @@ class Trainer::Core {
       : runtime_(std::move(runtime)),
         optimizer_(optimizer),
         options_(std::move(options)),
-        writer_(std::make_shared<CheckpointWriter>(*runtime_->shared_environment())),
+        writer_(std::make_shared<CheckpointWriter>(runtime_->shared_environment()->threading,
+                                                   runtime_->shared_environment()->files)),
         monitor_(runtime_->shared_environment()->threading->NewMonitor()) {}
 
   absl::Status Initialize(Graph model);
@@ -132,8 +74,10 @@ class Trainer::Core {
   absl::StatusOr<StepResult> Apply(const Update& update, std::optional<BatchSpan> span);
   TrainingProgress progress() const { return progress_; }
   WeightChoice Choice() const;
-  absl::StatusOr<Checkpoint> CopyState(bool with_slots = true) const;
-  absl::Status Restore(const Checkpoint& checkpoint, bool with_slots = true);
+  absl::StatusOr<Checkpoint> CopyState() const { return Copy(compiled_.weights.ValuesAndSlots()); }
+  absl::StatusOr<Checkpoint> CopyWeights() const { return Copy(compiled_.weights.Values()); }
+  absl::Status Restore(const Checkpoint& checkpoint);
+  absl::Status Adopt(const Checkpoint& weights);
   absl::StatusOr<CheckpointLocks::LockedFile> Lock(const std::filesystem::path& path) {
     const SharedEnvironment& shared = *runtime_->shared_environment();
     return locks_.Lock(*shared.files, path, shared.tuning.checkpoint_locks);
@@ -143,13 +87,9 @@ class Trainer::Core {
   absl::Status CopyWeightsInto(Graph& model) const;
 
  private:
-  struct Weight {
-    StepGraph::Weight role;
-    Parameter parameter;
-  };
   // All that depends on which weights are trained.
   struct Compiled {
-    std::vector<Weight> weights;
+    TrainerWeights weights;
     std::shared_ptr<const Executable> executable;
     std::map<std::string, std::string> fixed;
     std::string model_digest;
@@ -160,22 +100,26 @@ class Trainer::Core {
   void EndCall();
 
   absl::StatusOr<Compiled> Compile(Graph model, const std::vector<std::string>& parameters) const;
+  // Compiles the model for a run that trains exactly those of `constants_` that `is_trained`
+  // accepts. Returns nothing if this trainer trains the same.
+  absl::StatusOr<std::optional<Compiled>> CompileForOtherRun(
+      absl::FunctionRef<bool(const std::string&)> is_trained) const;
+
   absl::StatusOr<std::vector<Tensor>> RunStepGraph(const Batch& batch, int worker) const;
-  // Returns an update with only the loss, and whether the gradients have overflowed.
-  absl::StatusOr<Update> Summarize(const std::vector<Tensor>& outputs) const;
-  // Ends a training step, whose step graph has given `outputs`.
-  absl::StatusOr<StepResult> EndStep(const Update& summary, const std::vector<Tensor>& outputs,
-                                     std::optional<BatchSpan> span);
-  absl::Status UpdateWeights(const std::vector<Tensor>& outputs);
-  // Copies each tensor of `given` into that of `state`, which shares the trainer's elements.
-  absl::Status Overwrite(const TensorMap& state, const TensorMap& given);
-  absl::Status RequireWholeState() const;
-  // Returns the weights that the checkpoint's run trains, or nothing if this trainer trains the
-  // same.
-  std::optional<std::vector<std::string>> OtherWeightsOf(const Checkpoint& checkpoint,
-                                                         bool with_slots) const;
-  // Returns the state as a checkpoint that shares its elements with `compiled`.
-  Checkpoint View(const Compiled& compiled) const;
+  // Returns what the step graph's `outputs` say. Unlike Compute, it leaves the tensors where they
+  // lie.
+  absl::StatusOr<Update> UpdateIn(std::span<const Tensor> outputs) const;
+  // Applies an update that fits the weights, and counts its training step.
+  absl::StatusOr<StepResult> EndStep(const Update& update, std::optional<BatchSpan> span);
+
+  // Returns a checkpoint of this run that shares `tensors`, which are some of those of `compiled`.
+  Checkpoint View(const Compiled& compiled, TensorMap tensors) const;
+  // Does the same for `compiled_`, with copies on the host.
+  absl::StatusOr<Checkpoint> Copy(TensorMap tensors) const;
+  // Takes the tensors and the progress of `given`, if that matches the view `ours`. `other` is the
+  // result of CompileForOtherRun, and replaces `compiled_` if it is present.
+  absl::Status ReplaceState(const Checkpoint& ours, const Checkpoint& given,
+                            std::optional<Compiled> other);
 
   const std::shared_ptr<Runtime> runtime_;
   const Optimizer optimizer_;
@@ -197,7 +141,6 @@ class Trainer::Core {
   Compiled compiled_;
   TrainingProgress progress_;
   LossScaling scaling_;
-  bool is_half_changed_ = false;  // A GPU has refused a change of the state in its middle.
   int64_t saves_begun_ = 0;
   CheckpointLocks locks_;
 };
@@ -211,11 +154,10 @@ absl::Status Trainer::Core::Initialize(Graph model) {
   constants_ = compiled_.fixed;
   if (constants_.empty()) return absl::OkStatus();
   // The kept model shares the trainer's weights on the host, so that the initial ones can be freed.
-  TensorMap weights;
-  for (const auto& [role, parameter] : compiled_.weights) {
-    if (!constants_.contains(role.name) && !parameter.value.on_gpu())
-      weights[role.name] = parameter.value;
-  }
+  TensorMap weights = compiled_.weights.Values();
+  std::erase_if(weights, [&](const auto& weight) {
+    return constants_.contains(weight.first) || weight.second.on_gpu();
+  });
   ABSL_ASSIGN_OR_RETURN(model_, WithWeights(std::move(model), std::move(weights)));
   return absl::OkStatus();
 }
@@ -224,7 +166,6 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
     Graph model, const std::vector<std::string>& parameters) const {
   Compiled compiled;
   ABSL_RETURN_IF_ERROR(runtime_->engine().Run([&](TaskContext&) -> absl::Status {
-    Allocator* const allocator = runtime_->allocator().get();
     ABSL_ASSIGN_OR_RETURN(
         StepGraph step,
         BuildStepGraph(std::move(model), parameters, *runtime_->shared_environment()->registry,
@@ -232,21 +173,9 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
     compiled.fixed = std::move(step.fixed);
     compiled.model_digest = std::move(step.model_digest);
     compiled.overflow = step.overflow;
-    size_t tensors = 0;
-    for (StepGraph::Weight& role : step.weights) {
-      const Tensor initial = std::exchange(role.initial, {});
-      Parameter& parameter = compiled.weights.emplace_back(role).parameter;
-      if (role.gradient == StepGraph::kNoOutput) {
-        ABSL_ASSIGN_OR_RETURN(parameter.value, initial.Clone(allocator));
-      } else {
-        ABSL_ASSIGN_OR_RETURN(parameter, InContext(optimizer_.NewParameter(initial, allocator),
-                                                   absl::StrCat("weight '", role.name, "'")));
-      }
-      if (gpu_ != nullptr) ABSL_RETURN_IF_ERROR(PlaceOnGpu(parameter, *gpu_));
-      tensors += 1 + parameter.slots.size();
-    }
-    if (View(compiled).tensors.size() != tensors)
-      return Invalid("two weights have one name, or a weight has the name of an optimizer's slot");
+    ABSL_ASSIGN_OR_RETURN(compiled.weights,
+                          TrainerWeights::Create(std::move(step.weights), optimizer_,
+                                                 runtime_->allocator().get(), gpu_));
     ABSL_ASSIGN_OR_RETURN(
         compiled.executable,
         Executable::Compile(
@@ -256,6 +185,25 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
     return absl::OkStatus();
   }));
   return compiled;
+}
+
+absl::StatusOr<std::optional<Trainer::Core::Compiled>> Trainer::Core::CompileForOtherRun(
+    absl::FunctionRef<bool(const std::string&)> is_trained) const {
+  const std::vector<std::string> trained = compiled_.weights.TrainedNames();
+  const std::set<std::string> ours(trained.begin(), trained.end());
+  std::set<std::string> theirs = ours;
+  for (const auto& [name, what] : constants_) {
+    theirs.erase(name);
+    if (is_trained(name)) theirs.insert(name);
+  }
+  if (theirs == ours) return std::nullopt;
+  absl::StatusOr<Compiled> other = Compile(model_, std::vector(theirs.begin(), theirs.end()));
+  // The model has compiled before, so the other run's choice of weights is at fault.
+  if (absl::IsInvalidArgument(other.status()) || absl::IsUnimplemented(other.status()))
+    return WithReason(Invalid("it does not fit: ", other.status().message()),
+                      reasons::kCheckpointMismatch);
+  ABSL_RETURN_IF_ERROR(other.status());
+  return std::optional(*std::move(other));
 }
 
 absl::Status Trainer::Core::BeginCall() {
@@ -290,7 +238,7 @@ absl::StatusOr<std::vector<Tensor>> Trainer::Core::RunStepGraph(const Batch& bat
     ABSL_ASSIGN_OR_RETURN(inputs.emplace_back(),
                           Tensor::From<float>({}, {static_cast<float>(scaling_.scale)}));
   }
-  for (const Weight& weight : compiled_.weights) inputs.push_back(weight.parameter.value);
+  compiled_.weights.AppendValues(inputs);
   const auto outputs = std::make_shared<std::vector<Tensor>>();
   ABSL_RETURN_IF_ERROR(
       runtime_->engine().Run([executable = compiled_.executable, given = std::move(inputs),
@@ -301,211 +249,115 @@ absl::StatusOr<std::vector<Tensor>> Trainer::Core::RunStepGraph(const Batch& bat
   return std::move(*outputs);
 }
 
-absl::Status Trainer::Core::UpdateWeights(const std::vector<Tensor>& outputs) {
-  // Whatever may fail comes before the first change.
-  std::vector<Gradient> gradients(compiled_.weights.size());
-  std::vector<Tensor> assigned(compiled_.weights.size());
-  for (size_t i = 0; i < compiled_.weights.size(); ++i) {
-    const auto& [role, parameter] = compiled_.weights[i];
-    const TensorType& type = parameter.value.type();
-    if (role.assigned != StepGraph::kNoOutput) {
-      if (outputs[role.assigned].type() != type)
-        return Invalid("weight '", role.name, "' is ", type.ToString(), ", but is assigned ",
-                       outputs[role.assigned].type().ToString());
-      ABSL_ASSIGN_OR_RETURN(assigned[i], PlacedLike(parameter.value, outputs[role.assigned]));
-    }
-    if (role.gradient == StepGraph::kNoOutput) continue;
-    ABSL_ASSIGN_OR_RETURN(gradients[i], InContext(GradientOf(role, type, outputs),
-                                                  absl::StrCat("weight '", role.name, "'")));
-    ABSL_RETURN_IF_ERROR(PlaceGradient(parameter, gradients[i]));
-  }
-  // An update that has begun always ends, so it counts even if its job is cancelled meanwhile. Only
-  // a GPU can refuse a part of it.
-  bool applied = false;
-  const absl::Status status = runtime_->engine().Run([&](TaskContext&) -> absl::Status {
+absl::StatusOr<Update> Trainer::Core::UpdateIn(std::span<const Tensor> outputs) const {
+  ABSL_ASSIGN_OR_RETURN(const double loss, SumOf(outputs[0]));
+  ABSL_ASSIGN_OR_RETURN(Update update, compiled_.weights.ChangesIn(outputs));
+  update.loss = loss;
+  if (compiled_.overflow == StepGraph::kNoOutput) return update;
+  ABSL_ASSIGN_OR_RETURN(const double total, SumOf(outputs[compiled_.overflow]));
+  update.overflowed = !std::isfinite(total);
+  return update;
+}
+
+absl::StatusOr<StepResult> Trainer::Core::EndStep(const Update& update,
+                                                  std::optional<BatchSpan> span) {
+  if (!update.overflowed) {
     const int64_t step = progress_.step + 1 - scaling_.skipped_steps;
-    is_half_changed_ = true;
-    for (size_t i = 0; i < compiled_.weights.size(); ++i) {
-      auto& [role, parameter] = compiled_.weights[i];
-      if (assigned[i].present()) ABSL_RETURN_IF_ERROR(CopyElements(assigned[i], parameter.value));
-      if (role.gradient == StepGraph::kNoOutput) continue;
-      if (parameter.value.on_gpu()) {
-        ABSL_RETURN_IF_ERROR(UpdateOnGpu(optimizer_.options(), parameter, gradients[i], step));
-      } else {
-        optimizer_.Update(parameter, gradients[i], step, &runtime_->engine().pool());
-      }
-    }
-    is_half_changed_ = false;
-    ++progress_.step;
-    applied = true;
-    return absl::OkStatus();
-  });
-  return applied ? absl::OkStatus() : status;
+    ABSL_RETURN_IF_ERROR(compiled_.weights.Apply(update, optimizer_, step, runtime_->engine()));
+  }
+  ++progress_.step;
+  if (options_.precision != Precision::kFp32)
+    scaling_ = AfterStep(scaling_, update.overflowed, options_.loss_scale_interval);
+  if (span) progress_.data_position = span->end;
+  return StepResult{progress_.step, update.loss};
 }
 
 absl::StatusOr<StepResult> Trainer::Core::Step(const Batch& batch) {
-  ABSL_RETURN_IF_ERROR(RequireWholeState());
+  ABSL_RETURN_IF_ERROR(compiled_.weights.RequireWhole());
   if (batch.span()) ABSL_RETURN_IF_ERROR(CheckSpan(*batch.span()));
   ABSL_ASSIGN_OR_RETURN(const std::vector<Tensor> outputs, RunStepGraph(batch, /*worker=*/0));
-  ABSL_ASSIGN_OR_RETURN(const Update summary, Summarize(outputs));
-  return EndStep(summary, outputs, batch.span());
-}
-
-absl::StatusOr<Update> Trainer::Core::Summarize(const std::vector<Tensor>& outputs) const {
-  ABSL_ASSIGN_OR_RETURN(const double loss, SumOf(outputs[0]));
-  if (compiled_.overflow == StepGraph::kNoOutput) return Update{.loss = loss};
-  ABSL_ASSIGN_OR_RETURN(const double total, SumOf(outputs[compiled_.overflow]));
-  return Update{.loss = loss, .overflowed = !std::isfinite(total)};
-}
-
-absl::StatusOr<StepResult> Trainer::Core::EndStep(const Update& summary,
-                                                  const std::vector<Tensor>& outputs,
-                                                  std::optional<BatchSpan> span) {
-  if (summary.overflowed) {
-    ++progress_.step;
-  } else {
-    ABSL_RETURN_IF_ERROR(UpdateWeights(outputs));
-  }
-  if (options_.precision != Precision::kFp32)
-    scaling_ = AfterStep(scaling_, summary.overflowed, options_.loss_scale_interval);
-  if (span) progress_.data_position = span->end;
-  return StepResult{progress_.step, summary.loss};
+  ABSL_ASSIGN_OR_RETURN(const Update update, UpdateIn(outputs));
+  return EndStep(update, batch.span());
 }
 
 absl::StatusOr<Update> Trainer::Core::Compute(const Batch& batch, int worker) const {
-  ABSL_RETURN_IF_ERROR(RequireWholeState());
+  ABSL_RETURN_IF_ERROR(compiled_.weights.RequireWhole());
   ABSL_ASSIGN_OR_RETURN(std::vector<Tensor> outputs, RunStepGraph(batch, worker));
   for (Tensor& output : outputs) {
     ABSL_ASSIGN_OR_RETURN(output, output.ToHost(runtime_->allocator().get()));
   }
-  ABSL_ASSIGN_OR_RETURN(Update update, Summarize(outputs));
-  for (const auto& [role, parameter] : compiled_.weights) {
-    if (role.assigned != StepGraph::kNoOutput) update.assigned[role.name] = outputs[role.assigned];
-    if (role.gradient == StepGraph::kNoOutput) continue;
-    ABSL_ASSIGN_OR_RETURN(update.gradients[role.name],
-                          InContext(GradientOf(role, parameter.value.type(), outputs),
-                                    absl::StrCat("weight '", role.name, "'")));
-  }
-  return update;
+  return UpdateIn(outputs);
 }
 
 absl::StatusOr<StepResult> Trainer::Core::Apply(const Update& update,
                                                 std::optional<BatchSpan> span) {
-  ABSL_RETURN_IF_ERROR(RequireWholeState());
+  ABSL_RETURN_IF_ERROR(compiled_.weights.RequireWhole());
   if (span) ABSL_RETURN_IF_ERROR(CheckSpan(*span));
   if (update.overflowed && options_.precision == Precision::kFp32)
     return Invalid("the update has overflowed, which only one in mixed precision can");
-  std::vector<Tensor> outputs;
-  size_t used = 0;
-  for (const auto& [role, parameter] : compiled_.weights) {
-    ABSL_ASSIGN_OR_RETURN(const size_t entries,
-                          InContext(PutAmongOutputs(update, role, parameter.value.type(), outputs),
-                                    absl::StrCat("weight '", role.name, "'")));
-    used += entries;
-  }
-  if (used != update.gradients.size() + update.assigned.size())
-    return Invalid("the update changes a weight that this trainer does not change");
-  return EndStep(update, outputs, span);
+  ABSL_RETURN_IF_ERROR(compiled_.weights.CheckFits(update));
+  return EndStep(update, span);
 }
 
 WeightChoice Trainer::Core::Choice() const {
-  WeightChoice choice{.fixed = constants_};
-  for (const auto& [role, parameter] : compiled_.weights) {
-    if (role.gradient == StepGraph::kNoOutput) continue;
-    choice.trained.push_back(role.name);
-    choice.fixed.erase(role.name);
-  }
+  WeightChoice choice{.trained = compiled_.weights.TrainedNames(), .fixed = constants_};
+  for (const std::string& name : choice.trained) choice.fixed.erase(name);
   return choice;
 }
 
-Checkpoint Trainer::Core::View(const Compiled& compiled) const {
-  Checkpoint view{std::string(optimizer_.options().name()), progress_, {}, options_.origin};
-  view.precision = options_.precision;
-  view.loss_scaling = scaling_;
+Checkpoint Trainer::Core::View(const Compiled& compiled, TensorMap tensors) const {
+  Checkpoint view{.optimizer = std::string(optimizer_.options().name()),
+                  .progress = progress_,
+                  .tensors = std::move(tensors),
+                  .origin = options_.origin,
+                  .precision = options_.precision,
+                  .loss_scaling = scaling_};
   view.origin["model"] = compiled.model_digest;
-  const std::vector<std::string_view> slots = optimizer_.SlotNames();
-  for (const auto& [role, parameter] : compiled.weights) {
-    view.tensors[role.name] = parameter.value;
-    for (size_t i = 0; i < parameter.slots.size(); ++i)
-      view.tensors[Checkpoint::SlotName(slots[i], role.name)] = parameter.slots[i];
-  }
   return view;
 }
 
-absl::StatusOr<Checkpoint> Trainer::Core::CopyState(bool with_slots) const {
-  ABSL_RETURN_IF_ERROR(RequireWholeState());
-  Checkpoint copy = View(compiled_);
-  if (!with_slots) copy.tensors = copy.Weights();
+absl::StatusOr<Checkpoint> Trainer::Core::Copy(TensorMap tensors) const {
+  ABSL_RETURN_IF_ERROR(compiled_.weights.RequireWhole());
+  Checkpoint copy = View(compiled_, std::move(tensors));
   for (auto& [name, tensor] : copy.tensors) {
     ABSL_ASSIGN_OR_RETURN(tensor, tensor.Clone(runtime_->allocator().get()));
   }
   return copy;
 }
 
-std::optional<std::vector<std::string>> Trainer::Core::OtherWeightsOf(const Checkpoint& checkpoint,
-                                                                      bool with_slots) const {
-  const std::vector<std::string> trained = Choice().trained;
-  const std::set<std::string> ours(trained.begin(), trained.end());
-  std::set<std::string> theirs = ours;
-  for (const auto& [name, what] : constants_) {
-    theirs.erase(name);
-    // Only a trained weight has slots. Without those, a constant is there only if it is trained.
-    if (checkpoint.tensors.contains(
-            with_slots ? Checkpoint::SlotName(optimizer_.SlotNames()[0], name) : name))
-      theirs.insert(name);
-  }
-  if (theirs == ours) return std::nullopt;
-  return std::vector(theirs.begin(), theirs.end());
-}
-
-absl::Status Trainer::Core::Overwrite(const TensorMap& state, const TensorMap& given) {
-  size_t gpu_bytes = 0;
-  for (const auto& [name, tensor] : state) gpu_bytes += tensor.on_gpu() ? tensor.type().bytes() : 0;
-  // A copy between devices may fail, so those come before the first change if the GPU has the room.
-  const bool has_room = gpu_bytes == 0 || gpu_bytes <= gpu_->allocator()->limit_bytes() / 4;
-  TensorMap placed;
-  for (const auto& [name, tensor] : state) {
-    ABSL_ASSIGN_OR_RETURN(placed[name], has_room || !tensor.on_gpu()
-                                            ? PlacedLike(tensor, given.at(name))
-                                            : given.at(name));
-  }
-  is_half_changed_ = true;
-  for (const auto& [name, tensor] : state) ABSL_RETURN_IF_ERROR(CopyElements(placed[name], tensor));
-  is_half_changed_ = false;
-  return absl::OkStatus();
-}
-
-absl::Status Trainer::Core::RequireWholeState() const {
-  if (!is_half_changed_) return absl::OkStatus();
-  // A GPU that has failed for good gives the better error.
-  if (gpu_ != nullptr) ABSL_RETURN_IF_ERROR(gpu_->Synchronize());
-  return absl::DataLossError("an update has failed in its middle; restore a checkpoint");
-}
-
-absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint, bool with_slots) {
-  if (!with_slots) ABSL_RETURN_IF_ERROR(RequireWholeState());
-  std::optional<Compiled> other;
-  if (const auto parameters = OtherWeightsOf(checkpoint, with_slots)) {
-    absl::StatusOr<Compiled> recompiled = Compile(model_, *parameters);
-    // The model has compiled before, so the checkpoint's choice of weights is at fault.
-    if (absl::IsInvalidArgument(recompiled.status()) || absl::IsUnimplemented(recompiled.status()))
-      return WithReason(Invalid("it does not fit: ", recompiled.status().message()),
-                        reasons::kCheckpointMismatch);
-    ABSL_ASSIGN_OR_RETURN(other, std::move(recompiled));
-  }
-  Checkpoint ours = View(other ? *other : compiled_);
-  if (!with_slots) {
-    ours.tensors = ours.Weights();
-    ours.optimizer = checkpoint.optimizer;
-  }
-  if (const std::optional<std::string> mismatch = FindMismatch(ours, checkpoint))
+absl::Status Trainer::Core::ReplaceState(const Checkpoint& ours, const Checkpoint& given,
+                                         std::optional<Compiled> other) {
+  if (const std::optional<std::string> mismatch = FindCheckpointMismatch(ours, given))
     return WithReason(Invalid(*mismatch), reasons::kCheckpointMismatch);
-  ABSL_RETURN_IF_ERROR(CheckCounts(checkpoint));
-  ABSL_RETURN_IF_ERROR(Overwrite(ours.tensors, checkpoint.tensors));
+  ABSL_RETURN_IF_ERROR(CheckCounts(given));
+  ABSL_RETURN_IF_ERROR((other ? *other : compiled_).weights.Overwrite(given.tensors));
   if (other) compiled_ = *std::move(other);
-  progress_ = checkpoint.progress;
-  if (options_.precision != Precision::kFp32) scaling_ = checkpoint.loss_scaling;
+  progress_ = given.progress;
+  if (options_.precision != Precision::kFp32) scaling_ = given.loss_scaling;
   return absl::OkStatus();
+}
+
+absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
+  // Only a trained weight has slots.
+  const auto has_slots = [&](const std::string& name) {
+    return checkpoint.tensors.contains(Checkpoint::SlotName(optimizer_.SlotNames()[0], name));
+  };
+  ABSL_ASSIGN_OR_RETURN(std::optional<Compiled> other, CompileForOtherRun(has_slots));
+  const Compiled& compiled = other ? *other : compiled_;
+  const Checkpoint ours = View(compiled, compiled.weights.ValuesAndSlots());
+  return ReplaceState(ours, checkpoint, std::move(other));
+}
+
+absl::Status Trainer::Core::Adopt(const Checkpoint& weights) {
+  // The slots stay, so this call cannot repair an update that has failed in its middle.
+  ABSL_RETURN_IF_ERROR(compiled_.weights.RequireWhole());
+  // A constant is among a run's weights only if that run trains it.
+  const auto is_listed = [&](const std::string& name) { return weights.tensors.contains(name); };
+  ABSL_ASSIGN_OR_RETURN(std::optional<Compiled> other, CompileForOtherRun(is_listed));
+  const Compiled& compiled = other ? *other : compiled_;
+  Checkpoint ours = View(compiled, compiled.weights.Values());
+  ours.optimizer = weights.optimizer;  // Any kind will do.
+  return ReplaceState(ours, weights, std::move(other));
 }
 
 absl::StatusOr<Task> Trainer::Core::PrepareSave(const std::filesystem::path& path) {
@@ -520,8 +372,8 @@ absl::StatusOr<Task> Trainer::Core::PrepareSave(const std::filesystem::path& pat
 }
 
 absl::Status Trainer::Core::CopyWeightsInto(Graph& model) const {
-  ABSL_RETURN_IF_ERROR(RequireWholeState());
-  const TensorMap trained = View(compiled_).tensors;
+  ABSL_RETURN_IF_ERROR(compiled_.weights.RequireWhole());
+  const TensorMap trained = compiled_.weights.Values();
   for (Value& value : model.values) {
     const auto weight = trained.find(value.name);
     if (weight == trained.end() || !value.constant.present()) continue;
@@ -564,11 +416,11 @@ absl::StatusOr<StepResult> Trainer::Apply(const Update& update, std::optional<Ba
 }
 
 absl::StatusOr<Checkpoint> Trainer::Weights() {
-  return core_->Exclusively([&] { return core_->CopyState(/*with_slots=*/false); });
+  return core_->Exclusively([&] { return core_->CopyWeights(); });
 }
 
 absl::Status Trainer::Adopt(const Checkpoint& weights) {
-  return core_->Exclusively([&] { return core_->Restore(weights, /*with_slots=*/false); });
+  return core_->Exclusively([&] { return core_->Adopt(weights); });
 }
 
 absl::Status Trainer::Train(DataQueue& queue,

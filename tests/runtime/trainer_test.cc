@@ -39,6 +39,27 @@ TEST(Trainer, KeepsItsStateAfterAFailedTrainingStep) {
   EXPECT_EQ(WeightOf(*trainer), Floats({2}, {8, 16}));
 }
 
+TEST(Trainer, AppliesOnlyAnUpdateThatFitsItsWeights) {
+  const auto trainer = MakeTrainer(kLinear);
+  const Update update = trainer->Compute(BatchOf({1, 2})).value();
+  EXPECT_THAT(trainer->Apply({}), IsInvalid("weight 'w': the update has no gradient for it"));
+  Update wider = update;
+  wider.assigned["w"] = Floats({2}, {0, 0});
+  EXPECT_THAT(trainer->Apply(wider), IsInvalid("a weight that this trainer does not change"));
+  EXPECT_EQ(trainer->Apply(update).value().loss, 50);
+  EXPECT_EQ(WeightOf(*trainer), Floats({2}, {9, 18}));
+}
+
+TEST(Trainer, SharesAWeightWhoseNameLooksLikeThatOfASlot) {
+  Graph model = ParseGraph(R"(g (float[2] x) => (y)
+    <float[2] w = {10.0, 20.0}, float[2] v = {3.0, 4.0}> { p = Mul (x, w)  y = Mul (p, v) })");
+  std::ranges::find(model.values, "v", &Value::name)->name = "optimizer/scale/w";
+  const auto trainer = Trainer::Create(MakeRuntime(), std::move(model)).value();
+  const Checkpoint weights = trainer->Weights().value();
+  EXPECT_EQ(weights.tensors.size(), 2U);
+  EXPECT_THAT(trainer->Adopt(weights), IsOk());
+}
+
 TEST(Trainer, RefusesWhatItCannotTrain) {
   const auto create = [](std::string_view text, const TrainerOptions& options = {}) {
     return Trainer::Create(MakeRuntime(), ParseGraph(text), options);
