@@ -97,14 +97,31 @@ class TimedStream final : public httplib::Stream {
 
 // One request and its reply. The library gives its handlers no way to reach the connection.
 struct Exchange {
-  const TimedStream* stream = nullptr;
+  TimedStream* stream = nullptr;
   // The library announces the end of the connection with every error, but would go on to read what
   // follows a broken request as another.
   bool is_last = false;
+  bool awaits_continue = false;  // The client sends its body only after a "100 Continue".
   std::shared_ptr<void> held;
 };
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): each connection has a thread.
 thread_local Exchange exchange;
+
+// The library would answer "Expect: 100-continue" before the service has seen the request. Holding
+// that answer back lets the service refuse a request, such as one that is too large, without its
+// body.
+void DeferContinue(httplib::Request& request) {
+  if (request.method != "POST" || request.get_header_value("Expect") != "100-continue") return;
+  request.headers.erase("Expect");
+  exchange.awaits_continue = true;
+}
+
+// A failure to write shows when the body is read.
+void SendDeferredContinue() {
+  constexpr std::string_view kContinue = "HTTP/1.1 100 Continue\r\n\r\n";
+  if (std::exchange(exchange.awaits_continue, false))
+    httplib::detail::write_data(*exchange.stream, kContinue.data(), kContinue.size());
+}
 
 class TimedServer final : public httplib::Server {
  public:
@@ -120,7 +137,7 @@ class TimedServer final : public httplib::Server {
       stream.BeginRequest();
       exchange = {.stream = &stream, .is_last = svr_sock_ == INVALID_SOCKET};
       const bool is_answered =
-          process_request(stream, "", 0, "", 0, exchange.is_last, is_closed, nullptr);
+          process_request(stream, "", 0, "", 0, exchange.is_last, is_closed, DeferContinue);
       is_closed = is_closed || !is_answered || exchange.is_last;
       exchange = {};
     }
@@ -179,11 +196,14 @@ class HttpListener final : public Listener {
                                       "the body must be neither a form nor compressed"),
                           response);
       const auto read_body = [&](absl::FunctionRef<bool(std::string_view)> take) {
+        SendDeferredContinue();
         return reader([&](const char* bytes, size_t size) { return take({bytes, size}); });
       };
       Reply reply = service.Answer(RequestOf(request), read_body);
       if (reply.status == Reply::kStalled && !exchange.stream->has_stalled())
         reply = error_reply(Reply::kBadRequest, "the body's length or its chunks are malformed");
+      // After a success the connection goes on, so the library must get the body, to skip it.
+      if (reply.status < Reply::kBadRequest) SendDeferredContinue();
       WriteReply(std::move(reply), response);
     });
     server_.set_error_handler(

@@ -123,6 +123,15 @@ class Serve(Scenario):
             self.assert_error(connection, 408)
         self.assert_error(silent, 400)
 
+    def test_a_request_is_refused_before_its_body_is_asked_for(self):
+        self.start("--max-request", "1K")
+        for path, size, status in [(INFER, 2000, 413), ("/v2/models/none/infer", 10, 404)]:
+            head = f"POST {path} HTTP/1.1\r\nContent-Length: {size}\r\nExpect: 100-continue\r\n\r\n"
+            connection = self.send_raw(head.encode())
+            # http.client would skip a "100 Continue".
+            self.assertEqual(connection.recv(12, socket.MSG_PEEK), b"HTTP/1.1 %d" % status)
+            self.assert_error(connection, status)
+
     def test_a_reload_drops_no_request_and_a_broken_file_changes_nothing(self):
         self.start()
 
