@@ -3,12 +3,15 @@
 #include <archive.h>
 #include <archive_entry.h>
 #include <arrow/array.h>
+#include <arrow/buffer.h>
 #include <arrow/csv/reader.h>
 #include <arrow/io/compressed.h>
 #include <arrow/io/file.h>
+#include <arrow/io/transform.h>
 #include <arrow/record_batch.h>
 #include <arrow/util/compression.h>
 #include <arrow/util/float16.h>
+#include <arrow/util/utf8.h>
 #include <arrow/visit_array_inline.h>
 #include <parquet/arrow/reader.h>
 #include <parquet/arrow/schema.h>
@@ -42,11 +45,48 @@ absl::StatusOr<T> Checked(arrow::Result<T> result) {
   return std::move(result).ValueUnsafe();
 }
 
-absl::StatusOr<std::shared_ptr<arrow::io::InputStream>> OpenText(const std::string& path) {
+absl::StatusOr<std::shared_ptr<arrow::io::InputStream>> OpenUnzipped(const std::string& path) {
   ABSL_ASSIGN_OR_RETURN(auto file, Checked(arrow::io::ReadableFile::Open(path)));
   if (!absl::EndsWithIgnoreCase(path, ".gz")) return file;
   static const auto gzip = arrow::util::Codec::Create(arrow::Compression::GZIP).ValueOrDie();
   return Checked(arrow::io::CompressedInputStream::Make(gzip.get(), file));
+}
+
+// Converts a stream of UTF-16 to UTF-8. A block may end anywhere, and an empty one ends the stream.
+class Utf16Decoder {
+ public:
+  explicit Utf16Decoder(bool is_big_endian) : low_byte_(is_big_endian ? 1 : 0) {}
+
+  arrow::Result<std::shared_ptr<arrow::Buffer>> operator()(
+      const std::shared_ptr<arrow::Buffer>& block) {
+    undecoded_ += std::string_view(*block);
+    std::u16string units(undecoded_.size() / 2, 0);
+    for (size_t i = 0; i < units.size(); ++i) {
+      units[i] = static_cast<uint8_t>(undecoded_[2 * i + low_byte_]) |
+                 static_cast<uint8_t>(undecoded_[2 * i + 1 - low_byte_]) << 8;
+    }
+    // The first half of a surrogate pair waits for the next block.
+    if (!units.empty() && (units.back() & 0xfc00) == 0xd800) units.pop_back();
+    undecoded_.erase(0, 2 * units.size());
+    arrow::Result<std::string> text = arrow::util::UTF16StringToUTF8(units);
+    if (!text.ok() || (block->size() == 0 && !undecoded_.empty()))
+      return arrow::Status::Invalid("it begins as UTF-16 text, but is damaged or cut off");
+    return arrow::Buffer::FromString(std::move(text).ValueUnsafe());
+  }
+
+ private:
+  size_t low_byte_;  // Which byte of a pair is the low one.
+  std::string undecoded_;
+};
+
+// Returns the file's text in UTF-8.
+absl::StatusOr<std::shared_ptr<arrow::io::InputStream>> OpenText(const std::string& path) {
+  ABSL_ASSIGN_OR_RETURN(const auto bytes, OpenUnzipped(path));
+  ABSL_ASSIGN_OR_RETURN(const auto start, Checked(bytes->Read(2)));
+  const std::string mark = start->ToString();
+  if (mark != "\xff\xfe" && mark != "\xfe\xff") return OpenUnzipped(path);
+  return std::make_shared<arrow::io::TransformInputStream>(
+      bytes, Utf16Decoder(/*is_big_endian=*/mark == "\xfe\xff"));
 }
 
 // Numbers the rows of a CSV file. Arrow leaves out those that have another number of cells, and

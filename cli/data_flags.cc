@@ -4,6 +4,7 @@
 #include <array>
 #include <utility>
 
+#include "absl/strings/escaping.h"
 #include "absl/strings/str_join.h"
 
 #include "cli/adapter_loader.h"
@@ -33,6 +34,15 @@ std::string DescribeFiles(std::span<const std::string> files) {
   constexpr size_t kListed = 4;
   if (files.size() <= kListed) return absl::StrJoin(files, ", ");
   return absl::StrCat(files.size(), " files, ", files.front(), " to ", files.back());
+}
+
+std::string DescribeClasses(std::span<const std::string> names) {
+  constexpr size_t kListed = 20;
+  std::vector<std::string> entries;
+  for (const std::string& name : names.first(std::min(names.size(), kListed)))
+    entries.push_back(absl::StrCat(entries.size(), " '", absl::Utf8SafeCHexEscape(name), "'"));
+  if (names.size() > kListed) entries.emplace_back("... (--json lists all)");
+  return absl::StrJoin(entries, ", ");
 }
 
 }  // namespace
@@ -156,6 +166,9 @@ absl::StatusOr<TrainingData> DataFlags::Read(const Graph& model, bool is_classif
                     "feeds: ", input.name == kLabelsInput ? "the labels" : input.name, " from ",
                     DescribeColumns(input.columns), "\n");
   }
+  options.class_names = class_names_ = data.training.class_names;
+  if (!class_names_.empty())
+    absl::StrAppend(&columns_text_, "classes: ", DescribeClasses(class_names_), "\n");
   if (test_data_.empty()) return data;
   absl::StatusOr<ExampleSet> test = ReadTables(test_data_, *readers, options);
   // A competition's test set has no labels.

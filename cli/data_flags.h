@@ -21,6 +21,8 @@ class DataFlags {
   std::vector<std::filesystem::path> files() const;
   // After Read, a line for each input that says which columns of a table feed it.
   const std::string& columns_text() const { return columns_text_; }
+  // After Read, the name of each class in their order, or none if the labels are numbers.
+  const std::vector<std::string>& class_names() const { return class_names_; }
 
  private:
   // Replaces each folder by its files, and moves those of a test set to `test_data_`.
@@ -33,6 +35,7 @@ class DataFlags {
   std::string labels_, test_labels_, label_column_, decimal_mark_;
   double scale_ = 0;
   std::string columns_text_;
+  std::vector<std::string> class_names_;
 };
 
 }  // namespace temper

@@ -310,6 +310,7 @@ class TrainCommand final : public Command {
                            {"checkpoint", or_null(!run.checkpoint().empty(), run.checkpoint())},
                            {"exported", or_null(exported, export_)},
                            {"earlier_data", earlier_data_},
+                           {"classes", data_.class_names()},
                            {"trained", choice.trained},
                            {"fixed", choice.fixed}}};
     if (run.first_step() > 0)

@@ -9,7 +9,6 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/strip.h"
 
-#include "runtime/data/column_match.h"
 #include "runtime/data/number_text.h"
 
 namespace temper {
@@ -25,11 +24,14 @@ size_t FilledCells(std::span<const std::string> cells) {
 
 using RowTest = absl::FunctionRef<bool(std::span<const std::string>)>;
 
-// A title may pass for a header. But then the next filled row does too, and is no narrower.
+// A title may pass for a header. But then the next filled row does too, and is no narrower. If that
+// row is just as wide and has numbers, it is an example, such as one with the label "y".
 bool LooksLikeATitle(size_t cells, std::string_view rest, char separator, RowTest accepts) {
   for (int64_t rows = 0; rows < kLastHeaderRow && !rest.empty(); ++rows) {
     const std::vector<std::string> next = TakeCsvRow(rest, separator);
-    if (FilledCells(next) > 0) return next.size() >= cells && accepts(next);
+    if (FilledCells(next) == 0) continue;
+    if (next.size() == cells && std::ranges::any_of(next, HoldsNumbers)) return false;
+    return next.size() >= cells && accepts(next);
   }
   return false;
 }
@@ -58,10 +60,7 @@ std::optional<CsvLayout> FindRow(std::string_view start, RowTest accepts) {
 bool AreNames(std::span<const std::string> cells) {
   const size_t first = cells[0].empty() ? 1 : 0;
   for (size_t i = first; i < cells.size(); ++i) {
-    std::vector<CellNumber> numbers;
-    if (cells[i].empty() ||
-        (cells[i] != absl::StrCat(i - first) &&
-         (ParseCell(cells[i], '.', numbers).ok() || ParseCell(cells[i], ',', numbers).ok())))
+    if (cells[i].empty() || (cells[i] != absl::StrCat(i - first) && HoldsNumbers(cells[i])))
       return false;
   }
   return true;
@@ -124,6 +123,13 @@ absl::StatusOr<CsvLayout> FindCsvHeader(std::string_view start,
   if (layout->body_offset >= kMaxCsvRowBytes)
     return Invalid("its header does not end within the first ", kMaxCsvRowBytes, " bytes");
   return *std::move(layout);
+}
+
+absl::StatusOr<CsvLayout> ReadCsvHeader(const std::string& path, const TableReaders& readers,
+                                        std::span<const TableInput> inputs) {
+  ABSL_ASSIGN_OR_RETURN(const std::string start, readers.ReadStart(path, kMaxCsvRowBytes));
+  const bool needs_name = inputs.size() > 1 || !inputs[0].columns.empty();
+  return FindCsvHeader(start, ExpectedColumns(inputs), needs_name);
 }
 
 }  // namespace temper

@@ -5,6 +5,7 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/data/column_match.h"
 #include "runtime/data/table_readers.h"
 
 namespace temper {
@@ -19,5 +20,9 @@ std::vector<std::string> TakeCsvRow(std::string_view& text, char separator);
 absl::StatusOr<CsvLayout> FindCsvHeader(std::string_view start,
                                         std::span<const std::string> expected_names,
                                         bool needs_name);
+
+// Finds the header of a file that is to feed `inputs`, which are not empty.
+absl::StatusOr<CsvLayout> ReadCsvHeader(const std::string& path, const TableReaders& readers,
+                                        std::span<const TableInput> inputs);
 
 }  // namespace temper

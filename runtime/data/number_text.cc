@@ -54,11 +54,6 @@ std::optional<CellNumber> ParseWithMark(std::string_view text, char mark) {
   return std::nullopt;
 }
 
-absl::Status BadCell(std::string_view text, std::string_view problem) {
-  constexpr size_t kShownBytes = 40;
-  return Invalid("'", absl::Utf8SafeCHexEscape(text.substr(0, kShownBytes)), "' ", problem);
-}
-
 absl::Status ParseList(std::string_view text, std::vector<CellNumber>& numbers) {
   if (absl::StrContains(text.substr(1), '['))
     return BadCell(text, "is a list of lists; expected one flat list");
@@ -72,6 +67,11 @@ absl::Status ParseList(std::string_view text, std::vector<CellNumber>& numbers) 
 }
 
 }  // namespace
+
+absl::Status BadCell(std::string_view text, std::string_view problem) {
+  constexpr size_t kShownBytes = 40;
+  return Invalid("'", absl::Utf8SafeCHexEscape(text.substr(0, kShownBytes)), "' ", problem);
+}
 
 std::optional<char> DecimalMarkOf(std::string_view text) {
   text = absl::StripAsciiWhitespace(text);
@@ -103,6 +103,11 @@ absl::Status ParseCell(std::string_view text, std::optional<char> mark,
   if (!number) return BadCell(text, "is not a number");
   numbers.push_back(*number);
   return absl::OkStatus();
+}
+
+bool HoldsNumbers(std::string_view text) {
+  std::vector<CellNumber> numbers;
+  return ParseCell(text, '.', numbers).ok() || ParseCell(text, ',', numbers).ok();
 }
 
 }  // namespace temper

@@ -25,4 +25,10 @@ std::optional<char> DecimalMarkOf(std::string_view text);
 absl::Status ParseCell(std::string_view text, std::optional<char> mark,
                        std::vector<CellNumber>& numbers);
 
+// Whether ParseCell accepts the cell with either decimal mark.
+bool HoldsNumbers(std::string_view text);
+
+// Returns an InvalidArgument that quotes the start of the cell, followed by `problem`.
+absl::Status BadCell(std::string_view text, std::string_view problem);
+
 }  // namespace temper

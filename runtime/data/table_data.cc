@@ -10,6 +10,7 @@
 #include "absl/strings/strip.h"
 
 #include "runtime/base/limits.h"
+#include "runtime/data/class_names.h"
 #include "runtime/data/csv_header.h"
 #include "runtime/data/spooled_input.h"
 #include "runtime/formats/npy.h"
@@ -86,7 +87,8 @@ absl::Status WithRemedy(const absl::Status& error, const TableInput& input) {
   if (!absl::IsInvalidArgument(error) || !input.is_matched_by_default) return error;
   return Invalid(error.message(),
                  input.name == kLabelsInput
-                     ? "; labels are whole numbers from 0 on, and --label-column names their column"
+                     ? "; labels are all whole numbers from 0 on, or in CSV files all names, and "
+                       "--label-column names their column"
                      : "; if these are the wrong columns, name others with --columns");
 }
 
@@ -105,6 +107,28 @@ absl::Status AppendCell(const TableColumn& column, size_t row, std::optional<cha
   return absl::OkStatus();
 }
 
+absl::Status AppendClass(const TableColumn& column, size_t row, std::span<const std::string> names,
+                         std::vector<CellNumber>& numbers) {
+  ABSL_ASSIGN_OR_RETURN(const int64_t index,
+                        ClassNamedBy(std::get<CellTexts>(column.values)[row], names));
+  numbers.emplace_back(index);
+  return absl::OkStatus();
+}
+
+// Returns the names of the classes, or none if the labels must be numbers.
+absl::StatusOr<std::vector<std::string>> ClassNamesFor(std::span<const std::string> files,
+                                                       const TableReaders& readers,
+                                                       const TableOptions& options) {
+  if (options.class_names) return *options.class_names;
+  const auto is_csv = [](const std::string& file) {
+    return TableFormatOf(file) == TableFormat::kCsv;
+  };
+  if (std::ranges::count(options.inputs, kLabelsInput, &TableInput::name) == 0 ||
+      !std::ranges::all_of(files, is_csv))
+    return std::vector<std::string>();
+  return FindClassNames(files, readers, options.inputs);
+}
+
 absl::Status AppendArrayRow(const Tensor& array, int64_t row, std::vector<CellNumber>& numbers) {
   const int64_t length = array.type().Extent(1, array.type().rank());
   ABSL_ASSIGN_OR_RETURN(const Tensor part, array.View({length}, row * length));
@@ -119,8 +143,9 @@ absl::Status AppendArrayRow(const Tensor& array, int64_t row, std::vector<CellNu
 // Adds the rows of one file after another to the examples.
 class TableSpooler {
  public:
-  TableSpooler(const TableReaders& readers, TableOptions& options)
-      : readers_(readers), options_(options) {}
+  TableSpooler(const TableReaders& readers, TableOptions& options,
+               std::vector<std::string> class_names)
+      : readers_(readers), options_(options), class_names_(std::move(class_names)) {}
 
   absl::Status Begin() {
     for (const TableInput& input : options_.inputs) {
@@ -140,7 +165,8 @@ class TableSpooler {
   }
 
   absl::StatusOr<ExampleSet> Finish() {
-    ExampleSet set{.examples = examples_, .largest_label = largest_label_};
+    ExampleSet set{
+        .examples = examples_, .largest_label = largest_label_, .class_names = class_names_};
     for (auto& [name, input] : examples_->inputs) {
       ABSL_RETURN_IF_ERROR(input.Finish());
       std::string& digests = set.origin[name == kLabelsInput ? "labels" : "data"];
@@ -155,11 +181,15 @@ class TableSpooler {
     return FindColumns(names, options_.inputs);
   }
 
+  // Does the same for a format that holds no texts.
+  absl::StatusOr<std::vector<int>> SelectNumbers(std::span<const std::string> names) {
+    ABSL_ASSIGN_OR_RETURN(std::vector<int> columns, Select(names));
+    if (class_names_.empty()) return columns;
+    return Invalid("the training set's labels are names, which only a CSV file can give");
+  }
+
   absl::Status AddCsv(const std::string& path) {
-    ABSL_ASSIGN_OR_RETURN(const std::string start, readers_.ReadStart(path, kMaxCsvRowBytes));
-    const bool needs_name = options_.inputs.size() > 1 || !options_.inputs[0].columns.empty();
-    ABSL_ASSIGN_OR_RETURN(const CsvLayout layout,
-                          FindCsvHeader(start, ExpectedColumns(options_.inputs), needs_name));
+    ABSL_ASSIGN_OR_RETURN(const CsvLayout layout, ReadCsvHeader(path, readers_, options_.inputs));
     ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, Select(layout.names));
     std::optional<char> mark = options_.decimal_mark;
     return readers_.ReadCsv(path, layout, columns, [&](const TableChunk& chunk) -> absl::Status {
@@ -179,7 +209,7 @@ class TableSpooler {
 
   absl::Status AddParquet(const std::string& path) {
     ABSL_ASSIGN_OR_RETURN(const std::vector<std::string> names, readers_.ParquetColumns(path));
-    ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, Select(names));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, SelectNumbers(names));
     return readers_.ReadParquet(path, columns,
                                 [&](const TableChunk& chunk) { return AddChunk(chunk, '.'); });
   }
@@ -199,11 +229,14 @@ class TableSpooler {
   absl::Status AddCells(size_t input, const TableChunk& chunk, size_t row, size_t first_column,
                         std::optional<char> mark) {
     const std::vector<std::string>& names = options_.inputs[input].columns;
+    const bool has_class_names =
+        !class_names_.empty() && options_.inputs[input].name == kLabelsInput;
     numbers_.clear();
     for (size_t i = 0; i < names.size(); ++i) {
-      if (const absl::Status read =
-              AppendCell(chunk.columns[first_column + i], row, mark, numbers_);
-          !read.ok())
+      const TableColumn& column = chunk.columns[first_column + i];
+      const absl::Status read = has_class_names ? AppendClass(column, row, class_names_, numbers_)
+                                                : AppendCell(column, row, mark, numbers_);
+      if (!read.ok())
         return InContext(read,
                          absl::StrCat("row ", chunk.row_numbers[row], ", column '", names[i], "'"));
     }
@@ -220,7 +253,7 @@ class TableSpooler {
     std::vector<std::string> names;
     names.reserve(entries.size());
     for (const std::string& entry : entries) names.emplace_back(absl::StripSuffix(entry, ".npy"));
-    ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, Select(names));
+    ABSL_ASSIGN_OR_RETURN(const std::vector<int> columns, SelectNumbers(names));
     std::optional<int64_t> rows;
     auto column = columns.begin();
     for (size_t input = 0; input < options_.inputs.size(); ++input) {
@@ -279,6 +312,7 @@ class TableSpooler {
 
   const TableReaders& readers_;
   TableOptions& options_;
+  const std::vector<std::string> class_names_;
   const std::shared_ptr<SpooledExamples> examples_ = std::make_shared<SpooledExamples>();
   int64_t largest_label_ = -1;
   std::vector<CellNumber> numbers_;
@@ -294,7 +328,9 @@ absl::StatusOr<ExampleSet> ReadTables(std::span<const std::string> files,
   if (options.scale != 0 && !IsFloat(options.inputs[0].type.dtype))
     return Invalid("a scale has no use, since the first input, '", options.inputs[0].name,
                    "', takes integers");
-  TableSpooler spooler(readers, options);
+  ABSL_ASSIGN_OR_RETURN(std::vector<std::string> class_names,
+                        ClassNamesFor(files, readers, options));
+  TableSpooler spooler(readers, options, std::move(class_names));
   ABSL_RETURN_IF_ERROR(spooler.Begin());
   for (const std::string& file : files)
     ABSL_RETURN_IF_ERROR(InContext(spooler.AddFile(file), file));

@@ -54,7 +54,8 @@ class TableReaders {
 
   virtual ~TableReaders() = default;
 
-  // Returns up to `bytes` from the start of a text file. A name that ends in .gz means gzip.
+  // Returns up to `bytes` from the start of a text file. A name that ends in .gz means gzip. UTF-16
+  // with a byte order mark comes as UTF-8, here and in ReadCsv, and offsets count those bytes.
   virtual absl::StatusOr<std::string> ReadStart(const std::string& path, size_t bytes) const = 0;
   // Reads the cells with the indices `columns`. A row with another number of cells is an error that
   // names the row, unless it is blank.

@@ -2,6 +2,8 @@
 
 #include <cstdint>
 #include <memory>
+#include <string>
+#include <vector>
 
 #include "runtime/train/checkpoint.h"
 #include "runtime/train/data_queue.h"
@@ -17,6 +19,8 @@ struct ExampleSet {
   // Digests of the contents, by which a checkpoint knows them wherever their files lie.
   TrainingOrigin origin;
   int64_t largest_label = -1;  // Negative if there are no labels.
+  // If the files' labels are names: those, sorted. A label in a batch is an index among them.
+  std::vector<std::string> class_names;
 };
 
 struct TrainingData {

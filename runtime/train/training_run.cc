@@ -169,6 +169,9 @@ absl::Status TrainingRun::CheckModelFitsData() const {
   const int64_t classes = scores->dims()[1];
   const int64_t largest = std::max(data_.training.largest_label, data_.test.largest_label);
   if (largest < classes) return absl::OkStatus();
+  if (const std::vector<std::string>& names = data_.training.class_names; !names.empty())
+    return Invalid("the labels name ", names.size(), " classes, from '", names.front(), "' to '",
+                   names.back(), "', but the model has only ", classes);
   return Invalid("there is a label ", largest, ", but the model has only ", classes, " classes");
 }
 

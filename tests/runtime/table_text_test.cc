@@ -53,6 +53,20 @@ TEST(CsvHeader, IsTheFirstRowWithAnExpectedName) {
   EXPECT_THAT(FindCsvHeader("1,2\n3,4\n", {{"label"}}, true), IsInvalid("it has no header"));
 }
 
+TEST(CsvHeader, IsNotTakenForATitleAboveAnExampleThatLooksLikeOne) {
+  EXPECT_EQ(FindCsvHeader("a,b\n0,1\n2,3\n", {{"x"}}, false).value().header_row, 1);
+  EXPECT_EQ(FindCsvHeader("a,y\n5,y\n6,n\n", {{"y"}}, true).value().header_row, 1);
+}
+
+TEST(Tables, NumberTheNamesOfClassesInSortedOrder) {
+  const DeclaredType one = {DType::kFloat32, {{{}, {.size = 1}}}};
+  EXPECT_EQ(ExamplesIn("x,y\n1,dog\n2, emu\n,\n3,dog\n4,cat\n", one).value().at(kLabelsInput),
+            Tensor::From<int64_t>({4}, {1, 2, 1, 0}).value());
+  EXPECT_THAT(ExamplesIn("x,y\n1,NA\n2,0\n", one), IsInvalid("row 2, column 'y': 'NA' is not a"));
+  EXPECT_THAT(ExamplesIn("x,y\n1,cat\n2,\n", one), IsInvalid("row 3, column 'y': the cell is"));
+  EXPECT_THAT(ExamplesIn("x,y\n1,\"cat\n2,dog\n", one), IsInvalid("row 2 has a quote that runs"));
+}
+
 TEST(Tables, PadShortExamplesAlongAnOpenAxis) {
   const TensorMap examples =
       ExamplesIn("x,y\n[7],1\n[8 9],0\n", {DType::kInt64, std::vector<DeclaredDim>(2)}).value();

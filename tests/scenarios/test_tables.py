@@ -81,6 +81,34 @@ class Tables(Scenario):
             with self.subTest(text[:40]):
                 self.assertEqual(self.checkpoint(self.write("saved.csv", text)), expected)
 
+    def test_utf16_gives_the_same_run(self):
+        expected = self.checkpoint(self.write("clean.csv", CLEAN))
+        # The title is read in pieces of odd sizes, some of which end within a surrogate pair.
+        for padding in range(100, 104):
+            title = "\ufeff" + "x" * padding + "\U0001f338" * 50 + "\r\n"
+            text = (title + CLEAN.replace(",", "\t")).encode(
+                ["utf-16-le", "utf-16-be"][padding % 2]
+            )
+            self.assertEqual(self.checkpoint(self.write("saved.tsv", text)), expected)
+        self.assertEqual(self.checkpoint(self.write("a.tsv.gz", gzip.compress(text))), expected)
+        cut = self.call(*self.command(self.write("cut.tsv", text[:-1])), status=2)
+        self.assertIn("cut.tsv: it begins as UTF-16 text, but is damaged", cut.stderr)
+
+    def test_labels_may_be_names(self):
+        expected = self.checkpoint(self.write("clean.csv", CLEAN))
+        named = CLEAN.replace(",0\n", ",n\n").replace(",1\n", ",y\n")
+        data = self.write("named.csv", named)
+        self.assertEqual(self.checkpoint(data), expected)
+        self.assertEqual(self.json_of(*self.command(data, "--epochs", "2"))["classes"], ["n", "y"])
+        for training, test, message in [
+            (named, "a,b,label\n1,2,maybe\n", "'maybe' names no class of the training set"),
+            (named, CLEAN, "'0' names no class of the training set"),
+            (CLEAN, named, "'n' is not a number"),
+            (named + "1,2,N\n", named, "the labels name 3 classes, from 'N' to 'y'"),
+        ]:
+            files = [self.write("a.csv", training), "--test-data", self.write("b.csv", test)]
+            self.assertIn(message, self.call(*self.command(*files), status=2).stderr)
+
     def test_shards_resume_as_one_file_runs(self):
         expected = self.checkpoint(self.write("clean.csv", CLEAN))
         self.write("shards/train-0.csv", "\n".join(["a,b,label", *ROWS[:7]]))
