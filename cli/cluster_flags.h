@@ -26,8 +26,8 @@ struct ClusterRole {
   ClusterOptions options;
   Endpoint server;
   Credentials credentials;
-  int own_workers =
-      0;              // How many workers a server starts, with the ranks from 0 on. 0 for a worker.
+  // How many workers a server starts, with the ranks from 0 on. 0 for a worker.
+  int own_workers = 0;
   int rank = 0;       // That of a worker.
   int neighbors = 1;  // How many workers share this machine's cores.
   bool is_loopback = true;

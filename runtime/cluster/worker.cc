@@ -60,7 +60,7 @@ absl::StatusOr<std::string> ComputeUpdate(Reply& work, Trainer& trainer,
 absl::StatusOr<std::unique_ptr<Heartbeat>> Heartbeat::Start(const WorkerPlace& place) {
   std::unique_ptr<Heartbeat> heartbeat(new Heartbeat(place));
   const auto beat = [self = heartbeat.get()] {
-    while (self->Rest()) Tell(self->place_, cluster_calls::kBeat, "");
+    while (self->AwaitNextBeat()) Tell(self->place_, cluster_calls::kBeat, "");
   };
   ABSL_ASSIGN_OR_RETURN(heartbeat->thread_, place.threading.Spawn("heartbeat", beat));
   return heartbeat;
@@ -72,7 +72,7 @@ Heartbeat::~Heartbeat() {
   monitor_->NotifyAll();
 }
 
-bool Heartbeat::Rest() {
+bool Heartbeat::AwaitNextBeat() {
   const absl::Duration deadline = place_.threading.Now() + place_.cluster.heartbeat();
   const MonitorLock lock(*monitor_);
   while (!has_ended_ && place_.threading.Now() < deadline) monitor_->Wait(deadline);

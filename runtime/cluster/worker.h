@@ -29,7 +29,7 @@ class Heartbeat {
   explicit Heartbeat(const WorkerPlace& place) : place_(place) {}
 
   // Waits until the next beat is due. Returns false at the end.
-  bool Rest();
+  bool AwaitNextBeat();
 
   const WorkerPlace place_;
   const std::unique_ptr<Monitor> monitor_ = place_.threading.NewMonitor();

@@ -96,16 +96,16 @@ bool ServedModel::MayStack(const TensorMap& request, int64_t stacked_rows) const
       })
       .IgnoreError();
   if (!has_verdict) return false;
-  bool is_news = false;
+  bool is_first_obstacle = false;
   {
-    constexpr int64_t kMaxVerdicts =
-        4096;  // Fixed: a verdict that was dropped is only found again.
+    // Fixed: a verdict that was dropped is only found again.
+    constexpr int64_t kMaxVerdicts = 4096;
     const MonitorLock lock(*monitor_);
     if (std::ssize(verdicts_) >= kMaxVerdicts) verdicts_.clear();
     verdicts_[key] = obstacle.empty();
-    is_news = !obstacle.empty() && !std::exchange(has_reported_, true);
+    is_first_obstacle = !obstacle.empty() && !std::exchange(has_reported_, true);
   }
-  if (is_news && on_unbatched_ != nullptr) on_unbatched_(obstacle);
+  if (is_first_obstacle && on_unbatched_ != nullptr) on_unbatched_(obstacle);
   return obstacle.empty();
 }
 

@@ -37,9 +37,10 @@ struct Pulled {
 //
 //   for (int64_t round = 0; round < rounds;) {
 //     ABSL_ASSIGN_OR_RETURN(Pulled weights, store->Pull(round));
-//     ABSL_RETURN_IF_ERROR(trainer->Adopt({.progress = {.step = round}, .tensors =
-//     weights.values})); ABSL_ASSIGN_OR_RETURN(Update update, trainer->Compute(NextBatch(),
-//     worker)); ABSL_ASSIGN_OR_RETURN(round, store->Push(worker, update.gradients));
+//     Checkpoint current = {.progress = {.step = round}, .tensors = weights.values};
+//     ABSL_RETURN_IF_ERROR(trainer->Adopt(current));
+//     ABSL_ASSIGN_OR_RETURN(Update update, trainer->Compute(NextBatch(), worker));
+//     ABSL_ASSIGN_OR_RETURN(round, store->Push(worker, update.gradients));
 //   }
 //
 // All methods are thread-safe, and the store has no thread of its own. Its tensors count in the

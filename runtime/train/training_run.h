@@ -147,9 +147,9 @@ class TrainingRun {
   absl::StatusOr<RunProgress> RecordStep(const StepResult& result, const BatchSpan& span);
 
   std::shared_ptr<Runtime> runtime_;
-  Graph model_;            // As it is exported.
-  Graph trainable_model_;  // With frozen weights as nodes, an open batch size, and its own loss
-                           // first.
+  Graph model_;  // As it is exported.
+  // With frozen weights as nodes, an open batch size, and its own loss first.
+  Graph trainable_model_;
   int64_t declared_batch_ = -1;  // The model's own batch size, or negative if that is open.
   TrainingData data_;
   TrainingRunOptions options_;
