@@ -26,6 +26,24 @@ Case DrawMixedCase(const OperatorCatalog& catalog, uint64_t seed) {
   return c;
 }
 
+void DrawMixedWorkload(Case& c, const OperatorCatalog& catalog, Random& random) {
+  Case alone;
+  while (!alone.is_valid()) alone = DrawMixedCase(catalog, random.Bits());
+  c.graphs = std::move(alone.graphs);
+  c.threads = {{CompileStep{.graph = "main", .as = "s"}, RunStep{.session = "s", .as = "r"}}, {}};
+  for (const Step& step : alone.threads[0]) {
+    if (!step.is_run()) continue;
+    const std::string future = absl::StrCat("f", c.threads[1].size());
+    c.threads[1].emplace_back(SubmitStep{{.seed = step.seed(), .inputs = step.inputs()},
+                                         /*session=*/"s",
+                                         /*as=*/future});
+    if (random.OneIn(6)) c.threads[0].emplace_back(CancelStep{.future = future});
+    c.threads[1].emplace_back(WaitStep{.future = future});
+  }
+  if (random.OneIn(2)) c.threads[0].emplace_back(DropStep{{HandleKind::kSession, "s"}});
+  c.threads[random.Index(2)].emplace_back(ReadStep{{HandleKind::kResult, "r"}});
+}
+
 std::span<const std::string_view> MixedOperators() {
   static constexpr auto kNames =
       std::to_array<std::string_view>({"ConcatFromSequence",     "Optional",

@@ -13,6 +13,9 @@ namespace temper {
 inline constexpr int kMixedOneIn = 12;
 Case DrawMixedCase(const OperatorCatalog& catalog, uint64_t seed);
 
+// Gives `c`, which has no steps yet, a valid mixed graph whose session two threads share.
+void DrawMixedWorkload(Case& c, const OperatorCatalog& catalog, Random& random);
+
 // Returns the operators that only mixed cases draw. They have no Generator.
 std::span<const std::string_view> MixedOperators();
 

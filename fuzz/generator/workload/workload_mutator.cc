@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "fuzz/generator/mixed/mixed_cases.h"
 #include "fuzz/generator/training/scenario_cases.h"
 #include "fuzz/generator/workload/meetings.h"
 #include "fuzz/generator/workload/nested_callbacks.h"
@@ -31,6 +32,8 @@ constexpr int kRealThreadsOneIn = 10;
 constexpr const char* kRacingGraph = "layers";
 // Edits keep the title, by which Mutate knows the descendants of such a case.
 constexpr std::string_view kRacingTitle = "Two threads use the same kernels";
+// No edit but that of the schedule knows sequences, optionals and strings.
+constexpr std::string_view kMixedTitle = "Two threads run a mixed graph";
 
 // Each case leaves some kinds of step out, so that the others meet more often.
 StepWeights SwitchSomeOff(StepWeights weights, Random& random) {
@@ -264,7 +267,7 @@ std::optional<Case> WorkloadMutator::SometimesGenerateRarity(Random& random) con
   const bool ends = focus_ == Focus::kTeardown;
   int percentile = random.Index(100);
   const auto has_share = [&](int percent) { return (percentile -= percent) < 0; };
-  if (has_share(ends ? 71 : 70)) return std::nullopt;
+  if (has_share(ends ? 69 : 68)) return std::nullopt;
   if (has_share(2)) {
     Case c = DrawScenarioCase(catalog_, random);
     if (c.threads.size() < 2) c.threads.push_back({SettleStep()});
@@ -275,7 +278,10 @@ std::optional<Case> WorkloadMutator::SometimesGenerateRarity(Random& random) con
          .runtime = DrawRuntime(random),
          .faults = DrawFaults(random),
          .schedule = DrawSchedule(random)};
-  if (has_share(ends ? 0 : 5)) {
+  if (has_share(2)) {
+    c.title = kMixedTitle;
+    DrawMixedWorkload(c, catalog_, random);
+  } else if (has_share(ends ? 0 : 5)) {
     c.title = kRacingTitle;
     DrawDividedLoops(c, catalog_, random);
   } else if (has_share(ends ? 15 : 18)) {
@@ -364,6 +370,10 @@ Case WorkloadMutator::Mutate(const Case& parent, const ScheduleRecord& record,
     return Generate(random.Bits());
   Case c = parent;
   c.found.reset();
+  if (c.title == kMixedTitle) {
+    c.schedule = MutateSchedule(*parent.schedule, record, random);
+    return c;
+  }
   if (focus_ == Focus::kTeardown && random.OneIn(kProcessOneIn)) {
     // On real threads, a child could inherit a lock that a library holds.
     if (c.schedule->strategy == Schedule::Strategy::kFree) c.schedule = DrawSchedule(random);

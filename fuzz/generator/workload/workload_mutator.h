@@ -45,7 +45,7 @@ class WorkloadMutator {
   // Returns nothing unless the project has kernels of its own.
   std::optional<Case> SometimesGenerateCustomWork(Random& random) const;
   // Now and then returns a kind of case that random steps would hardly ever form: a scenario,
-  // divided loops, a race on one object, or nested callbacks.
+  // a mixed graph, divided loops, a race on one object, or nested callbacks.
   std::optional<Case> SometimesGenerateRarity(Random& random) const;
   // With `nests`, nested callbacks surely bring the exit or the fork.
   void AddProcess(Case& c, Random& random, bool nests = false) const;

@@ -8,6 +8,8 @@
 #include <map>
 #include <utility>
 
+#include "absl/functional/function_ref.h"
+
 #include "repro/run/workload/thread_tracker.h"
 
 namespace temper {
@@ -33,6 +35,16 @@ struct LentInput {
   EngineWatch* watch;
   JobRecord* job;
 };
+
+// Returns `value` with each of its tensors in the buffer that `wrap` makes for that tensor.
+Tensor Rewrapped(const Tensor& value, absl::FunctionRef<Buffer(const Tensor&)> wrap) {
+  if (!value.present()) return value;
+  if (value.kind() == ValueKind::kTensor) return {value.type(), wrap(value)};
+  if (value.kind() != ValueKind::kSequence) return value;
+  std::vector<Tensor> items = value.items();
+  for (Tensor& item : items) item = Rewrapped(item, wrap);
+  return Tensor::FromItems(value.dtype(), items).value();
+}
 
 class KernelTracker final : public KernelObserver {
  public:
@@ -171,16 +183,14 @@ std::shared_ptr<KernelObserver> TrackKernels(std::shared_ptr<KernelObserver> inn
 }
 
 TensorMap LendInputs(TensorMap inputs, EngineWatch& watch, JobRecord& job) {
-  for (auto& [name, tensor] : inputs) {
-    if (!tensor.present()) continue;
-    const Buffer& own = tensor.buffer();
-    Tensor lent(tensor.type(), Buffer{{own.data.get(), LentInput{&watch, &job}}, own.size});
-    std::swap(tensor, lent);
+  const auto lend = [&](const Tensor& own) {
     watch.Edit([&] {
-      job.inputs.push_back(std::move(lent));
+      job.inputs.push_back(own);
       ++job.lent_inputs;
     });
-  }
+    return Buffer{{own.buffer().data.get(), LentInput{&watch, &job}}, own.buffer().size};
+  };
+  for (auto& [name, value] : inputs) value = Rewrapped(value, lend);
   return inputs;
 }
 
@@ -190,18 +200,17 @@ void TrackWeights(Graph& graph, EngineWatch& watch, std::shared_ptr<History> his
     std::list<SessionRecord>& sessions = history->runtime().record->sessions;
     session = &sessions.emplace_back(std::move(history));
   });
-  for (Value& value : graph.values) {
-    if (!value.constant.present()) continue;
-    const Buffer& own = value.constant.buffer();
+  const auto track = [&](const Tensor& weight) {
+    const Buffer& own = weight.buffer();
     auto release = [&watch, session, kept = own](std::byte* /*data*/) mutable {
       ExpectNoRuntimeLock(watch, "the deleter of a weight");
       kept = {};
       watch.Edit([&] { --session->live_weights; });
     };
     watch.Edit([&] { ++session->live_weights; });
-    value.constant =
-        Tensor(value.constant.type(), Buffer{{own.data.get(), std::move(release)}, own.size});
-  }
+    return Buffer{{own.data.get(), std::move(release)}, own.size};
+  };
+  for (Value& value : graph.values) value.constant = Rewrapped(value.constant, track);
 }
 
 }  // namespace temper
