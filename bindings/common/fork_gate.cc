@@ -12,7 +12,7 @@ namespace temper {
 namespace {
 
 constexpr std::chrono::microseconds kGatePollInterval(100);
-// A preparation that an exception has ended is never counted off, so the wait has a limit.
+// A preparation may be stuck, or wait for the thread that forks, so the wait has a limit.
 constexpr std::chrono::seconds kLongestWaitForKernels(10);
 
 // These are no locks, so that the child can simply reset them.

@@ -36,7 +36,9 @@ class PoolAllocator final : public Allocator {
  private:
   using Handle = BlockMap::Handle;
 
-  absl::StatusOr<Buffer> TakeBlock(size_t bytes, size_t alignment);
+  absl::StatusOr<Buffer> NewBuffer(size_t bytes, size_t alignment);
+  // Returns a block that counts as live until it is given to Release.
+  absl::StatusOr<Handle> TakeBlock(size_t bytes, size_t alignment);
   // Returns a free block of at least `bytes`, and grows or trims the pool as needed.
   absl::StatusOr<Handle> FindRoom(size_t bytes, size_t alignment)
       ABSL_EXCLUSIVE_LOCKS_REQUIRED(*monitor_);
@@ -113,12 +115,20 @@ absl::StatusOr<Buffer> PoolAllocator::Allocate(size_t bytes, size_t alignment) {
   if (!std::has_single_bit(alignment) || alignment > kVectorAlignment)
     return Invalid("the alignment is ", alignment, "; expected a power of two up to ",
                    kVectorAlignment);
-  absl::StatusOr<Buffer> buffer = TakeBlock(bytes, alignment);
+  absl::StatusOr<Buffer> buffer = NewBuffer(bytes, alignment);
   if (buffer.ok() || bytes > limit_bytes_ || free_some_ == nullptr || !free_some_()) return buffer;
-  return TakeBlock(bytes, alignment);
+  return NewBuffer(bytes, alignment);
 }
 
-absl::StatusOr<Buffer> PoolAllocator::TakeBlock(size_t bytes, size_t alignment) {
+absl::StatusOr<Buffer> PoolAllocator::NewBuffer(size_t bytes, size_t alignment) {
+  ABSL_ASSIGN_OR_RETURN(const Handle block, TakeBlock(bytes, alignment));
+  // The lock must not be held here: a shared_ptr that runs out of heap calls its deleter.
+  auto owner = std::static_pointer_cast<PoolAllocator>(shared_from_this());
+  return Buffer{
+      {block->data, [self = std::move(owner), block](std::byte*) { self->Release(block); }}, bytes};
+}
+
+absl::StatusOr<PoolAllocator::Handle> PoolAllocator::TakeBlock(size_t bytes, size_t alignment) {
   const MonitorLock lock(*monitor_);
   if (bytes > limit_bytes_) return OutOfMemoryError(bytes, absl::OkStatus());
   const size_t padded = pooled_ ? AlignUp(std::max<size_t>(bytes, 1)) : bytes;
@@ -131,9 +141,7 @@ absl::StatusOr<Buffer> PoolAllocator::TakeBlock(size_t bytes, size_t alignment) 
   Unpoison(block->data, bytes);
   stats_.live_bytes += bytes;
   stats_.peak_bytes = std::max(stats_.peak_bytes, stats_.live_bytes);
-  auto owner = std::static_pointer_cast<PoolAllocator>(shared_from_this());
-  return Buffer{
-      {block->data, [self = std::move(owner), block](std::byte*) { self->Release(block); }}, bytes};
+  return block;
 }
 
 absl::StatusOr<PoolAllocator::Handle> PoolAllocator::FindRoom(size_t bytes, size_t alignment) {

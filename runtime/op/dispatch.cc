@@ -151,6 +151,19 @@ KernelOr PrepareOrDecline(const KernelDef& def, const KernelRequest& request) {
   return def.prepare(request);
 }
 
+// Returns what `prepare` does. If that throws, as it may when the heap is exhausted, the observer
+// still gets the AfterPrepare call that it was promised.
+template <typename Preparation>
+auto ReportingExceptions(KernelObserver& observer, const KernelCall& call,
+                         const Preparation& prepare) {
+  try {
+    return prepare();
+  } catch (...) {
+    observer.AfterPrepare(call, absl::AbortedError(""));  // Without a message, it needs no heap.
+    throw;
+  }
+}
+
 bool IsNumeric(const NodeContext& context, const Resolved& resolved) {
   return std::ranges::all_of(resolved.outputs, &TensorType::is_numeric) &&
          std::ranges::all_of(context.inputs, [](const Operand& input) {
@@ -194,8 +207,9 @@ absl::Status PackEarly(const Graph& graph, const Node& node, KernelTier tier,
   if (input == kNoValue || graph.values[input].weight == nullptr) return absl::OkStatus();
   const KernelCall call{graph, node, *first};
   ABSL_RETURN_IF_ERROR(graph.ErrorAt(node, environment.observer.BeforePrepare(call)));
-  const absl::Status status =
-      first->pack_early(RequestFor(ContextOf(graph, node), {}, environment));
+  const absl::Status status = ReportingExceptions(environment.observer, call, [&] {
+    return first->pack_early(RequestFor(ContextOf(graph, node), {}, environment));
+  });
   environment.observer.AfterPrepare(call, status);
   return absl::IsUnimplemented(status) ? absl::OkStatus() : graph.ErrorAt(node, status);
 }
@@ -216,7 +230,8 @@ absl::StatusOr<PreparedKernel> Prepare(const Graph& graph, const NodeContext& co
     const KernelCall call{graph, context.node, def, constants};
     failure = environment.observer.BeforePrepare(call);
     if (!failure.ok()) break;
-    KernelOr kernel = PrepareOrDecline(def, request);
+    KernelOr kernel = ReportingExceptions(environment.observer, call,
+                                          [&] { return PrepareOrDecline(def, request); });
     environment.observer.AfterPrepare(call, kernel.status());
     if (kernel.ok()) {
       failure = CheckPrepared(def, kernel->get(), request);

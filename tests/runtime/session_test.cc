@@ -1,5 +1,8 @@
+#include <atomic>
+#include <new>
 #include <thread>
 
+#include "kernels/builtin.h"
 #include "kernels/testing/fill.h"
 #include "kernels/testing/node_draft.h"
 #include "runtime/graph/builder.h"
@@ -113,6 +116,29 @@ TEST(Session, GivesTheSameBitsToConcurrentRunsOfDifferentShapes) {
       for (int i = 0; i < 20; ++i) EXPECT_EQ(run(batch), alone);
     });
   }
+}
+
+TEST(Seams, AnObserverSeesTheEndOfAPreparationThatThrows) {
+  struct Balance final : KernelObserver {
+    absl::Status BeforePrepare(const KernelCall& /*call*/) override {
+      ++begun;
+      return absl::OkStatus();
+    }
+    void AfterPrepare(const KernelCall& /*call*/, const absl::Status& /*result*/) override {
+      ++ended;
+    }
+    std::atomic<int> begun = 0, ended = 0;
+  };
+  const std::shared_ptr<Registry> registry = BuiltinRegistry();
+  registry->AddKernel({"Relu", "throws", KernelTier::kTuned,
+                       [](const KernelRequest&) -> KernelOr { throw std::bad_alloc(); }});
+  const auto balance = std::make_shared<Balance>();
+  const auto runtime = Runtime::Create(registry, {.observer = balance}).value();
+  const auto session =
+      Session::Compile(runtime, ParseGraph("g (float[2] x) => (y) { y = Relu (x) }"));
+  EXPECT_TRUE(absl::IsResourceExhausted(session.status())) << session.status();
+  EXPECT_GT(balance->begun.load(), 0);
+  EXPECT_EQ(balance->ended.load(), balance->begun.load());
 }
 
 TEST(Seams, AnObserverMayFailALaunch) {
