@@ -5,6 +5,7 @@
 #include "runtime/base/status.h"
 #include "runtime/graph/structure.h"
 #include "runtime/train/digest.h"
+#include "runtime/train/example_set.h"
 #include "runtime/train/fixed_constants.h"
 #include "runtime/train/mixed_precision.h"
 
@@ -53,6 +54,18 @@ std::optional<Node> RowLookup(const Graph& graph, const Uses& uses, ValueId weig
   const int64_t axis = NodeContext{node}.Int("axis");
   if (axis != 0 && axis != -graph.values[weight].constant.type().rank()) return std::nullopt;
   return node;
+}
+
+// Removes from a sorted model two things in which programs that train it alike may differ: the
+// outputs after the loss, and the name that they gave to WithCrossEntropy.
+Graph WithUniformPorts(Graph model) {
+  model.outputs.resize(1);
+  for (const Node& node : model.nodes) {
+    if (node.op != kCrossEntropyOp || node.output(0) != model.outputs[0].value) continue;
+    const auto labels = std::ranges::find(model.inputs, node.input(1), &Port::value);
+    if (labels != model.inputs.end()) labels->name = kLabelsInput;
+  }
+  return model;
 }
 
 }  // namespace
@@ -122,7 +135,8 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
     graph.inputs.push_back({weight.name, id, DeclaredType::Exactly(weight.initial.type())});
     step.weights.push_back(std::move(weight));
   }
-  step.model_digest = DigestOf(model, names);
+  step.digest_with_own_ports = DigestOf(model, names);
+  step.model_digest = DigestOf(WithUniformPorts(std::move(model)), names);
   step.graph = std::move(graph);
   return step;
 }

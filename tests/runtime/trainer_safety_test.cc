@@ -139,6 +139,15 @@ TEST(TrainerCheckpoint, IsRefusedForAnotherModelButNotForOtherInitialWeights) {
   EXPECT_THAT(restore("0.1", "0.9"), IsOk());
 }
 
+TEST(TrainerCheckpoint, DoesNotDependOnOutputsAfterTheLoss) {
+  const auto trainer_with = [](std::string_view outputs) {
+    return TrainerFor(absl::StrCat("g (float[2] x) => (", outputs,
+                                   ") <float[2] w = {1.0, 2.0}> { h = Mul (x, w)  y = Relu (h) }"));
+  };
+  EXPECT_THAT(trainer_with("y")->Restore(trainer_with("y, h")->State().value()), IsOk());
+  EXPECT_THAT(trainer_with("y, h")->Restore(trainer_with("y")->State().value()), IsOk());
+}
+
 TEST(TrainerCheckpoint, IsRefusedForAnotherSubgraph) {
   constexpr std::string_view kBranches =
       R"(g (float[2] x, bool c) => (y) <float[2] w = {1.0, 2.0}> {
