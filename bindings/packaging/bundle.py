@@ -16,6 +16,8 @@ import subprocess
 import tempfile
 from pathlib import Path
 
+from licenses import copy_licenses
+
 
 def output_of(*command: str | Path) -> str:
     return subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
@@ -98,6 +100,7 @@ def main() -> None:
         edit(copy, redirected, [], "--set-soname", copy.name)
     for binary in arguments.binaries:
         edit(binary, {}, arguments.search)
+    copy_licenses(bundled.values(), toolchain, arguments.into / "licenses")
 
 
 if __name__ == "__main__":

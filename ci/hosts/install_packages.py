@@ -9,6 +9,7 @@ from __future__ import annotations
 import argparse
 import asyncio
 import importlib
+import json
 import re
 import shutil
 import subprocess
@@ -47,6 +48,16 @@ def install(prefix: Path, packages: list[str]) -> None:
         asyncio.run(install_with_rattler(prefix, packages))
 
 
+def keep_licenses(prefix: Path) -> None:
+    """Copies each package's license texts from the installer's cache, which may be cleared."""
+    for record in prefix.glob("conda-meta/*.json"):
+        package = json.loads(record.read_text())
+        cached = package.get("extracted_package_dir")
+        if cached and (texts := Path(cached, "info", "licenses")).is_dir():
+            kept = prefix / "share" / "licenses" / package["name"]
+            shutil.copytree(texts, kept, dirs_exist_ok=True)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("prefix", type=Path, help="the folder to make; it must be absent or empty")
@@ -67,6 +78,7 @@ def main() -> int:
             file=sys.stderr,
         )
         return 1
+    keep_licenses(prefix)
     return 0
 
 

@@ -82,3 +82,11 @@ def test_it_shares_no_name_and_no_library_with_others(prefix):
             assert all("@GLIBCXX_3.4" in name or name in ("_init", "_fini") for name in foreign)
     loaded = call("ldd", prefix / "lib/libtemper.so", env=SYSTEM)
     assert sys.prefix not in loaded and "not found" not in loaded
+
+
+def test_the_bundled_libraries_come_with_their_licenses(prefix):
+    licenses = prefix / "lib/temper-c/licenses"
+    listed = (licenses / "PACKAGES.txt").read_text()
+    for package in ("libabseil", "libonnx", "libprotobuf", "libstdcxx", "onednn"):
+        assert f"\n{package} | " in listed
+    assert (licenses / "libstdcxx/RUNTIME.LIBRARY.EXCEPTION").is_file()
