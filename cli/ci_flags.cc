@@ -2,10 +2,10 @@
 
 #include <fstream>
 
-#include "cli/output_paths.h"
 #include "fuzz/campaign/repository.h"
 #include "fuzz/report/ci_formats.h"
 #include "runtime/base/file.h"
+#include "runtime/base/output_check.h"
 
 namespace temper {
 namespace {

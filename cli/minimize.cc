@@ -3,9 +3,9 @@
 #include "absl/time/clock.h"
 
 #include "cli/finding_commands.h"
-#include "cli/output_paths.h"
 #include "cli/stop_signals.h"
 #include "runtime/base/file.h"
+#include "runtime/base/output_check.h"
 
 namespace temper {
 namespace {

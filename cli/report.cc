@@ -5,10 +5,10 @@
 #include "cli/ci_flags.h"
 #include "cli/command.h"
 #include "cli/finding_commands.h"
-#include "cli/output_paths.h"
 #include "fuzz/campaign/repository.h"
 #include "fuzz/report/ci_formats.h"
 #include "runtime/base/file.h"
+#include "runtime/base/output_check.h"
 
 namespace temper {
 namespace {

@@ -14,14 +14,15 @@
 #include "cli/command.h"
 #include "cli/data_flags.h"
 #include "cli/model_flags.h"
-#include "cli/output_paths.h"
 #include "cli/progress.h"
 #include "cli/stop_signals.h"
 #include "runtime/base/enum_names.h"
 #include "runtime/base/file_system.h"
+#include "runtime/base/output_check.h"
 #include "runtime/onnx/external_data.h"
 #include "runtime/onnx/model.h"
 #include "runtime/op/dispatch.h"
+#include "runtime/train/output_files.h"
 #include "runtime/train/training_run.h"
 
 namespace temper {
@@ -246,10 +247,7 @@ class TrainCommand final : public Command {
     if (export_.empty()) return absl::OkStatus();
     inputs.emplace_back(model_);
     if (!checkpoint.empty()) inputs.emplace_back(checkpoint);
-    ABSL_RETURN_IF_ERROR(
-        InContext(CheckOutput(export_, inputs, "a model",
-                              [](const fs::path& path) { return LoadModel(path).ok(); }),
-                  "--export"));
+    ABSL_RETURN_IF_ERROR(InContext(CheckModelOutput(export_, inputs), "--export"));
     if (IsTextModelPath(export_))
       return Invalid(export_, ": --export writes binary ONNX; name it *.onnx");
     return InContext(CheckReplaceable(*SystemFiles(), export_), "--export");

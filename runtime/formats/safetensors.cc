@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 #include <utility>
 
+#include "runtime/base/file.h"
 #include "runtime/base/limits.h"
 #include "runtime/tensor/on_host.h"
 
@@ -74,6 +75,12 @@ absl::StatusOr<Tensor> ReadTensor(const Json& entry, std::string_view data, size
                            std::as_bytes(std::span(data.substr(range[0], range[1] - range[0]))));
 }
 
+absl::StatusOr<Json> ParseHeaderJson(std::string_view text) {
+  Json header = Json::parse(text, nullptr, /*allow_exceptions=*/false);
+  if (!header.is_object()) return Invalid("it is damaged: its header is no JSON object");
+  return header;
+}
+
 }  // namespace
 
 std::string_view SafetensorsTypeName(DType dtype) {
@@ -124,9 +131,7 @@ absl::StatusOr<SafetensorsTensors> ParseSafetensors(
     return WithReason(Invalid("it is truncated, or no safetensors file"),
                       reasons::kCheckpointTruncated);
   ABSL_RETURN_IF_ERROR(CheckHeaderLength(length));
-  const Json header =
-      Json::parse(bytes.substr(kLengthBytes, length), nullptr, /*allow_exceptions=*/false);
-  if (!header.is_object()) return Invalid("it is damaged: its header is no JSON object");
+  ABSL_ASSIGN_OR_RETURN(const Json header, ParseHeaderJson(bytes.substr(kLengthBytes, length)));
   ABSL_RETURN_IF_ERROR(read_metadata(MetadataIn(header)));
   const std::string_view data = bytes.substr(kLengthBytes + length);
   size_t unclaimed = data.size();
@@ -138,6 +143,16 @@ absl::StatusOr<SafetensorsTensors> ParseSafetensors(
   }
   if (unclaimed > 0) return Invalid("it is damaged: ", unclaimed, " bytes belong to no tensor");
   return tensors;
+}
+
+absl::StatusOr<SafetensorsMetadata> ReadSafetensorsMetadata(const std::filesystem::path& path) {
+  uint64_t length = 0;
+  ABSL_RETURN_IF_ERROR(ReadFileRange(path, 0, std::as_writable_bytes(std::span(&length, 1))));
+  ABSL_RETURN_IF_ERROR(CheckHeaderLength(length));
+  std::string text(length, '\0');
+  ABSL_RETURN_IF_ERROR(ReadFileRange(path, kLengthBytes, std::as_writable_bytes(std::span(text))));
+  ABSL_ASSIGN_OR_RETURN(const Json header, ParseHeaderJson(text));
+  return MetadataIn(header);
 }
 
 }  // namespace temper

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <filesystem>
 #include <functional>
 #include <map>
 #include <string>
@@ -34,5 +35,8 @@ absl::StatusOr<std::vector<std::string_view>> SerializeSafetensors(
 absl::StatusOr<SafetensorsTensors> ParseSafetensors(
     std::string_view bytes,
     absl::FunctionRef<absl::Status(const SafetensorsMetadata&)> read_metadata);
+
+// Returns the metadata of a file, and reads none of its tensors.
+absl::StatusOr<SafetensorsMetadata> ReadSafetensorsMetadata(const std::filesystem::path& path);
 
 }  // namespace temper

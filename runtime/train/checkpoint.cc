@@ -14,7 +14,6 @@
 namespace temper {
 namespace {
 
-constexpr std::string_view kFormat = "temper-checkpoint";
 constexpr std::string_view kOriginPrefix = "origin/";
 constexpr std::string_view kSlotPrefix = "optimizer/";
 
@@ -51,7 +50,7 @@ absl::StatusOr<std::vector<std::string_view>> PartsOf(const Checkpoint& checkpoi
                                                       std::string& header) {
   ABSL_RETURN_IF_ERROR(CheckCounts(checkpoint));
   const auto& [step, seed, position] = checkpoint.progress;
-  SafetensorsMetadata metadata = {{"format", std::string(kFormat)},
+  SafetensorsMetadata metadata = {{"format", std::string(kCheckpointFormat)},
                                   {"version", absl::StrCat(kCheckpointVersion)},
                                   {"optimizer", checkpoint.optimizer},
                                   {"step", absl::StrCat(step)},
@@ -71,7 +70,7 @@ absl::Status ReadCheckpointMetadata(const SafetensorsMetadata& metadata, Checkpo
     const auto found = metadata.find(key);
     return found != metadata.end() ? std::string_view(found->second) : std::string_view();
   };
-  if (text_at("format") != kFormat) return Invalid("it is no checkpoint of Temper's");
+  if (text_at("format") != kCheckpointFormat) return Invalid("it is no checkpoint of Temper's");
   const std::string_view version = text_at("version");
   if (version != "1" && version != absl::StrCat(kCheckpointVersion))
     return Unsupported("this release reads versions 1 to ", kCheckpointVersion, ", got '",

@@ -21,6 +21,8 @@
 // Any thread may call these functions, and several at once.
 namespace temper {
 
+// What a checkpoint's metadata has under the key "format".
+inline constexpr std::string_view kCheckpointFormat = "temper-checkpoint";
 // The version of the format that is written. Version 1, which has no origin, is read too.
 inline constexpr int kCheckpointVersion = 2;
 
