@@ -8,6 +8,8 @@
 #include "bindings/python/module.h"
 #include "bindings/python/values.h"
 
+#include "runtime/onnx/input_types.h"
+
 namespace temper::python {
 namespace {
 
@@ -75,6 +77,13 @@ nb::list Issue(const EagerHandle& eager, nb::handle op, const nb::list& inputs,
   return results;
 }
 
+nb::list TypeNamesOfInputs(const EagerHandle& eager, nb::handle op, size_t count) {
+  nb::list names = NewList();
+  for (const std::string& name : InputTypeNames(FromStr(op), eager.get()->opset(), count))
+    names.append(ToStr(name));
+  return names;
+}
+
 }  // namespace
 
 void DefineEager(nb::module_& module) {
@@ -90,6 +99,7 @@ void DefineEager(nb::module_& module) {
   nb::class_<EagerHandle>(module, "Eager")
       .def_static("create", CreateEager, nb::arg(), nb::arg().none())
       .def("upload", Upload)
+      .def("input_type_names", TypeNamesOfInputs)
       .def("issue", Issue);
 }
 

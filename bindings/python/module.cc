@@ -6,6 +6,8 @@
 #include "bindings/python/errors.h"
 #include "bindings/python/values.h"
 
+#include "runtime/base/log.h"
+
 // NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables): nanobind's definition.
 NB_MODULE(_native, module) {
   namespace python = temper::python;
@@ -18,6 +20,7 @@ NB_MODULE(_native, module) {
   module.attr("version") = TEMPER_VERSION;
   module.def("set_error_classes", python::SetErrorClasses);
   module.def("set_dtypes", python::SetDTypes);
+  module.def("set_verbose_logging", temper::SetVerboseLogging);
   module.def("stop_callbacks", python::StopCallbacks);
   python::DefineValues(module);
   python::DefineRuntime(module);

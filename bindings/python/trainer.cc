@@ -10,6 +10,8 @@
 #include "bindings/python/module.h"
 #include "bindings/python/values.h"
 
+#include "runtime/train/output_files.h"
+
 namespace temper::python {
 namespace {
 
@@ -67,7 +69,10 @@ void CopyWeights(const TrainerHandle& trainer, nb::dict& into) {
 
 void SaveCheckpoint(const TrainerHandle& trainer, const nb::bytes& path) {
   const std::filesystem::path file = PathOf(path);
-  RaiseIfError(WithoutGil([&] { return trainer.get()->Save(file).Wait(); }));
+  RaiseIfError(WithoutGil([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckCheckpointOutput(file));
+    return trainer.get()->Save(file).Wait();
+  }));
 }
 
 void LoadCheckpoint(const TrainerHandle& trainer, const nb::bytes& path) {
@@ -78,6 +83,7 @@ void LoadCheckpoint(const TrainerHandle& trainer, const nb::bytes& path) {
 void ExportModel(const TrainerHandle& trainer, const ModelHandle& model, const nb::bytes& path) {
   const std::filesystem::path file = PathOf(path);
   RaiseIfError(WithoutGil([&]() -> absl::Status {
+    ABSL_RETURN_IF_ERROR(CheckModelOutput(file));
     ABSL_ASSIGN_OR_RETURN(const Graph trained, trainer.get()->Export(model.graph));
     return SaveModel(trained, file);
   }));

@@ -1,6 +1,8 @@
+import subprocess
+
 import numpy as np
 import pytest
-from models import floats, model
+from models import COMMAND, floats, model
 
 import temper
 
@@ -17,6 +19,38 @@ def test_eager_operators_take_each_kind_of_attribute():
     assert np.from_dlpack(eager.Clip(x, None, np.float32(1))).max() == 1
     assert eager.ConstantOfShape([2], value=np.array([7])).fetch().result().tolist() == [7, 7]
     assert eager.Constant(value_floats=[1, 0.5]).numpy().tolist() == [1, 0.5]
+
+
+def test_python_numbers_take_the_type_that_the_operator_ties_them_to():
+    eager = temper.Eager()
+    x, mask = floats(1, 2), np.array([True, False])
+    for result, dtype, expected in [
+        (eager.Add(x, 1.0), np.float32, [2, 3]),
+        (eager.Sub(3, eager.tensor(x)), np.float32, [2, 1]),
+        (eager.Max(x, 0, [1.5, 1.5]), np.float32, [1.5, 2]),
+        (eager.Where(mask, 0, x), np.float32, [0, 2]),
+        (eager.Clip(x, None, 1), np.float32, [1, 1]),
+        (eager.Mul(x.astype(np.int8), 2.0), np.int8, [2, 4]),
+        (eager.Gather(x, [1]), np.float32, [2]),
+        (eager.Resize(x, None, [2.0]), np.float32, [1, 1, 2, 2]),
+    ]:
+        assert (result.dtype, result.numpy().tolist()) == (dtype, expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "number"),
+    [
+        ("i4", 0.5),
+        ("i4", float("nan")),
+        ("u1", -1),
+        ("f2", 1e6),
+        ("f2", 1e-12),
+        ("f4", np.float64(1)),
+    ],
+)
+def test_an_eager_operand_is_not_spoiled_to_fit(dtype, number):
+    with pytest.raises(temper.InvalidArgumentError):
+        temper.Eager().Add(np.ones(1, dtype), number)
 
 
 def test_an_update_in_place_leaves_a_snapshot_alone():
@@ -63,6 +97,41 @@ def test_a_trainer_resumes_and_exports(tmp_path):
     second.export(tmp_path / "trained.onnx")
     [scores] = temper.InferenceSession(tmp_path / "trained.onnx").run(None, {"x": BATCH["x"]})
     assert scores.argmax(axis=1).tolist() == BATCH["labels"]
+
+
+def test_a_trainer_replaces_only_files_of_the_kind_that_it_writes(tmp_path):
+    trainer = temper.Trainer(CLASSIFIER, labels="labels")
+    np.save(tmp_path / "cat.npy", floats(1))
+    (tmp_path / "flowers.csv").write_text("length,label\n1,0\n")
+    header = b'{"__metadata__":{"format":"pt"}}'
+    (tmp_path / "foreign.safetensors").write_bytes(len(header).to_bytes(8, "little") + header)
+    foreign = list(tmp_path.iterdir())
+    checkpoint, exported = tmp_path / "run.safetensors", tmp_path / "trained.onnx"
+    checkpoint.touch()
+    for _ in range(2):
+        trainer.save(checkpoint)
+        trainer.export(exported)
+    for write, other in ((trainer.save, exported), (trainer.export, checkpoint)):
+        for file in [*foreign, other]:
+            before = file.read_bytes()
+            with pytest.raises(temper.InvalidArgumentError, match="exists and is not a"):
+                write(file)
+            assert file.read_bytes() == before
+
+
+def test_a_trainer_and_the_command_resume_each_others_checkpoints(tmp_path):
+    (tmp_path / "model.onnxtxt").write_text(CLASSIFIER)
+    np.save(tmp_path / "x.npy", BATCH["x"])
+    np.save(tmp_path / "y.npy", BATCH["labels"])
+    trainer = temper.Trainer(CLASSIFIER, labels="labels", optimizer="adam")
+    trainer.step(BATCH)
+    trainer.save(tmp_path / "run.safetensors")
+    del trainer  # It holds the checkpoint's lock.
+    flags = "--data x.npy --labels y.npy --epochs 1 --checkpoint run.safetensors"
+    subprocess.run([COMMAND, "train", "model.onnxtxt", *flags.split()], cwd=tmp_path, check=True)
+    trainer = temper.Trainer(CLASSIFIER, labels="classes", optimizer="adam")
+    trainer.load(tmp_path / "run.safetensors")
+    assert trainer.steps == 2
 
 
 @pytest.mark.parametrize(

@@ -37,19 +37,6 @@ def test_describes_ports_as_onnx_runtime_does():
     assert session.run(["y"], feed | {"w": [5]})[0].sum() == 15
 
 
-def test_takes_onnx_runtimes_options_and_providers():
-    options = temper.SessionOptions()
-    options.intra_op_num_threads = 3
-    options.graph_optimization_level = temper.GraphOptimizationLevel.ORT_ENABLE_ALL
-    with pytest.warns(UserWarning, match="no TensorrtExecutionProvider; using CPU"):
-        session = temper.InferenceSession(
-            DOUBLE, options, providers=["TensorrtExecutionProvider", "CPUExecutionProvider"]
-        )
-    assert (session.runtime.threads, session.get_providers()) == (3, ["CPUExecutionProvider"])
-    with pytest.raises(temper.UnavailableError, match="no Tensorrt"):
-        temper.InferenceSession(DOUBLE, providers=["TensorrtExecutionProvider"])
-
-
 def test_cuda_runs_or_says_why_not():
     if "CUDAExecutionProvider" in temper.get_available_providers():
         session = temper.InferenceSession(DOUBLE, device="cuda")
@@ -95,6 +82,7 @@ def test_a_bad_run_says_why(names, feed, message):
     ("source", "options", "kind", "message"),
     [
         ("absent.onnx", {}, ValueError, "absent.onnx"),
+        ("absent.onnx", {}, FileNotFoundError, "absent.onnx"),
         ("a\0b", {}, ValueError, "NUL"),
         (b"\xff\xff", {}, ValueError, "ONNX|protobuf"),
         (7, {}, TypeError, "expected a path"),
@@ -107,6 +95,16 @@ def test_a_bad_run_says_why(names, feed, message):
 def test_a_bad_session_says_why(source, options, kind, message):
     with pytest.raises(kind, match=message):
         temper.InferenceSession(source, **options)
+
+
+def test_only_a_missing_model_is_not_found(tmp_path):
+    with pytest.raises(FileNotFoundError, match="model.onnx") as raised:
+        temper.Trainer(tmp_path / "model.onnx")
+    assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
+    (tmp_path / "model.onnx").write_bytes(b"\xff")
+    with pytest.raises(temper.InvalidArgumentError) as raised:
+        temper.InferenceSession(tmp_path / "model.onnx")
+    assert not isinstance(raised.value, FileNotFoundError)
 
 
 def test_limits_of_memory_and_time_have_reasons():

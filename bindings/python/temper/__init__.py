@@ -19,6 +19,7 @@ from temper._errors import (
     Error,
     FailedPreconditionError,
     InvalidArgumentError,
+    ModelNotFoundError,
     NotFoundError,
     ResourceExhaustedError,
     UnavailableError,
@@ -27,8 +28,15 @@ from temper._errors import (
 from temper._future import Future
 from temper._harness import Finding, ReplayResult, replay, reproduce
 from temper._model import ModelText, NodeArg
-from temper._runtime import Runtime, get_available_providers
-from temper._session import GraphOptimizationLevel, InferenceSession, SessionOptions, State
+from temper._options import (
+    ExecutionMode,
+    GraphOptimizationLevel,
+    RunOptions,
+    SessionOptions,
+    set_default_logger_severity,
+)
+from temper._runtime import Runtime, get_available_providers, get_device
+from temper._session import InferenceSession, State
 from temper._trainer import Trainer
 from temper._values import DTYPES, Tensor
 
@@ -39,17 +47,20 @@ __all__ = [
     "Eager",
     "EagerTensor",
     "Error",
+    "ExecutionMode",
     "FailedPreconditionError",
     "Finding",
     "Future",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidArgumentError",
+    "ModelNotFoundError",
     "ModelText",
     "NodeArg",
     "NotFoundError",
     "ReplayResult",
     "ResourceExhaustedError",
+    "RunOptions",
     "Runtime",
     "SessionOptions",
     "State",
@@ -58,8 +69,10 @@ __all__ = [
     "UnavailableError",
     "UnsupportedError",
     "get_available_providers",
+    "get_device",
     "replay",
     "reproduce",
+    "set_default_logger_severity",
 ]
 __version__ = _native.version
 

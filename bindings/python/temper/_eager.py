@@ -10,7 +10,18 @@ from temper import _native
 from temper._errors import InvalidArgumentError
 from temper._future import Future
 from temper._runtime import Runtime, check_range
-from temper._values import DTYPES, Array, Tensor, dlpack_device, to_native, with_gpu_tensor
+from temper._values import (
+    DTYPES,
+    Array,
+    Tensor,
+    dlpack_device,
+    is_literal,
+    literal_operand,
+    to_native,
+    with_gpu_tensor,
+)
+
+_FIXED_TYPES = {f"tensor({name})": dtype for name, dtype in DTYPES.items()}
 
 
 class EagerTensor:
@@ -112,7 +123,7 @@ class Eager:
         """Issues any operator. An output that is None is new, and any other is updated in place."""
         issued = self._native.issue(
             op,
-            [self._operand(value) for value in inputs],
+            [None if tensor is None else tensor._native for tensor in self._operands(op, inputs)],
             {name: _attribute(name, value) for name, value in (attributes or {}).items()},
             [None if output is None else output._native for output in outputs],
         )
@@ -123,7 +134,21 @@ class Eager:
             raise AttributeError(f"Eager has no attribute {op!r}")
         return partial(self.apply, op)
 
-    def _operand(self, value: object) -> _native.EagerTensor | None:
-        if value is None:
-            return None
-        return (value if isinstance(value, EagerTensor) else self.tensor(value))._native
+    def _operands(self, op: str, inputs: Sequence[object]) -> list[EagerTensor | None]:
+        """Uploads the inputs. Python's own numbers get the type that `op` ties them to."""
+        tensors = [None if is_literal(value) else self._operand(value) for value in inputs]
+        if not any(map(is_literal, inputs)):
+            return tensors
+        names = self._native.input_type_names(op, len(inputs))
+        dtypes = _FIXED_TYPES | {
+            name: tensor.dtype
+            for name, tensor in zip(names, tensors, strict=True)
+            if name and tensor is not None
+        }
+        for at, value in enumerate(inputs):
+            if is_literal(value):
+                tensors[at] = self.tensor(literal_operand(value, dtypes.get(names[at])))
+        return tensors
+
+    def _operand(self, value: object) -> EagerTensor | None:
+        return value if value is None or isinstance(value, EagerTensor) else self.tensor(value)

@@ -39,7 +39,11 @@ class DeadlineExceededError(Error, TimeoutError):
 
 
 class NotFoundError(Error, FileNotFoundError):
-    """A checkpoint does not exist."""
+    """A checkpoint or a model does not exist."""
+
+
+class ModelNotFoundError(NotFoundError, InvalidArgumentError):
+    """A model's file does not exist. In C and C++, that has the code InvalidArgument."""
 
 
 class UnavailableError(Error, RuntimeError):

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeAlias
 
 from temper import _native
+from temper._errors import InvalidArgumentError, ModelNotFoundError
 from temper._runtime import Runtime
 
 
@@ -33,6 +34,15 @@ def contents_of(model: Model) -> bytes | None:
     raise TypeError(f"expected a path, bytes, a ModelProto or a ModelText, got {type(model)}")
 
 
+def _is_missing(path: FilePath) -> bool:
+    """Unlike os.path.exists, it tells a missing file from a forbidden or malformed path."""
+    try:
+        os.stat(path)
+    except (OSError, ValueError) as error:
+        return isinstance(error, FileNotFoundError)
+    return False
+
+
 def load(model: Model, runtime: Runtime | None = None) -> _native.Model:
     """With a runtime, the weights count in its memory."""
     pool = None if runtime is None else runtime._native
@@ -40,7 +50,12 @@ def load(model: Model, runtime: Runtime | None = None) -> _native.Model:
     if contents is not None:
         return _native.Model.parse(contents, isinstance(model, ModelText), pool)
     assert isinstance(model, str | os.PathLike)
-    return _native.Model.load(os.fsencode(model), pool)
+    try:
+        return _native.Model.load(os.fsencode(model), pool)
+    except InvalidArgumentError as error:
+        if _is_missing(model):
+            raise ModelNotFoundError(*error.args) from None
+        raise
 
 
 def input_ports(source: _native.Model | _native.Session) -> dict[str, _native.Port]:

@@ -85,3 +85,8 @@ def get_available_providers() -> list[str]:
     except UnavailableError:
         return [PROVIDERS["cpu"]]
     return list(PROVIDERS.values())
+
+
+def get_device() -> str:
+    """Returns "GPU" if one works here, and otherwise "CPU"."""
+    return "GPU" if PROVIDERS["cuda"] in get_available_providers() else "CPU"

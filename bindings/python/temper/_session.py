@@ -1,67 +1,16 @@
 """Sessions, with the interface of ONNX Runtime's, and their state."""
 
-import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from enum import Enum
 from functools import partial
-from typing import Any, Literal, Self, TypeAlias
+from typing import Any, Literal, Self
 
 from temper import _native
-from temper._errors import InvalidArgumentError, UnavailableError
+from temper._errors import InvalidArgumentError
 from temper._future import Future
 from temper._model import Model, NodeArg, describe, input_ports, load
+from temper._options import Provider, ProviderOptions, RunOptions, SessionOptions, runtime_for
 from temper._runtime import PROVIDERS, Runtime
 from temper._values import Array, to_feed, to_native, with_gpu_tensor
-
-Provider: TypeAlias = str | tuple[str, Mapping[str, object]]
-
-
-class GraphOptimizationLevel(Enum):
-    ORT_DISABLE_ALL = 0
-    ORT_ENABLE_BASIC = 1
-    ORT_ENABLE_EXTENDED = 2
-    ORT_ENABLE_ALL = 99
-
-
-@dataclass(slots=True)
-class SessionOptions:
-    """The settings of ONNX Runtime's class that scripts commonly make."""
-
-    intra_op_num_threads: int = 0
-    """The threads of the session's runtime. With 0, there is one for each available core."""
-    inter_op_num_threads: int = 0
-    """Has no effect, since branches and kernels share one set of threads."""
-    graph_optimization_level: GraphOptimizationLevel = GraphOptimizationLevel.ORT_ENABLE_ALL
-    """Has no effect, since Temper always optimizes."""
-    log_severity_level: int = 2
-    """Has no effect."""
-
-
-def _runtime_for(providers: Sequence[Provider], threads: int) -> Runtime:
-    """Returns a runtime on the first of the providers that works here."""
-    devices = {name: device for device, name in PROVIDERS.items()}
-    problems = []
-    for provider in providers:
-        name, options = (provider, {}) if isinstance(provider, str) else provider
-        if name not in devices:
-            problems.append(f"Temper has no {name}")
-            continue
-        device, ignored = devices[name], set(options)
-        if device == "cuda" and "device_id" in options:
-            device = f"cuda:{options['device_id']}"
-            ignored.remove("device_id")
-        if ignored:
-            warnings.warn(f"Temper ignores the options {sorted(ignored)} of {name}", stacklevel=3)
-        try:
-            runtime = Runtime(device=device, threads=threads)
-        except UnavailableError as error:
-            problems.append(f"{name}: {error}")
-            continue
-        if problems:
-            warnings.warn(f"{'; '.join(problems)}; using {name}", stacklevel=3)
-        return runtime
-    raise UnavailableError("; ".join(problems))
 
 
 def _select(positions: list[int] | None, outputs: list[Any]) -> list[Any]:
@@ -98,6 +47,7 @@ class InferenceSession:
         path_or_bytes: Model,
         sess_options: SessionOptions | None = None,
         providers: Sequence[Provider] | None = None,
+        provider_options: Sequence[ProviderOptions] | None = None,
         *,
         device: str | None = None,
         runtime: Runtime | None = None,
@@ -110,7 +60,9 @@ class InferenceSession:
         pairs that exporters name "past" and "present". They are then none of the session's inputs
         and outputs. The "reference" kernels are the slow ones that define the right result.
         """
-        threads = sess_options.intra_op_num_threads if sess_options else 0
+        options = sess_options or SessionOptions()
+        options._check()
+        threads = options.intra_op_num_threads
         if bool(providers) + (device is not None) + (runtime is not None) > 1:
             raise InvalidArgumentError("give only one of providers, device and runtime")
         if threads and runtime is not None:
@@ -120,7 +72,9 @@ class InferenceSession:
         if isinstance(state, str) and state != "past":
             raise InvalidArgumentError(f"state is {state!r}; expected 'past' or a mapping")
         if providers:
-            runtime = _runtime_for(providers, threads)
+            runtime = runtime_for(providers, provider_options, threads)
+        elif any(provider_options or ()):
+            raise InvalidArgumentError("provider_options needs providers")
         self._runtime = runtime or Runtime(device=device or "cpu", threads=threads)
         self._native = _native.Session.compile(
             self._runtime._native,
@@ -136,7 +90,7 @@ class InferenceSession:
         self,
         output_names: Sequence[str] | None,
         input_feed: Mapping[str, object],
-        run_options: None = None,
+        run_options: RunOptions | None = None,
         *,
         state: State | None = None,
         timeout: float | None = None,
@@ -148,12 +102,16 @@ class InferenceSession:
         empty optional is None. After `timeout` seconds, the run stops before its next kernel. With
         `outputs_on_gpu`, each output that has numbers is a Tensor on the session's GPU.
         """
-        if run_options is not None:
-            raise InvalidArgumentError("Temper has no run_options; see `timeout` and `submit`")
+        if run_options is not None and (outputs_on_gpu or not isinstance(run_options, RunOptions)):
+            raise InvalidArgumentError("run_options must be a RunOptions, without outputs_on_gpu")
         positions = self._positions(output_names) if output_names else None
         feed = to_feed(input_feed, self._inputs, self._runtime)
         native_state = None if state is None else state._native
-        outputs = self._native.run(feed, native_state, timeout, outputs_on_gpu)
+        if run_options is None:
+            outputs = self._native.run(feed, native_state, timeout, outputs_on_gpu)
+        else:
+            submit = partial(self._native.submit, feed, native_state, timeout)
+            outputs = run_options._run(submit, self._runtime)
         if outputs_on_gpu:
             outputs = [with_gpu_tensor(output, self._runtime) for output in outputs]
         return _select(positions, outputs)

@@ -64,7 +64,10 @@ class Trainer:
         return weights
 
     def save(self, path: FilePath) -> None:
-        """Writes a checkpoint. No other trainer can save to that file while this one exists."""
+        """Writes a checkpoint, unless `path` is a file of another kind.
+
+        No other trainer can save to that file while this one exists.
+        """
         self._native.save(os.fsencode(path))
 
     def load(self, path: FilePath) -> None:
@@ -72,5 +75,5 @@ class Trainer:
         self._native.load(os.fsencode(path))
 
     def export(self, path: FilePath) -> None:
-        """Writes the model as it was given, with the trained weights."""
+        """Writes the given model with the trained weights, unless `path` holds something else."""
         self._native.export(self._model, os.fsencode(path))

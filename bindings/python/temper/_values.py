@@ -151,6 +151,11 @@ def _encoded(text: object) -> bytes:
     raise InvalidArgumentError(f"expected numbers or strings, got {type(text).__name__}")
 
 
+def is_literal(value: object) -> bool:
+    """Tells Python's own numbers, strings and lists, which have no element type."""
+    return type(value) in (bool, int, float, str, bytes, list, tuple)
+
+
 def _array_of_literal(value: object, dtype: np.dtype[Any] | None) -> Array:
     """Gives Python's own numbers, and lists of them, the declared type if that loses no digits."""
     if dtype is not None and dtype.kind == "O":
@@ -161,6 +166,19 @@ def _array_of_literal(value: object, dtype: np.dtype[Any] | None) -> Array:
     converted = array.astype(dtype)
     if (dtype.kind in "biu" or "int" in dtype.name) and not np.array_equal(converted, array):
         raise InvalidArgumentError(f"the numbers do not fit the declared type {dtype}")
+    return converted
+
+
+def literal_operand(value: object, dtype: np.dtype[Any] | None) -> object:
+    """Gives numbers the type `dtype`. They may be rounded, but not to zero or out of its range."""
+    given = np.asarray(value)
+    if dtype is None or dtype not in _NUMERIC or given.dtype.kind not in "biuf":
+        return value
+    with np.errstate(all="ignore"):
+        converted = _array_of_literal(given, dtype)
+    kept = converted.astype(np.float64)
+    if np.any((np.isfinite(kept) != np.isfinite(given)) | ((kept == 0) != (given == 0))):
+        raise InvalidArgumentError(f"the numbers are out of the range of {dtype}")
     return converted
 
 
@@ -180,8 +198,7 @@ def to_native(
         return value._native
     if not isinstance(value, np.ndarray) and hasattr(value, "__dlpack__"):
         return _from_dlpack(value, runtime)
-    is_literal = type(value) in (bool, int, float, str, bytes, list, tuple)
-    array = _array_of_literal(value, dtype) if is_literal else np.asarray(value)
+    array = _array_of_literal(value, dtype) if is_literal(value) else np.asarray(value)
     if array.dtype.kind in "OSUT":
         strings = [_encoded(text) for text in array.ravel().tolist()]
         return _native.Value.from_strings(list(array.shape), strings)
