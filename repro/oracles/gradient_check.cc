@@ -8,6 +8,7 @@
 #include "absl/strings/str_join.h"
 
 #include "kernels/testing/random.h"
+#include "repro/oracles/exact_gradient_check.h"
 #include "repro/oracles/skips.h"
 #include "runtime/autodiff/gradient.h"
 #include "runtime/graph/structure.h"
@@ -143,8 +144,7 @@ class FiniteDifferences {
       const auto data = source.data.find(input.name);
       if (IsFloat(given.dtype()) && (data == source.data.end() || !data->second.literal.present()))
         moved_.push_back(request_.wrt.emplace_back(input.name));
-      if (data != source.data.end())
-        seed_of_parts_ += static_cast<uint64_t>(data->second.fill.seed);
+      if (data != source.data.end()) seed_ += static_cast<uint64_t>(data->second.fill.seed);
     }
   }
 
@@ -163,7 +163,7 @@ class FiniteDifferences {
   // that nobody asks for, so such a request takes other paths than the whole one.
   Outcome ComparePart() {
     const GradientRequest whole = request_;
-    Random random(seed_of_parts_);
+    Random random(seed_);
     const auto keep_some = [&](std::vector<std::string>& names) {
       random.Shuffle(names);
       if (!names.empty()) names.resize(random.Between(1, (std::ssize(names) + 1) * 2 / 3));
@@ -178,6 +178,7 @@ class FiniteDifferences {
     return outcome;
   }
 
+  uint64_t seed() const { return seed_; }
   const std::string& details() const { return details_; }
   // After kUnclear, the reason to pass to CountSkip.
   const char* skip_reason() const { return skip_reason_; }
@@ -314,7 +315,7 @@ class FiniteDifferences {
   Graph graph_;                     // In double.
   std::shared_ptr<Session> forward_;
   GradientRequest request_;  // Its `of` is empty, except in ComparePart.
-  uint64_t seed_of_parts_ = 0;
+  uint64_t seed_ = 0;        // Follows from the case's data.
   Random random_{1};
   std::string details_;
   const char* skip_reason_ = nullptr;
@@ -404,7 +405,9 @@ GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> v
                                      differences.details())}};
     }
   }
-  if (outcome != kDiffer) return {.confirmed = outcome == kAgree};
+  if (outcome != kDiffer)
+    return {CheckGradientAtExactPoint(graph, values, registry, differences.seed()),
+            outcome == kAgree};
   const std::string whole = differences.details();
   for (size_t last = 0; last < graph.nodes.size(); ++last) {
     const Node& node = graph.nodes[last];

@@ -75,7 +75,7 @@ absl::Status RunRecorder::BeforeLaunch(const KernelCall& call) {
 void RunRecorder::AfterLaunch(const KernelCall& call, const absl::Status& result) {
   // Work on a GPU has only been queued, and may fault while Keep fetches its results. So faults are
   // located until Keep returns.
-  if (result.ok()) Keep(call);
+  if (result.ok() && keeps_results_) Keep(call);
   EndLocatingFaults();
 }
 

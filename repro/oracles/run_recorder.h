@@ -63,6 +63,9 @@ class RunRecorder final : public KernelObserver {
   // Returns what has been recorded since the last call.
   RunRecord Take() { return std::exchange(record_, {}); }
 
+  // Copying a result from a GPU waits for its kernel, which hides a wait that the runtime lacks.
+  void set_keeps_results(bool keeps) { keeps_results_ = keeps; }
+
   void BeforePlan(const Plan& plan) override;
   absl::Status BeforePrepare(const KernelCall& call) override;
   void AfterPrepare(const KernelCall& call, const absl::Status& result) override;
@@ -77,6 +80,7 @@ class RunRecorder final : public KernelObserver {
 
   const std::shared_ptr<GuardedMemory> memory_;
   LaunchCounts& launches_;
+  bool keeps_results_ = true;
   RunRecord record_;
   // The records of the graphs around the running subgraph, each with its node's first output.
   std::vector<std::pair<ValueId, RunRecord>> suspended_;

@@ -10,9 +10,11 @@
 #include "repro/oracles/skips.h"
 #include "repro/run/encoded_run.h"
 #include "repro/run/fresh_comparison.h"
+#include "repro/run/resident_run.h"
 #include "repro/run/step_log.h"
 #include "repro/run/steps/standalone.h"
 #include "runtime/autodiff/gradient.h"
+#include "runtime/base/mix.h"
 #include "runtime/graph/structure.h"
 #include "runtime/session/shared_environment.h"
 
@@ -117,12 +119,16 @@ Verdict GraphCaseRunner::RunSession(const Step& step, Compiled& compiled) {
   if (IsClean(verdict) && run != nullptr && !is_doubtful)
     verdict = CheckHistory(*run, compiled, inputs, outputs);
   if (!IsClean(verdict) || !outputs.ok()) return verdict;
+  const PlainRun plain = {compiled.graph, SessionOptionsOf(case_.runtime), inputs, *outputs};
+  if (environment_.runtime->gpu() != nullptr) {
+    const uint64_t seed = Mix(step.seed(), compiled.graph.values.size());
+    verdict = CheckResidentRun(**compiled.session, plain, seed, environment_);
+    if (!IsClean(verdict)) return verdict;
+  }
   if (case_.encoding && (compiled.source->differentiated || is_doubtful)) {
     CountSkip("encoding: the graph is differentiated, or the run may be invalid");
   } else if (case_.encoding && encoded_.insert(compiled.source).second) {
-    verdict = CheckEncodedRun(*case_.encoding,
-                              {compiled.graph, SessionOptionsOf(case_.runtime), inputs, *outputs},
-                              environment_);
+    verdict = CheckEncodedRun(*case_.encoding, plain, environment_);
     if (!IsClean(verdict)) return verdict;
   }
   std::vector<const std::byte*> blocks;

@@ -24,7 +24,7 @@ ValueId AddShapeDrivenNode(GraphEditor& editor, ValueId x) {
   const auto size = [&] {
     return append("Gather", {append("Shape", {x}), AddServedList(editor, {axis})});
   };
-  switch (random.Index(7)) {
+  switch (random.Index(8)) {
     case 0: {
       Dims order(type.rank());
       std::iota(order.begin(), order.end(), 0);
@@ -47,6 +47,10 @@ ValueId AddShapeDrivenNode(GraphEditor& editor, ValueId x) {
     case 5:
       return append("Slice",
                     {x, AddServedList(editor, {0}), size(), AddServedList(editor, {axis})});
+    case 6:  // It takes all of a few rows, and some of many.
+      return append("Slice", {x, AddServedList(editor, {random.OneOf({0, 0, -2, -3})}),
+                              AddServedList(editor, {random.OneOf({2, 3, 4, 6, 1000})}),
+                              AddServedList(editor, {axis})});
     default:
       const ValueId row = editor.AddInput(SmallType(type.dtype(), {1}), true);
       return append("Concat", {append("Expand", {row, append("Shape", {x})}), x}, {{"axis", axis}});

@@ -7,6 +7,7 @@
 #include "absl/strings/numbers.h"
 
 #include "fuzz/generator/graph/bodies.h"
+#include "fuzz/generator/history/coincidences.h"
 #include "fuzz/generator/history/symbolic_graphs.h"
 #include "fuzz/generator/rewrite/rewrites.h"
 #include "kernels/ops/shape/constants.h"
@@ -281,7 +282,11 @@ ValueId GraphEditor::Append(std::string_view op, const NodeDraft& draft, ValueId
     return kNoValue;
   const size_t nodes_before = graph.nodes.size();
   Node node{.op = std::string(op), .attributes = draft.attributes};
-  for (const DraftInput& input : draft.inputs) node.inputs.push_back(Materialize(input, subject));
+  for (const DraftInput& input : draft.inputs) {
+    node.inputs.push_back(Materialize(input, subject));
+    if (input.kind == DraftInput::Kind::kWeight && !IsPinnedInput(node, node.inputs.size() - 1))
+      SometimesMakeNearlyUniform(*this, node.inputs.back());
+  }
   const bool is_whole =
       draft.bodies.attributes.empty() || (!refused_ && AddBodies(*this, draft.bodies, node));
   const ValueId result = is_whole ? Append(std::move(node), draft.outputs) : kNoValue;

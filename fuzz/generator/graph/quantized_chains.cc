@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "fuzz/generator/graph/growth.h"
+#include "fuzz/generator/history/coincidences.h"
 
 namespace temper {
 namespace {
@@ -55,7 +56,7 @@ class QuantizedChainWriter {
   // Returns -1 for one scale, mostly the axis of the output's channels, and otherwise any axis.
   int DrawWeightAxis(const Node& node, const Dims& weights) {
     if (random_.OneIn(3)) return -1;
-    if (random_.OneIn(6)) return random_.Index(weights.size());
+    if (random_.OneIn(3)) return random_.Index(weights.size());
     const bool is_first = node.op == "Conv" || NodeContext{node}.Flag("transB");
     return is_first ? 0 : static_cast<int>(weights.size()) - 1;
   }
@@ -78,6 +79,8 @@ class QuantizedChainWriter {
       node.inputs.push_back(editor_.AddInput(SmallType(dtype, parameters), !random_.OneIn(16),
                                              is_centered ? kZeros : kWide));
     }
+    for (const ValueId parameter : std::span(node.inputs).subspan(1))
+      SometimesMakeNearlyUniform(editor_, parameter);
     return editor_.Append(std::move(node));
   }
 

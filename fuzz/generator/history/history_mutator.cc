@@ -7,6 +7,7 @@
 #include "fuzz/generator/graph/forks.h"
 #include "fuzz/generator/graph/growth.h"
 #include "fuzz/generator/graph/settings.h"
+#include "fuzz/generator/history/coincidences.h"
 #include "fuzz/generator/history/near_misses.h"
 #include "fuzz/generator/history/series.h"
 #include "fuzz/generator/history/symbolic_graphs.h"
@@ -21,7 +22,7 @@ constexpr int kSeriesOneIn = 8;
 constexpr int kSymbolicOneIn = 14;
 constexpr int kBlockOneIn = 6;
 constexpr int kTwinsOneIn = 8;
-constexpr int kNearChainOneIn = 4;
+constexpr int kNearChainOneIn = 3;
 constexpr int kMemoryCheckOneIn = 200;
 
 // A series opens inputs, and the case's descendants inherit that. Without this, few graphs would
@@ -38,6 +39,14 @@ CaseGraph FinishTwins(GraphEditor& editor) {
   for (Port& output : source.graph.outputs) output.declared->dims.reset();
   OmitUnreadOutputs(source.graph, editor.random());
   return source;
+}
+
+// Makes one change that may forbid a fusion.
+bool MissNarrowly(GraphEditor& editor, const Registry& registry) {
+  Random& random = editor.random();
+  if (random.OneIn(2)) return ChangeWiring(editor);
+  return ChangeIntoTwin(editor, registry,
+                        random.OneIn(3) ? TwinRespect::kAny : TwinRespect::kAttributes);
 }
 
 }  // namespace
@@ -91,11 +100,13 @@ GraphEditor HistoryMutator::DrawFewNodes(Random& random) const {
 Case HistoryMutator::GenerateTwins(uint64_t seed) const {
   Random random(seed);
   const Registry& registry = graphs_.catalog().environment.registry;
-  // Few nodes have several outputs, optional inputs or rare kinds of attribute, so half of the
+  // Few nodes have several outputs, optional inputs or rare kinds of attribute, so most
   // cases choose the respect first, and then a node that has it.
   using enum TwinRespect;
   const TwinRespect respect =
-      random.OneIn(2) ? kAny : random.OneOf({kAttributes, kAttributes, kInputs, kOutputs});
+      random.OneIn(3)
+          ? kAny
+          : random.OneOf({kAttributes, kAttributes, kInputs, kOutputs, kWeightUse, kWeightUse});
   GraphEditor editor =
       respect == kAny ? DrawFewNodes(random) : DrawNodeWith(respect, graphs_.catalog(), random);
   if (editor.refused() || editor.graph.nodes.empty()) return graphs_.Generate(seed);
@@ -123,13 +134,20 @@ Case HistoryMutator::GenerateNearChain(uint64_t seed) const {
   GraphEditor editor({{.name = "g", .opset = DrawOpset(random, "Conv")}}, graphs_.catalog(),
                      random);
   if (!TryEdit(editor, AddChainToMiss) || editor.refused()) return graphs_.Generate(seed);
-  for (int changes = random.OneOf({0, 1, 1, 1, 1, 1, 2, 2}); changes > 0; --changes)
-    random.OneIn(4) ? ChangeIntoTwin(editor, graphs_.catalog().environment.registry)
-                    : ChangeWiring(editor);
+  if (random.OneIn(2)) MergeExtents(editor);
+  // A fusion that suits the first run's shapes may be wrong for those of a later one.
+  const bool is_series = random.OneIn(5);
+  for (int changes = is_series ? random.OneOf({0, 0, 1}) : random.OneOf({0, 1, 1, 1, 1, 1, 2});
+       changes > 0; --changes)
+    MissNarrowly(editor, graphs_.catalog().environment.registry);
   Case c{.expect = Expectation::kEither, .runtime = DrawRuntime(random)};
   c.graphs["main"] = FinishTwins(editor);
   c.threads = {
       {CompileStep{.graph = "main", .as = "s"}, RunStep{.session = "s", .doubtful = true}}};
+  if (!is_series || !AddSeries(c, graphs_.catalog(), random)) return c;
+  RunStep first = *c.threads[0][1].If<RunStep>();
+  first.doubtful = true;
+  c.threads[0][1] = std::move(first);
   return c;
 }
 
@@ -138,7 +156,9 @@ Case HistoryMutator::GenerateBlock(uint64_t seed) const {
   if (random.OneIn(2)) return DrawBlockCase(static_cast<int>(random.Between(3, 6)), random);
   Case c = DrawBlockCase(/*runs=*/1, random);
   GraphEditor editor(c.graphs.at("main"), graphs_.catalog(), random);
-  if (!random.OneIn(3) || !editor.Analyze() || !ChangeWiring(editor)) return c;
+  if (random.OneIn(2) || !editor.Analyze()) return c;
+  if (random.OneIn(2)) MergeExtents(editor);
+  if (!MissNarrowly(editor, graphs_.catalog().environment.registry)) return c;
   c.expect = Expectation::kEither;
   c.graphs["main"] = FinishTwins(editor);
   c.threads[0].back() = RunStep{.session = "s", .doubtful = true};

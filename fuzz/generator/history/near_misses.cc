@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "fuzz/generator/graph/growth.h"
+#include "fuzz/generator/graph/quantized_chains.h"
 #include "fuzz/generator/graph/transformer_chains.h"
 #include "runtime/tensor/convert.h"
 
@@ -212,6 +213,7 @@ class WiringChanger {
 
 bool AddAnyFusedChain(GraphEditor& editor) {
   Random& random = editor.random();
+  if (random.OneIn(8)) return AddQuantizedChain(editor);
   if (random.OneIn(2)) return AddChain(editor);
   if (random.OneIn(3)) return AddAttentionBlock(editor, /*is_exact=*/true);
   // Equal extents keep a block valid that confuses two axes.

@@ -145,7 +145,7 @@ class TwinMaker {
                                                      kOutputs, kAny, kAny, kAny});
       auto change = &Self::ChangeOutputs;
       if (drawn == kInputs) change = random_.OneOf({&Self::SwapInputs, &Self::OmitInput});
-      if (drawn == kAttributes) {
+      if (drawn == kAttributes || drawn == kWeightUse) {
         change = random_.OneOf({&Self::Nudge, &Self::Nudge, &Self::Nudge, &Self::BorrowAttribute,
                                 &Self::BorrowAttribute, &Self::SignZero, &Self::MoveAttribute,
                                 &Self::ToggleAttribute});
@@ -427,9 +427,9 @@ bool AppendTwin(GraphEditor& editor, const Registry& registry, TwinRespect respe
   return true;
 }
 
-bool ReplaceByTwin(GraphEditor& editor, const Registry& registry) {
+bool ReplaceByTwin(GraphEditor& editor, const Registry& registry, TwinRespect respect) {
   Random& random = editor.random();
-  if (random.OneIn(5)) {
+  if (respect == TwinRespect::kAny && random.OneIn(5)) {
     const auto opset = static_cast<int>(random.Between(kMinOpset, kMaxOpset));
     return std::exchange(editor.graph.opset, opset) != opset && editor.Analyze();
   }
@@ -437,7 +437,7 @@ bool ReplaceByTwin(GraphEditor& editor, const Registry& registry) {
   const std::vector<ValueId> outputs = editor.graph.nodes[index].outputs;
   const std::vector<bool> pinned = editor.PinnedValues();
   if (std::ranges::any_of(outputs, [&](ValueId id) { return pinned[id]; })) return false;
-  std::optional<Node> twin = TwinMaker(editor, registry, index).Make();
+  std::optional<Node> twin = TwinMaker(editor, registry, index).Make(respect);
   if (!twin || twin->outputs != outputs) return false;
   const std::vector<Value> before = editor.graph.values;
   editor.graph.nodes[index] = *std::move(twin);
@@ -451,12 +451,11 @@ bool ReplaceByTwin(GraphEditor& editor, const Registry& registry) {
 }
 
 // Unlike TryEdit, this discards a node that the resolver refuses.
-bool TryTwinEdit(GraphEditor& editor, const Registry& registry,
-                 absl::FunctionRef<bool(GraphEditor&, const Registry&)> edit) {
+bool TryTwinEdit(GraphEditor& editor, absl::FunctionRef<bool(GraphEditor&)> edit) {
   if (editor.graph.nodes.empty() || editor.refused()) return false;
   for (int attempt = 0; attempt < kTwinAttempts; ++attempt) {
     GraphEditor trial = editor;
-    if (!edit(trial, registry) || trial.refused()) continue;
+    if (!edit(trial) || trial.refused()) continue;
     editor = std::move(trial);
     return true;
   }
@@ -472,6 +471,7 @@ GraphEditor DrawNodeWith(TwinRespect respect, const OperatorCatalog& catalog, Ra
       random.OneOf({kInt, kInt, kFloat, kFloat, kString, kInts, kInts, kFloats, kTensor, kStrings});
   // A function lists no attributes or inputs of its own, so only its draft can tell.
   const auto may_have = [&](const OpDef& def) {
+    if (respect == TwinRespect::kWeightUse) return def.inputs.size() > 1 && !def.attributes.empty();
     if (def.expand != nullptr) return respect != TwinRespect::kAttributes;
     if (respect == TwinRespect::kInputs)
       return std::ranges::count(def.inputs, Presence::kOptional, &InputSpec::presence) > 0;
@@ -481,6 +481,11 @@ GraphEditor DrawNodeWith(TwinRespect respect, const OperatorCatalog& catalog, Ra
   };
   const auto has = [&](const NodeDraft& draft) {
     if (respect == TwinRespect::kInputs) return draft.inputs.size() > 1;
+    if (respect == TwinRespect::kWeightUse) {
+      return std::ranges::any_of(draft.inputs, [](const DraftInput& input) {
+        return input.kind == DraftInput::Kind::kWeight && input.type.rank() > 1;
+      });
+    }
     const auto is_of_kind = [&](const auto& entry) { return KindOf(entry.second) == kind; };
     return respect == TwinRespect::kOutputs ? draft.outputs > 1
                                             : std::ranges::any_of(draft.attributes, is_of_kind);
@@ -502,13 +507,13 @@ GraphEditor DrawNodeWith(TwinRespect respect, const OperatorCatalog& catalog, Ra
 }
 
 bool AddTwin(GraphEditor& editor, const Registry& registry, TwinRespect respect) {
-  return TryTwinEdit(editor, registry, [&](GraphEditor& trial, const Registry& /*registry*/) {
-    return AppendTwin(trial, registry, respect);
-  });
+  return TryTwinEdit(editor,
+                     [&](GraphEditor& trial) { return AppendTwin(trial, registry, respect); });
 }
 
-bool ChangeIntoTwin(GraphEditor& editor, const Registry& registry) {
-  return TryTwinEdit(editor, registry, ReplaceByTwin);
+bool ChangeIntoTwin(GraphEditor& editor, const Registry& registry, TwinRespect respect) {
+  return TryTwinEdit(editor,
+                     [&](GraphEditor& trial) { return ReplaceByTwin(trial, registry, respect); });
 }
 
 void OmitUnreadOutputs(Graph& graph, Random& random) {

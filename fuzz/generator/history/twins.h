@@ -9,10 +9,11 @@
 // may not, so only a `doubtful` run or a workload may use one.
 namespace temper {
 
-enum class TwinRespect : uint8_t { kAny, kAttributes, kInputs, kOutputs };
+enum class TwinRespect : uint8_t { kAny, kAttributes, kInputs, kOutputs, kWeightUse };
 
-// Returns a graph whose last node has an attribute of a random kind, optional inputs, or several
-// outputs. The graph is empty if no such node was found.
+// Returns a graph whose last node has an attribute of a random kind, optional inputs, several
+// outputs, or for kWeightUse a matrix or filter, which its twins read with other attributes. The
+// graph is empty if no such node was found.
 GraphEditor DrawNodeWith(TwinRespect respect, const OperatorCatalog& catalog, Random& random);
 
 // Adds the twin of a node beside that node, and often copies of the nodes behind it too. Unless
@@ -21,7 +22,8 @@ bool AddTwin(GraphEditor& editor, const Registry& registry,
              TwinRespect respect = TwinRespect::kAny);
 
 // Turns the graph into its twin.
-bool ChangeIntoTwin(GraphEditor& editor, const Registry& registry);
+bool ChangeIntoTwin(GraphEditor& editor, const Registry& registry,
+                    TwinRespect respect = TwinRespect::kAny);
 
 // Leaves out some optional outputs that nothing reads. GraphEditor cannot edit the result.
 void OmitUnreadOutputs(Graph& graph, Random& random);

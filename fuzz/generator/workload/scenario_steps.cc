@@ -162,6 +162,11 @@ bool Draw(StepDrawer& drawer, StateScenarioStep& step) {
   Random& random = drawer.random();
   step.seed = random.Between(0, 9999);
   step.actions = DrawScenarioActions(StateScenarioStep::kActions, 8, random);
+  // On a GPU, half of the actions are runs that keep their tensors there.
+  for (std::string& action : step.actions) {
+    if (drawer.test_case().runtime.device != Device::kCpu && random.OneIn(2))
+      action = absl::StrCat(StateScenarioStep::kActions.back(), " ", random.Index(10'000));
+  }
   // After a close, nothing runs any more.
   std::erase_if(step.actions, [&](const std::string& action) {
     return action.starts_with("close") && &action != &step.actions.back();

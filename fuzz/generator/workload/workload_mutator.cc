@@ -110,13 +110,15 @@ StepWeights WorkloadMutator::WeightsFor(const Case& c) const {
 void WorkloadMutator::AddTraining(Case& c, Random& random) const {
   c.graphs.emplace(kTrainableGraph, DrawTrainableGraph(catalog_, random));
   const int start = random.Index(4);
-  const bool resumes = focus_ == Focus::kTraining && start > 0;
+  const bool overlaps = start == 3 && random.OneIn(2);
+  const bool resumes = focus_ == Focus::kTraining && start > 0 && !overlaps;
   if (resumes) c.threads = {DrawResumedTraining(c.runtime, random)};
-  const bool overlaps = !resumes && start == 3 && random.OneIn(2);
   if (overlaps) {
     c.threads = {DrawOverlappingSaves(random)};
     c.runtime.engine = Placement::kPooled;
     c.runtime.workers = random.Between(2, 3);
+    // Whichever save comes first may fail, and the others must not rely on it.
+    if (random.OneIn(2)) c.faults = {{Fault::At::kFile, random.Between(1, 8), false}};
   }
   Script script(c, catalog_, max_nodes(), random);
   if (resumes || overlaps) {

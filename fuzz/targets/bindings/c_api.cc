@@ -166,6 +166,30 @@ class World {
     temper_tensor_release(past);
   }
 
+  // A state that no other step can reach must grow with exactly the runs that succeed.
+  void RunWithOwnState(int a, int b) {
+    const Handle<temper_session> session = MakeSession(a, kDecoder);
+    const Handle<temper_tensor> input = MakeInput(b);
+    if (session == nullptr || input == nullptr) return;
+    const Handle<temper_state> state = Make(temper_state_release, [&](temper_state** out) {
+      return temper_session_state(session.get(), out);
+    });
+    int64_t rows = 0;
+    for (int turn = 0; turn < 3 && state != nullptr; ++turn) {
+      if ((b >> turn & 1) != 0) {
+        RunBadly(session.get(), input.get(), a + turn);
+      } else if (RunOn(session.get(), input.get(), a % 8 == turn ? 0 : TEMPER_NO_TIMEOUT)) {
+        rows += temper_tensor_dims(input.get())[0];
+      }
+      temper_tensor* past = nullptr;
+      if (Succeeded(temper_state_get(state.get(), "past", &past))) {
+        Require((past == nullptr ? 0 : temper_tensor_dims(past)[0]) == rows,
+                "a state has not followed the runs that succeeded");
+      }
+      temper_tensor_release(past);
+    }
+  }
+
   // Many strings need blocks that are too large for the library's reserve.
   void JoinStrings(int a, int b) {
     const int64_t count = b % 16 == 15 ? 70'000 : b % 4;
@@ -198,26 +222,14 @@ class World {
   }
 
   void Misuse(int a, int b) {
-    const Handle<temper_session> session = TheSession(a, b);
-    const Handle<temper_tensor> input = MakeInput(b);
-    const std::array<const char*, 2> names = {b % 8 == 0 ? "z" : "x", "x"};
-    const std::array inputs = {b % 8 == 1 ? nullptr : input.get(), input.get()};
+    if (b % 8 < kBadRuns) return RunBadly(TheSession(a, b).get(), MakeInput(b).get(), b % 8);
     const std::array<int64_t, 2> dims = {b % 8 == 5 ? -1 : INT64_MAX, 2};
-    std::array<temper_tensor*, 2> made = {};
+    temper_tensor* tensor = nullptr;
     temper_model* model = nullptr;
-    temper_error* error = nullptr;
-    if (b % 8 < 5) {
-      const size_t input_count = std::array{1, 1, 0, 2, 1}[b % 8];
-      error = temper_session_run(session.get(), nullptr, TEMPER_NO_TIMEOUT, names.data(),
-                                 inputs.data(), input_count, made.data(), b % 8 == 4 ? 2 : 1);
-    } else if (b % 8 < 7) {
-      error = temper_tensor_copy(b / 8, dims.data(), dims.size(), &b, sizeof b, made.data());
-    } else {
-      error = temper_model_parse(ModelBytes(kAdd).data(), 5 + b / 8, &model);
-    }
-    Require(error != nullptr && made[0] == nullptr && model == nullptr, "a mistake was accepted");
-    if (temper_error_code(error) == TEMPER_INVALID_ARGUMENT) return temper_error_release(error);
-    Succeeded(error);
+    temper_error* const error =
+        b % 8 < 7 ? temper_tensor_copy(b / 8, dims.data(), dims.size(), &b, sizeof b, &tensor)
+                  : temper_model_parse(ModelBytes(kAdd).data(), 5 + b / 8, &model);
+    RequireRefusal(error, tensor == nullptr && model == nullptr);
   }
 
   // ---- The places. Each takes a step's third number.
@@ -255,6 +267,7 @@ class World {
  private:
   static constexpr int kSlots = 2;
   static constexpr int kKinds = 5;
+  static constexpr int kBadRuns = 5;
   static constexpr int kAlways = std::numeric_limits<int>::max();
 
   struct Slots {
@@ -295,6 +308,25 @@ class World {
     const bool succeeded = error == nullptr;
     temper_error_release(error);
     return succeeded;
+  }
+
+  void RequireRefusal(temper_error* error, bool has_made_nothing) const {
+    Require(error != nullptr && has_made_nothing, "a mistake was accepted");
+    if (temper_error_code(error) == TEMPER_INVALID_ARGUMENT) return temper_error_release(error);
+    Succeeded(error);
+  }
+
+  // Runs with a wrong name, a null input, or a wrong number of inputs or outputs.
+  void RunBadly(temper_session* session, temper_tensor* input, int variant) const {
+    const int mistake = variant % kBadRuns;
+    const std::array<const char*, 2> names = {mistake == 0 ? "z" : "x", "x"};
+    const std::array inputs = {mistake == 1 ? nullptr : input, input};
+    const size_t input_count = std::array{1, 1, 0, 2, 1}[mistake];
+    std::array<temper_tensor*, 2> made = {};
+    temper_error* const error =
+        temper_session_run(session, nullptr, TEMPER_NO_TIMEOUT, names.data(), inputs.data(),
+                           input_count, made.data(), mistake == 4 ? 2 : 1);
+    RequireRefusal(error, made[0] == nullptr);
   }
 
   // Returns null if the call fails.
@@ -411,6 +443,7 @@ constexpr auto kCActions = std::to_array<std::pair<std::string_view, World::Acti
      {"close", &World::Close},
      {"release", &World::Release},
      {"use_state", &World::UseState},
+     {"run_with_own_state", &World::RunWithOwnState},
      {"join_strings", &World::JoinStrings},
      {"pass_through_sequence", &World::PassThroughSequence},
      {"misuse", &World::Misuse}});

@@ -101,10 +101,9 @@ DOUBLES = "(float[N,2] x) => (float[N,2] y)"
 LOOP = "Loop <body = b (int64 i, bool c, float[N,2] v) => (bool d, float[N,2] w) { %s }>"
 DOUBLING = LOOP % "d = Identity (c) w = Add (v, v)"
 LINEAR = model(DOUBLES, "y = MatMul (x, w)", "<float[2,2] w = {2, 0, 0, 2}>")
-DECODER = model(
-    "(float[N,2] x, float[P,2] past) => (float[N,2] y, float[Q,2] present)",
-    "y = Add (x, x) present = Concat <axis = 0> (past, x)",
-)
+DECODES = "(float[N,2] x, float[P,2] past) => (float[N,2] y, float[Q,2] present)"
+APPENDS = "present = Concat <axis = 0> (past, x)"
+DECODER = model(DECODES, f"y = Add (x, x) {APPENDS}")
 MODELS = [
     model(DOUBLES, "y = Add (x, x)"),
     LINEAR,
@@ -112,9 +111,9 @@ MODELS = [
     model(DOUBLES, f'y = {DOUBLING} (one, "", x)', "<int64 one = {1}>"),
     DECODER,
 ]
-ENDLESS = model(
-    DOUBLES, f'y = {LOOP % "d = Identity (c) w = Neg (v)"} ("", go, x)', "<bool go = {1}>"
-)
+NEVER_ENDS = f'y = {LOOP % "d = Identity (c) w = Neg (v)"} ("", go, x)'
+ENDLESS = model(DOUBLES, NEVER_ENDS, "<bool go = {1}>")
+ENDLESS_DECODER = model(DECODES, f"{NEVER_ENDS} {APPENDS}", "<bool go = {1}>")
 TYPES = list(temper.DTYPES)
 
 
@@ -236,6 +235,13 @@ def the_tensor(step: Step) -> Any:  # noqa: ANN401
     return find("tensor", step, lambda: (eager.tensor(new_input(step.b)), numbers(step.b), eager))
 
 
+def the_trainer(step: Step) -> Any:  # noqa: ANN401
+    def make() -> temper.Trainer:
+        return temper.Trainer(LINEAR, runtime=the_runtime(step), learning_rate=1e-6)
+
+    return find("trainer", step, make)
+
+
 # ---- Actions
 
 
@@ -252,8 +258,17 @@ def run(step: Step) -> None:
 
 @action
 def run_endless(step: Step) -> None:
-    session = temper.InferenceSession(ENDLESS, runtime=temper.Runtime(threads=1 + step.b % 2))
-    session.run(None, {"x": new_input(step.b)}, timeout=step.patience)
+    """However the call ends, its run has ended too, and has left the state as it was."""
+    runtime = temper.Runtime(threads=1 + step.b % 2)
+    session = temper.InferenceSession(ENDLESS_DECODER, runtime=runtime, state="past")
+    state = session.state
+    try:
+        session.run(None, {"x": new_input(step.b)}, timeout=step.patience)
+    finally:
+        try:
+            require(state["past"] is None, "a run that failed has changed the state")
+        except temper.FailedPreconditionError as error:
+            require(error.reason != "state_in_use", "a run goes on after its call has ended")
     fail("an endless run has ended")
 
 
@@ -357,17 +372,38 @@ def echo(step: Step) -> None:
     keep_result(step, y[1] if is_sequence else y, x)
 
 
+def hand_over(step: Step, given: object) -> Callable[[], Any]:
+    """Makes one of the calls that take an array. The result reads back what the call was given."""
+    way = step.b // 2 % 6
+    if way == 0:
+        [doubled] = the_session(step).run(None, {"x": given})
+        return lambda: doubled / 2
+    if way == 1:
+        state = temper.InferenceSession(DECODER, runtime=the_runtime(step), state="past").state
+        state["past"] = given
+        return lambda: state["past"]
+    if way == 2:
+        the_trainer(step).step({"x": given})
+        return lambda: numbers(step.b)
+    eager = the_eager(step)
+    if way == 3:
+        return eager.tensor(given).numpy
+    return (eager.Identity(given) if way == 4 else eager.Constant(value=given)).numpy
+
+
 @action
 def lend(step: Step) -> None:
-    """An input must be let go after its run."""
+    """Once a call has returned, the caller may change its array, and Temper must let it go."""
     x = numbers(step.b)
     lent = weakref.ref(x)
-    the_session(step).run(None, {"x": OnlyDLPack(x, is_old=False) if step.b % 2 else x})
+    read_back = hand_over(step, OnlyDLPack(x, is_old=False) if step.b % 2 else x)
+    x.fill(np.nan)
     del x
+    check(read_back(), numbers(step.b))
     deadline = time.monotonic() + 5  # Another thread may be about to give it back.
     # During finalization, NumPy's own deleter for DLPack does nothing.
     while lent() is not None and not is_finalizing():
-        require(time.monotonic() < deadline, "an input was kept after its run")
+        require(time.monotonic() < deadline, "an array was kept after its call")
         time.sleep(0.001)
 
 
@@ -420,10 +456,7 @@ def use_state(step: Step) -> None:
 
 @action
 def train(step: Step) -> None:
-    def make() -> temper.Trainer:
-        return temper.Trainer(LINEAR, runtime=the_runtime(step), learning_rate=1e-6)
-
-    trainer = find("trainer", step, make)
+    trainer = the_trainer(step)
     trainer.step({"x": new_input(step.b)})
     weight = trainer.weights()["w"]
     keep_result(step, weight, weight.copy())

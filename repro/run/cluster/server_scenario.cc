@@ -13,6 +13,7 @@
 #include "repro/oracles/test_data.h"
 #include "repro/run/case_data.h"
 #include "repro/run/cluster/answer_log.h"
+#include "repro/run/cluster/stack_series.h"
 #include "repro/run/scenarios/scenario.h"
 #include "repro/run/steps/scenarios.h"
 #include "runtime/serve/inference_server.h"
@@ -66,6 +67,7 @@ class ServerScenario : Scenario {
     clients_.clear();
     listener = nullptr;
     CheckAnswers();
+    if (!stopped() && !IsDisturbed()) CheckStacks();
     return result;
   }
 
@@ -80,8 +82,13 @@ class ServerScenario : Scenario {
 
   // Requests of one `shape` differ only in their rows and their values.
   absl::StatusOr<TensorMap> DrawInputs(int64_t shape, std::optional<FillRule> for_integers = {}) {
+    return DrawRows(random_.OneOf({0, 0, 0, 1, 1, 2, 3}), shape, for_integers);
+  }
+
+  // With 0 `rows`, the inputs have as many as the case's data.
+  absl::StatusOr<TensorMap> DrawRows(int64_t rows, int64_t shape,
+                                     std::optional<FillRule> for_integers = {}) {
     CaseGraph varied = source_;
-    const int64_t rows = random_.OneOf({0, 0, 0, 1, 1, 2, 3});
     for (const Port& input : graph_.inputs) {
       const auto found = varied.data.find(input.name);
       if (found == varied.data.end() || !found->second.is_filled() || !input.declared->dims)
@@ -270,6 +277,17 @@ class ServerScenario : Scenario {
         Report(Finding{"server: wrong rows",
                        absl::StrCat("request ", id, ", output '", name, "': ", *difference)});
     }
+  }
+
+  void CheckStacks() {
+    std::vector<TensorMap> requests;
+    for (const int64_t rows = random_.Index(3); requests.size() < 4;) {
+      const absl::StatusOr<TensorMap> inputs = DrawRows(rows, /*shape=*/0);
+      if (!inputs.ok()) return;  // An action has reported that.
+      requests.push_back(*inputs);
+    }
+    const Verdict verdict = CheckStacksOfEachSize(runtime_, graph_, *alone_, requests, random_);
+    if (Succeeded(verdict.status(), "stack")) Report(*verdict);
   }
 
   void CheckAnswers() {

@@ -184,8 +184,27 @@ class StateScenario : Scenario {
     Expect(calls->Await() == 1, "callback: count", "a run's callback was called several times");
     const Outputs outputs = future.Get();
     if (!cancels || !absl::IsCancelled(outputs.status())) Judge(current(), inputs, outputs);
-    if (meanwhile && meanwhile->ok()) return ExpectValue(current(), name, **meanwhile);
-    if (meanwhile) ExpectInUse(meanwhile->status());
+    if (meanwhile && meanwhile->ok()) ExpectValue(current(), name, **meanwhile);
+    if (meanwhile && !meanwhile->ok()) ExpectInUse(meanwhile->status());
+    if (cancels) CancelLaterAndLater();
+  }
+
+  // Searches for the last moment at which a cancel still wins. The run has done nearly all its work
+  // by then, and must leave no trace all the same.
+  void CancelLaterAndLater() {
+    constexpr int kTries = 7;
+    int64_t early = 0, late = 128;  // In microseconds, which the scheduler counts as points.
+    for (int tries = 0; tries < kTries && !stopped(); ++tries) {
+      const int64_t delay = (early + late) / 2;
+      const TensorMap inputs = model_.DrawInputs(current().batch, 1, random_);
+      const Future<std::vector<Tensor>> future = session_->Submit(inputs, Options());
+      SleepOn(context_.workload().threading(), absl::Microseconds(delay));
+      future.Cancel();
+      const Outputs outputs = future.Get();
+      (outputs.ok() ? late : early) = delay;
+      if (!absl::IsCancelled(outputs.status())) Judge(current(), inputs, outputs);
+      ExpectState(current());
+    }
   }
 
   void ExpectInUse(const absl::Status& status) {
@@ -326,8 +345,36 @@ class StateScenario : Scenario {
     RunOnce();
   }
 
-  // Two states never disturb each other. Two runs of one state take turns, or one is refused.
   void Race() {
+    RaceTwoRuns();
+    if (!stopped()) PollDuringARun();
+  }
+
+  // A caller that tries again and again gets the state at the first moment that it is free.
+  void PollDuringARun() {
+    constexpr int kMostPolls = 60;
+    const TensorMap inputs = DrawInputs();
+    SessionState& state = *current().state;
+    const std::string& name = model_.pairs()[0].input;
+    Threading& threading = context_.workload().threading();
+    const absl::Duration pause = absl::Microseconds(random_.OneOf({1, 4, 16}));
+    absl::Status polled;
+    std::unique_ptr<Thread> poller = Spawn([&] {
+      SleepOn(threading, pause);
+      for (int polls = 0; polls < kMostPolls; ++polls) {
+        polled = state.Get(name).status();
+        if (!HasReason(polled, reasons::kStateInUse)) return;
+        SleepOn(threading, pause);
+      }
+    });
+    const Outputs outputs = session_->Run(inputs, Options());
+    poller = nullptr;
+    if (!HasReason(polled, reasons::kStateInUse)) Succeeded(polled, "get");
+    if (!HasReason(outputs.status(), reasons::kStateInUse)) Judge(current(), inputs, outputs);
+  }
+
+  // Two states never disturb each other. Two runs of one state take turns, or one is refused.
+  void RaceTwoRuns() {
     const bool shares = random_.OneIn(2);
     const std::array racers = {&current(), &sequences_[shares ? current_ : 1 - current_]};
     std::array<TensorMap, 2> inputs = {DrawInputs(),
