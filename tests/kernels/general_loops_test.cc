@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 #include <numeric>
+#include <tuple>
 
 #include "kernels/builtin.h"
 #include "kernels/common/offset_walk.h"
@@ -218,6 +219,38 @@ TEST(Einsum, RecoversFromAnIntermediateOverflow) {
                        {"z", Floats({2, 3}, std::vector(6, 0x1p-100))}})
                 .value()[0],
             Floats({3}, std::vector(3, 0x1p101)));
+}
+
+TEST(Einsum, TakesHugeNodesThatAreCheapInPairs) {
+  // The definitions take 2^48 and 2^42 products.
+  for (const auto& [equation, inputs, sum] :
+       {std::tuple("ab,cd,bc,de,ef,fg,gh->ah", "x, x, x, x, x, x, x", 0x1p36),
+        std::tuple("ab,cd,ef,bg->ag", "x, x, x, x", 0x1p30)}) {
+    for (const int type : {1, 7, 11}) {
+      const std::string text = absl::StrCat("g (float[64,64] f) => (y) { x = Cast <to = ", type,
+                                            "> (f) e = Einsum <equation = \"", equation, "\"> (",
+                                            inputs, ") y = Cast <to = 1> (e) }");
+      const auto session = Session::Compile(MakeRuntime(), ParseGraph(text)).value();
+      EXPECT_EQ(session->Run({{"f", Floats({64, 64}, std::vector<double>(4096, 1))}}).value()[0],
+                Floats({64, 64}, std::vector<double>(4096, sum)))
+          << text;
+    }
+  }
+}
+
+TEST(Einsum, GivesInPairsWhatTwoProductsGive) {
+  const auto session = Session::Compile(MakeRuntime(), ParseGraph(R"(
+      g (int64[70,80] a, int64[80,90] b, int64[90,100] c) => (y, z) {
+        y = Einsum <equation = "kl,ij,jk->li"> (c, a, b)
+        p = MatMul (a, b)  q = MatMul (p, c)  z = Transpose (q) })"))
+                           .value();
+  const auto filled = [](const Dims& dims) {
+    return MakeFilled(SmallType(DType::kInt64, dims), {FillRule::kUniform}).value();
+  };
+  const auto outputs =
+      session->Run({{"a", filled({70, 80})}, {"b", filled({80, 90})}, {"c", filled({90, 100})}})
+          .value();
+  EXPECT_EQ(outputs[0], outputs[1]);
 }
 
 }  // namespace

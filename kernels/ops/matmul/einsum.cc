@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <tuple>
 #include <utility>
 
 #include "absl/strings/ascii.h"
@@ -94,21 +96,81 @@ absl::StatusOr<Resolved> ResolveEinsum(const NodeContext& context) {
       const Labels output,
       OutputLabels(sides.size() > 1 ? std::optional(sides[1]) : std::nullopt, space));
   EinsumParams params;
-  int64_t room = kMaxElements;
-  for (const auto& [label, use] : space)
-    room /= std::max<int64_t>(params.space.emplace_back(use.extent), 1);
-  if (room == 0) return Unsupported("it has more than 2^40 products");
+  for (const auto& [label, use] : space) params.space.push_back(use.extent);
   Dims dims;
   for (const int label : output) dims.push_back(space[label].extent);
   if (dims.size() > kMaxRank)
     return Invalid("the output has rank ", dims.size(), "; the limit is ", kMaxRank);
+  // The strides of an output that is too large could overflow.
+  ABSL_RETURN_IF_ERROR(TensorType::Make(context.type(0).dtype(), dims).status());
   for (size_t i = 0; i < terms.size(); ++i)
     params.input_strides.push_back(StridesIn(space, inputs[i], context.type(i).dims()));
   params.output_strides = StridesIn(space, output, dims);
+  if (CountPositions(params) > kMaxElements) {
+    for (const EinsumPair& pair : OrderPairs(params, SharedAxesOfInputs(params))) {
+      if (CountPositions(params, pair.axes) > kMaxElements)
+        return Unsupported("a pair of its operands has more than 2^40 products");
+    }
+  }
   return OneOutput(context.type(0).dtype(), std::move(dims), std::move(params));
 }
 
 }  // namespace
+
+EinsumAxes AxesWithStride(const Dims& strides) {
+  static_assert(52 + kMaxRank <= 64);
+  EinsumAxes axes = 0;
+  for (size_t axis = 0; axis < strides.size(); ++axis) {
+    if (strides[axis] != 0) axes |= EinsumAxes{1} << axis;
+  }
+  return axes;
+}
+
+double CountPositions(const EinsumParams& p, EinsumAxes axes) {
+  double positions = 1;
+  for (size_t axis = 0; axis < p.space.size(); ++axis) {
+    if ((axes >> axis & 1) != 0)
+      positions *= static_cast<double>(std::max<int64_t>(p.space[axis], 1));
+  }
+  return positions;
+}
+
+std::vector<EinsumAxes> SharedAxesOfInputs(const EinsumParams& p) {
+  std::vector<EinsumAxes> inputs;
+  inputs.reserve(p.input_strides.size());
+  EinsumAxes seen = AxesWithStride(p.output_strides), shared = 0;
+  for (const Dims& strides : p.input_strides) {
+    const EinsumAxes own = inputs.emplace_back(AxesWithStride(strides));
+    shared |= seen & own;
+    seen |= own;
+  }
+  for (EinsumAxes& axes : inputs) axes &= shared;
+  return inputs;
+}
+
+std::vector<EinsumPair> OrderPairs(const EinsumParams& p, std::vector<EinsumAxes> operands) {
+  std::vector<EinsumPair> pairs;
+  while (operands.size() > 1) {
+    const auto cost = [&](size_t i, size_t j) {
+      const bool is_outer = (operands[i] & operands[j]) == 0;
+      return std::tuple(is_outer, CountPositions(p, operands[i] | operands[j]), i, j);
+    };
+    auto best = cost(1, 0);
+    for (size_t i = 2; i < operands.size(); ++i) {
+      for (size_t j = 0; j < i; ++j) best = std::min(best, cost(i, j));
+    }
+    const size_t last = std::get<2>(best), second_last = std::get<3>(best);
+    const EinsumAxes axes = operands[last] | operands[second_last];
+    std::swap(operands[last], operands.back());
+    std::swap(operands[second_last], operands[operands.size() - 2]);
+    operands.resize(operands.size() - 2);
+    EinsumAxes needed = AxesWithStride(p.output_strides);
+    for (const EinsumAxes other : operands) needed |= other;
+    operands.push_back(axes & needed);
+    pairs.push_back({last, second_last, axes, operands.back()});
+  }
+  return pairs;
+}
 
 void RegisterEinsum(Registry& registry) {
   registry.AddOp({"Einsum",

@@ -46,9 +46,9 @@ bool DrawEinsum(NodeDraft& draft) {
 
 ErrorBound BoundEinsum(const BoundRequest& request) {
   const auto& params = request.params<EinsumParams>();
-  int64_t terms = 1;
-  for (size_t axis = 0; axis < params.space.size(); ++axis)
-    terms *= params.output_strides[axis] == 0 ? params.space[axis] : 1;
+  const bool is_empty = std::ranges::count(params.space, 0) > 0;
+  const double summed = CountPositions(params, ~AxesWithStride(params.output_strides));
+  const auto terms = is_empty ? 0 : static_cast<int64_t>(std::min<double>(summed, kMaxElements));
   // With a third operand, each product that underflows is multiplied again.
   return {
       .roundings = ProductSumRoundings(request, terms) + static_cast<double>(request.inputs.size()),

@@ -11,6 +11,7 @@ KernelOr PrepareGpuEinsum(const KernelRequest& request) {
   const auto& p = request.params<EinsumParams>();
   // More operands must be taken in pairs, or else the terms multiply.
   if (request.inputs.size() > 2) return Unsupported("the node has more than two inputs");
+  if (CountPositions(p) > kMaxElements) return Unsupported("there are more than 2^40 products");
   if (p.space.size() > kMaxRank) return Unsupported("there are more than ", kMaxRank, " labels");
   Dims kept = p.space, summed = p.space;
   int64_t depth = 1;

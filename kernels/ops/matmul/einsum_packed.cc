@@ -161,15 +161,17 @@ class EinsumPlanner {
     inputs.reserve(p_.input_strides.size());
     for (const Dims& strides : p_.input_strides)
       inputs.push_back({EinsumOperand::Place::kInput, inputs.size(), strides});
+    const bool is_huge = CountPositions(p_) > kMaxElements;
     if (inputs.size() > 1) {
-      AddProducts(inputs);
+      AddProducts(is_huge ? SumOverOwnAxes(inputs) : inputs);
     } else if (SummedAxes(inputs, output_).empty()) {
       AddCopy(inputs[0], output_);
     } else {
       AddDirectSums(inputs, output_);
     }
-    // An intermediate result may overflow, or hide an infinity's sign from a later factor.
-    if (inputs.size() > 2) AddDirectSums(inputs, output_, /*only_repairs=*/true);
+    // An intermediate result may overflow, or hide an infinity's sign from a later factor. The
+    // repair takes the products of the definition, which a huge node cannot afford.
+    if (inputs.size() > 2 && !is_huge) AddDirectSums(inputs, output_, /*only_repairs=*/true);
     return SimpleKernel(
         [stages = std::move(stages_)](const LaunchArgs& args) {
           for (const auto& stage : stages) stage(args);
@@ -248,26 +250,27 @@ class EinsumPlanner {
     stages_.emplace_back(std::move(sums));
   }
 
-  // Moves the two operands whose product takes the fewest multiplications to the end. An outer
-  // product is the last resort.
-  void PutCheapestPairLast(std::vector<EinsumOperand>& operands) const {
-    std::tuple<bool, int64_t, size_t, size_t> best = {true, kMaxElements + 1, 0, 0};
-    for (size_t i = 0; i < operands.size(); ++i) {
-      for (size_t j = 0; j < i; ++j) {
-        const EinsumOperand &a = operands[i], &b = operands[j];
-        const int64_t products =
-            ExtentOf(AxesWhere(a, [&](size_t axis) { return a.has(axis) || b.has(axis); }));
-        const bool is_outer = products / ExtentOf(AxesOf(a)) == ExtentOf(AxesOf(b));
-        best = std::min(best, {is_outer, products, i, j});
-      }
+  // Sums each input over the axes that no other operand has.
+  std::vector<EinsumOperand> SumOverOwnAxes(std::vector<EinsumOperand> inputs) {
+    const std::vector<EinsumAxes> shared = SharedAxesOfInputs(p_);
+    for (size_t i = 0; i < inputs.size(); ++i) {
+      if (AxesWithStride(inputs[i].strides) == shared[i]) continue;
+      EinsumOperand sums = Temporary(
+          AxesWhere(inputs[i], [&](size_t axis) { return (shared[i] >> axis & 1) != 0; }));
+      AddDirectSums(std::span(inputs).subspan(i, 1), sums);
+      inputs[i] = std::move(sums);
     }
-    std::swap(operands[std::get<2>(best)], operands.back());
-    std::swap(operands[std::get<3>(best)], operands[operands.size() - 2]);
+    return inputs;
   }
 
   void AddProducts(std::vector<EinsumOperand> operands) {
-    while (operands.size() > 2) {
-      PutCheapestPairLast(operands);
+    std::vector<EinsumAxes> operand_axes;
+    operand_axes.reserve(operands.size());
+    for (const EinsumOperand& x : operands) operand_axes.push_back(AxesWithStride(x.strides));
+    for (const EinsumPair& next : OrderPairs(p_, std::move(operand_axes))) {
+      if (operands.size() == 2) break;
+      std::swap(operands[next.last], operands.back());
+      std::swap(operands[next.second_last], operands[operands.size() - 2]);
       const std::span<const EinsumOperand> pair = std::span(operands).last(2);
       const std::span<const EinsumOperand> rest = std::span(operands).first(operands.size() - 2);
       const auto is_kept = [&](size_t axis) { return output_.has(axis) || AnyHas(rest, axis); };
