@@ -183,6 +183,15 @@ class Folder {
     return node.op == kDequantizeOp && graph_.values[node.inputs[0]].type->rank() >= 2;
   }
 
+  // The reference kernel of a Fourier transform takes time for the square of its length, so a long
+  // one is left to the tuned kernel. The output's longest axis stands in for that length.
+  bool IsLongTransform(const Node& node) const {
+    constexpr int64_t kMostProducts = 1 << 28;  // Fixed: they take about a second.
+    if ((node.op != "DFT" && node.op != "STFT") || node.outputs[0] == kNoValue) return false;
+    const TensorType& y = *graph_.values[node.outputs[0]].type;
+    return y.elements() > 0 && y.elements() > kMostProducts / std::ranges::max(y.dims());
+  }
+
   // Returns whether constants, or the body of a function, have taken the node's place.
   absl::StatusOr<bool> Replace(const Node& node) {
     const OpDef& def = *environment_.registry.FindOp(node.op);
@@ -196,8 +205,8 @@ class Folder {
     ABSL_RETURN_IF_ERROR(Compute(std::move(shapes)));
     ABSL_RETURN_IF_ERROR(InferTypes(graph_, node, environment_.registry));
     std::vector<ValueId> reads = ReadInputs(node);
-    const bool is_known =
-        AreKnown(reads) && !DequantizesWeights(node) && !IsRandom(node, environment_.registry);
+    const bool is_known = AreKnown(reads) && !DequantizesWeights(node) && !IsLongTransform(node) &&
+                          !IsRandom(node, environment_.registry);
     if (trace_ != nullptr) trace_->NoteTypes(graph_, node, is_known);
     if (!is_known) return false;
     if (trace_ != nullptr && trace_->Varies(node)) {

@@ -34,6 +34,12 @@ TEST(Passes, FoldConstantsAndShapes) {
               ElementsAre("Mul tiny"));
 }
 
+TEST(Passes, LeaveALongFourierTransformToTheTunedKernel) {
+  EXPECT_THAT(Launches("g (float[1,64,1] w) => (y) { y = DFT (w) }"),
+              ::testing::Not(::testing::Contains("DFT native")));
+  EXPECT_THAT(Launches("g (float[1,65536,1] w) => (y) { y = DFT (w) }"), ElementsAre("DFT native"));
+}
+
 TEST(Passes, RemoveDeadRepeatedAndIdentityNodes) {
   EXPECT_THAT(Launches("g (float[4] x) => (y) { dead = Sigmoid (x) i = Identity (x) d, mask = "
                        "Dropout (x) a = Tanh (i) b = Tanh (d) y = Add (a, b) }"),
