@@ -15,6 +15,7 @@
 #include <utility>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/str_replace.h"
 #include "absl/time/clock.h"
 
 #include "repro/explore/program_file.h"
@@ -207,7 +208,8 @@ absl::Status ProgramRunner::Debug(const ProgramSchedule& schedule) {
   std::string wrapper = "set exec-wrapper env";
   for (const char* const name : {"LD_PRELOAD", kRecordVariable}) {
     const std::string value = gdb.environment.extract(name).mapped();
-    absl::StrAppend(&wrapper, " ", name, "=", value.substr(0, value.find(':')));
+    // A shell reads the wrapper, and the user's own LD_PRELOAD may have spaces.
+    absl::StrAppend(&wrapper, " ", name, "='", absl::StrReplaceAll(value, {{"'", R"('\'')"}}), "'");
   }
   gdb.environment["LSAN_OPTIONS"] = "detect_leaks=0";  // LSan cannot work under a debugger.
   for (const char* const name : {"ASAN_OPTIONS", "TSAN_OPTIONS", "UBSAN_OPTIONS"})

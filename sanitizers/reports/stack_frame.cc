@@ -37,6 +37,22 @@ std::string_view TakeLastWord(std::string_view& text) {
   return word;
 }
 
+// Removes the source location or the module at the end of `text`, and returns it. It is one word,
+// unless it has an absolute path with spaces, as in "/my files/a.cc:3" or "(/my files/a.so+0x1)".
+std::string_view TakeLocation(std::string_view& text) {
+  const bool is_module = text.ends_with(')');
+  const size_t start = text.rfind(is_module ? " (/" : " /");
+  if (start == std::string_view::npos) return TakeLastWord(text);
+  const std::string_view location = text.substr(start + 1);
+  // The offset or the line ends a location, so it must be in the last word.
+  const size_t end = location.find(is_module ? "+0x" : ":");
+  if (end == std::string_view::npos || location.find(' ', end) != std::string_view::npos ||
+      location.starts_with("/ "))
+    return TakeLastWord(text);
+  text = absl::StripTrailingAsciiWhitespace(text.substr(0, start));
+  return location;
+}
+
 }  // namespace
 
 std::string UnqualifiedName(std::string_view function) {
@@ -72,9 +88,9 @@ std::optional<StackFrame> StackFrame::Parse(std::string_view line) {
     frame.owner = Owner::kVendor;
     return frame;
   }
-  std::string_view path = TakeLastWord(rest);
+  std::string_view path = TakeLocation(rest);
   const bool in_vendor_module = path.starts_with('(') && absl::StrContains(path, "libdnnl");
-  if (path.starts_with('(')) path = TakeLastWord(rest);
+  if (path.starts_with('(')) path = TakeLocation(rest);
   path = path.substr(0, path.find(':'));
   frame.function = UnqualifiedName(rest);
   frame.file = path.substr(path.rfind('/') + 1);

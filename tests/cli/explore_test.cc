@@ -125,5 +125,15 @@ TEST_F(Explore, TheEnginesOwnTestsRaiseNoAlarm) {
               HasSubstr("Temper's scheduler"));
 }
 
+TEST_F(Explore, KeepsTheUsersPreloadedLibrariesUnderTheDebugger) {
+  Report({"--schedule", schedule_}, {flaky_, "lock-order"}, 1);
+  const fs::path gdb = folder_.Write("bin/gdb", "#!/bin/sh\necho \"$@\"\n");
+  fs::permissions(gdb, fs::perms::owner_all);
+  const ProcessResult result =
+      Temper({"explore", "--debugger", "--schedule", schedule_, "--", flaky_, "lock-order"},
+             {{"PATH", gdb.parent_path().string()}, {"LD_PRELOAD", "libm.so.6 libc.so.6"}});
+  EXPECT_THAT(result.output + result.errors, HasSubstr(":libm.so.6 libc.so.6' "));
+}
+
 }  // namespace
 }  // namespace temper

@@ -148,6 +148,13 @@ TEST(LogParser, TakesNoCaughtRequestToStopForACrash) {
   EXPECT_THAT(SignaturesIn("Caught signal 11 (code 1), aborting"), ElementsAre("SEGV"));
 }
 
+TEST(LogParser, TakesNoLaunchersOwnAbortForTheSignal) {
+  for (const char* end : {"15, aborting", "SIGTERM, aborting", "9; job aborted"})
+    EXPECT_THAT(SignaturesIn(absl::StrCat("rank 0 terminated by signal ", end)), ElementsAre());
+  EXPECT_THAT(SignaturesIn("rank 0 terminated by signal 11, aborting"), ElementsAre("SEGV"));
+  EXPECT_THAT(SignaturesIn("rank 0 terminated by signal 6, aborting"), ElementsAre("ABRT"));
+}
+
 TEST(LogParser, NamesUbsansCheckWhateverTheTypeIsCalled) {
   EXPECT_THAT(SignaturesIn("a.c:1:2: runtime error: index 9 out of bounds for type 'offset_t[8]'"),
               ElementsAre("undefined-behaviour: index out of bounds in a.c:1"));

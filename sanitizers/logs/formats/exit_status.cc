@@ -109,9 +109,11 @@ std::optional<Report> LauncherStatusIn(std::string_view text) {
     if (FindUnquoted(text, phrase) != kNowhere) reason = After(text, phrase);
   }
   if (reason.empty()) return std::nullopt;
-  std::string_view signal = SignalNamedIn(reason);
-  if (signal.empty() && !text.starts_with("srun"))
-    signal = SignalNumbered(TakeNumber(reason).value_or(0));
+  // In "15, aborting" and "15; job aborted", the words say what the launcher does next.
+  std::string_view signal = SignalNamedIn(BeforeAny(reason, {"aborting", "Aborting"}));
+  const int number = text.starts_with("srun") ? 0 : TakeNumber(reason).value_or(0);
+  if (signal.empty() || (signal == "ABRT" && number > 0 && number < 128))
+    signal = SignalNumbered(number);
   if (signal.empty()) return std::nullopt;
   Report report = StatusOf("launcher", signal);
   report.may_repeat = true;
