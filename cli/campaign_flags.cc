@@ -26,9 +26,12 @@ constexpr uint64_t kLeastCaseMemory = uint64_t{256} << 20;
 std::string ProgressLine(const CampaignProgress& progress, absl::Duration planned) {
   const int64_t fixed =
       std::ranges::count(progress.findings, FindingStatus::kFixed, &FindingState::status);
-  return absl::StrFormat("%d/%d s, inputs: %d, findings: %d",
+  // Each fuzzer's first turn, and the work on a failure, go on after the time is up.
+  const bool is_late = progress.elapsed >= planned + absl::Seconds(1);
+  return absl::StrFormat("%d/%d s%s, inputs: %d, findings: %d",
                          absl::ToInt64Seconds(progress.elapsed), absl::ToInt64Seconds(planned),
-                         progress.executions, std::ssize(progress.findings) - fixed);
+                         is_late ? " (finishing due turns)" : "", progress.executions,
+                         std::ssize(progress.findings) - fixed);
 }
 
 Json FuzzerJson(const FuzzerRecord& fuzzer) {

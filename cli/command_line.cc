@@ -5,6 +5,7 @@
 #include "absl/log/globals.h"
 #include "absl/log/initialize.h"
 #include "absl/strings/numbers.h"
+#include "absl/strings/strip.h"
 
 #include "runtime/base/log.h"
 
@@ -18,7 +19,8 @@ CLI::IsMember OneOf(std::span<const std::string_view> choices) {
 // Gives --verbose to the commands that run a model in this process.
 void AddVerboseFlag(CLI::App& subcommand) {
   const std::string& name = subcommand.get_name();
-  if (name != "run" && name != "check" && name != "bench" && name != "train") return;
+  if (name != "run" && name != "check" && name != "bench" && name != "train" && name != "serve")
+    return;
   const auto log_to_stderr = [] {
     absl::InitializeLog();
     absl::SetStderrThreshold(absl::LogSeverity::kWarning);
@@ -111,6 +113,10 @@ void Flags::Size(const std::string& name, uint64_t& bytes, const std::string& he
       ->type_name("SIZE");
 }
 
+void Flags::NoteIfGiven(const std::string& name, bool& is_given) {
+  app_.get_option(name)->each([&is_given](const std::string& /*value*/) { is_given = true; });
+}
+
 Selection ParseCommandLine(int argc, char** argv,
                            std::span<const std::unique_ptr<Command>> commands) {
   CLI::App app("An ONNX runtime, and the fuzzing harness that tries to break it.", "temper");
@@ -148,8 +154,11 @@ Selection ParseCommandLine(int argc, char** argv,
     selection = {.json = std::find(argv, argv + argc, std::string_view("--json")) != argv + argc};
     if (error.get_exit_code() == 0) {
       app.exit(error);
+    } else if (argc > 1 && argv[1][0] != '-' && app.get_subcommands().empty()) {
+      selection.usage = Invalid("there is no subcommand '", argv[1], "'; see --help");
     } else {
-      selection.usage = Invalid(error.what(), "; see --help");
+      // The caller prints the program's name, with which some of CLI11's messages begin.
+      selection.usage = Invalid(absl::StripPrefix(error.what(), "temper: "), "; see --help");
     }
   }
   return selection;

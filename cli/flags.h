@@ -46,6 +46,9 @@ class Flags {
   // A number of bytes, such as 512M or 2GiB.
   void Size(const std::string& name, uint64_t& bytes, const std::string& help);
 
+  // Makes parsing set `is_given` if the command line has `name`, which is already declared.
+  void NoteIfGiven(const std::string& name, bool& is_given);
+
   // What CommandLine was given, or null.
   std::vector<std::string>* command_line() const { return command_line_; }
 

@@ -54,6 +54,7 @@ void RuntimeFlags::Declare(Flags& flags) {
   flags.Choice("--device", device_, kDeviceNames,
                "Where kernels run; simgpu is a slow GPU in software");
   flags.Integer("--gpu", gpu_, 0, std::numeric_limits<int>::max(), "Which GPU --device cuda uses");
+  flags.NoteIfGiven("--gpu", is_gpu_given_);
   flags.Integer("--streams", streams_, 1, kMaxStreams,
                 "A GPU's streams for kernels, and the per-device engine's threads");
   flags.Switch("--tf32", tf32_,
@@ -76,6 +77,12 @@ absl::StatusOr<std::shared_ptr<Runtime>> RuntimeFlags::MakeRuntime(
   const Placement engine = EnumNamed<Placement, '-'>(engine_).value();
   const auto device =
       static_cast<Device>(std::ranges::find(kDeviceNames, device_) - kDeviceNames.begin());
+  if (is_gpu_given_ && device_ != "cuda") return Invalid("--gpu needs --device cuda");
+  if (tf32_ && device_ == "cpu") return Invalid("--tf32 needs a GPU; add --device cuda");
+  if (streams_ > 1 && device_ == "cpu" && engine != Placement::kPerDevice)
+    return Invalid("--streams needs a GPU as --device, or --engine per-device");
+  if (memory_limit_ != 0 && memory_fraction_ != RuntimeOptions().memory_fraction)
+    return Invalid("--memory-fraction has no effect with --memory-limit; give only one");
   ABSL_ASSIGN_OR_RETURN(std::shared_ptr<GpuDriver> gpu,
                         OpenDevice(device, nullptr, static_cast<int>(gpu_)));
   return Runtime::Create(RegistryUnderTest(), {.threads = static_cast<int>(threads_),

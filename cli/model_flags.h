@@ -22,7 +22,8 @@ class RuntimeFlags {
   // Unless --threads was given, takes this process's share of the cores.
   void ShareCores(int processes);
 
-  // The default observer names the node if a kernel crashes.
+  // Refuses a flag that would have no effect. The default observer names the node if a kernel
+  // crashes.
   absl::StatusOr<std::shared_ptr<Runtime>> MakeRuntime(
       std::shared_ptr<KernelObserver> observer = std::make_shared<FaultLocator>()) const;
   SessionOptions session_options() const;
@@ -37,6 +38,7 @@ class RuntimeFlags {
   int64_t threads_ = 0;
   std::string device_ = "cpu";
   int64_t gpu_ = 0;
+  bool is_gpu_given_ = false;
   int64_t streams_ = 1;
   bool tf32_ = false;
   std::string engine_ = "pooled";

@@ -63,6 +63,8 @@ class ReplayCommand final : public Command {
 
  private:
   absl::StatusOr<std::string> PathOf(const std::string& word) const {
+    if (word.ends_with(".onnx") || word.ends_with(".onnxtxt"))
+      return Invalid(word, " is a model, not a case; to check a model, use `temper reproduce`");
     std::error_code error;
     if (!LooksLikeFindingId(word) && !std::filesystem::is_directory(word, error)) return word;
     ABSL_ASSIGN_OR_RETURN(const std::filesystem::path input, FindInput(word, campaign_));

@@ -73,6 +73,11 @@ absl::Status ForUser(absl::Status failure) {
   return failure;
 }
 
+// Returns "1 step" or "2 steps".
+std::string CountWithNoun(int64_t count, std::string_view noun) {
+  return absl::StrCat(count, " ", noun, count == 1 ? "" : "s");
+}
+
 std::string FlagOf(std::string_view name) { return "--" + absl::StrReplaceAll(name, {{"_", "-"}}); }
 
 // Refuses a hyperparameter that differs from its default, but that the optimizer would ignore.
@@ -191,7 +196,8 @@ class TrainCommand final : public Command {
     ABSL_RETURN_IF_ERROR(updates.status());
     const int rank = role_.value().rank;
     return Report{.json = {{"rank", rank}, {"updates", *updates}},
-                  .text = absl::StrCat("worker ", rank, " is done after ", *updates, " updates\n")};
+                  .text = absl::StrCat("worker ", rank, " is done after ",
+                                       CountWithNoun(*updates, "update"), "\n")};
   }
 
   absl::StatusOr<Report> TrainAndExport() {
@@ -258,8 +264,11 @@ class TrainCommand final : public Command {
     const auto show = [&](const RunProgress& taken) {
       const std::string line = absl::StrFormat("epoch %d of %d, step %d, loss %.4f", taken.epoch,
                                                options_.epochs, taken.step, taken.loss);
-      progress.Show(run.epochs_done() / static_cast<double>(options_.epochs), line);
-      if (taken.ends_epoch) progress.Note(line);
+      if (taken.ends_epoch) {
+        progress.Note(line);
+      } else {
+        progress.Show(run.epochs_done() / static_cast<double>(options_.epochs), line);
+      }
     };
     if (!role_) return run.Train(show, Interrupted);
     return run.TrainBy([&](TrainingRun::GoOn go_on) { return ServeRun(role_.value(), run, go_on); },
@@ -315,14 +324,16 @@ class TrainCommand final : public Command {
       absl::StrAppend(&report.text, "resumed after step ", run.first_step(), "\n");
     if (run.step() == run.first_step() && !interrupted)
       absl::StrAppend(&report.text, "nothing was left to do; raise --epochs to go on\n");
-    absl::StrAppendFormat(&report.text, "%s after %d steps, %.2f epochs\n",
-                          interrupted ? "interrupted" : "done", run.step(), run.epochs_done());
+    absl::StrAppendFormat(&report.text, "%s after %s, %.2f epochs\n",
+                          interrupted ? "interrupted" : "done", CountWithNoun(run.step(), "step"),
+                          run.epochs_done());
     if (run.loss()) absl::StrAppendFormat(&report.text, "loss: %.4f\n", run.loss().value());
     if (accuracy) absl::StrAppendFormat(&report.text, "test accuracy: %.2f%%\n", 100 * *accuracy);
     if (test_loss) absl::StrAppendFormat(&report.text, "test loss: %.4f\n", *test_loss);
     if (options_.trainer.precision != Precision::kFp32) {
-      absl::StrAppendFormat(&report.text, "loss scale: %g, after %d steps that overflowed\n",
-                            run.loss_scaling().scale, run.loss_scaling().skipped_steps);
+      absl::StrAppendFormat(&report.text, "loss scale: %g, after %s that overflowed\n",
+                            run.loss_scaling().scale,
+                            CountWithNoun(run.loss_scaling().skipped_steps, "step"));
     }
     if (!run.checkpoint().empty()) {
       const char* const advice = options_.checkpoint.empty()

@@ -66,6 +66,27 @@ bool AreNames(std::span<const std::string> cells) {
   return true;
 }
 
+std::optional<CsvLayout> FindRowOfNames(std::string_view start) {
+  return FindRow(start, [](std::span<const std::string> cells) {
+    return cells.size() > 1 && AreNames(cells);
+  });
+}
+
+absl::Status NoHeaderError(std::string_view start, std::span<const std::string> expected_names) {
+  const std::string expected = absl::StrCat("'", absl::StrJoin(expected_names, "', '"), "'");
+  constexpr std::string_view kAdvice =
+      "; name the labels' column with --label-column NAME, or an input's with --columns INPUT=A,B";
+  if (const std::optional<CsvLayout> other = FindRowOfNames(start)) {
+    const std::string seen = DescribeColumns(other->names);
+    // Control characters are a sign of a binary file, or of another encoding.
+    if (std::ranges::none_of(seen, absl::ascii_iscntrl))
+      return Invalid("row ", other->header_row, " names the columns ", seen, ", but none of ",
+                     expected, kAdvice);
+  }
+  return Invalid("it has no header; expected UTF-8 text in which one of the first ", kLastHeaderRow,
+                 " rows names a column ", expected, kAdvice);
+}
+
 }  // namespace
 
 std::vector<std::string> TakeCsvRow(std::string_view& text, char separator) {
@@ -108,18 +129,8 @@ absl::StatusOr<CsvLayout> FindCsvHeader(std::string_view start,
       return cells.size() == 1 && is_expected(cells[0]);
     });
   }
-  if (!layout && !needs_name) {
-    layout = FindRow(start, [](std::span<const std::string> cells) {
-      return cells.size() > 1 && AreNames(cells);
-    });
-  }
-  if (!layout)
-    return WithReason(
-        Invalid(
-            "it has no header, or other columns; expected UTF-8 text in which one of the first ",
-            kLastHeaderRow, " rows names a column '", absl::StrJoin(expected_names, "', '"),
-            "'; name others with --label-column or --columns"),
-        reasons::kMissingColumn);
+  if (!layout && !needs_name) layout = FindRowOfNames(start);
+  if (!layout) return WithReason(NoHeaderError(start, expected_names), reasons::kMissingColumn);
   if (layout->body_offset >= kMaxCsvRowBytes)
     return Invalid("its header does not end within the first ", kMaxCsvRowBytes, " bytes");
   return *std::move(layout);

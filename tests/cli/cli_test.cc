@@ -122,5 +122,20 @@ TEST(SanitizerReportInAKernel, StartsWithTheCauseNodeKernelAndShapes) {
   }
 }
 
+TEST_F(Cli, RefusesFlagsThatWouldHaveNoEffect) {
+  for (const char* const command : {"run", "bench"}) {
+    ExpectBadInput({command, model_, "--gpu", "0"}, "--gpu needs --device cuda");
+    ExpectBadInput({command, model_, "--tf32"}, "--tf32 needs a GPU");
+    ExpectBadInput({command, model_, "--streams", "2"}, "--streams needs a GPU");
+    ExpectBadInput({command, model_, "--memory-limit", "1G", "--memory-fraction", "0.5"},
+                   "give only one");
+  }
+}
+
+TEST_F(Cli, SaysWhenTheSubcommandIsTheMistake) {
+  ExpectBadInput({"rn", "x"}, "temper: there is no subcommand 'rn'");
+  ExpectBadInput({"replay", model_}, "use `temper reproduce`");
+}
+
 }  // namespace
 }  // namespace temper

@@ -39,6 +39,14 @@ class Train : public Cli {
     d = Dropout (x, r)  s = MatMul (d, w)  y = Softmax (s) })"));
 };
 
+TEST_F(Train, ReportsAnEpochOfOneStepOnce) {
+  const ProcessResult result = Temper({"train", classifier_, "--data", folder_ / "data", "--export",
+                                       folder_ / "out.onnx", "--batch", "200", "--epochs", "1"});
+  ASSERT_THAT(result.errors, HasSubstr("epoch 1 of 1"));
+  EXPECT_EQ(result.errors.find("epoch 1 of 1"), result.errors.rfind("epoch 1 of 1"));
+  EXPECT_THAT(result.output, HasSubstr("done after 1 step,"));
+}
+
 TEST_F(Train, LearnsAndExportsAModelThatRuns) {
   const Json report =
       TemperJson(Arguments("a", {"--epochs", "20", "--export", folder_ / "out.onnx"}), 0);

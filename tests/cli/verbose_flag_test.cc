@@ -12,7 +12,7 @@ TEST_F(Cli, VerboseLogsASlowKernelToStandardError) {
   EXPECT_EQ(verbose.status, 0);
   EXPECT_EQ(verbose.output, quiet.output);
   EXPECT_THAT(verbose.errors, HasSubstr("node 'y' (Erf) with inputs (double[2]) falls back"));
-  for (const char* command : {"check", "bench", "train"})
+  for (const char* command : {"check", "bench", "train", "serve"})
     EXPECT_THAT(Temper({command, "--help"}).output, HasSubstr("--verbose")) << command;
 }
 

@@ -53,6 +53,12 @@ TEST(CsvHeader, IsTheFirstRowWithAnExpectedName) {
   EXPECT_THAT(FindCsvHeader("1,2\n3,4\n", {{"label"}}, true), IsInvalid("it has no header"));
 }
 
+TEST(CsvHeader, ListsTheColumnsIfNoneIsExpected) {
+  const auto layout = FindCsvHeader("length,width,species\n1,2,iris\n", {{"label"}}, true);
+  EXPECT_THAT(layout, IsInvalid("the columns 'length', 'width', 'species', but none of 'label'"));
+  EXPECT_THAT(layout, IsInvalid("--label-column NAME"));
+}
+
 TEST(CsvHeader, IsNotTakenForATitleAboveAnExampleThatLooksLikeOne) {
   EXPECT_EQ(FindCsvHeader("a,b\n0,1\n2,3\n", {{"x"}}, false).value().header_row, 1);
   EXPECT_EQ(FindCsvHeader("a,y\n5,y\n6,n\n", {{"y"}}, true).value().header_row, 1);
