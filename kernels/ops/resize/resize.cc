@@ -23,6 +23,15 @@ std::vector<double> ScalesOf(const NodeContext& context) {
   return {scales.begin(), scales.end()};
 }
 
+// A scale such as 0.7 is stored a little too small. The product counts as a whole number if it is
+// one in fp32, as in ONNX Runtime, so that 10 becomes the 7 that exporters declare.
+double ScaledLength(int64_t input, double scale) {
+  const double exact = static_cast<double>(input) * scale;
+  // From 2^23 on, every fp32 number is whole.
+  const double single = std::abs(exact) < 0x1p23 ? static_cast<float>(exact) : exact;
+  return single == std::floor(single) ? single : exact;
+}
+
 absl::Status SetOutputLength(ResizeParams::Axis& axis, double length) {
   const bool is_in_range = length >= 0 && length <= kMaxElements;
   if (axis.scale <= 0 || !std::isfinite(axis.scale) || !is_in_range ||
@@ -104,7 +113,7 @@ absl::StatusOr<Resolved> ResolveResize(const NodeContext& context) {
     ResizeParams::Axis& axis = params.axes[listed[i]];
     axis.scale = scales[i];
     axis.rounds_up = context.opset < 11 && axis.scale < 1;
-    ABSL_RETURN_IF_ERROR(SetOutputLength(axis, static_cast<double>(axis.input) * axis.scale));
+    ABSL_RETURN_IF_ERROR(SetOutputLength(axis, ScaledLength(axis.input, axis.scale)));
   }
   Dims dims;
   for (const ResizeParams::Axis& axis : params.axes) dims.push_back(axis.output);

@@ -54,6 +54,10 @@ bool DrawResize(NodeDraft& draft) {
   for (size_t axis = sizes.size() - 2; axis < sizes.size(); ++axis) {
     scales[axis] =
         draft.random.OneOf({1.0, 2.0, 1.5, sizes[axis] > 1 ? 0.5 : 3, sizes[axis] > 1 ? 0.75 : 2});
+    // Exporters also write ratios of two sizes, which fp32 may not hold.
+    if (draft.random.OneIn(4))
+      scales[axis] = static_cast<double>(draft.random.Between(1, 2 * sizes[axis])) /
+                     static_cast<double>(sizes[axis]);
     sizes[axis] = draft.random.OneIn(6) ? 0 : draft.random.Between(1, 2 * sizes[axis]);
   }
   const bool lists_axes = draft.opset >= 18 && draft.random.OneIn(2);

@@ -44,9 +44,31 @@ void CorrectWindow(onnx::InferenceContext& node, onnx::TensorShapeProto& output)
   }
 }
 
+// ONNX's specification names no precision for a length times its scale. Its inference takes double,
+// but exporters declare the shapes that fp32 gives, and ONNX Runtime computes those.
+void CorrectScaledLengths(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  const size_t last = std::min<size_t>(node.getNumInputs() - 1, 2);
+  std::vector<float> scales;
+  if (last > 0 && node.getInputData(last) != nullptr)
+    scales = onnx::ParseData<float>(node.getInputData(last));
+  onnx::getRepeatedAttribute(node, "scales", scales);
+  const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
+  std::vector<int64_t> axes;
+  const bool has_axes = onnx::getRepeatedAttribute(node, "axes", axes);
+  for (int i = 0; i < std::ssize(scales) && (!has_axes || i < std::ssize(axes)); ++i) {
+    const auto axis =
+        static_cast<int>(has_axes ? (axes[i] + input.dim_size()) % input.dim_size() : i);
+    if (axis >= output.dim_size() || !output.dim(axis).has_dim_value()) continue;
+    const float length = static_cast<float>(input.dim(axis).dim_value()) * scales[i];
+    if (length >= 0 && length < 0x1p23F)
+      output.mutable_dim(axis)->set_dim_value(static_cast<int64_t>(length));
+  }
+}
+
 // With a kept aspect ratio, ONNX's specification rounds a halfway length up. Its inference rounds
 // the scale to fp32 first, and divides by the length of an empty axis.
 void CorrectResize(onnx::InferenceContext& node, onnx::TensorShapeProto& output) {
+  CorrectScaledLengths(node, output);
   const std::string policy = onnx::getAttribute(node, "keep_aspect_ratio_policy", "stretch");
   if (policy == "stretch" || node.getNumInputs() < 4 || node.getInputData(3) == nullptr) return;
   const onnx::TensorShapeProto& input = onnx::getInputShape(node, 0);
@@ -122,6 +144,7 @@ Correction CorrectionFor(std::string_view op) {
   if (op == "ConvTranspose") return CorrectConvTranspose;
   if (op == "Concat") return CorrectConcat;
   if (op == "Resize") return CorrectResize;
+  if (op == "Upsample") return CorrectScaledLengths;
   if (op == "Einsum") return CorrectEinsum;
   if (op == "STFT") return CorrectStft;
   if (op == "Conv" || op == "ConvInteger" || op == "QLinearConv" || op == "MaxPool" ||

@@ -117,7 +117,7 @@ bool AnyResizedAxis(Asked n, absl::FunctionRef<bool(double input, double length)
   std::vector<double> inputs, lengths = ToDoubles(*n.constant(has_sizes ? 3 : 2)), scales;
   for (size_t i = 0; i < axes.size(); ++i) {
     inputs.push_back(static_cast<double>(n.type(0).dims()[axes[i]]));
-    if (!has_sizes) lengths[i] *= inputs[i];
+    if (!has_sizes) lengths[i] = static_cast<float>(lengths[i] * inputs[i]);
     scales.push_back(lengths[i] / inputs[i]);
   }
   const auto policy = n.Get<std::string>("keep_aspect_ratio_policy", "stretch");
