@@ -143,9 +143,16 @@ std::vector<bool> InputsPinnedBySubgraphs(const Node& node, const auto& pinned_i
   return inputs;
 }
 
-bool OperatorPinsInput(const GraphEditor& editor, const Node& node, size_t input) {
+bool OperatorPinsInput(const GraphEditor& editor, const Graph& scope, const Node& node,
+                       size_t input) {
   // A model may bring an optional input that its operator's generator never draws.
   if (editor.RoleOf(node.op, input) == Role::kShape) return true;
+  // Only a division of integers can fail. Pinning every divisor would keep all edits away from the
+  // nodes that compute one, as half of a normalization does.
+  if (node.op == "Div" && node.input(input) != kNoValue) {
+    const std::optional<TensorType>& type = scope.values[node.inputs[input]].type;
+    if (type && IsFloat(type->dtype())) return false;
+  }
   const Generator* const generator = FindGenerator(editor.generators(), node.op);
   return generator == nullptr || (input < std::min<size_t>(node.own_inputs(), 32) &&
                                   (generator->pinned_inputs >> input & 1) != 0);
@@ -163,7 +170,7 @@ std::vector<Tensor> ChoicesOf(const Node& node) {
 }  // namespace
 
 bool GraphEditor::IsPinnedInput(const Node& node, size_t input) const {
-  if (OperatorPinsInput(*this, node, input)) return true;
+  if (OperatorPinsInput(*this, graph, node, input)) return true;
   const std::vector<bool> by_subgraphs =
       InputsPinnedBySubgraphs(node, [&](const Graph& inner) { return PinnedIn(inner); });
   return input < by_subgraphs.size() && by_subgraphs[input];
@@ -179,8 +186,9 @@ std::vector<bool> GraphEditor::PinnedIn(const Graph& scope) const {
     const std::vector<bool> by_subgraphs =
         InputsPinnedBySubgraphs(node, [&](const Graph& inner) { return PinnedIn(inner); });
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      if (node.inputs[i] != kNoValue && (by_subgraphs[i] || OperatorPinsInput(*this, node, i) ||
-                                         (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
+      if (node.inputs[i] != kNoValue &&
+          (by_subgraphs[i] || OperatorPinsInput(*this, scope, node, i) ||
+           (feeds_pinned && def.RoleOf(i) != Role::kTypeOnly)))
         pinned[node.inputs[i]] = true;
     }
   }

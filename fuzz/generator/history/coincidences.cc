@@ -57,12 +57,16 @@ void SometimesMakeNearlyUniform(GraphEditor& editor, ValueId input) {
   Random& random = editor.random();
   CaseTensor& tensor = editor.data.at(editor.graph.values[input].name);
   const int64_t count = tensor.type.elements();
-  const FillRule rule = tensor.fill.rule;
-  // An operator may need its zeros, or may allow no other values than those of its rule.
+  // An operator may allow no other values than those of its rule. The zeros of bytes are merely
+  // the usual zero points.
+  const bool are_zero_points = tensor.fill.rule == FillRule::kZeros &&
+                               DTypeSet{DType::kInt8, DType::kUint8}.contains(tensor.type.dtype());
+  const FillRule rule = are_zero_points ? FillRule::kWide : tensor.fill.rule;
   if (tensor.type.rank() != 1 || count < 2 || count > kMaxNearlyUniformElements ||
-      !tensor.type.is_numeric() || rule == FillRule::kZeros || !random.OneIn(4))
+      !tensor.type.is_numeric() || rule == FillRule::kZeros ||
+      !random.OneIn(are_zero_points ? 2 : 4))
     return;
-  std::vector<double> values = ToDoubles(MakeFilled(tensor.type, tensor.fill).value());
+  std::vector<double> values = ToDoubles(MakeFilled(tensor.type, {rule, tensor.fill.seed}).value());
   const bool allows_any = rule == FillRule::kUniform || rule == FillRule::kWide ||
                           rule == FillRule::kSpecial || rule == FillRule::kVast;
   const double usual = allows_any ? random.OneOf({0.0, 0.0, 1.0, values[0]}) : values[0];

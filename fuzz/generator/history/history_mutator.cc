@@ -120,7 +120,7 @@ Case HistoryMutator::GenerateTwins(uint64_t seed) const {
     steps.emplace_back(CompileStep{.graph = "twin", .as = "t"});
     steps.emplace_back(RunStep{.session = "t", .doubtful = true, .eager = eager});
   } else {
-    for (int64_t twins = random.Between(1, 3); twins > 0; --twins)
+    for (int64_t twins = respect == kWeightUse ? 5 : random.Between(1, 3); twins > 0; --twins)
       AddTwin(editor, registry, respect);
   }
   steps.emplace_back(run);
