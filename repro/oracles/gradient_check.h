@@ -30,6 +30,8 @@ struct GradientResult {
 //
 // A small graph is then checked for a random part of its inputs and outputs.
 //
+// One node is also checked alone, by CheckGradientAtExactPoint.
+//
 // On a mismatch, ever longer prefixes of the graph are checked to find the first wrong node.
 GradientResult CheckGradients(const CaseGraph& source, std::span<const Tensor> values,
                               const std::shared_ptr<const Registry>& registry);

@@ -1,6 +1,9 @@
 #include "fuzz/generator/history/history_mutator.h"
 
+#include "fuzz/generator/graph/transformer_chains.h"
+#include "fuzz/generator/history/coincidences.h"
 #include "fuzz/generator/history/series.h"
+#include "fuzz/generator/history/twins.h"
 #include "kernels/builtin.h"
 #include "repro/oracles/onnx_check.h"
 #include "repro/run/case_runner.h"
@@ -69,6 +72,38 @@ TEST(Histories, TwinsStandInOneGraphOrInTwoAndPassEveryOracle) {
   }
   EXPECT_GT(pairs, 3);
   EXPECT_GT(runner.statistics().graphs_compared, kCases * 9 / 10);
+}
+
+TEST(Histories, NearMissesChangeTheNodesThatComputeADivisor) {
+  const CaseMutator graphs(BuiltinRegistry());
+  int changed = 0;
+  for (int seed = 0; seed < 200; ++seed) {
+    Random random(seed);
+    GraphEditor editor({{.name = "g", .opset = 13}}, graphs.catalog(), random);
+    ASSERT_TRUE(AddRowBlock(editor, editor.AddInput(SmallType(DType::kFloat32, {4, 4}), false),
+                            /*is_exact=*/true));
+    ChangeIntoTwin(editor, *BuiltinRegistry(), TwinRespect::kAttributes);
+    const std::vector<Node>& nodes = editor.graph.nodes;
+    const auto variance = std::ranges::find(nodes.rbegin(), nodes.rend(), "ReduceMean", &Node::op);
+    changed += variance != nodes.rend() && !NodeContext{*variance}.Flag("keepdims", true) ? 1 : 0;
+  }
+  EXPECT_GT(changed, 0);
+}
+
+TEST(Histories, MergedExtentsKeepAProductValid) {
+  const CaseMutator graphs(BuiltinRegistry());
+  int square = 0;
+  for (int seed = 0; seed < 20; ++seed) {
+    Random random(seed);
+    GraphEditor editor({{.name = "g", .opset = 13}}, graphs.catalog(), random);
+    const ValueId x = editor.AddInput(SmallType(DType::kFloat32, {5, 6}), false);
+    const ValueId w = editor.AddInput(SmallType(DType::kFloat32, {6, 7}), true);
+    editor.Append({.op = "MatMul", .inputs = {x, w}});
+    ASSERT_TRUE(MergeExtents(editor));
+    EXPECT_EQ(editor.TypeOf(x).dim(1), editor.TypeOf(w).dim(0));
+    square += editor.TypeOf(w).dim(0) == editor.TypeOf(w).dim(1) ? 1 : 0;
+  }
+  EXPECT_GT(square, 0);
 }
 
 TEST(Histories, MemoryLevelsOff) {
