@@ -30,7 +30,7 @@ export TEMPER_TIDY_CACHE := $(TIDY)/verdicts
 export TEMPER_CLANG_TIDY := $(TIDY)/bin/clang-tidy
 
 BUILDS ?= release asan tsan
-TESTS ?= .
+TESTS ?=
 BENCHMARKS ?= cnn engine memory
 PREFIX ?= $(HOME)/.local
 PYTHON ?= python3
@@ -72,7 +72,8 @@ install-c: $(call WITH_BINDINGS,release) ## Install the C library and its header
 
 test: $(call WITH_BINDINGS,$(BUILDS)) $(BUILDS) $(if $(filter release,$(BUILDS)),fast) ## Run the tests; BUILDS=asan TESTS=Conv runs some
 	set -e; for build in $(BUILDS); do \
-	  ctest --test-dir build/$$build --parallel --progress --output-on-failure --no-tests=error -R '$(TESTS)'; \
+	  ctest --test-dir build/$$build --parallel --progress --output-on-failure --no-tests=error \
+	    $(if $(TESTS),-R '$(TESTS)',-C Batches -LE batched); \
 	done
 
 scenarios: all ## Run the quick scenarios; ARGS="nightly/test_*.py" or ARGS=slow.test_gates runs others

@@ -11,15 +11,31 @@ temper_pch(gtest HEADERS <gmock/gmock.h> ${TEMPER_HARNESS_HEADERS} LINK GTest::g
 target_compile_definitions(pch_gtest PUBLIC TEMPER_ONNX_TEST_DATA="${TEMPER_ONNX_TEST_DATA}")
 temper_target(temper_test_support SOURCES support/*.cc PCH gtest LINK temper_generator temper_gtest)
 
+# These suites have a short test for each operator, which takes less time than starting a process
+# under a sanitizer. So a full run, which is `ctest -C Batches -LE batched`, takes them in batches.
+set(batched_suites Operator.*:GradientOf.*:ExpandedFunction.*)
+if(TARGET temper_evaluator)
+  string(APPEND batched_suites :EvaluatedOperator.*)
+endif()
+set(discovery DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES PROPERTIES TIMEOUT 600)
+
 function(temper_tests name)
   temper_target(${name} EXECUTABLE PCH gtest ${ARGN} temper_test_support GTest::gtest_main)
-  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES
-                       PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} TEST_FILTER -${batched_suites} ${discovery})
 endfunction()
 
 temper_tests(temper_tests SOURCES runtime/*.cc kernels/*.cc sanitizers/*.cc repro/*.cc fuzz/*.cc
              LINK temper_logs)
 add_dependencies(temper_tests temper_replay)
+gtest_discover_tests(temper_tests TEST_FILTER ${batched_suites} ${discovery} LABELS batched)
+foreach(batch RANGE 3)
+  add_test(NAME EachOperator.Batch${batch} CONFIGURATIONS Batches
+           COMMAND temper_tests --gtest_filter=${batched_suites} --gtest_brief=1)
+  # CTest cannot count a skip within a batch, so a batch must have none.
+  set_tests_properties(EachOperator.Batch${batch} PROPERTIES TIMEOUT 1200 COST 100
+                       ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${batch}"
+                       FAIL_REGULAR_EXPRESSION "SKIPPED;PASSED  \\] 0 tests")
+endforeach()
 # This file shows that the public headers suffice, so it must see no others.
 set_source_files_properties(runtime/docs_programs_test.cc PROPERTIES SKIP_PRECOMPILE_HEADERS ON
                             SKIP_UNITY_BUILD_INCLUSION ON)
