@@ -28,6 +28,9 @@ double NoiseFor(const Graph& model) {
   for (const Value& value : model.values) {
     if (value.constant.present()) noise = std::max(noise, NoiseFor(value.constant.dtype()));
   }
+  for (const Port& input : model.inputs) {
+    if (input.declared) noise = std::max(noise, NoiseFor(input.declared->dtype));
+  }
   for (const Node& node : model.nodes) {
     const int64_t to = NodeContext{node}.Int("to");
     noise = std::max(noise, NoiseFor(DTypeFromOnnx(to).value_or(DType::kBool)));

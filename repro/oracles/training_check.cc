@@ -48,8 +48,13 @@ std::string FindWrongUpdate(const std::string& name, const OptimizerOptions& opt
                                          after.progress.step, rounding_shift * rounding);
     };
     const OptimizerElement expected = update(0, 0, 0);
-    const std::array others = {update(1, 0, 0), update(0, 1, 0), update(0, -1, 0), update(0, 0, 1),
-                               update(0, 0, -1)};
+    // An optimizer that divides by the gradient's size moves farthest where that is least.
+    const double toward_zero =
+        gradient.error > 0 ? std::clamp(-gradient.values[i] / gradient.error, -1.0, 1.0) : 0;
+    const std::array others = {
+        update(1, 0, 0),  update(0, 1, 0),
+        update(0, -1, 0), update(0, 0, 1),
+        update(0, 0, -1), update(0, std::abs(toward_zero) < 1 ? toward_zero : 0, 0)};
     for (const auto& [slot, member] : parts) {
       double sizes = std::abs(old[i].*member) + std::abs(expected.*member);
       if (slot.empty()) sizes += options.learning_rate + std::abs(old[i].velocity);

@@ -7,6 +7,8 @@
 #include <functional>
 #include <utility>
 
+#include "kernels/testing/fill.h"
+#include "kernels/testing/node_draft.h"
 #include "repro/run/steps/scenarios.h"
 #include "repro/run/trainer/digest_action.h"
 #include "repro/run/trainer/export_actions.h"
@@ -116,6 +118,26 @@ class TrainerScenario {
   LockActions locks_{subject_, saves_};
 };
 
+// The scenario draws its examples by the fills of the inputs, so any index of a fill must fit.
+absl::Status CheckLookUpsFit(const Graph& model, const CaseGraph& source) {
+  constexpr int64_t kDraws = 256;
+  for (const Node& node : model.nodes) {
+    if (node.op != "Gather" || node.input(0) == kNoValue || node.input(1) == kNoValue) continue;
+    const Value &table = model.values[node.inputs[0]], &indices = model.values[node.inputs[1]];
+    const auto data = source.data.find(indices.name);
+    const int64_t axis = NodeContext{node}.Int("axis"), rank = table.constant.type().rank();
+    if (data == source.data.end() || data->second.constant || axis < -rank || axis >= rank)
+      continue;
+    const int64_t size = table.constant.dims()[axis < 0 ? axis + rank : axis];
+    ABSL_ASSIGN_OR_RETURN(const Tensor drawn,
+                          MakeFilled(SmallType(DType::kInt64, {kDraws}), data->second.fill));
+    const auto [lowest, highest] = std::ranges::minmax(drawn.data<int64_t>());
+    if (lowest < -size || highest >= size)
+      return Invalid("the fill of '", indices.name, "' has indices that '", table.name, "' lacks");
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 HandleOr Take(const StepContext& context, const TrainerScenarioStep& step) {
@@ -128,6 +150,7 @@ HandleOr Take(const StepContext& context, const TrainerScenarioStep& step) {
   };
   if (model.inputs.empty() || !std::ranges::all_of(model.inputs, has_examples))
     return Invalid("the graph needs an input, and each input needs data with a first axis");
+  ABSL_RETURN_IF_ERROR(CheckLookUpsFit(model, source));
   TrainerUnderTest subject(context, step, std::move(model));
   ABSL_RETURN_IF_ERROR(subject.Begin());
   return TrainerScenario(subject).Run(step);
