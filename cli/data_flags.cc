@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <set>
 #include <utility>
 
 #include "absl/strings/escaping.h"
@@ -57,6 +58,8 @@ void DataFlags::Declare(Flags& flags) {
              "For a .npy or IDX file: the class of each test example");
   flags.Text("--label-column", label_column_,
              "The column with the classes; by default label, labels, target, class or y");
+  flags.Text("--classes", classes_,
+             "A,B,C names all classes of a CSV file, if its labels lack some");
   flags.Repeated("--columns", columns_,
                  "INPUT=A,B feeds an input from these columns; by default from that of its name, "
                  "or from all others");
@@ -102,7 +105,7 @@ absl::Status DataFlags::FindFiles() {
 absl::StatusOr<TrainingData> DataFlags::ReadArrays(const Port& input) const {
   if (data_.size() > 1 || test_data_.size() > 1)
     return Invalid("only .csv, .parquet and .npz files can be combined, not ", data_[0]);
-  if (!columns_.empty() || !label_column_.empty())
+  if (!columns_.empty() || !label_column_.empty() || !classes_.empty())
     return Invalid(data_[0], " has no named columns");
   if (labels_.empty()) return Invalid(data_[0], " is no folder, so --labels is required");
   if (test_data_.empty() != test_labels_.empty())
@@ -136,6 +139,14 @@ absl::StatusOr<TableOptions> DataFlags::OptionsForTables(const Graph& model,
     for (std::string& name : TakeCsvRow(names, ',')) input->columns.push_back(std::move(name));
   }
   if (is_classifier) options.inputs.push_back(LabelsInput(label_column_));
+  if (std::string_view listed = classes_; !listed.empty()) {
+    const std::vector<std::string> names = TakeCsvRow(listed, ',');
+    const std::set<std::string> sorted(names.begin(), names.end());
+    if (!is_classifier || sorted.size() != names.size() || sorted.contains(""))
+      return Invalid("--classes is '", classes_,
+                     "'; expected the distinct classes of a classifier");
+    options.class_names.emplace(sorted.begin(), sorted.end());
+  }
   return options;
 }
 

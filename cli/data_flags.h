@@ -32,7 +32,7 @@ class DataFlags {
   absl::StatusOr<TableOptions> OptionsForTables(const Graph& model, bool is_classifier) const;
 
   std::vector<std::string> data_, test_data_, columns_;
-  std::string labels_, test_labels_, label_column_, decimal_mark_;
+  std::string labels_, test_labels_, label_column_, classes_, decimal_mark_;
   double scale_ = 0;
   std::string columns_text_;
   std::vector<std::string> class_names_;

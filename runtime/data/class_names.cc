@@ -5,6 +5,7 @@
 #include <set>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
 
 #include "runtime/data/csv_header.h"
 #include "runtime/data/number_text.h"
@@ -17,13 +18,18 @@ constexpr size_t kMaxClassNames = 100'000;  // Fixed: docs/training.md states th
 
 using ClassNameSet = std::set<std::string, std::less<>>;
 
+// These count as numbers unless the labels have other names too.
+bool IsTruthValue(std::string_view name) {
+  return absl::EqualsIgnoreCase(name, "true") || absl::EqualsIgnoreCase(name, "false");
+}
+
 // Adds the names in the chunk's only column. Fails with Cancelled at a label that is a number.
 absl::Status AddClassNames(const TableChunk& chunk, ClassNameSet& names) {
   const auto& cells = std::get<std::vector<std::string_view>>(chunk.columns[0].values);
   for (size_t row = 0; row < cells.size(); ++row) {
     const std::string_view name = absl::StripAsciiWhitespace(cells[row]);
     if (name.empty() || names.contains(name)) continue;
-    if (HoldsNumbers(name)) return absl::CancelledError();
+    if (!IsTruthValue(name) && HoldsNumbers(name)) return absl::CancelledError();
     if (name.find_first_of("\r\n") != std::string_view::npos)
       return Invalid("row ", chunk.row_numbers[row],
                      " has a quote that runs on over further rows; close it, or remove it");
@@ -56,6 +62,7 @@ absl::StatusOr<std::vector<std::string>> FindClassNames(std::span<const std::str
     if (absl::IsCancelled(added)) return std::vector<std::string>();
     ABSL_RETURN_IF_ERROR(InContext(added, file));
   }
+  if (std::ranges::all_of(names, IsTruthValue)) names.clear();
   return std::vector<std::string>(names.begin(), names.end());
 }
 

@@ -56,6 +56,21 @@ std::optional<CsvLayout> FindRow(std::string_view start, RowTest accepts) {
   return best;
 }
 
+// An example may hold an expected name too, such as "y" for yes. Unlike a header with numbers among
+// its names, it has a row as full as itself above it, or the name comes again below it.
+bool IsAnExample(std::string_view start, const CsvLayout& found, size_t named_column) {
+  if (std::ranges::none_of(found.names, HoldsNumbers)) return false;
+  for (int64_t row = 1; row <= found.header_row + kLastHeaderRow && !start.empty(); ++row) {
+    const std::vector<std::string> cells = TakeCsvRow(start, found.separator);
+    if (row == found.header_row || cells.size() != found.names.size()) continue;
+    if (row < found.header_row
+            ? FilledCells(cells) >= FilledCells(found.names)
+            : cells[named_column] == found.names[named_column] && cells != found.names)
+      return true;
+  }
+  return false;
+}
+
 // pandas numbers the columns that have no names.
 bool AreNames(std::span<const std::string> cells) {
   const size_t first = cells[0].empty() ? 1 : 0;
@@ -123,6 +138,10 @@ absl::StatusOr<CsvLayout> FindCsvHeader(std::string_view start,
   std::optional<CsvLayout> layout = FindRow(start, [&](std::span<const std::string> cells) {
     return FilledCells(cells) > 1 && std::ranges::any_of(cells, is_expected);
   });
+  if (layout &&
+      IsAnExample(start, *layout,
+                  std::ranges::find_if(layout->names, is_expected) - layout->names.begin()))
+    layout.reset();
   // A table of one column has no separator.
   if (!layout) {
     layout = FindRow(start, [&](std::span<const std::string> cells) {

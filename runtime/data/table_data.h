@@ -27,7 +27,7 @@ struct TableOptions {
   double scale = 0;
   // The decimal mark of CSV files. By default each file's own numbers decide it.
   std::optional<char> decimal_mark;
-  // For a test set: the ExampleSet::class_names of the training set. By default the files' own
+  // The sorted names of the classes, such as those of the training set. By default the files' own
   // labels decide them, which takes a further pass over the files if those are names.
   std::optional<std::vector<std::string>> class_names;
 };

@@ -135,7 +135,6 @@ absl::StatusOr<StepGraph> BuildStepGraph(Graph model, const std::vector<std::str
     graph.inputs.push_back({weight.name, id, DeclaredType::Exactly(weight.initial.type())});
     step.weights.push_back(std::move(weight));
   }
-  step.digest_with_own_ports = DigestOf(model, names);
   step.model_digest = DigestOf(WithUniformPorts(std::move(model)), names);
   step.graph = std::move(graph);
   return step;

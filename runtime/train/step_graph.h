@@ -37,9 +37,6 @@ struct StepGraph {
   std::map<std::string, std::string> fixed;
   // The digest of everything in the model that training does not change.
   std::string model_digest;
-  // A digest in which the name of the labels and all outputs count too. Some stored checkpoints
-  // have it in the place of `model_digest`.
-  std::string digest_with_own_ports;
 };
 
 // `parameters`, `also_trained` and `precision` are as in TrainerOptions.

@@ -93,7 +93,6 @@ class Trainer::Core {
     std::shared_ptr<const Executable> executable;
     std::map<std::string, std::string> fixed;
     std::string model_digest;
-    std::string digest_with_own_ports;
     int overflow = StepGraph::kNoOutput;
   };
 
@@ -173,7 +172,6 @@ absl::StatusOr<Trainer::Core::Compiled> Trainer::Core::Compile(
                        options_.also_trained, options_.precision));
     compiled.fixed = std::move(step.fixed);
     compiled.model_digest = std::move(step.model_digest);
-    compiled.digest_with_own_ports = std::move(step.digest_with_own_ports);
     compiled.overflow = step.overflow;
     ABSL_ASSIGN_OR_RETURN(compiled.weights,
                           TrainerWeights::Create(std::move(step.weights), optimizer_,
@@ -346,10 +344,7 @@ absl::Status Trainer::Core::Restore(const Checkpoint& checkpoint) {
   };
   ABSL_ASSIGN_OR_RETURN(std::optional<Compiled> other, CompileForOtherRun(has_slots));
   const Compiled& compiled = other ? *other : compiled_;
-  Checkpoint ours = View(compiled, compiled.weights.ValuesAndSlots());
-  if (const auto stored = checkpoint.origin.find("model");
-      stored != checkpoint.origin.end() && stored->second == compiled.digest_with_own_ports)
-    ours.origin["model"] = stored->second;
+  const Checkpoint ours = View(compiled, compiled.weights.ValuesAndSlots());
   return ReplaceState(ours, checkpoint, std::move(other));
 }
 

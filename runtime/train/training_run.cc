@@ -168,10 +168,15 @@ absl::Status TrainingRun::CheckModelFitsData() const {
   }
   const int64_t classes = scores->dims()[1];
   const int64_t largest = std::max(data_.training.largest_label, data_.test.largest_label);
-  if (largest < classes) return absl::OkStatus();
-  if (const std::vector<std::string>& names = data_.training.class_names; !names.empty())
+  // A class that the data lacks would shift the numbers of the names after it.
+  if (const std::vector<std::string>& names = data_.training.class_names;
+      !names.empty() && std::ssize(names) != classes) {
     return Invalid("the labels name ", names.size(), " classes, from '", names.front(), "' to '",
-                   names.back(), "', but the model has only ", classes);
+                   names.back(), "', but the model has ",
+                   std::ssize(names) > classes ? "only " : "", classes,
+                   std::ssize(names) > classes ? "" : "; list all their names with --classes");
+  }
+  if (largest < classes) return absl::OkStatus();
   return Invalid("there is a label ", largest, ", but the model has only ", classes, " classes");
 }
 

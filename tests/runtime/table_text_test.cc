@@ -64,6 +64,21 @@ TEST(CsvHeader, IsNotTakenForATitleAboveAnExampleThatLooksLikeOne) {
   EXPECT_EQ(FindCsvHeader("a,y\n5,y\n6,n\n", {{"y"}}, true).value().header_row, 1);
 }
 
+TEST(CsvHeader, IsNoExampleThatHoldsAnExpectedName) {
+  EXPECT_THAT(FindCsvHeader("age,smoker,outcome\n50,n,1\n61,y,0\n47,n,1\n", {{"y"}}, true),
+              IsInvalid("row 1 names the columns 'age', 'smoker', 'outcome'"));
+  EXPECT_THAT(FindCsvHeader("61,y,0\n47,n,1\n58,y,0\n", {{"y"}}, true), IsInvalid("no header"));
+  EXPECT_EQ(FindCsvHeader("Sales,,\ny,2019,2020\n1,2,3\n", {{"y"}}, true).value().header_row, 2);
+}
+
+TEST(Tables, TakeTruthValuesForNamesOnlyAmongOtherNames) {
+  const DeclaredType one = {DType::kFloat32, {{{}, {.size = 1}}}};
+  EXPECT_EQ(ExamplesIn("x,y\n1,true\n2,maybe\n3,false\n", one).value().at(kLabelsInput),
+            Tensor::From<int64_t>({3}, {2, 1, 0}).value());
+  EXPECT_EQ(ExamplesIn("x,y\n1,true\n", one).value().at(kLabelsInput),
+            Tensor::From<int64_t>({1}, {1}).value());
+}
+
 TEST(Tables, NumberTheNamesOfClassesInSortedOrder) {
   const DeclaredType one = {DType::kFloat32, {{{}, {.size = 1}}}};
   EXPECT_EQ(ExamplesIn("x,y\n1,dog\n2, emu\n,\n3,dog\n4,cat\n", one).value().at(kLabelsInput),

@@ -109,6 +109,13 @@ class Tables(Scenario):
             files = [self.write("a.csv", training), "--test-data", self.write("b.csv", test)]
             self.assertIn(message, self.call(*self.command(*files), status=2).stderr)
 
+    def test_a_missing_class_keeps_its_number(self):
+        expected = self.checkpoint(self.write("ones.csv", CLEAN.replace(",0\n", ",1\n")))
+        data = self.write("dogs.csv", CLEAN.replace(",0\n", ",1\n").replace(",1\n", ",dog\n"))
+        self.assertEqual(self.checkpoint(data, "--classes", "dog, cat"), expected)
+        (self.folder / "run").unlink()
+        self.assertIn("with --classes", self.call(*self.command(data), status=2).stderr)
+
     def test_shards_resume_as_one_file_runs(self):
         expected = self.checkpoint(self.write("clean.csv", CLEAN))
         self.write("shards/train-0.csv", "\n".join(["a,b,label", *ROWS[:7]]))

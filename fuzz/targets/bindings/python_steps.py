@@ -387,8 +387,10 @@ def hand_over(step: Step, given: object) -> Callable[[], Any]:
         return lambda: numbers(step.b)
     eager = the_eager(step)
     if way == 3:
-        return eager.tensor(given).numpy
-    return (eager.Identity(given) if way == 4 else eager.Constant(value=given)).numpy
+        tensor = eager.tensor(given)
+    else:
+        tensor = eager.Identity(given) if way == 4 else eager.Constant(value=given)
+    return lambda: np.asarray(tensor)
 
 
 @action
