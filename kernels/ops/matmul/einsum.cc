@@ -1,6 +1,7 @@
 #include "kernels/ops/matmul/einsum.h"
 
 #include <algorithm>
+#include <limits>
 #include <map>
 #include <optional>
 #include <tuple>
@@ -118,7 +119,7 @@ absl::StatusOr<Resolved> ResolveEinsum(const NodeContext& context) {
 }  // namespace
 
 EinsumAxes AxesWithStride(const Dims& strides) {
-  static_assert(52 + kMaxRank <= 64);
+  static_assert(52 + kMaxRank <= std::numeric_limits<EinsumAxes>::digits);
   EinsumAxes axes = 0;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
     if (strides[axis] != 0) axes |= EinsumAxes{1} << axis;
