@@ -119,6 +119,7 @@ absl::StatusOr<Resolved> ResolveEinsum(const NodeContext& context) {
 }  // namespace
 
 EinsumAxes AxesWithStride(const Dims& strides) {
+  // Fixed: an equation has at most 52 letters, besides the axes of its ellipsis.
   static_assert(52 + kMaxRank <= std::numeric_limits<EinsumAxes>::digits);
   EinsumAxes axes = 0;
   for (size_t axis = 0; axis < strides.size(); ++axis) {
